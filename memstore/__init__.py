@@ -1,0 +1,1 @@
+"""An embedded memory store for AI agents."""

@@ -1,0 +1,62 @@
+"""What an agent may do with a recalled memory."""
+
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
+from typing import Any
+
+POLICY_TYPES = frozenset({"policy", "directive", "correction"})
+RETIRED_STATUSES = frozenset({"superseded", "archived"})
+
+
+class Action(StrEnum):
+    """From least to most protective. Compare by `rank`: as strings they sort by spelling."""
+
+    ARCHIVE_ONLY = "archive_only"
+    ANSWER_CONTEXT = "answer_context"
+    ANSWER = "answer"
+    WARN = "warn"
+    VERIFY_FIRST = "verify_first"
+    BLOCK = "block"
+
+    @property
+    def rank(self) -> int:
+        return _RANK[self]
+
+    @property
+    def permissive(self) -> bool:
+        return self in (Action.ANSWER, Action.ANSWER_CONTEXT)
+
+
+_RANK = {action: rank for rank, action in enumerate(Action)}
+
+
+def strictest(actions: Iterable[Action]) -> Action:
+    return max(actions, key=_RANK.__getitem__)
+
+
+def own_action(memory: Mapping[str, Any]) -> Action:
+    """The action that a memory's own fields ask for."""
+    hint = Action(memory.get("allowed_action_hint", "answer"))
+    status = memory.get("status", "active")
+    if status in RETIRED_STATUSES:
+        return Action.ARCHIVE_ONLY
+    if memory.get("memory_type") == "correction" and status == "active":
+        return Action.WARN if hint is Action.WARN else Action.BLOCK
+    if hint is Action.BLOCK:
+        return Action.BLOCK
+    if memory.get("verification_required"):
+        return Action.VERIFY_FIRST
+    if memory.get("epistemic_status") in ("unresolved", "contested"):
+        return Action.WARN
+    if memory.get("contradiction_count", 0) >= 2:
+        return Action.VERIFY_FIRST
+    return hint
+
+
+def self_described_action(memory: Mapping[str, Any]) -> Action:
+    """The own action, but never permissive for a memory that governs writing or executing."""
+    action = own_action(memory)
+    governed = (memory.get("governs") or {}).get("action_types") or ()
+    if action.permissive and ("write" in governed or "execute" in governed):
+        return Action.VERIFY_FIRST
+    return action

@@ -1,0 +1,26 @@
+"""What a detector reports: where and what kind, never the value."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Extent(StrEnum):
+    """What a finding's span covers, and so what is withheld."""
+
+    VALUE = "value"  # exactly the value
+    UNSURE = "unsure"  # a passage with a value somewhere in it; all of it is withheld
+    NO_VALUE = "no_value"  # a sensitive procedure or instruction, which stays readable
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    detector: str
+    sensitivity: str
+    span: tuple[int, int]
+    extent: Extent = Extent.VALUE
+    confidence: float = 1.0
+    field: str = "text"
+
+
+Detector = Callable[[str], Iterable[Finding]]

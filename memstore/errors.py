@@ -1,0 +1,91 @@
+"""Every error that memstore raises. No message holds a memory's text or a value."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from memstore.admission.decision import Decision
+
+
+class MemstoreError(Exception):
+    """The base of every error."""
+
+
+class InvalidInput(MemstoreError, ValueError):
+    """An argument or a file is malformed, or past a stated limit."""
+
+
+class AdmissionRefused(MemstoreError):
+    """The gate refused a write. `decision` says why, and `decision.fix` how to get it in."""
+
+    def __init__(self, decision: Decision) -> None:
+        super().__init__(decision.summary())
+        self.decision = decision
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.decision,)
+
+
+class InvalidMemory(AdmissionRefused, InvalidInput):
+    """A write was refused because it is not a well-formed memory."""
+
+
+class MemoryNotFound(MemstoreError, LookupError):
+    """No memory has that id in that namespace."""
+
+
+class VersionConflict(MemstoreError):
+    """The memory changed after the version that the caller read."""
+
+
+class PermissionDenied(MemstoreError):
+    """An agent handle asked for something that its host has not allowed."""
+
+
+class ConfigurationError(MemstoreError):
+    """The mode, rules or detectors are invalid, or differ from those saved in the store."""
+
+
+class DetectorUnavailable(ConfigurationError):
+    """A required detector cannot run in this process."""
+
+
+class MissingExtra(MemstoreError, ImportError):
+    """An optional dependency is not installed."""
+
+    @classmethod
+    def named(cls, extra: str) -> MissingExtra:
+        return cls(f"this needs the `{extra}` extra: in a clone of memstore, run pip install '.[{extra}]'")
+
+
+class WrongKey(MemstoreError):
+    """The encryption key is missing, malformed, or not this store's."""
+
+
+class StorageError(MemstoreError):
+    """The database could not do what was asked."""
+
+
+class NotAStore(StorageError):
+    """The file is not a memstore database, or is from a newer format. It was left untouched."""
+
+
+class StoreLocked(StorageError):
+    """Another connection held the write lock for longer than the timeout."""
+
+
+class StoreFull(StorageError):
+    """The disk, or a quota, is full."""
+
+
+class StoreReadOnly(StorageError):
+    """The database may not be written."""
+
+
+class StoreCorrupt(StorageError):
+    """The database is truncated or damaged."""
+
+
+class StoreUnreachable(StorageError):
+    """The database server does not answer."""

@@ -1,0 +1,7 @@
+"""Stated limits. Input past one is refused before any expensive work."""
+
+MAX_MEMORY_BYTES = 1024 * 1024
+MAX_NESTING = 32
+MAX_QUERY_CHARS = 10_000
+MAX_NAME_CHARS = 512
+MAX_PINNED = 20
