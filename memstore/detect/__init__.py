@@ -1,0 +1,18 @@
+"""Find the sensitive classes of a string from its text alone."""
+
+from memstore.detect.finding import Detector, Extent, Finding
+from memstore.detect.pattern import CustomPattern
+from memstore.detect.scanner import Scanner
+from memstore.detect.topics import searchable_words, topic_words
+from memstore.detect.values import find_values
+
+__all__ = [
+    "CustomPattern",
+    "Detector",
+    "Extent",
+    "Finding",
+    "Scanner",
+    "find_values",
+    "searchable_words",
+    "topic_words",
+]

@@ -1,0 +1,109 @@
+"""One spelling for text that can be written many ways, with a map back to the original."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+
+Span = tuple[int, int]
+
+# Blank letters and variation selectors hide in a word just as format characters (Cf) do.
+_INVISIBLE = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
+)
+_PLAIN = dict(zip("‐‑‒–—―−‘’‚“”„\u2028\u2029\x85", "-------'''\"\"\"\n\n\n", strict=True))
+_LOOKALIKES = dict(
+    zip("АВЕКМНОРСТХаеорсухіѕΑΒΕΗΙΚΜΝΟΡΤΧοøØłŁıđ", "ABEKMHOPCTXaeopcyxisABEHIKMNOPTXooOlLid", strict=True)
+)
+_LONGEST_EXPANSION = 4  # one Arabic ligature is 18 characters under NFKC
+_LAST_LATIN = "\u024f"
+
+
+class _Table(dict[int, str]):
+    """A `str.translate` table that fills itself, up to a size that hostile text cannot push past."""
+
+    def __init__(self, convert: Callable[[str], str]) -> None:
+        self._convert = convert
+
+    def __missing__(self, code: int) -> str:
+        converted = self._convert(chr(code))
+        if len(self) < 50_000:
+            self[code] = converted
+        return converted
+
+
+def _plain(char: str) -> str:
+    if unicodedata.category(char) == "Cs":
+        return "\ufffd"  # a lone surrogate cannot be encoded for the keyword search
+    if char == "\0" or unicodedata.category(char) == "Cf" or _INVISIBLE.match(char):
+        return ""
+    if "\u0300" <= char <= "\u036f":
+        return ""
+    if char.isdecimal():
+        return str(unicodedata.decimal(char))
+    expanded = unicodedata.normalize("NFKC", char)
+    if len(expanded) > _LONGEST_EXPANSION:
+        return char
+    letters = (_without_accent(part) for part in expanded if not "\u0300" <= part <= "\u036f")
+    return "".join(_PLAIN.get(part) or _LOOKALIKES.get(part, part) for part in letters)
+
+
+def _without_accent(char: str) -> str:
+    base = unicodedata.normalize("NFD", char)[0]
+    return base if base <= _LAST_LATIN else char
+
+
+_TO_PLAIN = _Table(_plain)
+_TO_LOWER = _Table(lambda char: char.lower()[0])
+
+
+class Normalised:
+    """Text under NFKC, less invisible characters and Latin accents.
+
+    `cased` and `lower` have the same length, so a span in one is a span in the other.
+    """
+
+    __slots__ = ("_ends", "_starts", "cased", "lower")
+
+    def __init__(self, text: str) -> None:
+        self._starts: list[int] | None = None
+        self._ends: list[int] = []
+        if text.isascii() and "\0" not in text:
+            self.cased, self.lower = text, text.lower()
+            return
+        self.cased = text.translate(_TO_PLAIN)
+        one_for_one = all(len(_TO_PLAIN[ord(char)]) == 1 for char in set(text))
+        if not (one_for_one and unicodedata.is_normalized("NFC", self.cased)):
+            self._align(text)
+        self.lower = self.cased.translate(_TO_LOWER)
+
+    def _align(self, text: str) -> None:
+        chars: list[str] = []
+        starts: list[int] = []
+        ends = self._ends
+        for index, original in enumerate(text):
+            if ends and "\u0300" <= original <= "\u036f":
+                ends[-1] = index + 1  # an accent belongs to its letter
+            for char in _TO_PLAIN[ord(original)]:
+                # Hangul jamo and the voicing marks of kana join the character before them.
+                if (
+                    chars
+                    and char > _LAST_LATIN
+                    and len(pair := unicodedata.normalize("NFC", chars[-1] + char)) == 1
+                ):
+                    chars[-1], ends[-1] = pair, index + 1
+                else:
+                    chars.append(char)
+                    starts.append(index)
+                    ends.append(index + 1)
+        self.cased, self._starts = "".join(chars), starts
+
+    def original(self, start: int, end: int) -> Span:
+        """The part of the original text that a non-empty span of this one came from."""
+        if self._starts is None:
+            return start, end
+        return self._starts[start], self._ends[end - 1]
+
+
+def fold(text: str) -> str:
+    """The lower-case normal form, in which cue words and vocabularies are compared."""
+    return Normalised(text).lower
