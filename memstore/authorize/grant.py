@@ -1,0 +1,135 @@
+"""A grant. `schemas/grant.schema.json` is generated from this model."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from decimal import Decimal
+from typing import Annotated, Any, Self
+
+from pydantic import Field, field_serializer, field_validator, model_validator
+
+from memstore import namespaces
+from memstore.authorize import paths
+from memstore.authorize.amounts import DIGITS, from_units, read_amount, to_units
+from memstore.authorize.call import FIELDS, PATH_FIELDS
+from memstore.authorize.validation import Text, validated
+from memstore.authorize.verdict import Verdict
+from memstore.errors import InvalidInput
+from memstore.memory import Model, Name
+from memstore.times import parse_time
+
+_CEILINGS = ("expires_at", "max_amount", "max_total", "max_uses")
+_ONLY_FOR_ALLOW = ("max_amount", "max_total", "currency", "max_uses", "granted_by", "satisfies", "parent_id")
+_DELEGATED = (*FIELDS, "namespace", "currency", *_CEILINGS)
+
+
+class Grant(Model):
+    """The host's decision on the calls that match five fields."""
+
+    id: Name
+    agent_id: Name
+    action_type: Text
+    target_resource: Text = Field(description="A path. A final `*` segment covers everything below.")
+    recipient: Text
+    scope: Text = Field(description="A path. A final `*` segment covers everything below.")
+    expires_at: datetime | None = Field(description="Dead from this instant; null for never.")
+    decision: Verdict = Verdict.ALLOW
+    namespace: Name = Field(default=namespaces.ROOT, description="Holds here and below; `/` is everywhere.")
+    max_amount: Decimal | None = Field(default=None, description="The cap on one call's amount.")
+    max_total: Decimal | None = Field(default=None, description="The cap on all calls' amounts together.")
+    currency: Text | None = Field(default=None, description="The currency of the caps.")
+    max_uses: Annotated[int, Field(ge=1, lt=2**63, strict=True)] | None = None
+    granted_by: Text | None = Field(
+        default=None, description="The principal whose exception to a role it is."
+    )
+    satisfies: Text | None = Field(default=None, description="The verification rule that the exception met.")
+    parent_id: Name | None = Field(default=None, description="The grant that it was delegated from.")
+    bound_to: Name | None = Field(default=None, description="An approval: the salted digest of its one call.")
+    revoked_at: datetime | None = None
+
+    @property
+    def limited(self) -> bool:
+        """Whether using it uses it up."""
+        return self.max_uses is not None or self.max_total is not None
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+    def __repr_args__(self) -> list[tuple[str, Any]]:
+        # A recipient or a resource can be personal data.
+        return [("id", self.id), ("agent_id", self.agent_id), ("decision", self.decision.value)]
+
+    @field_validator("expires_at", "revoked_at", mode="before")
+    @classmethod
+    def _read_time(cls, value: object) -> datetime | None:
+        return None if value is None else parse_time(value, "it")
+
+    @field_validator("max_amount", "max_total", mode="before")
+    @classmethod
+    def _read_cap(cls, value: object) -> Decimal | None:
+        if value is None:
+            return None
+        cap = read_amount(value)
+        if cap is None or from_units(to_units(cap)) != cap:
+            raise ValueError(
+                f"must be a number, not negative, of at most {DIGITS} digits each side of the point"
+            )
+        return cap
+
+    @field_serializer("max_amount", "max_total", when_used="json-unless-none")
+    def _write_cap(self, cap: Decimal) -> str:
+        return f"{from_units(to_units(cap)):f}"
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        namespaces.check_name(self.agent_id, "`agent_id`")
+        if self.namespace != namespaces.ROOT:
+            namespaces.check_namespace(self.namespace)
+        for name in PATH_FIELDS:
+            paths.check_pattern(getattr(self, name), name)
+        if self.decision is not Verdict.ALLOW:
+            self._check_restriction()
+        if (self.currency is None) != (self.max_amount is None and self.max_total is None):
+            raise ValueError("`currency` and a cap (`max_amount` or `max_total`) need each other")
+        if self.satisfies is not None and self.granted_by is None:
+            raise ValueError("`satisfies` needs `granted_by`")
+        if self.granted_by is not None and paths.is_wildcard(self.target_resource):
+            raise ValueError("an exception (`granted_by`) is for one `target_resource`, not a wildcard")
+        return self
+
+    def _check_restriction(self) -> None:
+        """Refuse what would restrict less than it seems to."""
+        for name in _ONLY_FOR_ALLOW:
+            if getattr(self, name) is not None:
+                raise ValueError(f"`{name}` is only for a grant that allows")
+        for name in FIELDS:
+            value = getattr(self, name)
+            if paths.has_stray_star(value) if name in PATH_FIELDS else "*" in value:
+                raise ValueError(f"`{name}`: {paths.STRAY_STAR}")
+
+
+def delegated(parent: Grant, grant_id: str, terms: Mapping[str, Any]) -> Grant:
+    """A grant with the parent's terms, but for those given, none of which may be wider."""
+    if parent.decision is not Verdict.ALLOW or parent.bound_to is not None:
+        raise InvalidInput("only a grant that allows can be delegated, and not an approval")
+    inherited = {name: getattr(parent, name) for name in _DELEGATED}
+    child = validated(Grant, {**inherited, **terms, "id": grant_id, "parent_id": parent.id}, "delegate")
+    if fixed := sorted(set(terms) - set(_DELEGATED)):
+        raise InvalidInput(f"delegate: `{fixed[0]}` cannot be set")
+    if wider := _widened(parent, child):
+        raise InvalidInput(f"a delegate can only narrow its parent, and `{wider[0]}` does not")
+    return child
+
+
+def _widened(parent: Grant, child: Grant) -> list[str]:
+    within = {
+        "action_type": child.action_type == parent.action_type,
+        "target_resource": paths.narrows(child.target_resource, parent.target_resource),
+        "recipient": child.recipient == parent.recipient,
+        "scope": paths.narrows(child.scope, parent.scope),
+        "namespace": namespaces.contains(parent.namespace, child.namespace),
+        "currency": parent.currency in (None, child.currency),
+    }
+    for name in _CEILINGS:
+        ceiling, own = getattr(parent, name), getattr(child, name)
+        within[name] = ceiling is None or (own is not None and own <= ceiling)
+    return [name for name, ok in within.items() if not ok]
