@@ -1,0 +1,1 @@
+"""Scenario packets, the study's baselines and the metrics behind `memstore eval` and `reproduce`."""
