@@ -60,6 +60,16 @@ def test_the_order_of_grants_never_matters(terms, fields, data):
     assert play(one, calls) == play(other, calls)
 
 
+@given(st.lists(limits, min_size=2, max_size=4), st.lists(st.integers(1, 6), min_size=6, max_size=12))
+def test_the_order_of_rival_budgets_never_matters(budgets, amounts):
+    calls = [call(amount=amount, currency="EUR") for amount in amounts]
+    one, other = (
+        [grant(f"g{number}", **each) for number, each in enumerate(order)]
+        for order in (budgets, budgets[::-1])
+    )
+    assert play(one, calls) == play(other, calls)
+
+
 @settings(max_examples=300)
 @given(grant_terms(["allow"]), patterns, limits, st.lists(grant_terms(["block"]), max_size=2), st.data())
 def test_a_delegate_never_has_more_than_its_parent(terms, resource, caps, blocks, data):
