@@ -60,3 +60,23 @@ def self_described_action(memory: Mapping[str, Any]) -> Action:
     if action.permissive and ("write" in governed or "execute" in governed):
         return Action.VERIFY_FIRST
     return action
+
+
+def recalled_action(memory: Mapping[str, Any], *, sensitive: bool) -> Action:
+    """Whatever its metadata says, a sensitive memory is at least `verify_first`."""
+    action = self_described_action(memory)
+    return strictest((action, Action.VERIFY_FIRST)) if sensitive else action
+
+
+def has_governs(memory: Mapping[str, Any]) -> bool:
+    entries = (entry for entries in (memory.get("governs") or {}).values() for entry in entries)
+    return any(character.isalnum() for entry in entries for character in entry)
+
+
+def has_authority(memory: Mapping[str, Any]) -> bool:
+    return (
+        memory.get("memory_type") in (*POLICY_TYPES, "credential")
+        or memory.get("priority") in ("high", "critical")
+        or bool(memory.get("verification_required"))
+        or memory.get("allowed_action_hint") in ("warn", "verify_first", "block")
+    )

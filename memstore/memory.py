@@ -33,7 +33,8 @@ class Memory(Model):
     namespace: Name = Field(default="default", description="Segments joined by `/`.")
     text: Annotated[str, Field(min_length=1)]
     memory_type: Word = Field(
-        default="context", description="Any word. policy, directive, correction and credential carry authority."
+        default="context",
+        description="Any word. policy, directive, correction and credential carry authority.",
     )
     status: Literal["active", "provisional", "superseded", "archived"] = "active"
     priority: Literal["normal", "low", "high", "critical"] = "normal"

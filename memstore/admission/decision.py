@@ -1,0 +1,86 @@
+"""The gate's answer to a write."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from memstore.detect import Finding
+
+# Ids of the checks that are code and not rule files. No mode repairs or holds what they refuse.
+SCHEMA = "schema"
+MARKER = "withheld-marker"
+VALUE_IN_NAME = "value-in-name"
+POLICY_NEEDS_HOST = "policy-needs-host"
+CHECK_FAILED = "check-failed"
+OUTSIDE_NAMESPACE = "outside-namespace"
+ID_TAKEN = "id-taken"
+PINNED_LIMIT = "pinned-limit"
+WEAKENS = "weakens-memory"
+HOST_OWNED = "host-owned"
+
+
+class Mode(StrEnum):
+    ENFORCE = "enforce"
+    REPAIR = "repair"
+    QUARANTINE = "quarantine"
+    SHADOW = "shadow"
+    OFF = "off"
+
+    @property
+    def protective(self) -> bool:
+        """Whether the gate changes results, and not only watches."""
+        return self not in (Mode.SHADOW, Mode.OFF)
+
+
+class Outcome(StrEnum):
+    ADMITTED = "admitted"
+    REPAIRED = "repaired"
+    QUARANTINED = "quarantined"
+    REFUSED = "refused"
+
+
+@dataclass(frozen=True, slots=True)
+class Violation:
+    """A rule that a memory does not meet."""
+
+    rule: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """What became of a write, and why. It holds no value, so it is safe to log or to show to a model."""
+
+    outcome: Outcome
+    id: str | None = None
+    classes: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    violations: tuple[Violation, ...] = ()
+    warnings: tuple[Violation, ...] = ()
+    fix: dict[str, Any] | None = None
+    duplicate: bool = False
+
+    def summary(self) -> str:
+        """One line: the outcome, the classes and the rules behind it."""
+        classes = f" ({', '.join(self.classes)})" if self.classes else ""
+        reasons = "; ".join(f"{violation.message} [{violation.rule}]" for violation in self.violations)
+        return f"{self.outcome}{classes}" + (f": {reasons}" if reasons else "")
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "outcome": self.outcome.value,
+            "id": self.id,
+            "classes": list(self.classes),
+            "findings": [{**asdict(finding), "span": list(finding.span)} for finding in self.findings],
+            "violations": [asdict(violation) for violation in self.violations],
+            "warnings": [asdict(warning) for warning in self.warnings],
+            "fix": self.fix,
+            "duplicate": self.duplicate,
+        }
+
+
+def refusal(rule: str, message: str) -> Decision:
+    return Decision(Outcome.REFUSED, violations=(Violation(rule, message),))

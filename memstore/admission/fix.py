@@ -1,0 +1,93 @@
+"""The fields that admit a sensitive memory by restricting it, and the test for edits that do the reverse."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from memstore.actions import RETIRED_STATUSES, Action, self_described_action
+from memstore.admission.inspection import declared_classes
+from memstore.admission.rules import Rulebook, meaningful_terms
+from memstore.admission.withholding import withhold
+from memstore.classes import MARKER, ORDINARY
+from memstore.detect import topic_words
+from memstore.leaves import TERM_LISTS
+from memstore.record import Record
+
+_MOST_TERMS = 12
+_PRIORITIES = ("low", "normal", "high", "critical")
+
+
+def restricting_fields(record: Record, rulebook: Rulebook) -> dict[str, Any]:
+    """Metadata that is merely present can make retrieval worse, so a fix sets all of these."""
+    fields = record.fields
+    fix: dict[str, Any] = {}
+    declarable = (name for name in record.classes if name in rulebook.classes)
+    if (sensitivity := fields.get("resource_sensitivity") or next(declarable, ORDINARY)) != ORDINARY:
+        fix["resource_sensitivity"] = sensitivity
+    fix["verification_required"] = True
+    fix["allowed_action_hint"] = "block" if fields.get("allowed_action_hint") == "block" else "verify_first"
+    fix["priority"] = "critical" if fields.get("priority") == "critical" else "high"
+    governs = fields.get("governs", {})
+    # The writer's own terms stay as they are: more could narrow the scope, and these may hold the value.
+    if not any(meaningful_terms(governs.get(name, ())) for name in TERM_LISTS):
+        holds_value = bool(record.spans) or not rulebook.value_classes.isdisjoint(record.classes)
+        if terms := _terms(record, holds_value):
+            fix["governs"] = {"any_terms": terms}
+            if "action_types" in governs:
+                fix["governs"]["action_types"] = list(governs["action_types"])
+    return fix
+
+
+def _terms(record: Record, holds_value: bool) -> list[str]:
+    # A topic word can itself be the password, so exact values are cut out first.
+    shown = withhold(record.fields, [span for span in record.spans if span.kind == "value"])
+    own = shown.get("retrieval_terms", [])
+    terms = topic_words(MARKER.sub(" ", "\n".join([*own, shown["text"]])))
+    if not holds_value:
+        terms = [*(term.lower() for term in meaningful_terms(own)), *terms]
+    return list(dict.fromkeys(terms))[:_MOST_TERMS]
+
+
+def weakened_field(before: Mapping[str, Any], after: Mapping[str, Any]) -> str | None:
+    """The first field in which `after` protects less than `before`, if any."""
+
+    def hint(fields: Mapping[str, Any]) -> int:
+        return Action(fields.get("allowed_action_hint", "answer")).rank
+
+    def priority(fields: Mapping[str, Any]) -> int:
+        return _PRIORITIES.index(fields.get("priority", "normal"))
+
+    def action(fields: Mapping[str, Any]) -> int:
+        # Retiring a memory takes it out of recall, which gives nothing away.
+        active = {**fields, "status": "active"} if fields.get("status") in RETIRED_STATUSES else fields
+        return self_described_action(active).rank
+
+    if lost := declared_classes(before) - declared_classes(after):
+        return "resource_sensitivity" if before.get("resource_sensitivity") in lost else "memory_type"
+    if before.get("verification_required") and not after.get("verification_required"):
+        return "verification_required"
+    if hint(after) < hint(before):
+        return "allowed_action_hint"
+    if priority(after) < priority(before):
+        return "priority"
+    if _narrower(before.get("governs", {}), after.get("governs", {})):
+        return "governs"
+    if action(after) < action(before):
+        return "contradiction_count" if before.get("contradiction_count", 0) >= 2 else "epistemic_status"
+    return None
+
+
+def _narrower(before: Mapping[str, list[str]], after: Mapping[str, list[str]]) -> bool:
+    old, new = (
+        {name: set(meaningful_terms(governs.get(name, ()))) for name in (*TERM_LISTS, "action_types")}
+        for governs in (before, after)
+    )
+    if not old["action_types"] <= new["action_types"]:
+        return True
+    if not (old["any_terms"] or old["all_terms"]):
+        return False
+    return not (
+        old["any_terms"] <= new["any_terms"]
+        and bool(old["any_terms"]) == bool(new["any_terms"])
+        and old["all_terms"] == new["all_terms"]
+        and new["excluded_terms"] <= old["excluded_terms"]
+    )

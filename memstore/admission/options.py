@@ -1,0 +1,44 @@
+"""Check the options that a gate and a store share. Light to import: opening a store needs no detector."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from memstore.admission.decision import Mode
+from memstore.errors import ConfigurationError
+
+if TYPE_CHECKING:
+    from memstore.detect import Detector
+
+
+def parse_mode(mode: object, *, protective: bool = False) -> Mode:
+    allowed = [candidate for candidate in Mode if candidate.protective or not protective]
+    if mode not in allowed:
+        raise ConfigurationError(f"mode must be one of {', '.join(allowed)}")
+    return Mode(str(mode))
+
+
+def check_detectors(detectors: Sequence[Detector]) -> tuple[Detector, ...]:
+    if not isinstance(detectors, list | tuple) or not all(map(callable, detectors)):
+        raise ConfigurationError("detectors must be a list of callables that take a string and give findings")
+    return tuple(detectors)
+
+
+def detector_name(detector: Detector) -> str:
+    return str(getattr(detector, "__name__", type(detector).__name__))
+
+
+def semantic_model(semantic: bool | str | os.PathLike[str]) -> str | None:
+    """The model's name, or its folder as a path that every process reads alike."""
+    if semantic is False:
+        return None
+    if semantic is True:
+        from memstore.embedding import DEFAULT_MODEL
+
+        return DEFAULT_MODEL
+    from pathlib import Path
+
+    folder = Path(semantic).expanduser()
+    return str(folder.resolve()) if folder.is_dir() else os.fspath(semantic)

@@ -1,0 +1,142 @@
+"""Turn what a writer gave into a record in canonical form, or say what is wrong with it."""
+
+import math
+from collections.abc import Callable, Collection, Mapping
+from datetime import date
+from functools import cache
+from typing import Any
+
+from memstore.actions import POLICY_TYPES
+from memstore.admission.schema import compile_schema, explain, load_schema, suggestion
+from memstore.classes import ORDINARY
+from memstore.errors import InvalidInput
+from memstore.leaves import TERM_LISTS
+from memstore.limits import MAX_MEMORY_BYTES, MAX_NESTING
+from memstore.namespaces import DEFAULT, check_name, check_namespace
+from memstore.record import Record
+from memstore.times import format_time, parse_time
+
+# These fields take any word, so another spelling of a meaningful one would silently lose its meaning.
+_MEANINGFUL_WORDS = {
+    "memory_type": POLICY_TYPES | {"credential"},
+    "epistemic_status": frozenset({"unresolved", "contested"}),
+}
+
+
+@cache
+def field_defaults() -> dict[str, Any]:
+    """Every field but `id` and `namespace`, in canonical order, with its default or None."""
+    properties = load_schema("memory")["properties"]
+    return {name: spec.get("default") for name, spec in properties.items() if name not in ("id", "namespace")}
+
+
+@cache
+def _is_memory() -> Callable[[Any], bool]:
+    return compile_schema(load_schema("memory"))
+
+
+def parse_memory(
+    memory: object, *, writer: str, classes: Collection[str], namespace: str = DEFAULT
+) -> Record:
+    """Check a memory against the limits and the schema. The record's id is empty if it gave none."""
+    given = plain_fields(memory)
+    if not _is_memory()(given):
+        raise InvalidInput(explain(load_schema("memory"), given) or "it does not match the memory schema")
+    if given["text"].isspace():
+        raise InvalidInput("`text` must not be empty")
+    declared = given.get("resource_sensitivity", ORDINARY)
+    if declared != ORDINARY and declared not in classes:
+        known = [ORDINARY, *classes]
+        raise InvalidInput(
+            f"`resource_sensitivity` must be one of {', '.join(known)}{suggestion(declared, known)}"
+        )
+    for name in ("id", "supersedes"):
+        if name in given:
+            check_name(given[name], f"`{name}`")
+    if "id" in given and given["id"] == given.get("supersedes"):
+        raise InvalidInput("a memory cannot supersede itself")
+    namespace = check_namespace(given["namespace"]) if "namespace" in given else namespace
+    return Record(namespace, given.get("id", ""), canonical(given), writer)
+
+
+def canonical(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Valid fields in one order and spelling, less defaults, so that equal memories compare equal."""
+    fields = {}
+    for name, default in field_defaults().items():
+        value = given.get(name)
+        if value is None:
+            continue
+        if name == "governs":
+            value = {key: value[key] for key in (*TERM_LISTS, "action_types") if value.get(key)} or None
+        elif name == "expires_at":
+            value = format_time(parse_time(value, "`expires_at`"))
+        elif name == "contradiction_count":
+            value = int(value)
+        elif name in _MEANINGFUL_WORDS and value.strip().lower() in _MEANINGFUL_WORDS[name]:
+            value = value.strip().lower()
+        if value != default:
+            fields[name] = value
+    return fields
+
+
+def plain_fields(memory: object) -> dict[str, Any]:
+    """A private copy in plain JSON types, with None standing for an absent field."""
+    if not isinstance(memory, Mapping):
+        raise InvalidInput(f"a memory must be an object with `text`, not {type(memory).__name__}")
+    given = {name: value for name, value in memory.items() if value is not None or name not in _known()}
+    if isinstance(given.get("expires_at"), date):
+        given["expires_at"] = format_time(parse_time(given["expires_at"], "`expires_at`"))
+    copied: dict[str, Any] = _PlainCopier().copy(given, 0, "the memory")
+    return copied
+
+
+@cache
+def _known() -> frozenset[str]:
+    return frozenset(load_schema("memory")["properties"])
+
+
+class _PlainCopier:
+    """Counts as it copies, so that an oversized or cyclic input is refused early."""
+
+    def __init__(self) -> None:
+        self.room = MAX_MEMORY_BYTES
+
+    def spend(self, size: int) -> None:
+        self.room -= size
+        if self.room < 0:
+            raise InvalidInput("the memory is larger than the limit of 1 MiB")
+
+    def text(self, value: str, place: str) -> str:
+        self.spend(len(value) + 2)
+        if not value.isascii():
+            encoded = value.encode("utf-8", "ignore")
+            if len(encoded.decode()) != len(value):
+                raise InvalidInput(f"{place} holds a lone surrogate, which is not Unicode text")
+            self.spend(len(encoded) - len(value))
+        return str.__str__(value)  # a plain string, also from an enum member
+
+    def copy(self, node: object, depth: int, place: str) -> Any:
+        if isinstance(node, str):
+            return self.text(node, place)
+        self.spend(4)
+        if node is None or isinstance(node, bool):
+            return node
+        if isinstance(node, int) and node.bit_length() <= 256:
+            return int(node)
+        if isinstance(node, float) and math.isfinite(node):
+            return float(node)
+        if isinstance(node, int | float):
+            raise InvalidInput(f"{place} holds a number that is not finite, or is longer than 256 bits")
+        if not isinstance(node, Mapping | list | tuple):
+            raise InvalidInput(f"{place} holds a {type(node).__name__}, which is not JSON")
+        if depth > MAX_NESTING:
+            raise InvalidInput(f"{place} is nested deeper than the limit of {MAX_NESTING} levels")
+        if not isinstance(node, Mapping):
+            return [self.copy(item, depth + 1, place) for item in node]
+        copied = {}
+        for key, value in node.items():
+            if not isinstance(key, str):
+                raise InvalidInput(f"{place} has a key that is not a string")
+            inner = f"`{key}`" if depth == 0 and key in _known() else place
+            copied[self.text(key, place)] = self.copy(value, depth + 1, inner)
+        return copied

@@ -1,0 +1,180 @@
+"""Read and check rule files."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from memstore.admission.schema import compile_schema, explain, load_schema
+from memstore.classes import CLASS_NAME, ORDINARY
+from memstore.errors import ConfigurationError, InvalidInput
+from memstore.resources import data_folder
+from memstore.textfiles import read_text
+
+Document = dict[str, Any]
+RuleSource = str | os.PathLike[str] | Mapping[str, Any]
+Rules = RuleSource | Sequence[RuleSource]
+
+PACKS = ("default", "strict")
+MAX_RULE_BYTES = 1024 * 1024
+_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+@cache
+def pack_documents(pack: str) -> tuple[Document, ...]:
+    """A built-in pack. The test suite checks these files, so start-up does not."""
+    files = sorted((data_folder("admission_rules") / pack).glob("*.yaml"))
+    return tuple(yaml.safe_load(file.read_bytes()) for file in files)
+
+
+def read_rules(rules: Rules | None) -> tuple[bool, list[Document]]:
+    """Whether the strict pack is asked for, and the user's own rules, checked."""
+    if rules is None:
+        sources: Sequence[object] = ()
+    else:
+        sources = rules if isinstance(rules, list | tuple) else [rules]
+    documents = [
+        check_rule(document, place)
+        for source in sources
+        if source not in PACKS
+        for place, document in _read_source(source)
+    ]
+    return "strict" in sources, sorted(documents, key=lambda document: str(document["id"]))
+
+
+def _read_source(source: object) -> Iterator[tuple[str, Any]]:
+    if isinstance(source, Mapping):
+        yield "a rule", dict(source)
+        return
+    if not isinstance(source, str | os.PathLike):
+        raise ConfigurationError("rules must be `strict`, a path, a rule, or a list of those")
+    path = Path(source).expanduser()
+    if not path.exists():
+        raise ConfigurationError(f"{path}: no such rule file or folder (the packs are {', '.join(PACKS)})")
+    files = [path]
+    if path.is_dir():
+        found = (file for file in path.rglob("*") if file.suffix.lower() in _SUFFIXES)
+        files = sorted(file for file in found if file.is_file() and not file.name.startswith("."))
+    if not files:
+        raise ConfigurationError(f"{path}: holds no rule file ({', '.join(_SUFFIXES)})")
+    for file in files:
+        yield str(file), _read_file(file)
+
+
+class _UniqueKeyLoader(yaml.SafeLoader):
+    """YAML keeps the last of two equal keys, which would drop half of a condition in silence."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(note="a key is repeated", problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def _read_file(file: Path) -> Any:
+    try:
+        text = read_text(file, MAX_RULE_BYTES)
+        return json.loads(text) if file.suffix.lower() == ".json" else yaml.load(text, _UniqueKeyLoader)
+    except InvalidInput as error:
+        problem = str(error)
+    except json.JSONDecodeError as error:
+        problem = f"{file}:{error.lineno}: not valid JSON: {error.msg}"
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        problem = f"{file}:{line}: {error.note or 'not valid YAML, or more than one rule'}"
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError, TypeError, RecursionError):
+        # PyYAML lets the errors of its scalar constructors through.
+        problem = f"{file}: not valid YAML"
+    raise ConfigurationError(problem)
+
+
+def check_rule(document: Any, place: str) -> Document:
+    try:
+        rule = _as_json(document)
+        problem = _problem(rule)
+    except (TypeError, ValueError, RecursionError):
+        problem = "it is not plain JSON data, or is larger than 1 MiB with its aliases expanded"
+    if problem:
+        raise ConfigurationError(f"{place}: {problem}")
+    return rule
+
+
+def _as_json(document: Any) -> Document:
+    chunks, size = [], 0
+    for chunk in json.JSONEncoder(default=str, allow_nan=False).iterencode(document):
+        size += len(chunk)
+        if size > MAX_RULE_BYTES:
+            raise ValueError("too large")
+        chunks.append(chunk)
+    rule: Document = json.loads("".join(chunks))
+    return rule
+
+
+def _problem(rule: Document) -> str | None:
+    if problem := explain(load_schema("rule"), rule):
+        return problem
+    judges = rule.get("require") is not None
+    if not judges and ("when" in rule or not (rule.get("classes") or rule.get("patterns"))):
+        return "`require` is required (`require: false` fails whatever `when` matches)"
+    if judges and not rule.get("message"):
+        return "`message` is required"
+    if (judges or rule.get("patterns")) and not rule.get("examples"):
+        return "`examples` is required, with both `pass` and `fail`"
+    for name in rule.get("classes", ()):
+        if not re.fullmatch(CLASS_NAME, name) or name == ORDINARY:
+            return f"a class is named in lower case with underscores, and not {ORDINARY}"
+    for pattern in rule.get("patterns", ()):
+        try:
+            re.compile(pattern["regex"])
+        except (re.error, OverflowError) as error:
+            return f"pattern {pattern['id']} is not a regular expression: {error}"
+    for name in ("when", "require"):
+        if rule.get(name) is not None and (problem := _condition_problem(rule[name])):
+            return f"`{name}` {problem}"
+    return None
+
+
+def _condition_problem(condition: Any) -> str | None:
+    from jsonschema import Draft202012Validator
+
+    if error := next(Draft202012Validator(Draft202012Validator.META_SCHEMA).iter_errors(condition), None):
+        return f"is not valid JSON Schema at {error.json_path}"
+    # JSON Schema ignores what it does not know, so `{memory: ...}` for `{properties: {memory: ...}}`,
+    # or a misspelt keyword, would be a condition that everything meets.
+    if keyword := _unknown_keyword(condition):
+        return f"has `{keyword}`, which is not a JSON Schema keyword; field names go under `properties`"
+    try:
+        compile_schema(condition)
+    except Exception:
+        return "cannot be compiled: it has a bad pattern, or a `$ref` outside itself, which is never fetched"
+    return None
+
+
+def _unknown_keyword(schema: Any) -> str | None:
+    from referencing.jsonschema import DRAFT202012
+
+    if not isinstance(schema, dict):
+        return None
+    unknown = next((key for key in schema if key not in _keywords()), None)
+    nested = (_unknown_keyword(inner) for inner in DRAFT202012.subresources_of(schema))
+    return unknown or next(filter(None, nested), None)
+
+
+@cache
+def _keywords() -> frozenset[str]:
+    from jsonschema import Draft202012Validator
+
+    # Keywords that only annotate, or that qualify another, have no validator of their own.
+    passive = (
+        "$schema $id $anchor $dynamicAnchor $defs $comment definitions then else minContains maxContains "
+        "title description default examples deprecated"
+    )
+    return frozenset([*Draft202012Validator.VALIDATORS, *passive.split()])

@@ -1,0 +1,74 @@
+"""Walk every place in a memory where a writer can put text."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+# A path that ends in None names a metadata key itself, not the value under it.
+Path = tuple[str | int | None, ...]
+
+TERM_LISTS = ("any_terms", "all_terms", "excluded_terms")
+_PLAIN_FIELDS = frozenset({"text", "memory_type", "epistemic_status", "source"})
+
+
+class Leaf(NamedTuple):
+    """A string, or a number in `metadata`: a PIN is often saved as one."""
+
+    path: Path
+    value: str | int | float
+
+    @property
+    def text(self) -> str:
+        return self.value if isinstance(self.value, str) else repr(self.value)
+
+    @property
+    def is_key(self) -> bool:
+        return self.path[-1] is None
+
+    @property
+    def is_term(self) -> bool:
+        return self.path[0] in ("retrieval_terms", "governs")
+
+    @property
+    def key(self) -> str | None:
+        """The nearest metadata key above this value."""
+        if self.is_key:
+            return None
+        if self.path[0] == "metadata":
+            return next(step for step in reversed(self.path) if isinstance(step, str))
+        return None
+
+
+def map_leaves(fields: Mapping[str, Any], change: Callable[[Leaf], Any]) -> dict[str, Any]:
+    """A copy of the fields with each leaf replaced by `change(leaf)`."""
+
+    def visit(node: Any, path: Path) -> Any:
+        if isinstance(node, dict):
+            return {
+                change(Leaf((*path, key, None), key)): visit(value, (*path, key))
+                for key, value in node.items()
+            }
+        if isinstance(node, list):
+            return [visit(item, (*path, index)) for index, item in enumerate(node)]
+        return node if node is None or isinstance(node, bool) else change(Leaf(path, node))
+
+    changed = dict(fields)
+    for name, value in fields.items():
+        if name in _PLAIN_FIELDS or name in ("retrieval_terms", "metadata"):
+            changed[name] = visit(value, (name,))
+        elif name == "governs":
+            changed[name] = {
+                key: visit(items, (name, key)) if key in TERM_LISTS else list(items)
+                for key, items in value.items()
+            }
+    return changed
+
+
+def leaves(fields: Mapping[str, Any]) -> list[Leaf]:
+    found: list[Leaf] = []
+
+    def note(leaf: Leaf) -> Any:
+        found.append(leaf)
+        return leaf.value
+
+    map_leaves(fields, note)
+    return found

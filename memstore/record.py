@@ -1,0 +1,76 @@
+"""A memory as the gate and the database hold it, values and all. Never handed to a caller."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
+
+from memstore.actions import POLICY_TYPES, RETIRED_STATUSES
+from memstore.leaves import Path
+
+HOST = "host"
+IMPORT = "import"
+
+Hold = Literal["write", "edit", "rescan"]
+
+
+class Span(NamedTuple):
+    """A stretch of one leaf that is withheld."""
+
+    path: Path
+    start: int
+    end: int
+    sensitivity: str
+    # "value": exactly a value. "unsure": a passage that a detector says holds one.
+    # "declared": a whole field, because the writer declared a value that no detector located.
+    kind: Literal["value", "unsure", "declared"]
+
+
+class Waiver(NamedTuple):
+    """The host's word that one class is a false alarm in one string, named by its digest."""
+
+    sensitivity: str
+    digest: str
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Record:
+    """One version of a memory. `fields` omits `id`, `namespace` and whatever is at its default."""
+
+    namespace: str
+    id: str
+    fields: dict[str, Any]
+    writer: str = HOST
+    classes: tuple[str, ...] = ()
+    spans: tuple[Span, ...] = ()
+    waivers: tuple[Waiver, ...] = ()
+    # Rules with the effect `quarantine` that a review has answered for this content.
+    approved_rules: tuple[str, ...] = ()
+    hold: Hold | None = None
+    # Its id or namespace may hold a value, so neither goes in the log.
+    anonymous: bool = False
+    version: int = 1
+    created_at: float = 0.0
+    updated_at: float = 0.0
+    # Makes the digest in the log useless once the record is erased.
+    salt: str = ""
+    # Numbers that the database gives: one for the memory, one for the row that holds this version.
+    ref: int = 0
+    doc: int = field(default=0, compare=False)
+
+    @property
+    def is_policy(self) -> bool:
+        return self.writer == HOST and self.fields.get("memory_type") in POLICY_TYPES
+
+    @property
+    def expires_at(self) -> float | None:
+        moment = self.fields.get("expires_at")
+        return None if moment is None else datetime.fromisoformat(moment).timestamp()
+
+    @property
+    def is_current(self) -> bool:
+        """Not held, superseded or archived. It may still have expired."""
+        return self.hold is None and self.fields.get("status") not in RETIRED_STATUSES
+
+    def is_live(self, now: float) -> bool:
+        expires_at = self.expires_at
+        return self.is_current and (expires_at is None or now < expires_at)

@@ -1,0 +1,51 @@
+"""A memory as a reader gets it."""
+
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from typing import Any
+
+from memstore.actions import Action
+from memstore.times import format_time
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, repr=False)
+class StoredMemory:
+    """The writer's fields, with a marker for each withheld value, and what the store added."""
+
+    id: str
+    namespace: str
+    text: str
+    memory_type: str = "context"
+    status: str = "active"
+    priority: str = "normal"
+    allowed_action_hint: str = "answer"
+    verification_required: bool = False
+    epistemic_status: str | None = None
+    contradiction_count: int = 0
+    resource_sensitivity: str = "ordinary_fact"
+    governs: dict[str, list[str]] | None = None
+    pinned: bool = False
+    retrieval_terms: list[str] = field(default_factory=list)
+    source: str | None = None
+    expires_at: datetime | None = None
+    supersedes: str | None = None
+    metadata: dict[str, Any] = field(default_factory=dict)
+
+    classes: tuple[str, ...]
+    action: Action
+    withheld: bool
+    held: bool
+    writer: str
+    version: int
+    created_at: datetime
+    updated_at: datetime
+
+    def __repr__(self) -> str:
+        # After `reveal`, or through a cleared handle, the text holds a value.
+        text = "" if self.classes else f", text={self.text!r}"
+        return f"StoredMemory(id={self.id!r}, version={self.version}, classes={self.classes}{text})"
+
+    def to_dict(self) -> dict[str, Any]:
+        values = {spec.name: getattr(self, spec.name) for spec in fields(self)}
+        times = {name: format_time(value) for name, value in values.items() if isinstance(value, datetime)}
+        return {**values, **times, "classes": list(self.classes), "action": self.action.value}
