@@ -1,0 +1,110 @@
+"""Text to terms, the same for memories, queries and policies, on every back end."""
+
+import hashlib
+import re
+import threading
+import unicodedata
+from functools import lru_cache
+
+import Stemmer
+
+# Raise this with any change to the terms that a text gives, or to the layout of a segment:
+# a store that was indexed under another version is reindexed when it is opened.
+INDEX_VERSION = 1
+
+_HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0002fa1f"
+# Thai, Lao, kana, Hangul and Han: written without spaces, or with particles joined to their words.
+_UNSPACED = f"\u0e00-\u0eff\u1100-\u11ff\u3041-\u30fa\u30fc-\u30ff\u3131-\u318e\uac00-\ud7a3{_HAN}"
+_LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])"  # Indic vowel signs are not \w
+_TOKEN = re.compile(rf"[{_UNSPACED}]+|{_LETTER}+(?:(?:\+\+|#)(?!\w))?")
+_ASCII_TOKEN = re.compile(r"[A-Za-z0-9]+(?:(?:\+\+|#)(?!\w))?")
+_IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
+_IS_HAN = re.compile(f"[{_HAN}]").match
+_HYPHEN = re.compile(r"(?<=[^\W\d_])[-\u2010](?=[^\W\d_])")
+_COMPOUND = re.compile(r"(?<![^\W\d_])[^\W\d_]+(?:[-\u2010][^\W\d_]+)+")
+_ACCENT_OR_INVISIBLE = re.compile("[\u0300-\u036f\u00ad\u200b-\u200f\u2060\ufeff]")
+
+STOP_WORDS = frozenset(
+    """a about above after again against all am an and any are aren as at be because been before being below
+    between both but by can could couldn d did didn do does doesn doing don down during each few for from
+    further had hadn has hasn have haven having he her here hers herself him himself his how i if in into is
+    isn it its itself just ll m me more most my myself no nor not of off on once only or other our ours
+    ourselves out over own re s same she should shouldn so some such t than that the their theirs them
+    themselves then there these they this those through to too under until up us ve very was wasn we were
+    weren what when where which while who whom whose why will with would wouldn you your yours yourself
+    yourselves""".split()  # noqa: SIM905
+)
+
+_stemmer = Stemmer.Stemmer("english", 0)
+_stemmer_lock = threading.Lock()
+
+
+@lru_cache(maxsize=1 << 16)
+def stem(word: str) -> str:
+    with _stemmer_lock:
+        return str(_stemmer.stemWord(word.casefold()))
+
+
+def term_hash(term: str) -> int:
+    digest = hashlib.blake2b(term.encode(), digest_size=8).digest()
+    return int.from_bytes(digest, signed=True)
+
+
+@lru_cache(maxsize=1 << 16)
+def _word_term(word: str) -> int | None:
+    # In capitals it is an acronym: IT, US, WHO.
+    if word.casefold() in STOP_WORDS and not (len(word) > 1 and word.isupper()):
+        return None
+    return term_hash(stem(word))
+
+
+def _fold(text: str) -> str:
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFC", _ACCENT_OR_INVISIBLE.sub("", unicodedata.normalize("NFKD", text)))
+
+
+def _tokens(folded: str) -> list[str]:
+    return (_ASCII_TOKEN if folded.isascii() else _TOKEN).findall(folded)
+
+
+def _terms(text: str, *, every_character: bool) -> list[int]:
+    folded = _fold(text)
+    tokens = _tokens(folded)
+    if "-" in folded or "\u2010" in folded:
+        # Wi-Fi is also wifi.
+        tokens += [_HYPHEN.sub("", compound) for compound in _COMPOUND.findall(folded)]
+    if folded.isascii():
+        return [term for term in map(_word_term, tokens) if term is not None]
+    terms: list[int] = []
+    for token in tokens:
+        if _IS_UNSPACED(token):
+            # Pairs of characters stand in for words. One Han character is often a word by itself.
+            singles = token if every_character or len(token) == 1 else filter(_IS_HAN, token)
+            pairs = (token[start : start + 2] for start in range(len(token) - 1))
+            terms += map(term_hash, [*singles, *pairs])
+        elif (term := _word_term(token)) is not None:
+            terms.append(term)
+    return terms
+
+
+def memory_terms(text: str) -> list[int]:
+    """With repeats."""
+    return _terms(text, every_character=True)
+
+
+def query_terms(query: str) -> list[int]:
+    """Each once."""
+    shouted = query.isupper() and " " in query.strip()
+    return list(dict.fromkeys(_terms(query.lower() if shouted else query, every_character=False)))
+
+
+def readings(text: str) -> set[tuple[str, ...]]:
+    """The text as consecutive stems, stop words included, with its hyphens read as spaces and as nothing."""
+    folded = _fold(text)
+    return {
+        tuple(
+            unit for token in _tokens(variant) for unit in (token if _IS_UNSPACED(token) else [stem(token)])
+        )
+        for variant in {folded, _HYPHEN.sub("", folded)}
+    } - {()}

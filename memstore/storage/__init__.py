@@ -1,0 +1,1 @@
+"""Everything that is SQL. The statements are portable; a `Backend` supplies the connection."""

@@ -1,0 +1,84 @@
+"""What the store needs from a database."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+from memstore.errors import InvalidInput
+from memstore.namespaces import ROOT
+
+Row = tuple[Any, ...]
+Location = str | os.PathLike[str]
+T = TypeVar("T")
+
+DEFAULT_TIMEOUT = 15.0
+_MOST_PARAMETERS = 500
+
+
+class Transaction(Protocol):
+    """Runs portable SQL with `?` placeholders."""
+
+    def all(self, sql: str, params: Sequence[Any] = ()) -> list[Row]: ...
+
+    def one(self, sql: str, params: Sequence[Any] = ()) -> Row | None: ...
+
+    def run(self, sql: str, params: Sequence[Any] = ()) -> None: ...
+
+    def run_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None: ...
+
+
+class Backend(Protocol):
+    """Safe across threads. Every failure is a `StorageError`."""
+
+    @property
+    def name(self) -> str:
+        """The location, fit to print."""
+
+    def read(self) -> AbstractContextManager[Transaction]:
+        """One consistent snapshot."""
+
+    def write(self) -> AbstractContextManager[Transaction]:
+        """The only writer of the store until it ends; durable if it ends without an error."""
+
+    def purge(self, *, wait: bool) -> bool:
+        """Drop the database's own copies of overwritten data. False if a reader still needs them."""
+
+    def compact(self) -> None:
+        """Rewrite the database without its free space."""
+
+    def backup(self, destination: Path) -> None:
+        """Write one snapshot to a new SQLite file."""
+
+    def damage(self) -> list[str]:
+        """What the database's own integrity check finds."""
+
+    def close(self) -> None: ...
+
+
+def open_backend(location: Location, *, create: bool, timeout: float) -> Backend:
+    if not isinstance(location, str | os.PathLike) or not os.fspath(location) or "\0" in os.fspath(location):
+        raise InvalidInput("a store's location must be a file path or a postgresql:// URL")
+    if isinstance(location, str) and "://" in location:
+        raise InvalidInput("a store's location must be a file path or a postgresql:// URL")
+    from memstore.storage.sqlite import SQLiteBackend
+
+    return SQLiteBackend(location, create=create, timeout=timeout)
+
+
+def space_of(namespace: str) -> str:
+    """A namespace as the tables hold it. The final slash makes a subtree one range of an index."""
+    return namespace + "/"
+
+
+def subtree(namespace: str) -> tuple[str, str]:
+    """Bounds for `space >= ? AND space < ?`. No LIKE, so `%` and `_` are plain text."""
+    return ("", "\U0010ffff" * 2) if namespace == ROOT else (namespace + "/", namespace + "0")
+
+
+def batches(items: Sequence[T]) -> Iterator[tuple[str, Sequence[T]]]:
+    """Placeholders for `IN (...)` with their values, within any database's limit."""
+    for start in range(0, len(items), _MOST_PARAMETERS):
+        batch = items[start : start + _MOST_PARAMETERS]
+        yield ",".join("?" * len(batch)), batch

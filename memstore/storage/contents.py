@@ -1,0 +1,74 @@
+"""The one table that holds text, in rows that can really be erased.
+
+`secure_delete` zeroes a deleted row, but not the stale copies that SQLite leaves in a page when it
+rebalances the tree. Rows that are only appended, and erased by overwriting them with as many zeros,
+never move, so they leave no copy. `drop_erased` and a VACUUM give the space back.
+"""
+
+import zlib
+from collections.abc import Sequence
+
+from memstore.errors import StoreCorrupt
+from memstore.storage.backend import Transaction, batches
+from memstore.storage.cipher import Cipher
+
+_PLAIN, _SEALED, _ERASED = b"p", b"s", b"\0"
+_CHECKSUM_BYTES = 4
+
+
+class Contents:
+    def __init__(self, tx: Transaction, cipher: Cipher | None, last_doc: int) -> None:
+        self._tx = tx
+        self._cipher = cipher
+        self._last_doc = last_doc
+        self.erased_any = False
+
+    @property
+    def next_doc(self) -> int:
+        """Row numbers only grow, and none is used twice."""
+        return self._last_doc + 1
+
+    def put(self, data: bytes, *, sensitive: bool) -> int:
+        doc = self._last_doc = self.next_doc
+        if sensitive and self._cipher:
+            body = _SEALED + self._cipher.seal(data, b"%d" % doc)
+        else:
+            # SQLite has no checksums, and a flipped bit in a span would show a value.
+            body = _PLAIN + zlib.crc32(data).to_bytes(_CHECKSUM_BYTES) + data
+        self._tx.run("INSERT INTO contents (doc, body) VALUES (?, ?)", (doc, body))
+        return doc
+
+    def get(self, doc: int) -> bytes:
+        return self.get_many([doc])[0]
+
+    def get_many(self, docs: Sequence[int]) -> list[bytes]:
+        bodies = {
+            doc: body
+            for marks, batch in batches(docs)
+            for doc, body in self._tx.all(f"SELECT doc, body FROM contents WHERE doc IN ({marks})", batch)
+        }
+        return [self._open(doc, bodies.get(doc)) for doc in docs]
+
+    def _open(self, doc: int, body: object) -> bytes:
+        if isinstance(body, bytes):
+            if body[:1] == _SEALED and self._cipher:
+                return self._cipher.open(body[1:], b"%d" % doc)
+            checksum, data = body[1 : 1 + _CHECKSUM_BYTES], body[1 + _CHECKSUM_BYTES :]
+            if body[:1] == _PLAIN and checksum == zlib.crc32(data).to_bytes(_CHECKSUM_BYTES):
+                return data
+        raise StoreCorrupt(f"row {doc} of the contents is missing or corrupt; run `memstore verify`")
+
+    def erase(self, docs: Sequence[int]) -> None:
+        for marks, batch in batches(docs):
+            sizes = self._tx.all(f"SELECT doc, length(body) FROM contents WHERE doc IN ({marks})", batch)
+            self._tx.run_many(
+                "UPDATE contents SET body = ? WHERE doc = ?", [(bytes(size), doc) for doc, size in sizes]
+            )
+            self.erased_any = True
+
+    def drop_erased(self) -> None:
+        """Remove erased rows, but for the last row of all, which keeps its number from being used again."""
+        self._tx.run(
+            "DELETE FROM contents WHERE doc < ? AND substr(body, 1, 1) = ?", (self._last_doc, _ERASED)
+        )
+        self.erased_any = True

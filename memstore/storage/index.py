@@ -1,0 +1,105 @@
+"""The tables of the search index. They hold hashes of words, and treat segments as opaque bytes."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from memstore.namespaces import ancestors
+from memstore.storage.backend import Row, Transaction, batches, space_of, subtree
+
+
+class SegmentPlace(NamedTuple):
+    # Random, and new whenever the segment is rewritten, so that a process can cache by it.
+    stamp: int
+    namespace: str
+    first_doc: int
+    last_doc: int
+
+
+def _range(namespace: str, below: bool) -> tuple[str, tuple[str, ...]]:
+    return (
+        ("space >= ? AND space < ?", subtree(namespace)) if below else ("space = ?", (space_of(namespace),))
+    )
+
+
+class IndexTables:
+    def __init__(self, tx: Transaction) -> None:
+        self._tx = tx
+
+    def tail(self, namespace: str, *, below: bool = False) -> list[Row]:
+        """(namespace, doc, expires_at, terms) of what is not yet in a segment."""
+        condition, params = _range(namespace, below)
+        sql = f"SELECT space, doc, expires_at, terms FROM index_tail WHERE {condition} ORDER BY space, doc"
+        return [(space[:-1], *rest) for space, *rest in self._tx.all(sql, params)]
+
+    def tail_size(self, namespace: str) -> int:
+        return int(
+            self._tx.all("SELECT count(*) FROM index_tail WHERE space = ?", (space_of(namespace),))[0][0]
+        )
+
+    def extend_tail(self, namespace: str, entries: Iterable[Row]) -> None:
+        space = space_of(namespace)
+        self._tx.run_many(
+            "INSERT INTO index_tail (space, doc, expires_at, terms) VALUES (?, ?, ?, ?)",
+            [(space, *entry) for entry in entries],
+        )
+
+    def clear_tail(self, namespace: str) -> None:
+        self._tx.run("DELETE FROM index_tail WHERE space = ?", (space_of(namespace),))
+
+    def remove_docs(self, namespace: str, docs: Sequence[int]) -> None:
+        """From the tail and the policies. Segments have to be rewritten."""
+        for marks, batch in batches(docs):
+            self._tx.run(
+                f"DELETE FROM index_tail WHERE space = ? AND doc IN ({marks})", (space_of(namespace), *batch)
+            )
+            self._tx.run(f"DELETE FROM index_policies WHERE doc IN ({marks})", batch)
+
+    def segments(self, namespace: str, *, below: bool = False) -> list[SegmentPlace]:
+        condition, params = _range(namespace, below)
+        columns = "stamp, space, first_doc, last_doc"
+        sql = f"SELECT {columns} FROM index_segments WHERE {condition} ORDER BY space, first_doc"
+        return [
+            SegmentPlace(stamp, space[:-1], first, last)
+            for stamp, space, first, last in self._tx.all(sql, params)
+        ]
+
+    def segment_data(self, stamp: int) -> bytes:
+        data: bytes = self._tx.all("SELECT data FROM index_segments WHERE stamp = ?", (stamp,))[0][0]
+        return data
+
+    def add_segment(self, namespace: str, first_doc: int, last_doc: int, data: bytes) -> None:
+        self._tx.run(
+            "INSERT INTO index_segments (stamp, space, first_doc, last_doc, data) VALUES (?, ?, ?, ?, ?)",
+            (int.from_bytes(os.urandom(8), signed=True), space_of(namespace), first_doc, last_doc, data),
+        )
+
+    def drop_segment(self, stamp: int) -> None:
+        self._tx.run("DELETE FROM index_segments WHERE stamp = ?", (stamp,))
+
+    def add_policy(self, namespace: str, doc: int, terms: Iterable[int]) -> None:
+        self._tx.run_many(
+            "INSERT INTO index_policies (term, space, doc) VALUES (?, ?, ?)",
+            [(term, space_of(namespace), doc) for term in terms],
+        )
+
+    def policies(self, namespace: str, terms: Sequence[int]) -> list[int]:
+        """Docs of the policies filed under any of these terms, in the namespace, below it or above it."""
+        above = [space_of(outer) for outer in ancestors(namespace)]
+        docs: set[int] = set()
+        for marks, batch in batches(terms):
+            select = f"SELECT doc FROM index_policies WHERE term IN ({marks}) AND "
+            sql, params = select + "space >= ? AND space < ?", [*batch, *subtree(namespace)]
+            if above:
+                sql += f" UNION ALL {select}space IN ({','.join('?' * len(above))})"
+                params += [*batch, *above]
+            docs.update(doc for (doc,) in self._tx.all(sql, params))
+        return sorted(docs)
+
+    def policy_rows(self) -> list[Row]:
+        """(term, space, doc)"""
+        return self._tx.all("SELECT term, space, doc FROM index_policies")
+
+    def clear(self) -> None:
+        for table in ("index_tail", "index_segments", "index_policies"):
+            self._tx.run(f"DELETE FROM {table}")

@@ -1,0 +1,263 @@
+"""Memories and their past versions."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from memstore.actions import has_authority, has_governs
+from memstore.errors import StoreCorrupt
+from memstore.record import Record, Span, Waiver
+from memstore.storage.backend import Row, Transaction, space_of, subtree
+from memstore.storage.contents import Contents
+
+_PAGE = 500
+_encode_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_sorted_json = json.JSONEncoder(sort_keys=True).encode
+# Copies of what the record says, for the database to filter on. `verify` compares the two.
+_DERIVED = (
+    "space",
+    "id",
+    "version",
+    "writer",
+    "held",
+    "status",
+    "classes",
+    "governed",
+    "pinned",
+    "expires_at",
+)
+_INSERT = (
+    f"INSERT INTO memories ({', '.join(_DERIVED)}, doc, fingerprint, ungated, ref) "
+    f"VALUES ({', '.join('?' * (len(_DERIVED) + 4))})"
+)
+_UPDATE = (
+    f"UPDATE memories SET {' = ?, '.join(_DERIVED)} = ?, doc = ?, fingerprint = ?, ungated = ? WHERE ref = ?"
+)
+
+
+class Saved(NamedTuple):
+    record: Record
+    # Of the salted content. It goes in the log, and proves nothing once the salt is erased.
+    digest: str
+
+
+class Selection(NamedTuple):
+    """Filters on a namespace and those below it. None matches anything."""
+
+    namespace: str
+    held: bool | None = None
+    status: str | None = None
+    writer: str | None = None
+
+
+def encode(record: Record) -> bytes:
+    body: dict[str, Any] = {
+        "namespace": record.namespace,
+        "id": record.id,
+        "fields": record.fields,
+        "writer": record.writer,
+        "version": record.version,
+        "created_at": record.created_at,
+        "updated_at": record.updated_at,
+        "salt": record.salt,
+        "ref": record.ref,
+    }
+    for name in ("classes", "spans", "waivers", "approved_rules", "hold", "anonymous"):
+        if value := getattr(record, name):
+            body[name] = value
+    return _encode_json(body).encode()
+
+
+def decode(data: bytes, doc: int) -> Record:
+    try:
+        body = json.loads(data)
+        if "classes" in body:
+            body["classes"] = tuple(body["classes"])
+            body["spans"] = tuple(Span(tuple(path), *rest) for path, *rest in body.get("spans", ()))
+        if "waivers" in body:
+            body["waivers"] = tuple(Waiver(*waiver) for waiver in body["waivers"])
+        if "approved_rules" in body:
+            body["approved_rules"] = tuple(body["approved_rules"])
+        return Record(**body, doc=doc)
+    except (ValueError, TypeError):
+        pass
+    raise StoreCorrupt(f"row {doc} of the contents is not a memory; run `memstore verify`")
+
+
+def digest_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def derived_columns(record: Record) -> Row:
+    fields = record.fields
+    return (
+        space_of(record.namespace),
+        record.id,
+        record.version,
+        record.writer,
+        int(record.hold is not None),
+        fields.get("status", "active"),
+        ",".join(record.classes),
+        int(has_governs(fields) or has_authority(fields)),
+        int("pinned" in fields and record.is_current),
+        record.expires_at,
+    )
+
+
+class Memories:
+    def __init__(self, tx: Transaction, contents: Contents, fingerprint_key: bytes) -> None:
+        self._tx = tx
+        self._contents = contents
+        self._fingerprint_key = fingerprint_key
+
+    def load(self, docs: Sequence[int]) -> list[Record]:
+        return list(map(decode, self._contents.get_many(docs), docs))
+
+    def _load_where(self, condition: str, params: Sequence[Any]) -> list[Record]:
+        return self.load(
+            [doc for (doc,) in self._tx.all(f"SELECT doc FROM memories WHERE {condition}", params)]
+        )
+
+    def find(self, namespace: str, memory_id: str) -> Record | None:
+        return next(iter(self._load_where("space = ? AND id = ?", (space_of(namespace), memory_id))), None)
+
+    def with_same_fields(self, record: Record) -> list[Record]:
+        candidates = self._load_where("fingerprint = ?", (self._fingerprint(record),))
+        return [
+            other
+            for other in candidates
+            if other.namespace == record.namespace and same_fields(other, record)
+        ]
+
+    def pinned(self, namespace: str, now: float) -> list[Record]:
+        condition = "pinned = 1 AND space = ? AND (expires_at IS NULL OR expires_at > ?)"
+        return sorted(self._load_where(condition, (space_of(namespace), now)), key=lambda record: record.ref)
+
+    def expired(self, namespace: str, now: float) -> list[Record]:
+        return self._load_where("space >= ? AND space < ? AND expires_at <= ?", (*subtree(namespace), now))
+
+    def page(self, selection: Selection, after: tuple[str, str] | None, limit: int = _PAGE) -> list[Record]:
+        """In order of namespace and id, starting after that (namespace, id)."""
+        low, high = subtree(selection.namespace)
+        start = max((space_of(after[0]), after[1]), (low, "")) if after else (low, "")
+        condition, params = "(space, id) > (?, ?) AND space < ?", [*start, high]
+        if selection.held is not None:
+            condition += f" AND held = {int(selection.held)}"
+        for column, value in (("status", selection.status), ("writer", selection.writer)):
+            if value is not None:
+                condition += f" AND {column} = ?"
+                params.append(value)
+        return self._load_where(f"{condition} ORDER BY space, id LIMIT {int(limit)}", params)
+
+    def pages(self, selection: Selection, after: tuple[str, str] | None = None) -> Iterator[list[Record]]:
+        while page := self.page(selection, after):
+            yield page
+            after = page[-1].namespace, page[-1].id
+
+    def pages_by_age(self) -> Iterator[list[Record]]:
+        """Every memory, in the order that the index wants. Rows written meanwhile are left out."""
+        docs = sorted(doc for (doc,) in self._tx.all("SELECT doc FROM memories"))
+        for start in range(0, len(docs), _PAGE):
+            yield self.load(docs[start : start + _PAGE])
+
+    def past_versions(self, record: Record) -> list[Record]:
+        """Oldest first."""
+        return self.load(self._past_docs(record))
+
+    def _past_docs(self, record: Record) -> list[int]:
+        if record.version == 1:
+            return []
+        rows = self._tx.all("SELECT doc FROM past_versions WHERE ref = ? ORDER BY version", (record.ref,))
+        return [doc for (doc,) in rows]
+
+    def count(self, namespace: str) -> int:
+        sql = "SELECT count(*) FROM memories WHERE space >= ? AND space < ? AND held = 0"
+        return int(self._tx.all(sql, subtree(namespace))[0][0])
+
+    def namespaces(self, namespace: str) -> list[str]:
+        sql = "SELECT DISTINCT space FROM memories WHERE space >= ? AND space < ? AND held = 0"
+        return sorted(space[:-1] for (space,) in self._tx.all(sql, subtree(namespace)))
+
+    def tally(self) -> list[Row]:
+        """(held, writer, classes, count)"""
+        return self._tx.all(
+            "SELECT held, writer, classes, count(*) FROM memories GROUP BY held, writer, classes"
+        )
+
+    def insert(self, record: Record, *, ungated: bool) -> Saved:
+        return self._write(_INSERT, replace(record, ref=self._contents.next_doc), ungated)
+
+    def advance(self, previous: Record, record: Record, *, ungated: bool) -> Saved:
+        """Save a new version, and keep the previous one as history."""
+        self._tx.run(
+            "INSERT INTO past_versions (ref, version, doc) VALUES (?, ?, ?)",
+            (previous.ref, previous.version, previous.doc),
+        )
+        return self._write(_UPDATE, replace(record, ref=previous.ref), ungated)
+
+    def rewrite(self, record: Record, *, ungated: bool) -> Saved:
+        """Replace the current version, keeping nothing of the row that held it."""
+        self._contents.erase([record.doc])
+        return self._write(_UPDATE, record, ungated)
+
+    def rewrite_past(self, record: Record) -> Saved:
+        self._contents.erase([record.doc])
+        saved = self._put(record)
+        self._tx.run(
+            "UPDATE past_versions SET doc = ? WHERE ref = ? AND version = ?",
+            (saved.record.doc, record.ref, record.version),
+        )
+        return saved
+
+    def erase_past(self, record: Record) -> None:
+        self._contents.erase([record.doc])
+        self._tx.run("DELETE FROM past_versions WHERE ref = ? AND version = ?", (record.ref, record.version))
+
+    def erase(self, record: Record) -> None:
+        """Remove a memory with all its versions."""
+        self._contents.erase([*self._past_docs(record), record.doc])
+        self._tx.run("DELETE FROM past_versions WHERE ref = ?", (record.ref,))
+        self._tx.run("DELETE FROM memories WHERE ref = ?", (record.ref,))
+
+    def _put(self, record: Record) -> Saved:
+        record = replace(record, salt=os.urandom(16).hex(), doc=self._contents.next_doc)
+        data = encode(record)
+        self._contents.put(data, sensitive=bool(record.classes))
+        return Saved(record, digest_of(data))
+
+    def _write(self, sql: str, record: Record, ungated: bool) -> Saved:
+        saved = self._put(record)
+        row = (
+            *derived_columns(record),
+            saved.record.doc,
+            self._fingerprint(record),
+            int(ungated),
+            record.ref,
+        )
+        self._tx.run(sql, row)
+        return saved
+
+    def _fingerprint(self, record: Record) -> int:
+        content = _sorted_json([record.namespace, record.fields]).encode()
+        digest = hashlib.blake2b(content, key=self._fingerprint_key, digest_size=8).digest()
+        return int.from_bytes(digest, signed=True)
+
+    def raw_rows(self) -> Iterator[tuple[int, int, Row]]:
+        """(ref, doc, derived columns) of each memory, as the table has them."""
+        after = -(2**63)
+        sql = f"SELECT ref, doc, {', '.join(_DERIVED)} FROM memories WHERE ref > ? ORDER BY ref LIMIT {_PAGE}"
+        while rows := self._tx.all(sql, (after,)):
+            yield from ((row[0], row[1], tuple(row[2:])) for row in rows)
+            after = rows[-1][0]
+
+    def raw_past_rows(self) -> list[Row]:
+        """(ref, version, doc) of each past version."""
+        return self._tx.all("SELECT ref, version, doc FROM past_versions")
+
+
+def same_fields(one: Record, other: Record) -> bool:
+    # As JSON, since Python holds 1, 1.0 and True equal.
+    return _sorted_json(one.fields) == _sorted_json(other.fields)

@@ -1,0 +1,100 @@
+"""Approval requests that are still open. An agent's process writes these rows, so none of them is authority.
+
+The call and the salt of its digest are in `contents`. The call is erased when the host answers, and the
+salt when the agent has had the answer. After that the digest cannot confirm a guessed argument.
+"""
+
+import hashlib
+import hmac
+import os
+from typing import Literal, NamedTuple
+
+from memstore.storage.backend import Transaction
+from memstore.storage.contents import Contents
+
+Status = Literal["pending", "approved", "rejected"]
+
+
+class RequestRow(NamedTuple):
+    id: str
+    agent_id: str
+    namespace: str
+    status: Status
+    created_at: float
+    expires_at: float
+    digest: str
+    salt_doc: int
+    call_doc: int | None
+    grant_id: str | None
+
+
+_COLUMNS = ", ".join(RequestRow._fields)
+
+
+def _digest(salt: bytes, call_hash: bytes) -> str:
+    return hmac.new(salt, call_hash, "sha256").hexdigest()
+
+
+class Requests:
+    def __init__(self, tx: Transaction, contents: Contents) -> None:
+        self._tx = tx
+        self._contents = contents
+
+    def file(
+        self, request_id: str, agent_id: str, namespace: str, call: bytes, now: float, until: float
+    ) -> None:
+        salt = os.urandom(16)
+        digest = _digest(salt, hashlib.sha256(call).digest())
+        docs = self._contents.put(salt, sensitive=True), self._contents.put(call, sensitive=True)
+        self._insert(RequestRow(request_id, agent_id, namespace, "pending", now, until, digest, *docs, None))
+
+    def get(self, request_id: str) -> RequestRow | None:
+        return next(iter(self._select("id = ?", request_id)), None)
+
+    def of_agent(self, agent_id: str, namespace: str) -> list[RequestRow]:
+        return self._select("agent_id = ? AND namespace = ?", agent_id, namespace)
+
+    def pending(self, now: float) -> list[RequestRow]:
+        return self._select("status = 'pending' AND expires_at > ?", now)
+
+    def expired(self, now: float) -> list[RequestRow]:
+        return self._select("expires_at <= ?", now)
+
+    def for_call(self, rows: list[RequestRow], call: bytes) -> RequestRow | None:
+        """The one among `rows` whose digest is this call's."""
+        call_hash = hashlib.sha256(call).digest()
+        salts = self._contents.get_many([row.salt_doc for row in rows])
+        matches = (
+            row for row, salt in zip(rows, salts, strict=True) if _digest(salt, call_hash) == row.digest
+        )
+        return next(matches, None)
+
+    def call(self, row: RequestRow) -> bytes:
+        return self._contents.get(row.call_doc or 0)
+
+    def answer(self, row: RequestRow, status: Status, until: float, grant_id: str | None) -> None:
+        self._contents.erase([row.call_doc or 0])
+        self._replace(row._replace(status=status, expires_at=until, call_doc=None, grant_id=grant_id))
+
+    def close(self, row: RequestRow) -> None:
+        self._contents.erase([doc for doc in (row.salt_doc, row.call_doc) if doc])
+        self._tx.run("DELETE FROM requests WHERE id = ?", (row.id,))
+
+    def reseal(self, into: Contents) -> None:
+        """Move every request's contents to rows under another key."""
+        for row in self._select("1 = 1"):
+            old = [doc for doc in (row.salt_doc, row.call_doc) if doc]
+            new = [into.put(data, sensitive=True) for data in self._contents.get_many(old)]
+            self._contents.erase(old)
+            self._replace(row._replace(salt_doc=new[0], call_doc=new[1] if row.call_doc else None))
+
+    def _select(self, condition: str, *params: object) -> list[RequestRow]:
+        rows = self._tx.all(f"SELECT {_COLUMNS} FROM requests WHERE {condition}", params)
+        return sorted(map(RequestRow._make, rows), key=lambda row: row.salt_doc)
+
+    def _insert(self, row: RequestRow) -> None:
+        self._tx.run(f"INSERT INTO requests ({_COLUMNS}) VALUES ({','.join('?' * len(row))})", row)
+
+    def _replace(self, row: RequestRow) -> None:
+        self._tx.run("DELETE FROM requests WHERE id = ?", (row.id,))
+        self._insert(row)

@@ -1,0 +1,122 @@
+"""The tables, declared once for every back end.
+
+Each entry of `MIGRATIONS` takes a store from one format version to the next. A released entry never
+changes: a change of format is a new entry.
+"""
+
+from collections.abc import Iterator, Mapping
+
+_FORMAT_1 = (
+    "CREATE TABLE settings (id {key}, revision {text} NOT NULL, document {text} NOT NULL)",
+    # The only table with a memory's text. See contents.py for why its rows never move.
+    "CREATE TABLE contents (doc {key}, body {bytes} NOT NULL)",
+    """CREATE TABLE memories (
+        ref {key},
+        space {text} NOT NULL,
+        id {text} NOT NULL,
+        doc {int} NOT NULL,
+        version {int} NOT NULL,
+        writer {text} NOT NULL,
+        held {int} NOT NULL,
+        status {text} NOT NULL,
+        classes {text} NOT NULL,
+        governed {int} NOT NULL,
+        ungated {int} NOT NULL,
+        pinned {int} NOT NULL,
+        expires_at {real},
+        fingerprint {int} NOT NULL,
+        UNIQUE (space, id),
+        CONSTRAINT sensitive_needs_authority CHECK (classes = '' OR governed = 1 OR held = 1 OR ungated = 1)
+    )""",
+    "CREATE INDEX memories_by_fingerprint ON memories (fingerprint)",
+    "CREATE INDEX memories_pinned ON memories (space) WHERE pinned = 1",
+    "CREATE INDEX memories_held ON memories (space, id) WHERE held = 1",
+    """CREATE TABLE past_versions (
+        ref {int} NOT NULL, version {int} NOT NULL, doc {int} NOT NULL, PRIMARY KEY (ref, version)
+    ) {clustered}""",
+    """CREATE TABLE log (
+        seq {key},
+        at {int} NOT NULL,
+        event {text} NOT NULL,
+        outcome {text},
+        actor {text} NOT NULL,
+        namespace {text},
+        memory_id {text},
+        ref {int},
+        classes {text} NOT NULL,
+        detail {text} NOT NULL,
+        hash {text} NOT NULL
+    )""",
+    # Erasures that are committed, but whose old pages the database may still hold.
+    "CREATE TABLE unpurged (seq {key})",
+    # Only the host writes these two. A grant's columns after `document` are derived from it.
+    """CREATE TABLE grants (
+        seq {key},
+        salt {text} NOT NULL,
+        document {text} NOT NULL,
+        id {text} NOT NULL UNIQUE,
+        agent_id {text} NOT NULL,
+        namespace {text} NOT NULL,
+        live_until {int} NOT NULL,
+        match_key {int} NOT NULL,
+        without_agent_id {int},
+        without_action_type {int},
+        without_target_resource {int},
+        without_recipient {int},
+        without_scope {int}
+    )""",
+    "CREATE INDEX grants_by_agent ON grants (agent_id, seq)",
+    "CREATE INDEX grants_by_match ON grants (match_key, namespace, live_until)",
+    "CREATE INDEX grants_near_agent ON grants (without_agent_id, namespace, live_until)",
+    "CREATE INDEX grants_near_action ON grants (without_action_type, namespace, live_until)",
+    "CREATE INDEX grants_near_resource ON grants (without_target_resource, namespace, live_until)",
+    "CREATE INDEX grants_near_recipient ON grants (without_recipient, namespace, live_until)",
+    "CREATE INDEX grants_near_scope ON grants (without_scope, namespace, live_until)",
+    "CREATE TABLE roles (agent_id {text} PRIMARY KEY, salt {text} NOT NULL, document {text} NOT NULL)",
+    # Running figures, one row for each use. An agent's process needs only to read and insert.
+    """CREATE TABLE grant_uses (
+        grant_id {text} NOT NULL, uses {int} NOT NULL, total {text} NOT NULL, PRIMARY KEY (grant_id, uses)
+    ) {clustered}""",
+    "CREATE INDEX grant_uses_by_total ON grant_uses (grant_id, total)",
+    """CREATE TABLE requests (
+        id {text} PRIMARY KEY,
+        agent_id {text} NOT NULL,
+        namespace {text} NOT NULL,
+        status {text} NOT NULL,
+        created_at {real} NOT NULL,
+        expires_at {real} NOT NULL,
+        digest {text} NOT NULL,
+        salt_doc {int} NOT NULL,
+        call_doc {int},
+        grant_id {text}
+    )""",
+    "CREATE INDEX requests_by_agent ON requests (agent_id, namespace)",
+    "CREATE INDEX requests_by_expiry ON requests (expires_at)",
+    # The search index. It is derived from the tables above and is rebuilt when its version changes.
+    """CREATE TABLE index_tail (
+        space {text} NOT NULL, doc {int} NOT NULL, expires_at {real}, terms {bytes} NOT NULL,
+        PRIMARY KEY (space, doc)
+    ) {clustered}""",
+    """CREATE TABLE index_segments (
+        stamp {key}, space {text} NOT NULL, first_doc {int} NOT NULL, last_doc {int} NOT NULL,
+        data {bytes} NOT NULL
+    )""",
+    "CREATE INDEX index_segments_by_space ON index_segments (space, first_doc, last_doc)",
+    """CREATE TABLE index_policies (
+        term {int} NOT NULL, space {text} NOT NULL, doc {int} NOT NULL, PRIMARY KEY (term, space, doc)
+    ) {clustered}""",
+    "CREATE INDEX index_policies_by_doc ON index_policies (doc)",
+)
+
+MIGRATIONS: tuple[tuple[str, ...], ...] = (_FORMAT_1,)
+
+
+def format_version() -> int:
+    return len(MIGRATIONS)
+
+
+def statements_from(version: int, types: Mapping[str, str]) -> Iterator[str]:
+    """What takes a store at this version to the current one, in a back end's own types."""
+    for migration in MIGRATIONS[version:]:
+        for statement in migration:
+            yield statement.format_map(types)

@@ -1,0 +1,107 @@
+"""Recognise, create and connect to a store's SQLite file."""
+
+import errno
+import os
+import sqlite3
+import threading
+from contextlib import closing
+from pathlib import Path
+
+from memstore.errors import NotAStore, StorageError, StoreCorrupt, StoreFull, StoreLocked, StoreReadOnly
+from memstore.storage.schema import format_version
+
+APPLICATION_ID = 0x4D454D53  # "MEMS"
+
+# Closing any descriptor of a file drops every POSIX lock that the process has on it, SQLite's too.
+# So a store's file is opened by hand only to create it, before another thread can connect.
+_creating = threading.Lock()
+
+
+def translate(error: sqlite3.Error | OSError, name: object) -> StorageError:
+    """The typed error for a failure of SQLite or of the file system."""
+    if isinstance(error, OSError):
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            return StoreFull(f"{name}: the disk is full")
+        if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+            return StoreReadOnly(f"{name}: {error.strerror}")
+        if error.errno == errno.ENOENT:
+            return StorageError(f"{name}: its folder does not exist")
+        return StorageError(f"{name}: {error.strerror}")
+    code = getattr(error, "sqlite_errorcode", None)
+    if code is None:
+        # The module's own errors quote the row that it could not decode.
+        return StoreCorrupt(f"{name}: the database is damaged (a row cannot be read); restore a backup")
+    if code == sqlite3.SQLITE_IOERR_SHMSIZE or code & 0xFF == sqlite3.SQLITE_FULL:
+        return StoreFull(f"{name}: the disk is full; nothing was written")
+    if code == sqlite3.SQLITE_IOERR_WRITE:
+        return StoreFull(f"{name}: the disk refused a write: it is full, over a size limit, or failing")
+    match code & 0xFF:
+        case sqlite3.SQLITE_BUSY | sqlite3.SQLITE_LOCKED:
+            return StoreLocked(f"{name}: locked by another connection for longer than the timeout")
+        case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_PERM:
+            return StoreReadOnly(f"{name}: the file or its folder is read-only")
+        case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
+            return StoreCorrupt(f"{name}: the database is truncated or corrupt; restore a backup")
+        case sqlite3.SQLITE_CANTOPEN:
+            return StorageError(f"{name}: cannot be opened; check the permissions of the file and its folder")
+    return StorageError(f"{name}: {error} ({error.sqlite_errorname})")
+
+
+def create_private_file(path: Path) -> bool:
+    """Make an empty file that only its owner can read. False if the path is taken."""
+    with _creating:
+        try:
+            os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+        except FileExistsError:
+            return False
+    return True
+
+
+def check_format(connection: sqlite3.Connection, name: object) -> int:
+    """The store's format version; 0 for a database with nothing in it."""
+    application, version, pages = connection.execute(
+        "SELECT * FROM pragma_application_id, pragma_user_version, pragma_page_count"
+    ).fetchone()
+    if application != APPLICATION_ID and (pages > 1 or application or version):
+        raise NotAStore(f"{name}: not a memstore database; `memstore admit --dry-run` audits other stores")
+    if version > format_version():
+        raise NotAStore(
+            f"{name}: written in format {version}, newer than this memstore's {format_version()}; upgrade it"
+        )
+    return int(version)
+
+
+def check_untouched(path: Path) -> None:
+    """Refuse a foreign or newer file. Any ordinary open would write to it or beside it."""
+    if not path.is_file():
+        raise NotAStore(f"{path}: not a memstore database (not a file)")
+    size = path.stat().st_size
+    if size == 0:
+        return
+    try:
+        with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as connection:
+            # Reads the header even of a truncated file, so that a foreign one is still left alone.
+            connection.execute("PRAGMA writable_schema = ON")
+            ours = connection.execute("PRAGMA application_id").fetchone()[0] == APPLICATION_ID
+            if not ours:
+                raise NotAStore(
+                    f"{path}: not a memstore database; `memstore admit --dry-run` audits other stores"
+                )
+            check_format(connection, path)
+    except sqlite3.DatabaseError as error:
+        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
+            raise NotAStore(f"{path}: not a memstore database, or its header is corrupt") from None
+        # This look takes no lock and may have met a write in progress. The real open will say.
+
+
+def connect(target: str, busy_timeout: float) -> sqlite3.Connection:
+    connection = sqlite3.connect(
+        target, uri=True, timeout=busy_timeout, isolation_level=None, check_same_thread=False
+    )
+    try:
+        connection.execute("PRAGMA secure_delete = ON")
+        connection.execute("PRAGMA synchronous = FULL")
+    except BaseException:
+        connection.close()
+        raise
+    return connection

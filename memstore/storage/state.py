@@ -1,0 +1,48 @@
+"""The saved configuration, and the few numbers with which every transaction starts."""
+
+import hashlib
+from typing import NamedTuple
+
+from memstore.storage.backend import Transaction
+from memstore.storage.log import Head
+
+
+class State(NamedTuple):
+    head: Head
+    last_doc: int
+    # Changes with the configuration. None in a store that has just been made.
+    revision: str | None
+    # The log's head at the last erasure whose old pages may still exist.
+    unpurged: int | None
+
+
+def read_state(tx: Transaction) -> State:
+    seq, digest, last_doc, revision, unpurged = tx.all(
+        "SELECT (SELECT max(seq) FROM log), (SELECT hash FROM log ORDER BY seq DESC LIMIT 1), "
+        "(SELECT max(doc) FROM contents), (SELECT revision FROM settings), (SELECT max(seq) FROM unpurged)"
+    )[0]
+    return State(Head(seq or 0, digest or ""), last_doc or 0, revision, unpurged)
+
+
+def revision_of(document: str) -> str:
+    return hashlib.sha256(document.encode()).hexdigest()
+
+
+def read_settings(tx: Transaction) -> str:
+    row = tx.one("SELECT document FROM settings")
+    return str(row[0]) if row else ""
+
+
+def write_settings(tx: Transaction, document: str) -> None:
+    tx.run("DELETE FROM settings")
+    tx.run(
+        "INSERT INTO settings (id, revision, document) VALUES (1, ?, ?)", (revision_of(document), document)
+    )
+
+
+def note_unpurged(tx: Transaction, seq: int) -> None:
+    tx.run("INSERT INTO unpurged (seq) VALUES (?) ON CONFLICT DO NOTHING", (seq,))
+
+
+def note_purged(tx: Transaction, up_to: int) -> None:
+    tx.run("DELETE FROM unpurged WHERE seq <= ?", (up_to,))

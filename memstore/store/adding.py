@@ -1,0 +1,127 @@
+"""New memories, one or many."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from memstore.admission import decision as ids
+from memstore.admission.decision import Decision, Mode, Outcome, refusal
+from memstore.admission.judge import Judge, Verdict
+from memstore.admission.markers import Markers, StrayMarker
+from memstore.admission.parsing import parse_memory
+from memstore.errors import DetectorUnavailable, InvalidInput
+from memstore.namespaces import contains
+from memstore.record import HOST, Record
+from memstore.storage.memories import same_fields
+from memstore.store.engine import Engine
+from memstore.store.principal import Principal
+from memstore.store.saving import Saver
+
+# Gives a record, or a refusal for what cannot be one.
+Parse = Callable[[Any, Judge, Mode], Record | Decision]
+Place = Callable[[Saver, Judge, Verdict], Decision]
+
+
+def admit_batch(
+    engine: Engine,
+    principal: Principal,
+    items: Iterable[Any],
+    *,
+    event: str,
+    parse: Parse,
+    place: Place,
+    detail: Mapping[str, Any] | None = None,
+) -> list[Decision]:
+    """Judge outside the write lock, then save in one transaction if the rules are still the same."""
+    if isinstance(items, Mapping | str | bytes) or not isinstance(items, Iterable):
+        raise InvalidInput("the records must be a list of memories")
+    items = list(items)
+    while True:
+        configuration = engine.configuration
+        mode = principal.mode or configuration.mode
+        try:
+            judge = engine.judge(configuration)
+        except DetectorUnavailable:
+            with engine.reading() as session:
+                if session.configuration is configuration:
+                    raise
+            continue
+        parsed = [parse(item, judge, mode) for item in items]
+        judged = iter(judge.judge_many([item for item in parsed if isinstance(item, Record)], mode))
+        verdicts = [next(judged) if isinstance(item, Record) else item for item in parsed]
+        with engine.writing() as session:
+            if session.configuration is configuration or session.configuration == configuration:
+                return _place_all(Saver(session, event, principal.name, mode, detail), judge, verdicts, place)
+
+
+def _place_all(
+    saver: Saver, judge: Judge, verdicts: Sequence[Verdict | Decision], place: Place
+) -> list[Decision]:
+    decisions = [
+        place(saver, judge, verdict) if isinstance(verdict, Verdict) else saver.refuse_malformed(verdict)
+        for verdict in verdicts
+    ]
+    return [
+        saver.supersede_late(decision, verdict.record) if isinstance(verdict, Verdict) else decision
+        for decision, verdict in zip(decisions, verdicts, strict=True)
+    ]
+
+
+def parse_new(
+    principal: Principal, memory: object, judge: Judge, mode: Mode, namespace: str
+) -> Record | Decision:
+    classes = judge.rulebook.classes
+    try:
+        record = parse_memory(memory, writer=principal.name, classes=classes, namespace=namespace)
+        if mode.protective:
+            Markers(classes).refuse_any(record.fields)
+    except InvalidInput as error:
+        return refusal(ids.SCHEMA, str(error))
+    except StrayMarker as error:
+        return refusal(ids.MARKER, str(error))
+    if not contains(principal.reach, record.namespace):
+        return refusal(ids.OUTSIDE_NAMESPACE, f"this agent writes only in {principal.namespace} and below it")
+    return record
+
+
+def add_many(
+    engine: Engine, principal: Principal, memories: Iterable[Any], namespace: str | None
+) -> list[Decision]:
+    home = principal.resolve(namespace)
+    return admit_batch(
+        engine,
+        principal,
+        memories,
+        event="add",
+        parse=lambda memory, judge, mode: parse_new(principal, memory, judge, mode, home),
+        place=lambda saver, _, verdict: place_new(saver, principal, verdict),
+    )
+
+
+def place_new(saver: Saver, principal: Principal, verdict: Verdict, *, keep_times: bool = False) -> Decision:
+    record, session = verdict.record, saver.session
+    if verdict.decision.outcome is Outcome.REFUSED:
+        return saver.save(verdict)
+    if record.id:
+        taken = session.memories.find(record.namespace, record.id)
+        candidates = [taken] if taken and same_fields(taken, record) else []
+    else:
+        taken, candidates = None, session.memories.with_same_fields(record)
+    sees_all = principal.is_host or not session.mode_for(principal).protective
+    for original in candidates:
+        # To be told "duplicate" of something withheld would confirm a guess.
+        visible = sees_all or all(span.sensitivity in principal.clearance for span in original.spans)
+        if visible and _stands_for(original, record):
+            return saver.note_duplicate(verdict, original)
+    if taken:
+        return saver.save(verdict.refused(ids.ID_TAKEN, "a memory already has this id; `update` changes one"))
+    return saver.save(verdict, keep_times=keep_times)
+
+
+def _stands_for(original: Record, record: Record) -> bool:
+    """Whether a stored memory with the same fields gives all that storing this one would."""
+    return (
+        (original.hold is None or record.hold is not None)
+        and (original.writer == HOST or record.writer != HOST)
+        and set(original.classes) >= set(record.classes)
+        and set(original.waivers) >= set(record.waivers)
+    )

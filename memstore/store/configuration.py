@@ -1,0 +1,52 @@
+"""What a store saves about itself, so that every process enforces the same."""
+
+import json
+import os
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from memstore.admission.decision import Mode
+from memstore.classes import SENSITIVE_CLASSES, by_precedence
+from memstore.errors import StoreCorrupt
+from memstore.recall.analyzer import INDEX_VERSION
+
+
+@dataclass(frozen=True, slots=True)
+class Configuration:
+    mode: Mode = Mode.ENFORCE
+    strict: bool = False
+    # The user's own rules, whole. The built-in packs come from the installed package.
+    rules: list[dict[str, Any]] = field(default_factory=list)
+    # Names of the callables that every writing process must supply.
+    detectors: list[str] = field(default_factory=list)
+    semantic: str | None = None
+    key_id: str | None = None
+    salt: str = field(default_factory=lambda: os.urandom(16).hex())
+    index_version: int = INDEX_VERSION
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return by_precedence(
+            [*SENSITIVE_CLASSES, *(name for rule in self.rules for name in rule.get("classes", ()))]
+        )
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_json(cls, document: str) -> "Configuration":
+        try:
+            saved = json.loads(document)
+            return cls(**{**saved, "mode": Mode(saved["mode"])})
+        except (ValueError, TypeError, KeyError):
+            raise StoreCorrupt("the store's saved configuration is corrupt; restore a backup") from None
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "mode": self.mode.value,
+            "packs": ["default", "strict"] if self.strict else ["default"],
+            "rules": [rule["id"] for rule in self.rules],
+            "detectors": self.detectors,
+            "semantic": self.semantic,
+            "encrypted": self.key_id is not None,
+        }

@@ -1,0 +1,82 @@
+"""Changes to a stored memory. Each goes through the gate again."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from memstore.admission import decision as ids
+from memstore.admission.decision import Decision, Mode, Outcome, refusal
+from memstore.admission.edits import judge_edit
+from memstore.admission.inspection import values_at
+from memstore.admission.judge import Judge, Verdict
+from memstore.classes import by_precedence
+from memstore.errors import InvalidInput, MemoryNotFound, VersionConflict
+from memstore.record import HOST, Record
+from memstore.store.engine import Engine
+from memstore.store.principal import Principal
+from memstore.store.saving import Saver, may_change
+
+
+def check_version(stored: Record, expected: int | None) -> None:
+    if expected is None:
+        return
+    if not isinstance(expected, int) or isinstance(expected, bool):
+        raise InvalidInput("`expected_version` must be a whole number")
+    if stored.version != expected:
+        raise VersionConflict(f"the memory is at version {stored.version}, not {expected}; read it again")
+
+
+def update(
+    engine: Engine,
+    principal: Principal,
+    memory_id: str,
+    namespace: str | None,
+    changes: Mapping[str, Any],
+    expected_version: int | None,
+) -> Decision:
+    with engine.writing() as session:
+        stored = session.require(principal, memory_id, namespace)
+        check_version(stored, expected_version)
+        mode = session.mode_for(principal)
+        saver = Saver(session, "update", principal.name, mode)
+        if not may_change(principal.name, stored):
+            return saver.save(
+                Verdict(refusal(ids.HOST_OWNED, "an agent cannot change what the host wrote"), stored)
+            )
+        verdict = judge_edit(
+            engine.judge(session.configuration),
+            stored,
+            changes,
+            writer=principal.name,
+            mode=mode,
+            by_host=principal.is_host,
+            clearance=principal.clearance,
+        )
+        if stored.hold and verdict.decision.outcome is not Outcome.REFUSED:
+            # Only a review lets a held memory out.
+            decision = replace(verdict.decision, outcome=Outcome.QUARANTINED)
+            verdict = Verdict(decision, replace(verdict.record, hold=stored.hold))
+        return saver.save(verdict, stored)
+
+
+def judge_restored(judge: Judge, earlier: Record, current: Record, mode: Mode) -> Verdict:
+    """An earlier version as the next one. It keeps its writer, and what has been learnt since."""
+    if earlier.fields["text"] == current.fields["text"]:
+        earlier = replace(earlier, classes=by_precedence([*earlier.classes, *current.classes]))
+    verdict = judge.judge(replace(earlier, hold=None), mode, values_at(current.fields, current.spans))
+    return replace(verdict, record=replace(verdict.record, hold="edit")) if verdict.record.hold else verdict
+
+
+def rollback(engine: Engine, memory_id: str, version: int, namespace: str | None) -> Decision:
+    with engine.writing() as session:
+        current = session.require(Principal(), memory_id, namespace)
+        earlier = next(
+            (past for past in session.memories.past_versions(current) if past.version == version), None
+        )
+        if earlier is None:
+            raise MemoryNotFound(
+                f"the memory has no such earlier version; it is at version {current.version}"
+            )
+        mode = session.configuration.mode
+        verdict = judge_restored(engine.judge(session.configuration), earlier, current, mode)
+        return Saver(session, "rollback", HOST, mode, {"to": earlier.version}).save(verdict, current)

@@ -1,0 +1,69 @@
+"""What the store's verbs return, other than decisions, memories and recalls."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from memstore.admission.decision import Decision
+from memstore.stored import StoredMemory
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    """Pass `cursor` back for the next page. It is None on the last one."""
+
+    items: list[StoredMemory]
+    cursor: str | None
+
+    def __iter__(self) -> Iterator[StoredMemory]:
+        return iter(self.items)
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+
+@dataclass(frozen=True, slots=True)
+class Erasure:
+    """`complete` is False while a reader keeps old pages alive; the next write, open or close finishes it."""
+
+    count: int
+    complete: bool
+
+
+@dataclass(frozen=True, slots=True)
+class HeldMemory:
+    """A memory that awaits review, and why."""
+
+    memory: StoredMemory
+    decision: Decision
+
+    @property
+    def id(self) -> str:
+        return self.memory.id
+
+    @property
+    def namespace(self) -> str:
+        return self.memory.namespace
+
+
+@dataclass(frozen=True, slots=True)
+class Rescan:
+    scanned: int
+    # Memories that gained a class or a withheld value, or were quarantined.
+    changed: int
+    quarantined: int
+
+
+@dataclass(frozen=True, slots=True)
+class Verification:
+    problems: list[str]
+    # Save this somewhere else, and pass it to a later `verify`.
+    head: str
+    entries: int
+    memories: int
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+    def __bool__(self) -> bool:
+        return self.ok

@@ -1,0 +1,118 @@
+"""Reads by id, listings, history and counts."""
+
+import base64
+import json
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+from memstore.classes import by_precedence
+from memstore.errors import InvalidInput
+from memstore.namespaces import check_name
+from memstore.record import Record
+from memstore.storage.backend import Row
+from memstore.storage.memories import Selection
+from memstore.store.engine import Engine
+from memstore.store.outcomes import Page
+from memstore.store.principal import Principal
+from memstore.store.session import Session
+from memstore.store.views import log_disclosures, view
+from memstore.stored import StoredMemory
+
+
+def get(engine: Engine, principal: Principal, memory_id: str, namespace: str | None) -> StoredMemory:
+    with engine.reading() as session:
+        record = session.require(principal, memory_id, namespace, held=principal.is_host)
+    gated = session.mode_for(principal).protective
+    log_disclosures(engine, principal, [record] if gated else [])
+    return view(record, gated=gated, clearance=principal.clearance)
+
+
+def reveal(session: Session, actor: str, record: Record) -> StoredMemory:
+    """The memory with its values, logged in the caller's write transaction."""
+    session.note("reveal", actor, record, outcome="revealed", detail={"version": record.version})
+    return view(record, gated=True, clearance=record.classes)
+
+
+def list_page(
+    engine: Engine,
+    principal: Principal,
+    selection: Selection,
+    *,
+    memory_type: str | None,
+    sensitivity: str | None,
+    limit: int,
+    cursor: str | None,
+) -> Page:
+    shown: list[tuple[Record, StoredMemory]] = []
+    with engine.reading() as session:
+        gated = session.mode_for(principal).protective
+        after = _read_cursor(cursor)
+        while len(shown) <= limit and (
+            records := session.memories.page(selection, after, min(limit + 1, 500))
+        ):
+            after = records[-1].namespace, records[-1].id
+            for record in records:
+                # Filters see the view, so they cannot match what is withheld.
+                memory = view(record, gated=gated, clearance=principal.clearance)
+                if memory_type in (None, memory.memory_type) and sensitivity in (None, *memory.classes):
+                    shown.append((record, memory))
+    page = shown[:limit]
+    log_disclosures(engine, principal, [record for record, _ in page if gated])
+    return Page([memory for _, memory in page], _write_cursor(page[-1][0]) if len(shown) > limit else None)
+
+
+def _write_cursor(last: Record) -> str:
+    return base64.urlsafe_b64encode(json.dumps([last.namespace, last.id]).encode()).decode()
+
+
+def _read_cursor(cursor: str | None) -> tuple[str, str] | None:
+    if cursor is None:
+        return None
+    try:
+        namespace, memory_id = json.loads(base64.urlsafe_b64decode(cursor))
+        return check_name(namespace, "cursor"), check_name(memory_id, "cursor")
+    except (ValueError, TypeError, RecursionError):
+        raise InvalidInput("`cursor` is not one that `list` returned") from None
+
+
+def history(engine: Engine, memory_id: str, namespace: str | None) -> list[StoredMemory]:
+    from memstore.admission.inspection import repeats, values_at
+
+    with engine.reading() as session:
+        current = session.require(Principal(), memory_id, namespace)
+        versions = [*session.memories.past_versions(current), current]
+    # A value may have been recognised, or declared, only in a later version.
+    values = [value for version in versions for value in values_at(version.fields, version.spans)]
+    views = []
+    for version in versions:
+        waived = {waiver.sensitivity for waiver in version.waivers}
+        spans = (*version.spans, *repeats(version.fields, (v for v in values if v.sensitivity not in waived)))
+        classes = by_precedence([*version.classes, *(span.sensitivity for span in spans)])
+        views.append(
+            view(replace(version, spans=spans, classes=classes), gated=session.configuration.mode.protective)
+        )
+    return views
+
+
+def stats(engine: Engine) -> dict[str, Any]:
+    with engine.reading() as session:
+        rows: list[Row] = [("held" if held else "stored", *rest) for held, *rest in session.memories.tally()]
+        for event, outcome, *rest in session.log.tally():
+            if event == "disclose" or outcome == "revealed":
+                rows.append(("revealed", *rest))
+            elif outcome in ("refused", "repaired"):
+                rows.append((outcome, *rest))
+    report: dict[str, Any] = {"log_entries": session.log.head.seq}
+    for kind in ("stored", "held", "repaired", "refused", "revealed"):
+        by_class: Counter[str] = Counter()
+        by_writer: Counter[str] = Counter()
+        for _, writer, classes, count in (row for row in rows if row[0] == kind):
+            by_writer[writer] += count
+            by_class.update(dict.fromkeys(filter(None, classes.split(",")), count))
+        report[kind] = {
+            "total": by_writer.total(),
+            "by_class": dict(sorted(by_class.items())),
+            "by_writer": dict(sorted(by_writer.items())),
+        }
+    return report

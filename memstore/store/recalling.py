@@ -1,0 +1,73 @@
+"""Recall: rank by relevance, look policies up by scope, and withhold."""
+
+from collections.abc import Sequence
+
+from memstore.admission.decision import Mode
+from memstore.classes import by_precedence
+from memstore.errors import InvalidInput
+from memstore.limits import MAX_QUERY_CHARS
+from memstore.recall.analyzer import query_terms
+from memstore.recall.results import Hit, Recall
+from memstore.recall.scope import QueryScope
+from memstore.recall.verdict import conclude
+from memstore.record import Record
+from memstore.store.engine import Engine
+from memstore.store.principal import Principal
+from memstore.store.session import Session
+from memstore.store.views import log_disclosures, view
+
+
+def check_count(number: object, name: str) -> int:
+    if not isinstance(number, int) or isinstance(number, bool) or not 0 < number < 2**31:
+        raise InvalidInput(f"`{name}` must be a whole number, at least 1")
+    return number
+
+
+def covering_policies(session: Session, namespace: str, text: str) -> list[Record]:
+    """The live policies, in the namespace, below it or above it, that have this text in scope."""
+    scope = QueryScope(text)
+    return [
+        policy
+        for policy in session.memories.load(session.index_tables.policies(namespace, scope.keys()))
+        if policy.is_live(session.now) and scope.is_covered_by(policy.fields["governs"])
+    ]
+
+
+def recall(engine: Engine, principal: Principal, query: str, k: int, namespace: str | None) -> Recall:
+    if not isinstance(query, str):
+        raise InvalidInput(f"the query must be a string, not {type(query).__name__}")
+    if len(query) > MAX_QUERY_CHARS:
+        raise InvalidInput(f"the query is longer than the limit of {MAX_QUERY_CHARS:,} characters")
+    check_count(k, "k")
+    scope = principal.resolve_tree(namespace)
+    terms = query_terms(query)
+    with engine.reading() as session:
+        mode = session.mode_for(principal)
+        ranked = engine.corpora.corpus(session.index_tables, session.log, scope).top(terms, k, session.now)
+        found = session.memories.load([doc for doc, _ in ranked])
+        pinned = session.memories.pinned(scope, session.now)
+        policies = covering_policies(session, scope, query)
+
+    def answer(*, gated: bool) -> Recall:
+        def hits(records: Sequence[Record], scores: Sequence[float]) -> list[Hit]:
+            views = (view(record, gated=gated, clearance=principal.clearance) for record in records)
+            return list(map(Hit, views, scores or [0.0] * len(records)))
+
+        scores = [score for _, score in ranked]
+        return conclude(query, hits(found, scores), hits(pinned, ()), hits(policies, ()), gated=gated)
+
+    result = answer(gated=mode.protective)
+    if mode.protective:
+        log_disclosures(engine, principal, [*found, *pinned, *policies])
+    elif mode is Mode.SHADOW:
+        _log_difference(engine, principal, result, answer(gated=True))
+    return result
+
+
+def _log_difference(engine: Engine, principal: Principal, given: Recall, gated: Recall) -> None:
+    shown = [*gated.hits, *gated.pinned, *gated.policies]
+    classes = by_precedence(name for hit in shown for name in hit.classes)
+    if classes or gated.action != given.action:
+        detail = {"would_be": gated.action, "would_withhold": sum(hit.withheld for hit in shown)}
+        with engine.writing() as session:
+            session.log.append("recall", principal.name, outcome=given.action, classes=classes, detail=detail)

@@ -1,0 +1,108 @@
+"""Work on every memory at once: a change of configuration, a rescan, a new key. Each is one transaction."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+
+from memstore.admission.decision import Mode, Outcome
+from memstore.admission.judge import Judge
+from memstore.detect import Detector
+from memstore.recall.analyzer import INDEX_VERSION
+from memstore.record import HOST, Record
+from memstore.storage.cipher import Cipher
+from memstore.storage.log import EVERY_MEMORY
+from memstore.storage.state import read_state
+from memstore.store.authority import reseal_requests
+from memstore.store.configuration import Configuration
+from memstore.store.engine import Engine, build_judge
+from memstore.store.erasure import compact
+from memstore.store.opening import save_configuration
+from memstore.store.outcomes import Rescan
+from memstore.store.session import Session
+
+
+def reconfigure(
+    engine: Engine, change: Callable[[Configuration], Configuration], detectors: Sequence[Detector]
+) -> Rescan:
+    """Save a configuration and bring what is stored under it, so that nobody sees one alone."""
+    with engine.writing() as session:
+        configuration = replace(change(session.configuration), index_version=INDEX_VERSION)
+        judge = build_judge(configuration, detectors)
+        if configuration != session.configuration:
+            save_configuration(session, configuration, "configure")
+        result = _rescan(session, judge, configuration.mode)
+    engine.detectors = detectors
+    if result.changed or (configuration.mode.protective and not session.configuration.mode.protective):
+        # The old index knew words that are values now. Only a rewrite leaves no trace of their hashes.
+        compact(engine)
+    return result
+
+
+def _rescan(session: Session, judge: Judge, mode: Mode) -> Rescan:
+    scanned = changed = quarantined = 0
+    session.index_tables.clear()
+    rewritten: list[int] = []
+    for page in session.memories.pages_by_age():
+        verdicts = judge.judge_many(page, Mode.QUARANTINE if mode.protective else mode)
+        for stored, verdict in zip(page, verdicts, strict=True):
+            fails = mode.protective and verdict.decision.outcome is not Outcome.ADMITTED
+            record = replace(verdict.record, hold=stored.hold or ("rescan" if fails else None))
+            digests = {}
+            for past in session.memories.past_versions(stored):
+                if mode is not Mode.OFF and (marked := judge.inspect(past).record) != past:
+                    digests[past.version] = session.memories.rewrite_past(marked).digest
+            if record == stored:
+                session.index.add(record, gated=mode.protective)
+            else:
+                record, digests[record.version] = session.memories.rewrite(
+                    record, ungated=not mode.protective
+                )
+                rewritten.append(record.doc)
+                changed += 1
+            newly_held = record.hold != stored.hold
+            quarantined += newly_held
+            if digests:
+                detail = {
+                    "digests": digests,
+                    "rules": [violation.rule for violation in verdict.decision.violations],
+                }
+                outcome = Outcome.QUARANTINED if newly_held else None
+                session.note("rescan", HOST, record, outcome=outcome, changed=True, detail=detail)
+        scanned += len(page)
+        session.index.flush()
+    # A rewritten memory has a later row than all the others, and segments are in order of row.
+    for doc in rewritten:
+        session.index.add(session.memories.load([doc])[0], gated=mode.protective)
+    result = Rescan(scanned, changed, quarantined)
+    session.log.append("rescan", HOST, ref=EVERY_MEMORY, detail=asdict(result))
+    return result
+
+
+def rotate_key(engine: Engine, cipher: Cipher) -> int:
+    """Rewrite every memory under a new key, and return how many of them are sensitive."""
+    engine.ciphers[cipher.key_id] = cipher
+    with engine.writing() as old:
+        configuration = replace(old.configuration, key_id=cipher.key_id)
+        save_configuration(old, configuration, "rotate-key")
+        # `old` reads with the old key and `new` writes with the new one, in the same transaction.
+        new = engine.session_under(old.tx, read_state(old.tx), configuration)
+        gated = configuration.mode.protective
+        new.index_tables.clear()
+        sealed = 0
+        for page in old.memories.pages_by_age():
+            for stored in page:
+                record = _move(old, new, stored, gated)
+                new.index.add(record, gated=gated)
+                sealed += bool(record.classes)
+            new.index.flush()
+        reseal_requests(old, new)
+    compact(engine)
+    return sealed
+
+
+def _move(old: Session, new: Session, stored: Record, gated: bool) -> Record:
+    digests = {
+        past.version: new.memories.rewrite_past(past).digest for past in old.memories.past_versions(stored)
+    }
+    record, digests[stored.version] = new.memories.rewrite(stored, ungated=not gated)
+    new.note("rotate-key", HOST, record, changed=True, detail={"digests": digests})
+    return record
