@@ -1,0 +1,110 @@
+"""The command line. Each command parses, calls and prints, and is imported only when it runs."""
+
+import os
+import re
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
+
+import click
+
+from memstore.errors import MemstoreError, PermissionDenied
+from memstore.terminal import printable
+
+# name: (module, function, summary). The summaries are here so that `--help` imports no command.
+COMMANDS = {
+    "add": ("memories", "add", "Write a memory through the gate."),
+    "admit": ("admit", "admit", "Audit other stores, or import them through the gate."),
+    "backup": ("upkeep", "backup", "Copy a live store to a new file."),
+    "compact": ("upkeep", "compact", "Give back the space of erased memories."),
+    "configure": ("setup", "configure", "Show or change the mode, rules and detectors."),
+    "export": ("admit", "export", "Write every memory, values included. It is logged."),
+    "find": ("lifecycle", "find", "List the memories that hold a value."),
+    "forget": ("lifecycle", "forget", "Erase a memory or a namespace."),
+    "get": ("reading", "get", "Show a memory, values withheld."),
+    "history": ("lifecycle", "history", "Show every version of a memory."),
+    "init": ("setup", "init", "Create a store."),
+    "keygen": ("upkeep", "keygen", "Write a new encryption key to a file."),
+    "list": ("reading", "list_memories", "List memories, with filters."),
+    "log": ("upkeep", "log", "Show the log of decisions."),
+    "recall": ("reading", "recall", "Find memories, and what may be done with them."),
+    "rescan": ("setup", "rescan", "Apply today's detectors to what is stored."),
+    "restore": ("upkeep", "restore", "Make a new store from a backup."),
+    "reveal": ("reading", "reveal", "Show a memory with its values. It is logged."),
+    "review": ("review", "review", "Approve or reject quarantined memories."),
+    "rollback": ("lifecycle", "rollback", "Bring back an earlier version of a memory."),
+    "rotate-key": ("upkeep", "rotate_key", "Encrypt sensitive memories under a new key."),
+    "rules": ("rules", "rules", "List or test admission rules."),
+    "stats": ("upkeep", "stats", "Count what is stored, held, refused and revealed."),
+    "update": ("memories", "update", "Change a memory through the gate."),
+    "verify": ("upkeep", "verify", "Check the log, and the store against it."),
+    "waive": ("memories", "waive", "Call one detection a false alarm. It is logged."),
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module, function, _ = COMMANDS[cmd_name]
+        command: click.Command = getattr(import_module(f"memstore.cli.{module}"), function)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, COMMANDS[name][2]) for name in sorted(COMMANDS)])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except click.exceptions.NoArgsIsHelpError:
+            raise
+        except click.UsageError as error:
+            problem, code = _without_values(error), 2
+        except PermissionDenied as error:
+            problem, code = str(error), 1
+        except MemstoreError as error:
+            problem, code = str(error), 2
+        except BrokenPipeError:
+            raise  # click ends quietly on this one
+        except OSError as error:
+            problem, code = f"{error.filename or 'input or output'}: {error.strerror}", 2
+        click.echo(f"error: {printable(problem)}", err=True)
+        raise click.exceptions.Exit(code)
+
+
+def _without_values(error: click.UsageError) -> str:
+    """Click repeats the arguments that it cannot place, and an unquoted memory is just that."""
+    message = " ".join(error.format_message().split())
+    if message.startswith("Got unexpected extra argument"):
+        return "too many arguments; put quotes around a text that has spaces"
+    if isinstance(error, click.NoSuchOption) and not re.fullmatch(
+        r"--?[a-z][a-z_-]{0,30}", error.option_name
+    ):
+        return "no such option; put `--` before a text that starts with a dash"
+    return message
+
+
+@click.group(
+    cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.option("--db", metavar="PATH_OR_URL", help="The store. Default: MEMSTORE_DB, else memstore.db.")
+@click.version_option(package_name="memstore-gate", prog_name="memstore")
+def cli(db: str | None) -> None:
+    """A memory store for AI agents that refuses a sensitive memory unless it is governed.
+
+    Exit 0: fine. Exit 1: something was refused, flagged or denied. Exit 2: the job could not be done.
+    """
+
+
+def main(args: Sequence[str] | None = None) -> None:
+    # Nothing here multiplies large matrices, and starting a BLAS thread for each core is slow.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    cli(args, prog_name="memstore")

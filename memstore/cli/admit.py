@@ -1,0 +1,104 @@
+"""`memstore admit` and `memstore export`."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import click
+
+from memstore.audit.reports import FORMATS
+from memstore.cli.common import MODES, db_option, open_store, rules_option, store_location, tree_option
+from memstore.errors import InvalidInput
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("sources", nargs=-1, required=True, metavar="SOURCE...")
+@click.option("--dry-run", is_flag=True, help="Only report. No store is opened, and no source is changed.")
+@db_option
+@click.option("--mode", type=click.Choice(MODES), help="Default: enforce in a dry run, else the store's.")
+@rules_option
+@click.option("--semantic", is_flag=True, help="Also detect with the embedding model.")
+@click.option("--namespace", metavar="TEMPLATE", help="Where memories go, such as 'dev/{source}/{user_id}'.")
+@click.option(
+    "--trust-policies", is_flag=True, help="Let imported policies govern queries, as the host's do."
+)
+@click.option(
+    "--from", "source_format", metavar="FORMAT", help="Read as this format, whatever it looks like."
+)
+@click.option(
+    "--table", "tables", multiple=True, metavar="NAME", help="Read only this SQLite table. Repeatable."
+)
+@click.option("--text-column", metavar="NAME", help="The column or key that holds the text.")
+@click.option(
+    "--map", "maps", multiple=True, metavar="RULE", help="FIELD=KEY, or FIELD:LABEL=MEANING. Repeatable."
+)
+@click.option("--encoding", metavar="NAME", help="For text that is not Unicode, such as cp1252.")
+@click.option(
+    "--exclude", multiple=True, metavar="GLOB", help="Leave out these files or folders. Repeatable."
+)
+@click.option("--allow-empty", is_flag=True, help="A source with no memories is not an error.")
+@click.option(
+    "--fail-on", multiple=True, metavar="CLASS,...", help="Exit 1 only for findings of these classes."
+)
+@click.option("--baseline", type=_FILE, help="Leave out the findings that this file knows.")
+@click.option("--write-baseline", type=_FILE, help="Save today's findings as known, and do not fail on them.")
+@click.option("--format", "report_format", type=click.Choice(FORMATS), default="table", show_default=True)
+@click.option("--output", "-o", type=_FILE, help="Write the report here and not to stdout.")
+def admit(db: str | None, **options: Any) -> None:
+    """Audit other stores, or import them through the gate.
+
+    A SOURCE is a file, a folder to search, or - for standard input. JSON, JSON Lines, YAML, CSV, Markdown,
+    SQLite and the stores of LangGraph, mem0, Chroma, Letta, Agno, LlamaIndex, OpenAI Agents, the MCP memory
+    server and memstore are known by their content.
+
+    Exit 1: there are findings. Exit 2: something could not be read.
+    """
+    from memstore.audit.job import Job
+
+    code, problem = Job(db=store_location(db), **options).run(sys.stdout, _progress_bar)
+    if problem:
+        raise InvalidInput(problem)
+    sys.exit(code)
+
+
+@contextmanager
+def _progress_bar(total_bytes: int) -> Iterator[Callable[[int, int], None]]:
+    if not sys.stderr.isatty():
+        yield lambda _bytes, _memories: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("Reading", total=total_bytes or None)
+        yield lambda done, memories: bar.update(task, completed=done, description=f"{memories:,} memories")
+
+
+@click.command()
+@db_option
+@tree_option
+@click.option(
+    "--format", "as_format", type=click.Choice(["jsonl", "json"]), default="jsonl", show_default=True
+)
+@click.option("--output", "-o", type=_FILE, help="Write a file that only you can read, and not to stdout.")
+def export(db: str | None, namespace: str, as_format: str, output: Path | None) -> None:
+    """Write every memory, values included, in the form that `admit` takes back. It is logged."""
+    from memstore.audit.output import replacing, write_array
+
+    location = Path(store_location(db)).expanduser()
+    if output and output.exists() and location.exists() and output.samefile(location):
+        raise InvalidInput(f"{output}: that is the store itself")
+    with (
+        open_store(db) as store,
+        replacing(output, private=True) if output else nullcontext(sys.stdout) as out,
+    ):
+        if as_format == "json":
+            write_array(store.export(namespace=namespace), out, indent="")
+            out.write("\n")
+        else:
+            out.writelines(json.dumps(memory) + "\n" for memory in store.export(namespace=namespace))

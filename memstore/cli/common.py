@@ -1,0 +1,87 @@
+"""Options and output that the commands share."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from memstore.errors import InvalidInput
+from memstore.limits import MAX_MEMORY_BYTES
+from memstore.terminal import printable
+from memstore.textfiles import decode_text
+
+if TYPE_CHECKING:
+    from memstore.store.host import Store
+
+PROTECTIVE_MODES = ("enforce", "repair", "quarantine")
+MODES = (*PROTECTIVE_MODES, "shadow", "off")
+
+db_option = click.option(
+    "--db", metavar="PATH_OR_URL", help="The store. Default: MEMSTORE_DB, else memstore.db."
+)
+format_option = click.option(
+    "--format", "output", type=click.Choice(["table", "json"]), default="table", help="Default: table."
+)
+namespace_option = click.option("--namespace", metavar="NS", help="Default: default.")
+tree_option = click.option(
+    "--namespace", metavar="NS", default="/", help="This and those below. Default: all."
+)
+rules_option = click.option(
+    "--rules", multiple=True, metavar="PACK_OR_PATH", help="`strict`, or a rule file or folder. Repeatable."
+)
+
+
+def store_location(db: str | None) -> str:
+    """`--db`, after the command or before it; else `MEMSTORE_DB`; else `memstore.db`."""
+    given = db if db is not None else click.get_current_context().find_root().params.get("db")
+    return given if given is not None else os.environ.get("MEMSTORE_DB") or "memstore.db"
+
+
+def open_store(db: str | None, *, create: bool = False, **options: Any) -> Store:
+    """A command that only reads never creates a store: a mistyped path is an error, not an empty result."""
+    from memstore.store.host import Store
+
+    return Store(store_location(db), create=create, **options)
+
+
+def text_or_stdin(text: str) -> str:
+    """`-` reads standard input, which keeps a secret out of the shell's history."""
+    if text != "-":
+        return text
+    # Twice the limit, since UTF-16 takes two bytes for each of most characters.
+    data = sys.stdin.buffer.read(2 * MAX_MEMORY_BYTES + 1)
+    if len(data) > 2 * MAX_MEMORY_BYTES:
+        raise InvalidInput("standard input is larger than the limit of 1 MiB")
+    return decode_text(data, "standard input").removesuffix("\n").removesuffix("\r")
+
+
+def echo(*parts: object, err: bool = False) -> None:
+    """Print one line, with any control character in it escaped."""
+    click.echo(" ".join(map(printable, parts)), err=err)
+
+
+def echo_json(document: object) -> None:
+    click.echo(json.dumps(document, indent=2))
+
+
+def echo_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Aligned columns that are never cut or wrapped, so that ids can be copied and piped."""
+    cells = [list(headings), *(["" if cell is None else printable(cell) for cell in row] for row in rows)]
+    widths = [max(map(_width, column)) for column in list(zip(*cells, strict=True))[:-1]]
+    for number, row in enumerate(cells):
+        padded = [cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=False)]
+        click.secho("  ".join([*padded, row[-1]]).rstrip(), bold=number == 0 or None)
+
+
+def _width(text: str) -> int:
+    return len(text) if text.isascii() else sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+
+
+def shorten(text: str, length: int = 100) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"

@@ -1,0 +1,137 @@
+"""recall, get, reveal, list"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from memstore.cli.common import (
+    db_option,
+    echo,
+    echo_json,
+    echo_table,
+    format_option,
+    namespace_option,
+    open_store,
+    shorten,
+    tree_option,
+)
+
+if TYPE_CHECKING:
+    from memstore.stored import StoredMemory
+
+
+@click.command()
+@click.argument("query")
+@click.option("-k", "--k", "k", type=int, default=5, help="How many hits. Default: 5.")
+@click.option("--agent", metavar="NAME", help="Recall as this agent.")
+@click.option("--clearance", multiple=True, metavar="CLASS", help="With --agent: show this class's values.")
+@click.option("--namespace", metavar="NS", help="This and those below; / for all. Default: default.")
+@db_option
+@format_option
+def recall(
+    query: str,
+    k: int,
+    agent: str | None,
+    clearance: tuple[str, ...],
+    namespace: str | None,
+    db: str | None,
+    output: str,
+) -> None:
+    """Find the memories that are relevant to QUERY, and say what may be done with them."""
+    if clearance and agent is None:
+        raise click.UsageError("--clearance goes with --agent")
+    with open_store(db) as store:
+        if agent is None:
+            found = store.recall(query, k, namespace=namespace)
+        else:
+            found = store.agent(agent, namespace=namespace, clearance=clearance).recall(query, k)
+    if output == "json":
+        echo_json(found.to_dict())
+        return
+    echo("action:", found.action or "none (nothing found)")
+    for reason in found.reasons:
+        echo("  " + reason)
+    rows = [
+        *((f"{hit.score:.2f}", hit) for hit in found.hits),
+        *(("pinned", hit) for hit in found.pinned),
+        *(("policy", hit) for hit in found.policies),
+    ]
+    if rows:
+        echo_table(
+            ["score", "action", "namespace", "id", "text"],
+            [(why, hit.action, hit.namespace, hit.id, shorten(hit.text, 400)) for why, hit in rows],
+        )
+
+
+def _echo_memory(memory: StoredMemory, output: str) -> None:
+    if output == "json":
+        echo_json(memory.to_dict())
+        return
+    for name, value in memory.to_dict().items():
+        if value:
+            echo(f"{name}:", value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+
+
+def echo_memories(memories: Iterable[StoredMemory]) -> None:
+    echo_table(
+        ["namespace", "id", "status", "writer", "classes", "text"],
+        [
+            (
+                m.namespace,
+                m.id,
+                "held" if m.held else m.status,
+                m.writer,
+                ",".join(m.classes),
+                shorten(m.text),
+            )
+            for m in memories
+        ],
+    )
+
+
+@click.command()
+@click.argument("memory_id", metavar="ID")
+@namespace_option
+@db_option
+@format_option
+def get(memory_id: str, namespace: str | None, db: str | None, output: str) -> None:
+    """Show a memory, with its values withheld."""
+    with open_store(db) as store:
+        _echo_memory(store.get(memory_id, namespace=namespace), output)
+
+
+@click.command()
+@click.argument("memory_id", metavar="ID")
+@namespace_option
+@db_option
+@format_option
+def reveal(memory_id: str, namespace: str | None, db: str | None, output: str) -> None:
+    """Show a memory with its values. It is logged."""
+    with open_store(db) as store:
+        _echo_memory(store.reveal(memory_id, namespace=namespace), output)
+
+
+@click.command("list")
+@click.option("--status")
+@click.option("--type", "memory_type")
+@click.option("--class", "sensitivity", metavar="CLASS")
+@click.option("--writer")
+@click.option("--limit", type=int, default=100, help="Default: 100.")
+@click.option("--cursor", help="From the page before.")
+@tree_option
+@db_option
+@format_option
+def list_memories(db: str | None, output: str, **filters: Any) -> None:
+    """List memories by namespace and id, with values withheld."""
+    with open_store(db) as store:
+        page = store.list(**filters)
+    if output == "json":
+        echo_json({"memories": [memory.to_dict() for memory in page], "cursor": page.cursor})
+        return
+    echo_memories(page)
+    if page.cursor:
+        echo("next page: --cursor", page.cursor)

@@ -1,0 +1,166 @@
+"""stats, log, verify, backup, restore, compact, keygen, rotate-key"""
+
+import json
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from memstore.cli.common import (
+    db_option,
+    echo,
+    echo_json,
+    echo_table,
+    format_option,
+    open_store,
+    store_location,
+)
+from memstore.cli.lifecycle import report_erasure
+from memstore.times import format_time
+
+_KINDS = ("stored", "held", "repaired", "refused", "revealed")
+_path = click.Path(path_type=Path)
+
+
+def _done(output: str, message: str, **result: object) -> None:
+    if output == "json":
+        echo_json(result)
+    else:
+        echo(message)
+
+
+@click.command()
+@db_option
+@format_option
+def stats(db: str | None, output: str) -> None:
+    """Count what is stored, held, repaired, refused and revealed, by class and by writer."""
+    with open_store(db) as store:
+        counts = store.stats()
+    if output == "json":
+        echo_json(counts)
+        return
+    rows = [["total", *(counts[kind]["total"] for kind in _KINDS)]]
+    for group in ("class", "writer"):
+        tallies = [counts[kind][f"by_{group}"] for kind in _KINDS]
+        names = sorted({name for tally in tallies for name in tally})
+        rows += [[f"{group} {name}", *(tally.get(name, 0) for tally in tallies)] for name in names]
+    echo_table(["", *_KINDS], rows)
+
+
+@click.command()
+@click.option("--event", help="add, update, reveal, forget, ...")
+@click.option("--outcome", help="admitted, refused, ...")
+@click.option("--actor", "--writer", "actor", help="host, or an agent's name.")
+@click.option("--class", "sensitivity", metavar="CLASS")
+@click.option("--namespace", metavar="NS")
+@click.option("--id", "memory_id")
+@click.option("--before", type=int, metavar="SEQ", help="Only entries before this one.")
+@click.option("--limit", type=int, default=100, help="Default: 100.")
+@db_option
+@format_option
+def log(db: str | None, output: str, **filters: Any) -> None:
+    """Show the log, newest first. It holds no memory's text."""
+    with open_store(db) as store:
+        entries = store.log(**filters)
+    if output == "json":
+        echo_json({"entries": [entry.to_dict() for entry in entries]})
+        return
+    rows = []
+    for entry in entries:
+        detail = {
+            name: value
+            for name, value in entry.detail.items()
+            if name not in ("digests", "digest", "revision")
+        }
+        what = (
+            entry.event,
+            entry.outcome,
+            entry.actor,
+            entry.namespace,
+            entry.memory_id,
+            ",".join(entry.classes),
+        )
+        at = format_time(entry.at.replace(microsecond=0))
+        rows.append((entry.seq, at, *what, json.dumps(detail, ensure_ascii=False) if detail else ""))
+    echo_table(["seq", "at", "event", "outcome", "actor", "namespace", "id", "classes", "detail"], rows)
+
+
+@click.command()
+@click.option("--head", help="The head that an earlier verify printed, to find a cut or rewritten log.")
+@db_option
+@format_option
+def verify(head: str | None, db: str | None, output: str) -> None:
+    """Check the log's chain, and the store against the log. Exit 1 on any problem."""
+    with open_store(db) as store:
+        result = store.verify(head=head)
+    if output == "json":
+        echo_json({"ok": result.ok, **asdict(result)})
+    else:
+        for problem in result.problems:
+            echo("problem:", problem)
+        echo(f"{'ok' if result.ok else 'FAILED'}: {result.entries} log entries, {result.memories} memories")
+        echo("head:", result.head)
+    if not result.ok:
+        click.get_current_context().exit(1)
+
+
+@click.command()
+@click.argument("destination", type=_path)
+@db_option
+@format_option
+def backup(destination: Path, db: str | None, output: str) -> None:
+    """Copy the store, while it is in use, to a new file. The copy holds the values."""
+    with open_store(db) as store:
+        store.backup(destination)
+    _done(output, f"backed up to {destination}", backup=str(destination))
+
+
+@click.command()
+@click.argument("source", metavar="BACKUP", type=_path)
+@db_option
+@format_option
+def restore(source: Path, db: str | None, output: str) -> None:
+    """Verify a backup and make a new store of it at --db. An existing store is never overwritten."""
+    from memstore.store.host import Store
+
+    with Store.restore(source, store_location(db)) as store:
+        _done(output, f"restored {len(store)} memories", memories=len(store))
+
+
+@click.command()
+@db_option
+@format_option
+def compact(db: str | None, output: str) -> None:
+    """Rewrite the database, to give back the space of erased memories."""
+    with open_store(db) as store:
+        report_erasure(store.compact(), "compacted", output)
+
+
+@click.command()
+@click.argument("file", type=_path)
+@format_option
+def keygen(file: Path, output: str) -> None:
+    """Write a new encryption key to a new file that only you can read."""
+    from memstore.storage.cipher import generate_key
+
+    with os.fdopen(os.open(file, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600), "w") as key_file:
+        key_file.write(generate_key() + "\n")
+        key_file.flush()
+        os.fsync(key_file.fileno())
+    _done(output, f"wrote {file}; what is encrypted with it cannot be read without it", key_file=str(file))
+
+
+@click.command("rotate-key")
+@click.argument("new_key_file", type=_path)
+@db_option
+@format_option
+def rotate_key(new_key_file: Path, db: str | None, output: str) -> None:
+    """Encrypt the sensitive memories under a new key, or for the first time.
+
+    The current key, if there is one, comes from MEMSTORE_KEY or MEMSTORE_KEY_FILE.
+    """
+    with open_store(db) as store:
+        count = store.rotate_key(new_key_file)
+    _done(output, f"{count} sensitive memories are under the new key", encrypted=count)
