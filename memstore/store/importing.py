@@ -33,7 +33,7 @@ def import_many(engine: Engine, records: Iterable[Any], mode: Mode | None, trust
 
     def parse(item: object, judge: Judge, _: Mode) -> Record | Decision:
         try:
-            return _parse(item, judge, trusted)
+            return parse_import(item, judge, trusted)
         except InvalidInput as error:
             return refusal(ids.SCHEMA, str(error))
 
@@ -47,7 +47,7 @@ def import_many(engine: Engine, records: Iterable[Any], mode: Mode | None, trust
     )
 
 
-def _parse(item: object, judge: Judge, trusted: bool) -> Record:
+def parse_import(item: object, judge: Judge, trusted: bool) -> Record:
     memory = dict(item) if isinstance(item, Mapping) else item
     extra = {}
     if isinstance(memory, dict):
