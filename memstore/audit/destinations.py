@@ -1,0 +1,164 @@
+"""Where memories go: to the gate alone in a dry run, or through it into a store."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from memstore.admission.decision import SCHEMA, Decision, Mode, Outcome, Violation, refusal
+from memstore.admission.judge import Judge
+from memstore.admission.options import parse_mode, semantic_model
+from memstore.admission.rule_files import Document, read_rules
+from memstore.admission.rules import Rulebook
+from memstore.audit.entries import Record
+from memstore.audit.names import GRADES
+from memstore.audit.readers.own_store import saved_configuration
+from memstore.audit.report import ID_COLLISION
+from memstore.audit.sources import Source
+from memstore.errors import ConfigurationError, InvalidInput
+from memstore.record import Record as Parsed
+from memstore.store.configuration import Configuration
+from memstore.store.host import Store
+from memstore.store.importing import parse_import
+
+_GRADES_RULE: Document = {"id": "imported-grades", "classes": {grade: {} for grade in GRADES}}
+_COLLISION = Violation(
+    ID_COLLISION, "another file or table has a different memory with this id and namespace"
+)
+
+
+def _judge_under(*configurations: Configuration) -> Judge:
+    """The rules of all, with a later one replacing an earlier one of the same id."""
+    rules = {rule["id"]: rule for one in configurations for rule in (_GRADES_RULE, *one.rules)}
+    rulebook = Rulebook(any(one.strict for one in configurations), list(rules.values()))
+    return Judge(rulebook, semantic=configurations[-1].semantic)
+
+
+def _configuration(rules: Sequence[str], semantic: bool) -> Configuration:
+    strict, documents = read_rules(list(rules))
+    return Configuration(strict=strict, rules=documents, semantic=semantic_model(semantic))
+
+
+class Destination(ABC):
+    dry_run: bool
+    mode: Mode
+
+    def __init__(self, configuration: Configuration, trust_policies: bool) -> None:
+        self.judge = _judge_under(configuration)
+        self.notes: Counter[str] = Counter()
+        self._configuration, self._trusted = configuration, trust_policies
+
+    @abstractmethod
+    def admit(self, memories: list[dict[str, Any]], records: list[Record]) -> list[Decision]:
+        """One decision for each memory. `records` are what they were read from, all in one source."""
+
+    def check(self, memories: list[dict[str, Any]]) -> list[Decision]:
+        """What `enforce` would say of things that are not going in."""
+        return _decide(self.judge, memories, Mode.ENFORCE, trusted=False)
+
+    def objections(self, memory: dict[str, Any], record: Record, source: Source) -> tuple[Violation, ...]:
+        return ()
+
+    def close(self) -> None:  # noqa: B027 (a dry run holds nothing open)
+        pass
+
+
+def _decide(judge: Judge, memories: list[dict[str, Any]], mode: Mode, *, trusted: bool) -> list[Decision]:
+    """As an import decides, less what only the store knows: duplicates, taken ids and the cap on pins."""
+    parsed: list[Parsed | Decision] = []
+    for memory in memories:
+        try:
+            parsed.append(parse_import(memory, judge, trusted))
+        except InvalidInput as error:
+            parsed.append(refusal(SCHEMA, str(error)))
+    verdicts = iter(judge.judge_many([item for item in parsed if isinstance(item, Parsed)], mode))
+    decisions = []
+    for item in parsed:
+        decision = item if isinstance(item, Decision) else next(verdicts).decision
+        is_held = isinstance(item, Parsed) and item.hold
+        decisions.append(replace(decision, outcome=Outcome.QUARANTINED) if is_held else decision)
+    return decisions
+
+
+class DryRun(Destination):
+    dry_run = True
+
+    def __init__(
+        self, mode: str | None, rules: Sequence[str], *, semantic: bool, trust_policies: bool
+    ) -> None:
+        super().__init__(_configuration(rules, semantic), trust_policies)
+        self.mode = parse_mode(mode or Mode.ENFORCE)
+        self._for_store: tuple[Configuration, Judge] | None = None
+
+    def admit(self, memories: list[dict[str, Any]], records: list[Record]) -> list[Decision]:
+        saved = records[0].configuration if records else None
+        if saved is None:
+            return _decide(self.judge, memories, self.mode, trusted=self._trusted)
+        # A memstore database is judged with its own rules, writers and waivers, and the new rules on top.
+        if self._for_store is None or self._for_store[0] is not saved:
+            self._for_store = saved, _judge_under(saved, self._configuration)
+        return _decide(self._for_store[1], memories, self.mode, trusted=True)
+
+
+class Import(Destination):
+    """The store is opened for the first memory, so that a source with none leaves no empty store behind."""
+
+    dry_run = False
+
+    def __init__(
+        self, location: str, mode: str | None, rules: Sequence[str], *, semantic: bool, trust_policies: bool
+    ) -> None:
+        wanted = _configuration(rules, semantic)
+        saved = saved_configuration(location)
+        if saved is not None:
+            own = [rule for rule in saved.rules if rule["id"] != _GRADES_RULE["id"]]
+            if (rules and (saved.strict, own) != (wanted.strict, wanted.rules)) or semantic > bool(
+                saved.semantic
+            ):
+                raise ConfigurationError("the store has other rules or detectors; see `memstore configure`")
+        super().__init__(saved or wanted, trust_policies)
+        self._own_mode = parse_mode(mode, protective=True) if mode else None
+        self.mode = self._own_mode or self._configuration.mode
+        self._location = location
+        self._store: Store | None = None
+        # For the hash of each namespace and id, the hashes of its origin and its text in one number.
+        self._first_seen: dict[int, int] = {}
+
+    def objections(self, memory: dict[str, Any], record: Record, source: Source) -> tuple[Violation, ...]:
+        """Two files that both count from 1 would otherwise replace each other's memories."""
+        if "id" not in memory:
+            return ()
+        origin, text = (
+            hash(part) % 2**30 for part in ((source.name, record.place.table), str(memory["text"]))
+        )
+        first = self._first_seen.setdefault(
+            hash((str(memory["namespace"]), str(memory["id"]))), origin << 30 | text
+        )
+        if first % 2**30 == text:
+            return ()
+        if first >> 30 != origin:
+            return (_COLLISION,)
+        self.notes["an id came twice in one source; the later text is the newer version"] += 1
+        return ()
+
+    def admit(self, memories: list[dict[str, Any]], records: list[Record]) -> list[Decision]:
+        if not memories:
+            return []
+        if self._store is None:
+            self._store = Store(self._location, rules=self._rules(), semantic=self._configuration.semantic)
+        defined = self._configuration.classes
+        if any((grade := m.get("resource_sensitivity")) in GRADES and grade not in defined for m in memories):
+            self._configuration = replace(
+                self._configuration, rules=[*self._configuration.rules, _GRADES_RULE]
+            )
+            self._store.configure(rules=self._rules())
+            self.notes["the rule imported-grades was added, to define classes such as high"] += 1
+        return self._store.import_many(memories, mode=self._own_mode, trust_policies=self._trusted)
+
+    def _rules(self) -> list[str | Document]:
+        return [*(["strict"] if self._configuration.strict else []), *self._configuration.rules]
+
+    def close(self) -> None:
+        if self._store is not None:
+            self._store.close()

@@ -1,0 +1,82 @@
+"""What a reader yields. A reader never raises because of its input: it yields `Unreadable`."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from memstore.audit.names import TEXT_KEYS
+
+if TYPE_CHECKING:
+    from memstore.store.configuration import Configuration
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Where in its source an entry is. `part` is a path within the line or row, such as `results[3]`."""
+
+    line: int | None = None
+    table: str | None = None
+    row: int | None = None
+    part: str = ""
+
+
+WHOLE_SOURCE = Place()
+
+
+@dataclass(slots=True)
+class Record:
+    """One memory, in its writer's vocabulary."""
+
+    place: Place
+    fields: dict[str, Any] = field(repr=False)
+    format: str
+    # Any object is a memory in this store: if no key holds its text, its keys and values are the text.
+    free_form: bool = False
+    # What the memstore database that holds it has saved.
+    configuration: "Configuration | None" = None
+
+
+@dataclass(slots=True)
+class Passage:
+    """Text that is no memory, such as a heading. It is searched for values, but not counted or imported."""
+
+    place: Place
+    text: str = field(repr=False)
+    id: str | None = field(default=None, repr=False)
+    # It was deleted or replaced, and a history or a queue still holds it.
+    lingering: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Unreadable:
+    """Data that could not be audited. The cause never quotes it."""
+
+    place: Place
+    cause: str
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """Something that the user should know about a source, and that fails nothing."""
+
+    message: str
+
+
+Entry = Record | Passage | Unreadable | Note
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    format: str | None = None
+    tables: tuple[str, ...] = ()
+    # The folded keys that the user said hold the text.
+    chosen_keys: tuple[str, ...] = ()
+    encoding: str | None = None
+    exclude: tuple[str, ...] = ()
+
+    @property
+    def text_keys(self) -> tuple[str, ...]:
+        """The folded keys or columns that may hold a memory's text, best first."""
+        return self.chosen_keys or TEXT_KEYS
+
+    def allows(self, format: str) -> bool:
+        return self.format in (None, format)

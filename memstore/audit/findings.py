@@ -1,0 +1,161 @@
+"""Word a decision as a finding. Every name passes through the gate on its way in."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+from memstore.admission.decision import VALUE_IN_NAME, Decision, Violation
+from memstore.audit import report
+from memstore.audit.baseline import Fingerprints
+from memstore.audit.entries import Place
+from memstore.audit.report import Finding, Outcome
+from memstore.audit.sources import Source
+from memstore.classes import VALUE_CLASSES
+from memstore.detect import Extent
+from memstore.namespaces import DEFAULT
+
+_ROTATE = "Rotate the credential, and remove it from the source."
+_REMEDIES: dict[Outcome, str] = {
+    "refused": "Change the memory so that it meets the rule.",
+    "quarantined": "Review it with `memstore review`.",
+    "repaired": "Add the fix at the source too, if that store stays in use.",
+    "exposed": "Remove the value from the source.",
+    "lingering": "Purge the history or the queue, then VACUUM the database.",
+    "unreadable": "Repair it, or leave it out with --exclude. It is not known to be clean.",
+}
+_REMEDIES_BY_RULE = {
+    report.UNKNOWN_LABEL: "Correct the label, or say what it means with --map.",
+    report.ID_COLLISION: "Keep the sources apart with --namespace '{source}/{table|-}/{namespace}'.",
+    VALUE_IN_NAME: "Leave ids out with --map id=, or hash the namespace: --namespace '{namespace:hash}'.",
+}
+_LONGEST_NAME = 2000
+
+
+def holds_value(decision: Decision, sensitivity: str | None = None) -> bool:
+    return any(
+        found.extent != Extent.NO_VALUE and sensitivity in (None, found.sensitivity)
+        for found in decision.findings
+    )
+
+
+class Wording:
+    def __init__(self, withhold: Callable[[str], str], fingerprints: Fingerprints) -> None:
+        self._withhold, self._fingerprints = withhold, fingerprints
+        self.name = lru_cache(maxsize=4096)(self._name)
+
+    def _name(self, name: str) -> str:
+        if len(name) > _LONGEST_NAME:
+            return "[long name withheld]"
+        return self._withhold(name.encode(errors="replace").decode()) if name.strip() else name
+
+    def path(self, path: str) -> str:
+        # Part by part, so that a value in one leaves the rest to find the file by.
+        return "/".join(map(self.name, path.split("/")))
+
+    def sentence(self, message: str) -> str:
+        """A reader's message. It puts the names that it takes from its input between backticks."""
+        parts = message.split("`")
+        return "`".join(self.name(part) if index % 2 else part for index, part in enumerate(parts))
+
+    def unreadable(self, source: Source, place: Place, cause: str) -> Finding:
+        return Finding(
+            **self._where(source, place, None, None),
+            outcome="unreadable",
+            rules=[report.UNREADABLE],
+            message=self.sentence(cause),
+            remedy=_REMEDIES["unreadable"],
+        )
+
+    def finding(
+        self,
+        source: Source,
+        place: Place,
+        memory: dict[str, Any],
+        decision: Decision,
+        outcome: Outcome,
+        violations: tuple[Violation, ...],
+        *,
+        in_plaintext: bool,
+    ) -> Finding:
+        fields = list(dict.fromkeys(found.field for found in decision.findings))
+        # Where the value's extent is unsure, the gate cannot tell whether a name repeats it.
+        memory_id = self._safe_name(memory.get("id"), memory, decision) if decision.id else None
+        namespace = None
+        if "namespace" not in fields and memory.get("namespace", DEFAULT) != DEFAULT:
+            namespace = self._safe_name(memory["namespace"], memory, decision)
+        rules = list(dict.fromkeys(violation.rule for violation in violations))
+        fix = decision.fix if outcome not in ("exposed", "lingering") else None
+        remedy = next((_REMEDIES_BY_RULE[rule] for rule in rules if rule in _REMEDIES_BY_RULE), None)
+        if remedy is None and outcome == "refused" and fix:
+            remedy = "Add the fix, or import with --mode repair or --mode quarantine."
+        remedy = remedy or _REMEDIES[outcome]
+        if in_plaintext and holds_value(decision, "credential"):
+            remedy = _ROTATE if outcome == "exposed" else f"{_ROTATE} {remedy}"
+
+        where = self._where(source, place, memory_id, namespace)
+        topics = (decision.fix or {}).get("governs")
+        facts = [self.path(source.anchor), where["table"], memory_id, decision.classes, fields, topics]
+        facts += [outcome if outcome in ("exposed", "lingering") else rules]
+        return Finding(
+            **where,
+            outcome=outcome,
+            classes=list(decision.classes),
+            rules=rules,
+            fix=fix,
+            message="; ".join(dict.fromkeys(violation.message for violation in violations)),
+            remedy=remedy,
+            fields=fields,
+            detectors=list(dict.fromkeys(found.detector for found in decision.findings)),
+            fingerprint=self._fingerprints.of(facts, memory["text"], _shown(memory["text"], decision)),
+        )
+
+    def _safe_name(self, name: object, memory: dict[str, Any], decision: Decision) -> str | None:
+        if not isinstance(name, str):
+            return None
+        text = memory["text"]
+        unsure = (
+            text[slice(*f.span)] for f in decision.findings if f.field == "text" and f.extent == "unsure"
+        )
+        passages = [text] if _declared_only(decision) else unsure
+        looks_secret = len(name) >= 4 and not name.isalpha()
+        return None if looks_secret and any(name in passage for passage in passages) else name
+
+    def _where(
+        self, source: Source, place: Place, memory_id: str | None, namespace: str | None
+    ) -> dict[str, Any]:
+        table = None if place.table is None else self.name(place.table)
+        parts = [f"line {place.line}"] if place.line is not None else []
+        if table is not None:
+            parts.append(f"table {table}")
+            if memory_id is None and place.row is not None:
+                parts.append(f"row {place.row}")
+        if place.part:
+            parts.append(place.part)
+        if memory_id is not None:
+            parts.append(f"id {memory_id}" + (f" in {namespace}" if namespace and table else ""))
+        return {
+            "source": self.path(source.name),
+            "location": ", ".join(parts),
+            "line": place.line,
+            "table": table,
+            "id": memory_id,
+            "namespace": namespace,
+        }
+
+
+def _declared_only(decision: Decision) -> bool:
+    """Whether the memory says that it holds a value, or a class of the user's, that no detector located."""
+    located = {found.sensitivity for found in decision.findings}
+    return any(name not in located for name in decision.classes)
+
+
+def _shown(text: str, decision: Decision) -> str:
+    """The text less its values, or nothing if any of it could be one."""
+    values = [found for found in decision.findings if found.extent != Extent.NO_VALUE]
+    if _declared_only(decision) or any(found.field != "text" for found in values):
+        return ""
+    if not values and VALUE_CLASSES.intersection(decision.classes):
+        return ""
+    for secret in sorted({text[slice(*found.span)] for found in values}, key=len, reverse=True)[:100]:
+        text = text.replace(secret, " ")
+    return text if len(values) <= 100 else ""

@@ -1,0 +1,144 @@
+"""Any SQLite file: the layouts of known tools first, then every other table."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from memstore.audit.entries import WHOLE_SOURCE, Entry, Note, Passage, Place, ReadOptions, Record, Unreadable
+from memstore.audit.names import IDENTITY_KEYS, SURE_TEXT_KEYS, first_named
+from memstore.audit.readers import agno, chroma, langgraph, mem0, own_store, transcripts
+from memstore.audit.readers.database import Database, Layout, Row, Table
+from memstore.audit.readers.decoding import decode, is_binary
+from memstore.audit.readers.private_copy import KeepsChanging, private_copy
+from memstore.audit.values import as_text, is_blank, unwrap_json
+from memstore.storage.sqlite_file import APPLICATION_ID
+
+MAGIC = b"SQLite format 3\0"
+LAYOUTS = (*langgraph.LAYOUTS, *mem0.LAYOUTS, *chroma.LAYOUTS, *transcripts.LAYOUTS, *agno.LAYOUTS)
+# A damaged schema reaches Python as any of these. Their messages may quote the file.
+_FAILURES = (sqlite3.Error, UnicodeError, MemoryError)
+_VECTOR_COLUMNS = ("embed", "vec")
+
+
+def read(path: Path, options: ReadOptions, *, asked_for: bool) -> Iterator[Entry]:
+    """A database that was only come across in a folder gives nothing unless a table of it holds memories."""
+    try:
+        with private_copy(path) as copy:
+            with closing(Database(copy)) as database:
+                is_ours = database.pragma("application_id") == APPLICATION_ID
+                if not is_ours:
+                    yield from _read_tables(database, options, asked_for)
+            if is_ours:
+                yield from own_store.read(copy)
+    except KeepsChanging:
+        yield Unreadable(WHOLE_SOURCE, "the database changed during every attempt to copy it; try again")
+    except _FAILURES:
+        yield Unreadable(WHOLE_SOURCE, "the SQLite database is damaged or cut short")
+
+
+def _read_tables(database: Database, options: ReadOptions, asked_for: bool) -> Iterator[Entry]:
+    tables = database.tables()
+    wanted = {name.casefold() for name in options.tables}
+    chosen = [table for table in tables.values() if not wanted or table.name.casefold() in wanted]
+    listing = ", ".join(f"`{name}`" for name in list(tables)[:20]) or "none"
+    if wanted and len(chosen) < len(wanted) and asked_for:
+        yield Unreadable(WHOLE_SOURCE, f"a table that --table names is not there; its tables are {listing}")
+
+    known = [(table, layout) for table in chosen if (layout := _layout_of(table, options))]
+    covered = {name for table, layout in known for name in (table.name, *layout.companions)}
+    others = [table for table in chosen if table.name not in covered]
+    plain = [table for table in others if options.allows("sqlite") and _text_column(table, options)]
+    if known and not wanted:
+        # A tool's other tables have columns such as `summary` and `data`, and they are not memories.
+        plain = [
+            t for t in plain if first_named(t.columns, SURE_TEXT_KEYS) and not t.name.startswith("agno_")
+        ]
+    # A full-text index repeats a table, unless it is all that there is.
+    if not wanted and (known or any(not table.virtual for table in plain)):
+        plain = [table for table in plain if not table.virtual]
+        others = [table for table in others if not table.virtual]
+    if not known and not plain:
+        if not asked_for:
+            return
+        if chosen:
+            problem = f"no table has {options.format}'s columns" if not options.allows("sqlite") else ""
+            advice = problem or "no column is known to hold memories; use --table and --text-column"
+            yield Unreadable(WHOLE_SOURCE, f"{advice} (its tables are {listing})")
+
+    for table, layout in known:
+        yield from _guarded(table, layout.read(database, table, tables))
+    for table in plain:
+        yield from _guarded(table, _read_records(database, table, options))
+    for table in others:
+        if table not in plain and table.columns:
+            yield from _guarded(table, _read_passages(database, table))
+    if database.pragma("freelist_count"):
+        yield Note("free pages were not examined and may hold deleted text; VACUUM clears them")
+
+
+def _layout_of(table: Table, options: ReadOptions) -> Layout | None:
+    if options.tables and options.chosen_keys and options.format is None:
+        return None
+    fitting = (layout for layout in LAYOUTS if options.allows(layout.format) and table.has(*layout.columns))
+    return next(fitting, None)
+
+
+def _text_column(table: Table, options: ReadOptions) -> str | None:
+    return first_named(table.columns, options.text_keys)
+
+
+def _guarded(table: Table, entries: Iterator[Entry]) -> Iterator[Entry]:
+    try:
+        yield from entries
+    except _FAILURES:
+        yield Unreadable(Place(table=table.name), "the table is damaged, or not laid out as its tool does")
+
+
+def _read_records(database: Database, table: Table, options: ReadOptions) -> Iterator[Entry]:
+    has_id = first_named(table.columns, IDENTITY_KEYS["id"]) is not None
+    spelt = {column.lower(): column for column in table.columns}
+    text_column = _text_column(table, options)
+    for place, row in database.rows(table):
+        cells, binary = _cells(row)
+        fields = {spelt.get(column, column): cell for column, cell in cells.items()}
+        if text_column in (spelt.get(column) for column in binary):
+            yield Unreadable(place, "the text is binary; it may be encrypted or compressed")
+        elif binary:
+            yield Note(f"binary cells in table `{table.name}` were not examined")
+        if text_column not in fields:
+            yield Passage(place, as_text(fields))
+            continue
+        if isinstance(fields[text_column], int | float):
+            fields[text_column] = str(fields[text_column])
+        if not has_id and len(table.primary_key) == 1 and table.primary_key[0] != text_column:
+            fields["id"] = fields.get(table.primary_key[0])
+        yield Record(place, fields, "sqlite", free_form=True)
+
+
+def _read_passages(database: Database, table: Table) -> Iterator[Entry]:
+    for number, (place, row) in enumerate(database.rows(table)):
+        if number == 0:
+            yield Note(f"table `{table.name}` was only searched for values; --table reads it as memories")
+        cells, binary = _cells(row)
+        if binary:
+            yield Note(f"binary cells in table `{table.name}` were not examined")
+        yield Passage(place, as_text(cells))
+
+
+def _cells(row: Row) -> tuple[dict[str, Any], list[str]]:
+    """The cells that are text, numbers or JSON, and the columns of the binary ones other than vectors."""
+    cells, binary = {}, []
+    for column, cell in row.items():
+        if isinstance(cell, bytes):
+            if any(word in column for word in _VECTOR_COLUMNS):
+                continue
+            if is_binary(cell := decode(cell)):
+                binary.append(column)
+                continue
+        # Some tools encode their JSON twice.
+        cell = unwrap_json(unwrap_json(cell, '"'))
+        if not is_blank(cell):
+            cells[column] = cell
+    return cells, binary

@@ -1,0 +1,29 @@
+"""The findings as CSV that a spreadsheet shows and does not run."""
+
+import csv
+import json
+import re
+import unicodedata
+from typing import TextIO
+
+from memstore.audit.report import Finding, Findings, Report
+from memstore.terminal import printable
+
+# A spreadsheet set to another separator begins a new cell after a semicolon.
+_AFTER_SEMICOLON = re.compile(r'(?<=;)(?=[\s"]*[=+\-@])')
+
+
+def write(report: Report, findings: Findings, out: TextIO) -> None:
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow(Finding.model_fields)
+    writer.writerows(map(_cell, finding.model_dump().values()) for finding in findings)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, list):
+        value = " ".join(value)
+    elif isinstance(value, dict):
+        value = json.dumps(value)
+    text = _AFTER_SEMICOLON.sub("'", printable("" if value is None else str(value)))
+    is_formula = unicodedata.normalize("NFKC", text).lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{text}" if is_formula else text

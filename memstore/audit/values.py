@@ -1,0 +1,96 @@
+"""Small conversions of other people's values."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+from memstore.times import format_time, from_epoch
+
+# Stands for bytes that the encoding does not allow. No valid text holds it.
+BAD_BYTE = "\udcff"
+
+_RESERVED = re.compile(r"[%/\x00-\x1f\x7f]|^[\s._]+$")
+_EPOCH = re.compile(r"\d{9,19}(\.\d+)?", re.ASCII)
+
+
+def is_blank(value: object) -> bool:
+    return not value.strip() if isinstance(value, str) else value is None or value in ([], {})
+
+
+def keep_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A dict in which a repeated key is renamed, so that a later value cannot hide an earlier one."""
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        for number, (key, value) in enumerate(pairs, 1):
+            if value is not mapping[key]:
+                mapping[f"{key} ({number})"] = value
+    return mapping
+
+
+# NaN and Infinity are not JSON, but Python writes them.
+JSON = json.JSONDecoder(object_pairs_hook=keep_repeats, parse_constant=str, strict=False)
+
+
+def unwrap_json(value: Any, openers: str = "{[") -> Any:
+    """What a string holds, if it is JSON that begins with one of `openers`. Otherwise the value itself."""
+    if isinstance(value, str) and value.lstrip().startswith(tuple(openers)):
+        try:
+            return JSON.decode(value)
+        except (ValueError, RecursionError):
+            pass
+    return value
+
+
+def leaves(value: Any) -> Iterator[tuple[str, Any]]:
+    """Each scalar with the key nearest above it, in order. It does not recurse, so any depth is safe."""
+    pending: list[tuple[str, Any]] = [("", value)]
+    while pending:
+        key, item = pending.pop()
+        if isinstance(item, dict):
+            for name, child in reversed(item.items()):
+                pending.append((str(name), child))
+                if isinstance(child, dict) or is_blank(child):
+                    pending.append(("", name))
+        elif isinstance(item, list | tuple):
+            pending.extend((key, child) for child in reversed(item))
+        elif not is_blank(item):
+            yield key, item
+
+
+def as_text(value: Any) -> str:
+    """Any value as `key: value` lines. The key is often all that shows a value to be a password."""
+    return "\n".join(f"{key}: {item}" if key else str(item) for key, item in leaves(value))
+
+
+def as_time(value: object) -> str | None:
+    """ISO 8601 in UTC, or None. Stores write UTC without a zone, and epochs in seconds to nanoseconds."""
+    try:
+        if isinstance(value, str):
+            text = value.strip().upper().removesuffix(" UTC")
+            value = float(text) if _EPOCH.fullmatch(text) else datetime.fromisoformat(text)
+        if isinstance(value, datetime):
+            return format_time(value if value.tzinfo else value.replace(tzinfo=UTC))
+        if isinstance(value, int | float) and 1e8 <= value < 1e20:
+            while value >= 1e11:
+                value /= 1000
+            return format_time(from_epoch(value))
+    except (ValueError, OverflowError, OSError):
+        pass
+    return None
+
+
+def segment(value: object) -> str:
+    """A value as one namespace segment. Different values give different segments; a missing one gives `_`."""
+    if value is None or value == "":
+        return "_"
+    return _RESERVED.sub(lambda match: "".join(f"%{byte:02X}" for byte in match[0].encode()), str(value))
+
+
+def namespace_of(labels: Iterable[object]) -> str | None:
+    """Labels as a namespace. A gap stays, so that an agent called `ann` is not the user `ann`."""
+    segments = [segment(label) for label in labels]
+    while segments and segments[-1] == "_":
+        segments.pop()
+    return "/".join(segments) or None

@@ -1,0 +1,273 @@
+"""Turn a record in somebody else's vocabulary into a memory."""
+
+import math
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from functools import lru_cache
+from typing import Any
+
+from memstore.actions import Action
+from memstore.audit.entries import Record
+from memstore.audit.field_map import FieldMap
+from memstore.audit.labels import AUTHORITY_TYPES, Labels, UnknownLabel
+from memstore.audit.names import GOVERNING_KEYS, IDENTITY_KEYS, METADATA_KEYS, SURE_TEXT_KEYS, TEXT_KEYS, fold
+from memstore.audit.values import BAD_BYTE, as_text, is_blank, keep_repeats, unwrap_json
+from memstore.classes import ORDINARY, by_precedence
+from memstore.leaves import TERM_LISTS
+from memstore.limits import MAX_NESTING
+
+# A label of these that is not understood could have restricted the memory, so the memory is refused.
+_PROTECTIVE = (
+    "resource_sensitivity",
+    "allowed_action_hint",
+    "verification_required",
+    "governs",
+    "expires_at",
+)
+# These keys often mean something else, so they count only when their value is one of ours.
+_LOOSE_KEYS = frozenset({"type", "kind", "classification"})
+_GOVERNS_PARTS = {f"governs_{part}": part for part in (*TERM_LISTS, "action_types")}
+_VECTOR_KEYS = frozenset({"embedding", "embeddings", "vector"})
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_CIPHERTEXT = re.compile(
+    r"\s*(?:gAAAAA[\w-]{80,}=*\s*$|ENC\[AES|\$ANSIBLE_VAULT;|U2FsdGVkX1[\w+/=\s]{20,}$"
+    r"|-----BEGIN (?:PGP MESSAGE|AGE ENCRYPTED FILE))"
+)
+
+
+class BrokenRecord(Exception):
+    """The record cannot be read as a memory. The message does not quote it."""
+
+
+class EmptyRecord(BrokenRecord):
+    """Its store allows a record with nothing in it, such as a bare vector."""
+
+
+@dataclass(slots=True)
+class Translation:
+    memory: dict[str, Any] = field(repr=False)
+    # Labels that stop the memory, and those that were only left in its metadata.
+    problems: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+
+
+class Vocabulary:
+    def __init__(self, mapping: FieldMap, classes: Collection[str]) -> None:
+        self._mapping, self._labels = mapping, Labels(mapping, classes)
+        self._inner = {
+            key: name for name, keys in GOVERNING_KEYS.items() if name not in mapping.keys for key in keys
+        }
+        self._outer = self._inner | {
+            key: name for name, keys in IDENTITY_KEYS.items() if name not in mapping.keys for key in keys
+        }
+
+    def translate(self, record: Record) -> Translation:
+        fields = _plain(record.fields, 0)
+        if is_export(fields):
+            return Translation(fields)
+        metadata = _take_metadata(fields)
+        result = Translation({})
+        for name, key in self._mapping.keys.items():
+            if key and name != "text":
+                self._read_mapped(name, key, fields, metadata, result)
+        text = self._take_text(fields, metadata, record.free_form)
+        self._lift(fields, self._outer, result)
+        self._lift(metadata, self._inner, result)
+        for holder in (fields, metadata):
+            for key, inner in holder.items():
+                if isinstance(inner, dict) and (fold(key) in METADATA_KEYS or fold(key) in TEXT_KEYS):
+                    self._lift(inner, self._inner, result)
+        if fields:
+            metadata = keep_repeats([*fields.items(), *metadata.items()])
+        metadata = {key: value for key, value in metadata.items() if value is not None and value != {}}
+        if text is None and record.free_form and not (text := as_text(metadata)):
+            raise EmptyRecord("a record with no text was passed over")
+        if not text:
+            raise BrokenRecord("the record has no text; if another key holds it, use --map text=KEY")
+        if _CIPHERTEXT.match(text):
+            raise BrokenRecord("the text is encrypted")
+        result.memory["text"] = text
+        if metadata:
+            result.memory["metadata"] = metadata
+        return result
+
+    def _read_mapped(
+        self, name: str, key: str, fields: dict[str, Any], metadata: dict[str, Any], result: Translation
+    ) -> None:
+        if found := find(key, fields, metadata):
+            holder, spelt = found
+            if is_blank(holder[spelt]) or self._read(name, "", holder[spelt], result):
+                del holder[spelt]
+
+    def _take_text(self, fields: dict[str, Any], metadata: dict[str, Any], free_form: bool) -> str | None:
+        if (key := self._mapping.keys.get("text")) and (found := find(key, fields, metadata)):
+            return as_text(found[0].pop(found[1])) or None
+        if isinstance(fields.get("text"), str) and fields["text"].strip():
+            return str(fields.pop("text"))
+        if not free_form and not is_blank(fields.get("text")):
+            raise BrokenRecord("`text` must be a string")
+        text = _take_text_of(fields, TEXT_KEYS)
+        if text is None and free_form:
+            return _take_text_of(metadata, SURE_TEXT_KEYS) or _take_sentence(metadata)
+        return text
+
+    def _lift(self, holder: dict[str, Any], names: dict[str, str], result: Translation) -> None:
+        """Move the keys that name our fields from `holder` to the memory."""
+        for key in list(holder):
+            folded = fold(key)
+            name, value = names.get(folded), holder[key]
+            if name is None and folded in _GOVERNS_PARTS:  # A flat table or store cannot nest.
+                name, value = "governs", {_GOVERNS_PARTS[folded]: value}
+            if name is None:
+                if folded in _VECTOR_KEYS and _is_vector(value):
+                    del holder[key]
+                elif (meant := _misspelt(folded)) and meant not in self._mapping.keys and not is_blank(value):
+                    result.problems.append(f"a key looks like a misspelt `{meant}`; use --map {meant}=KEY")
+                continue
+            if name == "governs":
+                value = self._without_stray_labels(unwrap_json(value), result)
+            if is_blank(value) or self._read(name, folded, value, result):
+                del holder[key]
+
+    def _without_stray_labels(self, governs: Any, result: Translation) -> Any:
+        if isinstance(governs, dict):
+            stray = {key: name for key, name in self._inner.items() if name != "governs"}
+            labels = {key: governs[key] for key in governs if fold(key) in stray}
+            governs = {key: value for key, value in governs.items() if key not in labels}
+            self._lift(labels, stray, result)
+            governs |= labels
+        return governs
+
+    def _read(self, name: str, key: str, value: Any, result: Translation) -> bool:
+        """Whether the value was understood and is now in the memory."""
+        try:
+            meaning = self._labels.interpret(name, value)
+        except UnknownLabel as unknown:
+            if key not in _LOOSE_KEYS:
+                _report(name, str(unknown), result)
+            return False
+        if key in _LOOSE_KEYS and name == "memory_type" and meaning not in AUTHORITY_TYPES:
+            return False
+        earlier = result.memory.setdefault(name, meaning)
+        if earlier == meaning:
+            return True
+        result.memory[name] = _more_cautious(name, earlier, meaning)
+        return name == "governs"
+
+
+def is_export(fields: dict[str, Any]) -> bool:
+    """Whether memstore wrote the record. Its metadata is then only metadata."""
+    return isinstance(fields.get("memstore"), dict) and isinstance(fields.get("text"), str)
+
+
+def find(key: str, *holders: dict[str, Any]) -> tuple[dict[str, Any], str] | None:
+    """The object that has a key, and the key as it is spelt there. Dots lead into nested objects."""
+    for holder in holders:
+        if spelt := next((name for name in holder if fold(name) == fold(key)), None):
+            return holder, spelt
+    outer, dot, rest = key.partition(".")
+    if not dot:
+        return None
+    if (found := find(outer, *holders)) and isinstance(inner := unwrap_json(found[0][found[1]]), dict):
+        found[0][found[1]] = inner
+        return find(rest, inner)
+    return find(rest, holders[-1]) if fold(outer) in (*METADATA_KEYS, "value") else None
+
+
+def _report(name: str, near: str, result: Translation) -> None:
+    guess = f" (is it `{near}`?)" if near else ""
+    if name in _PROTECTIVE or near:
+        advice = f"--map {name}=KEY" if name in ("governs", "expires_at") else f"--map {name}:LABEL=MEANING"
+        result.problems.append(f"the value of `{name}` is not understood{guess}; correct it, or use {advice}")
+    else:
+        result.remarks.append(f"a value of `{name}` is not understood, and stays in `metadata`; see --map")
+
+
+def _more_cautious(name: str, earlier: Any, later: Any) -> Any:
+    """A record may say a thing twice. Labels only add."""
+    match name:
+        case "resource_sensitivity":
+            return by_precedence({earlier, later} - {ORDINARY})[0]
+        case "allowed_action_hint":
+            return max(earlier, later, key=lambda hint: Action(hint).rank)
+        case "verification_required":
+            return True
+        case "memory_type" if later == "credential":
+            return later
+        case "governs":
+            return {
+                key: list(dict.fromkeys(earlier.get(key, []) + later.get(key, []))) for key in earlier | later
+            }
+    return earlier
+
+
+@lru_cache(maxsize=4096)
+def _misspelt(key: str) -> str | None:
+    if not 5 < len(key) < 30:
+        return None
+    near = get_close_matches(key, _PROTECTIVE[:4], n=1, cutoff=0.9)
+    return near[0] if near and near[0] != key else None
+
+
+def _plain(value: Any, depth: int) -> Any:
+    """A copy that the gate can take. Half an emoji or an infinity is no reason to leave a record unread."""
+    if isinstance(value, str):
+        if value.isascii():
+            return value
+        if BAD_BYTE in value:
+            raise BrokenRecord("not valid in the file's encoding; name the right one with --encoding")
+        return _SURROGATE.sub("\N{REPLACEMENT CHARACTER}", value)
+    if isinstance(value, dict | list):
+        if depth > MAX_NESTING:
+            raise BrokenRecord(f"the record is nested deeper than the limit of {MAX_NESTING} levels")
+        if isinstance(value, list):
+            return [_plain(item, depth + 1) for item in value]
+        return {_plain(key, depth): _plain(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, bytes):
+        return _plain(value.decode(errors="replace"), depth)
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _take_metadata(fields: dict[str, Any]) -> dict[str, Any]:
+    pairs: list[tuple[str, Any]] = []
+    for key in [key for key in fields if fold(key) in METADATA_KEYS]:
+        inner = _plain(unwrap_json(fields[key]), 1) if isinstance(fields[key], str) else fields[key]
+        if isinstance(inner, dict) or is_blank(inner):
+            pairs += inner.items() if inner and isinstance(inner, dict) else ()
+            del fields[key]
+    return keep_repeats(pairs)
+
+
+def _take_text_of(holder: dict[str, Any], keys: tuple[str, ...]) -> str | None:
+    spelt = {fold(key): key for key, value in reversed(holder.items()) if not is_blank(value)}
+    name = next((key for key in keys if key in spelt), None)
+    if name is None:
+        return None
+    value = holder[spelt[name]]
+    if isinstance(value, dict):
+        return _take_text_of(value, SURE_TEXT_KEYS) or _take_sentence(value) or as_text(value)
+    if isinstance(value, list):  # The parts of a chat message.
+        parts = ((isinstance(p, dict) and _take_text_of(p, SURE_TEXT_KEYS)) or as_text(p) for p in value)
+        text = "\n".join(parts)
+        if not any(isinstance(part, dict) for part in value):
+            del holder[spelt[name]]
+        return text
+    del holder[spelt[name]]
+    # In a key-value store, only the key says what the value is.
+    label = next((holder[spelt[key]] for key in ("key", "name", "label") if key in spelt), None)
+    is_bare = name == "value" and isinstance(label, str) and len(str(value).split()) == 1
+    return f"{label}: {value}" if is_bare else str(value)
+
+
+def _take_sentence(holder: dict[str, Any]) -> str | None:
+    for key, value in holder.items():
+        if fold(key) in TEXT_KEYS and isinstance(value, str) and len(value.split()) > 2:
+            return str(holder.pop(key))
+    return None
+
+
+def _is_vector(value: Any) -> bool:
+    value = unwrap_json(value)
+    return isinstance(value, list) and all(isinstance(number, int | float) for number in value)

@@ -1,0 +1,150 @@
+import csv
+import io
+import json
+import os
+import pty
+import subprocess
+import sys
+from contextlib import suppress
+from urllib.parse import unquote
+
+import jsonschema
+import pytest
+
+from memstore.audit.report import Report
+from memstore.audit.reports import FORMATS
+from memstore.resources import data_folder
+from tests.audit.support import (
+    ORDINARY,
+    PASSWORD,
+    PERSONAL,
+    SECRET,
+    audit,
+    database,
+    jsonl,
+    mem0_history,
+    memstore,
+    token,
+    write,
+)
+
+SCHEMA = json.loads((data_folder("schemas") / "report.schema.json").read_bytes())
+
+
+def render(format, *sources):
+    return memstore("admit", "--dry-run", "--format", format, *sources).stdout
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_the_schema_file_is_the_models():
+    assert {key: value for key, value in SCHEMA.items() if key != "$schema"} == Report.model_json_schema()
+
+
+def test_the_json_report_fits_its_schema(tmp_path):
+    mem0_history(tmp_path / "a.db")
+    write(tmp_path / "b.jsonl", "{cut\n" * 2)
+    write(tmp_path / "c.txt", "")
+    run = audit(".")
+    assert run.counts.keys() >= {"refused", "lingering", "unreadable"}
+    jsonschema.validate(run.report, SCHEMA)
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_no_report_holds_a_value_wherever_it_stands(format, tmp_path):
+    keys = [token(seed) for seed in range(9)]
+    records = [
+        {"id": keys[0], "text": "Tea"},
+        {"namespace": keys[1], "text": "Tea"},
+        {"text": "Tea", keys[2]: 1},
+        {"text": "Tea", "resource_sensitivity": keys[3]},
+        {"id": PASSWORD, "text": SECRET},
+        {"id": "plum-77", "text": "It is plum-77", "resource_sensitivity": "credential"},
+        {keys[4]: [{"text": SECRET}]},
+    ]
+    jsonl(tmp_path / f"{keys[5]}.jsonl", records)
+    write(tmp_path / "broken.yaml", f"- text: Tea\n- text: [{keys[6]}\n")
+    database(tmp_path / "a.db", {f"{keys[7]} (text, picture)": [(SECRET, bytes(9))]})
+    database(tmp_path / "memory.db", {f"{keys[8]} (x)": []})
+    output = render(format, ".")
+    assert "credential" in output
+    assert not [value for value in (*keys, PASSWORD, "plum-77") if value in output]
+
+
+def test_the_table_groups_by_class_and_gives_place_rule_and_fix(tmp_path):
+    jsonl(tmp_path / "a.jsonl", [PERSONAL, *ORDINARY, {"id": "[red]x", "text": SECRET}])
+    (tmp_path / "a.jsonl").rename("a\x1b[2J.jsonl")
+    output = render("table", ".")
+    expected = ["credential: 1 finding", r"a\x1b[2J.jsonl:5, id [red]x", "sensitive-needs-authority"]
+    expected += ["resource_sensitivity=credential", "pii: 1 finding", "Scanned 5 memories", "To bring over"]
+    positions = [output.index(part) for part in expected]
+    assert positions == sorted(positions)
+    assert "\x1b" not in output
+
+
+def test_progress_goes_to_a_terminal_and_results_to_stdout(tmp_path):
+    terminal, stderr = pty.openpty()
+    command = [
+        sys.executable,
+        "-c",
+        "from memstore.cli import main; main()",
+        "admit",
+        "--dry-run",
+        "--format=json",
+    ]
+    environment = os.environ | {"TERM": "xterm"}
+    source = jsonl(tmp_path / "a", ORDINARY)
+    with subprocess.Popen(
+        [*command, source], stdout=subprocess.PIPE, stderr=stderr, env=environment
+    ) as process:
+        os.close(stderr)
+        drawn = b""
+        with suppress(OSError):
+            while chunk := os.read(terminal, 4096):
+                drawn += chunk
+        os.close(terminal)
+        assert json.load(process.stdout)["summary"]["scanned"] == 3
+    assert b"3 memories" in drawn
+
+
+def test_csv_cells_are_never_formulas(tmp_path):
+    ids = ["=1+1", "+1", "-1", "@SUM(A1)", " =1", "＝1", "a;=1"]
+    jsonl(tmp_path / "=a.jsonl", [{"id": name, "text": SECRET} for name in ids])
+    rows = list(csv.DictReader(io.StringIO(render("csv", "."))))
+    assert [row["id"] for row in rows] == [*(f"'{name}" for name in ids[:-1]), "a;'=1"]
+    assert {row["source"] for row in rows} == {"'=a.jsonl"}
+
+
+def test_sarif_places_each_result(tmp_path):
+    jsonl(tmp_path / "my notes.jsonl", [ORDINARY[0], SECRET, SECRET])
+    database(tmp_path / "z.db", {"notes (id, text)": [("a", PERSONAL)]})
+    log = json.loads(render("sarif", tmp_path))
+    (run,) = log["runs"]
+    places = [result["locations"][0]["physicalLocation"] for result in run["results"]]
+    assert log["version"] == "2.1.0"
+    assert [(unquote(place["artifactLocation"]["uri"]), place.get("region")) for place in places] == [
+        ("my notes.jsonl", {"startLine": 2}),
+        ("my notes.jsonl", {"startLine": 3}),
+        ("z.db", None),
+    ]
+    assert {result["ruleId"] for result in run["results"]} == {
+        rule["id"] for rule in run["tool"]["driver"]["rules"]
+    }
+    assert len({result["partialFingerprints"]["memstore/v1"] for result in run["results"]}) == 3
+
+
+def test_output_never_overwrites_a_source(tmp_path):
+    path = jsonl(tmp_path / "a.jsonl", [SECRET])
+    before = path.read_bytes()
+    for source in (path, tmp_path):
+        for option in ("--output", "--write-baseline"):
+            assert memstore("admit", "--dry-run", source, option, path).exit_code == 2
+    assert path.read_bytes() == before
+    for _ in range(2):
+        assert (
+            memstore("admit", "--dry-run", ".", "--format", "sarif", "--output", "out.sarif").exit_code == 1
+        )
+        assert len(json.loads((tmp_path / "out.sarif").read_bytes())["runs"][0]["results"]) == 1
