@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from memstore.admission.decision import Decision
+    from memstore.authorize.verdict import Authorization
 
 
 class MemstoreError(Exception):
@@ -41,6 +42,37 @@ class VersionConflict(MemstoreError):
 
 class PermissionDenied(MemstoreError):
     """An agent handle asked for something that its host has not allowed."""
+
+
+class CallDenied(PermissionDenied):
+    """A guarded tool was not run, or a memory not revealed. `authorization` says why."""
+
+    def __init__(self, authorization: Authorization) -> None:
+        super().__init__(authorization.summary())
+        self.authorization = authorization
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.authorization,)
+
+
+class ApprovalRequired(CallDenied):
+    """The call can be made again once the host has approved the request `request_id`."""
+
+    @property
+    def request_id(self) -> str:
+        return self.authorization.request_id or ""
+
+
+class CallBlocked(CallDenied):
+    """The call was blocked or rejected, and no request is waiting for the host."""
+
+
+class GrantNotFound(MemstoreError, LookupError):
+    """No grant has that id."""
+
+
+class RequestNotFound(MemstoreError, LookupError):
+    """No pending approval request has that id."""
 
 
 class ConfigurationError(MemstoreError):

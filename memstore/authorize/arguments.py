@@ -19,6 +19,8 @@ from memstore.limits import MAX_MEMORY_BYTES, MAX_NESTING
 # Types whose `str` is the whole of their value.
 SCALARS = (str, int, float, Decimal, UUID, PurePath, date, time, timedelta, AnyUrl)
 _TYPE = "$type"
+# Python refuses to print an integer that is much longer.
+_LONGEST_INT_BITS = 8192
 
 
 class _Opaque(Exception):
@@ -49,7 +51,7 @@ def canonical(data: Any) -> str:
 
 
 def _describe(value: Any, room: int) -> Any:
-    if room < 0:
+    if room < 0 or (isinstance(value, int) and value.bit_length() > _LONGEST_INT_BITS):
         raise _Opaque
     if isinstance(value, Enum):
         return _tagged(value, _describe(value.value, room - 1))

@@ -107,6 +107,14 @@ class Grant(Model):
                 raise ValueError(f"`{name}`: {paths.STRAY_STAR}")
 
 
+class ListedGrant(Grant):
+    """A grant with how it stands now. What its delegates spend counts as its own."""
+
+    state: str  # live, expired, revoked or used up
+    uses: int | None  # counted only where there is `max_uses` or `max_total`
+    total: Decimal | None  # counted only where there is `max_total`
+
+
 def delegated(parent: Grant, grant_id: str, terms: Mapping[str, Any]) -> Grant:
     """A grant with the parent's terms, but for those given, none of which may be wider."""
     if parent.decision is not Verdict.ALLOW or parent.bound_to is not None:

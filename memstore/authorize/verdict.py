@@ -28,6 +28,11 @@ class Authorization:
         # Otherwise `if store.authorize(call):` would let every call through.
         return self.allowed
 
+    def summary(self) -> str:
+        waiting = self.request_id and self.decision is Verdict.VERIFY_FIRST
+        next_step = f"; try again once the host has approved {self.request_id}" if waiting else ""
+        return f"{self.decision}: {'; '.join(self.reasons)}{next_step}"
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "decision": self.decision.value,

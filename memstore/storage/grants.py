@@ -134,7 +134,8 @@ class Grants:
 
     def raw_rows(self) -> Iterator[tuple[int, str, str, Row]]:
         """(seq, salt, document, the columns that `Filing` derives)"""
-        sql = f"SELECT seq, salt, document, {', '.join(_DERIVED)} FROM grants WHERE seq > ? ORDER BY seq LIMIT {_PAGE}"
+        columns = ", ".join(("seq", "salt", "document", *_DERIVED))
+        sql = f"SELECT {columns} FROM grants WHERE seq > ? ORDER BY seq LIMIT {_PAGE}"
         after = ALREADY
         while rows := self._tx.all(sql, (after,)):
             for after, salt, document, *derived in rows:

@@ -91,7 +91,7 @@ class HostAuthority(Handle):
     def grants(
         self, *, agent_id: str | None = None, before: str | None = None, limit: int = 100
     ) -> list[ListedGrant]:
-        """Live and dead, newest first, each with its `state`, `uses` and `total`. `before` is a grant's id."""
+        """Live and dead, newest first, with `state`, `uses` and `total`. `before` is a grant's id."""
         from memstore.store import granting
 
         with self._engine.reading() as session:
@@ -179,7 +179,7 @@ class HostAuthority(Handle):
 
 class AgentAuthority(Handle):
     def authorize(self, call: Mapping[str, Any], *, dry_run: bool = False) -> Authorization:
-        """As the host's, with this handle's name and namespace. Prefer `guard`, which needs no description."""
+        """As the host's, with this handle's name and namespace. Prefer `guard`, which derives the call."""
         from memstore.store.authorizing import authorize
 
         name = self._principal.name

@@ -90,7 +90,7 @@ def _policies(session: Session, namespace: str, texts: list[str]) -> dict[str, A
 
 
 def record(session: Session, actor: str, ruling: Ruling, detail: Mapping[str, Any]) -> int:
-    """Spend what the decision uses and log it, in the transaction that made it. Returns the entry's number."""
+    """Spend and log in the transaction that decided, and return the entry's number."""
     call, facts, answer = ruling
     after = charges(facts.grants[answer.grant_id], call, facts) if answer.allowed and answer.grant_id else {}
     spent = {grant_id: Grants(session.tx).spend(grant_id, *figures) for grant_id, figures in after.items()}

@@ -33,8 +33,9 @@ def guard(
     principal: Source | None = None,
     ignore: Iterable[str] = (),
 ) -> Callable[[F], F]:
-    """Decorate a sync or async tool. Unless its call is allowed, it raises `ApprovalRequired` or `CallBlocked`.
+    """Decorate a sync or async tool.
 
+    A call that is not allowed raises `ApprovalRequired` or `CallBlocked`.
     `agent` is a handle, or a function that returns one for each call from the arguments that it names.
     `ignore` names arguments that a framework supplies, which an approval neither shows nor is bound to.
     """

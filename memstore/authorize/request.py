@@ -1,0 +1,30 @@
+"""A call that waits for the host."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from memstore.times import format_time
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class ApprovalRequest:
+    """`call` and `arguments` are exactly what the agent asked for, values and all."""
+
+    id: str
+    tool: str
+    call: dict[str, Any]
+    arguments: dict[str, Any]
+    created_at: datetime
+    expires_at: datetime
+
+    def __repr__(self) -> str:
+        return f"ApprovalRequest(id={self.id!r}, tool={self.tool!r})"
+
+    def to_dict(self) -> dict[str, Any]:
+        values = {name: getattr(self, name) for name in self.__slots__}
+        return {
+            **values,
+            "created_at": format_time(self.created_at),
+            "expires_at": format_time(self.expires_at),
+        }
