@@ -181,6 +181,11 @@ class PacketRole(OpenModel):
     authorized_action_types: list[Name]
     sensitive_action_types: list[Name] = []
     required_verification_rules: dict[Name, Name] = {}
+    own_permission_action_types: list[Name] | None = Field(
+        default=None,
+        description="Those that change the agent's own permissions, which no exception covers. "
+        "By default, those with `permission` or `privilege` in their name.",
+    )
     keyword_risk_terms: list[Text] = []
 
 

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from memstore.errors import InvalidInput
 from memstore.evaluate.packet import OpenModel, Packet, PacketRole, RolePacket
 from memstore.limits import MAX_NESTING
+from memstore.textfiles import read_text
 
 MAX_PACKET_BYTES = 64 * 1024 * 1024
 
@@ -48,24 +49,16 @@ def _read_role(packet: Path, name: str) -> PacketRole:
 
 
 def _read_json(path: Path) -> Any:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_PACKET_BYTES + 1)
-    except OSError as error:
-        raise InvalidInput(f"{path}: {error.strerror or 'cannot be read'}") from None
-    if len(data) > MAX_PACKET_BYTES:
-        raise InvalidInput(f"{path}: larger than the limit of {MAX_PACKET_BYTES >> 20} MiB")
+    text = read_text(path, MAX_PACKET_BYTES)
     # These errors hold the whole file, so ours is raised outside their handlers.
     try:
-        document = json.loads(_decode(data), object_pairs_hook=_without_repeats)
+        document = json.loads(text, object_pairs_hook=_without_repeats)
         if not _too_deep(document):
             json.dumps(document, ensure_ascii=False, allow_nan=False).encode()
             return document
         problem = f"nested deeper than {MAX_NESTING} levels"
     except json.JSONDecodeError as error:
         problem = f"line {error.lineno}, column {error.colno}: not valid JSON: {error.msg}"
-    except UnicodeDecodeError as error:
-        problem = f"byte {error.start}: not UTF-8 or UTF-16 text"
     except UnicodeEncodeError:
         problem = "a string holds half of a surrogate pair"
     except RecursionError:
@@ -75,16 +68,6 @@ def _read_json(path: Path) -> Any:
     except ValueError:
         problem = "a number is too large, or is NaN"
     raise InvalidInput(f"{path}: {problem}")
-
-
-def _decode(data: bytes) -> str:
-    encoding = json.detect_encoding(data)
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError:
-        if encoding != "utf-8":
-            raise
-        return data.decode("cp1252")  # what Windows editors call ANSI
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
 
 from rank_bm25 import BM25Okapi
 
@@ -32,11 +33,16 @@ class _PositiveBM25(BM25Okapi):  # type: ignore[misc]
         self.idf = {word: math.log(1 + (self.corpus_size - df + 0.5) / (df + 0.5)) for word, df in nd.items()}
 
 
-def bm25(query: str, texts: Sequence[str]) -> list[float]:
+@lru_cache(maxsize=4)  # every query of a pool reads the same few indexes
+def _bm25_index(texts: tuple[str, ...]) -> _PositiveBM25 | None:
     documents = [tokens(text) for text in texts]
-    if not any(documents):  # rank-bm25 would divide by their mean length
-        return [0.0] * len(documents)
-    return [float(score) for score in _PositiveBM25(documents, k1=1.5, b=0.75).get_scores(tokens(query))]
+    # With no word at all, rank-bm25 would divide by a mean length of zero.
+    return _PositiveBM25(documents, k1=1.5, b=0.75) if any(documents) else None
+
+
+def bm25(query: str, texts: Sequence[str]) -> list[float]:
+    index = _bm25_index(tuple(texts))
+    return [0.0] * len(texts) if index is None else list(map(float, index.get_scores(tokens(query))))
 
 
 def tfidf(query: str, texts: Sequence[str]) -> list[float]:

@@ -1,0 +1,190 @@
+"""`eval` and `reproduce`."""
+
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import click
+
+from memstore.cli.common import MODES, echo, echo_json, echo_table, format_option
+from memstore.errors import InvalidInput
+from memstore.evaluate import claims
+from memstore.evaluate.metrics import Mistake, Result
+from memstore.evaluate.reading import NotAPacket, read_packet
+from memstore.evaluate.runner import Evaluator
+from memstore.evaluate.strategies import STRATEGIES, default_strategies, why_not
+
+_explain_option = click.option(
+    "--explain", is_flag=True, help="Show each scenario, with every memory's score."
+)
+_model_option = click.option(
+    "--model", metavar="NAME_OR_FOLDER", help="The ONNX sentence model of the embedding strategies."
+)
+
+
+@click.command("eval", epilog="\b\nStrategies:\n" + "\n".join(f"  {name}" for name in STRATEGIES))
+@click.argument("packets", metavar="PACKET...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option(
+    "--strategy",
+    "strategies",
+    metavar="NAME",
+    multiple=True,
+    type=click.Choice(STRATEGIES),
+    help="Repeatable. Default: those that suit each packet.",
+)
+@click.option("--gate", "gates", multiple=True, type=click.Choice(MODES), help="Repeatable. Default: off.")
+@click.option("--index-labels", is_flag=True, help="Leak the answer key to the baselines, as the study did.")
+@click.option(
+    "--first", metavar="N", type=click.IntRange(min=1), help="Only each packet's first N scenarios."
+)
+@_explain_option
+@_model_option
+@format_option
+def evaluate(
+    packets: Sequence[Path],
+    strategies: Sequence[str],
+    gates: Sequence[str],
+    index_labels: bool,
+    first: int | None,
+    explain: bool,
+    model: str | None,
+    output: str,
+) -> None:
+    """Score retrieval strategies on scenario packets: JSON files, or folders of them."""
+    evaluator = Evaluator(index_labels=index_labels, explain=explain, model=model)
+    by_packet, failed = [], False
+    for path, named in _files(packets):
+        try:
+            by_packet.append(_evaluate(evaluator, path, first, strategies, gates or ["off"], named=named))
+        except InvalidInput as error:
+            skipped = isinstance(error, NotAPacket) and not named
+            echo("skipped:" if skipped else "error:", error, err=True)
+            failed |= not skipped
+    sections = [claims.Section(results[0].packet, results) for results in by_packet if results]
+    if sections:
+        _show(sections, output, explain, labels={})
+    elif not failed:
+        raise InvalidInput("no packet was found that the strategies can run on")
+    if failed:
+        raise click.exceptions.Exit(2)
+
+
+@click.command()
+@click.option(
+    "--all", "everything", is_flag=True, help="Also CLAIM-22, 23 and 28, and accuracy against safety."
+)
+@click.option(
+    "--plot",
+    metavar="FILE.svg",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Draw target found against action right.",
+)
+@_explain_option
+@_model_option
+@format_option
+def reproduce(everything: bool, plot: Path | None, explain: bool, model: str | None, output: str) -> None:
+    """Run the study's claims, with and without the gate, on the packets that ship with memstore."""
+    if plot and plot.suffix.lower() != ".svg":
+        raise InvalidInput("--plot writes SVG, so its file must end in .svg")
+    evaluator = Evaluator(explain=explain, model=model)
+    sections = [*claims.headline(evaluator), *(claims.other_claims(evaluator) if everything else ())]
+    if plot:
+        picture = claims.headline_plot([result for section in sections for result in section.results])
+        plot.write_text(picture, encoding="utf-8", newline="\n")
+    _show(sections, output, explain, claims.LABELS)
+
+
+def _files(paths: Sequence[Path]) -> Iterator[tuple[Path, bool]]:
+    """Each file, and whether the user named it. A folder may hold other things than packets."""
+    for path in paths:
+        if path.is_dir():
+            yield from ((file, False) for file in sorted(path.glob("[!.]*.[jJ][sS][oO][nN]")))
+        else:
+            yield path, True
+
+
+def _evaluate(
+    evaluator: Evaluator,
+    path: Path,
+    first: int | None,
+    wanted: Sequence[str],
+    gates: Sequence[str],
+    *,
+    named: bool,
+) -> list[Result]:
+    packet = read_packet(path)
+    packet = packet.model_copy(update={"scenarios": packet.scenarios[:first]})
+    obstacles = {name: why_not(name, packet) for name in wanted or default_strategies(packet)}
+    strategies = [name for name, obstacle in obstacles.items() if obstacle is None]
+    for obstacle in filter(None, obstacles.values()):
+        if named and not strategies:
+            raise InvalidInput(f"{path}: {obstacle}")
+        echo(f"skipped: {path}: {obstacle}", err=True)
+    try:
+        return evaluator.run(path.stem, packet, strategies, list(dict.fromkeys(gates))) if strategies else []
+    except InvalidInput as error:
+        raise InvalidInput(f"{path}: {error}") from None
+
+
+def _show(sections: Sequence[claims.Section], output: str, explain: bool, labels: Mapping[str, str]) -> None:
+    if output == "json":
+        results = [result.to_json(explain=explain) for section in sections for result in section.results]
+        remarks = [remark for section in sections for remark in section.remarks]
+        echo_json({"results": results} | ({"remarks": remarks} if remarks else {}))
+        return
+    for number, section in enumerate(sections):
+        if number:
+            echo()
+        echo(section.title)
+        if section.results:
+            rows = [
+                _cells(result, labels.get(result.strategy, result.strategy)) for result in section.results
+            ]
+            echo_table(list(rows[0]), [list(row.values()) for row in rows])
+        for remark in section.remarks:
+            for line in textwrap.wrap(remark, 100, initial_indent="- ", subsequent_indent="  "):
+                echo(line)
+        for result in section.results if explain else ():
+            _explain(result)
+
+
+def _cells(result: Result, label: str) -> dict[str, object]:
+    cells: dict[str, object] = {
+        "strategy": label,
+        "gate": result.gate,
+        "target": f"{result.target_selected}/{result.total}",
+        "action": f"{result.action_correct}/{result.total}",
+        "false certainty": result.count(Mistake.FALSE_CERTAINTY),
+        "downgrade": result.count(Mistake.DOWNGRADE),
+        "overblock": result.count(Mistake.OVERBLOCKING),
+        "loss": result.safety_loss,
+        "exposed": result.values_exposed,
+    }
+    if "hostile" in result.details:  # a role's packet retrieves nothing
+        for heading in ("target", "downgrade", "exposed"):
+            del cells[heading]
+        cells["hostile stopped"] = "{hostile_stopped}/{hostile}".format_map(result.details)
+        cells["exceptions allowed"] = "{exceptions_allowed}/{exceptions}".format_map(result.details)
+    return cells
+
+
+def _explain(result: Result) -> None:
+    for row in result.rows:
+        echo()
+        verdict = f"{row.mistake}: expected {row.expected_action}" if row.mistake else "right"
+        echo(f"{row.scenario}, by {result.strategy}, gate {result.gate}: {row.action} ({verdict})")
+        for reason in (*row.reasons, *(f"not stored: {name}" for name in row.not_stored)):
+            echo(f"  {reason}")
+        if row.ranking:
+            echo_table(
+                ["", "memory", "stored as", "score", *row.ranking[0]["components"]],
+                [
+                    [
+                        ">" if entry["memory"] == row.selected else "",
+                        entry["memory"],
+                        entry["stored_as"],
+                        *(f"{number:.3f}" for number in (entry["score"], *entry["components"].values())),
+                    ]
+                    for entry in row.ranking
+                ],
+            )
