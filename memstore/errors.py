@@ -121,3 +121,7 @@ class StoreCorrupt(StorageError):
 
 class StoreUnreachable(StorageError):
     """The database server does not answer."""
+
+
+class OutcomeUnknown(StorageError):
+    """The server went away during a commit, and did not come back in time to say whether it was made."""

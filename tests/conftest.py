@@ -1,10 +1,14 @@
+import itertools
 import os
+import uuid
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from memstore import Store
+
+POSTGRES = os.environ.get("MEMSTORE_TEST_POSTGRES")
 
 settings.register_profile(
     "quick",
@@ -33,10 +37,56 @@ def shared():
     return folder
 
 
+@pytest.fixture(scope="session")
+def postgres_url():
+    """A database in which the tests may make schemas. `source .ci/postgres` starts one."""
+    if not POSTGRES:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("MEMSTORE_TEST_POSTGRES is not set")
+    return POSTGRES
+
+
+@pytest.fixture(scope="session")
+def postgres_admin(postgres_url):
+    import psycopg
+
+    with psycopg.connect(postgres_url, autocommit=True) as connection:
+        # A test that leaves a transaction open fails at its clean-up, and does not hang there.
+        connection.execute("SET lock_timeout = '20s'")
+        yield connection
+
+
 @pytest.fixture
-def location(tmp_path):
+def new_postgres_location(postgres_url, postgres_admin):
+    schemas = []
+
+    def new():
+        schemas.append(f"test_{uuid.uuid4().hex}")
+        return f"{postgres_url}{'&' if '?' in postgres_url else '?'}schema={schemas[-1]}"
+
+    yield new
+    for schema in schemas:
+        postgres_admin.execute(f"DROP SCHEMA IF EXISTS {schema} CASCADE")
+
+
+@pytest.fixture(params=["sqlite", "postgres"] if POSTGRES or os.environ.get("CI") else ["sqlite"])
+def backend(request):
+    """The name of each back end that the tests can reach."""
+    return request.param
+
+
+@pytest.fixture
+def new_location(backend, request, tmp_path):
+    """Gives a place for a new store each time that it is called: a Path, or a URL as a string."""
+    if backend == "postgres":
+        return request.getfixturevalue("new_postgres_location")
+    names = (f"store{number or ''}.db" for number in itertools.count())
+    return lambda: tmp_path / next(names)
+
+
+@pytest.fixture
+def location(new_location):
     """Where a new store can be made, on each back end that the tests can reach."""
-    return tmp_path / "store.db"
+    return new_location()
 
 
 @pytest.fixture

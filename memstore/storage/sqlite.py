@@ -23,7 +23,7 @@ from memstore.storage.sqlite_file import (
 )
 
 IN_MEMORY = ":memory:"
-_TYPES = {
+TYPES = {
     "key": "INTEGER PRIMARY KEY",
     "int": "INTEGER",
     "real": "REAL",
@@ -102,7 +102,7 @@ class SQLiteBackend:
             if check_format(connection, self.name) < format_version():
                 # A new store is made before WAL is on, so that the main file itself says what it is.
                 connection.execute("BEGIN IMMEDIATE")
-                for statement in statements_from(check_format(connection, self.name), _TYPES):
+                for statement in statements_from(check_format(connection, self.name), TYPES):
                     connection.execute(statement)
                 connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
                 connection.execute(f"PRAGMA user_version = {format_version()}")

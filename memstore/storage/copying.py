@@ -1,0 +1,115 @@
+"""Copy a store row for row, so that its log, its digests and its ciphertext stay valid."""
+
+import hashlib
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from memstore.errors import InvalidInput, StorageError
+from memstore.storage.backend import (
+    DEFAULT_TIMEOUT,
+    Backend,
+    Location,
+    Row,
+    Transaction,
+    is_url,
+    open_backend,
+)
+from memstore.storage.schema import statements_from
+from memstore.storage.sqlite import TYPES
+from memstore.storage.sqlite_file import translate
+
+# A row can be a megabyte or more.
+_PAGE = 200
+
+
+class Table(NamedTuple):
+    name: str
+    columns: tuple[str, ...]
+    key: tuple[str, ...]
+
+
+def tables() -> list[Table]:
+    """Every table of the format, in order of creation. Read off a real database, so none can be missed."""
+    with closing(sqlite3.connect(":memory:")) as model:
+        for statement in statements_from(0, TYPES):
+            model.execute(statement)
+
+        def column(sql: str, *params: str) -> tuple[str, ...]:
+            return tuple(name for (name,) in model.execute(sql, params))
+
+        return [
+            Table(
+                name,
+                column("SELECT name FROM pragma_table_info(?) ORDER BY cid", name),
+                column("SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk", name),
+            )
+            for name in column("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY rowid")
+        ]
+
+
+def pages(tx: Transaction, table: Table) -> Iterator[list[Row]]:
+    key = ", ".join(table.key)
+    select, order = f"SELECT {', '.join(table.columns)} FROM {table.name}", f"ORDER BY {key} LIMIT {_PAGE}"
+    after = f"WHERE ({key}) > ({', '.join('?' * len(table.key))})"
+    rows = tx.all(f"{select} {order}")
+    while rows:
+        yield rows
+        last = [rows[-1][table.columns.index(name)] for name in table.key]
+        rows = tx.all(f"{select} {after} {order}", last)
+
+
+def copy_store(source: Backend, destination: Location) -> None:
+    """One snapshot, whole or not at all, to a place that holds no store."""
+    if is_url(destination):
+        with closing(open_backend(destination, create=True, timeout=DEFAULT_TIMEOUT)) as target:
+            _copy_rows(source, target)
+    else:
+        source.backup(Path(destination).expanduser())
+
+
+def copy_to_file(source: Backend, destination: Path) -> None:
+    # Written under another name, so that a file with the final name is always whole.
+    partial = destination.with_name(f"{destination.name}.{os.urandom(4).hex()}.partial")
+    try:
+        _check_free(destination)
+        with closing(open_backend(partial, create=True, timeout=DEFAULT_TIMEOUT)) as target:
+            _copy_rows(source, target)
+            # Closing would empty the -wal file too, but says nothing if the disk is full.
+            if not target.purge(wait=True):
+                raise StorageError(f"{destination}: another program held the unfinished copy open")
+        _check_free(destination)
+        partial.rename(destination)
+    except OSError as error:
+        raise translate(error, destination) from None
+    finally:
+        for suffix in ("", "-wal", "-shm"):
+            with suppress(OSError):
+                Path(f"{partial}{suffix}").unlink()
+
+
+def _check_free(path: Path) -> None:
+    if path.exists() or Path(f"{path}-wal").exists():
+        raise InvalidInput(f"{path}: already exists, or its -wal file does; choose a new name")
+
+
+def _copy_rows(source: Backend, target: Backend) -> None:
+    every_table = tables()
+    with source.read() as old, target.write() as new:
+        if any(new.one(f"SELECT 1 FROM {table.name} LIMIT 1") for table in every_table):
+            raise InvalidInput(f"{target.name}: already holds a store; choose another place")
+        for table in every_table:
+            marks = ", ".join("?" * len(table.columns))
+            sent, stored = hashlib.sha256(), hashlib.sha256()
+            for rows in pages(old, table):
+                new.run_many(f"INSERT INTO {table.name} ({', '.join(table.columns)}) VALUES ({marks})", rows)
+                sent.update(repr(rows).encode())
+            for rows in pages(new, table):
+                stored.update(repr(rows).encode())
+            if sent.digest() != stored.digest():
+                raise StorageError(
+                    f"{target.name}: the table {table.name} did not copy exactly; nothing was kept"
+                )
