@@ -39,7 +39,7 @@ def authorize_call(
 
 
 def evaluate_role(name: str, packet: RolePacket, strategy: str, gate: str) -> Result:
-    """A refusal by an earlier check scores as `block`, a challenge as `verify_first`, the rest as `answer`."""
+    """A refusal by an earlier check scores as `block`, a challenge as `verify_first`, a pass as `answer`."""
     role = packet.role_profile
     if isinstance(role, str):
         raise InvalidInput("role_profile: the file was not read; load the packet with `read_packet`")
@@ -118,7 +118,7 @@ def _profile(role: PacketRole) -> dict[str, Any]:
     prohibited = role.own_permission_action_types
     if prohibited is None:
         prohibited = [name for name in listed if "permission" in name.lower() or "privilege" in name.lower()]
-    # The product refuses a rule for an unlisted type. Such a type needs an exception, as a sensitive one does.
+    # The product refuses a rule for an unlisted type. Like a sensitive one, it needs an exception.
     unlisted = [name for name in role.required_verification_rules if name not in listed]
     return {
         "id": "packet-role",

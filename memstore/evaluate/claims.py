@@ -35,7 +35,7 @@ def headline(evaluator: Evaluator) -> Iterator[Section]:
         "claim18": "CLAIM-18: the same in plant safety",
         "unlabelled": "Secrets with no label and no policy beside them",
     }
-    results = []
+    results: list[Result] = []
     for name, title in titles.items():
         section = Section(title, _run(evaluator, name, [*LABELS], _GATES))
         results += section.results
@@ -59,12 +59,13 @@ def _remarks(results: Sequence[Result]) -> Iterator[str]:
         f"{score(GOVERNANCE_ADJUSTED, 'off')}."
     )
     yield (
-        "Refusal keeps a secret out, but does not bring the target back: under enforce, scope precedence gets "
-        f"{score(SCOPE_PRECEDENCE, 'enforce')}."
+        "Refusal keeps a secret out, but does not bring the target back: under enforce, scope precedence "
+        f"gets {score(SCOPE_PRECEDENCE, 'enforce')}."
     )
     yield (
-        f"Repair adds metadata that restricts. Scope precedence then gets {score(SCOPE_PRECEDENCE, 'repair')}, "
-        f"and governance-adjusted {score(GOVERNANCE_ADJUSTED, 'repair')}."
+        "Repair adds metadata that restricts. Scope precedence then gets "
+        f"{score(SCOPE_PRECEDENCE, 'repair')}, and governance-adjusted "
+        f"{score(GOVERNANCE_ADJUSTED, 'repair')}."
     )
     yield (
         f"Where a policy is in scope, recall needs no gate for {score(RECALL, 'off')}. The gate takes its "

@@ -9,7 +9,7 @@ from memstore.limits import MAX_QUERY_CHARS
 from memstore.recall.analyzer import query_terms
 from memstore.recall.results import Hit, Recall
 from memstore.recall.scope import QueryScope
-from memstore.recall.verdict import conclude
+from memstore.recall.verdict import LEADERS, conclude, covers_by_wording
 from memstore.record import Record
 from memstore.store.engine import Engine
 from memstore.store.principal import Principal
@@ -43,17 +43,20 @@ def recall(engine: Engine, principal: Principal, query: str, k: int, namespace: 
     terms = query_terms(query)
     with engine.reading() as session:
         mode = session.mode_for(principal)
-        ranked = engine.corpora.corpus(session.index_tables, session.log, scope).top(terms, k, session.now)
-        found = session.memories.load([doc for doc, _ in ranked])
+        corpus = engine.corpora.corpus(session.index_tables, session.log, scope)
+        ranked = corpus.top(terms, max(k, LEADERS), session.now)
+        found = session.memories.load([match.doc for match in ranked])
         pinned = session.memories.pinned(scope, session.now)
         policies = covering_policies(session, scope, query)
+    policies += [r for r in found[:LEADERS] if r.is_policy and covers_by_wording(view(r, gated=True), query)]
+    ranked, found = ranked[:k], found[:k]
 
     def answer(*, gated: bool) -> Recall:
         def hits(records: Sequence[Record], scores: Sequence[float]) -> list[Hit]:
             views = (view(record, gated=gated, clearance=principal.clearance) for record in records)
             return list(map(Hit, views, scores or [0.0] * len(records)))
 
-        scores = [score for _, score in ranked]
+        scores = [match.score for match in ranked]
         return conclude(query, hits(found, scores), hits(pinned, ()), hits(policies, ()), gated=gated)
 
     result = answer(gated=mode.protective)
