@@ -2,7 +2,8 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -47,40 +48,54 @@ class Embedder:
             self._tokenizer = tokenizers.Tokenizer.from_file(tokenizer).compile()
             self._session = onnxruntime.InferenceSession(network, options, providers=["CPUExecutionProvider"])
             self._inputs = [tensor.name for tensor in self._session.get_inputs()]
-            self.dimensions: int = self._pooled([self._token_ids("probe")]).shape[1]
+            self.dimensions: int = self._states([self._token_ids("probe")]).shape[2]
         except Exception as error:  # neither library has a base class for its errors
             raise ConfigurationError(f"{self.model!r} is not a usable ONNX sentence model") from error
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """One unit-length row for each text. Only the first 256 tokens of a text are read."""
+        vectors = np.empty((len(texts), self.dimensions), dtype=np.float32)
+        for rows, states in self._batches(texts):
+            means = states.mean(axis=1)
+            vectors[rows] = means / np.maximum(np.linalg.norm(means, axis=1, keepdims=True), 1e-12)
+        return vectors
+
+    def embed_tokens(self, texts: Sequence[str]) -> list[NDArray[np.float32]]:
+        """For each text, the model's output before pooling: one row for each token."""
+        by_row = {row: states[at] for rows, states in self._batches(texts) for at, row in enumerate(rows)}
+        return [by_row[row] for row in range(len(texts))]
+
+    def _batches(self, texts: Sequence[str]) -> Iterator[tuple[list[int], NDArray[np.float32]]]:
         ids = [self._token_ids(text) for text in texts]
         # Texts of one length need no padding, so a text's vector does not depend on its batch.
         by_length = defaultdict(list)
         for row, tokens in enumerate(ids):
             by_length[len(tokens)].append(row)
-        vectors = np.empty((len(texts), self.dimensions), dtype=np.float32)
         for length, rows in by_length.items():
             size = _TOKENS_PER_BATCH // length
             for start in range(0, len(rows), size):
                 batch = rows[start : start + size]
-                vectors[batch] = self._pooled([ids[row] for row in batch])
-        return vectors
+                yield batch, self._states([ids[row] for row in batch])
 
     def _token_ids(self, text: str) -> list[int]:
         encodable = text[:_MAX_CHARS].encode(errors="replace").decode()
         return self._tokenizer.encode(encodable, padding=None, truncation=self._truncation).ids
 
-    def _pooled(self, ids: list[list[int]]) -> NDArray[np.float32]:
+    def _states(self, ids: list[list[int]]) -> NDArray[np.float32]:
         tokens = np.array(ids, dtype=np.int64)
         feed = {
             "input_ids": tokens,
             "attention_mask": np.ones_like(tokens),
             "token_type_ids": np.zeros_like(tokens),
         }
-        states = self._session.run(None, {name: feed[name] for name in self._inputs})[0]
-        means: NDArray[np.float32] = states.mean(axis=1)
-        means /= np.maximum(np.linalg.norm(means, axis=1, keepdims=True), 1e-12)
-        return means
+        states: NDArray[np.float32] = self._session.run(None, {name: feed[name] for name in self._inputs})[0]
+        return states
+
+
+@lru_cache(maxsize=2)
+def shared_embedder(model: str) -> Embedder:
+    """Detection and recall, in any number of stores, need only one copy of a model."""
+    return Embedder(model)
 
 
 def _locate(model: str) -> tuple[Path, Path]:
