@@ -8,9 +8,11 @@ from functools import lru_cache
 
 import Stemmer
 
+from memstore.recall.english import BASE_FORMS, NAMES, STOP_WORDS
+
 # Raise this with any change to the terms that a text gives, or to the layout of a segment:
 # a store that was indexed under another version is reindexed when it is opened.
-INDEX_VERSION = 1
+INDEX_VERSION = 2
 
 _HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0002fa1f"
 # Thai, Lao, kana, Hangul and Han: written without spaces, or with particles joined to their words.
@@ -22,18 +24,8 @@ _IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
 _IS_HAN = re.compile(f"[{_HAN}]").match
 _HYPHEN = re.compile(r"(?<=[^\W\d_])[-\u2010](?=[^\W\d_])")
 _COMPOUND = re.compile(r"(?<![^\W\d_])[^\W\d_]+(?:[-\u2010][^\W\d_]+)+")
+_NEGATED_VERB = re.compile(r"\b[A-Za-z]{1,6}n['\u2019]t\b")
 _ACCENT_OR_INVISIBLE = re.compile("[\u0300-\u036f\u00ad\u200b-\u200f\u2060\ufeff]")
-
-STOP_WORDS = frozenset(
-    """a about above after again against all am an and any are aren as at be because been before being below
-    between both but by can could couldn d did didn do does doesn doing don down during each few for from
-    further had hadn has hasn have haven having he her here hers herself him himself his how i if in into is
-    isn it its itself just ll m me more most my myself no nor not of off on once only or other our ours
-    ourselves out over own re s same she should shouldn so some such t than that the their theirs them
-    themselves then there these they this those through to too under until up us ve very was wasn we were
-    weren what when where which while who whom whose why will with would wouldn you your yours yourself
-    yourselves""".split()  # noqa: SIM905
-)
 
 _stemmer = Stemmer.Stemmer("english", 0)
 _stemmer_lock = threading.Lock()
@@ -52,10 +44,11 @@ def term_hash(term: str) -> int:
 
 @lru_cache(maxsize=1 << 16)
 def _word_term(word: str) -> int | None:
+    folded = word.casefold()
     # In capitals it is an acronym: IT, US, WHO.
-    if word.casefold() in STOP_WORDS and not (len(word) > 1 and word.isupper()):
+    if folded in STOP_WORDS and not (word in NAMES or (len(word) > 1 and word.isupper())):
         return None
-    return term_hash(stem(word))
+    return term_hash(stem(BASE_FORMS.get(folded, folded)))
 
 
 def _fold(text: str) -> str:
@@ -70,6 +63,9 @@ def _tokens(folded: str) -> list[str]:
 
 def _terms(text: str, *, every_character: bool) -> list[int]:
     folded = _fold(text)
+    if "n't" in folded or "n\u2019t" in folded:
+        # Or "won't" would be a win, and "Don't" a name.
+        folded = _NEGATED_VERB.sub("", folded)
     tokens = _tokens(folded)
     if "-" in folded or "\u2010" in folded:
         # Wi-Fi is also wifi.

@@ -2,63 +2,139 @@
 
 import math
 from collections.abc import Sequence
+from itertools import accumulate, chain
+from typing import NamedTuple
 
 import numpy as np
 
-from memstore.recall.segment import Array, Segment
+from memstore.recall.context import REACH, Match, best_in_context
+from memstore.recall.segment import Array, run_starts
+from memstore.recall.shelf import Shelf
 
-K1 = 1.2
-B = 0.75
+# Gentler than the usual 1.2 and 0.75: among short notes, a longer one says more; it is not just wordier.
+K1 = 0.9
+B = 0.4
+
+_AROUND = np.arange(-REACH, REACH + 1)
+_NOTHING = np.empty(0, np.int64)
+
+
+class _Live(NamedTuple):
+    """The memories that are live from one expiry to the next, in the order of the shelves."""
+
+    since: float
+    until: float
+    docs: Array
+    lengths: Array
+    total_length: int
+    # Where each namespace ends.
+    ends: Array
+    # For each memory on the shelves, its position here or -1. None while nothing has expired.
+    positions: Array | None
+
+    def at(self, now: float, expiries: Array) -> "_Live":
+        kept = expiries > now
+        counted = np.cumsum(kept)
+        lengths = self.lengths[kept]
+        return _Live(
+            since=float(expiries[~kept].max()),
+            until=float(expiries[kept].min(initial=math.inf)),
+            docs=self.docs[kept],
+            lengths=lengths,
+            total_length=int(lengths.sum()),
+            ends=counted[self.ends - 1],
+            positions=np.where(kept, counted - 1, -1),
+        )
+
+    def matches(self, positions: Array, scores: Array) -> list[Match]:
+        places = positions + REACH * self.ends.searchsorted(positions, side="right")
+        return list(map(Match, self.docs[positions].tolist(), places.tolist(), scores.tolist()))
 
 
 class Corpus:
     """The memories that one recall can see. Its statistics come from them alone, never from other tenants."""
 
-    def __init__(self, segments: Sequence[Segment]) -> None:
-        self._segments = [segment for segment in segments if len(segment.terms)]
-        self._offsets = np.cumsum([0, *map(len, self._segments)]).tolist()
-        nothing = [np.empty(0, np.int64)]
-        self._docs = np.concatenate([segment.docs for segment in self._segments] or nothing)
-        self._lengths = np.concatenate([segment.lengths for segment in self._segments] or nothing)
-        self._expiries = np.concatenate([segment.expiries for segment in self._segments] or nothing)
-        self._first_expiry = float(self._expiries.min()) if self._segments else math.inf
-        self._size = int(np.count_nonzero(self._lengths))
-        self._total_length = int(self._lengths.sum())
+    def __init__(self, shelves: Sequence[Shelf]) -> None:
+        self._segments = segments = [segment for shelf in shelves for segment in shelf.segments]
+        self._offsets = list(accumulate(map(len, segments), initial=0))
+        self._all = self._latest = _Live(
+            since=-math.inf,
+            until=min((segment.first_expiry for segment in segments), default=math.inf),
+            docs=np.concatenate([segment.docs for segment in segments] or [_NOTHING]),
+            lengths=np.concatenate([segment.lengths for segment in segments] or [_NOTHING]),
+            total_length=sum(segment.total_length for segment in segments),
+            ends=np.fromiter(chain.from_iterable(shelf.sizes.values() for shelf in shelves), int).cumsum(),
+            positions=None,
+        )
 
-    def top(self, terms: Sequence[int], k: int, now: float) -> list[tuple[int, float]]:
-        """(doc, score), best first. Ties go to the earlier memory."""
-        live = self._expiries > now if now >= self._first_expiry else None
-        size, total_length = self._size, self._total_length
-        if live is not None:
-            size, total_length = int(np.count_nonzero(self._lengths[live])), int(self._lengths[live].sum())
-        if not (size and terms and k):
+    def top(self, terms: Sequence[int], k: int, now: float) -> list[Match]:
+        """Best first. Only a memory that has one of the terms is a match."""
+        return best_in_context(self.contenders(terms, k, now), k)
+
+    def contenders(self, terms: Sequence[int], k: int, now: float) -> list[Match]:
+        """The top k by BM25 alone, and the matches near them. Context can lift no other into the top k."""
+        live = self._live(now)
+        positions, counts, frequencies = self._postings(terms, live)
+        if not len(positions):
             return []
-        scores = np.zeros(len(self._docs))
-        for positions, counts in self._postings(terms):
-            if live is not None:
-                positions, counts = positions[live[positions]], counts[live[positions]]
-            idf = math.log(1 + (size - len(positions) + 0.5) / (len(positions) + 0.5))
-            damping = K1 * (1 - B) + (K1 * B * size / total_length) * self._lengths[positions]
-            scores[positions] += (idf * (K1 + 1)) * counts / (counts + damping)
-        matched = np.flatnonzero(scores > 0)
-        if len(matched) > k:
-            matched_scores = scores[matched]
-            matched = matched[matched_scores >= np.partition(matched_scores, -k)[-k]]
-        best = matched[np.lexsort((self._docs[matched], -scores[matched]))[:k]]
-        return list(zip(self._docs[best].tolist(), scores[best].tolist(), strict=True))
+        size = len(live.docs)
+        weights = [(K1 + 1) * math.log(1 + (size - df + 0.5) / (df + 0.5)) for df in frequencies]
+        gains = live.lengths.take(positions) * (K1 * B * size / live.total_length)
+        gains += K1 * (1 - B)
+        gains += counts
+        np.divide(counts, gains, out=gains)
+        gains *= np.repeat(weights, frequencies)
+        scores = np.bincount(positions, gains, size)
+        best = _best(scores.take(positions), positions, live.docs, k, len(frequencies))
+        near = _distinct(np.sort((best[:, None] + _AROUND).clip(0, size - 1), axis=None))
+        near = near[scores[near] > 0]
+        return live.matches(near, scores[near])
 
-    def _postings(self, terms: Sequence[int]) -> list[tuple[Array, Array]]:
-        """For each term that occurs, the positions of its memories in this corpus, and its counts there."""
+    def newest(self, count: int, now: float) -> list[Match]:
+        """The live memories that were written last, each with a score of 0."""
+        live = self._live(now)
+        size = len(live.docs)
+        positions = np.argpartition(live.docs, -count)[-count:] if size > count else np.arange(size)
+        return sorted(live.matches(positions, np.zeros(len(positions))), reverse=True)
+
+    def _live(self, now: float) -> _Live:
+        if now < self._all.until:
+            return self._all
+        live = self._latest
+        if not live.since <= now < live.until:
+            expiries = np.concatenate([segment.expiries for segment in self._segments])
+            live = self._latest = self._all.at(now, expiries)
+        return live
+
+    def _postings(self, terms: Sequence[int], live: _Live) -> tuple[Array, Array, list[int]]:
+        """Term after term, the positions of its live memories and its counts there; and how many each has."""
         wanted = np.array(terms, np.int64)
         found: list[list[tuple[int, Array, Array]]] = [[] for _ in terms]
-        for offset, segment in zip(self._offsets, self._segments, strict=False):
-            slots = segment.terms.searchsorted(wanted)
-            for term in np.flatnonzero(segment.terms.take(slots, mode="clip") == wanted).tolist():
-                start, end = segment.starts[slots[term] : slots[term] + 2].tolist()
+        for segment, offset in zip(self._segments, self._offsets, strict=False):
+            for term, start, end in segment.find(wanted):
                 found[term].append((offset, segment.positions[start:end], segment.counts[start:end]))
-        postings = []
-        for parts in filter(None, found):
-            offsets, positions, counts = zip(*parts, strict=True)
-            shifts = np.repeat(offsets, [len(part) for part in positions])
-            postings.append((np.concatenate(positions) + shifts, np.concatenate(counts).astype(np.float64)))
-        return postings
+        if not any(found):
+            return _NOTHING, _NOTHING, []
+        offsets, position_parts, count_parts = zip(*chain.from_iterable(found), strict=True)
+        positions = np.repeat(offsets, list(map(len, position_parts)))
+        positions += np.concatenate(position_parts)
+        counts = np.concatenate(count_parts, dtype=np.float64)
+        frequencies = [sum(len(part[1]) for part in parts) for parts in found if parts]
+        if live.positions is None:
+            return positions, counts, frequencies
+        positions = live.positions.take(positions)
+        kept = positions >= 0
+        firsts = list(accumulate(frequencies[:-1], initial=0))
+        return positions[kept], counts[kept], np.add.reduceat(kept, firsts, dtype=int).tolist()
+
+
+def _best(scores: Array, positions: Array, docs: Array, k: int, repeats: int) -> Array:
+    """The k best positions. Each may be listed up to `repeats` times, with the same score."""
+    if len(scores) > (enough := k * repeats):
+        contending = np.flatnonzero(scores >= np.partition(scores, -enough)[-enough])
+        scores, positions = scores[contending], positions[contending]
+    return _distinct(positions[np.lexsort((docs[positions], -scores))])[:k]
+
+
+def _distinct(grouped: Array) -> Array:
+    return grouped[run_starts(grouped)]

@@ -1,9 +1,11 @@
 """An immutable inverted index over a few thousand memories, as arrays that load without parsing."""
 
 import zlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,17 +20,13 @@ MAX_POSTINGS = 200_000
 _MAX_COUNT = np.iinfo(np.uint16).max
 _CHECKSUM_BYTES = 8
 
-
-class Entry(NamedTuple):
-    doc: int
-    expires_at: float | None
-    # Little-endian 64-bit term hashes, with repeats.
-    terms: bytes
+# A memory's doc, when it expires, and its terms: little-endian 64-bit hashes, with repeats.
+Entry = tuple[int, float | None, bytes]
 
 
 @dataclass(frozen=True, eq=False)
 class Segment:
-    # One item for each memory, in order of doc.
+    # One item for each memory, in the order of writing.
     docs: Array
     expiries: Array
     lengths: Array
@@ -42,22 +40,40 @@ class Segment:
     def __len__(self) -> int:
         return len(self.docs)
 
-    def has_room_for(self, docs: int) -> bool:
-        return len(self) + docs <= MAX_DOCS and len(self.positions) < MAX_POSTINGS
+    @property
+    def is_full(self) -> bool:
+        return len(self) >= MAX_DOCS or len(self.positions) >= MAX_POSTINGS
+
+    @cached_property
+    def first_expiry(self) -> float:
+        return float(self.expiries.min(initial=np.inf))
+
+    @cached_property
+    def total_length(self) -> int:
+        return int(self.lengths.sum())
+
+    def find(self, terms: Array) -> Iterator[tuple[int, int, int]]:
+        """For each of the terms that occurs here: its index, and where its postings start and end."""
+        slots = self.terms.searchsorted(terms).tolist()
+        # `item` costs a tenth of any operation on an array, and a query has few terms.
+        term_at, start_at, size = self.terms.item, self.starts.item, len(self.terms)
+        for index, slot in enumerate(slots):
+            if slot < size and term_at(slot) == terms.item(index):
+                yield index, start_at(slot), start_at(slot + 1)
 
     @classmethod
     def build(cls, entries: Sequence[Entry]) -> "Segment":
         try:
-            lengths = np.array([len(entry.terms) // 8 for entry in entries], "<u4")
-            terms = np.frombuffer(b"".join(entry.terms for entry in entries), "<i8")
+            lengths = np.array([len(packed) // 8 for _, _, packed in entries], "<u4")
+            terms = np.frombuffer(b"".join([packed for _, _, packed in entries]), "<i8")
             order = np.argsort(terms, kind="stable")
             positions = np.repeat(np.arange(len(entries), dtype="<u2"), lengths)[order]
-            docs = np.array([entry.doc for entry in entries], "<i8")
-            expiries = np.array([np.inf if e.expires_at is None else e.expires_at for e in entries], "<f8")
+            docs = np.array([doc for doc, _, _ in entries], "<i8")
+            expiries = np.array([np.inf if expiry is None else expiry for _, expiry, _ in entries], "<f8")
         except (TypeError, ValueError, IndexError):
             raise _corrupt() from None
         terms = terms[order]
-        firsts = _run_starts(terms, positions)
+        firsts = run_starts(terms, positions)
         counts = np.minimum(np.diff(firsts, append=len(terms)), _MAX_COUNT)
         return cls._from_postings((docs, expiries, lengths), terms[firsts], positions[firsts], counts)
 
@@ -66,7 +82,7 @@ class Segment:
         cls, memories: Sequence[Array], terms: Array, positions: Array, counts: Array
     ) -> "Segment":
         docs, expiries, lengths = memories
-        firsts = _run_starts(terms)
+        firsts = run_starts(terms)
         starts = np.append(firsts, len(terms)).astype("<u4")
         return cls(
             docs, expiries, lengths, terms[firsts], starts, positions.astype("<u2"), counts.astype("<u2")
@@ -78,18 +94,24 @@ class Segment:
     def _term_of_each_posting(self) -> Array:
         return np.repeat(self.terms, np.diff(self.starts))
 
-    def followed_by(self, later: "Segment") -> "Segment":
-        terms = np.concatenate([self._term_of_each_posting(), later._term_of_each_posting()])
+    @classmethod
+    def join(cls, parts: Sequence["Segment"]) -> "Segment":
+        """The memories of each part, one part after another."""
+        offsets = accumulate(map(len, parts), initial=0)
+        terms = np.concatenate([part._term_of_each_posting() for part in parts])
         order = np.argsort(terms, kind="stable")
-        return self._from_postings(
-            [np.concatenate(pair) for pair in zip(self._memories(), later._memories(), strict=True)],
+        return cls._from_postings(
+            [np.concatenate(arrays) for arrays in zip(*(part._memories() for part in parts), strict=True)],
             terms[order],
-            np.concatenate([self.positions, later.positions + len(self)])[order],
-            np.concatenate([self.counts, later.counts])[order],
+            np.concatenate([part.positions + next(offsets) for part in parts])[order],
+            np.concatenate([part.counts for part in parts])[order],
         )
 
     def without(self, docs: Collection[int]) -> "Segment":
-        kept = ~np.isin(self.docs, list(docs))
+        return self.keeping(~np.isin(self.docs, list(docs)))
+
+    def keeping(self, kept: Array) -> "Segment":
+        """`kept` holds a boolean for each memory."""
         postings = kept[self.positions]
         return self._from_postings(
             [array[kept] for array in self._memories()],
@@ -134,7 +156,7 @@ class Segment:
         return cls(docs, expiries, lengths, terms, starts, take("<u2", n_postings), take("<u2", n_postings))
 
 
-def _run_starts(*columns: Array) -> Array:
+def run_starts(*columns: Array) -> Array:
     """Where a row differs from the one before it."""
     changes = np.zeros(len(columns[0]), bool)
     changes[:1] = True

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 from memstore.namespaces import ancestors
@@ -26,11 +28,12 @@ class IndexTables:
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
 
-    def tail(self, namespace: str, *, below: bool = False) -> list[Row]:
-        """(namespace, doc, expires_at, terms) of what is not yet in a segment."""
+    def tails(self, namespace: str, *, below: bool = False) -> dict[str, list[Row]]:
+        """By namespace, (doc, expires_at, terms) of what is not yet in a segment."""
         condition, params = _range(namespace, below)
         sql = f"SELECT space, doc, expires_at, terms FROM index_tail WHERE {condition} ORDER BY space, doc"
-        return [(space[:-1], *rest) for space, *rest in self._tx.all(sql, params)]
+        spaces = groupby(self._tx.all(sql, params), key=itemgetter(0))
+        return {space[:-1]: [row[1:] for row in rows] for space, rows in spaces}
 
     def tail_size(self, namespace: str) -> int:
         return int(

@@ -2,24 +2,27 @@
 
 import threading
 from collections import OrderedDict, defaultdict
-from itertools import groupby
+from collections.abc import Iterator
+from itertools import chain, islice
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
-from memstore.namespaces import contains
+from memstore.namespaces import ROOT, contains
 from memstore.recall.ranking import Corpus
-from memstore.recall.segment import Entry, Segment
+from memstore.recall.segment import Segment
+from memstore.recall.shelf import Shelf, packed, shelve
 from memstore.storage.index import IndexTables
 from memstore.storage.log import Head, Log
 
 _MOST_SCOPES = 256
-# Reading more of the log than this to catch up costs more than listing the scope again.
+# Catching up on more log entries than this, or on more namespaces, costs more than loading the scope again.
 _LONGEST_CATCH_UP = 5000
+_MOST_STALE = 500
 
 
 class _Scope(NamedTuple):
     head: Head
-    segments: dict[str, list[Segment]]
+    shelves: list[Shelf]
     corpus: Corpus
 
 
@@ -42,27 +45,39 @@ class CorpusCache:
         return scope.corpus
 
     def _refresh(self, tables: IndexTables, log: Log, namespace: str, known: _Scope | None) -> _Scope:
-        changed: set[str | None] = {None}
-        if known and 0 < log.head.seq - known.head.seq <= _LONGEST_CATCH_UP:
-            changed = log.changed_since(known.head.seq)
-        if known is None or None in changed:
-            segments = self.load(tables, namespace, below=True)
+        stale = None if known is None else _stale_since(known.head, log, namespace)
+        if known is None or stale is None:
+            shelves = packed(self._load(tables, namespace, below=True))
+        elif stale:
+            kept = filter(None, (shelf.without(stale) for shelf in known.shelves))
+            fresh = (shelf for name in stale for shelf in self._load(tables, name, below=False))
+            shelves = packed([*kept, *fresh])
         else:
-            stale = {name for name in changed if name and contains(namespace, name)}
-            if not stale:
-                return known._replace(head=log.head)
-            segments = {name: parts for name, parts in known.segments.items() if name not in stale}
-            for name in stale:
-                segments |= self.load(tables, name, below=False)
-        return _Scope(log.head, segments, Corpus([part for parts in segments.values() for part in parts]))
+            return known._replace(head=log.head)
+        return _Scope(log.head, shelves, Corpus(shelves))
 
-    def load(self, tables: IndexTables, namespace: str, *, below: bool) -> dict[str, list[Segment]]:
+    def _load(self, tables: IndexTables, namespace: str, *, below: bool) -> Iterator[Shelf]:
         segments: dict[str, list[Segment]] = defaultdict(list)
         for place in tables.segments(namespace, below=below):
             segment = self._segments.get(place.stamp)
             if segment is None:
                 segment = self._segments[place.stamp] = Segment.from_bytes(tables.segment_data(place.stamp))
             segments[place.namespace].append(segment)
-        for name, rows in groupby(tables.tail(namespace, below=below), key=lambda row: row[0]):
-            segments[name].append(Segment.build([Entry(*row[1:]) for row in rows]))
-        return dict(segments)
+        return shelve(segments, tables.tails(namespace, below=below))
+
+
+def _stale_since(head: Head, log: Log, namespace: str) -> set[str] | None:
+    """What has changed in the namespace or below it. None if it is better to load all of it again."""
+    if not 0 < log.head.seq - head.seq <= _LONGEST_CATCH_UP:
+        return None
+    changed = log.changed_since(head.seq)
+    stale = {name for name in changed if name and contains(namespace, name)}
+    return None if None in changed or len(stale) > _MOST_STALE else stale
+
+
+def indexed_docs(tables: IndexTables) -> Iterator[tuple[str, int]]:
+    """The namespace and doc of everything in the index, read afresh."""
+    for shelf in CorpusCache()._load(tables, ROOT, below=True):
+        docs = chain.from_iterable(segment.docs.tolist() for segment in shelf.segments)
+        for name, size in shelf.sizes.items():
+            yield from ((name, doc) for doc in islice(docs, size))

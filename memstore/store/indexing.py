@@ -59,7 +59,7 @@ class IndexWriter:
             return
         terms = memory_terms(searchable_text(record, gated=gated))
         packed = struct.pack(f"<{len(terms)}q", *terms)
-        self._added[record.namespace][record.doc] = Entry(record.doc, record.expires_at, packed)
+        self._added[record.namespace][record.doc] = (record.doc, record.expires_at, packed)
         if record.is_policy:
             self._tables.add_policy(
                 record.namespace, record.doc, policy_keys(record.fields.get("governs", {}))
@@ -100,14 +100,14 @@ class IndexWriter:
         if len(entries) + self._tables.tail_size(namespace) < TAIL_SIZE:
             self._tables.extend_tail(namespace, entries)
             return
-        entries = [*(Entry(*row[1:]) for row in self._tables.tail(namespace)), *entries]
+        entries = [*self._tables.tails(namespace).get(namespace, ()), *entries]
         self._tables.clear_tail(namespace)
         for place in self._tables.segments(namespace)[-1:]:
             last = self._load(place.stamp)
-            if last.has_room_for(1):
+            if not last.is_full:
                 room = MAX_DOCS - len(last)
                 self._tables.drop_segment(place.stamp)
-                self._save(namespace, last.followed_by(Segment.build(entries[:room])))
+                self._save(namespace, Segment.join([last, Segment.build(entries[:room])]))
                 entries = entries[room:]
         for start in range(0, len(entries), MAX_DOCS):
             self._save(namespace, Segment.build(entries[start : start + MAX_DOCS]))

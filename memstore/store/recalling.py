@@ -7,11 +7,13 @@ from memstore.classes import by_precedence
 from memstore.errors import InvalidInput
 from memstore.limits import MAX_QUERY_CHARS
 from memstore.recall.analyzer import query_terms
+from memstore.recall.reranking import candidates, shared_reranker
 from memstore.recall.results import Hit, Recall
 from memstore.recall.scope import QueryScope
 from memstore.recall.verdict import LEADERS, conclude, covers_by_wording
 from memstore.record import Record
 from memstore.store.engine import Engine
+from memstore.store.indexing import searchable_text
 from memstore.store.principal import Principal
 from memstore.store.session import Session
 from memstore.store.views import log_disclosures, view
@@ -44,11 +46,21 @@ def recall(engine: Engine, principal: Principal, query: str, k: int, namespace: 
     with engine.reading() as session:
         mode = session.mode_for(principal)
         corpus = engine.corpora.corpus(session.index_tables, session.log, scope)
-        ranked = corpus.top(terms, max(k, LEADERS), session.now)
+        model = session.configuration.semantic
+        if model:
+            ranked = candidates(corpus, terms, k, session.now)
+        else:
+            ranked = corpus.top(terms, max(k, LEADERS), session.now)
         found = session.memories.load([match.doc for match in ranked])
         pinned = session.memories.pinned(scope, session.now)
         policies = covering_policies(session, scope, query)
     policies += [r for r in found[:LEADERS] if r.is_policy and covers_by_wording(view(r, gated=True), query)]
+    if model:
+        # Outside the transaction, which would hold up an erasure for as long as the model runs.
+        texts = [searchable_text(record, gated=mode.protective) for record in found]
+        ranked = shared_reranker(model).top(query, ranked, texts, k)
+        by_doc = {record.doc: record for record in found}
+        found = [by_doc[match.doc] for match in ranked]
     ranked, found = ranked[:k], found[:k]
 
     def answer(*, gated: bool) -> Recall:

@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from itertools import islice
 
 from memstore.errors import InvalidInput, StoreCorrupt
-from memstore.namespaces import ROOT
 from memstore.recall.scope import policy_keys
 from memstore.record import Record
 from memstore.storage.backend import space_of
 from memstore.storage.log import Head, chain_hash, parse_entry
 from memstore.storage.memories import decode, derived_columns, digest_of
 from memstore.store.authority import authority_problems
-from memstore.store.corpora import CorpusCache
+from memstore.store.corpora import indexed_docs
 from memstore.store.engine import Engine
 from memstore.store.outcomes import Verification
 from memstore.store.session import Session
@@ -120,9 +119,6 @@ class _Check:
 
     def _index(self) -> Iterator[str]:
         tables = self._session.index_tables
-        segments = CorpusCache().load(tables, ROOT, below=True)
-        indexed = {
-            (name, doc) for name, parts in segments.items() for part in parts for doc in part.docs.tolist()
-        }
+        indexed = set(indexed_docs(tables))
         if indexed != self._searchable or set(map(tuple, tables.policy_rows())) != self._policy_rows:
             yield "the search index does not list exactly the current memories; `memstore rescan` rebuilds it"
