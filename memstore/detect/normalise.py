@@ -2,10 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from copy import copy
 
 Span = tuple[int, int]
+MASK = "\x01"  # fills the place of a located value or a marker; normalising removes any that the text has
 
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f]")
 # Blank letters and variation selectors hide in a word just as format characters (Cf) do.
 _INVISIBLE = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
@@ -34,7 +37,7 @@ class _Table(dict[int, str]):
 def _plain(char: str) -> str:
     if unicodedata.category(char) == "Cs":
         return "\ufffd"  # a lone surrogate cannot be encoded for the keyword search
-    if char == "\0" or unicodedata.category(char) == "Cf" or _INVISIBLE.match(char):
+    if _CONTROL.match(char) or unicodedata.category(char) == "Cf" or _INVISIBLE.match(char):
         return ""
     if "\u0300" <= char <= "\u036f":
         return ""
@@ -67,7 +70,7 @@ class Normalised:
     def __init__(self, text: str) -> None:
         self._starts: list[int] | None = None
         self._ends: list[int] = []
-        if text.isascii() and "\0" not in text:
+        if text.isascii() and not _CONTROL.search(text):
             self.cased, self.lower = text, text.lower()
             return
         self.cased = text.translate(_TO_PLAIN)
@@ -85,17 +88,26 @@ class Normalised:
                 ends[-1] = index + 1  # an accent belongs to its letter
             for char in _TO_PLAIN[ord(original)]:
                 # Hangul jamo and the voicing marks of kana join the character before them.
-                if (
-                    chars
-                    and char > _LAST_LATIN
-                    and len(pair := unicodedata.normalize("NFC", chars[-1] + char)) == 1
-                ):
+                pair = unicodedata.normalize("NFC", chars[-1] + char) if chars and char > _LAST_LATIN else ""
+                if len(pair) == 1:
                     chars[-1], ends[-1] = pair, index + 1
                 else:
                     chars.append(char)
                     starts.append(index)
                     ends.append(index + 1)
         self.cased, self._starts = "".join(chars), starts
+
+    def masked(self, spans: Iterable[Span]) -> "Normalised":
+        """A copy of the same length, with the spans blanked."""
+        view = copy(self)
+        cased, lower, done = [], [], 0
+        for start, end in sorted(spans):
+            start, end = max(start, done), max(end, done)
+            cased += [self.cased[done:start], MASK * (end - start)]
+            lower += [self.lower[done:start], MASK * (end - start)]
+            done = end
+        view.cased, view.lower = "".join(cased) + self.cased[done:], "".join(lower) + self.lower[done:]
+        return view
 
     def original(self, start: int, end: int) -> Span:
         """The part of the original text that a non-empty span of this one came from."""

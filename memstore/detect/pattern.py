@@ -1,12 +1,21 @@
 """What a pattern is. The patterns themselves are data, in `patterns/`."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from memstore.detect.finding import Extent
-from memstore.detect.normalise import Normalised
+from memstore.detect.keywords import near
+from memstore.detect.normalise import Normalised, Span
+
+# In `Pattern.keywords`: run on any text with seven or more digits close together.
+LONG_NUMBER = "<long number>"
+
+_CUED = 0.85
+_CUED_AND_CHECKED = 0.99
+_REACH_AFTER = 24
+_VETO_REACH = 28
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,21 +28,58 @@ class CustomPattern:
     extent: Extent = Extent.VALUE
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Pattern:
+    """A shape of value, and the evidence that makes a match count.
+
+    A match counts beside one of its `cues`, even if its checksum fails, since people mistype. It counts
+    `alone` if that is above zero, its checksum holds, and no word of `unless` is beside it.
+    Word lists are in the form that `Keywords` takes. Every repeat in `regex` is bounded or cannot be
+    retried from within, which keeps a scan linear.
+    """
+
     id: str
     sensitivity: str
-    regex: str
-    keywords: tuple[str, ...]
-    check: Callable[[str], bool] | None = None
-    confidence: float = 0.9
+    regex: str  # marks its group `value`, or else the whole match
+    cased: bool = False  # otherwise it sees lower-case text
+    keywords: str = ""  # the regex runs only if one of these, or a cue, is in the text
+    needs_digit: bool = True  # and, as a rule, a digit
+    cues: str = ""
+    reach: int = 48  # how far before the value a cue may end
+    unless: str = ""
+    alone: float = 0.0
+    accept: Callable[[str], object] | None = None  # must hold, cue or no cue
+    checksum: Callable[[str], bool] | None = None
+    # Examples. ⟦⟧ enclose the value, and <a20> stands for 20 random characters (see tests/detect/samples.py).
+    hits: tuple[str, ...]
+    misses: tuple[str, ...]
 
     @cached_property
     def _compiled(self) -> re.Pattern[str]:
+        # Under re.ASCII, \b still holds between a value and the Hangul or kana that touches it.
         return re.compile(self.regex, re.ASCII)
 
-    def find(self, view: Normalised) -> Iterator[tuple[int, int]]:
-        for match in self._compiled.finditer(view.lower):
-            start, end = match.span("value" if "value" in match.re.groupindex else 0)
-            if self.check is None or self.check(view.cased[start:end]):
-                yield start, end
+    def find(
+        self, view: Normalised, cues: Sequence[Span], vetoes: Sequence[Span]
+    ) -> Iterator[tuple[Span, float]]:
+        """Each value in the text, with its confidence."""
+        for match in self._compiled.finditer(view.cased if self.cased else view.lower):
+            start, end = value_span(match)
+            cued = near(cues, start, end, self.reach, _REACH_AFTER)
+            if not cued and (not self.alone or near(vetoes, start, end, _VETO_REACH, 8)):
+                continue
+            value = view.cased[start:end]
+            if self.accept and not self.accept(value):
+                continue
+            checked = self.checksum(value) if self.checksum else None
+            if cued:
+                yield (start, end), _CUED_AND_CHECKED if checked else max(_CUED, self.alone)
+            elif checked is not False:
+                yield (start, end), self.alone
+
+
+def value_span(match: re.Match[str]) -> Span:
+    """The group `value` if the regex has one and it took part, or else the whole match."""
+    if "value" in match.re.groupindex and match.start("value") >= 0:
+        return match.span("value")
+    return match.span()

@@ -1,17 +1,50 @@
-"""Run every detector over a string."""
+"""Run every detector over a string: patterns first, then the classifier on what they leave."""
+
+from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from types import MappingProxyType
+from typing import TYPE_CHECKING
 
-from memstore.detect.finding import Detector, Finding
-from memstore.detect.normalise import Normalised
-from memstore.detect.pattern import CustomPattern
-from memstore.detect.patterns import PATTERNS
-from memstore.errors import DetectorUnavailable
+from memstore.classes import MARKER
+from memstore.detect.finding import Detector, Extent, Finding
+from memstore.detect.keywords import near
+from memstore.detect.locate import Located, locate, without_overlaps
+from memstore.detect.metadata import class_by_key
+from memstore.detect.normalise import MASK, Normalised, Span
+from memstore.detect.passages import Passages
+from memstore.detect.pattern import CustomPattern, value_span
+from memstore.errors import ConfigurationError
+
+if TYPE_CHECKING:
+    from memstore.detect.classifier import Classifier
+
+DEFAULT_THRESHOLD = 0.5
+
+# No built-in pattern matches a short plain name, and most ids, keys and terms are one.
+_PLAIN_NAME = re.compile(r"[A-Za-z]{0,15}|[a-z]{1,12}[_/-][a-z]{1,10}")
+
+
+@dataclass(slots=True)
+class _Scan:
+    """A text between the patterns and the classifier."""
+
+    text: str
+    view: Normalised
+    findings: list[Finding]
+    passages: Passages | None
 
 
 class Scanner:
+    """Finds sensitive content. Cheap to construct, and safe to share between threads.
+
+    `thresholds` (the least confidence that counts) and `disabled` are by class, and apply to every detector.
+    `semantic` is the name or folder of the embedding model; if it cannot be loaded, `DetectorUnavailable` is
+    raised. An exception from one of `detectors` is not caught.
+    """
+
     def __init__(
         self,
         *,
@@ -21,44 +54,124 @@ class Scanner:
         detectors: Sequence[Detector] = (),
         semantic: str | None = None,
     ) -> None:
-        if semantic is not None:
-            raise DetectorUnavailable("the semantic detector has no trained weights")
+        for sensitivity, threshold in thresholds.items():
+            if not 0 <= threshold <= 1:
+                raise ConfigurationError(f"the threshold for {sensitivity} must be between 0 and 1")
         self._thresholds = dict(thresholds)
+        self._least = min([DEFAULT_THRESHOLD, *thresholds.values()])
         self._disabled = frozenset(disabled)
-        self._custom = [(pattern, re.compile(pattern.regex)) for pattern in patterns]
+        self._custom = [(pattern, _compile(pattern)) for pattern in patterns]
         self._detectors = tuple(detectors)
+        self._semantic: Classifier | None = None
+        if semantic is not None:
+            from memstore.detect.semantic import semantic_classifier
+
+            self._semantic = semantic_classifier(semantic)
 
     def scan(self, text: str, *, key: str | None = None, prose: bool = True) -> list[Finding]:
-        view = Normalised(text)
-        found = [
-            Finding(pattern.id, pattern.sensitivity, view.original(*span), confidence=pattern.confidence)
-            for pattern in PATTERNS
-            if any(keyword in view.lower for keyword in pattern.keywords)
-            for span in pattern.find(view)
-        ]
-        if (
-            not found
-            and text
-            and key
-            and key.lower() in {"password", "pin", "api_key", "secret"}
-            and text[0] != "["
-        ):
-            found.append(Finding("metadata-key", "credential", (0, len(text))))
-        for custom, regex in self._custom:
-            for match in regex.finditer(view.cased):
-                start, end = match.span("value" if "value" in regex.groupindex else 0)
-                if start < end:
-                    found.append(
-                        Finding(custom.id, custom.sensitivity, view.original(start, end), custom.extent)
-                    )
-        for detector in self._detectors:
-            found.extend(detector(text))
-        return [
-            finding
-            for finding in found
-            if finding.sensitivity not in self._disabled
-            and finding.confidence >= self._thresholds.get(finding.sensitivity, 0.5)
-        ]
+        """The findings, in order of position. Their spans index `text`.
+
+        `key` is the metadata key that holds the text. With `prose=False` the classifier is not run.
+        """
+        if not (prose or key or self._custom or self._detectors) and _PLAIN_NAME.fullmatch(text):
+            return []
+        return self._finish([self._start(text, key, prose)])[0]
 
     def scan_many(self, texts: Sequence[str]) -> list[list[Finding]]:
-        return [self.scan(text) for text in texts]
+        """What `scan` gives for each text. The semantic tier embeds their sentences in batches."""
+        return self._finish([self._start(text, None, True) for text in texts])
+
+    def _counts(self, sensitivity: str, confidence: float) -> bool:
+        return sensitivity not in self._disabled and confidence >= self._thresholds.get(
+            sensitivity, DEFAULT_THRESHOLD
+        )
+
+    def _start(self, text: str, key: str | None, prose: bool) -> _Scan:
+        view = Normalised(text)
+        markers = [(match.span(), match[1]) for match in MARKER.finditer(view.cased)]
+        if markers:
+            view = view.masked(span for span, _ in markers)
+        matches = list(locate(view))
+        if key:
+            matches += _by_key(key, view)
+        located = without_overlaps(
+            match for match in matches if self._counts(match.sensitivity, match.confidence)
+        )
+        findings = [
+            Finding(
+                match.detector, match.sensitivity, view.original(*match.span), confidence=match.confidence
+            )
+            for match in located
+        ]
+        values = [(match.span, match.sensitivity) for match in located]
+        if self._custom:
+            marked = [view.original(*span) for span, _ in markers]
+            findings += dict.fromkeys(self._custom_findings(text, view, marked, values))
+        if not prose:
+            return _Scan(text, view, findings, None)
+        if values:
+            view = view.masked(span for span, _ in values)
+        credentials = sorted(span for span, sensitivity in markers + values if sensitivity == "credential")
+        return _Scan(text, view, findings, Passages(view, credentials))
+
+    def _custom_findings(
+        self, text: str, view: Normalised, markers: Sequence[Span], values: list[tuple[Span, str]]
+    ) -> Iterator[Finding]:
+        """Matches of the user's patterns. Those that are values are also added to `values`."""
+        for pattern, regex in self._custom:
+            if pattern.sensitivity in self._disabled:
+                continue
+            spans = [span for span in map(value_span, regex.finditer(view.cased)) if span[0] < span[1]]
+            spans = [span for span in spans if view.cased[slice(*span)].strip(MASK)]
+            if pattern.extent is Extent.VALUE:
+                values += [(span, pattern.sensitivity) for span in spans]
+            spans = [view.original(*span) for span in spans]
+            if not text.isascii():  # the pattern may spell out an accent that normalising drops
+                as_written = map(value_span, regex.finditer(text))
+                spans += [(a, b) for a, b in as_written if a < b and not near(markers, a + 1, b - 1, 0, 0)]
+            yield from (Finding(pattern.id, pattern.sensitivity, span, pattern.extent) for span in spans)
+
+    def _finish(self, scans: Sequence[_Scan]) -> list[list[Finding]]:
+        texts = list(dict.fromkeys(text for scan in scans if scan.passages for text in scan.passages.texts))
+        if texts:
+            classifier = self._semantic or _core_classifier()
+            odds = dict(zip(texts, classifier.probabilities(texts), strict=True))
+            for scan in scans:
+                judged = scan.passages.judge(odds, classifier.margin, self._least) if scan.passages else []
+                scan.findings += [
+                    Finding(classifier.name, sensitivity, scan.view.original(*span), extent, confidence)
+                    for span, sensitivity, extent, confidence in judged
+                ]
+        return [self._reported(scan) for scan in scans]
+
+    def _reported(self, scan: _Scan) -> list[Finding]:
+        for detector in self._detectors:
+            scan.findings += detector(scan.text)
+        if not scan.findings:
+            return []
+        counted = (
+            finding for finding in scan.findings if self._counts(finding.sensitivity, finding.confidence)
+        )
+        return sorted(dict.fromkeys(counted), key=lambda finding: finding.span)
+
+
+def _by_key(key: str, view: Normalised) -> list[Located]:
+    value = view.cased.strip()
+    sensitivity = class_by_key(key, value) if value else None
+    if sensitivity is None:
+        return []
+    start = view.cased.index(value)
+    return [Located((start, start + len(value)), "metadata-key", sensitivity, 0.9)]
+
+
+def _compile(pattern: CustomPattern) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern.regex)
+    except (re.error, OverflowError, RecursionError):
+        raise ConfigurationError(f"the pattern {pattern.id} is not a valid regular expression") from None
+
+
+def _core_classifier() -> Classifier:
+    from memstore.detect.classifier import core_classifier  # NumPy is slow to import
+
+    return core_classifier()

@@ -1,0 +1,156 @@
+"""Credentials known by their structure: key blocks, signed tokens, URLs and command lines."""
+
+from functools import partial
+
+from memstore.detect.pattern import Pattern
+from memstore.detect.shapes import is_mixed, is_placeholder, is_random
+
+_credential = partial(Pattern, sensitivity="credential", needs_digit=False, alone=0.97)
+
+
+def _is_given(value: str) -> bool:
+    return not is_placeholder(value)
+
+
+PATTERNS = (
+    _credential(
+        id="private-key",
+        # With no last line, the key runs as far as its base64 does.
+        regex=r"-{4,5} ?begin [a-z0-9 ]{0,24}private key(?: block)? ?-{4,5}"
+        r"(?:(?:[^-]|-(?!---))++(?<=[^.]{4})-{4,5} ?end [a-z0-9 ]{1,48}-{4,5}|(?:(?:\s|\\n)*+[a-z0-9+/=]{16,})+)",
+        keywords="private key",
+        alone=0.99,
+        hits=(
+            "⟦-----BEGIN <u3> PRIVATE KEY-----\n<a64>\n<a20>==\n-----END <u3> PRIVATE KEY-----⟧ is the key",
+            "⟦-----BEGIN <u3> PRIVATE KEY----- <a64>⟧ and so on",
+        ),
+        misses=(
+            "-----BEGIN PUBLIC KEY-----\n<a64>",
+            "It starts with -----BEGIN <u3> PRIVATE KEY----- as usual",
+        ),
+    ),
+    _credential(
+        id="putty-key",
+        regex=r"private-lines: \d{1,3}\s{1,4}(?P<value>[a-z0-9+/=]{16,}(?:\s{1,4}[a-z0-9+/=]{16,})*)",
+        keywords="private-lines",
+        hits=("Private-Lines: 2\n⟦<a64>\n<a24>⟧\nPrivate-MAC: none",),
+        misses=("The Private-Lines: field counts the lines",),
+    ),
+    _credential(
+        id="jwt",
+        regex=r"(?<![\w-])eyJ[\w-]{8,}+\.[\w-]{6,}+(?:\.[\w-]++){0,3}",
+        cased=True,
+        keywords="eyj*",
+        hits=("session ⟦eyJ<a33>.eyJ<a60>.<a43>⟧.",),
+        misses=("A JWT starts with eyJ and has three parts", "eyJhbGciOi..."),
+    ),
+    _credential(
+        id="url-password",
+        regex=r"://[^\s:/]{0,64}:(?!\d{1,5}[/?])(?P<value>[^\s]{1,128}?)@(?=[\w.\[\]-]{1,255}+(?!\S{0,64}@))",
+        keywords="://",
+        accept=_is_given,
+        hits=(
+            "postgresql://app:⟦Gr4y-heron⟧@db.example.com:5432/shop",
+            "redis://:⟦p@ss/w0rd⟧@cache:6379",
+            "amqp://guest:⟦lantern⟧@broker",
+        ),
+        misses=(
+            "postgres://user:password@localhost/db",
+            "mysql://app:${DB_PASSWORD}@db/shop",
+            "http://localhost:3000/@vite/client",
+        ),
+    ),
+    _credential(
+        id="login-at-host",
+        regex=r"(?<![\w:/.-])(?!mailto|sip|xmpp|npm)[\w.-]{2,32}:(?P<value>[^\s:/@]{4,64})@[a-z][\w-]{0,63}+(?!:[0-9a-f]{9})",
+        keywords="@",
+        unless="email, e-mail, mail, contact, from, to, cc",
+        alone=0.8,
+        accept=is_mixed,
+        hits=("connect as deploy:⟦Gr4y-heron⟧@build.example.com",),
+        misses=("mailto:support@example.com", "npm:left-pad2@latest", "user:pass@host"),
+    ),
+    _credential(
+        id="authorization-header",
+        regex=r"(?:\bbearer|authorization\W{1,4}(?:basic|token|apikey|bot)) {1,3}(?P<value>[\w.~+/=-]{8,}(?<!\.))",
+        keywords="bearer, authorization",
+        accept=lambda value: is_mixed(value) or is_random(value) or value.endswith("="),
+        hits=("Authorization: Bearer ⟦<a32>⟧", "Authorization: Basic ⟦<a22>==⟧"),
+        misses=("Authorization: Bearer <token>", "Use bearer authentication", "Bearer YOUR_TOKEN"),
+    ),
+    _credential(
+        id="webhook-url",
+        regex=r"(?:hooks\.slack\.com/(?:services|workflows|triggers)|discord(?:app)?\.com/api/webhooks"
+        r"|webhook\.office\.com/webhookb2|hooks\.zapier\.com/hooks/catch)/(?P<value>[\w/@-]{14,})",
+        keywords="hooks*, webhook*",
+        accept=lambda value: "XXXX" not in value.upper(),
+        hits=("https://hooks.slack.com/services/⟦T<u8>/B<u8>/<a24>⟧",),
+        misses=("https://hooks.slack.com/services/...",),
+    ),
+    _credential(
+        id="signed-url",
+        regex=r"[?&](?:sig|signature|x-amz-signature|x-goog-signature|key|auth)=(?P<value>[\w%+/=-]{20,})",
+        keywords="sig=, signature=, key=, auth=",
+        accept=is_random,
+        hits=("https://files.example.com/a.zip?sv=2022&sig=⟦<a43>%3D⟧",),
+        misses=("https://example.com/?key=quarterly-planning-notes",),
+    ),
+    _credential(
+        id="command-line-password",
+        regex=r"(?:\b(?:mysql\w{0,5}|mariadb)\b[^\n]{0,80}? -p|\bsshpass -p ?|\bredis-cli\b[^\n]{0,80}? -a "
+        r"|\b(?:docker|podman) login\b[^\n]{0,80}? -p |\bcurl\b[^\n]{0,120}? (?:-u|--user) ['\"]?[\w.@-]{1,64}:"
+        r"|--password |\brequirepass |\bidentified by )['\"]?(?P<value>[^\s'\"`-][^\s'\"`]{2,127}(?<![.,]))",
+        keywords="mysql*, mariadb, sshpass, redis-cli, docker login, podman login, curl, --password, "
+        "requirepass, identified by",
+        alone=0.9,
+        accept=lambda value: is_mixed(value) or value.isdigit(),
+        hits=("mysql -u root -p⟦Gr4yHeron⟧ shop", "curl -u ana:⟦heron-77⟧ https://example.com"),
+        misses=("mysql -u root -p shop", "curl -u $USER:$TOKEN", "Rows are identified by name"),
+    ),
+    _credential(
+        id="password-hash",
+        regex=r"\$(?:2[abxy]\$\d\d|argon2(?:id|i|d)|[156y]|apr1|scrypt)\$[\w./+$=,]{24,}(?<![.,])",
+        keywords="$2*, $argon2*, $1$, $5$, $6$, $y$, $apr1$, $scrypt$",
+        hits=("hash ⟦$2b$12$<a53>⟧",),
+        misses=("bcrypt hashes start with $2b$12$",),
+    ),
+    _credential(
+        id="telegram-token",
+        regex=r"(?<!\d)\d{8,10}:AA[\w-]{28,}",
+        cased=True,
+        keywords=":aa*",
+        hits=("bot⟦<d10>:AA<a33>⟧",),
+        misses=("12345678:AAA",),
+    ),
+    _credential(
+        id="discord-token",
+        regex=r"(?<![\w-])[MNO][\w-]{23,27}\.[\w-]{6}\.[\w-]{27,}",
+        cased=True,
+        cues="discord, bot",
+        alone=0.0,
+        hits=("discord ⟦M<a25>.<a6>.<a38>⟧",),
+        misses=("The Discord bot posts at noon",),
+    ),
+    _credential(
+        id="mailchimp-token",
+        regex=r"\b[0-9a-f]{32}-us\d{1,2}\b",
+        keywords="-us",
+        hits=("⟦<h32>-us14⟧",),
+        misses=("build-us14",),
+    ),
+    _credential(
+        id="azure-client-secret",
+        regex=r"(?<![\w~.-])[\w~.-]{3}\dQ~[\w~.-]{31,34}",
+        cased=True,
+        keywords="*q~",
+        hits=("⟦<a3>8Q~<a34>⟧",),
+        misses=("abc8Q~short",),
+    ),
+    _credential(
+        id="terraform-token",
+        regex=r"\b[a-z0-9]{14}\.atlasv1\.[\w=-]{40,}",
+        keywords=".atlasv1.",
+        hits=("⟦<a14>.atlasv1.<a67>⟧",),
+        misses=("tokens hold .atlasv1. in the middle",),
+    ),
+)

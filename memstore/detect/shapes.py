@@ -1,0 +1,99 @@
+"""What a run of characters looks like: a password, a random key, a number, or a stand-in for one."""
+
+import re
+
+from memstore.detect.normalise import MASK
+
+_PLACEHOLDER = re.compile(
+    r"""
+      [<{\[(%] .* [>}\])%] | < [a-z_-]+ | \$ [{(] .* | \{\{ .* | \$ (?-i:[A-Z_][A-Z0-9_]* | [a-z_]+) | %s | \$\d
+    | [\W_]* | [a-z_-]{0,12} (?: x{4,} | \*{3,} | \.{3} ) [x*._-]* \w{0,4}
+    | (?: [a-z]+ [_-] ){0,3} (?: your | insert | replace | placeholder | redacted | example | dummy )
+      (?: [_-]? [a-z]+ )?+ (?: [_-] [a-z]+ ){0,5}
+    | (?: [a-z]+ [_-] ){1,4} here
+    | (?: (?: my | the | some | db | api | access | auth | client | user | new | old ) [_-]? ){0,2}
+      (?: pass | password | passwd | pwd | secret | token | key | value )
+    | true | false | none | null | nil | undefined | n/a | tbd | todo | yes | no | unset | unknown
+    | str | string | secretstr | text | int | number | bool | boolean | bytes | any | required | optional
+    | hidden | masked | withheld | env | vault | include | omit | inherit | read | write | bearer | basic
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_REFERENCE = re.compile(
+    r"""
+      @? [A-Za-z_][\w.]* [(\[] (?: ["'A-Za-z_)] .* )?             # a call or an index
+    | [a-z_]+ (?: \. [A-Za-z_]+ )+ (?: :\d+ )?                                # an attribute, host or file
+    | @ [A-Za-z]+ | [\w-]+ / [\w./-]+ @ v? \d [\d.]*                         # a decorator or a package
+    | [A-Z]+ \d? (?: _ [A-Z][A-Z0-9]* )+                                      # an environment variable
+    | [a-z][a-z0-9+]* :// .* | arn: .* | --? [a-z-]+
+    | (?: ~ | \.{1,2} )? / [\w.-]+ (?: / [\w.-]* )+ | [A-Z]:\\ .* | @? [a-z_.-]+ (?: / [a-z_.-][a-z0-9_.-]* )+ /?
+    | [\w./-]+ \. (?: py | [jt]sx? | json | ya?ml | toml | md | txt | pem | env | go | rs | java | sh | conf | ini
+                    | com | org | net | io | dev | internal | local | kdbx | pdf | csv | xlsx ) (?: [:/] .* )?
+    | [\w.+-]+ @ [\w-]+ (?: \. [A-Za-z]{2,} )+
+    """,
+    re.VERBOSE,
+)
+# Names of algorithms, standards, products, versions, quantities, dates and tickets mix letters and digits too.
+_TECHNICAL = re.compile(
+    r"""
+      (?: (?: hmac | sha | md | aes | rsa | ecdsa | ed | curve | secp | [hrep]s | argon | pbkdf | blake | chacha | poly
+            | base | utf | oauth | tls | ssl | wpa | fido | x | pkcs | rfc | iso | cve | cwe | nist | sp | fips | soc
+            | http | ipv | u?int | float | python | node | java | php | win | windows | ubuntu | ios | log | auth | k
+            | i | a | e | ec | s | route | office | m | gpt | gpio | uuid | v | q | fy | saml | bip | p | boto | es | h
+            | jinja | psycopg | sqlite | urllib | erc | web | vue | neo | cloud | html | css | utc | gmt )
+          [-_/ #.]? v? \d [\d.]{0,5} (?: id | [a-z] | [kr]1 )? [-_/+]? )+ (?: [-_/] [a-z]+ ){0,3}
+    | (?-i: [A-Z]{2,5} \d{1,4} (?: [A-Z][a-z]{3,} )+ )
+    | 1password .* | [23]fa .* | \d+ (?: st | nd | rd | th ) (?: - [a-z]+ )?
+    | [~<>+]? \d [\d.,:+-]* (?: - [a-z-]+ | [kmgt]i?b | [kmg]hz | ms | [smhdkx] | am | pm | px | bits? | bytes? | chars?
+                            | characters | mins? | minutes? | secs? | seconds | hours? | days? | digits? )
+    | [a-z-]* [@=^~<>v-]{0,2} \d+ (?: \. [\dx]+ ){1,3} (?: [-+:/] [\w.]+ )?
+    | \d{4} - \d\d - \d\d .* | (?-i: [A-Z]{2,6} ) - \d{1,5} | \# \d+
+    | [a-z]{2} - (?: east | west | north | south | central ) [a-z]* - \d [a-z]?
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_UUID_OR_HASH = re.compile(
+    r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?:sha\d+:)?[0-9a-f]{7,}", re.IGNORECASE
+)
+_SYMBOL = re.compile(r"[!@#$%^&*+?~].*[A-Za-z0-9]|\d.*[!@#$%^&*]")
+_LONGEST = 200  # the regexes above see no more of a token than this
+
+
+def is_placeholder(token: str) -> bool:
+    """Whether it stands where a value would: `<your-key>`, `$TOKEN`, `xxxx`, `null`."""
+    return MASK in token or bool(_PLACEHOLDER.fullmatch(token[:_LONGEST]))
+
+
+def is_reference(token: str) -> bool:
+    """Whether it names where a value is kept: code, a variable, a path or an address."""
+    return bool(_REFERENCE.fullmatch(token[:_LONGEST]))
+
+
+def is_identifier(token: str) -> bool:
+    return bool(_UUID_OR_HASH.fullmatch(token))
+
+
+def digits(text: str) -> str:
+    return "".join(filter(str.isdigit, text))
+
+
+def is_mixed(token: str) -> bool:
+    """Whether it mixes letters with digits or symbols, and is no known kind of name."""
+    return (
+        len(token) >= 5
+        and any(map(str.isalpha, token))
+        and (any(map(str.isdigit, token)) or bool(_SYMBOL.search(token[:_LONGEST])))
+        and not (is_placeholder(token) or is_reference(token) or _TECHNICAL.fullmatch(token[:40]))
+    )
+
+
+def is_passwordlike(token: str) -> bool:
+    """Whether it is mixed in a way that host names, user names and model numbers seldom are."""
+    both_cases = not (token.islower() or token.isupper())
+    return len(token) >= 7 and (both_cases or bool(_SYMBOL.search(token[:_LONGEST]))) and is_mixed(token)
+
+
+def is_random(token: str) -> bool:
+    """Whether it is long and keeps changing between digits, capitals and small letters, as keys do."""
+    changes = len(re.findall(r"[A-Za-z]\d|\d[A-Za-z]|[a-z][A-Z][a-z]?[A-Z]", token[:_LONGEST]))
+    return len(token) >= 12 and changes >= 3 and not (is_placeholder(token) or is_reference(token))
