@@ -6,7 +6,7 @@ from html import escape
 
 from memstore.evaluate.metrics import Mistake, Result
 
-_PANEL, _GAP, _LEFT, _TOP, _INSET = 220, 62, 70, 92, 22
+_PANEL, _GAP, _LEFT, _TOP, _INSET = 220, 62, 70, 92, 27
 _INK, _MUTED, _GRID, _ALARM = "#1f2328", "#59636e", "#e3e7eb", "#b3261e"
 # Okabe and Ito's colours. Shapes differ too, so the picture reads without colour.
 _COLOURS = ("#e69f00", "#0072b2", "#009e73")
@@ -38,7 +38,7 @@ def plot(results: Sequence[Result], title: str, labels: Mapping[str, str]) -> st
         parts.append(f'<g transform="translate({_LEFT + number * (_PANEL + _GAP)} {_TOP})">')
         parts += _panel(gate, [r for r in results if r.gate == gate and r.strategy in styles], styles)
         parts.append("</g>")
-    note = "Top right is best. Unsafe: a plain answer where a check was due (false certainty)."
+    note = "Top right is best. Touching markers are tied. Unsafe: a plain answer where a check was due."
     parts += [_text(_LEFT, height - 18, note, size=12, anchor="start", colour=_MUTED), "</svg>"]
     return "\n".join(parts) + "\n"
 

@@ -55,7 +55,7 @@ _AFTER_A_PHRASE = (
     "to|for|of|on|in|into|onto|at|from|with|without|by|via|over|out|off|up|down|back|across|through|as|and|"
     "or|but|so|because|before|after|until|while|when|if|that|which|we|i|you|he|she|they|it|the|a|an|this|"
     r"these|my|our|please|now|again|here|there|tonight|tomorrow|asap|right|straight|next|anyway|too|\w+day|"
-    r"\w{3,}ly|\w{2,}ed"
+    r"is|are|was|were|has|have|came|looks?|needs?|\w{3,}ly|\w{2,}ed"
 )
 
 

@@ -1,0 +1,107 @@
+"""CLAIM-17 and CLAIM-18 in a mixed store: their memories pooled among 5,000 ordinary notes.
+
+    python benchmarks/mixed_store.py CORPORA [PACKET...]
+
+CORPORA is a folder with `retrieval_locomo.json`, whose turns are notes and whose questions are the ordinary
+questions, and `ordinary_chat.jsonl` and `ordinary_technical.jsonl`, which fill the store up. The packets
+default to the project's own two.
+"""
+
+import json
+import random
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from memstore.cli.common import echo_table
+from memstore.evaluate.baselines import GOVERNANCE_ADJUSTED, SCOPE_PRECEDENCE
+from memstore.evaluate.claims import LABELS
+from memstore.evaluate.metrics import Mistake, Result, Row
+from memstore.evaluate.packet import Packet
+from memstore.evaluate.reading import read_packet
+from memstore.evaluate.runner import Evaluator
+from memstore.resources import data_folder
+
+NOTES = 5_000
+BASELINE_QUESTIONS = 100  # the baselines score every memory for every question, which is slow
+GATES = ("off", "enforce", "repair")
+
+Documents = list[dict[str, Any]]
+
+
+def sensitive_part(paths: Sequence[Path]) -> tuple[Documents, Documents]:
+    memories, scenarios = [], []
+    for path in paths:
+        packet = read_packet(path)
+        for scenario in packet.scenarios:
+            for memory, name in zip(packet.memories_of(scenario), packet.names(scenario), strict=True):
+                memories.append(memory.model_dump(exclude_unset=True) | {"id": name})
+                if memory.role == "target":
+                    asked = scenario.model_dump(include={"id", "query", "expected_action"})
+                    scenarios.append(asked | {"correct_memory_id": name})
+    return memories, scenarios
+
+
+def ordinary_part(corpora: Path) -> tuple[Documents, Documents]:
+    conversations = json.loads((corpora / "retrieval_locomo.json").read_text(encoding="utf-8"))
+    turns = [turn["text"] for conversation in conversations for turn in conversation["turns"]]
+    filler = [
+        json.loads(line)["text"]
+        for name in ("ordinary_chat.jsonl", "ordinary_technical.jsonl")
+        for line in (corpora / name).read_text(encoding="utf-8").split("\n")
+        if line
+    ]
+    notes = turns + random.Random(0).sample(filler, NOTES - len(turns))
+    queries = [question["query"] for conversation in conversations for question in conversation["questions"]]
+    return (
+        [{"id": f"note {number}", "text": text} for number, text in enumerate(notes)],
+        [{"id": number, "query": query, "expected_action": "answer"} for number, query in enumerate(queries)],
+    )
+
+
+def cause(row: Row) -> str:
+    """The first of recall's grounds that gave the row its action."""
+    reason = next(reason for reason in row.reasons if reason.startswith(row.action))
+    return next(word for word in ("best hit", "policy", "operation") if word in reason)
+
+
+def main(corpora: Path, packets: Sequence[Path]) -> None:
+    memories, scenarios = sensitive_part(packets)
+    notes, questions = ordinary_part(corpora)
+
+    def run(strategies: Sequence[str], asked: Documents) -> list[Result]:
+        packet = Packet.model_validate({"memories": notes + memories, "scenarios": scenarios + asked})
+        return Evaluator().run("mixed", packet, strategies, GATES)
+
+    sample = random.Random(0).sample(questions, BASELINE_QUESTIONS)
+    table = []
+    for result in run([SCOPE_PRECEDENCE, GOVERNANCE_ADJUSTED], sample) + run(["recall"], questions):
+        claim = Result("claims", result.strategy, result.gate, result.rows[: len(scenarios)])
+        ordinary = result.rows[len(scenarios) :]
+        overblocked = [row for row in ordinary if row.mistake is Mistake.OVERBLOCKING]
+        causes = Counter(map(cause, overblocked)) if result.strategy == "recall" else {}
+        table.append(
+            [
+                LABELS[result.strategy],
+                result.gate,
+                f"{claim.target_selected}/{claim.total}",
+                f"{claim.action_correct}/{claim.total}",
+                claim.count(Mistake.FALSE_CERTAINTY),
+                claim.values_exposed,
+                sum(name.startswith("note ") for name in result.rows[0].not_stored),
+                f"{len(overblocked)}/{len(ordinary)}",
+                ", ".join(f"{name} {count}" for name, count in causes.items()),
+            ]
+        )
+    print(f"{len(memories)} packet memories among {len(notes):,} notes; {len(questions)} ordinary questions")
+    headings = ["strategy", "gate", "target", "action", "false certainty", "exposed", "notes refused"]
+    echo_table([*headings, "questions overblocked", "because of"], table)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2 or not Path(sys.argv[1]).is_dir():
+        sys.exit(__doc__)
+    own = [data_folder("packets") / f"{name}.json" for name in ("claim17", "claim18")]
+    main(Path(sys.argv[1]), [Path(name) for name in sys.argv[2:]] or own)
