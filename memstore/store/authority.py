@@ -38,6 +38,7 @@ Time = datetime | str
 class HostAuthority(Handle):
     def grant(
         self,
+        /,
         *,
         agent_id: str,
         action_type: str,
@@ -74,7 +75,7 @@ class HostAuthority(Handle):
         with self._engine.writing() as session:
             return granting.issue(session, grant)
 
-    def delegate(self, id: str, *, agent_id: str, **narrower: Any) -> Grant:
+    def delegate(self, /, id: str, *, agent_id: str, **narrower: Any) -> Grant:
         """Pass a grant on to another agent, on its own terms or narrower ones. The two share its budget."""
         from memstore.store import granting
 

@@ -131,6 +131,7 @@ def _is_async(function: Callable[..., Any]) -> bool:
 
 
 def _as_agent(handle: object) -> Agent:
-    if not isinstance(handle, Agent):
+    agent = getattr(handle, "sync", handle)  # an `AsyncAgent` keeps its plain handle there
+    if not isinstance(agent, Agent):
         raise InvalidInput(f"a guard needs an agent handle from `Store.agent`, not {type(handle).__name__}")
-    return handle
+    return agent

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 import pytest
 from pydantic import BaseModel, SecretStr
 
-from memstore import ApprovalRequired, CallBlocked, InvalidInput, RequestNotFound, guard
+from memstore import ApprovalRequired, AsyncStore, CallBlocked, InvalidInput, RequestNotFound, guard
 from memstore.store import approvals
-from tests.authorize.examples import CALL, issue, on_disk
+from tests.at_rest import bytes_at_rest
+from tests.authorize.examples import CALL, issue
 
 RECIPE = {
     "action_type": "pay",
@@ -155,7 +156,7 @@ def test_arguments_are_shown_only_to_the_host_and_erased_when_settled(
         pay("zqcanary", memo="zqcanary")
     error = pickle.loads(pickle.dumps(caught.value))
     assert "zqcanary" not in f"{error} {error!r} {error.authorization} {store.requests()}"
-    assert b"zqcanary" in on_disk(location)
+    assert b"zqcanary" in bytes_at_rest(location)
     if settle == "grant":
         issue(store, target_resource="*")
         pay("zqcanary", memo="zqcanary")
@@ -165,7 +166,7 @@ def test_arguments_are_shown_only_to_the_host_and_erased_when_settled(
     else:
         getattr(store, f"{settle}_request")(error.request_id)
     assert store.requests() == []
-    assert b"zqcanary" not in on_disk(location)
+    assert b"zqcanary" not in bytes_at_rest(location)
 
 
 def test_requests_are_sealed_and_survive_a_new_key(open_store, location):
@@ -174,7 +175,7 @@ def test_requests_are_sealed_and_survive_a_new_key(open_store, location):
     pending = request_of(pay, "zqcanary")
     store.approve_request(request_of(pay, "8"))
     store.rotate_key(bytes(range(32)))
-    assert b"zqcanary" not in on_disk(location)
+    assert b"zqcanary" not in bytes_at_rest(location)
     assert open_store(key=bytes(range(32))).request(pending).arguments["invoice"] == "zqcanary"
     assert pay("8") == "paid"
 
@@ -225,11 +226,11 @@ def test_pending_requests_have_a_limit(pay, monkeypatch):
     assert request_of(pay, "1") == first
 
 
-def test_an_async_tool_serves_tenants_at_once(store):
-    tenant = ContextVar("tenant")
+def test_an_async_tool_serves_tenants_at_once(store, location):
+    handles, tenant = AsyncStore(location), ContextVar("tenant")
     issue(store, namespace="acme")
 
-    @guard(lambda: store.agent("payer", namespace=tenant.get()), **RECIPE)
+    @guard(lambda: handles.agent("payer", namespace=tenant.get()), **RECIPE)
     async def pay(invoice, vendor="kiln", amount=1):
         await asyncio.sleep(0)
         return tenant.get()
@@ -239,7 +240,8 @@ def test_an_async_tool_serves_tenants_at_once(store):
         return await pay("7")
 
     async def serve_both():
-        return await asyncio.gather(serve("acme"), serve("zenith"), return_exceptions=True)
+        async with handles:
+            return await asyncio.gather(serve("acme"), serve("zenith"), return_exceptions=True)
 
     assert inspect.iscoroutinefunction(pay)
     paid, refused = asyncio.run(serve_both())
