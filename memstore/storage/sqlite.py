@@ -1,23 +1,24 @@
-"""The SQLite back end: one writing connection, and a reading one for each thread that is reading."""
+"""The SQLite back end."""
 
 import os
 import random
 import sqlite3
-import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from memstore.errors import InvalidInput, NotAStore, StorageError, StoreLocked
+from memstore.errors import InvalidInput, NotAStore, StoreFull
 from memstore.storage.backend import Location, Row, Transaction
+from memstore.storage.forks import no_fork
 from memstore.storage.schema import format_version, statements_from
+from memstore.storage.sqlite_connections import Connections
 from memstore.storage.sqlite_file import (
     APPLICATION_ID,
     check_format,
     check_untouched,
-    connect,
     create_private_file,
     translate,
 )
@@ -54,132 +55,81 @@ class _Transaction:
         self._connection.executemany(sql, rows)
 
 
+def _prepare_file(name: str, create: bool) -> Path:
+    path = Path(name).expanduser().resolve()
+    if not create and not (path.exists() and path.stat().st_size):
+        raise NotAStore(f"{name}: no store here; `memstore init` creates one")
+    if not (create and create_private_file(path)):
+        check_untouched(path)
+        if path.stat().st_size == 0:
+            path.chmod(0o600)
+    return path
+
+
+def _migrate(name: str, timeout: float, connection: sqlite3.Connection) -> None:
+    if check_format(connection, name) < format_version():
+        # A new store is made before WAL is on, so that the main file itself says what it is.
+        connection.execute("BEGIN IMMEDIATE")
+        if (version := check_format(connection, name)) < format_version():
+            for statement in statements_from(version, TYPES):
+                connection.execute(statement)
+            connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+            connection.execute(f"PRAGMA user_version = {format_version()}")
+        connection.execute("COMMIT")
+    connection.execute("PRAGMA busy_timeout = 0")
+    _insist(connection, "PRAGMA journal_mode = WAL", timeout)
+
+
+def _insist(connection: sqlite3.Connection, sql: str, timeout: float) -> None:
+    """Retry at short random intervals. SQLite's own back-off grows to 100 ms and starves a writer."""
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            connection.execute(sql).fetchall()
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() >= deadline:
+                raise
+        time.sleep(_jitter.uniform(0.0005, 0.004))
+
+
 class SQLiteBackend:
     def __init__(self, location: Location, *, create: bool, timeout: float) -> None:
         self.name = os.fspath(location)
-        self._timeout = timeout
-        self._in_memory = self.name == IN_MEMORY
-        self._closed = False
-        self._inherited: list[object] = []
-        self._start_process()
+        self.timeout = timeout
         try:
-            self._target = IN_MEMORY if self._in_memory else self._prepare_file(create)
-            self._migrate()
-        except (sqlite3.Error, OSError) as error:
-            self.close()
+            with no_fork:
+                path = None if self.name == IN_MEMORY else _prepare_file(self.name, create)
+        except OSError as error:
             raise translate(error, self.name) from None
+        self._connections = Connections(self.name, path, timeout, partial(_migrate, self.name, timeout))
+        try:
+            # Only a store that is new or old is written to here, so that a read-only one can be opened.
+            with self._connections.reading() as connection:
+                is_behind = check_format(connection, self.name) < format_version()
+            if is_behind:
+                with self._connections.writing():
+                    pass
         except BaseException:
             self.close()
             raise
 
-    def _start_process(self) -> None:
-        self._pid = os.getpid()
-        self._write_lock = threading.Lock()
-        self._writer: sqlite3.Connection | None = None
-        self._readers: list[sqlite3.Connection] = []
-
-    def _check_open(self) -> None:
-        if self._closed:
-            raise StorageError(f"{self.name}: the store is closed")
-        if self._pid != os.getpid() and not self._in_memory:
-            # A connection must not cross a fork, not even to be closed.
-            self._inherited += [self._writer, self._readers]
-            self._start_process()
-
-    def _prepare_file(self, create: bool) -> str:
-        path = Path(self.name).expanduser().resolve()
-        if not create and not (path.exists() and path.stat().st_size):
-            raise NotAStore(f"{self.name}: no store here; `memstore init` creates one")
-        if not (create and create_private_file(path)):
-            check_untouched(path)
-            if path.stat().st_size == 0:
-                path.chmod(0o600)
-        return f"{path.as_uri()}?mode=rw"
-
-    def _migrate(self) -> None:
-        with self._writing_connection() as connection:
-            connection.execute(f"PRAGMA busy_timeout = {int(self._timeout * 1000)}")
-            if check_format(connection, self.name) < format_version():
-                # A new store is made before WAL is on, so that the main file itself says what it is.
-                connection.execute("BEGIN IMMEDIATE")
-                for statement in statements_from(check_format(connection, self.name), TYPES):
-                    connection.execute(statement)
-                connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-                connection.execute(f"PRAGMA user_version = {format_version()}")
-                connection.execute("COMMIT")
-            connection.execute("PRAGMA busy_timeout = 0")
-            self._insist(connection, "PRAGMA journal_mode = WAL")
-
-    def _insist(self, connection: sqlite3.Connection, sql: str) -> None:
-        """Retry at short random intervals. SQLite's own back-off grows to 100 ms and starves a writer."""
-        deadline = time.monotonic() + self._timeout
-        while True:
-            try:
-                connection.execute(sql).fetchall()
-                return
-            except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() >= deadline:
-                    raise
-            time.sleep(_jitter.uniform(0.0005, 0.004))
-
-    @contextmanager
-    def _writing_connection(self) -> Iterator[sqlite3.Connection]:
-        self._check_open()
-        if not self._write_lock.acquire(timeout=self._timeout):
-            raise StoreLocked(f"{self.name}: locked by another thread for longer than the timeout")
-        try:
-            self._check_open()
-            if self._writer is None:
-                self._writer = connect(self._target, self._timeout)
-                self._writer.execute("PRAGMA busy_timeout = 0")
-            yield self._writer
-        except sqlite3.Error as error:
-            raise translate(error, self.name) from None
-        finally:
-            if self._writer is not None and self._writer.in_transaction:
-                with suppress(sqlite3.Error):
-                    self._writer.execute("ROLLBACK")
-            self._write_lock.release()
-
-    @contextmanager
-    def _reading_connection(self) -> Iterator[sqlite3.Connection]:
-        if self._in_memory:
-            with self._writing_connection() as only:
-                yield only
-            return
-        self._check_open()
-        try:
-            try:
-                connection = self._readers.pop()
-            except IndexError:
-                connection = connect(self._target, self._timeout)
-            try:
-                yield connection
-            finally:
-                connection.rollback()
-                if self._closed:
-                    connection.close()
-                else:
-                    self._readers.append(connection)
-        except sqlite3.Error as error:
-            raise translate(error, self.name) from None
-
     @contextmanager
     def read(self) -> Iterator[Transaction]:
-        with self._reading_connection() as connection:
+        with self._connections.reading() as connection:
             connection.execute("BEGIN")
             yield _Transaction(connection)
 
     @contextmanager
     def write(self) -> Iterator[Transaction]:
-        with self._writing_connection() as connection:
-            self._insist(connection, "BEGIN IMMEDIATE")
+        with self._connections.writing() as connection:
+            _insist(connection, "BEGIN IMMEDIATE", self.timeout)
             yield _Transaction(connection)
             connection.execute("COMMIT")
 
     def purge(self, *, wait: bool) -> bool:
         deadline = time.monotonic() + (_PURGE_WAIT_SECONDS if wait else 0)
-        with self._writing_connection() as connection:
+        with self._connections.writing() as connection:
             # With a timeout the checkpoint keeps new writers out while it waits for readers to finish.
             connection.execute(f"PRAGMA busy_timeout = {100 if wait else 0}")
             try:
@@ -192,37 +142,40 @@ class SQLiteBackend:
         return True
 
     def compact(self) -> None:
-        with self._writing_connection() as connection:
-            self._insist(connection, "VACUUM")
+        with self._connections.writing() as connection:
+            _insist(connection, "VACUUM", self.timeout)
 
     def backup(self, destination: Path) -> None:
         # Written under another name, so that a file with the final name is always whole.
-        partial = destination.with_name(f"{destination.name}.{os.urandom(4).hex()}.partial")
+        unfinished = destination.with_name(f"{destination.name}.{os.urandom(4).hex()}.partial")
         try:
             if destination.exists() or Path(f"{destination}-wal").exists():
                 raise InvalidInput(f"{destination}: already exists, or its -wal file does; choose a new name")
-            create_private_file(partial)
-            with self._reading_connection() as source, closing(sqlite3.connect(partial)) as copy:
-                source.backup(copy)
-            partial.rename(destination)
+            with self._connections.reading() as source:
+                create_private_file(unfinished)
+                _copy(source, unfinished, destination)
+            unfinished.rename(destination)
         except OSError as error:
             raise translate(error, destination) from None
         finally:
-            with suppress(OSError):
-                partial.unlink()
+            for leftover in (unfinished, Path(f"{unfinished}-journal")):
+                with suppress(OSError):
+                    leftover.unlink()
 
     def damage(self) -> list[str]:
         with self.read() as tx:
             return [message for (message,) in tx.all("PRAGMA integrity_check(20)") if message != "ok"]
 
     def close(self) -> None:
-        if self._closed:
-            return
-        self._check_open()
-        self._closed = True
-        while self._readers:
-            self._readers.pop().close()
-        with self._write_lock:
-            if self._writer is not None:
-                self._writer.close()
-                self._writer = None
+        self._connections.close()
+
+
+def _copy(source: sqlite3.Connection, path: Path, name: Path) -> None:
+    try:
+        with closing(sqlite3.connect(path)) as copy:
+            source.backup(copy)
+    except sqlite3.Error as error:
+        # It is the copy's disk that can be full. Damage is the source's.
+        if isinstance(failure := translate(error, name), StoreFull):
+            raise failure from None
+        raise

@@ -1,0 +1,75 @@
+"""Keep SQLite connections from crossing a fork.
+
+SQLite keeps one record for each file of the locks that the process holds. A child inherits that record and
+not the locks, so even its new connections believe that they hold them, and its writes go to a WAL that the
+parent deletes when it closes. So a fork waits until no connection is in use, and closes them all.
+"""
+
+import os
+import threading
+from typing import Protocol
+from weakref import WeakSet
+
+from memstore.storage.backend import DEFAULT_TIMEOUT
+
+
+class Holder(Protocol):
+    def before_fork(self) -> None: ...
+
+    def after_fork_in_child(self) -> None: ...
+
+
+class _ForkGuard:
+    """A fork waits for every other thread to leave its `with` block. A thread may nest them."""
+
+    def __init__(self) -> None:
+        self._holders: WeakSet[Holder] = WeakSet()
+        self._depths: dict[int, int] = {}
+        self._changed = threading.Condition()
+        self._forks = 0
+
+    def watch(self, holder: Holder) -> None:
+        with self._changed:
+            self._holders.add(holder)
+
+    def __enter__(self) -> None:
+        thread = threading.get_ident()
+        with self._changed:
+            while self._forks and thread not in self._depths:
+                self._changed.wait()
+            self._depths[thread] = self._depths.get(thread, 0) + 1
+
+    def __exit__(self, *_: object) -> None:
+        thread = threading.get_ident()
+        with self._changed:
+            if depth := self._depths.pop(thread, 1) - 1:
+                self._depths[thread] = depth
+            elif self._forks:
+                self._changed.notify_all()
+
+    def before_fork(self) -> None:
+        self._changed.acquire()
+        self._forks += 1
+        self._changed.wait_for(lambda: self._depths.keys() <= {threading.get_ident()}, DEFAULT_TIMEOUT)
+        for holder in self._holders:
+            holder.before_fork()
+
+    def after_fork_in_parent(self) -> None:
+        self._forks -= 1
+        self._changed.notify_all()
+        self._changed.release()
+
+    def after_fork_in_child(self) -> None:
+        self._depths, self._changed, self._forks = {}, threading.Condition(), 0
+        for holder in self._holders:
+            holder.after_fork_in_child()
+
+
+no_fork = _ForkGuard()
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=no_fork.before_fork,
+        after_in_parent=no_fork.after_fork_in_parent,
+        after_in_child=no_fork.after_fork_in_child,
+    )
