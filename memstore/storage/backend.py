@@ -39,11 +39,19 @@ class Backend(Protocol):
     def name(self) -> str:
         """The location, fit to print."""
 
+    @property
+    def timeout(self) -> float:
+        """How many seconds a write waits for another."""
+
     def read(self) -> AbstractContextManager[Transaction]:
         """One consistent snapshot."""
 
     def write(self) -> AbstractContextManager[Transaction]:
-        """The only writer of the store until it ends; durable if it ends without an error."""
+        """The only writer of the store until it ends; durable if it ends without an error.
+
+        After any error but `OutcomeUnknown`, nothing was written. A statement's error may come late:
+        from a later call, or from the commit.
+        """
 
     def purge(self, *, wait: bool) -> bool:
         """Drop the database's own copies of overwritten data. False if a reader still needs them."""

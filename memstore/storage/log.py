@@ -52,6 +52,10 @@ def chain_hash(previous: str, row: Sequence[Any]) -> str:
     return hashlib.sha256(_to_json([previous, *row]).encode()).hexdigest()
 
 
+def holds_entry(tx: Transaction, head: Head) -> bool:
+    return tx.one("SELECT 1 FROM log WHERE seq = ? AND hash = ?", head) is not None
+
+
 def parse_entry(row: Row) -> LogEntry:
     seq, at, event, outcome, actor, namespace, memory_id, _, classes, detail, digest = row
     try:

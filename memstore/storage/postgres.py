@@ -7,7 +7,7 @@ from typing import Any
 
 from memstore.errors import NotAStore, OutcomeUnknown, StorageError, StoreReadOnly, StoreUnreachable
 from memstore.storage.backend import Row, Transaction
-from memstore.storage.postgres_connection import Connection, Statement
+from memstore.storage.postgres_connection import Connection
 from memstore.storage.postgres_pool import Pool
 from memstore.storage.postgres_schema import (
     TAKE_WRITE_LOCK,
@@ -15,6 +15,7 @@ from memstore.storage.postgres_schema import (
     missing_guards,
     saved_format,
 )
+from memstore.storage.postgres_session import Statement
 from memstore.storage.postgres_url import parse_url
 from memstore.storage.schema import format_version
 
@@ -33,6 +34,7 @@ class _Transaction:
         self._waiting: list[Statement] = [(sql, ()) for sql in opening]
         self._connection: Connection | None = None
         self._failure: StorageError | None = None
+        self._committed = False
 
     def all(self, sql: str, params: Sequence[Any] = ()) -> list[Row]:
         self._waiting.append((sql, params))
@@ -52,7 +54,6 @@ class _Transaction:
 
     def _send(self) -> list[Row]:
         if self._failure:
-            # The server would answer COMMIT with a rollback, and call that success.
             raise self._failure
         statements, self._waiting = self._waiting, []
         try:
@@ -63,12 +64,11 @@ class _Transaction:
 
     def _begin(self, statements: Sequence[Statement]) -> list[Row]:
         """An idle connection may have died. Nothing is committed yet, so another can start again."""
-        while idle := self._pool.take_idle():
-            self._connection = idle
-            try:
-                return idle.exchange(statements)
-            except StoreUnreachable:
-                idle.close()
+        self._connection = self._pool.take_idle()
+        if self._connection:
+            with suppress(StoreUnreachable):
+                return self._connection.exchange(statements)
+            self._pool.drop_idle()
         self._connection = self._pool.connect()
         return self._connection.exchange(statements)
 
@@ -77,6 +77,7 @@ class _Transaction:
             self._send()  # COMMIT must never be among what `_begin` may send twice
         with suppress(StoreUnreachable):
             self.all("COMMIT")
+            self._committed = True
             return
         raise OutcomeUnknown(
             f"{self._name}: the connection was lost during the commit, so the write may or may not have "
@@ -85,16 +86,17 @@ class _Transaction:
 
     def release(self) -> None:
         if self._connection:
-            try:
-                self._connection.roll_back()
-            finally:
-                self._pool.give_back(self._connection)
+            if not (self._committed or self._failure):
+                with suppress(StorageError):
+                    self._connection.exchange([("ROLLBACK", ())], wait=False)
+            self._pool.give_back(self._connection)
 
 
 class PostgresBackend:
     def __init__(self, url: str, *, create: bool, timeout: float) -> None:
         self._address = parse_url(url)
         self.name = self._address.name
+        self.timeout = timeout
         self._pool = Pool(self._address, timeout)
         try:
             self._prepare(create)

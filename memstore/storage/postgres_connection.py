@@ -1,130 +1,140 @@
-"""One connection to PostgreSQL, which runs any number of statements in one round trip."""
+"""One connection to PostgreSQL, which runs any number of statements in one round trip.
+
+It uses psycopg's `pq` layer and not its cursors. Those cannot give up on a server that has gone silent,
+log the errors of a pipeline with the rows that they quote, and cost time while the write lock is held.
+"""
 
 import os
 import re
+import selectors
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import lru_cache
 from itertools import count
-from typing import Any
+from weakref import WeakSet
 
 import psycopg
-from psycopg.pq import TransactionStatus
+from psycopg.adapt import PyFormat, Transformer
+from psycopg.pq import ExecStatus, Format
 from psycopg.types.numeric import Int8BinaryDumper
 
-from memstore.errors import StorageError
 from memstore.storage.backend import Row
-from memstore.storage.postgres_errors import translate, translate_connecting
+from memstore.storage.postgres_errors import translate
+from memstore.storage.postgres_session import Statement, connect, server_is_silent, session_settings
 from memstore.storage.postgres_url import Address
 
-Statement = tuple[str, Sequence[Any]]
-
-# A URL may override these. With them, a host that vanishes is noticed in about 20 seconds.
-_CLIENT_DEFAULTS = {
-    "fallback_application_name": "memstore",
-    "keepalives_idle": "5",
-    "keepalives_interval": "5",
-    "keepalives_count": "3",
-}
-_CONNECT_SECONDS = "3"
-_SESSION = {
-    # The same from the server's side, so that a client that vanishes gives up the write lock.
-    "tcp_keepalives_idle": "5",
-    "tcp_keepalives_interval": "5",
-    "tcp_keepalives_count": "3",
-    # Every query is written for an index. Left to statistics, a plan made while a table was small
-    # scans all of it for each row of a large import.
-    "enable_seqscan": "off",
-    "enable_bitmapscan": "off",
-    "plan_cache_mode": "force_generic_plan",
-    "jit": "off",
-}
-# Whatever the server's default, an acknowledged write is on disk. A stronger setting is kept.
-_DURABLE = (
-    "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
-)
+# After this long without a word, ask whether the server is busy or gone.
+QUIET_SECONDS = 3.0
+_MOST_PREPARED = 250
+# select() cannot watch a descriptor above 1,023, and Windows has no poll().
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
+_open_connections: "WeakSet[Connection]" = WeakSet()
 
 
-@lru_cache(maxsize=512)
 def _numbered(sql: str) -> bytes:
     """`?` as `$1`, `$2`, ..., outside quotes."""
     numbers = count(1)
     return re.sub(r"""'[^']*'|"[^"]*"|(\?)""", lambda m: f"${next(numbers)}" if m[1] else m[0], sql).encode()
 
 
-def connect(address: Address) -> psycopg.Connection[Row]:
-    options: dict[str, Any] = {
-        **_CLIENT_DEFAULTS,
-        "connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", _CONNECT_SECONDS),
-        **address.options,
-        "client_encoding": "UTF8",
-    }
-    try:
-        return psycopg.connect(autocommit=True, cursor_factory=psycopg.RawCursor, **options)
-    except (psycopg.Error, UnicodeError) as error:
-        failure = translate_connecting(error, address.name)
-    raise failure
-
-
 class Connection:
+    """Any failure closes it, which rolls its transaction back and leaves no half-read pipeline."""
+
     def __init__(self, address: Address, timeout: float) -> None:
-        self._name = address.name
+        self._address = address
         self._raw = connect(address)
-        # By default an int's type depends on its size, and each type is prepared separately.
+        self._pq = self._raw.pgconn
+        self.socket = self._pq.socket
+        _open_connections.add(self)
+        # By default an int's type depends on its size, and each type would be prepared separately.
         self._raw.adapters.register_dumper(int, Int8BinaryDumper)
-        settings = {
-            **_SESSION,
-            "search_path": f'"{address.schema}", pg_temp',
-            "lock_timeout": str(max(1, round(timeout * 1000))),  # 0 would mean for ever
-        }
+        self._adapt = Transformer(self._raw)
+        self._prepared: dict[tuple[str, tuple[int, ...] | None], bytes] = {}
+        self._unanswered = 0
+        self._selector = _Selector()
+        self._selector.register(self.socket, selectors.EVENT_READ)
+        self._pq.enter_pipeline_mode()
+        self.exchange(session_settings(address, timeout))
+
+    @property
+    def is_reusable(self) -> bool:
+        """The server keeps each prepared statement until the connection ends."""
+        return not self._raw.closed and len(self._prepared) < _MOST_PREPARED
+
+    def exchange(self, statements: Sequence[Statement], *, wait: bool = True) -> list[Row]:
+        """Run the statements, stopping at the first that fails. Returns the rows of the last.
+
+        With `wait` False, the answer is left for the next exchange to read.
+        """
         try:
-            self._check_server()
-            self.exchange(
-                [*(("SELECT set_config(?, ?, false)", pair) for pair in settings.items()), (_DURABLE, ())]
-            )
+            self._send(statements)
+            return self._receive() if wait else []
+        except psycopg.Error as error:
+            failure = translate(error, self._address.name)
+            self.close()
         except BaseException:
             self.close()
             raise
+        raise failure
 
-    def _check_server(self) -> None:
-        if self._raw.info.server_version < 15_00_00:
-            raise StorageError(f"{self._name}: memstore needs PostgreSQL 15 or later")
-        # SQL_ASCII converts nothing, so UTF-8 passes through it whole.
-        if (encoding := self._raw.info.parameter_status("server_encoding")) not in ("UTF8", "SQL_ASCII"):
-            raise StorageError(
-                f"{self._name}: the database's encoding is {encoding}, which cannot hold every name; "
-                "use one made with ENCODING 'UTF8'"
-            )
+    def _send(self, statements: Sequence[Statement]) -> None:
+        pq, adapt = self._pq, self._adapt
+        for sql, params in statements:
+            values = adapt.dump_sequence(params, [PyFormat.AUTO] * len(params))
+            name = self._prepared.get((sql, adapt.types))
+            if name is None:
+                name = self._prepared[sql, adapt.types] = b"s%d" % len(self._prepared)
+                pq.send_prepare(name, _numbered(sql), adapt.types)
+            pq.send_query_prepared(name, values, adapt.formats, Format.BINARY)
+        pq.pipeline_sync()
+        self._unanswered += 1
+        while pq.flush():
+            # The server stops reading while its own answers go unread.
+            self._wait(selectors.EVENT_READ | selectors.EVENT_WRITE)
 
-    @property
-    def is_idle(self) -> bool:
-        return self._raw.pgconn.transaction_status == TransactionStatus.IDLE
-
-    def exchange(self, statements: Sequence[Statement]) -> list[Row]:
-        """Run the statements, stopping at the first that fails. Returns the rows of the last."""
-        errors: list[psycopg.Error] = []
-        cursor = self._raw.cursor(binary=True)
-        try:
-            if len(statements) == 1:
-                cursor.execute(_numbered(statements[0][0]), statements[0][1])
+    def _receive(self) -> list[Row]:
+        pq, last = self._pq, None
+        while self._unanswered:
+            while pq.is_busy():
+                self._wait(selectors.EVENT_READ)
+            result = pq.get_result()
+            if result is None:  # between two statements
+                if self._raw.closed:
+                    raise psycopg.OperationalError
+            elif result.status == ExecStatus.PIPELINE_SYNC:
+                self._unanswered -= 1
+            elif result.status == ExecStatus.FATAL_ERROR:
+                raise psycopg.errors.error_from_result(result)
             else:
-                with self._raw.pipeline():
-                    try:
-                        for sql, params in statements:
-                            cursor.execute(_numbered(sql), params)
-                    except psycopg.Error as error:
-                        errors.append(error)
-            if not errors:
-                return cursor.fetchall() if cursor.rownumber is not None else []
-        except psycopg.Error as error:
-            errors.append(error)
-        raise translate(errors[0], self._name, connection_lost=self._raw.closed)
+                last = result
+        if last is None or not last.ntuples:
+            return []
+        self._adapt.set_pgresult(last)
+        return self._adapt.load_rows(0, last.ntuples, tuple)
 
-    def roll_back(self) -> None:
-        if not self.is_idle:
-            # Past psycopg, which forgets its prepared statements when it sees a rollback.
-            with suppress(psycopg.Error):
-                self._raw.pgconn.exec_(b"ROLLBACK")
+    def _wait(self, events: int) -> None:
+        self._selector.modify(self.socket, events)
+        while not self._selector.select(QUIET_SECONDS):
+            if server_is_silent(self._address) and not self._selector.select(0):
+                raise psycopg.OperationalError
+        self._pq.consume_input()
 
     def close(self) -> None:
+        _open_connections.discard(self)
         self._raw.close()
+
+    def disown(self) -> None:
+        """Close a forked child's copy without a word to the server, whose session is the parent's."""
+        if not self._raw.closed:
+            with suppress(OSError), open(os.devnull, "rb") as nothing:  # noqa: PTH123
+                os.dup2(nothing.fileno(), self.socket, inheritable=False)
+                self.close()
+
+
+def _disown_all() -> None:
+    # At once, and not on first use: while a child has the socket, a parent that dies keeps the write lock.
+    for connection in list(_open_connections):
+        connection.disown()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown_all)

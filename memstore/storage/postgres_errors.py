@@ -31,15 +31,19 @@ _BY_SQLSTATE: dict[str, tuple[type[StorageError], str]] = {
 }
 
 
-def translate(error: psycopg.Error, name: str, *, connection_lost: bool) -> StorageError:
-    if connection_lost:
+def translate(error: psycopg.Error, name: str) -> StorageError:
+    if error.sqlstate is None and isinstance(error, psycopg.DataError | psycopg.ProgrammingError):
+        return StorageError(f"{name}: PostgreSQL cannot hold one of the values, such as a name with a NUL")
+    # Only a plain ERROR leaves the session alive, and so proves that nothing after it was run.
+    if error.sqlstate is None or error.diag.severity_nonlocalized != "ERROR":
         return StoreUnreachable(f"{name}: the connection to the server was lost; nothing was written")
     if known := _BY_SQLSTATE.get(error.sqlstate or ""):
         return known[0](f"{name}: {known[1]}")
     if constraint := error.diag.constraint_name:
         return StorageError(f"{name}: the constraint {constraint} refused a row; nothing was written")
-    code = f", SQLSTATE {error.sqlstate}" if error.sqlstate else ""
-    return StorageError(f"{name}: the database refused a statement ({type(error).__name__}{code})")
+    return StorageError(
+        f"{name}: the database refused a statement ({type(error).__name__}, {error.sqlstate})"
+    )
 
 
 def translate_connecting(error: psycopg.Error | UnicodeError, name: str) -> StoreUnreachable:

@@ -23,7 +23,6 @@ class Pool:
         self._address = address
         self._timeout = timeout
         self._closed = False
-        self._inherited: list[Connection] = []
         self._start_process()
 
     def _start_process(self) -> None:
@@ -32,18 +31,13 @@ class Pool:
         self._readers = threading.Semaphore(MOST_READERS)
         self._pid = os.getpid()
 
-    def _check_process(self) -> None:
-        if self._pid != os.getpid():
-            # To use or close a parent's connection would end the parent's session.
-            self._inherited += self._idle
-            self._start_process()
-
     @contextmanager
     def turn(self, *, writing: bool) -> Iterator[None]:
         """The right to hold one connection."""
         if self._closed:
             raise StorageError(f"{self._address.name}: the store is closed")
-        self._check_process()
+        if self._pid != os.getpid():
+            self._start_process()
         places = self._writer if writing else self._readers
         if not places.acquire(timeout=self._timeout):
             raise StoreLocked(f"{self._address.name}: locked by another thread for longer than the timeout")
@@ -62,15 +56,17 @@ class Pool:
         return Connection(self._address, self._timeout)
 
     def give_back(self, connection: Connection) -> None:
-        if not connection.is_idle:
+        if not connection.is_reusable:
             connection.close()
             return
         self._idle.append(connection)
         if self._closed:
-            self.close()
+            self.drop_idle()
 
-    def close(self) -> None:
-        self._check_process()
-        self._closed = True
+    def drop_idle(self) -> None:
         while connection := self.take_idle():
             connection.close()
+
+    def close(self) -> None:
+        self._closed = True
+        self.drop_idle()

@@ -8,10 +8,11 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from memstore.admission.options import detector_name
-from memstore.errors import DetectorUnavailable, StorageError, StoreCorrupt, WrongKey
+from memstore.errors import DetectorUnavailable, OutcomeUnknown, StorageError, StoreCorrupt, WrongKey
 from memstore.storage.backend import Backend, Transaction
 from memstore.storage.cipher import Cipher
 from memstore.storage.state import State, note_purged, note_unpurged, read_settings, read_state, revision_of
+from memstore.store.commits import settle
 from memstore.store.configuration import Configuration
 from memstore.store.corpora import CorpusCache
 from memstore.store.session import Session
@@ -86,12 +87,19 @@ class Engine:
 
     @contextmanager
     def writing(self) -> Iterator[Session]:
-        with self.backend.write() as tx:
-            session = self._session(tx)
-            yield session
-            session.index.flush()
-            if erased := session.contents.erased_any:
-                note_unpurged(tx, session.log.head.seq)
+        session = None
+        try:
+            with self.backend.write() as tx:
+                working = self._session(tx)
+                yield working
+                working.index.flush()
+                if erased := working.contents.erased_any:
+                    note_unpurged(tx, working.log.head.seq)
+                session = working
+        except OutcomeUnknown as unknown:
+            if session is None:  # not this commit's
+                raise
+            settle(self.backend, session, unknown)
         if erased or session.state.unpurged is not None:
             self.purge(wait=erased)
 
