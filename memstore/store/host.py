@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from memstore.admission.decision import Mode
@@ -158,7 +157,15 @@ class Store(HostLifecycle, HostAuthority):
 
     def backup(self, destination: Location) -> None:
         """Write a consistent copy to a new file while the store is in use. It holds the values."""
-        self._engine.backend.backup(Path(destination).expanduser())
+        from memstore.storage.copying import copy_store
+
+        copy_store(self._engine.backend, destination)
+
+    def copy(self, destination: Location) -> Verification:
+        """Verify the store, copy all of it to a file or URL that holds none yet, and verify the copy."""
+        from memstore.store.copying import copy
+
+        return copy(self._engine, destination)
 
     @classmethod
     def restore(cls, backup: Location, destination: Location, *, key: Key | None = None) -> Self:
