@@ -3,7 +3,7 @@
 import re
 
 from memstore.errors import InvalidInput
-from memstore.limits import MAX_NAME_CHARS
+from memstore.limits import MAX_NAME_BYTES, MAX_NAME_CHARS
 
 DEFAULT = "default"
 # Names every namespace at once. Nothing can be stored in it.
@@ -20,6 +20,8 @@ def check_name(name: object, what: str) -> str:
         raise InvalidInput(f"{what} is longer than the limit of {MAX_NAME_CHARS} characters")
     if _UNPRINTABLE.search(name):
         raise InvalidInput(f"{what} must not hold control characters")
+    if not name.isascii() and len(name.encode()) > MAX_NAME_BYTES:
+        raise InvalidInput(f"{what} is longer than the limit of {MAX_NAME_BYTES:,} bytes of UTF-8")
     return name
 
 
