@@ -81,7 +81,3 @@ call_fields = st.fixed_dictionaries(
 def issue(store, **terms):
     """A grant for `CALL` in a real store, whose clock is the real one."""
     return store.grant(**{**CALL, "expires_at": None, **terms})
-
-
-def on_disk(location):
-    return b"".join(file.read_bytes() for file in location.parent.iterdir() if file.is_file())
