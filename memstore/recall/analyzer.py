@@ -12,7 +12,7 @@ from memstore.recall.english import BASE_FORMS, NAMES, STOP_WORDS
 
 # Raise this with any change to the terms that a text gives, or to the layout of a segment:
 # a store that was indexed under another version is reindexed when it is opened.
-INDEX_VERSION = 2
+INDEX_VERSION = 3
 
 _HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0002fa1f"
 # Thai, Lao, kana, Hangul and Han: written without spaces, or with particles joined to their words.
@@ -27,14 +27,20 @@ _COMPOUND = re.compile(r"(?<![^\W\d_])[^\W\d_]+(?:[-\u2010][^\W\d_]+)+")
 _NEGATED_VERB = re.compile(r"\b[A-Za-z]{1,6}n['\u2019]t\b")
 _ACCENT_OR_INVISIBLE = re.compile("[\u0300-\u036f\u00ad\u200b-\u200f\u2060\ufeff]")
 
-_stemmer = Stemmer.Stemmer("english", 0)
-_stemmer_lock = threading.Lock()
+
+class _Stemmers(threading.local):
+    """A stemmer is not safe across threads, and a lock that is held during a fork is held for ever."""
+
+    def __init__(self) -> None:
+        self.english = Stemmer.Stemmer("english", 0)
+
+
+_stemmers = _Stemmers()
 
 
 @lru_cache(maxsize=1 << 16)
 def stem(word: str) -> str:
-    with _stemmer_lock:
-        return str(_stemmer.stemWord(word.casefold()))
+    return str(_stemmers.english.stemWord(word.casefold()))
 
 
 def term_hash(term: str) -> int:

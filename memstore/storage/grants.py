@@ -130,7 +130,10 @@ class Grants:
         return digest_of(self._salt(grant_id), uses, total)
 
     def _salt(self, grant_id: str) -> str:
-        return str(self._tx.all("SELECT salt FROM grants WHERE id = ?", (grant_id,))[0][0])
+        row = self._tx.one("SELECT salt FROM grants WHERE id = ?", (grant_id,))
+        if row is None:
+            raise StoreCorrupt("a saved grant is corrupt; run `memstore verify`")
+        return str(row[0])
 
     def raw_rows(self) -> Iterator[tuple[int, str, str, Row]]:
         """(seq, salt, document, the columns that `Filing` derives)"""

@@ -1,13 +1,19 @@
 """The tables of the search index. They hold hashes of words, and treat segments as opaque bytes."""
 
 import os
+import struct
+import zlib
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
 
+from memstore.errors import StoreCorrupt
 from memstore.namespaces import ancestors
 from memstore.storage.backend import Row, Transaction, batches, space_of, subtree
+
+_CHECKSUM_BYTES = 4
+_pack_numbers = struct.Struct("<qd").pack
 
 
 class SegmentPlace(NamedTuple):
@@ -24,6 +30,32 @@ def _range(namespace: str, below: bool) -> tuple[str, tuple[str, ...]]:
     )
 
 
+def _checksum(doc: int, expires_at: float | None, terms: bytes) -> bytes:
+    """SQLite has none, and a flipped bit in `doc` would recall a memory of another namespace."""
+    return zlib.crc32(terms, zlib.crc32(_pack_numbers(doc, expires_at or 0))).to_bytes(_CHECKSUM_BYTES)
+
+
+def _checked_entry(row: Row) -> Row:
+    _, doc, expires_at, data = row
+    try:
+        terms = data[_CHECKSUM_BYTES:]
+        if data[:_CHECKSUM_BYTES] == _checksum(doc, expires_at, terms):
+            return doc, expires_at, terms
+    except (TypeError, struct.error):
+        pass
+    raise _corrupt()
+
+
+def _namespace_of(space: object) -> str:
+    if not isinstance(space, str) or not space.endswith("/"):
+        raise _corrupt()
+    return space[:-1]
+
+
+def _corrupt() -> StoreCorrupt:
+    return StoreCorrupt("the search index is corrupt; `memstore rescan` rebuilds it")
+
+
 class IndexTables:
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
@@ -33,7 +65,7 @@ class IndexTables:
         condition, params = _range(namespace, below)
         sql = f"SELECT space, doc, expires_at, terms FROM index_tail WHERE {condition} ORDER BY space, doc"
         spaces = groupby(self._tx.all(sql, params), key=itemgetter(0))
-        return {space[:-1]: [row[1:] for row in rows] for space, rows in spaces}
+        return {_namespace_of(space): list(map(_checked_entry, rows)) for space, rows in spaces}
 
     def tail_size(self, namespace: str) -> int:
         return int(
@@ -44,7 +76,7 @@ class IndexTables:
         space = space_of(namespace)
         self._tx.run_many(
             "INSERT INTO index_tail (space, doc, expires_at, terms) VALUES (?, ?, ?, ?)",
-            [(space, *entry) for entry in entries],
+            [(space, doc, expiry, _checksum(doc, expiry, terms) + terms) for doc, expiry, terms in entries],
         )
 
     def clear_tail(self, namespace: str) -> None:
@@ -63,12 +95,15 @@ class IndexTables:
         columns = "stamp, space, first_doc, last_doc"
         sql = f"SELECT {columns} FROM index_segments WHERE {condition} ORDER BY space, first_doc"
         return [
-            SegmentPlace(stamp, space[:-1], first, last)
+            SegmentPlace(stamp, _namespace_of(space), first, last)
             for stamp, space, first, last in self._tx.all(sql, params)
         ]
 
     def segment_data(self, stamp: int) -> bytes:
-        data: bytes = self._tx.all("SELECT data FROM index_segments WHERE stamp = ?", (stamp,))[0][0]
+        row = self._tx.one("SELECT data FROM index_segments WHERE stamp = ?", (stamp,))
+        if row is None:
+            raise _corrupt()
+        data: bytes = row[0]
         return data
 
     def add_segment(self, namespace: str, first_doc: int, last_doc: int, data: bytes) -> None:
