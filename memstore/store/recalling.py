@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from memstore.admission.decision import Mode
 from memstore.classes import by_precedence
-from memstore.errors import InvalidInput
+from memstore.errors import InvalidInput, StoreCorrupt
 from memstore.limits import MAX_QUERY_CHARS
+from memstore.namespaces import contains
 from memstore.recall.analyzer import query_terms
 from memstore.recall.reranking import candidates, shared_reranker
 from memstore.recall.results import Hit, Recall
@@ -25,12 +26,22 @@ def check_count(number: object, name: str) -> int:
     return number
 
 
+def _check_index(is_sound: bool) -> None:
+    """A damaged row of the index can point at any memory, also another tenant's."""
+    if not is_sound:
+        raise StoreCorrupt("the search index is corrupt; `memstore rescan` rebuilds it")
+
+
 def covering_policies(session: Session, namespace: str, text: str) -> list[Record]:
     """The live policies, in the namespace, below it or above it, that have this text in scope."""
     scope = QueryScope(text)
+    filed = session.memories.load(session.index_tables.policies(namespace, scope.keys()))
+    for policy in filed:
+        is_related = contains(namespace, policy.namespace) or contains(policy.namespace, namespace)
+        _check_index(is_related and policy.is_policy and "governs" in policy.fields)
     return [
         policy
-        for policy in session.memories.load(session.index_tables.policies(namespace, scope.keys()))
+        for policy in filed
         if policy.is_live(session.now) and scope.is_covered_by(policy.fields["governs"])
     ]
 
@@ -52,6 +63,7 @@ def recall(engine: Engine, principal: Principal, query: str, k: int, namespace: 
         else:
             ranked = corpus.top(terms, max(k, LEADERS), session.now)
         found = session.memories.load([match.doc for match in ranked])
+        _check_index(all(record.is_current and contains(scope, record.namespace) for record in found))
         pinned = session.memories.pinned(scope, session.now)
         policies = covering_policies(session, scope, query)
     policies += [r for r in found[:LEADERS] if r.is_policy and covers_by_wording(view(r, gated=True), query)]
