@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 Path = tuple[str | int | None, ...]
 
 TERM_LISTS = ("any_terms", "all_terms", "excluded_terms")
+# The `memory_type` of a key-value store's item: its content is its `metadata`, and its text only a title.
+KEYED_VALUE = "keyed_value"
 _PLAIN_FIELDS = frozenset({"text", "memory_type", "epistemic_status", "source"})
 
 

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from memstore.admission.withholding import Hole, by_path, cut
+from memstore.leaves import KEYED_VALUE, leaves
 from memstore.recall.analyzer import memory_terms
 from memstore.recall.scope import policy_keys
 from memstore.recall.segment import MAX_DOCS, Entry, Segment
@@ -22,6 +23,8 @@ TAIL_SIZE = 128
 def searchable_text(record: Record, *, gated: bool) -> str:
     """The withheld form of the text and the retrieval terms: all that a query can ever match."""
     fields = record.fields
+    if fields.get("memory_type") == KEYED_VALUE:
+        return _searchable_value(record, gated=gated)
     terms = fields.get("retrieval_terms", ())
     if not (gated and record.spans):
         return "\n".join([fields["text"], *terms])
@@ -31,6 +34,16 @@ def searchable_text(record: Record, *, gated: bool) -> str:
     for index, term in enumerate(terms):
         parts += [p for p in cut(term, spans.get(("retrieval_terms", index), ())) if isinstance(p, str)]
     return "\n".join(parts)
+
+
+def _searchable_value(record: Record, *, gated: bool) -> str:
+    spans = by_path(record.spans if gated else ())
+    return "\n".join(
+        _harmless_words(piece) if isinstance(piece, Hole) else piece
+        for leaf in leaves(record.fields)
+        if leaf.path[0] == "metadata"
+        for piece in cut(leaf.text, spans.get(leaf.path, ()))
+    )
 
 
 def _harmless_words(hole: Hole) -> str:
