@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from memstore.actions import Action
+from memstore.recall.prompt import render
 from memstore.stored import StoredMemory
 
 
@@ -69,6 +70,10 @@ class Recall:
     @property
     def governed_by(self) -> list[str]:
         return [policy.id for policy in self.policies]
+
+    def to_prompt(self) -> str:
+        """Context for a model: each memory with its action and source, quoted so that it stays data."""
+        return render(self)
 
     def to_dict(self) -> dict[str, Any]:
         return {
