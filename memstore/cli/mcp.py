@@ -1,0 +1,87 @@
+"""mcp"""
+
+import logging
+import socket
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from memstore.cli.common import PROTECTIVE_MODES, db_option, echo, open_store
+from memstore.errors import ConfigurationError
+
+_HANDLE_OPTIONS = ("name", "namespace", "mode", "clearance", "token_file")
+_HTTP_OPTIONS = ("roster", "token_file", "host", "port", "allow_host", "allow_origin")
+_file = click.Path(path_type=Path)
+
+
+@click.command()
+@click.option("--agent", "name", metavar="NAME", help="Every tool call is made as this agent.")
+@click.option("--namespace", metavar="NS", help="Default: agents/NAME.")
+@click.option("--mode", type=click.Choice(PROTECTIVE_MODES), help="Default: the store's.")
+@click.option("--clearance", multiple=True, metavar="CLASS", help="Show this class's values. Repeatable.")
+@click.option("--ask-user", is_flag=True, help="Let the user's yes, through the client, allow one reveal.")
+@click.option("--transport", type=click.Choice(["stdio", "http"]), default="stdio", help="Default: stdio.")
+@click.option("--token-file", type=_file, help="HTTP: holds the bearer token. Default: MEMSTORE_MCP_TOKEN.")
+@click.option("--agents", "roster", type=_file, help="HTTP: a list of agents, in place of --agent.")
+@click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="HTTP: default 127.0.0.1.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8765, help="HTTP: default 8765.")
+@click.option("--allow-host", multiple=True, metavar="HOST[:PORT]", help="HTTP: accept this Host too.")
+@click.option("--allow-origin", multiple=True, metavar="ORIGIN", help="HTTP: accept this Origin too.")
+@click.option("--debug", is_flag=True, help="Log each call, without its arguments, to standard error.")
+@db_option
+def mcp(transport: str, ask_user: bool, debug: bool, db: str | None, **options: Any) -> None:
+    """Serve remember, recall, forget and reveal to an MCP client, as a confined agent."""
+    _check_usage(transport, options)
+    from memstore.integrations.mcp import create_http_app, create_server, roster
+    from memstore.integrations.mcp.server import serve_stdio
+
+    # The libraries' debug lines quote whole messages, so they stay off.
+    logging.basicConfig(level=logging.INFO if debug else logging.WARNING, format="%(name)s: %(message)s")
+    logging.getLogger("memstore").setLevel(logging.DEBUG if debug else logging.WARNING)
+    token = roster.read_token(options["token_file"]) if transport == "http" and options["name"] else ""
+    with open_store(db, create=True) as store:
+        if options["roster"]:
+            agents = roster.read_roster(store, options["roster"])
+        else:
+            handle = {name: options[name] for name in ("name", "namespace", "mode", "clearance")}
+            agents = {token: store.agent(**handle)}
+        approver = store if ask_user else None
+        if transport == "stdio":
+            import anyio
+
+            anyio.run(serve_stdio, create_server(agents[token], ask_user=approver))
+        else:
+            hosts, origins = options["allow_host"], options["allow_origin"]
+            app = create_http_app(agents, ask_user=approver, allowed_hosts=hosts, allowed_origins=origins)
+            _serve_http(app, options["host"], options["port"])
+
+
+def _check_usage(transport: str, options: dict[str, Any]) -> None:
+    source = click.get_current_context().get_parameter_source
+    given = {name for name in options if source(name) is not ParameterSource.DEFAULT}
+    if transport == "stdio" and given.intersection(_HTTP_OPTIONS):
+        raise click.UsageError("the options marked HTTP need --transport http")
+    if "roster" in given and given.intersection(_HANDLE_OPTIONS):
+        raise click.UsageError("with --agents, the file gives each agent's name, token and limits")
+    if not (options["name"] or options["roster"]):
+        raise click.UsageError("give --agent NAME")
+    if options["host"] not in ("127.0.0.1", "localhost", "::1") and not options["allow_host"]:
+        raise click.UsageError("beyond loopback, give --allow-host with the name that clients will use")
+
+
+def _serve_http(app: Any, host: str, port: int) -> None:
+    import uvicorn
+
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise ConfigurationError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
+    with listener:
+        address = f"[{host}]" if family == socket.AF_INET6 else host
+        echo(f"serving http://{address}:{listener.getsockname()[1]}/mcp", err=True)
+        # An access log would record a token that a client has put in the URL.
+        config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=5)
+        uvicorn.Server(config).run([listener])

@@ -1,0 +1,1 @@
+"""The gate where agents already write. Each integration imports its own library, and this imports none."""

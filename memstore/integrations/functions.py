@@ -1,0 +1,77 @@
+"""Guard any store through its write and read functions."""
+
+import functools
+import inspect
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Any, TypeVar, cast
+
+from memstore.admission.gate import Gate
+from memstore.errors import InvalidInput
+from memstore.integrations.guarding import Guard
+
+__all__ = ["guard_read", "guard_write"]
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def guard_write(
+    write: F, gate: Gate | None = None, *, content: Collection[str] = (), ignore: Collection[str] = ()
+) -> F:
+    """Wrap a sync or async function so that every argument meets the gate first. A refusal raises.
+
+    `content` names the arguments that carry the memory, by default the first. Only those are repaired,
+    and a value in any other is refused. `ignore` names arguments that are not scanned.
+    """
+    guard, signature = Guard(gate), _signature(write)
+    parameters = signature.parameters
+    open_ended = next((name for name, p in parameters.items() if p.kind is p.VAR_KEYWORD), None)
+    carriers, ignored = _names(content) or set(list(parameters)[:1]), _names(ignore)
+    if not open_ended and (unknown := (carriers | ignored) - parameters.keys()):
+        raise InvalidInput(f"the function has no argument `{min(unknown)}`")
+
+    def screened(args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> inspect.BoundArguments:
+        bound = signature.bind(*args, **kwargs)
+        extra = bound.arguments.get(open_ended or "", {})
+        given = {name: value for name, value in bound.arguments.items() if name != open_ended} | extra
+        guard.require_ordinary({name: given[name] for name in given if name not in carriers | ignored})
+        carried = {name: given[name] for name in given if name in carriers}
+        # By position: a name that spells a value comes back as a marker.
+        for name, value in zip(carried, guard.admitted(carried).values(), strict=True):
+            (extra if name in extra else bound.arguments)[name] = value
+        return bound
+
+    def guarded(*args: Any, **kwargs: Any) -> Any:
+        bound = screened(args, kwargs)
+        return write(*bound.args, **bound.kwargs)
+
+    async def guarded_async(*args: Any, **kwargs: Any) -> Any:
+        return await guarded(*args, **kwargs)
+
+    return cast(F, functools.wraps(write)(guarded_async if inspect.iscoroutinefunction(write) else guarded))
+
+
+def guard_read(read: F, gate: Gate | None = None) -> F:
+    """Wrap a sync or async function so that its result, in the same shape, has each value withheld."""
+    guard = Guard(gate)
+
+    def shown(result: Any) -> Any:
+        return map(guard.shown, result) if isinstance(result, Iterator) else guard.shown(result)
+
+    def guarded(*args: Any, **kwargs: Any) -> Any:
+        return shown(read(*args, **kwargs))
+
+    async def guarded_async(*args: Any, **kwargs: Any) -> Any:
+        return shown(await read(*args, **kwargs))
+
+    return cast(F, functools.wraps(read)(guarded_async if inspect.iscoroutinefunction(read) else guarded))
+
+
+def _names(names: Collection[str]) -> set[str]:
+    return {names} if isinstance(names, str) else set(names)
+
+
+def _signature(function: Callable[..., Any]) -> inspect.Signature:
+    try:
+        return inspect.signature(function)
+    except (TypeError, ValueError):
+        raise InvalidInput("the function's arguments cannot be read; wrap it in a `def`") from None

@@ -1,0 +1,111 @@
+"""The gate in front of a LangGraph store that somebody already has."""
+
+import copy
+from collections.abc import Generator, Iterable
+from typing import Any, TypeVar
+
+from langgraph.store.base import BaseStore, GetOp, Item, Op, PutOp, Result, SearchOp
+
+from memstore.admission.gate import Gate
+from memstore.classes import MARKER
+from memstore.errors import InvalidInput
+from memstore.integrations.guarding import Guard
+from memstore.integrations.langgraph import matching
+from memstore.integrations.shapes import to_json
+from memstore.leaves import leaves
+
+T = TypeVar("T")
+# Yields batches for the inner store and is sent their results, so that sync and async share one logic.
+Steps = Generator[list[Op], list[Any], T]
+
+_SCAN_PAGE = 200
+
+
+class GuardedStore(BaseStore):
+    """Judges each put before `store` gets it, and withholds the values in what `store` returns."""
+
+    def __init__(self, store: BaseStore, gate: Gate | None = None) -> None:
+        if not isinstance(store, BaseStore):
+            raise InvalidInput(f"this needs a LangGraph store, not {type(store).__name__}")
+        self._store = store
+        self._guard = Guard(gate)
+        self.supports_ttl = store.supports_ttl
+        self.ttl_config = store.ttl_config
+
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        steps = self._steps(list(ops))
+        request = next(steps)
+        while True:
+            results = self._store.batch(request)
+            try:
+                request = steps.send(results)
+            except StopIteration as done:
+                return list(done.value)
+
+    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        steps = self._steps(list(ops))
+        request = next(steps)
+        while True:
+            results = await self._store.abatch(request)
+            try:
+                request = steps.send(results)
+            except StopIteration as done:
+                return list(done.value)
+
+    def _steps(self, ops: list[Op]) -> Steps[list[Result]]:
+        """The writes go in the last batch, so a refusal leaves the store as it was."""
+        answers: dict[int, Result] = {}
+        passed: dict[int, Op] = {}
+        for index, op in enumerate(ops):
+            if isinstance(op, SearchOp) and op.filter and self._guard.protective:
+                answers[index] = yield from self._filtered(op)
+            else:
+                passed[index] = (yield from self._admitted(op)) if isinstance(op, PutOp) else op
+        results = yield list(passed.values())
+        answers.update(zip(passed, map(self._shown, results), strict=True))
+        return [answers[index] for index in range(len(ops))]
+
+    def _admitted(self, op: PutOp) -> Steps[PutOp]:
+        if op.value is None:
+            return op
+        previous = None
+        if self._guard.protective and _has_marker(op.value):
+            (previous,) = yield [GetOp(op.namespace, op.key, refresh_ttl=False)]
+        value = self._guard.admitted(
+            op.value,
+            namespace="/".join(map(str, op.namespace)),
+            key=str(op.key),
+            previous=previous and previous.value,
+        )
+        return op._replace(value=value)
+
+    def _filtered(self, op: SearchOp) -> Steps[list[Item]]:
+        """The inner store would match the filter against the values, and so confirm a guess at one."""
+        matching.check_window(op.offset, op.limit)
+        wanted = matching.compile_filter(op.filter)
+        found: list[Item] = []
+        scan = op._replace(filter=None, offset=0, limit=_SCAN_PAGE, refresh_ttl=False)
+        while len(found) < op.offset + op.limit:
+            (page,) = yield [scan]
+            found += [item for item in self._shown(page) if wanted(item.value)]
+            if len(page) < _SCAN_PAGE:
+                break
+            scan = scan._replace(offset=scan.offset + _SCAN_PAGE)
+        found = matching.window(found, op.offset, op.limit)
+        if found and op.refresh_ttl and self.supports_ttl:
+            yield [GetOp(item.namespace, item.key) for item in found]
+        return found
+
+    def _shown(self, result: Any) -> Any:
+        if isinstance(result, list):
+            return list(map(self._shown, result))
+        if not isinstance(result, Item) or not self._guard.protective:
+            return result
+        item = copy.copy(result)
+        # `InMemoryStore` hands out what it holds, and a change to that would never meet the gate.
+        item.value = copy.deepcopy(self._guard.shown(result.value))
+        return item
+
+
+def _has_marker(value: object) -> bool:
+    return any(MARKER.search(leaf.text) for leaf in leaves({"metadata": {"_": to_json(value)}}))

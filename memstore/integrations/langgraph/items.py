@@ -1,0 +1,147 @@
+"""LangGraph's items as memories: the key is the id, and the value is the `metadata`."""
+
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from langgraph.store.base import GetOp, Item, ListNamespacesOp, PutOp, SearchItem, SearchOp
+
+from memstore.admission.decision import Outcome
+from memstore.errors import InvalidInput, MemoryNotFound
+from memstore.integrations.langgraph import matching, names
+from memstore.leaves import KEYED_VALUE
+from memstore.limits import MAX_QUERY_CHARS
+from memstore.namespaces import contains
+from memstore.store import rewriting
+from memstore.store.agent import Agent
+from memstore.stored import StoredMemory
+
+_LONGEST_TTL = 100 * 365 * 24 * 60
+# A refresh is a logged write, so a read makes one only after this share of the TTL has run out.
+_REFRESH_AFTER = 0.1
+_TTL_IN_SOURCE = re.compile(r"langgraph, ttl (\d+(?:\.\d+)?(?:e[+-]\d+)?) min")
+_LARGEST_PAGE = 500
+
+_logger = logging.getLogger("memstore")
+
+
+def check_ttl(minutes: object) -> None:
+    if minutes is not None and not (isinstance(minutes, int | float) and 0 <= minutes <= _LONGEST_TTL):
+        raise InvalidInput("`ttl` must be a number of minutes, from 0 to 100 years")
+
+
+class Items:
+    """One agent's items, as of one moment. They have a namespace to themselves, below the agent's."""
+
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+        self._root = f"{agent.namespace}/langgraph"
+        self._now = datetime.now(UTC)
+
+    def get(self, op: GetOp) -> Item | None:
+        namespace = names.namespace_of(self._root, op.namespace)
+        try:
+            memory = self._agent.get(names.id_of(op.key), namespace=namespace)
+        except MemoryNotFound:
+            return None
+        if not self._is_live(memory):
+            return None
+        if op.refresh_ttl:
+            self._refresh([memory])
+        return Item(**self._parts(memory))
+
+    def search(self, op: SearchOp) -> list[SearchItem]:
+        matching.check_window(op.offset, op.limit)
+        namespace = names.namespace_of(self._root, op.namespace_prefix)
+        wanted, size = matching.compile_filter(op.filter), min(op.offset + op.limit, _LARGEST_PAGE) or 1
+        candidates = self._ranked(namespace, op.query, size) if op.query else self._listed(namespace, size)
+        found = matching.window((c for c in candidates if wanted(c[0].metadata)), op.offset, op.limit)
+        if op.refresh_ttl:
+            self._refresh(memory for memory, _ in found)
+        return [SearchItem(**self._parts(memory), score=score) for memory, score in found]
+
+    def namespaces(self, op: ListNamespacesOp) -> list[tuple[str, ...]]:
+        grouped = defaultdict(list)
+        for namespace in self._agent.namespaces():
+            if contains(self._root, namespace):
+                labels = names.labels_of(self._root, namespace)
+                if all(matching.meets(labels, condition) for condition in op.match_conditions or ()):
+                    grouped[labels[: op.max_depth]].append(namespace)
+        in_use = (labels for labels in sorted(grouped) if any(map(self._has_live_item, grouped[labels])))
+        return matching.window(in_use, op.offset, op.limit)
+
+    def put_all(self, ops: Iterable[PutOp]) -> None:
+        last = {(put.namespace, put.id): put for put in map(self._as_put, ops)}
+        for decision in rewriting.put_all(self._agent, list(last.values())):
+            if decision.outcome is Outcome.QUARANTINED:
+                # `put` returns nothing, so this is the only way to say it.
+                _logger.warning("a put by %s awaits review: %s", self._agent.name, decision.summary())
+
+    def _as_put(self, op: PutOp) -> rewriting.Put:
+        escaped = names.namespace_of(self._root, op.namespace), names.id_of(op.key)
+        if op.value is None:
+            return rewriting.Put(*escaped, None)
+        if not isinstance(op.value, Mapping):
+            raise InvalidInput(f"a value must be a dict, not {type(op.value).__name__}")
+        check_ttl(op.ttl)
+        # The labels that a repair has set are not among these, so an overwrite keeps them.
+        fields = {
+            "text": "LangGraph item",
+            "memory_type": KEYED_VALUE,
+            "metadata": op.value,
+            "status": "archived" if op.index is False else "active",
+            "source": "langgraph" if op.ttl is None else f"langgraph, ttl {op.ttl:g} min",
+            "expires_at": None if op.ttl is None else self._now + timedelta(minutes=op.ttl),
+        }
+        given = "/".join([self._root, *op.namespace]), op.key
+        return rewriting.Put(*escaped, fields, unescaped=None if given == escaped else given)
+
+    def _listed(self, namespace: str, size: int) -> Iterator[tuple[StoredMemory, float | None]]:
+        cursor = None
+        while True:
+            page = self._agent.list(namespace=namespace, limit=size, cursor=cursor)
+            yield from ((memory, None) for memory in page if self._is_live(memory))
+            if (cursor := page.cursor) is None:
+                return
+            size = min(4 * size, _LARGEST_PAGE)
+
+    def _ranked(self, namespace: str, query: str, k: int) -> Iterator[tuple[StoredMemory, float | None]]:
+        """Best first, and deeper for as long as a filter asks for more."""
+        # Graphs search by the user's last message, and a long one should not end the run.
+        query = query[:MAX_QUERY_CHARS] if isinstance(query, str) else query
+        seen: set[tuple[str, str]] = set()
+        while True:
+            hits = self._agent.recall(query, k, namespace=namespace).hits
+            yield from ((hit.memory, hit.score) for hit in hits if (hit.namespace, hit.id) not in seen)
+            if len(hits) < k:
+                return
+            seen.update((hit.namespace, hit.id) for hit in hits)
+            k *= 8
+
+    def _is_live(self, memory: StoredMemory) -> bool:
+        return not memory.held and (memory.expires_at is None or memory.expires_at > self._now)
+
+    def _has_live_item(self, namespace: str) -> bool:
+        return any(map(self._is_live, rewriting.with_prefix(self._agent, namespace)))
+
+    def _refresh(self, memories: Iterable[StoredMemory]) -> None:
+        due = []
+        for memory in memories:
+            if memory.expires_at and (given := _TTL_IN_SOURCE.fullmatch(memory.source or "")):
+                ttl = timedelta(minutes=min(float(given[1]), _LONGEST_TTL))
+                if self._now + ttl - memory.expires_at > ttl * _REFRESH_AFTER:
+                    due.append((memory, self._now + ttl))
+        if due:
+            rewriting.postpone_all(self._agent, due)
+
+    def _parts(self, memory: StoredMemory) -> dict[str, Any]:
+        return {
+            "namespace": names.labels_of(self._root, memory.namespace),
+            "key": names.unescape(memory.id),
+            "value": memory.metadata,
+            "created_at": memory.created_at,
+            "updated_at": memory.updated_at,
+        }

@@ -1,0 +1,79 @@
+"""LangGraph's filters and namespace patterns. A filter sees only a value's withheld form."""
+
+import operator
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from typing import Any, TypeVar
+
+from langgraph.store.base import MatchCondition
+
+from memstore.errors import InvalidInput
+
+T = TypeVar("T")
+Test = Callable[[Any], bool]
+
+
+def _ordered(compare: Callable[[Any, Any], bool], value: Any, bound: Any) -> bool:
+    """Numbers, or else strings such as ISO dates. What cannot be compared does not match."""
+    with suppress(TypeError, ValueError, OverflowError):
+        return compare(float(value), float(bound))
+    return isinstance(value, str) and isinstance(bound, str) and compare(value, bound)
+
+
+_OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
+    "$eq": operator.eq,
+    "$ne": operator.ne,
+    "$gt": partial(_ordered, operator.gt),
+    "$gte": partial(_ordered, operator.ge),
+    "$lt": partial(_ordered, operator.lt),
+    "$lte": partial(_ordered, operator.le),
+}
+
+
+def compile_filter(wanted: Mapping[str, Any] | None) -> Test:
+    """A test of a whole value. An unknown operator is an error even if there is nothing to test."""
+    if not isinstance(wanted, Mapping | None):
+        raise InvalidInput(f"a filter must be a dict, not {type(wanted).__name__}")
+    return _has_all(wanted or {})
+
+
+def _has_all(wanted: Mapping[str, Any]) -> Test:
+    tests = {key: _compile(inner) for key, inner in wanted.items()}
+    return lambda value: isinstance(value, Mapping) and all(test(value.get(k)) for k, test in tests.items())
+
+
+def _compile(wanted: Any) -> Test:
+    if isinstance(wanted, list | tuple):
+        tests = list(map(_compile, wanted))
+        return lambda value: (
+            isinstance(value, list | tuple)
+            and len(value) == len(tests)
+            and all(map(operator.call, tests, value))
+        )
+    if not isinstance(wanted, Mapping):
+        return lambda value: bool(value == wanted)
+    if not any(str(key).startswith("$") for key in wanted):
+        return _has_all(wanted)
+    if not wanted.keys() <= _OPERATORS.keys():
+        raise InvalidInput(f"a filter's operators must be among {', '.join(_OPERATORS)}")
+    return lambda value: all(_OPERATORS[name](value, bound) for name, bound in wanted.items())
+
+
+def meets(labels: tuple[str, ...], condition: MatchCondition) -> bool:
+    if condition.match_type not in ("prefix", "suffix"):
+        raise InvalidInput("a namespace is matched by `prefix` or `suffix`")
+    step = 1 if condition.match_type == "prefix" else -1
+    pairs = zip(labels[::step], condition.path[::step], strict=False)
+    return len(labels) >= len(condition.path) and all(wanted in ("*", label) for label, wanted in pairs)
+
+
+def check_window(offset: int, limit: int) -> None:
+    if not all(isinstance(number, int) and number >= 0 for number in (offset, limit)):
+        raise InvalidInput("`offset` and `limit` must be whole numbers, at least 0")
+
+
+def window(found: Iterable[T], offset: int, limit: int) -> list[T]:
+    check_window(offset, limit)
+    return list(islice(islice(found, offset, None), limit))

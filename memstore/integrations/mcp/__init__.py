@@ -1,0 +1,13 @@
+"""An MCP server on an agent's handle."""
+
+from memstore.errors import MissingExtra
+
+try:
+    from mcp.server import MCPServer as _  # noqa: F401  # SDK 1.x has no such class, and will not do
+except ImportError as error:
+    raise MissingExtra.named("mcp") from error
+
+from memstore.integrations.mcp.http import create_http_app
+from memstore.integrations.mcp.server import create_server
+
+__all__ = ["create_http_app", "create_server"]

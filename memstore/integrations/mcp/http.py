@@ -1,0 +1,74 @@
+"""Streamable HTTP, where the bearer token says which agent is calling."""
+
+import hashlib
+import hmac
+import re
+from collections.abc import Collection, Mapping
+
+from mcp.server.auth.middleware.bearer_auth import BearerAuthBackend
+from mcp.server.auth.provider import AccessToken
+from mcp.server.transport_security import TransportSecuritySettings
+from starlette.applications import Starlette
+from starlette.middleware.authentication import AuthenticationMiddleware
+
+from memstore.errors import ConfigurationError
+from memstore.integrations.handles import require_agent
+from memstore.integrations.mcp.server import Context, build_server
+from memstore.store.agent import Agent
+from memstore.store.host import Store
+
+_TOKEN = re.compile(r"[!-~]{32,}")
+_LOOPBACK = [f"{host}{port}" for host in ("127.0.0.1", "localhost", "[::1]") for port in ("", ":*")]
+
+
+def create_http_app(
+    agents: Mapping[str, Agent],
+    *,
+    ask_user: Store | None = None,
+    allowed_hosts: Collection[str] = (),
+    allowed_origins: Collection[str] = (),
+) -> Starlette:
+    """An ASGI app that serves /mcp. `agents` maps each bearer token to its handle.
+
+    A request's Host and Origin must be loopback, or among those allowed. `:*` stands for any port.
+    """
+    tokens = _Tokens(agents)
+    security = TransportSecuritySettings(
+        allowed_hosts=[*_LOOPBACK, *allowed_hosts],
+        allowed_origins=[*(f"http://{host}" for host in _LOOPBACK), *allowed_origins],
+    )
+    app = build_server(tokens.agent_for, ask_user).streamable_http_app(
+        transport_security=security, token_verifier=tokens
+    )
+    # The SDK adds this itself only along with OAuth's metadata, which fixed tokens have no use for.
+    app.add_middleware(AuthenticationMiddleware, backend=BearerAuthBackend(tokens))
+    return app
+
+
+def _digest(token: str) -> bytes:
+    return hashlib.sha256(token.encode()).digest()
+
+
+class _Tokens:
+    def __init__(self, agents: Mapping[str, Agent]) -> None:
+        if not isinstance(agents, Mapping) or not agents:
+            raise ConfigurationError("an HTTP server needs at least one token, mapped to its agent handle")
+        self._agents = list(map(require_agent, agents.values()))
+        for token, agent in agents.items():
+            if not (isinstance(token, str) and _TOKEN.fullmatch(token)):
+                raise ConfigurationError(
+                    f"the token of {agent.name} must be at least 32 ASCII characters, with no space; "
+                    "`openssl rand -hex 32` makes one"
+                )
+        self._digests = list(map(_digest, agents))
+
+    async def verify_token(self, token: str) -> AccessToken | None:
+        # Every digest is compared, and all are of one length, so the time taken says nothing of any token.
+        given = _digest(token)
+        matches = [index for index, known in enumerate(self._digests) if hmac.compare_digest(known, given)]
+        # The SDK ties a session to its client id. Two handles may share a name, so that is their place.
+        return AccessToken(token="", client_id=str(matches[0]), scopes=[]) if matches else None
+
+    def agent_for(self, context: Context) -> Agent:
+        assert context.request is not None
+        return self._agents[int(context.request.user.access_token.client_id)]

@@ -1,0 +1,106 @@
+"""The tools' JSON Schemas, in the plain subset that the strictest clients take: no `$ref`, no `anyOf`."""
+
+from typing import Any
+
+from memstore.actions import Action
+from memstore.admission.decision import Outcome
+from memstore.admission.schema import load_schema
+
+Schema = dict[str, Any]
+
+MOST_HITS = 50
+
+_STRING = {"type": "string"}
+_BOOLEAN = {"type": "boolean"}
+_TIME = {"type": "string", "format": "date-time"}
+_ACTIONS = [action.value for action in Action]
+_NAMESPACE = {"type": "string", "description": "Your own namespace (the default) or one below it, in full."}
+
+
+def _arguments(required: str, **properties: Schema) -> Schema:
+    return {"type": "object", "properties": properties, "required": [required], "additionalProperties": False}
+
+
+def _record(**properties: Schema) -> Schema:
+    return {"type": "object", "properties": properties, "required": list(properties)}
+
+
+def _list_of(item: Schema) -> Schema:
+    return {"type": "array", "items": item}
+
+
+def _or_null(schema: Schema) -> Schema:
+    return {**schema, "type": [schema["type"], "null"]}
+
+
+def _plain(schema: Schema, definitions: Schema) -> Schema:
+    """With references written out. An optional field is simply one that is not required."""
+    if "anyOf" in schema:
+        (branch,) = (branch for branch in schema["anyOf"] if branch.get("type") != "null")
+        schema = {**schema, **branch}
+    if "$ref" in schema:
+        schema = {**definitions[schema["$ref"].rpartition("/")[2]], **schema}
+    # A model that sees defaults tends to send them, which is how a secret gets labelled as ordinary.
+    dropped = ("anyOf", "$ref", "$defs", "$schema", "title", "default")
+    plain = {key: value for key, value in schema.items() if key not in dropped}
+    if "properties" in plain:
+        plain["properties"] = {name: _plain(spec, definitions) for name, spec in plain["properties"].items()}
+    return plain
+
+
+def _memory() -> Schema:
+    memory = load_schema("memory")
+    schema = _plain(memory, memory["$defs"])
+    fields = schema["properties"]
+    fields["namespace"] = _NAMESPACE
+    fields["memory_type"]["description"] = (
+        "Any word, such as fact or preference. Only the host writes policies."
+    )
+    fields["allowed_action_hint"]["description"] = "What may be done with the memory when it is recalled."
+    return schema
+
+
+MEMORY = _memory()
+QUERY = _arguments(
+    "query",
+    query={"type": "string", "description": "The question or task, in words."},
+    k={"type": "integer", "minimum": 1, "maximum": MOST_HITS, "description": "How many hits; 5 by default."},
+    namespace=_NAMESPACE,
+)
+ONE_MEMORY = _arguments(
+    "id", id={"type": "string", "description": "As `remember` or `recall` gave it."}, namespace=_NAMESPACE
+)
+
+_RULES = _list_of(_record(rule=_STRING, message=_STRING))
+DECISION = _record(
+    outcome={"type": "string", "enum": [outcome.value for outcome in Outcome]},
+    id=_or_null(_STRING),
+    classes=_list_of(_STRING),
+    violations=_RULES,
+    warnings=_RULES,
+    fix=_or_null({"type": "object"}),
+    duplicate=_BOOLEAN,
+    message=_STRING,
+)
+_SHARED: dict[str, Schema] = {
+    "id": _STRING,
+    "namespace": _STRING,
+    "text": _STRING,
+    "action": {"type": "string", "enum": _ACTIONS},
+    "classes": _list_of(_STRING),
+    "withheld": _BOOLEAN,
+    "source": _or_null(_STRING),
+    "metadata": {"type": "object"},
+    "updated_at": _TIME,
+}
+_HITS = _list_of(_record(**_SHARED, score={"type": "number"}))
+RECALL = _record(
+    action={"type": ["string", "null"], "enum": [*_ACTIONS, None]},
+    governed_by=_list_of(_STRING),
+    reasons=_list_of(_STRING),
+    hits=_HITS,
+    pinned=_HITS,
+    policies=_HITS,
+)
+REVEALED = _record(**_SHARED, created_at=_TIME, expires_at=_or_null(_TIME))
+FORGOTTEN = _record(forgotten=_BOOLEAN)

@@ -1,0 +1,95 @@
+"""The server. It is the SDK's low-level one, because `MCPServer` drops an unknown argument in silence,
+quotes a bad one in its error, and parses a string that looks like JSON.
+"""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from importlib.metadata import version
+from typing import Any
+
+from anyio.to_thread import run_sync
+from mcp import MCPError, types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+
+from memstore.errors import ApprovalRequired, InvalidInput, MemstoreError, RequestNotFound
+from memstore.integrations.handles import require_agent
+from memstore.integrations.mcp import consent
+from memstore.integrations.mcp.tools import INSTRUCTIONS, TOOLS, failure
+from memstore.store.agent import Agent
+from memstore.store.host import Store
+
+Context = ServerRequestContext[Any]
+Result = types.CallToolResult | types.InputRequiredResult
+
+_logger = logging.getLogger("memstore")
+
+
+def create_server(agent: Agent, *, ask_user: Store | None = None) -> Server[Any]:
+    """A server with the tools `remember`, `recall`, `forget` and `reveal`, all as this agent.
+
+    With `ask_user`, the user's yes to a `reveal` is recorded there as the host's approval.
+    """
+    require_agent(agent)
+    return build_server(lambda _: agent, ask_user)
+
+
+def build_server(agent_for: Callable[[Context], Agent], host: Store | None) -> Server[Any]:
+    if not isinstance(host, Store | None):
+        raise InvalidInput("`ask_user` must be the Store that made the agent handle")
+
+    async def list_tools(_: Context, __: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[tool.listed(name) for name, tool in TOOLS.items()])
+
+    async def call_tool(context: Context, call: types.CallToolRequestParams) -> Result:
+        if call.name not in TOOLS:
+            raise MCPError(types.INVALID_PARAMS, f"no such tool; the tools are {', '.join(TOOLS)}")
+        agent = agent_for(context)
+        try:
+            result = await _call(context, call, agent, host)
+        except MemstoreError as error:
+            result = failure(str(error))
+        except Exception as error:
+            # The message of somebody else's error may quote the arguments.
+            _logger.error("%s failed with %s", call.name, type(error).__name__)
+            result = failure(f"the server failed with {type(error).__name__}")
+        failed = isinstance(result, types.CallToolResult) and result.is_error
+        _logger.debug("%s called %s: %s", agent.name, call.name, "error" if failed else "ok")
+        return result
+
+    return Server(
+        "memstore",
+        version=version("memstore-gate"),
+        instructions=INSTRUCTIONS,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
+
+
+async def _call(
+    context: Context, call: types.CallToolRequestParams, agent: Agent, host: Store | None
+) -> Result:
+    arguments = call.arguments or {}
+    run = partial(run_sync, TOOLS[call.name].run, agent, arguments)
+    try:
+        return await run()
+    except ApprovalRequired as waiting:
+        if host is None or not consent.can_ask(context):
+            raise
+        memory = await run_sync(partial(agent.get, arguments["id"], namespace=arguments.get("namespace")))
+        answer = await consent.ask(context, call, waiting.request_id, consent.question(agent.name, memory))
+        if answer is None:
+            raise
+        if isinstance(answer, types.InputRequiredResult):
+            return answer
+        with suppress(RequestNotFound):  # the host answered first
+            await run_sync(host.approve_request if answer else host.reject_request, waiting.request_id)
+    return await run()
+
+
+async def serve_stdio(server: Server[Any]) -> None:
+    async with stdio_server() as (reading, writing):
+        await server.run(reading, writing, server.create_initialization_options())
