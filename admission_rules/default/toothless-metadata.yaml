@@ -8,12 +8,18 @@ when:
 require:
   properties:
     memory:
+      # A correction with the hint `warn` only warns, whatever else it sets.
+      not:
+        properties:
+          memory_type: {const: correction}
+          allowed_action_hint: {const: warn}
       anyOf:
         - properties: {verification_required: {const: true}}
-        - properties: {allowed_action_hint: {enum: [verify_first, block]}}
+        - properties: {allowed_action_hint: {const: block}}
+        - properties: {memory_type: {const: correction}}
         - properties:
-            memory_type: {const: correction}
-            allowed_action_hint: {not: {const: warn}}
+            allowed_action_hint: {const: verify_first}
+            epistemic_status: {not: {enum: [unresolved, contested]}}
         - required: [governs]
           properties:
             allowed_action_hint: {enum: [answer, answer_context]}
@@ -27,4 +33,5 @@ examples:
   fail:
     - {text: The VPN password is plum7Kettle., priority: high}
     - {text: The VPN password is plum7Kettle., allowed_action_hint: warn}
+    - {text: The VPN password is plum7Kettle., allowed_action_hint: verify_first, epistemic_status: contested}
     - {text: The VPN password is plum7Kettle., governs: {any_terms: [vpn], action_types: [read]}}
