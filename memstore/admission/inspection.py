@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from memstore.admission.rules import CheckFailed
 from memstore.admission.withholding import Masked, by_path
-from memstore.classes import CLASS_NAME, ORDINARY
+from memstore.classes import CLASS_NAME, ORDINARY, by_precedence
 from memstore.detect import Extent, Finding, Scanner, find_values, searchable_words, topic_words
 from memstore.leaves import Leaf, Path, leaves
 from memstore.record import Record, Span, Waiver
@@ -122,6 +122,15 @@ def repeats(fields: Mapping[str, Any], values: Iterable[Value]) -> list[Span]:
         for value in classes[texts[index]]
     ]
     return spans + _excerpts(all_leaves, wanted)
+
+
+def with_values(record: Record, values: Iterable[Value]) -> Record:
+    """The record with these values withheld too, but for any class that the host waived in it."""
+    waived = {waiver.sensitivity for waiver in record.waivers}
+    found = repeats(record.fields, (value for value in values if value.sensitivity not in waived))
+    spans = tuple(dict.fromkeys([*record.spans, *found]))
+    classes = by_precedence([*record.classes, *(span.sensitivity for span in spans)])
+    return replace(record, spans=spans, classes=classes)
 
 
 def _excerpts(all_leaves: Sequence[Leaf], values: Sequence[Value]) -> list[Span]:

@@ -52,7 +52,10 @@ class Markers:
             }
         if isinstance(new, list) and isinstance(old, list):
             new_at, old_at = ([i for i, x in enumerate(items) if self._has_marker(x)] for items in (new, old))
-            tests: list[Callable[[Any], Hashable]] = [lambda item: json.dumps(item, sort_keys=True), type]
+            tests: list[Callable[[Any], Hashable]] = [
+                lambda item: json.dumps(item, sort_keys=True),
+                lambda item: (isinstance(item, dict), isinstance(item, list)),
+            ]
             pairs = _pair([new[i] for i in new_at], [old[i] for i in old_at], tests, field)
             partners = dict(zip(new_at, pairs, strict=True))
             return [self._adopt(item, partners.get(index), field) for index, item in enumerate(new)]

@@ -21,6 +21,7 @@ from memstore.cli.lifecycle import report_erasure
 from memstore.times import format_time
 
 _KINDS = ("stored", "held", "repaired", "refused", "revealed")
+_DIGESTS = ("digest", "digests", "replaced", "revision")
 _path = click.Path(path_type=Path)
 
 
@@ -69,11 +70,7 @@ def log(db: str | None, output: str, **filters: Any) -> None:
         return
     rows = []
     for entry in entries:
-        detail = {
-            name: value
-            for name, value in entry.detail.items()
-            if name not in ("digests", "digest", "revision")
-        }
+        detail = {name: value for name, value in entry.detail.items() if name not in _DIGESTS}
         what = (
             entry.event,
             entry.outcome,

@@ -173,6 +173,10 @@ class Memories:
         rows = self._tx.all("SELECT doc FROM past_versions WHERE ref = ? ORDER BY version", (record.ref,))
         return [doc for (doc,) in rows]
 
+    def digest(self, record: Record) -> str:
+        """Of the row that the record was read from."""
+        return digest_of(self._contents.get(record.doc))
+
     def count(self, namespace: str) -> int:
         sql = "SELECT count(*) FROM memories WHERE space >= ? AND space < ? AND held = 0"
         return int(self._tx.all(sql, subtree(namespace))[0][0])

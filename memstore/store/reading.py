@@ -3,10 +3,8 @@
 import base64
 import json
 from collections import Counter
-from dataclasses import replace
 from typing import Any
 
-from memstore.classes import by_precedence
 from memstore.errors import InvalidInput
 from memstore.namespaces import check_name
 from memstore.record import Record
@@ -77,22 +75,15 @@ def _read_cursor(cursor: str | None) -> tuple[str, str] | None:
 
 
 def history(engine: Engine, memory_id: str, namespace: str | None) -> list[StoredMemory]:
-    from memstore.admission.inspection import repeats, values_at
+    from memstore.admission.inspection import values_at, with_values
 
     with engine.reading() as session:
         current = session.require(Principal(), memory_id, namespace)
         versions = [*session.memories.past_versions(current), current]
     # A value may have been recognised, or declared, only in a later version.
     values = [value for version in versions for value in values_at(version.fields, version.spans)]
-    views = []
-    for version in versions:
-        waived = {waiver.sensitivity for waiver in version.waivers}
-        spans = (*version.spans, *repeats(version.fields, (v for v in values if v.sensitivity not in waived)))
-        classes = by_precedence([*version.classes, *(span.sensitivity for span in spans)])
-        views.append(
-            view(replace(version, spans=spans, classes=classes), gated=session.configuration.mode.protective)
-        )
-    return views
+    gated = session.configuration.mode.protective
+    return [view(with_values(version, values), gated=gated) for version in versions]
 
 
 def stats(engine: Engine) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from memstore.record import HOST, Record
 from memstore.storage.cipher import Cipher
 from memstore.storage.log import EVERY_MEMORY
 from memstore.storage.state import read_state
+from memstore.store.amending import Amendment
 from memstore.store.authority import reseal_requests
 from memstore.store.configuration import Configuration
 from memstore.store.engine import Engine, build_judge
@@ -46,25 +47,21 @@ def _rescan(session: Session, judge: Judge, mode: Mode) -> Rescan:
         for stored, verdict in zip(page, verdicts, strict=True):
             fails = mode.protective and verdict.decision.outcome is not Outcome.ADMITTED
             record = replace(verdict.record, hold=stored.hold or ("rescan" if fails else None))
-            digests = {}
+            amendment = Amendment(session)
             for past in session.memories.past_versions(stored):
                 if mode is not Mode.OFF and (marked := judge.inspect(past).record) != past:
-                    digests[past.version] = session.memories.rewrite_past(marked).digest
+                    amendment.past(marked)
             if record == stored:
                 session.index.add(record, gated=mode.protective)
             else:
-                record, digests[record.version] = session.memories.rewrite(
-                    record, ungated=not mode.protective
-                )
+                record = amendment.current(record, ungated=not mode.protective)
                 rewritten.append(record.doc)
                 changed += 1
             newly_held = record.hold != stored.hold
             quarantined += newly_held
-            if digests:
-                detail = {
-                    "digests": digests,
-                    "rules": [violation.rule for violation in verdict.decision.violations],
-                }
+            if amendment.digests:
+                rules = [violation.rule for violation in verdict.decision.violations]
+                detail = {**amendment.detail(), "rules": rules}
                 outcome = Outcome.QUARANTINED if newly_held else None
                 session.note("rescan", HOST, record, outcome=outcome, changed=True, detail=detail)
         scanned += len(page)
@@ -100,9 +97,9 @@ def rotate_key(engine: Engine, cipher: Cipher) -> int:
 
 
 def _move(old: Session, new: Session, stored: Record, gated: bool) -> Record:
-    digests = {
-        past.version: new.memories.rewrite_past(past).digest for past in old.memories.past_versions(stored)
-    }
-    record, digests[stored.version] = new.memories.rewrite(stored, ungated=not gated)
-    new.note("rotate-key", HOST, record, changed=True, detail={"digests": digests})
+    amendment = Amendment(old, new)
+    for past in old.memories.past_versions(stored):
+        amendment.past(past)
+    record = amendment.current(stored, ungated=not gated)
+    new.note("rotate-key", HOST, record, changed=True, detail=amendment.detail())
     return record

@@ -8,11 +8,13 @@ from typing import Any
 
 from memstore.admission import decision as ids
 from memstore.admission.decision import Decision, Mode, Outcome, Violation
+from memstore.admission.inspection import values_at, with_values
 from memstore.admission.judge import Verdict
 from memstore.admission.parsing import canonical
 from memstore.errors import AdmissionRefused, InvalidMemory
 from memstore.limits import MAX_PINNED
 from memstore.record import HOST, Record
+from memstore.store.amending import Amendment
 from memstore.store.session import Session
 
 # Consonants only: a generated id is never a word, and never looks like a number that a detector wants.
@@ -143,7 +145,19 @@ class Saver:
         session.index.add(record, gated=self._mode.protective)
         detail["digests"] = {record.version: digest}
         session.note(event, self._actor, record, outcome=outcome, changed=True, detail=detail)
+        if previous and record.spans and not previous.spans:
+            self._mark_history(record)
         return record
+
+    def _mark_history(self, record: Record) -> None:
+        """A value that has only now been declared may stand in earlier versions, unsealed."""
+        values = values_at(record.fields, record.spans)
+        amendment = Amendment(self.session)
+        for past in self.session.memories.past_versions(record):
+            if (marked := with_values(past, values)) != past:
+                amendment.past(marked)
+        if amendment.digests:
+            self.session.note("amend", self._actor, record, changed=True, detail=amendment.detail())
 
 
 def _starts_superseding(record: Record, previous: Record | None) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
 from memstore.errors import InvalidInput, StoreCorrupt
 from memstore.recall.scope import policy_keys
@@ -71,7 +72,7 @@ class _Check:
                 detail = parse_entry(row).detail
                 revision = detail.get("revision", revision) if row[_REF_COLUMN] == 0 else revision
                 if ref := row[_REF_COLUMN]:
-                    self._replay(ref, detail.get("erased", False), detail.get("digests", {}))
+                    yield from self._replay(ref, detail)
             except (StoreCorrupt, ValueError, AttributeError):
                 yield f"log entry {head.seq} cannot be read"
         if anchor and anchor.seq > previous.seq:
@@ -79,13 +80,13 @@ class _Check:
         if revision != self._session.state.revision:
             yield "the mode, rules or detectors were changed without `configure`"
 
-    def _replay(self, ref: int, erased: bool, digests: dict[str, str | None]) -> None:
-        versions = {
-            **self._logged.pop(ref, {}),
-            **{int(version): digest for version, digest in digests.items()},
-        }
-        if not erased:
-            self._logged[ref] = {version: digest for version, digest in versions.items() if digest}
+    def _replay(self, ref: int, detail: dict[str, Any]) -> Iterator[str]:
+        versions = self._logged.pop(ref, {})
+        if any(versions.get(int(number)) != digest for number, digest in detail.get("replaced", {}).items()):
+            yield f"memory number {ref} was changed around the gate, and rewritten since"
+        versions.update((int(number), digest) for number, digest in detail.get("digests", {}).items())
+        if not detail.get("erased"):
+            self._logged[ref] = {number: digest for number, digest in versions.items() if digest}
 
     def _read(self, doc: int, digest: str | None) -> Record | None:
         """The record in a row, if it is the one that the log vouches for."""
