@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from memstore.detect.finding import Extent, Finding
     from memstore.recall.results import Hit, Recall
     from memstore.store.agent import Agent
+    from memstore.store.asynchronous import AsyncAgent, AsyncStore
     from memstore.store.guard import guard
     from memstore.store.host import Store
     from memstore.stored import StoredMemory
@@ -49,6 +50,8 @@ if TYPE_CHECKING:
 _LAZY = {
     "Action": "memstore.actions",
     "Agent": "memstore.store.agent",
+    "AsyncAgent": "memstore.store.asynchronous",
+    "AsyncStore": "memstore.store.asynchronous",
     "ApprovalRequest": "memstore.authorize.request",
     "Authorization": "memstore.authorize.verdict",
     "Decision": "memstore.admission.decision",
@@ -71,6 +74,8 @@ __all__ = [
     "Action",
     "AdmissionRefused",
     "Agent",
+    "AsyncAgent",
+    "AsyncStore",
     "ApprovalRequest",
     "ApprovalRequired",
     "Authorization",

@@ -1,0 +1,122 @@
+"""The same verbs for asyncio. Each runs on a worker thread, so the event loop never waits on the database."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Collection, Coroutine
+from functools import wraps
+from itertools import islice
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from memstore.namespaces import ROOT
+from memstore.storage.backend import Location
+from memstore.store.agent import Agent
+from memstore.store.handle import Handle
+from memstore.store.host import Store
+
+P = ParamSpec("P")
+R = TypeVar("R")
+F = TypeVar("F", bound=Callable[..., Any])
+
+_EXPORT_PAGE = 500
+
+
+def _threaded(
+    verb: Callable[Concatenate[Any, P], R],
+) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, R]]:
+    @wraps(verb)
+    async def run(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return await asyncio.to_thread(verb, self.sync, *args, **kwargs)
+
+    return run
+
+
+class _AsyncHandle:
+    add = _threaded(Handle.add)
+    add_many = _threaded(Handle.add_many)
+    count = _threaded(Handle.__len__)
+    forget = _threaded(Handle.forget)
+    get = _threaded(Handle.get)
+    list = _threaded(Handle.list)
+    namespaces = _threaded(Handle.namespaces)
+    recall = _threaded(Handle.recall)
+    update = _threaded(Handle.update)
+
+
+class AsyncAgent(_AsyncHandle):
+    """Made by `AsyncStore.agent`. `sync` is the plain handle, which the integrations take."""
+
+    authorize = _threaded(Agent.authorize)
+    reveal = _threaded(Agent.reveal)
+
+    def __init__(self, agent: Agent) -> None:
+        self.sync = agent
+
+    def guard(self, **recipe: Any) -> Callable[[F], F]:
+        return self.sync.guard(**recipe)
+
+
+class AsyncStore(_AsyncHandle):
+    """Takes the options of `Store`, which is `sync`. A cancelled call still runs to its end."""
+
+    approve = _threaded(Store.approve)
+    approve_request = _threaded(Store.approve_request)
+    authorize = _threaded(Store.authorize)
+    backup = _threaded(Store.backup)
+    close = _threaded(Store.close)
+    compact = _threaded(Store.compact)
+    configuration = _threaded(Store.configuration)
+    configure = _threaded(Store.configure)
+    copy = _threaded(Store.copy)
+    delegate = _threaded(Store.delegate)
+    find = _threaded(Store.find)
+    forget_expired = _threaded(Store.forget_expired)
+    forget_namespace = _threaded(Store.forget_namespace)
+    grant = _threaded(Store.grant)
+    grants = _threaded(Store.grants)
+    held = _threaded(Store.held)
+    history = _threaded(Store.history)
+    import_many = _threaded(Store.import_many)
+    log = _threaded(Store.log)
+    reject = _threaded(Store.reject)
+    reject_request = _threaded(Store.reject_request)
+    request = _threaded(Store.request)
+    requests = _threaded(Store.requests)
+    rescan = _threaded(Store.rescan)
+    reveal = _threaded(Store.reveal)
+    revoke = _threaded(Store.revoke)
+    roles = _threaded(Store.roles)
+    rollback = _threaded(Store.rollback)
+    rotate_key = _threaded(Store.rotate_key)
+    set_role = _threaded(Store.set_role)
+    stats = _threaded(Store.stats)
+    verify = _threaded(Store.verify)
+    waive = _threaded(Store.waive)
+
+    def __init__(self, path_or_url: Location, **options: Any) -> None:
+        self.sync = Store(path_or_url, **options)
+
+    @classmethod
+    async def open(cls, path_or_url: Location, **options: Any) -> Self:
+        """As the constructor, which blocks while it opens the database."""
+        return await asyncio.to_thread(cls, path_or_url, **options)
+
+    def agent(
+        self,
+        name: str,
+        *,
+        namespace: str | None = None,
+        mode: str | None = None,
+        clearance: Collection[str] = (),
+    ) -> AsyncAgent:
+        return AsyncAgent(self.sync.agent(name, namespace=namespace, mode=mode, clearance=clearance))
+
+    async def export(self, *, namespace: str = ROOT) -> AsyncIterator[dict[str, Any]]:
+        records = self.sync.export(namespace=namespace)
+        while page := await asyncio.to_thread(tuple, islice(records, _EXPORT_PAGE)):
+            for record in page:
+                yield record
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
