@@ -1,6 +1,5 @@
 """Read and check rule files."""
 
-import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,16 +11,15 @@ import yaml
 
 from memstore.admission.schema import compile_schema, explain, load_schema
 from memstore.classes import CLASS_NAME, ORDINARY
+from memstore.documents import as_json, read_document
 from memstore.errors import ConfigurationError, InvalidInput
 from memstore.resources import data_folder
-from memstore.textfiles import read_text
 
 Document = dict[str, Any]
 RuleSource = str | os.PathLike[str] | Mapping[str, Any]
 Rules = RuleSource | Sequence[RuleSource]
 
 PACKS = ("default", "strict")
-MAX_RULE_BYTES = 1024 * 1024
 _SUFFIXES = (".yaml", ".yml", ".json")
 
 
@@ -38,12 +36,15 @@ def read_rules(rules: Rules | None) -> tuple[bool, list[Document]]:
         sources: Sequence[object] = ()
     else:
         sources = rules if isinstance(rules, list | tuple) else [rules]
-    documents = [
-        check_rule(document, place)
-        for source in sources
-        if source not in PACKS
-        for place, document in _read_source(source)
-    ]
+    try:
+        documents = [
+            check_rule(document, place)
+            for source in sources
+            if source not in PACKS
+            for place, document in _read_source(source)
+        ]
+    except InvalidInput as error:
+        raise ConfigurationError(str(error)) from None
     return "strict" in sources, sorted(documents, key=lambda document: str(document["id"]))
 
 
@@ -63,58 +64,17 @@ def _read_source(source: object) -> Iterator[tuple[str, Any]]:
     if not files:
         raise ConfigurationError(f"{path}: holds no rule file ({', '.join(_SUFFIXES)})")
     for file in files:
-        yield str(file), _read_file(file)
-
-
-class _UniqueKeyLoader(yaml.SafeLoader):
-    """YAML keeps the last of two equal keys, which would drop half of a condition in silence."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode):
-                if key.value in seen:
-                    raise yaml.MarkedYAMLError(note="a key is repeated", problem_mark=key.start_mark)
-                seen.add(key.value)
-        return super().construct_mapping(node, deep)
-
-
-def _read_file(file: Path) -> Any:
-    try:
-        text = read_text(file, MAX_RULE_BYTES)
-        return json.loads(text) if file.suffix.lower() == ".json" else yaml.load(text, _UniqueKeyLoader)
-    except InvalidInput as error:
-        problem = str(error)
-    except json.JSONDecodeError as error:
-        problem = f"{file}:{error.lineno}: not valid JSON: {error.msg}"
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        problem = f"{file}:{line}: {error.note or 'not valid YAML, or more than one rule'}"
-    except (yaml.YAMLError, ValueError, LookupError, AttributeError, TypeError, RecursionError):
-        # PyYAML lets the errors of its scalar constructors through.
-        problem = f"{file}: not valid YAML"
-    raise ConfigurationError(problem)
+        yield str(file), read_document(file)
 
 
 def check_rule(document: Any, place: str) -> Document:
+    rule: Document = as_json(document, place)
     try:
-        rule = _as_json(document)
         problem = _problem(rule)
-    except (TypeError, ValueError, RecursionError):
-        problem = "it is not plain JSON data, or is larger than 1 MiB with its aliases expanded"
+    except RecursionError:
+        problem = "it is nested too deeply"
     if problem:
         raise ConfigurationError(f"{place}: {problem}")
-    return rule
-
-
-def _as_json(document: Any) -> Document:
-    chunks, size = [], 0
-    for chunk in json.JSONEncoder(default=str, allow_nan=False).iterencode(document):
-        size += len(chunk)
-        if size > MAX_RULE_BYTES:
-            raise ValueError("too large")
-        chunks.append(chunk)
-    rule: Document = json.loads("".join(chunks))
     return rule
 
 
