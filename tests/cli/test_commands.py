@@ -1,0 +1,184 @@
+import json
+import shlex
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from memstore import Store
+from memstore.cli import COMMANDS, cli
+from tests.samples import PASSWORD, VPN_NOTE, VPN_WITHHELD
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run_(*args, code=0, stdin=None):
+        result = CliRunner().invoke(cli, args, input=stdin, catch_exceptions=False)
+        assert result.exit_code == code, result.output
+        return json.loads(result.stdout) if "json" in args else result.output
+
+    return run_
+
+
+def test_a_refusal_says_what_was_found_the_rule_and_flags_that_work(run):
+    output = run("add", VPN_NOTE, code=1)
+    lines = dict(line.strip().split(": ", 1) for line in output.splitlines()[1:])
+    assert output.startswith("refused (credential)\n")
+    assert lines["found"].startswith("credential in text, characters 21-31")
+    assert lines["rule"].startswith("sensitive-needs-authority: ")
+    assert PASSWORD not in output
+    by_flags = run("add", VPN_NOTE, *shlex.split(lines["fix"]), "--format", "json")
+    by_fields = run("add", VPN_NOTE, "--fields", lines["fields"], "--format", "json")
+    assert (by_flags["outcome"], by_fields["duplicate"]) == ("admitted", True)
+
+
+def test_a_memorys_life(run, location):
+    def on_store(*args, **options):
+        return run("--db", str(location), *args, "--format", "json", **options)
+
+    assert on_store("init", "--mode", "repair")["mode"] == "repair"
+    assert on_store("add", "-", "--id", "a", stdin=VPN_NOTE + "\r\n")["outcome"] == "repaired"
+    found = on_store("recall", "vpn password")
+    assert (found["action"], found["hits"][0]["text"]) == ("verify_first", VPN_WITHHELD)
+    on_store("update", "a", "--text", f"Office. {VPN_WITHHELD}", "--expected-version", "1")
+    assert on_store("reveal", "a")["text"] == f"Office. {VPN_NOTE}"
+    on_store("rollback", "a", "1")
+    assert on_store("get", "a")["text"] == VPN_WITHHELD
+    assert [version["version"] for version in on_store("history", "a")["versions"]] == [1, 2, 3]
+    assert (
+        on_store("find", PASSWORD)["memories"] == on_store("list", "--class", "credential")["memories"] != []
+    )
+    assert on_store("forget", "a") == {"count": 1, "complete": True}
+    assert on_store("log", "--limit", "1")["entries"][0]["event"] == "forget"
+    assert on_store("stats")["revealed"]["total"] == 1
+    assert on_store("verify", "--head", on_store("verify")["head"])["ok"]
+
+
+def test_the_store_is_the_flag_then_the_environment_then_the_default(run, tmp_path, monkeypatch):
+    run("init")
+    monkeypatch.setenv("MEMSTORE_DB", "environment.db")
+    run("init")
+    run("init", "--db", "flag.db")
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["environment.db", "flag.db", "memstore.db"]
+
+
+def test_configure_reports_what_it_quarantines(run):
+    run("init", "--mode", "off")
+    run("add", VPN_NOTE)
+    assert "`configure`" in run("init", "--mode", "enforce", code=2)
+    assert (
+        run("configure", "--mode", "enforce", "--rules", "strict", "--format", "json", code=1)["quarantined"]
+        == 1
+    )
+    assert "packs: default, strict" in run("configure")
+    assert "sensitive-needs-restriction" in run("rules", "list")
+    assert "scanned 1, changed 0" in run("rescan")
+
+
+def test_rules_test_fails_on_a_wrong_example(run, tmp_path):
+    assert run("rules", "test", "strict", "--format", "json")["failures"] == []
+    (tmp_path / "rule.yaml").write_text(
+        "{id: never, message: m, require: false, examples: {pass: [{text: a}], fail: [{text: b}]}}"
+    )
+    assert "never: example pass 1" in run("rules", "test", "rule.yaml", code=1)
+
+
+@pytest.fixture
+def queue(run):
+    run("init", "--mode", "quarantine")
+    for memory_id in "abcde":
+        run("add", VPN_NOTE, "--id", memory_id, code=1)
+
+
+def states():
+    with Store("memstore.db") as store:
+        return {memory.id: memory.text for memory in store.list()}, [held.id for held in store.held()]
+
+
+def test_review_by_script(run, queue):
+    assert [held["id"] for held in run("review", "list", "--format", "json")["held"]] == list("abcde")
+    run("review", "--db", "memstore.db", "approve", "a")
+    run("review", "approve", "b", "--text", "Ask the help desk.")
+    run("review", "approve", "c", "--source", "chat", code=1)
+    run("review", "reject", "d")
+    run("waive", "e", "credential", "--reason", "a sample")
+    assert states() == ({"a": VPN_WITHHELD, "b": "Ask the help desk.", "e": VPN_NOTE}, ["c"])
+
+
+def test_review_by_hand(run, queue):
+    answers = ["a", "e", "The wifi password is Otter-42-Brick.", "e", "Ask the help desk.", "s", "r"]
+    output = run("review", stdin="\n".join(answers) + "\n")
+    assert PASSWORD not in output
+    assert states() == ({"a": VPN_WITHHELD, "b": "Ask the help desk."}, ["c", "e"])
+
+
+def test_keys_backups_and_compaction(run, monkeypatch):
+    run("add", VPN_NOTE, "--id", "a", "--verification-required")
+    run("keygen", "key")
+    assert "File exists" in run("keygen", "key", code=2)
+    run("rotate-key", "key")
+    assert "encrypted" in run("get", "a", code=2)
+    monkeypatch.setenv("MEMSTORE_KEY_FILE", "key")
+    run("backup", "backup.db")
+    run("forget", "--all", "--namespace", "default")
+    run("compact")
+    run("restore", "backup.db", "--db", "new.db")
+    assert VPN_NOTE in run("reveal", "a", "--db", "new.db")
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        (["recall", "x", "--db", "absent.db"], "absent.db: no store here"),
+        (["get", "absent"], "no memory has that id"),
+        (["add", "x", "--metadata", "{"], "--metadata: not valid JSON at character 2"),
+        (["add", "x", "--metadata", "[" * 100_000], "--metadata: nested too deeply"),
+        (["add", "x", "--fields", '{"govern": {}}'], "did you mean `governs`"),
+        (["add", "x", "--priority", PASSWORD], "`priority` must be one of"),
+        (["add", *VPN_NOTE.split()], "put quotes around"),
+        (["add", f"--{PASSWORD}"], "put `--` before"),
+        (["add", ""], "`text` must not be empty"),
+        (["update", "a", "--fields", '{"id": "b"}'], "`id` cannot be changed"),
+        (["recall", "x" * 10_001], "limit of 10,000 characters"),
+        (["forget"], "give one of"),
+        (["forget", "--all"], "give one of"),
+        (["configure", "--rules", "absent.yaml"], "absent.yaml: no such rule file"),
+        (["nonsense"], "No such command"),
+    ],
+)
+def test_bad_input_is_one_line_and_exit_2(run, args, message):
+    run("init")
+    output = run(*args, code=2)
+    assert (output.count("\n"), message in output, PASSWORD in output) == (1, True, False), output
+    assert states() == ({}, [])
+
+
+@pytest.mark.parametrize(
+    "args", [("recall", "note"), ("get", "a"), ("reveal", "a"), ("list",), ("history", "a")]
+)
+def test_a_memory_cannot_drive_the_terminal(run, args):
+    run("add", "note \x1b[2J\x9b\u202e\naction: block [bold]", "--id", "a")
+    output = run(*args)
+    assert r"note \x1b[2J\x9b\u202e\naction: block [bold]" in output
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_has_help(run, command):
+    assert "Usage:" in run(command, "--help")
+
+
+@pytest.mark.parametrize(
+    ("args", "unwanted"),
+    [
+        (["--help"], "numpy sqlite3 pydantic"),
+        (["recall", "x"], "pydantic jsonschema yaml rich memstore.detect"),
+    ],
+)
+def test_a_command_imports_only_what_it_needs(run, args, unwanted):
+    run("add", "x")
+    command = [sys.executable, "-X", "importtime", "-m", "memstore", *args]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert {line.split("|")[-1].strip() for line in imports.splitlines()}.isdisjoint(unwanted.split())
