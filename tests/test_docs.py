@@ -1,0 +1,69 @@
+"""The docs run, link to what exists, and name every command, verb and export."""
+
+import inspect
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+import memstore
+from memstore.cli import COMMANDS, cli
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def read(page):
+    return page.read_text(encoding="utf-8")
+
+
+def examples(page):
+    return [block for block in BLOCK.findall(read(page)) if block[0] in ("python", "console")]
+
+
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {"__name__": "example"}
+    for language, code in examples(page):
+        if language == "python":
+            exec(compile(code, str(page), "exec"), names)
+            continue
+        for command in re.findall(r"^\$ memstore (.*)", code.replace("\\\n", " "), re.MULTILINE):
+            result = CliRunner().invoke(cli, shlex.split(command, comments=True), catch_exceptions=False)
+            assert result.exit_code in (0, 1), f"memstore {command}\n{result.output}"
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", read(page)), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@each_page
+def test_the_links_lead_somewhere(page):
+    broken = []
+    for link in re.findall(r"\]\((?!https?:)([^)]+)\)", BLOCK.sub("", read(page))):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(link)
+    assert broken == []
+
+
+def test_the_readme_lists_every_page():
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in read(PAGES[0])] == []
+
+
+def test_the_command_reference_lists_exactly_the_commands():
+    listed = re.findall(r"^\| `([a-z-]+)[ `]", read(ROOT / "docs/commands.md"), re.MULTILINE)
+    assert sorted(listed) == sorted(COMMANDS)
+
+
+def test_the_api_reference_names_every_export_and_verb():
+    verbs = [name for name, _ in inspect.getmembers(memstore.Store) if not name.startswith("_")]
+    page = read(ROOT / "docs/api.md")
+    assert [name for name in (*memstore.__all__, *verbs) if not re.search(rf"[`.]{name}\b", page)] == []
