@@ -117,9 +117,13 @@ class Memories:
         return list(map(decode, self._contents.get_many(docs), docs))
 
     def _load_where(self, condition: str, params: Sequence[Any]) -> list[Record]:
-        return self.load(
-            [doc for (doc,) in self._tx.all(f"SELECT doc FROM memories WHERE {condition}", params)]
-        )
+        rows = self._tx.all(f"SELECT doc, space, id, version, held FROM memories WHERE {condition}", params)
+        records = self.load([row[0] for row in rows])
+        # Only the contents have checksums, so a damaged row here could point at any of them.
+        named = [(r.doc, space_of(r.namespace), r.id, r.version, int(r.hold is not None)) for r in records]
+        if named != rows:
+            raise _astray()
+        return records
 
     def find(self, namespace: str, memory_id: str) -> Record | None:
         return next(iter(self._load_where("space = ? AND id = ?", (space_of(namespace), memory_id))), None)
@@ -159,13 +163,16 @@ class Memories:
 
     def pages_by_age(self) -> Iterator[list[Record]]:
         """Every memory, in the order that the index wants. Rows written meanwhile are left out."""
-        docs = sorted(doc for (doc,) in self._tx.all("SELECT doc FROM memories"))
+        docs = [doc for (doc,) in self._tx.all("SELECT doc FROM memories ORDER BY doc")]
         for start in range(0, len(docs), _PAGE):
             yield self.load(docs[start : start + _PAGE])
 
     def past_versions(self, record: Record) -> list[Record]:
         """Oldest first."""
-        return self.load(self._past_docs(record))
+        past = self.load(self._past_docs(record))
+        if (past[0] if past else record).version != 1 or any(other.ref != record.ref for other in past):
+            raise _astray()
+        return past
 
     def _past_docs(self, record: Record) -> list[int]:
         if record.version == 1:
@@ -260,6 +267,10 @@ class Memories:
     def raw_past_rows(self) -> list[Row]:
         """(ref, version, doc) of each past version."""
         return self._tx.all("SELECT ref, version, doc FROM past_versions")
+
+
+def _astray() -> StoreCorrupt:
+    return StoreCorrupt("a memory's row does not match its contents; run `memstore verify`")
 
 
 def same_fields(one: Record, other: Record) -> bool:
