@@ -1,11 +1,13 @@
 """Work on every memory at once: a change of configuration, a rescan, a new key. Each is one transaction."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 
 from memstore.admission.decision import Mode, Outcome
 from memstore.admission.judge import Judge
 from memstore.detect import Detector
+from memstore.errors import StorageError
 from memstore.recall.analyzer import INDEX_VERSION
 from memstore.record import HOST, Record
 from memstore.storage.cipher import Cipher
@@ -34,8 +36,16 @@ def reconfigure(
     engine.detectors = detectors
     if result.changed or (configuration.mode.protective and not session.configuration.mode.protective):
         # The old index knew words that are values now. Only a rewrite leaves no trace of their hashes.
-        compact(engine)
+        _compact_if_possible(engine)
     return result
+
+
+def _compact_if_possible(engine: Engine) -> None:
+    """It follows a commit. An error would say that the old key or mode still holds, when it does not."""
+    try:
+        compact(engine)
+    except StorageError as error:
+        logging.getLogger("memstore").warning("the change is saved, but run `memstore compact`: %s", error)
 
 
 def _rescan(session: Session, judge: Judge, mode: Mode) -> Rescan:
@@ -92,7 +102,7 @@ def rotate_key(engine: Engine, cipher: Cipher) -> int:
                 sealed += bool(record.classes)
             new.index.flush()
         reseal_requests(old, new)
-    compact(engine)
+    _compact_if_possible(engine)
     return sealed
 
 
