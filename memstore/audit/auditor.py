@@ -17,6 +17,7 @@ from memstore.audit.report import Audited, Finding, Findings, Remark, Report, Su
 from memstore.audit.sources import Argument, Source
 from memstore.audit.values import BAD_BYTE, as_text
 from memstore.audit.vocabulary import BrokenRecord, EmptyRecord, Vocabulary
+from memstore.detect import Extent
 from memstore.namespaces import check_name
 
 _BATCH_ENTRIES = 500
@@ -26,6 +27,8 @@ _PIECE_CHARS, _PIECE_OVERLAP = 200_000, 8_000
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Handing a governed credential over is what these are for, so an import from them does not call it exposed.
 _INTERCHANGE = ("json", "jsonl", "yaml", "csv")
+
+_STATISTICAL = ("classifier", "semantic")
 
 _PLAINTEXT = Violation(
     report.PLAINTEXT_CREDENTIAL, "a credential is in plain text, and other tools ignore its governing fields"
@@ -172,6 +175,8 @@ class Auditor:
             if isinstance(entry, Record):
                 self._settle(list(_pieces(Passage(entry.place, as_text(entry.fields)))), source)
         elif isinstance(entry, Passage):
+            if not entry.lingering:
+                decision = self._second_look(case, decision)
             if holds_value(decision):
                 outcome: report.Outcome = "lingering" if entry.lingering else "exposed"
                 self._found(case, decision, source, outcome, (_LINGERING if entry.lingering else _OUTSIDE,))
@@ -190,6 +195,21 @@ class Auditor:
                 self._found(case, decision, source, "exposed", (_PLAINTEXT,))
             else:
                 self._counts["admitted"] += 1
+
+    def _second_look(self, case: _Case, decision: Decision) -> Decision:
+        """The classifier knows sentences, and takes settings such as `id: agent-0` for values.
+
+        So beside the memories, patterns count anywhere and the classifier counts only in sentences.
+        """
+        values = [found for found in decision.findings if found.extent != Extent.NO_VALUE]
+        if not values or any(found.detector not in _STATISTICAL for found in values):
+            return decision
+        lines = case.memory["text"].split("\n")
+        sentences = "\n".join(line for line in lines if len(line.split()) > 3 or not line.isascii())
+        if not sentences.strip():
+            return Decision(Outcome.ADMITTED)
+        case.memory["text"] = sentences
+        return self.destination.check([case.memory])[0]
 
     def _exposes(self, record: Record) -> bool:
         return record.format != "memstore" and (self.destination.dry_run or record.format not in _INTERCHANGE)

@@ -1,18 +1,19 @@
 """Word a decision as a finding. Every name passes through the gate on its way in."""
 
-from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
 from memstore.admission.decision import VALUE_IN_NAME, Decision, Violation
+from memstore.admission.judge import Judge
 from memstore.audit import report
 from memstore.audit.baseline import Fingerprints
 from memstore.audit.entries import Place
 from memstore.audit.report import Finding, Outcome
 from memstore.audit.sources import Source
-from memstore.classes import VALUE_CLASSES
+from memstore.classes import VALUE_CLASSES, marker
 from memstore.detect import Extent
 from memstore.namespaces import DEFAULT
+from memstore.record import Record
 
 _ROTATE = "Rotate the credential, and remove it from the source."
 _REMEDIES: dict[Outcome, str] = {
@@ -39,14 +40,21 @@ def holds_value(decision: Decision, sensitivity: str | None = None) -> bool:
 
 
 class Wording:
-    def __init__(self, withhold: Callable[[str], str], fingerprints: Fingerprints) -> None:
-        self._withhold, self._fingerprints = withhold, fingerprints
+    def __init__(self, judge: Judge, fingerprints: Fingerprints) -> None:
+        self._judge, self._fingerprints = judge, fingerprints
         self.name = lru_cache(maxsize=4096)(self._name)
 
     def _name(self, name: str) -> str:
         if len(name) > _LONGEST_NAME:
-            return "[long name withheld]"
-        return self._withhold(name.encode(errors="replace").decode()) if name.strip() else name
+            return marker("name")
+        name = name.encode(errors="replace").decode()
+        if len(name.split()) > 3:
+            return self._judge.withhold(name)
+        # As the gate treats an id. Read as prose, many an odd file name would pass for a password.
+        inspection = self._judge.inspect(Record(DEFAULT, name, {"text": "-"}))
+        if inspection.failure:
+            return marker("name")
+        return marker(inspection.findings[0].sensitivity) if inspection.findings else name
 
     def path(self, path: str) -> str:
         # Part by part, so that a value in one leaves the rest to find the file by.

@@ -77,7 +77,7 @@ class Job:
         with ExitStack() as stack:
             destination = stack.enter_context(closing(self._destination()))
             classes = destination.judge.rulebook.classes
-            wording = Wording(destination.judge.withhold, fingerprints)
+            wording = Wording(destination.judge, fingerprints)
             try:
                 arguments = find_sources(self.sources, options, self._not_sources())
             except BadSource as bad:

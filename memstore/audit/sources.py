@@ -18,7 +18,10 @@ from memstore.audit.readers.recognise import MARKDOWN_SUFFIXES
 from memstore.errors import InvalidInput, MemstoreError
 
 _URL = re.compile(r"([a-z][a-z0-9]+)(?:\+\w+)?://(?:.*@)?([^?#]*)", re.IGNORECASE | re.DOTALL)
-_NOT_SEARCHED = frozenset({".git", ".hg", ".svn", "node_modules", "__pycache__", "site-packages"})
+_NOT_SEARCHED = frozenset(
+    {".git", ".hg", ".svn", ".hypothesis", "node_modules", "__pycache__", "site-packages"}
+)
+_CACHE_SIGNS = ("pyvenv.cfg", "CACHEDIR.TAG")
 _PROJECT_SIGNS = frozenset({"pyproject.toml", "setup.py", "package.json", "Cargo.toml", "go.mod", "pom.xml"})
 _MEMORY_FOLDERS = frozenset({"memory", "memories"})
 _MEMORY_FILES = frozenset({
@@ -208,8 +211,8 @@ class _Finder:
     def _reason_to_pass(self, path: Path, relative: PurePosixPath, root: Path) -> str | None:
         if self._is_excluded(str(relative)) or self._is_excluded(path.as_posix(), whole=True):
             return "excluded"
-        if path.name in _NOT_SEARCHED or os.path.exists(path / "pyvenv.cfg"):  # noqa: PTH110 (never raises)
-            return "installed packages"
+        if path.name in _NOT_SEARCHED or any(os.path.exists(path / sign) for sign in _CACHE_SIGNS):  # noqa: PTH110
+            return "a cache or installed packages"
         if os.path.islink(path):  # noqa: PTH114 (never raises)
             inside = Path(os.path.realpath(path)).is_relative_to(root)
             return "a link to a place that is searched" if inside else "a link that leads outside the folder"

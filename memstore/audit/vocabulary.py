@@ -227,7 +227,9 @@ def _plain(value: Any, depth: int) -> Any:
         return {_plain(key, depth): _plain(item, depth + 1) for key, item in value.items()}
     if isinstance(value, bytes):
         return _plain(value.decode(errors="replace"), depth)
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else str(value)
+    return str(value) if isinstance(value, int) and value.bit_length() > 256 else value
 
 
 def _take_metadata(fields: dict[str, Any]) -> dict[str, Any]:

@@ -76,7 +76,7 @@ def _progress_bar(total_bytes: int) -> Iterator[Callable[[int, int], None]]:
 
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("Reading", total=total_bytes or None)
-        yield lambda done, memories: bar.update(task, completed=done, description=f"{memories:,} memories")
+        yield lambda done, memories: bar.update(task, completed=done, description=f"Memories: {memories:,}")
 
 
 @click.command()

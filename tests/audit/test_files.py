@@ -13,6 +13,7 @@ from tests.audit.support import (
     TEXTS,
     admit,
     audit,
+    database,
     exported,
     jsonl,
     memstore,
@@ -154,6 +155,7 @@ def test_a_project_is_searched_for_memories_only(tmp_path):
     write(tmp_path / "memory/__init__.py", "import os\n")
     write(tmp_path / "logo.png", bytes(range(256)))
     jsonl(tmp_path / "node_modules/a/data.jsonl", [SECRET])
+    database(tmp_path / "cache.db", {"files (path, data)": [("a", bytes(9))]})
     jsonl(tmp_path / "fixtures/data.jsonl", [SECRET])
     run = audit(tmp_path, "--exclude", "fixtures")
     assert (run.code, run.counts) == (0, {"scanned": 4, "admitted": 4})
@@ -164,6 +166,7 @@ def test_a_project_is_searched_for_memories_only(tmp_path):
         "tsconfig.json",
         "memory/__init__.py",
         "logo.png",
+        "cache.db",
         "fixtures",
     }
 

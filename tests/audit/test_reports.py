@@ -62,6 +62,7 @@ def test_no_report_holds_a_value_wherever_it_stands(format, tmp_path):
         {"text": "Tea", keys[2]: 1},
         {"text": "Tea", "resource_sensitivity": keys[3]},
         {"id": PASSWORD, "text": SECRET},
+        {"namespace": PASSWORD, "text": SECRET},
         {"id": "plum-77", "text": "It is plum-77", "resource_sensitivity": "credential"},
         {keys[4]: [{"text": SECRET}]},
     ]
@@ -107,7 +108,7 @@ def test_progress_goes_to_a_terminal_and_results_to_stdout(tmp_path):
                 drawn += chunk
         os.close(terminal)
         assert json.load(process.stdout)["summary"]["scanned"] == 3
-    assert b"3 memories" in drawn
+    assert b"Memories: 3" in drawn
 
 
 def test_csv_cells_are_never_formulas(tmp_path):

@@ -68,8 +68,8 @@ def test_the_samples_that_the_real_tools_wrote(shared, tmp_path):
 
 
 WRITER = """
-import itertools, sqlite3, sys
-db = sqlite3.connect(sys.argv[1], isolation_level=None)
+import itertools, sqlite3, sys, time
+db = sqlite3.connect(sys.argv[1], isolation_level=None, timeout=60)
 db.executescript(f'''PRAGMA journal_mode = {sys.argv[2]}; PRAGMA synchronous = OFF;
     PRAGMA wal_autocheckpoint = 20; CREATE TABLE notes (id INTEGER PRIMARY KEY, text, filler)''')
 db.execute("INSERT INTO notes VALUES (0, ?, NULL)", sys.argv[3:4])
@@ -81,19 +81,21 @@ for n in itertools.count():
     rows = [(i, "ab " * (n % 99)) for i in range(1, 40)]
     db.executemany("INSERT INTO notes VALUES (?, 'Tea is at four.', ?)", rows)
     db.execute("COMMIT")
+    time.sleep(0.001)
     if n == 0:
         print(flush=True)
 """
 
 
-def test_rows_in_the_wal_are_read_while_another_process_writes(tmp_path):
+@pytest.mark.parametrize("journal", ["WAL", "DELETE"])
+def test_a_database_is_read_whole_while_another_process_writes(journal, tmp_path):
     path = tmp_path / "live.db"
-    command = [sys.executable, "-c", WRITER, path, "WAL", SECRET]
+    command = [sys.executable, "-c", WRITER, path, journal, SECRET]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as writer:
         try:
             writer.stdout.readline()
             before = snapshot(tmp_path)
-            assert PASSWORD.encode() not in before[path]
+            assert (PASSWORD.encode() in before[path]) == (journal != "WAL")
             assert audit(tmp_path).counts == {"scanned": 1, "refused": 1}
             assert snapshot(tmp_path) == before
 
@@ -170,6 +172,7 @@ def test_a_truncated_database_is_not_clean(tmp_path):
 def test_text_beside_the_memories_is_searched_and_not_counted(tmp_path):
     document = letta_file()
     document["agents"][0]["messages"].append({"role": "user", "content": OLD_SECRET})
+    document["agents"][0] |= {"id": "agent-0", "agent_type": "chat_v2_agent"}
     document["agents"][0]["secrets"] = {"DB": PASSWORD}
     run = audit(write(tmp_path / "a.af", json.dumps(document)))
     assert run.counts == {"scanned": 4, "admitted": 3, "refused": 1, "exposed": 2}
@@ -234,3 +237,18 @@ def test_a_module_named_after_a_scheme_reads_its_urls(tmp_path, monkeypatch):
     monkeypatch.setattr(readers, "__path__", [*readers.__path__, str(tmp_path)])
     (finding,) = audit(url).findings
     assert (finding["source"], finding["location"]) == ("toy://db.invalid/notes", "table store, id k in a")
+
+
+def test_a_readers_own_fault_is_reported_without_its_message(tmp_path, monkeypatch):
+    def faulty(*_):
+        raise KeyError(PASSWORD)
+
+    monkeypatch.setattr("memstore.audit.readers.markdown.read", faulty)
+    run = audit(write(tmp_path / "a.md", SECRET), jsonl(tmp_path / "b", ORDINARY))
+    assert (run.code, run.counts) == (2, {"scanned": 3, "admitted": 3, "unreadable": 1})
+
+
+def test_a_tools_other_tables_are_searched_and_not_counted(tmp_path):
+    sessions = {"sessions (session_id, summary, state)": [("s", None, json.dumps({"last": OLD_SECRET}))]}
+    run = audit(database(STORES["agno"](tmp_path / "a.db"), sessions))
+    assert run.counts == {"scanned": 4, "admitted": 3, "refused": 1, "exposed": 1}

@@ -73,6 +73,8 @@ def _row_entries(header: Header, cells: list[str], raw: str, place: Place) -> It
     if any(cells[len(header.columns) :]):
         yield Unreadable(place, "the row has more cells than the header; put the text in quotes")
         yield Passage(place, raw)
+    elif raw.strip() == "```":
+        yield Unreadable(place, "not valid CSV: a code fence")
     elif cells != header.columns:  # Joined exports repeat their header.
         named = enumerate(zip(header.columns, cells, strict=False), 1)
         pairs = [(name or f"column {number}", cell) for number, (name, cell) in named if cell]

@@ -85,6 +85,8 @@ class Documents:
             yield Passage(place, as_text(rest))
 
     def _wraps_records(self, fields: dict[str, Any], depth: int) -> bool:
+        if isinstance(fields.get("memories"), list):
+            return True
         if self.is_record(fields):
             return False
         if any(self._is_record_list(key, value) for key, value in fields.items()):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import closing
-from pathlib import Path
 
 from memstore.audit.entries import WHOLE_SOURCE, Entry, Place, Record, Unreadable
 from memstore.errors import MemstoreError, NotAStore
@@ -12,7 +11,7 @@ from memstore.store.configuration import Configuration
 from memstore.store.snapshot import stored_records
 
 
-def read(private_copy: Path) -> Iterator[Entry]:
+def read(private_copy: Location) -> Iterator[Entry]:
     try:
         configuration = saved_configuration(private_copy)
         for number, fields in enumerate(stored_records(private_copy), 1):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from memstore.audit.entries import WHOLE_SOURCE, Entry, Note, Passage, Place, ReadOptions, Record, Unreadable
-from memstore.audit.names import IDENTITY_KEYS, SURE_TEXT_KEYS, first_named
+from memstore.audit.names import IDENTITY_KEYS, SURE_TEXT_KEYS, first_named, fold
 from memstore.audit.readers import agno, chroma, langgraph, mem0, own_store, transcripts
 from memstore.audit.readers.database import Database, Layout, Row, Table
 from memstore.audit.readers.decoding import decode, is_binary
@@ -54,6 +54,11 @@ def _read_tables(database: Database, options: ReadOptions, asked_for: bool) -> I
         # A tool's other tables have columns such as `summary` and `data`, and they are not memories.
         plain = [
             t for t in plain if first_named(t.columns, SURE_TEXT_KEYS) and not t.name.startswith("agno_")
+        ]
+    if not (asked_for or wanted or options.chosen_keys):
+        # Every cache and settings file has a column called `data` or `value`.
+        plain = [
+            table for table in plain if fold(_text_column(table, options) or "") not in ("data", "value")
         ]
     # A full-text index repeats a table, unless it is all that there is.
     if not wanted and (known or any(not table.virtual for table in plain)):

@@ -69,17 +69,22 @@ def _print_class(console: Console, findings: list[Finding]) -> None:
         for finding in findings
     ]
     reasons = {(f.outcome, ", ".join(f.rules), f.message, f.remedy): None for f in findings}
-    # On a narrow screen, the outcome can stand for the rule if it has only one.
-    if console.width < _WIDE and len({reason[:2] for reason in reasons}) == len(
-        {f.outcome for f in findings}
-    ):
-        rows = [row | {"Rule": ""} for row in rows]
+    outcomes = {finding.outcome for finding in findings}
+    if console.width < _WIDE:
+        rows = [line for row in rows for line in _stacked(row, name_rule=len(reasons) > len(outcomes))]
     _print_table(console, rows)
     for outcome, rules, message, remedy in reasons:
         _say(console, f"  {outcome} [{rules}]: {message}")
         _say(console, f"    {remedy}")
     if shared:
         _say(console, f"  fix{', for each' * (len(fixes) > 1)}: {' '.join(shared)}")
+
+
+def _stacked(row: dict[str, str], *, name_rule: bool) -> list[dict[str, str]]:
+    """A row for a narrow screen. The outcome stands for the rule unless it has several."""
+    details = ("Field", "Also", *(["Rule"] if name_rule else []), "Fix")
+    below = [{"Outcome": "", "Place": f"  {name.lower()}: {row[name]}"} for name in details if row[name]]
+    return [{"Outcome": row["Outcome"], "Place": row["Place"]}, *below]
 
 
 def _print_table(console: Console, rows: list[dict[str, str]]) -> None:
