@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from memstore.admission.options import check_detectors, detector_name, parse_mode, semantic_model
-from memstore.errors import ConfigurationError, InvalidInput, WrongKey
+from memstore.errors import ConfigurationError, InvalidInput, NotAStore, WrongKey
 from memstore.recall.analyzer import INDEX_VERSION
 from memstore.record import HOST
 from memstore.storage.backend import DEFAULT_TIMEOUT, Location, open_backend
@@ -67,7 +67,7 @@ def open_engine(
         build_judge(initial, detectors)  # bad options fail before a file is made
     engine = Engine(open_backend(location, create=create, timeout=timeout), cipher, detectors)
     try:
-        _initialise(engine, initial)
+        _initialise(engine, initial, create)
         with engine.reading() as session:
             _check_options(engine.backend.name, session.configuration, wanted, has_key=cipher is not None)
         if session.configuration.index_version != INDEX_VERSION:
@@ -80,10 +80,14 @@ def open_engine(
     return engine
 
 
-def _initialise(engine: Engine, configuration: Configuration) -> None:
+def _initialise(engine: Engine, configuration: Configuration, create: bool) -> None:
     with engine.backend.read() as tx:
-        if read_state(tx).head.seq:
-            return
+        state = read_state(tx)
+    if state.head.seq:
+        return
+    if not create and state.revision is None and not state.last_doc:
+        # Empty tables, as a failed copy leaves. To make a store of them would block the next attempt.
+        raise NotAStore(f"{engine.backend.name}: no store here; `memstore init` creates one")
     with engine.backend.write() as tx:
         state = read_state(tx)
         if state.revision is None and not state.last_doc:
