@@ -30,7 +30,7 @@ _DURABLE = (
 )
 
 
-def _dial(address: Address) -> psycopg.Connection[Any]:
+def dial(address: Address) -> psycopg.Connection[Any]:
     options: dict[str, Any] = {
         **_KEEPALIVES,
         "fallback_application_name": "memstore",
@@ -43,7 +43,7 @@ def _dial(address: Address) -> psycopg.Connection[Any]:
 
 def connect(address: Address) -> psycopg.Connection[Any]:
     try:
-        connection = _dial(address)
+        connection = dial(address)
     except (psycopg.Error, UnicodeError) as error:
         failure: StorageError = translate_connecting(error, address.name)
     else:
@@ -66,7 +66,7 @@ def _objection(server: psycopg.ConnectionInfo) -> str | None:
 def server_is_silent(address: Address) -> bool:
     """A server that is only busy, or is making us wait for a lock, still answers a new connection."""
     try:
-        _dial(address).close()
+        dial(address).close()
     except psycopg.Error as error:
         return isinstance(error, psycopg.errors.ConnectionTimeout)
     return False

@@ -17,6 +17,7 @@ class Address:
     # Built from the parts that are known to be harmless, so no spelling of a password gets in.
     name: str
     schema: str
+    names_schema: bool
     options: dict[str, str] = field(repr=False)
 
 
@@ -43,8 +44,8 @@ def parse_url(url: str) -> Address:
     port = f":{options['port']}" if "port" in options else ""
     name = f"postgresql://{user}{options.get('host', '')}{port}/{options.get('dbname', '')}"
     if schemas:
-        return Address(f"{name}?schema={schemas[0]}", schemas[0], options)
-    return Address(name, DEFAULT_SCHEMA, options)
+        return Address(f"{name}?schema={schemas[0]}", schemas[0], True, options)
+    return Address(name, DEFAULT_SCHEMA, False, options)
 
 
 def _libpq_options(url: str) -> dict[str, str] | None:
