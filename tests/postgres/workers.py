@@ -1,0 +1,46 @@
+"""What the processes of test_fleet.py run. They are forked from one that has imported this."""
+
+import itertools
+import time
+
+from memstore import AdmissionRefused, Gate, Store, StoreUnreachable
+from tests.audit.support import SECRET
+from tests.authorize.examples import CALL
+
+PATIENCE = 120
+
+# Loads the detectors once, and not in each process.
+Gate().check({"text": SECRET})
+
+
+def write_until_told(url, number, pipe):
+    """Nothing is tried twice, so whatever raised must be absent. `OutcomeUnknown` would end the process."""
+    bot = Store(url, timeout=PATIENCE).agent("payer")
+    written, failed, allowed = [], [], []
+    pipe.send("ready")
+    for turn in itertools.count():
+        if pipe.poll():
+            break
+        text, invoice = f"Note {turn} of writer {number}.", f"invoices/{len(written)}"
+        try:
+            bot.add(text)
+            written.append(text)
+            if bot.authorize({**CALL, "target_resource": invoice}).allowed:
+                allowed.append(invoice)
+        except StoreUnreachable:
+            failed.append(text)
+            time.sleep(0.05)
+    pipe.send((written, failed, allowed))
+
+
+def do_as_asked(url, number, pipe):
+    bot = Store(url, timeout=PATIENCE).agent("payer", namespace=f"agents/{number}")
+    while True:
+        match pipe.recv():
+            case "pay":
+                pipe.send(bot.authorize(CALL).allowed)
+            case memory:
+                try:
+                    pipe.send(bot.add(**memory).outcome)
+                except AdmissionRefused:
+                    pipe.send("refused")
