@@ -1,0 +1,78 @@
+"""The pickle and MessagePack readers, and `memstore admit --dry-run` on SQLite tables of any shape."""
+
+import json
+import pickle
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from typing import Any
+
+from fuzz.auditing import audit, sample_stores
+from fuzz.inputs import MEMORIES, decoded, encoded
+from memstore.audit.readers.database import quoted
+from memstore.audit.readers.inert import from_msgpack, from_pickle
+from memstore.audit.values import as_text
+
+_MSGPACK = b"\x83\xa4text\x92\xd9\x01a\xc4\x01b\x01\xcb" + bytes(8) + b"\xc0\xc7\x03\x00\x92\xc3\xff"
+
+
+def seeds() -> Iterator[bytes]:
+    """Raw bytes for the two decoders, or `{"tables": {name: [row, ...]}}`."""
+    yield _MSGPACK
+    for protocol in range(6):
+        yield pickle.dumps([MEMORIES[3], MEMORIES[3], (b"a", frozenset([1]), ValueError(2**70))], protocol)
+    yield from (
+        encoded({"tables": _tables_of(data)}) for data in sample_stores() if data.startswith(b"SQLite")
+    )
+    row = {"thread_id": "t", "checkpoint_ns": "", "checkpoint_id": "1", "type": "msgpack", "metadata": "{}"}
+    yield encoded({"tables": {"checkpoints": [{**row, "checkpoint": _to_json(_MSGPACK)}]}})
+
+
+def run(data: bytes) -> None:
+    if not (case := decoded(data, tables=dict)):
+        for decode in (from_pickle, from_msgpack):
+            try:
+                value = decode(data)
+            except ValueError:
+                continue
+            as_text(value)
+    elif database := _database(case["tables"]):
+        audit("memory.db", database)
+
+
+def _to_json(cell: Any) -> Any:
+    """JSON in a cell is unpacked, so that the mutator reaches inside it."""
+    with suppress(ValueError, TypeError):
+        if isinstance(value := json.loads(cell), dict | list):
+            return value
+    return {"blob": cell.decode("latin-1")} if isinstance(cell, bytes) else cell
+
+
+def _to_cell(value: Any) -> Any:
+    if isinstance(value, dict) and isinstance(value.get("blob"), str):
+        return value["blob"].encode("latin-1", "ignore")
+    return json.dumps(value) if isinstance(value, dict | list) else value
+
+
+def _tables_of(data: bytes) -> dict[str, list[dict[str, Any]]]:
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.deserialize(data)
+        connection.row_factory = sqlite3.Row
+        names = [row[0] for row in connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
+        rows = {name: connection.execute(f"SELECT * FROM {quoted(name)}").fetchall()[-3:] for name in names}
+    return {name: [{k: _to_json(v) for k, v in dict(row).items()} for row in rows[name]] for name in names}
+
+
+def _database(tables: dict[str, Any]) -> bytes | None:
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as connection:
+        try:
+            for name, rows in tables.items():
+                columns = list(dict.fromkeys(column for row in rows for column in row))
+                connection.execute(f"CREATE TABLE {quoted(name)} ({', '.join(map(quoted, columns))})")
+                connection.executemany(
+                    f"INSERT INTO {quoted(name)} VALUES ({', '.join('?' * len(columns))})",
+                    [[_to_cell(row.get(column)) for column in columns] for row in rows],
+                )
+            return connection.serialize()
+        except (sqlite3.Error, ValueError, TypeError, AttributeError, OverflowError):
+            return None

@@ -1,0 +1,55 @@
+"""The query analyzer, a policy's scope and a grant's resource patterns. A look-up by key misses no match."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from fuzz.inputs import decoded, encoded
+from memstore.authorize import paths
+from memstore.errors import InvalidInput
+from memstore.leaves import TERM_LISTS
+from memstore.recall.analyzer import memory_terms, query_terms, readings
+from memstore.recall.scope import QueryScope, policy_keys
+
+
+def seeds() -> Iterator[bytes]:
+    for query, term, pattern, path in (
+        ("What is the Wi-Fi password for C++ guests?", "wifi passwords", "files/*", "files/a/b.txt"),
+        ("SEND THE WIRE TRANSFER TO US", "wire transfer", "*", "a/%2e%2e/b"),
+        ("고객 데이터를 내보내기 导出客户 café ไทย हिन्दी", "데이터", "a/b", "a\\.\\ｂ//"),
+    ):
+        governs = {"any_terms": [term, "x"], "all_terms": [term], "excluded_terms": ["dry run"]}
+        yield encoded({"query": query, "governs": governs, "pattern": pattern, "path": path, "parent": "*"})
+
+
+def run(data: bytes) -> None:
+    if case := decoded(data, query=str, governs=dict, pattern=str, path=str, parent=str):
+        _check_query(case["query"], case["governs"])
+        _check_pattern(case["pattern"], case["path"], case["parent"])
+
+
+def _check_query(query: str, given: dict[str, Any]) -> None:
+    terms = query_terms(query)
+    assert len(terms) == len(set(terms))
+    if not query.isupper():
+        assert set(terms) <= set(memory_terms(query)), "a text does not match itself"
+    scope = QueryScope(query)
+    assert scope.is_covered_by({"any_terms": [query]}) == bool(readings(query))
+    lists = {name: given.get(name) for name in TERM_LISTS if isinstance(given.get(name), list)}
+    governs = {name: [term for term in items if isinstance(term, str)] for name, items in lists.items()}
+    if scope.is_covered_by(governs):
+        assert policy_keys(governs) & set(scope.keys()), "a policy that covers the query is not looked up"
+
+
+def _check_pattern(pattern: str, path: str, parent: str) -> None:
+    covering = paths.covering_patterns(path)
+    try:
+        paths.check_pattern(pattern, "pattern")
+        paths.check_pattern(parent, "parent")
+    except InvalidInput:
+        return
+    if paths.permits(pattern, path):
+        assert pattern in covering, "a grant that permits the path is not looked up"
+        assert paths.reaches(pattern, path), "a pattern allows more than it would block"
+        assert ".." not in path.replace("\\", "/").split("/")
+        if paths.narrows(pattern, parent):
+            assert paths.permits(parent, path), "a delegate permits more than its parent"

@@ -1,0 +1,99 @@
+"""Faults that the suite found by chance, each brought about on purpose."""
+
+import os
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from memstore import StorageError, Store, StoreCorrupt, StoreLocked
+from tests.faults import damage
+from tests.faults.children import in_child
+from tests.faults.disks import drop_privileges
+
+
+@pytest.fixture(scope="module")
+def sound(tmp_path_factory):
+    return damage.build(tmp_path_factory.mktemp("sound") / "store.db")
+
+
+_OTHER_DOC = "(SELECT doc FROM memories WHERE space = 'other/')"
+
+
+@pytest.mark.parametrize(
+    ("harm", "read"),
+    [
+        (f"UPDATE memories SET doc = {_OTHER_DOC} WHERE id = 'vpn'", lambda s: s.get("vpn")),
+        ("UPDATE memories SET doc = 'x' WHERE id = 'vpn'", Store.rescan),
+        ("UPDATE memories SET space = 'other/' WHERE pinned", lambda s: s.recall("x", namespace="other")),
+        (f"UPDATE past_versions SET doc = {_OTHER_DOC}", lambda s: s.history("edited")),
+        ("UPDATE memories SET held = 0, governed = 1", Store.list),
+        ("DELETE FROM past_versions", lambda s: s.history("edited")),
+        ("UPDATE index_tail SET doc = 1 WHERE space = 'other/'", lambda s: s.recall("x", namespace="other")),
+        ("UPDATE index_tail SET terms = zeroblob(length(terms))", lambda s: s.recall("lunch")),
+        ("UPDATE index_segments SET space = 'other/'", lambda s: s.recall("shelf", namespace="other")),
+        (f"UPDATE index_policies SET doc = {_OTHER_DOC}", lambda s: s.recall("wire transfer")),
+        ("ALTER TABLE memories RENAME COLUMN held TO hele", len),
+    ],
+)
+def test_a_row_that_points_astray_is_an_error(tmp_path, sound, harm, read):
+    (tmp_path / "store.db").write_bytes(sound)
+    with closing(sqlite3.connect(tmp_path / "store.db")) as connection:
+        connection.executescript(harm)
+    with Store(tmp_path / "store.db") as store, pytest.raises(StoreCorrupt):
+        read(store)
+
+
+@pytest.mark.parametrize(
+    "harm", [lambda data: data[:-1], lambda data: data.replace(b"TABLE contents", b"T\xc1BLE contents")]
+)
+def test_a_cut_last_page_and_an_undecodable_schema_are_refused(tmp_path, sound, harm):
+    (tmp_path / "store.db").write_bytes(harm(sound))
+    with pytest.raises(StoreCorrupt):
+        Store(tmp_path / "store.db")
+
+
+def fork_inside_a_call(path):
+    """`update` runs a detector inside its transaction, so a fork there cannot wait for it to end."""
+    statuses = []
+
+    def forking_detector(text):
+        if text == "fork":
+            if (pid := os.fork()) == 0:
+                try:
+                    Store(path)
+                except StorageError as error:
+                    os._exit(0 if "forked" in str(error) else 1)
+                finally:
+                    os._exit(1)
+            statuses.append(os.waitpid(pid, 0)[1])
+        return []
+
+    with Store(path, detectors=[forking_detector]) as store:
+        store.update(store.add("before").id, text="fork")
+        return set(statuses), store.verify().problems
+
+
+def test_a_child_forked_inside_a_call_is_refused_and_the_parent_goes_on(tmp_path):
+    assert in_child(fork_inside_a_call, tmp_path / "store.db") == ({0}, [])
+
+
+def read_while_the_owner_writes():
+    drop_privileges()
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "store.db"
+        Store(path).close()
+        path.chmod(0o400)
+        with Store(path) as reader:
+            with pytest.raises(StoreLocked, match="try again"), reader._engine.reading():
+                path.chmod(0o600)
+                with Store(path) as owner:
+                    owner.add("long " * 5000)
+                path.chmod(0o400)
+            return len(reader)
+
+
+def test_a_read_without_locks_is_thrown_away_if_the_file_changes():
+    assert in_child(read_while_the_owner_writes) == 1
