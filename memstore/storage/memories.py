@@ -199,7 +199,7 @@ class Memories:
         )
 
     def insert(self, record: Record, *, ungated: bool) -> Saved:
-        return self._write(_INSERT, replace(record, ref=self._contents.next_doc), ungated)
+        return self._write(_INSERT, record, self._contents.next_doc, ungated)
 
     def advance(self, previous: Record, record: Record, *, ungated: bool) -> Saved:
         """Save a new version, and keep the previous one as history."""
@@ -207,16 +207,16 @@ class Memories:
             "INSERT INTO past_versions (ref, version, doc) VALUES (?, ?, ?)",
             (previous.ref, previous.version, previous.doc),
         )
-        return self._write(_UPDATE, replace(record, ref=previous.ref), ungated)
+        return self._write(_UPDATE, record, previous.ref, ungated)
 
     def rewrite(self, record: Record, *, ungated: bool) -> Saved:
         """Replace the current version, keeping nothing of the row that held it."""
         self._contents.erase([record.doc])
-        return self._write(_UPDATE, record, ungated)
+        return self._write(_UPDATE, record, record.ref, ungated)
 
     def rewrite_past(self, record: Record) -> Saved:
         self._contents.erase([record.doc])
-        saved = self._put(record)
+        saved = self._put(record, record.ref)
         self._tx.run(
             "UPDATE past_versions SET doc = ? WHERE ref = ? AND version = ?",
             (saved.record.doc, record.ref, record.version),
@@ -233,20 +233,20 @@ class Memories:
         self._tx.run("DELETE FROM past_versions WHERE ref = ?", (record.ref,))
         self._tx.run("DELETE FROM memories WHERE ref = ?", (record.ref,))
 
-    def _put(self, record: Record) -> Saved:
-        record = replace(record, salt=os.urandom(16).hex(), doc=self._contents.next_doc)
+    def _put(self, record: Record, ref: int) -> Saved:
+        record = replace(record, ref=ref, salt=os.urandom(16).hex(), doc=self._contents.next_doc)
         data = encode(record)
         self._contents.put(data, sensitive=bool(record.classes))
         return Saved(record, digest_of(data))
 
-    def _write(self, sql: str, record: Record, ungated: bool) -> Saved:
-        saved = self._put(record)
+    def _write(self, sql: str, record: Record, ref: int, ungated: bool) -> Saved:
+        saved = self._put(record, ref)
         row = (
             *derived_columns(record),
             saved.record.doc,
             self._fingerprint(record),
             int(ungated),
-            record.ref,
+            ref,
         )
         self._tx.run(sql, row)
         return saved
