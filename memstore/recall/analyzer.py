@@ -19,7 +19,7 @@ _HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0002fa1f"
 _UNSPACED = f"\u0e00-\u0eff\u1100-\u11ff\u3041-\u30fa\u30fc-\u30ff\u3131-\u318e\uac00-\ud7a3{_HAN}"
 _LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])"  # Indic vowel signs are not \w
 _TOKEN = re.compile(rf"[{_UNSPACED}]+|{_LETTER}+(?:(?:\+\+|#)(?!\w))?")
-_ASCII_TOKEN = re.compile(r"[A-Za-z0-9]+(?:(?:\+\+|#)(?!\w))?")
+_ASCII_SEPARATORS = "".join(c if c.isalnum() else " " for c in map(chr, range(128)))
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
 _IS_HAN = re.compile(f"[{_HAN}]").match
 _HYPHEN = re.compile(r"(?<=[^\W\d_])[-\u2010](?=[^\W\d_])")
@@ -64,7 +64,9 @@ def _fold(text: str) -> str:
 
 
 def _tokens(folded: str) -> list[str]:
-    return (_ASCII_TOKEN if folded.isascii() else _TOKEN).findall(folded)
+    if folded.isascii() and "+" not in folded and "#" not in folded:
+        return folded.translate(_ASCII_SEPARATORS).split()  # what `_TOKEN` finds, much sooner
+    return _TOKEN.findall(folded)
 
 
 def _terms(text: str, *, every_character: bool) -> list[int]:
@@ -75,8 +77,9 @@ def _terms(text: str, *, every_character: bool) -> list[int]:
     tokens = _tokens(folded)
     if "-" in folded or "\u2010" in folded:
         # Wi-Fi is also wifi.
-        tokens += [_HYPHEN.sub("", compound) for compound in _COMPOUND.findall(folded)]
-    if folded.isascii():
+        hyphenated = " ".join([word for word in folded.split() if "-" in word or "\u2010" in word])
+        tokens += [_HYPHEN.sub("", compound) for compound in _COMPOUND.findall(hyphenated)]
+    if all(map(str.isascii, tokens)):
         return [term for term in map(_word_term, tokens) if term is not None]
     terms: list[int] = []
     for token in tokens:

@@ -16,8 +16,8 @@ from memstore.recall.segment import Array
 
 # How many memories the model reads for one query, unless k is larger.
 POOL = 50
-# The share of a score that comes from the model. The rest is BM25, as a fraction of the best.
-MODEL_WEIGHT = 0.85
+# The shares of a score: likeness token by token, likeness as a whole, and BM25 as a fraction of the best.
+TOKENS, SENTENCE, WORDS = 0.65, 0.2, 0.15
 # A memory that shares no word with the query is a hit only if its sentence is at least this alike.
 LEAST_LIKENESS = 0.25
 _MOST_REMEMBERED_TOKENS = 40_000  # 30 MB with a MiniLM
@@ -41,7 +41,7 @@ def candidates(corpus: Corpus, terms: Sequence[int], k: int, now: float) -> list
 
 
 class Reranker:
-    """Matches each token of the query with the most alike token of a memory. Threads may share one."""
+    """Threads may share one."""
 
     def __init__(self, embedder: Embedder) -> None:
         self._embedder = embedder
@@ -55,18 +55,12 @@ class Reranker:
         if not (pool and query.strip()):
             return []
         asked = _reading(self._embedder.embed_tokens([query])[0])
-        asked_tokens = asked.tokens.astype(np.float32)
         best_bm25 = max(match.score for match in pool) or 1.0
         rescored = []
         for match, reading in zip(pool, self._read(texts), strict=True):
-            if not (len(reading.tokens) and len(asked_tokens)):
-                likeness = 0.0
-            elif match.score or asked.sentence @ reading.sentence >= LEAST_LIKENESS:
-                likeness = float((asked_tokens @ reading.tokens.T.astype(np.float32)).max(axis=1).mean())
-            else:
-                continue
-            score = MODEL_WEIGHT * max(likeness, 0.0) + (1 - MODEL_WEIGHT) * match.score / best_bm25
-            if score:
+            by_sentence, by_tokens = _likeness(asked, reading)
+            if match.score or by_sentence >= LEAST_LIKENESS:
+                score = TOKENS * by_tokens + SENTENCE * by_sentence + WORDS * match.score / best_bm25
                 rescored.append(match._replace(score=score))
         return best_in_context(rescored, k)
 
@@ -93,6 +87,14 @@ class Reranker:
 @lru_cache(maxsize=2)
 def shared_reranker(model: str) -> Reranker:
     return Reranker(shared_embedder(model))
+
+
+def _likeness(asked: _Reading, memory: _Reading) -> tuple[float, float]:
+    """From 0 to 1: of the two sentences, and of each asked token with the memory's closest, on average."""
+    if not (len(asked.tokens) and len(memory.tokens)):
+        return 0.0, 0.0
+    pairs = asked.tokens.astype(np.float32) @ memory.tokens.astype(np.float32).T
+    return max(float(asked.sentence @ memory.sentence), 0.0), max(float(pairs.max(axis=1).mean()), 0.0)
 
 
 def _reading(states: Array) -> _Reading:

@@ -11,8 +11,10 @@ import numpy as np
 
 from memstore.recall.segment import MAX_DOCS, Entry, Segment
 
-# More shelves than this that are under half full are packed together.
+# Shelves are packed together when more than this many are small. Packing larger ones would slow a
+# process's first query by more than it speeds the next hundred.
 MOST_SMALL_SHELVES = 16
+SMALL_SHELF = MAX_DOCS // 8
 
 
 class Shelf(NamedTuple):
@@ -51,7 +53,7 @@ def packed(shelves: Iterable[Shelf]) -> list[Shelf]:
     large: list[Shelf] = []
     small: list[Shelf] = []
     for shelf in shelves:
-        (small if 2 * shelf.size < MAX_DOCS else large).append(shelf)
+        (small if shelf.size < SMALL_SHELF else large).append(shelf)
     if len(small) > MOST_SMALL_SHELVES:
         small = [_joined(small[run]) for run in _runs([shelf.size for shelf in small])]
     return large + small

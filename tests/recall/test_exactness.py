@@ -118,6 +118,7 @@ TINY = {
     "memstore.store.indexing.MAX_DOCS": 8,
     "memstore.recall.segment.MAX_DOCS": 8,
     "memstore.recall.shelf.MAX_DOCS": 8,
+    "memstore.recall.shelf.SMALL_SHELF": 5,
     "memstore.recall.shelf.MOST_SMALL_SHELVES": 2,
 }
 
