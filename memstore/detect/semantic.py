@@ -7,7 +7,7 @@ import numpy as np
 
 from memstore.detect.classifier import WEIGHTS, Classifier, softmax
 from memstore.detect.normalise import MASK
-from memstore.embedding import DEFAULT_MODEL, Embedder
+from memstore.embedding import DEFAULT_MODEL, shared_embedder
 from memstore.errors import DetectorUnavailable, MemstoreError
 
 # The weights suit one model only. Its embedding of this sentence is saved with them.
@@ -21,7 +21,7 @@ class SemanticClassifier(Classifier):
     def __init__(self, model: str) -> None:
         super().__init__("semantic")
         try:
-            self._embedder = Embedder(model)
+            self._embedder = shared_embedder(model)
         except MemstoreError as error:
             raise DetectorUnavailable(f"the semantic detector cannot run: {error}") from error
         with np.load(WEIGHTS) as arrays:

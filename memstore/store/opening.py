@@ -107,7 +107,7 @@ def _check_options(name: str, saved: Configuration, wanted: dict[str, Any], *, h
         )
 
 
-_PLURAL = {"strict": "rules", "rules": "rules", "detectors": "detectors", "semantic": "semantic detection"}
+_PLURAL = {"strict": "rules", "rules": "rules", "detectors": "detectors", "semantic": "semantic settings"}
 
 
 def _reindex(engine: Engine) -> None:
