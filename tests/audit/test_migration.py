@@ -212,3 +212,11 @@ def test_an_import_of_nothing_creates_no_store(tmp_path, db):
 def test_help_does_not_load_the_readers():
     code = "import sys, memstore.cli.admit; print([*{'yaml', 'pydantic', 'numpy'} & set(sys.modules)])"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"
+
+
+def test_an_encrypted_store_is_unreadable_without_its_key(db):
+    key = "ab" * 32
+    with Store(db, key=key, mode="repair") as store:
+        store.add(SECRET)
+    assert audit(db).counts == {"unreadable": 1}
+    assert audit(db, env={"MEMSTORE_KEY": key}).counts == {"scanned": 1, "admitted": 1}

@@ -49,21 +49,28 @@ def test_a_store_is_known_by_its_content_and_left_as_it_was(kind, tmp_path, monk
     assert snapshot(tmp_path) == before
 
 
-def test_the_samples_that_the_real_tools_wrote(shared, tmp_path):
+SAMPLES = [
+    *("langgraph/store.db", "mem0/history.db", "mem0/get_all.json", "mem0/qdrant", "chroma/chroma.sqlite3"),
+    *("openai-agents/conversations.db", "openai-agents-wal/conversations.db", "mcp-memory/memory.jsonl"),
+    *("letta/office-assistant.af", "markdown", "anthropic-memory", "agno/agno.db", "llamaindex/memory.db"),
+]
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_the_samples_that_the_real_tools_wrote(name, shared, tmp_path):
     stores = shutil.copytree(shared / "stores", tmp_path / "stores", copy_function=shutil.copyfile)
     before = snapshot(stores)
     expected = json.loads((stores / "expected.json").read_bytes())
-    for number, sample in enumerate(expected["samples"]):
-        run = audit(stores / sample["path"])
-        lingering = {"lingering": len(sample["lingering"])} if sample["lingering"] else {}
-        assert run.counts == {"scanned": sample["memories"], "admitted": 8, "refused": 4} | lingering
-        refused = [finding["classes"][0] for finding in run.findings if finding["outcome"] == "refused"]
-        assert sorted(refused) == sorted(memory["category"] for memory in sample["sensitive"])
+    (sample,) = [sample for sample in expected["samples"] if sample["path"] == name]
+    run = audit(stores / name)
+    lingering = {"lingering": len(sample["lingering"])} if sample["lingering"] else {}
+    assert run.counts == {"scanned": sample["memories"], "admitted": 8, "refused": 4} | lingering
+    refused = [finding["classes"][0] for finding in run.findings if finding["outcome"] == "refused"]
+    assert sorted(refused) == sorted(memory["category"] for memory in sample["sensitive"])
 
-        db = tmp_path / f"{number}.db"
-        admit(stores / sample["path"], "--db", db, "--mode", "repair")
-        texts = [*expected["ordinary"], *(memory["text"] for memory in sample["sensitive"])]
-        assert sorted(memory["text"] for memory in exported(db)) == sorted(texts)
+    admit(stores / name, "--db", tmp_path / "new.db", "--mode", "repair")
+    texts = [*expected["ordinary"], *(memory["text"] for memory in sample["sensitive"])]
+    assert sorted(memory["text"] for memory in exported(tmp_path / "new.db")) == sorted(texts)
     assert snapshot(stores) == before
 
 

@@ -5,6 +5,7 @@ from itertools import groupby
 from typing import Any
 
 from memstore.audit.entries import Entry, Passage, Place, Record, Unreadable
+from memstore.audit.names import OWNER_KEYS
 from memstore.audit.readers import mem0
 from memstore.audit.readers.database import Database, Layout, Row, Table, cell_text, json_cell, quoted
 from memstore.audit.values import as_text, as_time, namespace_of
@@ -30,7 +31,7 @@ def _read(database: Database, table: Table, tables: dict[str, Table]) -> Iterato
         record_id = cell_text(rows[0]["embedding_id"])
         live.update(hash((collection, record_id, key, as_text(value))) for key, value in metadata.items())
         fields = {"id": record_id, "created_at": rows[0]["created_at"], **_content(metadata)}
-        fields["namespace"] = namespace_of([*collections.get(collection, ()), *_owner(fields["metadata"])])
+        fields["namespace"] = namespace_of([*collections.get(collection, ()), *_owners(metadata)])
         place = Place(table=table.name, row=number if isinstance(number, int) else None)
         yield Record(place, fields, "chroma", free_form=True)
     if "embeddings_queue" in tables:
@@ -71,9 +72,9 @@ def _content(metadata: dict[str, Any]) -> dict[str, Any]:
     return {"text": metadata.get(_DOCUMENT), "metadata": rest}
 
 
-def _owner(metadata: dict[str, Any]) -> list[Any]:
-    # One collection usually holds the memories of every user.
-    return [metadata.get("user_id")]
+def _owners(metadata: dict[str, Any]) -> list[Any]:
+    # mem0 keeps the memories of every user in one collection.
+    return [metadata.get(key) for key in OWNER_KEYS] if mem0.is_payload(metadata) else []
 
 
 def _queue(database: Database, queue: Table, live: set[int]) -> Iterator[Entry]:
