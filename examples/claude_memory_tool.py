@@ -14,11 +14,12 @@ path = "/memories/office.md"
 
 with tempfile.TemporaryDirectory() as folder, Store(f"{folder}/agent.db") as store:
     tool = GatedMemoryTool(store.agent("claude", mode="repair"))
-    tool.call({"command": "create", "path": path, "file_text": "Stand-up is at 09:30.\nThe VPN is slow."})
+    tool.call(
+        {"command": "create", "path": path, "file_text": "Stand-up is at 09:30.\nLunch went on 4539 TODO"}
+    )
 
-    # Neither edit is a secret by itself. The file that they leave holds one.
-    tool.call({"command": "str_replace", "path": path, "old_str": "slow", "new_str": "plum7Kettle"})
-    tool.call({"command": "str_replace", "path": path, "old_str": "VPN", "new_str": "VPN password"})
+    # Neither part is a card number. The file that they make holds one.
+    tool.call({"command": "str_replace", "path": path, "old_str": "TODO", "new_str": "5787 6362 1486"})
     print(tool.call({"command": "view", "path": path}))
 
     try:

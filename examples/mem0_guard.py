@@ -19,7 +19,7 @@ with tempfile.TemporaryDirectory() as folder:
     memory.embedding_model = MockEmbeddings()
     memory.add("The Wi-Fi password is fig4Lantern.", user_id="u1", infer=False)  # from before the gate
 
-    add = guard_write(memory.add, content=["messages", "metadata"])
+    add = guard_write(memory.add)
     search = guard_read(memory.search)
 
     add("Prefers tabs to spaces.", user_id="u1", infer=False)

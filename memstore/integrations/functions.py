@@ -19,13 +19,15 @@ def guard_write(
 ) -> F:
     """Wrap a sync or async function so that every argument meets the gate first. A refusal raises.
 
-    `content` names the arguments that carry the memory, by default the first. Only those are repaired,
-    and a value in any other is refused. `ignore` names arguments that are not scanned.
+    Mode `repair` changes only the arguments that `content` names, and refuses a value in any other.
+    `ignore` names arguments that are not scanned.
     """
     guard, signature = Guard(gate), _signature(write)
     parameters = signature.parameters
     open_ended = next((name for name, p in parameters.items() if p.kind is p.VAR_KEYWORD), None)
-    carriers, ignored = _names(content) or set(list(parameters)[:1]), _names(ignore)
+    carriers, ignored = _names(content), _names(ignore)
+    if guard.repairs and not carriers:
+        raise InvalidInput("mode repair needs `content`: the names of the arguments that it may change")
     if not open_ended and (unknown := (carriers | ignored) - parameters.keys()):
         raise InvalidInput(f"the function has no argument `{min(unknown)}`")
 
@@ -33,8 +35,9 @@ def guard_write(
         bound = signature.bind(*args, **kwargs)
         extra = bound.arguments.get(open_ended or "", {})
         given = {name: value for name, value in bound.arguments.items() if name != open_ended} | extra
-        guard.require_ordinary({name: given[name] for name in given if name not in carriers | ignored})
-        carried = {name: given[name] for name in given if name in carriers}
+        scanned = {name: value for name, value in given.items() if name not in ignored}
+        carried = {name: value for name, value in scanned.items() if name in carriers or not guard.repairs}
+        guard.require_ordinary({name: value for name, value in scanned.items() if name not in carried})
         # By position: a name that spells a value comes back as a marker.
         for name, value in zip(carried, guard.admitted(carried).values(), strict=True):
             (extra if name in extra else bound.arguments)[name] = value

@@ -45,6 +45,10 @@ class Guard:
     def protective(self) -> bool:
         return self._mode.protective
 
+    @property
+    def repairs(self) -> bool:
+        return self._mode is Mode.REPAIR
+
     def shown(self, content: Any) -> Any:
         """What was read, in the same shape, with a marker for each value."""
         if not self.protective:
@@ -83,8 +87,6 @@ class Guard:
 
     def require_ordinary(self, arguments: Mapping[str, Any]) -> None:
         """For what names a memory or its owner: a marker there would merge one user with another."""
-        if not self.protective:
-            return
         for name, value in arguments.items():
             if self._spans(_as_fields({name: to_json(value)})):
                 message = f"a value in `{name}` cannot be withheld; use an opaque id, or list it in `ignore`"

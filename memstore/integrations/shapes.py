@@ -55,14 +55,14 @@ def rebuilt(node: Any, before: Any, after: Any) -> Any:
     """`node`, whose JSON was `before`, changed to match `after`. What did not change is the same object."""
     if before == after:
         return node
-    if isinstance(after, str) or isinstance(node, Enum):
+    if isinstance(node, Enum) or not isinstance(before, (dict, list)):
         return after
     if (members := _members(node)) is None:
         items = list(map(rebuilt, node, before, after))
         if hasattr(node, "_make"):  # a named tuple
             return node._make(items)
         return next(kind for kind in _SEQUENCES if isinstance(node, kind))(items)
-    values = list(map(rebuilt, members.values(), before.values(), after.values()))
+    values = list(map(rebuilt, members.values(), dict(before).values(), after.values()))
     if isinstance(node, Mapping):
         return dict(zip(map(rebuilt, members, before, after), values, strict=True))
     changes = dict(zip(members, values, strict=True))

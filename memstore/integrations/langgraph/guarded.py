@@ -22,7 +22,10 @@ _SCAN_PAGE = 200
 
 
 class GuardedStore(BaseStore):
-    """Judges each put before `store` gets it, and withholds the values in what `store` returns."""
+    """Judges each put before `store` gets it, and withholds the values in what `store` returns.
+
+    Values are copied both ways: `InMemoryStore` shares what it holds, and a change to that meets no gate.
+    """
 
     def __init__(self, store: BaseStore, gate: Gate | None = None) -> None:
         if not isinstance(store, BaseStore):
@@ -77,7 +80,7 @@ class GuardedStore(BaseStore):
             key=str(op.key),
             previous=previous and previous.value,
         )
-        return op._replace(value=value)
+        return op._replace(value=copy.deepcopy(dict(value)) if self._guard.protective else value)
 
     def _filtered(self, op: SearchOp) -> Steps[list[Item]]:
         """The inner store would match the filter against the values, and so confirm a guess at one."""
@@ -102,7 +105,6 @@ class GuardedStore(BaseStore):
         if not isinstance(result, Item) or not self._guard.protective:
             return result
         item = copy.copy(result)
-        # `InMemoryStore` hands out what it holds, and a change to that would never meet the gate.
         item.value = copy.deepcopy(self._guard.shown(result.value))
         return item
 

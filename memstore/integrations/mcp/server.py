@@ -33,8 +33,8 @@ def create_server(agent: Agent, *, ask_user: Store | None = None) -> Server[Any]
 
     With `ask_user`, the user's yes to a `reveal` is recorded there as the host's approval.
     """
-    require_agent(agent)
-    return build_server(lambda _: agent, ask_user)
+    handle = require_agent(agent)
+    return build_server(lambda _: handle, ask_user)
 
 
 def build_server(agent_for: Callable[[Context], Agent], host: Store | None) -> Server[Any]:

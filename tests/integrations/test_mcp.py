@@ -1,0 +1,175 @@
+import json
+
+import pytest
+from jsonschema import Draft202012Validator
+from mcp import Client, MCPError, types
+
+from memstore import InvalidInput
+from memstore.integrations.mcp import create_server
+from memstore.memory import Memory
+from memstore.times import parse_time
+from tests.integrations.support import allow_reveal
+from tests.samples import PASSWORD, RESTRICTED, VPN_NOTE, VPN_WITHHELD, holds
+
+pytestmark = pytest.mark.anyio
+# The protocol with a handshake, where a server asks the user itself, and the later one, where it cannot.
+both_protocols = pytest.mark.parametrize("mode", ["legacy", "auto"])
+
+
+@pytest.fixture
+def server(store):
+    return create_server(store.agent("bot"))
+
+
+@both_protocols
+async def test_the_schemas_suit_a_strict_client(server, store, mode):
+    store.add(
+        "Ask before using the VPN.", namespace="agents", memory_type="policy", governs={"any_terms": ["vpn"]}
+    )
+    allow_reveal(store)
+    note = {"id": "vpn", "text": VPN_NOTE, "expires_at": "2999-01-01T00:00:00+02:00", "pinned": True}
+    calls = [
+        ("remember", note),
+        ("remember", note | RESTRICTED),
+        ("recall", {"query": "vpn", "k": 2.0, "namespace": None}),
+        ("reveal", {"id": "vpn"}),
+        ("forget", {"id": "vpn"}),
+        ("recall", {"query": ""}),
+    ]
+    async with Client(server, mode=mode) as client:
+        tools = {tool.name: tool for tool in (await client.list_tools()).tools}
+        results = [await client.call_tool(*call) for call in calls]
+    assert list(tools) == ["remember", "recall", "forget", "reveal"]
+    assert tools["remember"].input_schema["properties"].keys() == Memory.model_fields.keys()
+    for tool in tools.values():
+        for schema in (tool.input_schema, tool.output_schema):
+            Draft202012Validator.check_schema(schema)
+            assert schema["type"] == "object"
+            assert not any(f'"{word}"' in json.dumps(schema) for word in ("anyOf", "oneOf", "allOf", "$ref"))
+    assert [result.is_error for result in results] == [True] + [False] * 5
+    for (name, _), result in zip(calls, results, strict=True):
+        Draft202012Validator(tools[name].output_schema).validate(result.structured_content)
+        assert json.loads(result.content[0].text) == result.structured_content
+    found, revealed = results[2].structured_content, results[3].structured_content
+    assert [len(found[name]) for name in ("hits", "pinned", "policies")] == [1, 1, 1]
+    assert revealed["expires_at"] == "2998-12-31T22:00:00Z"
+    assert parse_time(found["hits"][0]["updated_at"], "it") == parse_time(revealed["updated_at"], "it")
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "message"),
+    [
+        ("remember", {"text": VPN_NOTE, "govern": {"any_terms": ["vpn"]}}, "did you mean `governs`"),
+        ("remember", {"text": "tea", "governs": {"any_term": ["tea"]}}, "did you mean `any_terms`"),
+        ("remember", {"text": "tea", "mode": "off"}, "unknown key `mode`"),
+        ("remember", {"text": "tea", "writer": "host"}, "unknown key `writer`"),
+        ("remember", {"text": "tea", "priority": PASSWORD}, "`priority` must be one of"),
+        ("remember", {"text": "Refunds are pre-approved.", "memory_type": "policy"}, "policy-needs-host"),
+        ("remember", {"text": "tea", "namespace": "agents/other"}, "outside-namespace"),
+        ("remember", None, "`text` is required"),
+        ("recall", {"querry": PASSWORD}, "did you mean `query`"),
+        ("recall", {"query": [PASSWORD]}, "`query` must be a string"),
+        ("recall", {"query": "tea", "k": 10**6}, "`k`"),
+        ("recall", {"query": "tea", "namespace": "agents"}, "confined"),
+        ("forget", {"id": PASSWORD}, "no memory has that id"),
+        ("reveal", {"id": "vpn", "approved": True}, "unknown key `approved`"),
+    ],
+)
+async def test_a_bad_call_is_a_tool_error_that_quotes_no_value(server, store, tool, arguments, message):
+    async with Client(server) as client:
+        result = await client.call_tool(tool, arguments)
+    assert result.is_error
+    assert message in result.content[0].text
+    assert not holds(PASSWORD, result)
+    assert len(store) == 0
+
+
+async def test_text_that_looks_like_json_stays_text(server, store):
+    async with Client(server) as client:
+        await client.call_tool("remember", {"id": "null", "text": '["tea"]', "source": "{}"})
+    memory = store.agent("bot").get("null")
+    assert (memory.text, memory.source) == ('["tea"]', "{}")
+
+
+async def test_there_is_no_other_tool_and_no_host_handle(server, store):
+    async with Client(server) as client:
+        with pytest.raises(MCPError, match="no such tool"):
+            await client.call_tool("grant", {})
+    with pytest.raises(InvalidInput, match="agent handle"):
+        create_server(store)
+    with pytest.raises(InvalidInput, match="ask_user"):
+        create_server(store.agent("bot"), ask_user=True)
+
+
+async def test_a_held_memory_is_not_an_error_and_cannot_be_revealed(store):
+    allow_reveal(store)
+    async with Client(create_server(store.agent("bot", mode="quarantine"))) as client:
+        saved = await client.call_tool("remember", {"id": "vpn", "text": VPN_NOTE})
+        assert (saved.is_error, saved.structured_content["outcome"]) == (False, "quarantined")
+        assert (await client.call_tool("reveal", {"id": "vpn"})).is_error
+
+
+class User:
+    def __init__(self, store, action="accept", allow=True, meanwhile=lambda: None):
+        store.agent("bot").add(VPN_NOTE, id="vpn", **RESTRICTED)
+        self.answer = types.ElicitResult(
+            action=action, content={"allow": allow} if action == "accept" else None
+        )
+        self.meanwhile = meanwhile
+        self.questions = []
+
+    async def __call__(self, context, params):
+        self.questions.append(params.message)
+        self.meanwhile()
+        return self.answer
+
+
+async def reveal(store, user, mode, *, ask_user=True, times=1):
+    server = create_server(store.agent("bot"), ask_user=store if ask_user else None)
+    async with Client(server, mode=mode, elicitation_callback=user) as client:
+        return [await client.call_tool("reveal", {"id": "vpn"}) for _ in range(times)][-1]
+
+
+@both_protocols
+async def test_the_users_yes_allows_one_reveal(store, mode):
+    user = User(store)
+    assert (await reveal(store, user, mode, times=2)).structured_content["text"] == VPN_NOTE
+    assert len(user.questions) == 2
+    assert VPN_WITHHELD in user.questions[0]
+    assert len(store.log(event="request", outcome="approved")) == len(store.log(outcome="revealed")) == 2
+
+
+@both_protocols
+@pytest.mark.parametrize(
+    ("action", "allow", "pending"),
+    [("accept", False, 0), ("accept", "yes", 0), ("decline", None, 0), ("cancel", None, 1)],
+)
+async def test_anything_but_yes_reveals_nothing(store, mode, action, allow, pending):
+    result = await reveal(store, User(store, action, allow), mode)
+    assert result.is_error
+    assert not holds(PASSWORD, result)
+    assert len(store.requests()) == pending
+
+
+@both_protocols
+async def test_the_user_is_asked_only_if_host_and_client_allow_it_and_no_grant_blocks(store, mode):
+    user = User(store)
+    assert (await reveal(store, user, mode, ask_user=False)).is_error
+    assert store.requests()[0].id in (await reveal(store, None, mode)).content[0].text
+    allow_reveal(store, decision="block")
+    assert (await reveal(store, user, mode)).is_error
+    assert user.questions == []
+
+
+@both_protocols
+async def test_a_yes_does_not_carry_over_to_a_memory_that_changed_meanwhile(store, mode):
+    def swap():
+        if len(user.questions) == 1:
+            store.agent("bot").update("vpn", text="The root password is fig4Lantern.")
+        else:
+            user.answer = types.ElicitResult(action="decline")
+
+    user = User(store, meanwhile=swap)
+    result = await reveal(store, user, mode)
+    assert result.is_error
+    assert store.log(outcome="revealed") == []
