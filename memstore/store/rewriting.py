@@ -16,9 +16,10 @@ from memstore.admission.decision import Decision, Outcome, refusal
 from memstore.admission.edits import judge_edit
 from memstore.admission.judge import Judge, Verdict
 from memstore.admission.parsing import canonical
+from memstore.detect import Extent
 from memstore.errors import VersionConflict
 from memstore.namespaces import check_name
-from memstore.record import Record
+from memstore.record import Record, Span
 from memstore.storage.memories import Selection
 from memstore.store.adding import parse_new
 from memstore.store.erasure import erase
@@ -169,11 +170,32 @@ class _Changes:
             # hide all the ordinary content that is left. The class and the restrictions stay without it.
             unlabelled = canonical({**stored.fields, "resource_sensitivity": None})
             verdict = self._edit(replace(stored, fields=unlabelled), fields)
+        if stored.spans and verdict.decision.outcome is not Outcome.REFUSED:
+            verdict = replace(verdict, record=self._with_whole_blocks(verdict.record))
         if stored.hold and verdict.decision.outcome is not Outcome.REFUSED:
             # Only a review lets a held memory out.
             decision = replace(verdict.decision, outcome=Outcome.QUARANTINED)
             return Verdict(decision, replace(verdict.record, hold=stored.hold))
         return verdict
+
+    def _with_whole_blocks(self, record: Record) -> Record:
+        """An edit is scanned with its markers in place, which hides that new lines go on with a private key.
+
+        So the real text is scanned too. Only a value of several lines that starts where a withheld one does
+        is taken from that: any other finding could depend on a guess at what is hidden.
+        """
+        text, path = record.fields["text"], ("text",)
+        starts = {(span.start, span.sensitivity) for span in record.spans if span.path == path}
+        if not starts or "\n" not in text:
+            return record
+        blocks = [
+            Span(path, *finding.span, finding.sensitivity, "value")
+            for finding in self._judge.inspect(Record("", "", {"text": text})).findings
+            if finding.extent == Extent.VALUE
+            and (finding.span[0], finding.sensitivity) in starts
+            and "\n" in text[slice(*finding.span)]
+        ]
+        return replace(record, spans=tuple(dict.fromkeys([*record.spans, *blocks])))
 
     def _edit(self, stored: Record, fields: Mapping[str, Any], approved: tuple[str, ...] = ()) -> Verdict:
         return judge_edit(
