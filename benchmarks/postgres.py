@@ -8,6 +8,7 @@ machine slows both alike.
 
 import multiprocessing
 import os
+import signal
 import statistics
 import sys
 import time
@@ -131,6 +132,7 @@ def read_times(cluster: Cluster, memories: int) -> None:
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the server is stopped
     with Cluster(durable=True) as cluster:
         with cluster.connect("postgres") as server:
             version = server.info.parameter_status("server_version")

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 from memstore.actions import has_authority, has_governs
 from memstore.errors import StoreCorrupt
 from memstore.record import Record, Span, Waiver
-from memstore.storage.backend import Row, Transaction, space_of, subtree
+from memstore.storage.backend import Row, Transaction, batches, space_of, subtree
 from memstore.storage.contents import Contents
 
 _PAGE = 500
@@ -112,6 +113,8 @@ class Memories:
         self._tx = tx
         self._contents = contents
         self._fingerprint_key = fingerprint_key
+        # (namespace, id) pairs and fingerprints that no row has. See `look_ahead`.
+        self._absent: set[tuple[str, str] | int] = set()
 
     def load(self, docs: Sequence[int]) -> list[Record]:
         return list(map(decode, self._contents.get_many(docs), docs))
@@ -125,11 +128,34 @@ class Memories:
             raise _astray()
         return records
 
+    def look_ahead(self, records: Sequence[Record]) -> None:
+        """Learn at once which of a batch are new. On a server, a look-up is a round trip under the lock."""
+        ids = defaultdict(list)
+        for record in records:
+            if record.id:
+                ids[record.namespace].append(record.id)
+        for namespace, wanted in ids.items():
+            missing = self._missing("id", wanted, "space = ? AND", space_of(namespace))
+            self._absent.update((namespace, memory_id) for memory_id in missing)
+        self._absent |= self._missing("fingerprint", [self._fingerprint(r) for r in records if not r.id])
+
+    def _missing(self, column: str, values: Sequence[Any], within: str = "", *params: str) -> set[Any]:
+        missing = set(values)
+        for marks, batch in batches(values):
+            sql = f"SELECT {column} FROM memories WHERE {within} {column} IN ({marks})"
+            missing.difference_update(value for (value,) in self._tx.all(sql, (*params, *batch)))
+        return missing
+
     def find(self, namespace: str, memory_id: str) -> Record | None:
+        if (namespace, memory_id) in self._absent:
+            return None
         return next(iter(self._load_where("space = ? AND id = ?", (space_of(namespace), memory_id))), None)
 
     def with_same_fields(self, record: Record) -> list[Record]:
-        candidates = self._load_where("fingerprint = ?", (self._fingerprint(record),))
+        fingerprint = self._fingerprint(record)
+        candidates = (
+            [] if fingerprint in self._absent else self._load_where("fingerprint = ?", (fingerprint,))
+        )
         return [
             other
             for other in candidates
@@ -241,14 +267,9 @@ class Memories:
 
     def _write(self, sql: str, record: Record, ref: int, ungated: bool) -> Saved:
         saved = self._put(record, ref)
-        row = (
-            *derived_columns(record),
-            saved.record.doc,
-            self._fingerprint(record),
-            int(ungated),
-            ref,
-        )
-        self._tx.run(sql, row)
+        fingerprint = self._fingerprint(record)
+        self._absent -= {(record.namespace, record.id), fingerprint}
+        self._tx.run(sql, (*derived_columns(record), saved.record.doc, fingerprint, int(ungated), ref))
         return saved
 
     def _fingerprint(self, record: Record) -> int:

@@ -56,6 +56,8 @@ def admit_batch(
 def _place_all(
     saver: Saver, judge: Judge, verdicts: Sequence[Verdict | Decision], place: Place
 ) -> list[Decision]:
+    if len(verdicts) > 1:
+        saver.session.memories.look_ahead([v.record for v in verdicts if isinstance(v, Verdict)])
     decisions = [
         place(saver, judge, verdict) if isinstance(verdict, Verdict) else saver.refuse_malformed(verdict)
         for verdict in verdicts

@@ -6,12 +6,14 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from unittest import mock
 
 import pytest
 
 from memstore import OutcomeUnknown, StorageError, Store, StoreLocked, StoreUnreachable
 from memstore.storage import postgres_connection
 from memstore.storage.backend import open_backend
+from memstore.storage.postgres_connection import Connection
 from memstore.storage.postgres_pool import MOST_READERS
 from tests.authorize.examples import CALL, issue
 from tests.postgres.relay import Relay
@@ -113,6 +115,19 @@ def test_statements_travel_together(relay):
         before = relay.round_trips
         store.add("Ines likes tea.")
         assert relay.round_trips - before <= 4
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_a_batch_is_not_looked_up_one_by_one(url, named):
+    memories = [{"text": f"Note {n}.", **({"id": f"n{n}"} if named else {})} for n in (*range(300), 7, 299)]
+    with Store(url) as store:
+        store.add(**memories[0])
+        with mock.patch.object(
+            Connection, "exchange", autospec=True, side_effect=Connection.exchange
+        ) as trips:
+            decisions = store.add_many(memories)
+        assert [n for n, decision in enumerate(decisions) if decision.duplicate] == [0, 300, 301]
+        assert trips.call_count < 20
 
 
 def test_a_large_batch_with_large_answers_does_not_stall(url):
