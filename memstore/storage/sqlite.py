@@ -1,7 +1,6 @@
 """The SQLite back end."""
 
 import os
-import random
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,7 +13,7 @@ from memstore.errors import InvalidInput, NotAStore, StoreFull
 from memstore.storage.backend import Location, Row, Transaction
 from memstore.storage.forks import no_fork
 from memstore.storage.schema import format_version, statements_from
-from memstore.storage.sqlite_connections import Connections
+from memstore.storage.sqlite_connections import Connections, pause
 from memstore.storage.sqlite_file import (
     APPLICATION_ID,
     check_format,
@@ -33,8 +32,6 @@ TYPES = {
     "clustered": "WITHOUT ROWID",
 }
 _PURGE_WAIT_SECONDS = 1.0
-# Its own generator, so that waiting for a lock does not disturb a program's seeded `random`.
-_jitter = random.SystemRandom()
 
 
 class _Transaction:
@@ -66,7 +63,7 @@ def _prepare_file(name: str, create: bool) -> Path:
     return path
 
 
-def _migrate(name: str, timeout: float, connection: sqlite3.Connection) -> None:
+def _migrate(name: str, connection: sqlite3.Connection) -> None:
     if check_format(connection, name) < format_version():
         # A new store is made before WAL is on, so that the main file itself says what it is.
         connection.execute("BEGIN IMMEDIATE")
@@ -76,21 +73,6 @@ def _migrate(name: str, timeout: float, connection: sqlite3.Connection) -> None:
             connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
             connection.execute(f"PRAGMA user_version = {format_version()}")
         connection.execute("COMMIT")
-    connection.execute("PRAGMA busy_timeout = 0")
-    _insist(connection, "PRAGMA journal_mode = WAL", timeout)
-
-
-def _insist(connection: sqlite3.Connection, sql: str, timeout: float) -> None:
-    """Retry at short random intervals. SQLite's own back-off grows to 100 ms and starves a writer."""
-    deadline = time.monotonic() + timeout
-    while True:
-        try:
-            connection.execute(sql).fetchall()
-            return
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() >= deadline:
-                raise
-        time.sleep(_jitter.uniform(0.0005, 0.004))
 
 
 class SQLiteBackend:
@@ -102,7 +84,7 @@ class SQLiteBackend:
                 path = None if self.name == IN_MEMORY else _prepare_file(self.name, create)
         except OSError as error:
             raise translate(error, self.name) from None
-        self._connections = Connections(self.name, path, timeout, partial(_migrate, self.name, timeout))
+        self._connections = Connections(self.name, path, timeout, partial(_migrate, self.name))
         try:
             # Only a store that is new or old is written to here, so that a read-only one can be opened.
             with self._connections.reading() as connection:
@@ -123,7 +105,7 @@ class SQLiteBackend:
     @contextmanager
     def write(self) -> Iterator[Transaction]:
         with self._connections.writing() as connection:
-            _insist(connection, "BEGIN IMMEDIATE", self.timeout)
+            self._connections.insist(connection, "BEGIN IMMEDIATE")
             yield _Transaction(connection)
             connection.execute("COMMIT")
 
@@ -136,14 +118,14 @@ class SQLiteBackend:
                 while connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                     if time.monotonic() >= deadline:
                         return False
-                    time.sleep(_jitter.uniform(0.0005, 0.004))
+                    pause()
             finally:
                 connection.execute("PRAGMA busy_timeout = 0")
         return True
 
     def compact(self) -> None:
         with self._connections.writing() as connection:
-            _insist(connection, "VACUUM", self.timeout)
+            self._connections.insist(connection, "VACUUM")
 
     def backup(self, destination: Path) -> None:
         # Written under another name, so that a file with the final name is always whole.

@@ -1,7 +1,9 @@
 """A store's SQLite connections: one that writes, and one for each thread that is reading."""
 
+import random
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -12,6 +14,13 @@ from memstore.storage.sqlite_file import FAILURES, connect, has_log, is_writable
 
 # By file, the connections that were in use when this process was forked. Even to close one is unsafe.
 _inherited: dict[object, set[sqlite3.Connection]] = {}
+# Its own generator, so that waiting for a lock does not disturb a program's seeded `random`.
+_jitter = random.SystemRandom()
+
+
+def pause() -> None:
+    """Short and random. SQLite's own back-off grows to 100 ms and starves a writer."""
+    time.sleep(_jitter.uniform(0.0005, 0.004))
 
 
 class Connections:
@@ -23,6 +32,7 @@ class Connections:
         self._name, self._path, self._timeout, self._prepare = name, path, timeout, prepare
         self._closed = False
         self._write_lock = threading.Lock()
+        self._last_progress = time.monotonic()
         self._idle_writer: list[sqlite3.Connection] = []
         self._idle_readers: list[sqlite3.Connection] = []
         self._in_use: set[sqlite3.Connection] = set()
@@ -30,21 +40,45 @@ class Connections:
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
-        lock = self._write_lock
-        if not lock.acquire(timeout=self._timeout):
-            raise StoreLocked(f"{self._name}: locked by another thread for longer than the timeout")
+        lock, since = self._write_lock, time.monotonic()
+        while not lock.acquire(timeout=self._patience(since)):
+            if not self._patience(since):
+                raise StoreLocked(f"{self._name}: locked by another thread for longer than the timeout")
         try:
             with no_fork:
                 connection = self._take(self._idle_writer) or self._new_writer()
                 self._in_use.add(connection)
                 try:
                     yield connection
+                    self._last_progress = time.monotonic()
                 finally:
                     self._give_back(connection, self._idle_writer)
         except FAILURES as error:
             raise translate(error, self._name) from None
         finally:
             lock.release()
+
+    def insist(self, connection: sqlite3.Connection, sql: str) -> None:
+        """Run a statement that needs the write lock, which another process may have."""
+        since, seen = time.monotonic(), None
+        while True:
+            try:
+                connection.execute(sql).fetchall()
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or not self._patience(since):
+                    raise
+            with suppress(sqlite3.OperationalError):
+                # It changes with each commit of another connection.
+                version = connection.execute("PRAGMA data_version").fetchall()
+                if seen not in (None, version):
+                    self._last_progress = time.monotonic()
+                seen = version
+            pause()
+
+    def _patience(self, since: float) -> float:
+        """Seconds left to wait. The timeout is for one writer that is stuck, not for a queue that moves."""
+        return max(0.0, max(since, self._last_progress) + self._timeout - time.monotonic())
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
@@ -94,6 +128,8 @@ class Connections:
         connection = connect(f"{self._path.as_uri()}?mode=rw" if self._path else ":memory:", self._timeout)
         try:
             self._prepare(connection)
+            connection.execute("PRAGMA busy_timeout = 0")
+            self.insist(connection, "PRAGMA journal_mode = WAL")
         except BaseException:
             connection.close()
             raise

@@ -18,7 +18,7 @@ class Sabotage(NamedTuple):
     broken: str
 
 
-_BEGIN = '_insist(connection, "BEGIN IMMEDIATE", self.timeout)'
+_BEGIN = 'self._connections.insist(connection, "BEGIN IMMEDIATE")'
 _YIELD = "\n            yield _Transaction(connection)\n            "
 SABOTAGES = {
     "no transactions": Sabotage(

@@ -3,6 +3,8 @@
 import os
 import sqlite3
 import tempfile
+import threading
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -53,6 +55,31 @@ def test_a_cut_last_page_and_an_undecodable_schema_are_refused(tmp_path, sound, 
     (tmp_path / "store.db").write_bytes(harm(sound))
     with pytest.raises(StoreCorrupt):
         Store(tmp_path / "store.db")
+
+
+def test_the_timeout_is_for_a_stuck_writer_and_not_for_a_queue_that_moves(tmp_path):
+    path = tmp_path / "store.db"
+    with Store(path, timeout=1) as store, closing(sqlite3.connect(path, check_same_thread=False)) as rival:
+        store.add("First.")
+        rival.executescript("CREATE TABLE turns (n); BEGIN IMMEDIATE")
+
+        def take_turns():
+            for _ in range(30):
+                time.sleep(0.05)
+                rival.execute("INSERT INTO turns VALUES (1)")
+                rival.execute("COMMIT")
+                rival.execute("BEGIN IMMEDIATE")
+            rival.execute("COMMIT")
+
+        (thread := threading.Thread(target=take_turns)).start()
+        try:
+            store.add("Second.")
+        finally:
+            thread.join()
+        rival.execute("BEGIN IMMEDIATE")
+        with pytest.raises(StoreLocked):
+            store.add("Third.")
+        assert len(store) == 2
 
 
 def fork_inside_a_call(path):
