@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -130,21 +129,17 @@ class Memories:
 
     def look_ahead(self, records: Sequence[Record]) -> None:
         """Learn at once which of a batch are new. On a server, a look-up is a round trip under the lock."""
-        ids = defaultdict(list)
-        for record in records:
-            if record.id:
-                ids[record.namespace].append(record.id)
-        for namespace, wanted in ids.items():
-            missing = self._missing("id", wanted, "space = ? AND", space_of(namespace))
-            self._absent.update((namespace, memory_id) for memory_id in missing)
-        self._absent |= self._missing("fingerprint", [self._fingerprint(r) for r in records if not r.id])
-
-    def _missing(self, column: str, values: Sequence[Any], within: str = "", *params: str) -> set[Any]:
-        missing = set(values)
-        for marks, batch in batches(values):
-            sql = f"SELECT {column} FROM memories WHERE {within} {column} IN ({marks})"
-            missing.difference_update(value for (value,) in self._tx.all(sql, (*params, *batch)))
-        return missing
+        for _, named in batches([record for record in records if record.id]):
+            # With `id IN (...)`, PostgreSQL may scan the whole namespace.
+            sql = (
+                f"SELECT column1, column2 FROM (VALUES {','.join(['(?, ?)'] * len(named))}) AS wanted "
+                "WHERE (SELECT 1 FROM memories WHERE space = column1 AND id = column2) IS NULL"
+            )
+            rows = self._tx.all(sql, [part for r in named for part in (space_of(r.namespace), r.id)])
+            self._absent.update((space[:-1], memory_id) for space, memory_id in rows)
+        for marks, batch in batches([self._fingerprint(record) for record in records if not record.id]):
+            rows = self._tx.all(f"SELECT fingerprint FROM memories WHERE fingerprint IN ({marks})", batch)
+            self._absent |= set(batch) - {fingerprint for (fingerprint,) in rows}
 
     def find(self, namespace: str, memory_id: str) -> Record | None:
         if (namespace, memory_id) in self._absent:
