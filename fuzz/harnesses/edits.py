@@ -55,6 +55,10 @@ def _check_edit(store: Store, editor: Any, changes: dict[str, Any]) -> None:
     real, shown = _free(store.reveal("note")), _free(store.get("note"))
     hidden = [s for s in SECRETS if s in json.dumps(real) and not find_values(str((shown, changes)), [s])]
 
+    if shown["metadata"].get("password") == marker("credential") and real["metadata"]["password"] in hidden:
+        cleared = store.agent("cleared", namespace="default", clearance=["pii"]).get("note")
+        assert real["metadata"]["password"] not in cleared.text, "one class's clearance shows another's value"
+
     editor.update("note", **shown)
     assert _free(store.reveal("note")) == real, "writing back what was read changed the memory"
 
@@ -81,7 +85,8 @@ def _check_values_kept(real: str, shown: str, edited: str | None, after: dict[st
     if edited is None:
         assert after["text"] == real
         return
-    if _markers_in(edited) == _markers_in(shown):
+    # An edit may put text between two markers that touch, and so split what stood behind them.
+    if _markers_in(edited) == _markers_in(shown) and "][" not in shown:
         behind_markers = [secret for secret in SECRETS if secret in real and secret not in shown]
         whole = [secret for secret in behind_markers if not any(secret[:n] in shown for n in (3, 4))]
         lost = [secret for secret in whole if secret not in after["text"] and secret[-3:] not in shown]

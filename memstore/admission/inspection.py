@@ -112,15 +112,19 @@ def repeats(fields: Mapping[str, Any], values: Iterable[Value]) -> list[Span]:
     if not wanted:
         return []
     all_leaves = leaves(fields)
-    classes: dict[str, list[Value]] = {}
+    haystacks = [leaf.text for leaf in all_leaves]
+    # One search for each class, or a password inside an address would show to a reader cleared for those.
+    by_class: dict[str, dict[str, list[Value]]] = {}
     for value in wanted:
-        classes.setdefault(value.text, []).append(value)
-    texts = list(classes)
-    spans = [
-        Span(all_leaves[leaf].path, start, end, value.sensitivity, value.kind)
-        for leaf, start, end, index in _find_in_each([leaf.text for leaf in all_leaves], texts)
-        for value in classes[texts[index]]
-    ]
+        by_class.setdefault(value.sensitivity, {}).setdefault(value.text, []).append(value)
+    spans = []
+    for by_text in by_class.values():
+        texts = list(by_text)
+        spans += [
+            Span(all_leaves[leaf].path, start, end, value.sensitivity, value.kind)
+            for leaf, start, end, index in _find_in_each(haystacks, texts)
+            for value in by_text[texts[index]]
+        ]
     return spans + _excerpts(all_leaves, wanted)
 
 
