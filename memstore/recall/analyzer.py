@@ -18,10 +18,11 @@ _HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0002fa1f"
 # Thai, Lao, kana, Hangul and Han: written without spaces, or with particles joined to their words.
 _UNSPACED = f"\u0e00-\u0eff\u1100-\u11ff\u3041-\u30fa\u30fc-\u30ff\u3131-\u318e\uac00-\ud7a3{_HAN}"
 _LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])"  # Indic vowel signs are not \w
-_TOKEN = re.compile(rf"[{_UNSPACED}]+|{_LETTER}+(?:(?:\+\+|#)(?!\w))?")
+# Left for `re` to compile when first used: classes this wide take milliseconds, and ASCII needs none of them.
+_TOKEN = rf"[{_UNSPACED}]+|{_LETTER}+(?:(?:\+\+|#)(?!\w))?"
+_ONE_UNSPACED, _ONE_HAN = f"[{_UNSPACED}]", f"[{_HAN}]"
+
 _ASCII_SEPARATORS = "".join(c if c.isalnum() else " " for c in map(chr, range(128)))
-_IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
-_IS_HAN = re.compile(f"[{_HAN}]").match
 _HYPHEN = re.compile(r"(?<=[^\W\d_])[-\u2010](?=[^\W\d_])")
 _COMPOUND = re.compile(r"(?<![^\W\d_])[^\W\d_]+(?:[-\u2010][^\W\d_]+)+")
 _NEGATED_VERB = re.compile(r"\b[A-Za-z]{1,6}n['\u2019]t\b")
@@ -66,7 +67,11 @@ def _fold(text: str) -> str:
 def _tokens(folded: str) -> list[str]:
     if folded.isascii() and "+" not in folded and "#" not in folded:
         return folded.translate(_ASCII_SEPARATORS).split()  # what `_TOKEN` finds, much sooner
-    return _TOKEN.findall(folded)
+    return re.findall(_TOKEN, folded)
+
+
+def _is_unspaced(token: str) -> bool:
+    return not token.isascii() and re.match(_ONE_UNSPACED, token) is not None
 
 
 def _terms(text: str, *, every_character: bool) -> list[int]:
@@ -83,9 +88,9 @@ def _terms(text: str, *, every_character: bool) -> list[int]:
         return [term for term in map(_word_term, tokens) if term is not None]
     terms: list[int] = []
     for token in tokens:
-        if _IS_UNSPACED(token):
+        if _is_unspaced(token):
             # Pairs of characters stand in for words. One Han character is often a word by itself.
-            singles = token if every_character or len(token) == 1 else filter(_IS_HAN, token)
+            singles = token if every_character or len(token) == 1 else re.findall(_ONE_HAN, token)
             pairs = (token[start : start + 2] for start in range(len(token) - 1))
             terms += map(term_hash, [*singles, *pairs])
         elif (term := _word_term(token)) is not None:
@@ -109,7 +114,7 @@ def readings(text: str) -> set[tuple[str, ...]]:
     folded = _fold(text)
     return {
         tuple(
-            unit for token in _tokens(variant) for unit in (token if _IS_UNSPACED(token) else [stem(token)])
+            unit for token in _tokens(variant) for unit in (token if _is_unspaced(token) else [stem(token)])
         )
         for variant in {folded, _HYPHEN.sub("", folded)}
     } - {()}
