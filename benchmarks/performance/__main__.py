@@ -1,0 +1,84 @@
+"""Measure memstore beside its peers, and print the tables. Needs the `benchmarks` extra."""
+
+import argparse
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from benchmarks.performance import quality, scale, speed, tables, workload
+from benchmarks.performance.chart import chart
+
+PAGE = workload.PROJECT / "docs" / "performance.md"
+PARTS = ("speed", "scale", "quality")
+
+
+@contextmanager
+def _step(name: object, cache: Path) -> Iterator[Path]:
+    """A scratch folder on the cache's disk."""
+    print(f"measuring {name}", file=sys.stderr)
+    with tempfile.TemporaryDirectory(dir=cache) as scratch:
+        yield Path(scratch)
+
+
+def _speed(cache: Path, write_docs: bool) -> str:
+    load, rows = os.getloadavg()[0], []
+    for compare in speed.COMPARISONS:
+        with _step(compare.__name__, cache) as scratch:
+            rows += compare(cache, scratch)
+    if write_docs:
+        PAGE.with_suffix(".svg").write_text(chart(rows), "utf-8")
+    return f"{tables.speed(rows)}\n\n{tables.machine(load)}"
+
+
+def _scale(cache: Path) -> str:
+    columns = {}
+    for shape in scale.SHAPES:
+        with _step(shape, cache) as scratch:
+            columns[shape] = scale.measure(shape, cache, scratch)
+    return tables.scale(columns)
+
+
+def _quality(cache: Path) -> str:
+    with _step("quality", cache) as scratch:
+        rows = {name: quality.measure(build, scratch) for name, build in quality.SYSTEMS.items()}
+        return tables.quality(rows, quality.unread_semantic_recall(scratch))
+
+
+def _put_in_docs(part: str, markdown: str) -> None:
+    block = re.compile(rf"(?<=<!-- {part} -->\n).*?(?=<!-- /{part} -->)", re.DOTALL)
+    page, found = block.subn(lambda _: f"\n{markdown}\n\n", PAGE.read_text("utf-8"))
+    if not found:
+        sys.exit(f"{PAGE} has no <!-- {part} --> block")
+    PAGE.write_text(page, "utf-8")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.performance", description=__doc__)
+    parser.add_argument("--only", choices=PARTS, action="append", help="run just this part")
+    parser.add_argument(
+        "--cache", type=Path, metavar="DIR", help="keep the built stores here, and reuse them"
+    )
+    parser.add_argument("--write-docs", action="store_true", help="put the tables and the chart in docs/")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as temporary:
+        cache = options.cache or Path(temporary)
+        cache.mkdir(parents=True, exist_ok=True)
+        for part in options.only or PARTS:
+            if part == "quality" and not workload.conversations():
+                print(f"quality is not measured: it needs LoCoMo in {workload.CORPORA}", file=sys.stderr)
+                continue
+            if part == "speed":
+                markdown = _speed(cache, options.write_docs)
+            else:
+                markdown = _scale(cache) if part == "scale" else _quality(cache)
+            print(markdown, end="\n\n", flush=True)
+            if options.write_docs:
+                _put_in_docs(part, markdown)
+
+
+if __name__ == "__main__":
+    main()
