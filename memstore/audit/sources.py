@@ -121,8 +121,9 @@ def _from_url(argument: str, url: re.Match[str], options: ReadOptions) -> Source
             raise
         raise InvalidInput(f"{scheme}:// sources cannot be read; give a file or a folder") from None
     # The user, the password and the query stay out of every name.
-    database = url[2].rpartition("/")[2] or scheme
-    return Source(f"{scheme}://{url[2]}", database, database, read=lambda _: reader.read(argument, options))
+    place = "" if "@" in argument.partition("?")[2] else url[2]  # that @ may be inside a password
+    database = place.rpartition("/")[2] or scheme
+    return Source(f"{scheme}://{place}", database, database, read=lambda _: reader.read(argument, options))
 
 
 def _identity(path: Path) -> tuple[int, int]:

@@ -4,6 +4,8 @@ import pytest
 
 from tests.postgres.cluster import Cluster
 
+os.environ["LANGSMITH_TRACING"] = "false"
+
 # Without a server there may be no psycopg to import either. In CI its absence fails every test here.
 if not (os.environ.get("MEMSTORE_TEST_POSTGRES") or os.environ.get("CI")):
     collect_ignore_glob = ["test_*.py"]

@@ -1,11 +1,13 @@
 """`memstore admit` on a PostgreSQL database."""
 
 import pytest
+from langgraph.checkpoint.base import empty_checkpoint
+from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.store.postgres import PostgresStore
 
 from memstore import Store
 from tests.at_rest import bytes_at_rest
-from tests.audit.support import ORDINARY, SECRET, TEXTS, admit, audit, exported
+from tests.audit.support import OLD_PASSWORD, OLD_SECRET, ORDINARY, SECRET, TEXTS, admit, audit, exported
 
 
 @pytest.fixture
@@ -28,6 +30,25 @@ def test_a_dry_run_finds_the_secret_and_starts_no_write(cluster, database):
     assert (run.code, run.counts) == (1, {"scanned": 4, "admitted": 3, "refused": 1})
     assert run.findings[0]["classes"] == ["credential"]
     assert cluster.password not in str(run.report)
+
+
+@pytest.mark.parametrize(
+    "state", [OLD_SECRET, [{"role": "user", "content": OLD_SECRET}]], ids=["row", "blob"]
+)
+def test_a_value_that_only_a_checkpoint_holds_is_lingering(cluster, database, state):
+    with PostgresSaver.from_conn_string(cluster.url(database)) as saver:
+        saver.setup()
+        checkpoint = {
+            **empty_checkpoint(),
+            "channel_values": {"said": state},
+            "channel_versions": {"said": "1"},
+        }
+        saver.put({"configurable": {"thread_id": "t", "checkpoint_ns": ""}}, checkpoint, {}, {"said": "1"})
+    assert audit(cluster.url(database)).counts == {"scanned": 4, "admitted": 3, "refused": 1, "lingering": 1}
+
+
+def test_a_malformed_url_is_not_repeated(cluster):
+    assert audit(f"postgresql://127.0.0.1:{cluster.port}/postgres?password=x@{OLD_PASSWORD}").code == 2
 
 
 def test_it_imports_into_a_store_in_the_same_database(cluster, database):

@@ -1,6 +1,6 @@
 """LangGraph's store, and the checkpoints that may share its database."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from memstore.audit.entries import Entry, Passage, Place, Record, Unreadable
@@ -33,24 +33,34 @@ def _read_store(database: Database, table: Table, _: dict[str, Table]) -> Iterat
 
 
 def _read_history(database: Database, table: Table, tables: dict[str, Table]) -> Iterator[Entry]:
-    """Each checkpoint repeats the state before it, so a string is reported where it first appears."""
-    seen: set[int] = set()
     writes = [other for other in tables.values() if other.name == "writes" and other.has("type", "value")]
-    for history, column in [(table, "checkpoint"), *((other, "value") for other in writes)]:
-        for place, row in database.rows(history):
-            try:
-                state = _deserialise(cell_text(row["type"]), row[column])
-            except (ValueError, RecursionError):
-                yield Unreadable(place, "the checkpoint is encrypted, damaged, or in an unknown encoding")
-                continue
-            if column == "checkpoint" and isinstance(state, dict):
-                state = {key: value for key, value in state.items() if key not in _BOOKKEEPING}
-            fresh = []
-            for key, leaf in leaves(state):
-                if hash(leaf) not in seen:
-                    seen.add(hash(leaf))
-                    fresh.append({key: leaf})
-            yield Passage(place, as_text(fresh), lingering=True)
+    yield from history_entries(
+        (place, cell_text(row["type"]), row[column], column == "checkpoint")
+        for history, column in [(table, "checkpoint"), *((other, "value") for other in writes)]
+        for place, row in database.rows(history)
+    )
+
+
+def history_entries(cells: Iterable[tuple[Place, str, object, bool]]) -> Iterator[Entry]:
+    """Takes (place, encoding, data, whether it is a whole checkpoint), from any database.
+
+    Each checkpoint repeats the state before it, so a string is reported where it first appears.
+    """
+    seen: set[int] = set()
+    for place, kind, data, is_checkpoint in cells:
+        try:
+            state = _deserialise(kind, data)
+        except (ValueError, RecursionError):
+            yield Unreadable(place, "the checkpoint is encrypted, damaged, or in an unknown encoding")
+            continue
+        if is_checkpoint and isinstance(state, dict):
+            state = {key: value for key, value in state.items() if key not in _BOOKKEEPING}
+        fresh = []
+        for key, leaf in leaves(state):
+            if hash(leaf) not in seen:
+                seen.add(hash(leaf))
+                fresh.append({key: leaf})
+        yield Passage(place, as_text(fresh), lingering=True)
 
 
 def _deserialise(kind: str, data: object) -> Any:

@@ -1,7 +1,8 @@
-"""A PostgreSQL database: LangGraph's `PostgresStore`, or a memstore. Every transaction is read-only."""
+"""A PostgreSQL database: LangGraph's store and checkpoints, or a memstore. Every transaction is read-only."""
 
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import chain
 from typing import Any, NamedTuple
 
 from memstore.audit.entries import WHOLE_SOURCE, Entry, Note, Place, ReadOptions, Unreadable
@@ -26,7 +27,13 @@ _TABLES = """
         AND nspname !~ '^pg_' AND nspname <> 'information_schema'
     GROUP BY 1, 2 ORDER BY 1, 2
 """
-_ROWS = SQL("SELECT to_jsonb(item) - 'value', value::text FROM {} AS item ORDER BY prefix, key")
+# LangGraph's three kinds of table: the columns that each is known by, and how it is read.
+_STORE = ("prefix", "key", "value")
+_ITEMS = SQL("SELECT to_jsonb(item) - 'value', value::text FROM {} AS item ORDER BY prefix, key")
+_CHECKPOINT = ("thread_id", "checkpoint_id", "checkpoint")
+_CHECKPOINTS = SQL("SELECT 'json', checkpoint::text, true FROM {} ORDER BY thread_id, checkpoint_id")
+_BLOB = ("thread_id", "channel", "type", "blob")
+_BLOBS = SQL("SELECT type, blob, false FROM {} ORDER BY thread_id, channel")
 
 
 class _Table(NamedTuple):
@@ -39,6 +46,10 @@ class _Table(NamedTuple):
 
     def has(self, *columns: str) -> bool:
         return set(columns) <= set(self.columns)
+
+    @property
+    def is_langgraphs(self) -> bool:
+        return any(self.has(*columns) for columns in (_STORE, _CHECKPOINT, _BLOB))
 
 
 def read(url: str, options: ReadOptions) -> Iterator[Entry]:
@@ -69,24 +80,21 @@ def _read_database(
     tables = [_Table(*row) for row in connection.execute(_TABLES)]
     if address.names_schema:
         tables = [table for table in tables if table.schema == address.schema]
-    stores = [t for t in tables if t.has("prefix", "key", "value") and options.allows("langgraph")]
     ours = [table.schema for table in tables if table.name == "memstore_format"]
+    theirs = [table for table in tables if table.is_langgraphs and options.allows("langgraph")]
     if options.tables:
-        stores = [table for table in stores if {table.name, str(table)} & set(options.tables)]
-        if set(options.tables) - {name for table in stores for name in (table.name, str(table))}:
+        theirs = [table for table in theirs if {table.name, str(table)} & set(options.tables)]
+        if set(options.tables) - {name for table in theirs for name in (table.name, str(table))}:
             yield Unreadable(WHOLE_SOURCE, "a table that --table names is not there, or is not LangGraph's")
-    elif not stores and address.schema in ours and options.allows("memstore"):
+    elif not theirs and address.schema in ours and options.allows("memstore"):
         # One source is judged under one set of rules, so a memstore is never read with anything else.
         ours.remove(address.schema)
         yield from _read_own(connection, url, address)
-    elif not stores:
-        yield Unreadable(WHOLE_SOURCE, "found no table of LangGraph's PostgresStore, and no memstore")
-    for table in stores:
-        yield from _read_store(connection, table)
+    elif not theirs:
+        yield Unreadable(WHOLE_SOURCE, "found no table of LangGraph's, and no memstore")
+    yield from _read_tables(connection, theirs)
     for schema in ours:
         yield Note(f"the memstore in the schema `{schema}` was not examined; add ?schema={schema} to the URL")
-    if any(table.has("thread_id", "checkpoint_id") for table in tables):
-        yield Note("LangGraph's checkpoints in this database were not examined, and may hold values")
 
 
 def _read_own(connection: psycopg.Connection[Any], url: str, address: Address) -> Iterator[Entry]:
@@ -97,15 +105,21 @@ def _read_own(connection: psycopg.Connection[Any], url: str, address: Address) -
         yield from own_store.read(url)
 
 
-def _read_store(connection: psycopg.Connection[Any], table: _Table) -> Iterator[Entry]:
-    try:
-        # A savepoint, so that the other tables can still be read; a named cursor, so that rows are streamed.
-        with connection.transaction(), connection.cursor("audit") as cursor:
-            cursor.itersize = 500
-            cursor.execute(_ROWS.format(Identifier(table.schema, table.name)))
-            for number, (row, value) in enumerate(cursor, 1):
-                yield from langgraph.store_entries(
-                    {**row, "value": value}, Place(table=str(table), row=number)
-                )
-    except psycopg.Error as error:
-        yield Unreadable(Place(table=str(table)), _cause(translate(error, "")))
+def _read_tables(connection: psycopg.Connection[Any], tables: list[_Table]) -> Iterator[Entry]:
+    failures: list[Unreadable] = []
+
+    def rows(query: SQL, *columns: str) -> Iterator[tuple[Any, ...]]:
+        for table in (table for table in tables if table.has(*columns)):
+            try:
+                # A savepoint, so that other tables can still be read; a named cursor, to stream the rows.
+                with connection.transaction(), connection.cursor("audit") as cursor:
+                    cursor.execute(query.format(Identifier(table.schema, table.name)))
+                    for number, row in enumerate(cursor, 1):
+                        yield Place(table=str(table), row=number), *row
+            except psycopg.Error as error:
+                failures.append(Unreadable(Place(table=str(table)), _cause(translate(error, ""))))
+
+    for place, row, value in rows(_ITEMS, *_STORE):
+        yield from langgraph.store_entries({**row, "value": value}, place)
+    yield from langgraph.history_entries(chain(rows(_CHECKPOINTS, *_CHECKPOINT), rows(_BLOBS, *_BLOB)))
+    yield from failures
