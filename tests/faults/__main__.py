@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 from tests.faults import crowds, damage, disks, kills
+from tests.faults.report import Report
 
 _ROOMS = [0, 0, *range(5_000, 100_000, 6_500), *range(100_000, 800_000, 50_000)]
 
@@ -33,6 +34,15 @@ PARTS = {
 }
 
 
+def _run(name, scale):
+    with tempfile.TemporaryDirectory(prefix="memstore-faults-") as folder:
+        try:
+            return PARTS[name](Path(folder), lambda count: math.ceil(count * scale))
+        except ChildProcessError as error:
+            print(error, file=sys.stderr)
+            return Report(problems=[f"a child failed: {str(error).splitlines()[-1]}"])
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.faults", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"default: {', '.join(PARTS)}")
@@ -44,8 +54,7 @@ def main():
     failed = False
     for name in names:
         started = time.monotonic()
-        with tempfile.TemporaryDirectory(prefix="memstore-faults-") as folder:
-            report = PARTS[name](Path(folder), lambda count: math.ceil(count * options.scale))
+        report = _run(name, options.scale)
         if report is None:
             print(f"{name}: not run: this user cannot mount one")
             continue
