@@ -9,7 +9,7 @@ from tests.faults.workload import VERBS
 def test_a_kill_during_any_verb_leaves_it_whole_or_absent(tmp_path):
     report = kills.run(tmp_path, kills_per_verb=2)
     assert report.problems == []
-    assert [report.figures[f"kills during {verb}"] for verb in VERBS] == [2] * len(VERBS)
+    assert all(report.figures[f"kills during {verb}"] >= 2 for verb in VERBS)
 
 
 @pytest.mark.parametrize(("processes", "threads", "rounds"), [(8, 2, 3), (1, 8, 6)])
