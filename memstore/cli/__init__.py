@@ -18,6 +18,7 @@ COMMANDS = {
     "admit": ("admit", "admit", "Audit other stores, or import them through the gate."),
     "authorize": ("authority", "authorize", "Decide one tool call."),
     "backup": ("upkeep", "backup", "Copy a live store to a new file."),
+    "check": ("check", "check", "Explain what the gate would do with a text."),
     "compact": ("upkeep", "compact", "Give back the space of erased memories."),
     "configure": ("setup", "configure", "Show or change the mode, rules and detectors."),
     "delegate": ("authority", "delegate", "Pass a grant on, no wider than it is."),
@@ -45,7 +46,7 @@ COMMANDS = {
     "revoke": ("authority", "revoke", "End a grant and its delegates."),
     "role": ("roles", "role", "Hold an agent to a role profile."),
     "rollback": ("lifecycle", "rollback", "Bring back an earlier version of a memory."),
-    "rotate-key": ("upkeep", "rotate_key", "Encrypt sensitive memories under a new key."),
+    "rotate-key": ("upkeep", "rotate_key", "Encrypt the memories under a new key."),
     "rules": ("rules", "rules", "List or test admission rules."),
     "stats": ("upkeep", "stats", "Count what is stored, held, refused and revealed."),
     "update": ("memories", "update", "Change a memory through the gate."),
@@ -97,6 +98,8 @@ def _without_values(error: click.UsageError) -> str:
         r"--?[a-z][a-z_-]{0,30}", error.option_name
     ):
         return "no such option; put `--` before a text that starts with a dash"
+    if message.startswith("No such command") and not re.match(r"No such command '[a-z-]{1,20}'\.", message):
+        return "no such command; `memstore --help` lists them"
     return message
 
 

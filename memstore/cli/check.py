@@ -1,0 +1,91 @@
+"""check"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from memstore.cli.common import (
+    db_option,
+    echo,
+    echo_json,
+    format_option,
+    rules_option,
+    shorten,
+    store_location,
+    text_or_stdin,
+)
+from memstore.cli.decisions import echo_decision
+from memstore.cli.fields import field_options, given_fields
+from memstore.errors import DetectorUnavailable, InvalidInput
+
+if TYPE_CHECKING:
+    from memstore.admission.judge import Judge
+
+
+@click.command()
+@click.argument("text")
+@click.option("--semantic", is_flag=True, help="Also detect with the embedding model.")
+@click.option("--semantic-model", metavar="NAME_OR_FOLDER", help="The same, with the model from here.")
+@rules_option
+@field_options
+@db_option
+@format_option
+def check(
+    text: str,
+    semantic: bool,
+    semantic_model: str | None,
+    rules: tuple[str, ...],
+    db: str | None,
+    output: str,
+    **flags: Any,
+) -> None:
+    """Explain what mode enforce would do with a memory. With - as TEXT, it is read from standard input.
+
+    Nothing is written. The rules are those named, or else the store's, or else the default pack. Exit 1 if
+    the memory would not get in.
+    """
+    from memstore.admission.decision import MARKER, SCHEMA, Mode, Outcome
+    from memstore.admission.parsing import parse_memory
+    from memstore.admission.withholding import withhold
+    from memstore.record import HOST
+
+    judge = _judge(rules, semantic_model or semantic, db)
+    memory = given_fields({**flags, "text": text_or_stdin(text)})
+    verdict = judge.judge(parse_memory(memory, writer=HOST, classes=judge.rulebook.classes), Mode.ENFORCE)
+    decision, record = replace(verdict.decision, id=None), verdict.record
+    if decision.violations and decision.violations[0].rule in (SCHEMA, MARKER):
+        raise InvalidInput(decision.violations[0].message)
+    # Only what holds a value is echoed: otherwise it is the input again, and a miss would be printed.
+    shown = withhold(record.fields, record.spans)["text"] if record.spans else None
+    if output == "json":
+        echo_json({**decision.to_dict(), "shown": shown})
+    else:
+        echo_decision(decision)
+        if shown is not None:
+            echo("  shown:", shorten(shown, 400))
+    if decision.outcome is not Outcome.ADMITTED:
+        click.get_current_context().exit(1)
+
+
+def _judge(rules: tuple[str, ...], semantic: bool | str, db: str | None) -> Judge:
+    from memstore.admission.judge import Judge
+    from memstore.admission.options import semantic_model
+    from memstore.admission.rule_files import read_rules
+    from memstore.admission.rules import Rulebook
+
+    location = store_location(db)
+    if rules or (db is None and location == "memstore.db" and not Path(location).exists()):
+        return Judge(Rulebook(*read_rules(rules)), semantic=semantic_model(semantic))
+
+    from memstore.store.opening import saved_configuration
+
+    saved = saved_configuration(location)
+    if saved.detectors:
+        raise DetectorUnavailable(
+            f"this store needs detectors that only Python can supply: {', '.join(saved.detectors)}"
+        )
+    return Judge(Rulebook(saved.strict, saved.rules), semantic=semantic_model(semantic) or saved.semantic)
