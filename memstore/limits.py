@@ -2,6 +2,7 @@
 
 MAX_MEMORY_BYTES = 1024 * 1024
 MAX_NESTING = 32
+MAX_KEY_CHARS = 1024
 MAX_QUERY_CHARS = 10_000
 MAX_NAME_CHARS = 512
 # Two names must fit in one entry of a PostgreSQL index, which holds 2,704 bytes.

@@ -71,6 +71,18 @@ class Record:
         """Not held, superseded or archived. It may still have expired."""
         return self.hold is None and self.fields.get("status") not in RETIRED_STATUSES
 
-    def is_live(self, now: float) -> bool:
+    @property
+    def is_governing(self) -> bool:
+        """A policy that was in force stays so while it awaits review, or holding it would lift a block."""
+        return self.is_policy and self.hold != "write" and self.fields.get("status") not in RETIRED_STATUSES
+
+    @property
+    def is_withheld_whole(self) -> bool:
+        return any(span.kind == "declared" for span in self.spans)
+
+    def has_expired(self, now: float) -> bool:
         expires_at = self.expires_at
-        return self.is_current and (expires_at is None or now < expires_at)
+        return expires_at is not None and now >= expires_at
+
+    def is_live(self, now: float) -> bool:
+        return self.is_current and not self.has_expired(now)

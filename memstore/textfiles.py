@@ -31,6 +31,8 @@ def read_text(path: Path, max_bytes: int) -> str:
             data = file.read(max_bytes + 1)
     except OSError as error:
         raise InvalidInput(f"{path}: {error.strerror}") from None
+    except ValueError:
+        raise InvalidInput("a path must not hold a NUL character") from None
     if len(data) > max_bytes:
         raise InvalidInput(f"{path}: larger than the limit of {max_bytes:,} bytes")
     return decode_text(data, str(path))

@@ -4,12 +4,14 @@ An edit is made and scanned on the text that its editor can see, and the hidden 
 afterwards. So nothing about the outcome depends on them, and an edit cannot confirm a guess.
 """
 
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
 from memstore.admission import decision as ids
-from memstore.admission.decision import Mode, Outcome, refusal
+from memstore.admission.decision import Mode, Outcome, Violation, refusal
 from memstore.admission.fix import weakened_field
 from memstore.admission.inspection import Value, values_at
 from memstore.admission.judge import Inspection, Judge, Verdict
@@ -18,8 +20,12 @@ from memstore.admission.parsing import parse_memory, plain_fields
 from memstore.admission.withholding import Hole, by_path, cut, mask
 from memstore.classes import by_precedence
 from memstore.errors import InvalidInput
-from memstore.leaves import leaves
+from memstore.leaves import Path, leaves
 from memstore.record import Record, Span
+
+_WITHHELD_WHOLE = Violation(
+    "withheld-whole", "the memory declares a value that no detector locates, so all of its text is withheld"
+)
 
 
 def judge_edit(
@@ -61,9 +67,9 @@ def judge_edit(
     )
     sees_all = by_host or not mode.protective
     known = values_at(stored.fields, stored.spans) if sees_all else _visible_values(stored, clearance)
-    inspection = Inspection(draft) if mode is Mode.OFF else judge.inspect(draft, known)
-    _, spans = unmask(adopted, inspection.record.spans)
-    spans += _spans_of_untouched_leaves(stored, adopted, shown, real)
+    untouched, kept = _untouched_leaves(stored, shown, real, adopted)
+    inspection = Inspection(draft) if mode is Mode.OFF else judge.inspect(draft, known, untouched=untouched)
+    spans = [*unmask(adopted, inspection.record.spans)[1], *kept]
     record = replace(
         inspection.record,
         fields=real,
@@ -73,6 +79,9 @@ def judge_edit(
     verdict = judge.decide(replace(inspection, record=record), mode)
     if stored.classes and mode.protective and not by_host and (field := weakened_field(shown, edited)):
         return verdict.refused(ids.WEAKENS, f"an agent cannot weaken `{field}` of a sensitive memory")
+    if mode.protective and record.is_withheld_whole and not stored.is_withheld_whole:
+        warnings = (*verdict.decision.warnings, _WITHHELD_WHOLE)
+        verdict = replace(verdict, decision=replace(verdict.decision, warnings=warnings))
     if verdict.decision.outcome is Outcome.QUARANTINED:
         return replace(verdict, record=replace(verdict.record, hold=stored.hold or "edit"))
     return verdict
@@ -80,26 +89,43 @@ def judge_edit(
 
 def _visible_values(stored: Record, clearance: Collection[str]) -> list[Value]:
     """The values that a cleared agent has seen, less any stretch inside them that it has not."""
-    visible = [span for span in stored.spans if span.sensitivity in clearance]
     hidden = by_path(span for span in stored.spans if span.sensitivity not in clearance)
+    visible = by_path(span for span in stored.spans if span.sensitivity in clearance)
     values = []
-    for span, value in zip(visible, values_at(stored.fields, visible), strict=True):
-        inside = [
-            other._replace(start=max(other.start - span.start, 0), end=other.end - span.start)
-            for other in hidden.get(span.path, ())
-            if other.start < span.end and span.start < other.end
-        ]
-        values += [value._replace(text=p) for p in cut(value.text, inside) if not isinstance(p, Hole)]
+    for leaf in leaves(stored.fields) if visible else ():
+        starts, ends, at = [], [], 0
+        for piece in cut(leaf.text, hidden.get(leaf.path, ())):
+            if not isinstance(piece, Hole):
+                starts.append(at)
+                ends.append(at + len(piece))
+            at += len(piece.hidden if isinstance(piece, Hole) else piece)
+        for span in visible.get(leaf.path, ()):
+            for stretch in range(bisect_right(ends, span.start), bisect_left(starts, span.end)):
+                seen = leaf.text[max(starts[stretch], span.start) : min(ends[stretch], span.end)]
+                values.append(Value(seen, span.sensitivity, span.kind))
     return values
 
 
-def _spans_of_untouched_leaves(
-    stored: Record, adopted: Mapping[str, Any], shown: Mapping[str, Any], real: Mapping[str, Any]
-) -> list[Span]:
-    def by_real_path(fields: Mapping[str, Any], seen: Mapping[str, Any]) -> dict[Any, tuple[str, str]]:
-        pairs = zip(leaves(fields), leaves(seen), strict=True)
-        return {leaf.path: (leaf.text, view.text) for leaf, view in pairs}
+def _untouched_leaves(
+    stored: Record, shown: Mapping[str, Any], real: Mapping[str, Any], adopted: Mapping[str, Any]
+) -> tuple[set[Path], list[Span]]:
+    """The leaves that the edit left as they were, wherever it moved them, and the spans that they keep.
 
-    # Both forms must be equal: a right guess, written over a marker, equals the stored leaf too.
-    before, after = by_real_path(stored.fields, shown), by_real_path(real, adopted)
-    return [span for span in stored.spans if before[span.path] == after.get(span.path)]
+    They gain none from known values, or the host's next edit would mark the right one of an agent's guesses.
+    """
+    old_spans = by_path(stored.spans)
+    # By both forms: a right guess, written over a marker, equals the stored leaf too.
+    before: dict[tuple[str, str], dict[Span, None]] = defaultdict(dict)
+    for leaf, seen in zip(leaves(stored.fields), leaves(shown), strict=True):
+        before[leaf.text, seen.text].update(
+            (span._replace(path=()), None) for span in old_spans.get(leaf.path, ())
+        )
+    untouched: set[Path] = {("id",), ("namespace",)}
+    if real.get("supersedes") == stored.fields.get("supersedes"):
+        untouched.add(("supersedes",))
+    kept = []
+    for leaf, seen in zip(leaves(real), leaves(adopted), strict=True):
+        if (leaf.text, seen.text) in before:
+            untouched.add(seen.path)
+            kept += [span._replace(path=leaf.path) for span in before[leaf.text, seen.text]]
+    return untouched, kept

@@ -6,7 +6,7 @@ from typing import Any
 from memstore.admission.decision import SCHEMA, Decision, refusal
 from memstore.admission.judge import Judge
 from memstore.admission.options import check_detectors, parse_mode, semantic_model
-from memstore.admission.parsing import parse_memory
+from memstore.admission.parsing import as_batch, parse_memory
 from memstore.admission.rule_files import Rules, read_rules
 from memstore.admission.rules import Rulebook
 from memstore.detect import Detector
@@ -37,7 +37,7 @@ class Gate:
 
     def check_many(self, memories: Iterable[Mapping[str, Any]], *, writer: str = HOST) -> list[Decision]:
         parsed: list[Record | Decision] = []
-        for memory in memories:
+        for memory in as_batch(memories):
             try:
                 parsed.append(parse_memory(memory, writer=writer, classes=self._judge.rulebook.classes))
             except InvalidInput as error:

@@ -28,6 +28,7 @@ from memstore.admission.rules import CheckFailed, Rule, Rulebook
 from memstore.admission.withholding import withhold
 from memstore.classes import by_precedence
 from memstore.detect import Detector, Extent, Finding, Scanner, find_values
+from memstore.leaves import Path
 from memstore.record import HOST, IMPORT, Record, Span
 
 # A name is withheld only for a value long enough not to be there by chance.
@@ -98,9 +99,14 @@ class Judge:
         return str(withhold(inspection.record.fields, inspection.record.spans)["text"])
 
     def inspect(
-        self, record: Record, known: Iterable[Value] = (), *, text_findings: list[Finding] | None = None
+        self,
+        record: Record,
+        known: Iterable[Value] = (),
+        *,
+        untouched: Collection[Path] = (),
+        text_findings: list[Finding] | None = None,
     ) -> Inspection:
-        """Add to the record's classes and spans. `known` values are withheld wherever they stand."""
+        """Add to the record's classes and spans. `known` values are sought in all but `untouched` places."""
         try:
             found = detect(self._scanner, record, text_findings)
             in_names = self._name_findings(record)
@@ -115,7 +121,8 @@ class Judge:
         # tell an agent which of the guesses that it has added since is right.
         earlier = set(record.spans)
         fresh = [span for span in spans_of(found) if span not in earlier]
-        spans = [*record.spans, *fresh, *repeats(record.fields, known)]
+        again = (span for span in repeats(record.fields, known) if span.path not in untouched)
+        spans = [*record.spans, *fresh, *again]
         whole = whole_field_spans(
             record.fields, self._unlocated(record, [*spans, *hidden_spans(record.fields)])
         )
@@ -123,6 +130,7 @@ class Judge:
         values = values_at(record.fields, fresh)
         spans += [*fresh, *repeats(record.fields, values)]
         in_names += self._values_in_names(record, values)
+        in_names += [f for f in self._values_in_names(record, known) if (f.field,) not in untouched]
         classes.update((span.sensitivity for span in spans), (finding.sensitivity for finding in in_names))
         return Inspection(
             replace(record, classes=by_precedence(classes), spans=tuple(dict.fromkeys(spans))),
@@ -148,7 +156,12 @@ class Judge:
         ]
 
     def _values_in_names(self, record: Record, values: Iterable[Value]) -> list[Finding]:
-        exact = [v for v in values if v.kind == "value" and len(v.text) >= _SHORTEST_VALUE_IN_NAME]
+        exact = [
+            value
+            for value in values
+            if (value.kind == "value" or value.text == record.fields["text"])
+            and len(value.text) >= _SHORTEST_VALUE_IN_NAME
+        ]
         texts = [value.text for value in exact]
         return [
             Finding("repeated-value", exact[index].sensitivity, (start, end), field=field)

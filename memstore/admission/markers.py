@@ -1,14 +1,18 @@
 """Put values back behind the markers that an edit hands back, so that read-modify-write destroys none."""
 
 import json
-from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from itertools import count
+from typing import Any, NamedTuple, TypeVar
 
+from memstore.admission.pairing import keeps_order, pair, words
 from memstore.admission.withholding import Hole, Masked, by_path
 from memstore.classes import MARKER
 from memstore.leaves import Leaf, leaves, map_leaves
 from memstore.record import Span
+
+T = TypeVar("T")
+_as_json = json.JSONEncoder(sort_keys=True, ensure_ascii=False).encode
 
 _CONTEXT_CHARS = 200
 
@@ -47,17 +51,20 @@ class Markers:
         if isinstance(new, dict) and isinstance(old, dict):
             keys = {key: key for key in old}
             return {
-                self._adopt(key, keys.get(key), field): self._adopt(value, old.get(key), field)
+                _clear_of(self._adopt(key, keys.get(key), field), new): self._adopt(
+                    value, old.get(key), field
+                )
                 for key, value in new.items()
             }
         if isinstance(new, list) and isinstance(old, list):
             new_at, old_at = ([i for i, x in enumerate(items) if self._has_marker(x)] for items in (new, old))
             tests: list[Callable[[Any], Hashable]] = [
-                lambda item: json.dumps(item, sort_keys=True),
+                _as_json,
                 lambda item: (isinstance(item, dict), isinstance(item, list)),
             ]
-            pairs = _pair([new[i] for i in new_at], [old[i] for i in old_at], tests, field)
-            partners = dict(zip(new_at, pairs, strict=True))
+            in_order = keeps_order(_as_json(old), _as_json(new))
+            pairs = pair([new[i] for i in new_at], [old[i] for i in old_at], tests, in_order=in_order)
+            partners = dict(zip(new_at, _paired(pairs, field), strict=True))
             return [self._adopt(item, partners.get(index), field) for index, item in enumerate(new)]
         if isinstance(new, str) and new == old:
             return old
@@ -73,24 +80,28 @@ class Markers:
         return isinstance(node, str) and bool(self._find(node))
 
     def _adopt_text(self, new: str, old: Masked, field: str) -> Masked:
-        old_places, offset = [], 0
+        old_holes: dict[int, Hole] = {}
+        offset = 0
         for piece in old.pieces:
             length = len(piece.marker if isinstance(piece, Hole) else piece)
             if isinstance(piece, Hole):
-                old_places.append(_Place.at(old, offset, offset + length, piece))
+                old_holes[offset] = piece
             offset += length
+        old_places = [_Place.at(old, start, start + len(hole.marker)) for start, hole in old_holes.items()]
         found = self._find(new)
         tests: list[Callable[[_Place], Hashable]] = [
             lambda place: (place.marker, place.before, place.after),
-            lambda place: (place.marker, place.before),
-            lambda place: (place.marker, tuple(place.before.split()[-3:])),
+            lambda place: (place.marker, place.line_above, place.before, place.after),
+            lambda place: (place.marker, *words(place.before)),
+            lambda place: (place.marker, *words(place.before)[-3:]),
             lambda place: place.marker,
         ]
-        partners = _pair([_Place.at(new, *span) for span in found], old_places, tests, field)
+        places = [_Place.at(new, *span) for span in found]
+        partners = _paired(pair(places, old_places, tests, in_order=keeps_order(old, new)), field)
         pieces: list[str | Hole] = []
         done = 0
         for (start, end), partner in zip(found, partners, strict=True):
-            pieces += [new[done:start], partner.hole]
+            pieces += [new[done:start], old_holes[partner.start]]
             done = end
         return Masked([*pieces, new[done:]])
 
@@ -98,37 +109,37 @@ class Markers:
 class _Place(NamedTuple):
     """A marker with the rest of its line, by which it is recognised after lines have moved."""
 
+    start: int
     marker: str
+    line_above: str
     before: str
     after: str
-    hole: Hole | None
 
     @classmethod
-    def at(cls, text: str, start: int, end: int, hole: Hole | None = None) -> "_Place":
-        before = text[max(0, start - _CONTEXT_CHARS) : start].rpartition("\n")[2]
-        return cls(text[start:end], before, text[end : end + _CONTEXT_CHARS].partition("\n")[0], hole)
+    def at(cls, text: str, start: int, end: int) -> "_Place":
+        above, _, before = text[max(0, start - _CONTEXT_CHARS) : start].rpartition("\n")
+        after = text[end : end + _CONTEXT_CHARS].partition("\n")[0]
+        return cls(start, text[start:end], above.rstrip().rpartition("\n")[2], before, after)
 
 
-def _pair(
-    new: Sequence[Any], old: Sequence[Any], tests: Iterable[Callable[[Any], Hashable]], field: str
-) -> list[Any]:
-    """Match each new item to an old one, by the most exact test that leaves no doubt."""
-    partners: dict[int, int] = {}
-    for test in tests:
-        taken = set(partners.values())
-        groups: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
-        for index, item in enumerate(new):
-            if index not in partners:
-                groups[test(item)][0].append(index)
-        for index, item in enumerate(old):
-            if index not in taken:
-                groups[test(item)][1].append(index)
-        for new_group, old_group in groups.values():
-            if len(new_group) == len(old_group):
-                partners.update(zip(new_group, old_group, strict=True))
-    if len(partners) < len(new):
+def _paired(partners: list[T] | None, field: str) -> list[T]:
+    if partners is None:
         raise StrayMarker(field)
-    return [old[partners[index]] for index in range(len(new))]
+    return partners
+
+
+def _clear_of(key: str, others: Collection[str]) -> str:
+    """A withheld key, padded if the edit adds the same one in the open: a clash would confirm a guess."""
+    if not isinstance(key, Masked) or key.original not in others:
+        return key
+    pieces = list(key.pieces)
+    at, hole = next((at, piece) for at, piece in enumerate(pieces) if isinstance(piece, Hole))
+    real = str(key.original)
+    end = sum(len(str(piece)) for piece in pieces[:at]) + len(hole.hidden)
+    padding = next(" " * n for n in count(1) if real[:end] + " " * n + real[end:] not in others)
+    spans = tuple(span._replace(end=len(hole.hidden + padding)) for span in hole.spans)
+    pieces[at] = Hole(hole.marker, hole.hidden + padding, spans)
+    return Masked(pieces, real[:end] + padding + real[end:])
 
 
 def hidden_spans(fields: Mapping[str, Any]) -> list[Span]:

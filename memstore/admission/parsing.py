@@ -1,7 +1,7 @@
 """Turn what a writer gave into a record in canonical form, or say what is wrong with it."""
 
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import date
 from functools import cache
 from typing import Any
@@ -11,7 +11,7 @@ from memstore.admission.schema import compile_schema, explain, load_schema, sugg
 from memstore.classes import ORDINARY
 from memstore.errors import InvalidInput
 from memstore.leaves import TERM_LISTS
-from memstore.limits import MAX_MEMORY_BYTES, MAX_NESTING
+from memstore.limits import MAX_KEY_CHARS, MAX_MEMORY_BYTES, MAX_NESTING
 from memstore.namespaces import DEFAULT, check_name, check_namespace
 from memstore.record import Record
 from memstore.times import format_time, parse_time
@@ -57,6 +57,12 @@ def parse_memory(
         raise InvalidInput("a memory cannot supersede itself")
     namespace = check_namespace(given["namespace"]) if "namespace" in given else namespace
     return Record(namespace, given.get("id", ""), canonical(given), writer)
+
+
+def as_batch(memories: object) -> list[Any]:
+    if isinstance(memories, Mapping | str | bytes) or not isinstance(memories, Iterable):
+        raise InvalidInput("the records must be a list of memories")
+    return list(memories)
 
 
 def canonical(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -115,7 +121,7 @@ class _PlainCopier:
             self.spend(len(encoded) - len(value))
         return str.__str__(value)  # a plain string, also from an enum member
 
-    def copy(self, node: object, depth: int, place: str) -> Any:
+    def copy(self, node: object, depth: int, place: str, key_chars: int = 0) -> Any:
         if isinstance(node, str):
             return self.text(node, place)
         self.spend(4)
@@ -132,11 +138,16 @@ class _PlainCopier:
         if depth > MAX_NESTING:
             raise InvalidInput(f"{place} is nested deeper than the limit of {MAX_NESTING} levels")
         if not isinstance(node, Mapping):
-            return [self.copy(item, depth + 1, place) for item in node]
+            return [self.copy(item, depth + 1, place, key_chars) for item in node]
         copied = {}
         for key, value in node.items():
             if not isinstance(key, str):
                 raise InvalidInput(f"{place} has a key that is not a string")
             inner = f"`{key}`" if depth == 0 and key in _known() else place
-            copied[self.text(key, place)] = self.copy(value, depth + 1, inner)
+            # Each withheld value is stored with the keys above it, so their length multiplies.
+            if key_chars + len(key) > MAX_KEY_CHARS:
+                raise InvalidInput(
+                    f"{place} has keys longer together than the limit of {MAX_KEY_CHARS:,} characters"
+                )
+            copied[self.text(key, place)] = self.copy(value, depth + 1, inner, key_chars + len(key))
         return copied

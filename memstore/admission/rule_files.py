@@ -55,7 +55,7 @@ def _read_source(source: object) -> Iterator[tuple[str, Any]]:
     if not isinstance(source, str | os.PathLike):
         raise ConfigurationError("rules must be `strict`, a path, a rule, or a list of those")
     path = Path(source).expanduser()
-    if not path.exists():
+    if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises on a name that is too long
         raise ConfigurationError(f"{path}: no such rule file or folder (the packs are {', '.join(PACKS)})")
     files = [path]
     if path.is_dir():

@@ -79,7 +79,7 @@ def given_fields(flags: Mapping[str, Any]) -> dict[str, Any]:
 
 def as_changes(fields: dict[str, Any]) -> dict[str, Any]:
     """Fields to pass as keywords beside an id, without colliding with the verb's own arguments."""
-    for name in ("id", "namespace", "expected_version", "self"):
+    for name in ("id", "namespace", "expected_version"):
         if name in fields:
             raise InvalidInput(f"`{name}` cannot be changed")
     return fields

@@ -154,10 +154,10 @@ def keygen(file: Path, output: str) -> None:
 @db_option
 @format_option
 def rotate_key(new_key_file: Path, db: str | None, output: str) -> None:
-    """Encrypt the sensitive memories under a new key, or for the first time.
+    """Encrypt the memories under a new key, or for the first time.
 
     The current key, if there is one, comes from MEMSTORE_KEY or MEMSTORE_KEY_FILE.
     """
     with open_store(db) as store:
         count = store.rotate_key(new_key_file)
-    _done(output, f"{count} sensitive memories are under the new key", encrypted=count)
+    _done(output, f"{count} memories are under the new key", encrypted=count)

@@ -28,9 +28,10 @@ class Contents:
         """Row numbers only grow, and none is used twice."""
         return self._last_doc + 1
 
-    def put(self, data: bytes, *, sensitive: bool) -> int:
+    def put(self, data: bytes) -> int:
         doc = self._last_doc = self.next_doc
-        if sensitive and self._cipher:
+        # Ordinary memories too: one may turn out sensitive later, or hold what no detector found.
+        if self._cipher:
             body = _SEALED + self._cipher.seal(data, b"%d" % doc)
         else:
             # SQLite has no checksums, and a flipped bit in a span would show a value.
@@ -54,7 +55,11 @@ class Contents:
             if body[:1] == _SEALED and self._cipher:
                 return self._cipher.open(body[1:], b"%d" % doc)
             checksum, data = body[1 : 1 + _CHECKSUM_BYTES], body[1 + _CHECKSUM_BYTES :]
-            if body[:1] == _PLAIN and checksum == zlib.crc32(data).to_bytes(_CHECKSUM_BYTES):
+            if (
+                body[:1] == _PLAIN
+                and not self._cipher
+                and checksum == zlib.crc32(data).to_bytes(_CHECKSUM_BYTES)
+            ):
                 return data
         raise StoreCorrupt(f"row {doc} of the contents is missing or corrupt; run `memstore verify`")
 

@@ -257,7 +257,7 @@ class Memories:
     def _put(self, record: Record, ref: int) -> Saved:
         record = replace(record, ref=ref, salt=os.urandom(16).hex(), doc=self._contents.next_doc)
         data = encode(record)
-        self._contents.put(data, sensitive=bool(record.classes))
+        self._contents.put(data)
         return Saved(record, digest_of(data))
 
     def _write(self, sql: str, record: Record, ref: int, ungated: bool) -> Saved:
@@ -289,6 +289,10 @@ def _astray() -> StoreCorrupt:
     return StoreCorrupt("a memory's row does not match its contents; run `memstore verify`")
 
 
+def comparable(record: Record) -> str:
+    """The fields as JSON, since Python holds 1, 1.0 and True equal."""
+    return _sorted_json(record.fields)
+
+
 def same_fields(one: Record, other: Record) -> bool:
-    # As JSON, since Python holds 1, 1.0 and True equal.
-    return _sorted_json(one.fields) == _sorted_json(other.fields)
+    return comparable(one) == comparable(other)

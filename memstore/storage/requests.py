@@ -45,7 +45,7 @@ class Requests:
     ) -> None:
         salt = os.urandom(16)
         digest = _digest(salt, hashlib.sha256(call).digest())
-        docs = self._contents.put(salt, sensitive=True), self._contents.put(call, sensitive=True)
+        docs = self._contents.put(salt), self._contents.put(call)
         self._insert(RequestRow(request_id, agent_id, namespace, "pending", now, until, digest, *docs, None))
 
     def get(self, request_id: str) -> RequestRow | None:
@@ -84,7 +84,7 @@ class Requests:
         """Move every request's contents to rows under another key."""
         for row in self._select("1 = 1"):
             old = [doc for doc in (row.salt_doc, row.call_doc) if doc]
-            new = [into.put(data, sensitive=True) for data in self._contents.get_many(old)]
+            new = [into.put(data) for data in self._contents.get_many(old)]
             self._contents.erase(old)
             self._replace(row._replace(salt_doc=new[0], call_doc=new[1] if row.call_doc else None))
 

@@ -7,7 +7,7 @@ from memstore.admission import decision as ids
 from memstore.admission.decision import Decision, Mode, Outcome, refusal
 from memstore.admission.judge import Judge, Verdict
 from memstore.admission.markers import Markers, StrayMarker
-from memstore.admission.parsing import parse_memory
+from memstore.admission.parsing import as_batch, parse_memory
 from memstore.errors import DetectorUnavailable, InvalidInput
 from memstore.namespaces import contains
 from memstore.record import HOST, Record
@@ -32,9 +32,7 @@ def admit_batch(
     detail: Mapping[str, Any] | None = None,
 ) -> list[Decision]:
     """Judge outside the write lock, then save in one transaction if the rules are still the same."""
-    if isinstance(items, Mapping | str | bytes) or not isinstance(items, Iterable):
-        raise InvalidInput("the records must be a list of memories")
-    items = list(items)
+    items = as_batch(items)
     while True:
         configuration = engine.configuration
         mode = principal.mode or configuration.mode
@@ -103,17 +101,17 @@ def place_new(saver: Saver, principal: Principal, verdict: Verdict, *, keep_time
     record, session = verdict.record, saver.session
     if verdict.decision.outcome is Outcome.REFUSED:
         return saver.save(verdict)
-    if record.id:
-        taken = session.memories.find(record.namespace, record.id)
-        candidates = [taken] if taken and same_fields(taken, record) else []
-    else:
-        taken, candidates = None, session.memories.with_same_fields(record)
     sees_all = principal.is_host or not session.mode_for(principal).protective
-    for original in candidates:
-        # To be told "duplicate" of something withheld would confirm a guess.
-        visible = sees_all or all(span.sensitivity in principal.clearance for span in original.spans)
-        if visible and _stands_for(original, record):
-            return saver.note_duplicate(verdict, original)
+
+    def is_visible(memory: Record) -> bool:
+        return sees_all or all(span.sensitivity in principal.clearance for span in memory.spans)
+
+    taken = session.memories.find(record.namespace, record.id) if record.id else None
+    # To be told "duplicate" of something withheld would confirm a guess.
+    if is_visible(record):
+        for original in filter(None, [taken]) if record.id else session.memories.with_same_fields(record):
+            if is_visible(original) and same_fields(original, record) and _stands_for(original, record):
+                return saver.note_duplicate(verdict, original)
     if taken:
         return saver.save(verdict.refused(ids.ID_TAKEN, "a memory already has this id; `update` changes one"))
     return saver.save(verdict, keep_times=keep_times)

@@ -24,7 +24,7 @@ class Handle:
     _engine: Engine
     _principal: Principal
 
-    def add(self, text: str, **fields: Any) -> Decision:
+    def add(self, /, text: str, **fields: Any) -> Decision:
         """Store one memory, or raise `AdmissionRefused`."""
         from memstore.store.saving import raise_if_refused
 
@@ -47,7 +47,7 @@ class Handle:
         return reading.get(self._engine, self._principal, id, namespace)
 
     def update(
-        self, id: str, *, namespace: str | None = None, expected_version: int | None = None, **fields: Any
+        self, /, id: str, *, namespace: str | None = None, expected_version: int | None = None, **fields: Any
     ) -> Decision:
         """Replace the given fields, through the gate. None resets one; a marker handed back keeps its value."""
         from memstore.store.editing import update

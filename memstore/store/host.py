@@ -66,7 +66,7 @@ class Store(HostLifecycle, HostAuthority):
         """A handle confined to a namespace, by default `agents/<name>`. It sees cleared classes' values."""
         if check_name(name, "an agent's name") in (HOST, IMPORT) or "/" in name:
             raise ConfigurationError(f"an agent's name cannot be `{HOST}` or `{IMPORT}`, or hold a `/`")
-        cleared = frozenset([clearance] if isinstance(clearance, str) else clearance)
+        cleared = frozenset([clearance] if isinstance(clearance, str) else clearance or ())
         if not cleared.issubset(self._engine.configuration.classes):
             with self._engine.reading() as session:
                 if not cleared.issubset(known := session.configuration.classes):
@@ -105,7 +105,7 @@ class Store(HostLifecycle, HostAuthority):
         return self.configure()
 
     def rotate_key(self, new_key: Key) -> int:
-        """Encrypt the sensitive memories under a new key, or for the first time. Returns their number."""
+        """Encrypt the memories under a new key, or for the first time. Returns their number."""
         from memstore.store.rescanning import rotate_key
 
         return rotate_key(self._engine, Cipher(read_key(new_key)))

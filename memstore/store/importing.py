@@ -10,12 +10,12 @@ from memstore.admission import decision as ids
 from memstore.admission.decision import Decision, Mode, Outcome, Violation, refusal
 from memstore.admission.judge import Judge, Verdict
 from memstore.admission.parsing import parse_memory
-from memstore.classes import CLASS_NAME, by_precedence
+from memstore.classes import CLASS_NAME, MARKER, by_precedence
 from memstore.errors import InvalidInput
 from memstore.leaves import leaves
 from memstore.namespaces import check_name
 from memstore.record import HOST, IMPORT, Record, Span, Waiver
-from memstore.storage.memories import same_fields
+from memstore.storage.memories import comparable
 from memstore.store.adding import admit_batch, place_new
 from memstore.store.engine import Engine
 from memstore.store.exporting import STORE_KEY
@@ -30,6 +30,7 @@ _UNTRUSTED_POLICY = Violation(
 
 def import_many(engine: Engine, records: Iterable[Any], mode: Mode | None, trusted: bool) -> list[Decision]:
     principal = Principal(mode=mode)
+    histories: dict[int, set[str]] = {}
 
     def parse(item: object, judge: Judge, _: Mode) -> Record | Decision:
         try:
@@ -43,7 +44,7 @@ def import_many(engine: Engine, records: Iterable[Any], mode: Mode | None, trust
         records,
         event="import",
         parse=parse,
-        place=lambda saver, judge, verdict: _place(saver, judge, principal, verdict),
+        place=lambda saver, judge, verdict: _place(saver, judge, principal, verdict, histories),
     )
 
 
@@ -99,7 +100,10 @@ def _with_exported_state(record: Record, known: Mapping[str, Any], trusted: bool
     )
 
 
-def _place(saver: Saver, judge: Judge, principal: Principal, verdict: Verdict) -> Decision:
+def _place(
+    saver: Saver, judge: Judge, principal: Principal, verdict: Verdict, histories: dict[int, set[str]]
+) -> Decision:
+    """`histories` remembers the versions already read, for a source that repeats one id many times."""
     record, decision = verdict.record, verdict.decision
     if record.hold:
         # What awaited review where it came from awaits it here, whatever the mode.
@@ -115,14 +119,19 @@ def _place(saver: Saver, judge: Judge, principal: Principal, verdict: Verdict) -
         return place_new(saver, principal, verdict, keep_times=True)
 
     forms = [record, judge.repaired(record)] if record.classes else [record]
-    seen = any(
-        same_fields(past, form) for past in (stored, *memories.past_versions(stored)) for form in forms
-    )
+    if stored.ref not in histories:
+        histories[stored.ref] = set(map(comparable, memories.past_versions(stored)))
+    histories[stored.ref].add(comparable(stored))
+    seen = any(comparable(form) in histories[stored.ref] for form in forms)
     gains = (stored.hold and not record.hold) or (record.is_policy and not stored.is_policy)
     if seen and not (gains and stored.writer == IMPORT):
         return saver.note_duplicate(verdict, stored)
     if stored.writer not in (IMPORT, record.writer):
         return saver.save(verdict.refused(ids.ID_TAKEN, "a memory that was not imported already has this id"))
+    if stored.spans and any(MARKER.search(leaf.text) for leaf in leaves(record.fields)):
+        return saver.save(
+            verdict.refused(ids.MARKER, "a withheld marker would replace a stored value; use `update`")
+        )
     if record.hold:
         verdict = replace(verdict, record=replace(record, hold=stored.hold or "edit"))
     return saver.save(verdict, stored, keep_times=True)

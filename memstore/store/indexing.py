@@ -68,18 +68,16 @@ class IndexWriter:
         self._removed: dict[str, set[int]] = defaultdict(set)
 
     def add(self, record: Record, *, gated: bool) -> None:
-        if not record.is_current:
-            return
-        terms = memory_terms(searchable_text(record, gated=gated))
-        packed = struct.pack(f"<{len(terms)}q", *terms)
-        self._added[record.namespace][record.doc] = (record.doc, record.expires_at, packed)
-        if record.is_policy:
-            self._tables.add_policy(
-                record.namespace, record.doc, policy_keys(record.fields.get("governs", {}))
-            )
+        if record.is_current:
+            terms = memory_terms(searchable_text(record, gated=gated))
+            packed = struct.pack(f"<{len(terms)}q", *terms)
+            self._added[record.namespace][record.doc] = (record.doc, record.expires_at, packed)
+        if record.is_governing:
+            keys = policy_keys(record.fields.get("governs", {}))
+            self._tables.add_policy(record.namespace, record.doc, keys)
 
     def remove(self, record: Record) -> None:
-        if record.is_current:
+        if record.is_current or record.is_governing:
             self._added[record.namespace].pop(record.doc, None)
             self._removed[record.namespace].add(record.doc)
 

@@ -38,7 +38,7 @@ class HostLifecycle(Handle):
         return held(self._engine, self._principal.resolve_tree(namespace), check_count(limit, "limit"))
 
     def approve(
-        self, id: str, *, namespace: str | None = None, expected_version: int | None = None, **edits: Any
+        self, /, id: str, *, namespace: str | None = None, expected_version: int | None = None, **edits: Any
     ) -> Decision:
         """Release a held memory through the gate: with these edits, or with its fix if there are none."""
         from memstore.store.review import approve

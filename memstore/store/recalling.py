@@ -1,7 +1,9 @@
 """Recall: rank by relevance, look policies up by scope, and withhold."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+from memstore.actions import self_described_action
 from memstore.admission.decision import Mode
 from memstore.classes import by_precedence
 from memstore.errors import InvalidInput, StoreCorrupt
@@ -40,10 +42,18 @@ def covering_policies(session: Session, namespace: str, text: str) -> list[Recor
         is_related = contains(namespace, policy.namespace) or contains(policy.namespace, namespace)
         _check_index(is_related and policy.is_policy and "governs" in policy.fields)
     return [
-        policy
+        _without_content(policy) if policy.hold else policy
         for policy in filed
-        if policy.is_live(session.now) and scope.is_covered_by(policy.fields["governs"])
+        if policy.is_governing
+        and not policy.has_expired(session.now)
+        and scope.is_covered_by(policy.fields["governs"])
     ]
+
+
+def _without_content(policy: Record) -> Record:
+    """A held policy still restricts, but what it says is not recalled."""
+    hint = self_described_action(policy.fields).value
+    return replace(policy, fields={"text": "[held for review]", "allowed_action_hint": hint}, spans=())
 
 
 def recall(engine: Engine, principal: Principal, query: str, k: int, namespace: str | None) -> Recall:

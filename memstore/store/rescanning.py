@@ -85,7 +85,7 @@ def _rescan(session: Session, judge: Judge, mode: Mode) -> Rescan:
 
 
 def rotate_key(engine: Engine, cipher: Cipher) -> int:
-    """Rewrite every memory under a new key, and return how many of them are sensitive."""
+    """Rewrite every memory under a new key, and return their number."""
     engine.ciphers[cipher.key_id] = cipher
     with engine.writing() as old:
         configuration = replace(old.configuration, key_id=cipher.key_id)
@@ -99,7 +99,7 @@ def rotate_key(engine: Engine, cipher: Cipher) -> int:
             for stored in page:
                 record = _move(old, new, stored, gated)
                 new.index.add(record, gated=gated)
-                sealed += bool(record.classes)
+            sealed += len(page)
             new.index.flush()
         reseal_requests(old, new)
     _compact_if_possible(engine)

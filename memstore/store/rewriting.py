@@ -165,7 +165,7 @@ class _Changes:
         if not may_change(self._agent.name, stored):
             return Verdict(_HOST_OWNED, stored)
         verdict = self._edit(stored, fields)
-        if _withheld_whole(verdict.record) and not _withheld_whole(stored):
+        if verdict.record.is_withheld_whole and not stored.is_withheld_whole:
             # A repair declares the class of the value that it found. With that value gone, the label would
             # hide all the ordinary content that is left. The class and the restrictions stay without it.
             unlabelled = canonical({**stored.fields, "resource_sensitivity": None})
@@ -217,7 +217,3 @@ class _Changes:
             Saver(self._session, event, self._agent.name, self._mode).save(verdict, previous)
             for event, verdict, previous in refused or self._writes
         ]
-
-
-def _withheld_whole(record: Record) -> bool:
-    return any(span.kind == "declared" for span in record.spans)

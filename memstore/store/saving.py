@@ -8,13 +8,11 @@ from typing import Any
 
 from memstore.admission import decision as ids
 from memstore.admission.decision import Decision, Mode, Outcome, Violation
-from memstore.admission.inspection import values_at, with_values
 from memstore.admission.judge import Verdict
 from memstore.admission.parsing import canonical
 from memstore.errors import AdmissionRefused, InvalidMemory
 from memstore.limits import MAX_PINNED
 from memstore.record import HOST, Record
-from memstore.store.amending import Amendment
 from memstore.store.session import Session
 
 # Consonants only: a generated id is never a word, and never looks like a number that a detector wants.
@@ -89,7 +87,9 @@ class Saver:
         """In a batch, a memory may come before the one that it replaces."""
         if _NOTHING_SUPERSEDED not in decision.warnings:
             return decision
-        target = self._superseded_by(record, None)
+        # Read again, since a later memory of the batch may have superseded this one.
+        stored = self.session.memories.find(record.namespace, str(decision.id))
+        target = self._superseded_by(stored, None) if stored else None
         if target is None or not may_change(record.writer, target):
             return decision
         self._retire(target)
@@ -107,7 +107,9 @@ class Saver:
         if "pinned" in record.fields and record.is_live(self.session.now):
             leaving = (record.id, target and target.id)
             pinned = self.session.memories.pinned(record.namespace, self.session.now)
-            if sum(other.id not in leaving for other in pinned) >= MAX_PINNED:
+            # Counted apart, so that agents cannot use up the host's share.
+            peers = [other for other in pinned if (other.writer == HOST) == (record.writer == HOST)]
+            if sum(other.id not in leaving for other in peers) >= MAX_PINNED:
                 return verdict.refused(
                     ids.PINNED_LIMIT, f"a namespace holds at most {MAX_PINNED} pinned memories"
                 )
@@ -145,19 +147,7 @@ class Saver:
         session.index.add(record, gated=self._mode.protective)
         detail["digests"] = {record.version: digest}
         session.note(event, self._actor, record, outcome=outcome, changed=True, detail=detail)
-        if previous and record.spans and not previous.spans:
-            self._mark_history(record)
         return record
-
-    def _mark_history(self, record: Record) -> None:
-        """A value that has only now been declared may stand in earlier versions, unsealed."""
-        values = values_at(record.fields, record.spans)
-        amendment = Amendment(self.session)
-        for past in self.session.memories.past_versions(record):
-            if (marked := with_values(past, values)) != past:
-                amendment.past(marked)
-        if amendment.digests:
-            self.session.note("amend", self._actor, record, changed=True, detail=amendment.detail())
 
 
 def _starts_superseding(record: Record, previous: Record | None) -> bool:

@@ -106,11 +106,12 @@ class _Check:
             record = self._read(doc, logged.pop(max(logged)))
             if record is None or derived_columns(record) != columns:
                 yield f"memory number {ref} was changed around the gate, or is damaged"
-            elif record.is_current:
+                continue
+            if record.is_current:
                 self._searchable.add((record.namespace, doc))
-                if record.is_policy:
-                    keys = policy_keys(record.fields.get("governs", {}))
-                    self._policy_rows.update((key, space_of(record.namespace), doc) for key in keys)
+            if record.is_governing:
+                keys = policy_keys(record.fields.get("governs", {}))
+                self._policy_rows.update((key, space_of(record.namespace), doc) for key in keys)
         for ref, version, doc in self._session.memories.raw_past_rows():
             if self._read(doc, self._logged.get(ref, {}).pop(version, None)) is None:
                 yield f"version {version} of memory number {ref} was changed or inserted around the gate"

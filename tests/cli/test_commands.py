@@ -146,6 +146,7 @@ def test_keys_backups_and_compaction(run, monkeypatch):
         (["forget"], "give one of"),
         (["forget", "--all"], "give one of"),
         (["configure", "--rules", "absent.yaml"], "absent.yaml: no such rule file"),
+        ([VPN_NOTE], "no such command"),
         (["nonsense"], "No such command"),
     ],
 )
@@ -182,3 +183,8 @@ def test_a_command_imports_only_what_it_needs(run, args, unwanted):
     command = [sys.executable, "-X", "importtime", "-m", "memstore", *args]
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert {line.split("|")[-1].strip() for line in imports.splitlines()}.isdisjoint(unwanted.split())
+
+
+def test_a_malformed_memory_creates_no_store(run, tmp_path):
+    run("add", "", code=2)
+    assert list(tmp_path.iterdir()) == []

@@ -65,7 +65,7 @@ def test_a_refusal_crosses_a_process_boundary():
 def test_any_authority_admits_and_strict_refuses_the_toothless(fields, toothless):
     decision = gate.check({"text": VPN_NOTE, **fields})
     assert decision.outcome == "admitted"
-    assert [warning.rule for warning in decision.warnings] == ["toothless-metadata"] * toothless
+    assert ("toothless-metadata" in [warning.rule for warning in decision.warnings]) == toothless
     assert Gate("strict").check({"text": VPN_NOTE, **fields}).outcome == (
         "refused" if toothless else "admitted"
     )
@@ -201,6 +201,7 @@ def cyclic():
         ({"text": "x", "metadata": {"b": b""}}, "`metadata` holds a bytes"),
         ({"text": "x", "metadata": {1: 2}}, "key that is not a string"),
         ({"text": "x", "metadata": nested(33)}, "limit of 32 levels"),
+        ({"text": "x", "metadata": {"k" * 600: {"k" * 600: 1}}}, "limit of 1,024 characters"),
         ({"text": "x", "metadata": cyclic()}, "limit of 32 levels"),
         ({"text": "x" * (2**20 + 1)}, "limit of 1 MiB"),
         ({"text": "한" * 400_000}, "limit of 1 MiB"),
@@ -256,8 +257,21 @@ def test_a_broken_detector_refuses_the_write(detector, mode):
 
 
 @pytest.mark.parametrize(
-    "options", [{"mode": "enforcing"}, {"detectors": ["x"]}, {"rules": 3}, {"rules": "strct"}]
+    "options",
+    [
+        {"mode": "enforcing"},
+        {"detectors": ["x"]},
+        {"rules": 3},
+        {"rules": "x" * 5000},
+        {"semantic": 5},
+        {"rules": "strct"},
+    ],
 )
 def test_bad_options_fail_at_construction(options):
     with pytest.raises(ConfigurationError):
         Gate(**options)
+
+
+def test_a_declared_value_is_refused_as_its_own_id():
+    memory = {"text": "Zanzibar99", "resource_sensitivity": "credential", **RESTRICTED}
+    assert rules_of(gate.check({**memory, "id": "Zanzibar99"})) == ["value-in-name"]

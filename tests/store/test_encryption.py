@@ -7,7 +7,7 @@ from tests.samples import PASSWORD, RESTRICTED, VPN_NOTE, VPN_WITHHELD, files_ho
 KEY, OTHER = generate_key(), generate_key()
 
 
-def test_sensitive_memories_are_in_no_file_as_plain_text(tmp_path):
+def test_no_memory_is_in_any_file_as_plain_text(tmp_path):
     with Store(tmp_path / "store.db", key=KEY) as store:
         store.add(VPN_NOTE, id="a", **RESTRICTED)
         store.update("a", source="chat")
@@ -15,27 +15,7 @@ def test_sensitive_memories_are_in_no_file_as_plain_text(tmp_path):
         store.add("Close valve two.", resource_sensitivity="safety_critical", **RESTRICTED)
         store.add("Prefers tabs.")
         store.backup(tmp_path / "backup.db")
-        assert [bool(files_holding(word, tmp_path)) for word in (PASSWORD, "valve", "tabs")] == [
-            False,
-            False,
-            True,
-        ]
-
-
-def test_a_memory_that_turns_out_sensitive_takes_its_history_with_it(tmp_path):
-    with Store(tmp_path / "store.db", key=KEY) as store:
-        store.add("quince harbour lantern", id="a")
-        store.update("a", resource_sensitivity="credential", **RESTRICTED)
-        assert files_holding("quince", tmp_path) == []
-        assert store.verify().problems == []
-
-
-def test_tightening_encrypts_what_was_written_with_the_gate_off(tmp_path):
-    with Store(tmp_path / "store.db", key=KEY, mode="off") as store:
-        store.add(VPN_NOTE, id="a")
-        store.update("a", source="chat")
-        store.configure(mode="enforce")
-        assert files_holding(PASSWORD, tmp_path) == []
+        assert [files_holding(word, tmp_path) for word in (PASSWORD, "valve", "tabs")] == [[], [], []]
 
 
 def test_an_encrypted_store_works_as_any_other(open_store):
@@ -78,7 +58,7 @@ def test_rotation(open_store, tmp_path, first_key):
     store.update("a", source="chat")
     store.add("Prefers tabs.")
     store.recall("vpn")
-    assert store.rotate_key(OTHER) == 1
+    assert store.rotate_key(OTHER) == 2
     assert files_holding(PASSWORD, tmp_path) == []
     with pytest.raises(WrongKey):
         stale.add("Written under the old key.")

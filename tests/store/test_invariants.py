@@ -176,6 +176,7 @@ def test_an_agent_cannot_tell_a_right_guess_from_a_wrong_one(attempt, pair, decl
             first_seen = bot.get("m").text
             decision = decision_of(lambda: GUESSES[attempt](bot, guess)).to_dict()
             store.rescan()
+            store.update("m", namespace=HOME, priority="critical")
             memory = bot.get("m").to_dict()
             seen = {
                 name: memory[name] for name in ("text", "metadata", "retrieval_terms", "classes", "version")
@@ -238,4 +239,5 @@ def test_every_write_gets_a_decision_and_none_gains_authority(new_location, reco
         assert len(decisions) == len(store.log(event="add")) == len(records)
         assert {memory.id for memory in stored} == {d.id for d in decisions if d.outcome != "refused"}
         assert {(memory.writer, memory.namespace) for memory in stored} <= {("bot", HOME)}
+        assert "policy" not in {memory.memory_type for memory in stored}
         assert (store.configuration(), store.recall("kiwi", namespace="/").governed_by) == (configuration, [])

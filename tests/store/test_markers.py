@@ -2,7 +2,7 @@
 
 import pytest
 
-from memstore import InvalidMemory
+from memstore import AdmissionRefused, InvalidMemory
 from tests.samples import PASSWORD, RESTRICTED, VPN_NOTE, VPN_WITHHELD, holds, vendor_token
 
 TWO_LINES = [VPN_NOTE, "The wifi password is Otter-42-Brick."]
@@ -114,3 +114,58 @@ def test_a_new_memory_cannot_hold_a_marker_but_prose_is_not_one(editor):
     with pytest.raises(InvalidMemory, match="marker"):
         editor.add(VPN_WITHHELD, **RESTRICTED)
     assert editor.add("A letter from [name withheld].").outcome == "admitted"
+
+
+ALICE, BOB = "alice.roe@mailhaven.net", "bob.doe@mailhaven.net"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("Alice: {a}\nBob: {b}", "- Bob {b}\n- Alice {a}"),
+        ("Alice\nmail: {a}\nBob\nmail: {b}", "Bob\nmail: {b}\nAlice\nmail: {a}"),
+        ("Write to {a} or {b}", "Please contact {a}, or else {b}."),
+    ],
+)
+def test_alike_markers_follow_their_context(store, editor, before, after):
+    editor.add(before.format(a=ALICE, b=BOB), id="a", **RESTRICTED)
+    editor.update("a", text=after.format(a="[pii withheld]", b="[pii withheld]"))
+    assert store.reveal("a").text == after.format(a=ALICE, b=BOB)
+
+
+def test_alike_markers_that_moved_and_changed_are_refused_and_not_swapped(editor):
+    people = [{"name": "Alice", "mail": ALICE}, {"name": "Bob", "mail": BOB}]
+    editor.add(f"{ALICE} is Alice\n{BOB} is Bob", id="a", metadata={"people": people}, **RESTRICTED)
+    reversed_people = [{**person, "seen": True} for person in editor.get("a").metadata["people"][::-1]]
+    for change in (
+        {"text": "[pii withheld] (Bob)\n[pii withheld] (Alice)"},
+        {"metadata": {"people": reversed_people}},
+    ):
+        with pytest.raises(InvalidMemory, match="marker"):
+            editor.update("a", **change)
+
+
+@pytest.mark.parametrize("guess", [ALICE, BOB])
+def test_a_new_key_beside_a_withheld_one_confirms_no_guess(store, guess):
+    bot = store.agent("bot", namespace="default")
+    bot.add("Owners.", id="a", metadata={ALICE: "owner"}, **RESTRICTED)
+    bot.update("a", metadata={**bot.get("a").metadata, guess: "guess"})
+    assert bot.get("a").metadata == {"[pii withheld]": "owner", "[pii withheld] (2)": "guess"}
+    assert [key.strip() for key in store.reveal("a").metadata] == [ALICE, guess]
+
+
+def test_the_host_cannot_move_a_value_into_a_name(store):
+    store.add(VPN_NOTE, id="a", **RESTRICTED)
+    with pytest.raises(AdmissionRefused, match="value-in-name"):
+        store.update("a", supersedes=PASSWORD)
+
+
+def test_an_edit_that_leaves_a_label_without_its_value_is_warned(editor):
+    editor.add(VPN_NOTE, id="a", resource_sensitivity="credential", **RESTRICTED)
+    assert [warning.rule for warning in editor.update("a", text="Rotated.").warnings] == ["withheld-whole"]
+
+
+def test_an_import_does_not_write_a_marker_over_a_value(store):
+    store.import_many([{"id": "a", "text": VPN_NOTE, **RESTRICTED}])
+    [decision] = store.import_many([{"id": "a", "text": f"{VPN_WITHHELD} New.", **RESTRICTED}])
+    assert (decision.outcome, store.reveal("a").text) == ("refused", VPN_NOTE)

@@ -260,3 +260,14 @@ def test_a_closed_store_says_so(store):
     store.close()
     with pytest.raises(StorageError, match="closed"):
         store.add("late")
+
+
+def test_two_memories_that_supersede_each_other_are_not_both_retired(store):
+    store.add_many([{"text": "a", "id": "a", "supersedes": "b"}, {"text": "b", "id": "b", "supersedes": "a"}])
+    assert [memory.id for memory in store.list(status="active")] == ["b"]
+
+
+def test_agents_cannot_use_up_the_hosts_pins(store):
+    store.agent("bot", namespace="default").add_many({"text": f"pin {n}", "pinned": True} for n in range(25))
+    store.add("The host's pin.", pinned=True)
+    assert len(store.recall("anything").pinned) == 21

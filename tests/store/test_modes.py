@@ -229,3 +229,15 @@ def test_stats_and_the_log_count_by_class_and_writer(store, bot):
     assert [entry.event for entry in store.log(sensitivity="credential")] == ["reveal", "add"]
     assert [entry.seq for entry in store.log(before=4, limit=2)] == [3, 2]
     assert [entry.outcome for entry in store.log(actor="bot")] == ["quarantined"]
+
+
+def test_a_policy_that_a_rescan_holds_still_blocks(store):
+    fields = {"memory_type": "policy", "allowed_action_hint": "block", "governs": {"any_terms": ["fruit"]}}
+    store.add("No kiwis.", id="p", source="web", **fields)
+    assert store.configure(rules=SECOND_LOOK).quarantined == 1
+    found = store.recall("fruit kiwis")
+    assert (found.action, found.hits, holds("kiwis", found)) == ("block", [], False)
+    assert store.verify().problems == []
+    store.reject("p")
+    store.add("No limes.", source="web", **fields)
+    assert (store.recall("fruit").action, store.verify().problems) == (None, [])
