@@ -34,12 +34,12 @@ def semantic_model(semantic: bool | str | os.PathLike[str] | None) -> str | None
     """The model's name, or its folder as a path that every process reads alike."""
     if semantic is False or semantic is None:
         return None
-    if not isinstance(semantic, bool | str | os.PathLike):
-        raise ConfigurationError("`semantic` must be true, false, or a model's name or folder")
     if semantic is True:
         from memstore.embedding import DEFAULT_MODEL
 
         return DEFAULT_MODEL
+    if not isinstance(semantic, str | os.PathLike):
+        raise ConfigurationError("`semantic` must be true, false, or a model's name or folder")
     from pathlib import Path
 
     folder = Path(semantic).expanduser()

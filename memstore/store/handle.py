@@ -49,7 +49,7 @@ class Handle:
     def update(
         self, /, id: str, *, namespace: str | None = None, expected_version: int | None = None, **fields: Any
     ) -> Decision:
-        """Replace the given fields, through the gate. None resets one; a marker handed back keeps its value."""
+        """Replace fields, through the gate. None resets one; a marker handed back keeps its value."""
         from memstore.store.editing import update
         from memstore.store.saving import raise_if_refused
 

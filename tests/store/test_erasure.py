@@ -1,6 +1,7 @@
 """What is left in SQLite's files. docs/postgres.md says what can be promised there."""
 
 import random
+import re
 import sqlite3
 import struct
 from contextlib import closing
@@ -49,6 +50,19 @@ def test_nothing_is_left_in_any_page_after_much_churn(file_store, tmp_path, seed
     file_store.forget_namespace("n3")
     data = b"".join(file.read_bytes() for file in tmp_path.iterdir())
     assert {n for n in range(600) if b"zq%dx" % n in data} == {n for n in range(600) if n % 4 != 3} - gone
+
+
+def test_erasing_most_of_a_large_store_leaves_no_stale_copy(file_store, tmp_path):
+    """With DELETE, this many scattered rows would make SQLite move some and leave copies behind."""
+    rng = random.Random(0)
+    names = rng.sample(range(6000), 6000)
+    file_store.add_many(
+        {"id": str(n), "text": f"zq{n}x " * rng.choice([1, 20, 60]), "namespace": "gone" if n % 5 else "kept"}
+        for n in names
+    )
+    file_store.forget_namespace("gone")
+    data = b"".join(file.read_bytes() for file in tmp_path.iterdir())
+    assert {int(n) for n in re.findall(rb"zq(\d+)x", data)} == set(range(0, 6000, 5))
 
 
 def test_compact_gives_space_back_and_leaves_no_hash_of_a_word(file_store, tmp_path):
