@@ -2,6 +2,7 @@
 
 import logging
 import socket
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -79,7 +80,7 @@ def _serve_http(app: Any, host: str, port: int) -> None:
         listener = socket.create_server((host, port), family=family)
     except OSError as error:
         raise ConfigurationError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
-    with listener:
+    with listener, suppress(KeyboardInterrupt):
         address = f"[{host}]" if family == socket.AF_INET6 else host
         echo(f"serving http://{address}:{listener.getsockname()[1]}/mcp", err=True)
         # An access log would record a token that a client has put in the URL.

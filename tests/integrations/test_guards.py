@@ -191,6 +191,7 @@ def test_a_filter_sees_only_the_withheld_form():
     inner.put(NS, "k", {"password": PASSWORD, "n": 999})
     guarded = GuardedStore(inner)
     assert guarded.search(NS, filter={"password": PASSWORD}) == []
+    assert [item.key for item in guarded.search(NS, filter={"password": MARKER, "n": 999})] == ["k"]
     found = guarded.search(NS, filter={"password": {"$ne": PASSWORD}, "n": {"$gt": 247}}, offset=1)
     assert [item.key for item in found] == ["249", "k"]
 

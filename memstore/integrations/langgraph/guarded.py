@@ -87,7 +87,9 @@ class GuardedStore(BaseStore):
         matching.check_window(op.offset, op.limit)
         wanted = matching.compile_filter(op.filter)
         found: list[Item] = []
-        scan = op._replace(filter=None, offset=0, limit=_SCAN_PAGE, refresh_ttl=False)
+        scan = op._replace(
+            filter=_narrowing(op.filter or {}) or None, offset=0, limit=_SCAN_PAGE, refresh_ttl=False
+        )
         while len(found) < op.offset + op.limit:
             (page,) = yield [scan]
             found += [item for item in self._shown(page) if wanted(item.value)]
@@ -107,6 +109,15 @@ class GuardedStore(BaseStore):
         item = copy.copy(result)
         item.value = copy.deepcopy(self._guard.shown(result.value))
         return item
+
+
+def _narrowing(wanted: dict[str, Any]) -> dict[str, Any]:
+    """For the inner store: the conditions that the withheld form meets only if the stored one does."""
+    return {
+        key: value
+        for key, value in wanted.items()
+        if str(key).isidentifier() and isinstance(value, str | int) and not MARKER.search(str(value))
+    }
 
 
 def _has_marker(value: object) -> bool:
