@@ -69,16 +69,17 @@ def detect(
         if leaf.path == ("text",) and text_findings is not None:
             findings = text_findings
         else:
-            # A key or a term is normally a word or two, but a writer may put a sentence there.
-            prose = leaf.path == ("text",) or leaf.key is not None or not _is_label(leaf.text)
-            findings = scan(scanner, leaf.text, key=leaf.key, prose=prose)
+            findings = scan(scanner, leaf.text, key=leaf.key, prose=_may_be_prose(leaf))
         waived = waived_classes(record.waivers, leaf.text)
         found += [(leaf, finding) for finding in findings if finding.sensitivity not in waived]
     return found
 
 
-def _is_label(text: str) -> bool:
-    return text.isascii() and text.count(" ") < 3
+def _may_be_prose(leaf: Leaf) -> bool:
+    """The classifier knows sentences. Ids, globs, keys and terms are left to the patterns."""
+    if leaf.path == ("text",) or not leaf.text.isascii():
+        return True
+    return len(leaf.text.split(maxsplit=3)) > (3 if leaf.key is None else 1)
 
 
 def waived_classes(waivers: Collection[Waiver], text: str) -> set[str]:

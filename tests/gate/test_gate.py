@@ -275,3 +275,8 @@ def test_bad_options_fail_at_construction(options):
 def test_a_declared_value_is_refused_as_its_own_id():
     memory = {"text": "Zanzibar99", "resource_sensitivity": "credential", **RESTRICTED}
     assert rules_of(gate.check({**memory, "id": "Zanzibar99"})) == ["value-in-name"]
+
+
+@pytest.mark.parametrize("value", ["*.ts,*.tsx", "agent-0", "worker_v1_pool", "eu-west-2", 1766600000124])
+def test_a_lone_token_in_metadata_is_not_read_as_a_sentence(value):
+    assert gate.check({"text": "Prefers tabs.", "metadata": {"kind": value}}).classes == ()
