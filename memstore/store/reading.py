@@ -5,7 +5,7 @@ import json
 from collections import Counter
 from typing import Any
 
-from memstore.errors import InvalidInput
+from memstore.errors import InvalidInput, StoreCorrupt
 from memstore.namespaces import check_name
 from memstore.record import Record
 from memstore.storage.backend import Row
@@ -94,6 +94,8 @@ def stats(engine: Engine) -> dict[str, Any]:
                 rows.append(("revealed", *rest))
             elif outcome in ("refused", "repaired"):
                 rows.append((outcome, *rest))
+    if not all(isinstance(writer, str) and isinstance(classes, str) for _, writer, classes, _ in rows):
+        raise StoreCorrupt("a row of the memories or the log is corrupt; run `memstore verify`")
     report: dict[str, Any] = {"log_entries": session.log.head.seq}
     for kind in ("stored", "held", "repaired", "refused", "revealed"):
         by_class: Counter[str] = Counter()
