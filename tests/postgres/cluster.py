@@ -61,7 +61,7 @@ class Cluster:
         subprocess.run(command, check=True, cwd=self.folder, user=self._user, stdout=subprocess.DEVNULL)
 
     def start(self):
-        settings = "" if self._durable else "-c fsync=off"
+        settings = "" if self._durable else "-c fsync=off -c autovacuum=off"
         self._run("pg_ctl", "start", "-l", "log", "-o", f"-h 127.0.0.1 -p {self.port} -k '' {settings}")
 
     def stop(self, mode):
