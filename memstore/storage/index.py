@@ -94,10 +94,10 @@ class IndexTables:
         condition, params = _range(namespace, below)
         columns = "stamp, space, first_doc, last_doc"
         sql = f"SELECT {columns} FROM index_segments WHERE {condition} ORDER BY space, first_doc"
-        return [
-            SegmentPlace(stamp, _namespace_of(space), first, last)
-            for stamp, space, first, last in self._tx.all(sql, params)
-        ]
+        rows = self._tx.all(sql, params)
+        if not all(isinstance(first, int) and isinstance(last, int) for _, _, first, last in rows):
+            raise _corrupt()
+        return [SegmentPlace(stamp, _namespace_of(space), first, last) for stamp, space, first, last in rows]
 
     def segment_data(self, stamp: int) -> bytes:
         row = self._tx.one("SELECT data FROM index_segments WHERE stamp = ?", (stamp,))

@@ -30,6 +30,7 @@ PARTS = {
     "size-limit": lambda folder, _: disks.full(folder, disks.size_limit, _ROOMS),
     "read-only": lambda *_: disks.read_only(),
     "damage": lambda folder, n: damage.run(folder, trials_per_harm=n(500)),
+    "cells": lambda folder, _: damage.cells(folder),
     "wal": lambda folder, n: damage.wal(folder, trials=n(200)),
 }
 

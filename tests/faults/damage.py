@@ -1,8 +1,9 @@
 """Truncate and corrupt a store's file, then use it."""
 
 import shutil
+import sqlite3
 import traceback
-from contextlib import suppress
+from contextlib import closing, suppress
 from random import Random
 
 from memstore import MemoryNotFound, MemstoreError, NotAStore, Store, StoreCorrupt
@@ -11,6 +12,7 @@ from tests.faults.report import Report
 _PAGE = 4096
 _SECRET = "Zq7-plum-Kettle41"
 _CALL = {"agent_id": "bot", "action_type": "pay", "target_resource": "a", "recipient": "b", "scope": "c"}
+_GOVERNED = "recall send a wire transfer"
 _IDS = ("note-0", "note-77", "note-139", "edited", "vpn", "wires", "held")
 
 # Each gives memories, and what may be done with them.
@@ -141,8 +143,8 @@ class Bench:
             problems += self._faults_of_answer(name, answers[name])
         if differing and getattr(verdict, "ok", False):
             problems.append(f"verify is clean, but {differing[0]} differs")
-        if any(name.startswith("recall") and answers[name][0] != self._right[name][0] for name in silent):
-            return "a recall's action changed", problems
+        if _GOVERNED in silent and answers[_GOVERNED][0] != "block":
+            return "a recall missed its policy", problems
         if silent:
             return "a read left something out" if _READS.keys() & silent else "a summary was off", problems
         return "a read raised StoreCorrupt" if differing else "every read was right", problems
@@ -188,6 +190,31 @@ def run(folder, trials_per_harm, seed=0):
             outcome, problems = bench.trial(data)
             report.count(f"{harm.__name__.replace('_', ' ')}: {outcome}")
             report.fail(f"{harm.__name__} at {at}", dict.fromkeys(problems))
+    return report
+
+
+def cells(folder):
+    """One flipped bit can change a cell's type. This does so to each column's two extremes."""
+    report, bench = Report(), Bench(folder)
+    with closing(sqlite3.connect(folder / "sound.db")) as connection:
+        columns = connection.execute(
+            "SELECT t.name, c.name, c.type FROM sqlite_master t, pragma_table_info(t.name) c"
+        ).fetchall()
+    for table, column, kind in columns:
+        for end in ("min", "max"):
+            path = folder / "retyped.db"
+            path.write_bytes(bench.data)
+            with closing(sqlite3.connect(path, isolation_level=None)) as connection:
+                value = "x" if kind == "BLOB" else b"x"
+                extreme = f"(SELECT {end}({column}) FROM {table})"
+                sql = f"UPDATE OR IGNORE {table} SET {column} = ? WHERE {column} = {extreme}"
+                try:
+                    changed = connection.execute(sql, (value,)).rowcount
+                except sqlite3.IntegrityError:  # a rowid has no type
+                    changed = 0
+            if changed:
+                report.count("cells of the wrong type")
+                report.fail(f"{table}.{column}", dict.fromkeys(bench.trial(path.read_bytes())[1]))
     return report
 
 

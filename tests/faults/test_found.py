@@ -32,6 +32,8 @@ _OTHER_DOC = "(SELECT doc FROM memories WHERE space = 'other/')"
         ("UPDATE memories SET space = 'other/' WHERE pinned", lambda s: s.recall("x", namespace="other")),
         (f"UPDATE past_versions SET doc = {_OTHER_DOC}", lambda s: s.history("edited")),
         ("UPDATE memories SET held = 0, governed = 1", Store.list),
+        ("UPDATE memories SET writer = x'00' WHERE id = 'vpn'", Store.stats),
+        ("UPDATE index_segments SET last_doc = 'x'", lambda s: s.forget("vpn")),
         ("DELETE FROM past_versions", lambda s: s.history("edited")),
         ("UPDATE index_tail SET doc = 1 WHERE space = 'other/'", lambda s: s.recall("x", namespace="other")),
         ("UPDATE index_tail SET terms = zeroblob(length(terms))", lambda s: s.recall("lunch")),
