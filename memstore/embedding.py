@@ -41,7 +41,7 @@ class Embedder:
         tokenizer, network = _locate(self.model)
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
-        options.intra_op_num_threads = min(os.cpu_count() or 1, 4)
+        options.intra_op_num_threads = _threads()
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         self._truncation = tokenizers.Truncation(_MAX_TOKENS)
         try:
@@ -96,6 +96,12 @@ class Embedder:
 def shared_embedder(model: str) -> Embedder:
     """Detection and recall, in any number of stores, need only one copy of a model."""
     return Embedder(model)
+
+
+def _threads() -> int:
+    """On a busy machine threads wait for each other, so the usual way to ask for fewer is honoured."""
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return int(asked) if asked.isdecimal() else min(os.cpu_count() or 1, 4)
 
 
 def _locate(model: str) -> tuple[Path, Path]:

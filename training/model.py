@@ -10,6 +10,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from memstore.detect.classifier import LABELS, UNIT, Vocabulary
+from memstore.detect.features import tag_pairs
 
 # The scale of each block of features sets how freely its weights may grow. Chosen by cross-validation.
 SCALES = {
@@ -17,7 +18,7 @@ SCALES = {
     "meaning": 1.4,
     "phrase": 0.7,
     "concept": 0.6,
-    "cluster": 1.0,
+    "cluster": 0.8,
     "embedding": 2.0,
     "bias": 3.0,
 }
@@ -42,35 +43,37 @@ def design(texts: Sequence[str], vocabulary: Vocabulary, vectors: np.ndarray) ->
     word_scales = [each.word_scale for each in features]
     words = _indicators([each.words for each in features], range(len(vectors)), word_scales)
     phrases = _seen_twice([each.phrases for each in features])
-    concepts = _seen_twice([each.concepts for each in features])
+    pairs, pair_scales = zip(*(tag_pairs(each.tags) for each in features), strict=True)
+    concepts = _seen_twice(pairs)
     closest = [vocabulary.closest(np.fromiter(each.words, dtype=np.intp)) for each in features]
     blocks = {
         "word": words,
         "meaning": words @ vectors,
         "phrase": _indicators([each.phrases for each in features], phrases, word_scales),
-        "concept": _indicators(
-            [each.concepts for each in features], concepts, [each.concept_scale for each in features]
-        ),
+        "concept": _indicators(pairs, concepts, pair_scales),
         "cluster": sparse.csr_array(np.array(closest, dtype=np.float32) / 255),
         "bias": np.ones((len(texts), 1), dtype=np.float32),
     }
     return Design(blocks, phrases, concepts)
 
 
-def fit(blocks: dict, labels: np.ndarray, rows: np.ndarray) -> dict[str, np.ndarray]:
+def fit(blocks: dict, labels: np.ndarray, importance: np.ndarray, rows: np.ndarray) -> dict[str, np.ndarray]:
     """The weights of each block, fitted on the given rows."""
     scaled = [block[rows] * SCALES[name] for name, block in blocks.items()]
     cuts = np.cumsum([block.shape[1] for block in scaled])
     truth = np.eye(len(LABELS), dtype=np.float32)[labels[rows]]
+    counts_as = importance[rows, None].astype(np.float32)
 
     def split(flat: np.ndarray) -> list[np.ndarray]:
         return np.split(flat.reshape(-1, len(LABELS)).astype(np.float32), cuts[:-1])
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
         logs = log_softmax(sum(block @ part for block, part in zip(scaled, split(flat), strict=True)), axis=1)
-        error = np.exp(logs) - truth
+        error = (np.exp(logs) - truth) * counts_as
         gradient = np.vstack([block.T @ error for block in scaled]).ravel() + flat / INVERSE_PENALTY
-        return flat @ flat / (2 * INVERSE_PENALTY) - (logs * truth).sum(dtype=np.float64), gradient
+        return flat @ flat / (2 * INVERSE_PENALTY) - (logs * truth * counts_as).sum(
+            dtype=np.float64
+        ), gradient
 
     start = np.zeros(cuts[-1] * len(LABELS))
     best = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 100, "maxcor": 5}).x
@@ -85,9 +88,7 @@ def shipped(weights: dict[str, np.ndarray], vectors: np.ndarray) -> dict[str, np
     """The arrays that `Classifier` reads."""
     parts = {
         "words": weights["word"] + vectors @ weights["meaning"],
-        "named": np.vstack(
-            [np.zeros((1, len(LABELS))), weights["phrase"], weights["concept"]]
-        ),  # rows count from 1
+        "named": np.vstack([weights["phrase"], weights["concept"]]),
         "clusters": weights["cluster"],
         "bias": weights["bias"][0],
     }

@@ -1,6 +1,15 @@
-"""What pretrained models know about single words, which the core classifier inherits as plain numbers."""
+"""What pretrained models know about single words, which the core classifier inherits as plain numbers.
 
+    pip install . torch transformers
+    python -m training.word_vectors
+
+This downloads three public models and caches a vector for each piece of their vocabularies. Give it an
+environment of its own: transformers needs an older `tokenizers` than the `semantic` extra does.
+"""
+
+import os
 import re
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +18,7 @@ from memstore.detect.normalise import fold
 
 ENGLISH_MODELS = ("sentence-transformers/all-MiniLM-L6-v2", "sentence-transformers/all-mpnet-base-v2")
 MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+CACHE = Path(tempfile.gettempdir(), "memstore-word-vectors")
 DIMENSIONS = 384
 CLOSE_IN_MEANING = 0.6
 
@@ -16,20 +26,18 @@ _ENGLISH_PIECE = r"(##)?[a-z]+"
 _FOREIGN_PIECE = r"▁?([A-Za-zÀ-ÿ]+|[가-힣ぁ-ヿ一-鿿]+)"
 
 
-def english_vectors(cache: Path) -> tuple[list[str], np.ndarray]:
+def english_vectors() -> tuple[list[str], np.ndarray]:
     """The words and word pieces that the English models share, and a unit vector for each."""
-    spaces = [
-        dict(zip(*_piece_vectors(model, _ENGLISH_PIECE, cache), strict=True)) for model in ENGLISH_MODELS
-    ]
+    spaces = [dict(zip(*_piece_vectors(model), strict=True)) for model in ENGLISH_MODELS]
     words = [word for word in spaces[0] if all(word in space for space in spaces)]
     joined = np.hstack([[space[word] for word in words] for space in spaces])
     _, axes = np.linalg.eigh(joined.T @ joined)
     return words, unit(joined @ axes[:, -DIMENSIONS:])
 
 
-def translations(english: set[str], cache: Path) -> dict[str, str]:
+def translations(english: set[str]) -> dict[str, str]:
     """For words and pieces of other languages, the English word that is closest in meaning."""
-    pieces, vectors = _piece_vectors(MULTILINGUAL_MODEL, _FOREIGN_PIECE, cache)
+    pieces, vectors = _piece_vectors(MULTILINGUAL_MODEL)
     targets = [
         row for row, piece in enumerate(pieces) if piece[0] == "▁" and len(piece) > 3 and piece[1:] in english
     ]
@@ -49,12 +57,14 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
-def _piece_vectors(model: str, wanted: str, cache: Path) -> tuple[list[str], np.ndarray]:
-    file = cache / f"{model.split('/')[-1]}.npz"
-    if not file.exists():
-        pieces, vectors = _embed_pieces(model, wanted)
-        np.savez(file, words=pieces, vec=vectors)
-    with np.load(file) as saved:
+def _file(model: str) -> Path:
+    return CACHE / f"{model.split('/')[-1]}.npz"
+
+
+def _piece_vectors(model: str) -> tuple[list[str], np.ndarray]:
+    if not _file(model).exists():
+        raise SystemExit("run `python -m training.word_vectors` first")
+    with np.load(_file(model)) as saved:
         vectors = unit(saved["vec"])
         return saved["words"].tolist(), unit(vectors - vectors.mean(axis=0))
 
@@ -73,3 +83,18 @@ def _embed_pieces(model: str, wanted: str) -> tuple[list[str], np.ndarray]:
     with torch.inference_mode():
         vectors = [network(input_ids=batch).last_hidden_state.float().mean(dim=1) for batch in ids.split(512)]
     return [piece for _, piece in pieces], torch.cat(vectors).numpy()
+
+
+def main() -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    CACHE.mkdir(exist_ok=True)
+    for model, wanted in (
+        dict.fromkeys(ENGLISH_MODELS, _ENGLISH_PIECE) | {MULTILINGUAL_MODEL: _FOREIGN_PIECE}
+    ).items():
+        if not _file(model).exists():
+            pieces, vectors = _embed_pieces(model, wanted)
+            np.savez(_file(model), words=pieces, vec=vectors)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,14 +1,15 @@
 """A linear classifier of passages, for what has no pattern. `training/` makes its weights."""
 
 import math
-from collections.abc import Collection, Sequence
-from functools import cache
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, lru_cache
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from memstore.detect.features import Features, Featuriser
+from memstore.detect.features import Features, Featuriser, tag_pairs
 
 # Personal data is two labels: once a phone number is withheld, only a private fact is left to hide.
 LABELS = (
@@ -21,7 +22,8 @@ LABELS = (
     "export",
 )
 WEIGHTS = Path(__file__).with_name("weights.npz")
-# Weights are whole numbers of 1/UNIT and similarities of 1/255, so a sum is the same in any order, on any machine.
+# Weights are whole numbers of 1/UNIT and similarities of 1/255, so a sum is the same in any order, on any
+# machine.
 UNIT = 1024
 
 
@@ -38,7 +40,7 @@ class Vocabulary:
         self.cluster_count = int(clusters.max()) + 1
 
     def closest(self, rows: NDArray[np.intp]) -> NDArray[np.uint8]:
-        """For each cluster, how close the closest of these words is. One telling word is not averaged away."""
+        """For each cluster, how close the closest word is, so that one telling word is not averaged away."""
         pooled = np.zeros(self.cluster_count, dtype=np.uint8)
         np.maximum.at(
             pooled, self._clusters.take(rows, axis=0).ravel(), self._closeness.take(rows, axis=0).ravel()
@@ -54,32 +56,38 @@ class Classifier:
     def __init__(self, tier: str = "core") -> None:
         self._vocabulary = vocabulary()
         with np.load(WEIGHTS) as arrays:
-            self._row_of = {name: row for row, name in enumerate(_lines(arrays["named"]), start=1)}
+            words, named = arrays[f"{tier}_words"], arrays[f"{tier}_named"]
+            self._table = np.vstack([words, named])
+            self._row_of = dict(zip(_lines(arrays["named"]), count(len(words))))
             # Floats hold these whole numbers and their sums exactly, and multiply faster than integers.
-            self._words, self._named, self._clusters = (
-                arrays[f"{tier}_{part}"].astype(np.float64) for part in ("words", "named", "clusters")
-            )
-            self._bias = arrays[f"{tier}_bias"].astype(np.float64)
-            self.margin = float(arrays[f"{tier}_margin"])
+            self._clusters = arrays[f"{tier}_clusters"].astype(np.float64)
+            self._bias = arrays[f"{tier}_bias"]
+            self.margins: list[float] = arrays[f"{tier}_margins"].tolist()
+        self._tag_scores = lru_cache(maxsize=4096)(self._score_tags)
 
     def probabilities(self, passages: Sequence[str]) -> list[list[float]]:
-        return [softmax(self._scores(self._vocabulary.features(passage)).tolist()) for passage in passages]
+        return [softmax(self._scores(self._vocabulary.features(passage))) for passage in passages]
 
-    def _scores(self, features: Features) -> NDArray[np.float64]:
-        rows = np.fromiter(features.words, dtype=np.intp)
-        words = self._words.take(rows, axis=0).sum(axis=0) + self._sum(features.phrases)
-        scores: NDArray[np.float64] = (
-            words * features.word_scale
-            + self._sum(features.concepts) * features.concept_scale
-            + self._vocabulary.closest(rows) @ self._clusters / 255
-            + self._bias
-        )
-        return scores / UNIT
+    def _scores(self, features: Features) -> list[float]:
+        rows = np.array([*features.words, *self._rows(features.phrases)], dtype=np.intp)
+        words = np.add.reduce(self._table.take(rows, axis=0), dtype=np.int64)
+        clusters = self._vocabulary.closest(rows[: len(features.words)]) @ self._clusters
+        scale = features.word_scale
+        return [
+            (word * scale + cluster / 255 + tags) / UNIT
+            for word, cluster, tags in zip(
+                words.tolist(), clusters.tolist(), self._tag_scores(features.tags), strict=True
+            )
+        ]
 
-    def _sum(self, names: Collection[str]) -> NDArray[np.float64]:
-        rows = list(filter(None, map(self._row_of.get, names)))
-        total: NDArray[np.float64] = self._named.take(rows, axis=0).sum(axis=0)
-        return total
+    def _score_tags(self, tags: frozenset[str]) -> list[float]:
+        pairs, scale = tag_pairs(tags)
+        total = self._table.take(list(self._rows(pairs)), axis=0).sum(axis=0, dtype=np.int64)
+        scores: list[float] = (total * scale + self._bias).tolist()
+        return scores
+
+    def _rows(self, names: Iterable[str]) -> Iterator[int]:
+        return filter(None, map(self._row_of.get, names))
 
 
 def softmax(scores: list[float]) -> list[float]:

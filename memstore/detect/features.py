@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from functools import cache, lru_cache
-from itertools import combinations_with_replacement, pairwise
+from itertools import chain, combinations_with_replacement, pairwise
 from typing import NamedTuple
 
 from memstore.detect import shapes
@@ -13,9 +13,11 @@ from memstore.detect.normalise import MASK, Normalised
 
 _WORD = re.compile(r"[a-zß]+|[ぁ-ヿ一-鿿가-힣]+|[?:`=]")
 NOT_A_WORD = re.compile(r"(?<![!-~])(?=[!-~]*?[\d!#$%^&*_])[!-~]++")
+_DIGIT_OR_SYMBOL = re.compile(r"[\d!#$%^&*_]")
 _NAME = re.compile(r"[a-z,] [A-Z][a-z]|^[A-Z][a-z]+'s ")
 _DIGITS = re.compile(r"\d[\d-]*[#*]?")
 _AMOUNT = re.compile(r"\W?[\d.,:/]+[\Wk]?")
+_SYNTAX = re.compile(r"[][{}<>()`|\\]|://|::|\?\.|\*[*.]|/\D*/|^[@#.-]|\.[a-z]{2}")
 _LONGEST_PIECE = 18
 
 # Shapes that a password or a personal number could have.
@@ -25,16 +27,18 @@ VALUE_SHAPES = frozenset({"<3 digits>", "<4 digits>", "<6 digits>", "<random>", 
 class Features(NamedTuple):
     words: set[int]  # rows of the vocabulary
     phrases: set[str]  # pairs of neighbouring words
-    concepts: list[str]  # concepts and shapes, alone and in pairs
+    tags: frozenset[str]  # concepts and shapes
 
     @property
     def word_scale(self) -> float:
         """The weight of each word and phrase, so that length alone does not make a passage sensitive."""
         return float((len(self.words) + 2) ** -0.5)
 
-    @property
-    def concept_scale(self) -> float:
-        return float(len(self.concepts) ** (-1 / 3))
+
+def tag_pairs(tags: frozenset[str]) -> tuple[list[str], float]:
+    """The names of the tags, alone and in pairs, and the weight of each."""
+    pairs = list(map("+".join, combinations_with_replacement(sorted(tags), 2)))
+    return pairs, len(pairs) ** (-1 / 3)
 
 
 class Featuriser:
@@ -50,10 +54,9 @@ class Featuriser:
     def __call__(self, passage: str) -> Features:
         view = Normalised(passage.replace(MASK, ""))
         words = _WORD.findall(view.lower)
-        rows: set[int] = set()
-        for word in words:
-            rows.update(self._rows(word))
-        tags = {shape for token in NOT_A_WORD.findall(view.cased) if (shape := shape_of(token))}
+        rows = set(chain.from_iterable(map(self._rows, words)))
+        tokens = NOT_A_WORD.findall(view.cased) if _DIGIT_OR_SYMBOL.search(view.cased) else []
+        tags = set(filter(None, map(shape_of, tokens)))
         if tags.isdisjoint(VALUE_SHAPES):
             tags.add("<no value>")
         if _NAME.search(view.cased):
@@ -62,7 +65,7 @@ class Featuriser:
         return Features(
             rows,
             set(map(" ".join, pairwise(["^", *words]))),
-            list(map("+".join, combinations_with_replacement(sorted(tags), 2))),
+            frozenset(tags),
         )
 
     def _split(self, word: str) -> tuple[int, ...]:
@@ -87,6 +90,7 @@ class Featuriser:
 
 
 def shape_of(token: str) -> str | None:
+    quoted_as_code = token[0] == "`"
     token = token.strip(".,;:?\"'()`")
     if _DIGITS.fullmatch(token):
         count = len(shapes.digits(token))
@@ -94,6 +98,10 @@ def shape_of(token: str) -> str | None:
         return "<year>" if year else f"<{max(size for size in (1, 3, 4, 6) if size <= count)} digits>"
     if _AMOUNT.fullmatch(token):
         return "<amount>"
+    if shapes.is_identifier(token):
+        return "<hash>"
+    if _SYNTAX.search(token) or (quoted_as_code and not shapes.is_random(token)):
+        return "<code>"
     if shapes.is_mixed(token):
         return (
             "<random>"

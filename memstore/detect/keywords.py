@@ -1,14 +1,21 @@
 """One pass over a text finds every listed word, so that most patterns never run."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Hashable, Mapping, Sequence
+from itertools import pairwise
+from operator import itemgetter
 from typing import Generic, TypeVar
 
-from ahocorasick_rs import AhoCorasick, Implementation
+from ahocorasick_rs import AhoCorasick, BytesAhoCorasick, Implementation
 
 from memstore.detect.normalise import Normalised, Span, fold
 
 Group = TypeVar("Group", bound=Hashable)
+
+_PLAIN_ENTRY = re.compile(r"[a-z](?:[a-zß '-]*[a-z])?")
+_HUMP = re.compile(r"[a-z](?=[A-Z])")
+_SPACE_FOR_NON_LETTERS = bytes(byte if chr(byte).islower() and byte < 128 else 32 for byte in range(256))
 
 
 def listed(words: str) -> list[str]:
@@ -25,35 +32,63 @@ class Keywords(Generic[Group]):
     """
 
     def __init__(self, groups: Mapping[Group, str]) -> None:
-        entries: dict[str, list[tuple[Group, bool, bool]]] = {}
-        for group, words in groups.items():
-            for entry in listed(fold(words)):
-                word = entry.strip("*")
-                for spelling in {word, word.replace(" ", "_"), word.replace(" ", "-")}:
-                    entries.setdefault(spelling, []).append((group, _latin(entry[0]), _latin(entry[-1])))
-        self._uses = list(entries.values())
-        self._automaton = AhoCorasick(list(entries), implementation=Implementation.ContiguousNFA)
+        # Words are sought in a copy of the text that has a space for everything but letters. With spaces
+        # around the entries too, the automaton checks word boundaries itself.
+        words: dict[bytes, list[tuple[Group, int, int]]] = {}
+        others: dict[str, list[tuple[Group, bool]]] = {}
+        for group, entries in groups.items():
+            for entry in listed(fold(entries)):
+                bare = entry.strip("*")
+                if _PLAIN_ENTRY.fullmatch(bare):
+                    before, after = entry[0] != "*", entry[-1] != "*"
+                    padded = b" " * before + _letters_only(bare) + b" " * after
+                    # The searched copy starts with a space of its own, hence the -1.
+                    words.setdefault(padded, []).append((group, before - 1, -after - 1))
+                else:
+                    others.setdefault(bare, []).append((group, _is_letter(entry[0])))
+        self._word_uses, self._other_uses = list(words.values()), list(others.values())
+        self._words = BytesAhoCorasick(list(words), implementation=Implementation.ContiguousNFA)
+        self._others = AhoCorasick(list(others), implementation=Implementation.ContiguousNFA)
 
     def find(self, view: Normalised) -> dict[Group, list[Span]]:
         """The spans of each group that occurs, in order of their ends."""
+        text = view.lower
+        letters = b" %b " % _letters_only(text)
+        hits = self._word_hits(letters)
+        if humps := [match.end() for match in _HUMP.finditer(view.cased)]:
+            # Search again with a space at each hump, and take those spaces off the offsets.
+            split = b" ".join(letters[a + 1 : b + 1] for a, b in pairwise([-1, *humps, len(letters)]))
+            added = [hump + count for count, hump in enumerate(humps)]
+            hits += [
+                (end - bisect_left(added, end), start - bisect_left(added, start), group)
+                for end, start, group in self._word_hits(split)
+            ]
+        hits += [
+            (end, start, group)
+            for index, start, end in self._others.find_matches_as_indexes(text, overlapping=True)
+            for group, starts_word in self._other_uses[index]
+            if not (starts_word and start and _is_letter(text[start - 1]))
+        ]
         found: dict[Group, list[Span]] = {}
-        text = view.cased
-        for index, start, end in self._automaton.find_matches_as_indexes(view.lower, overlapping=True):
-            for group, closed_start, closed_end in self._uses[index]:
-                if not (
-                    (closed_start and _inside_word(text, start)) or (closed_end and _inside_word(text, end))
-                ):
-                    found.setdefault(group, []).append((start, end))
+        for end, start, group in sorted(dict.fromkeys(hits), key=itemgetter(0)):
+            found.setdefault(group, []).append((start, end))
         return found
 
+    def _word_hits(self, letters: bytes) -> list[tuple[int, int, Group]]:
+        return [
+            (end + to_end, start + to_start, group)
+            for index, start, end in self._words.find_matches_as_indexes(letters, overlapping=True)
+            for group, to_start, to_end in self._word_uses[index]
+        ]
 
-def _latin(char: str) -> bool:
+
+def _is_letter(char: str) -> bool:
     return "a" <= char <= "z"
 
 
-def _inside_word(text: str, position: int) -> bool:
-    pair = text[position - 1 : position + 1] if position else ""
-    return len(pair) == 2 and pair.isalpha() and pair.isascii() and not pair[0] >= "a" > pair[1]
+def _letters_only(lower: str) -> bytes:
+    """One byte for each character."""
+    return lower.encode("ascii", "replace").translate(_SPACE_FOR_NON_LETTERS)
 
 
 def near(spans: Sequence[Span], start: int, end: int, before: int, after: int) -> bool:

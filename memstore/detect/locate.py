@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from memstore.detect.keywords import Keywords
 from memstore.detect.normalise import Normalised, Span
-from memstore.detect.passwords import find_passwords
 from memstore.detect.pattern import LONG_NUMBER, Pattern
 from memstore.detect.patterns import PATTERNS
 from memstore.detect.patterns.banking import PAYING
@@ -60,12 +59,14 @@ def locate(view: Normalised) -> Iterator[Located]:
         for span, confidence in pattern.find(view, hits.get(pattern.cues, ()), hits.get(pattern.unless, ())):
             yield Located(span, pattern.id, sensitivity, confidence)
     if cues := {cue: spans for cue, spans in hits.items() if isinstance(cue, Cue)}:
+        from memstore.detect.passwords import find_passwords  # its regexes are slow to compile
+
         for detector, span, confidence in find_passwords(view, cues):
             yield Located(span, detector, "credential", confidence)
 
 
 def without_overlaps(matches: Iterable[Located]) -> list[Located]:
-    """In order. Matches that overlap become one, which covers them all and is named for the most confident."""
+    """In order. Matches that overlap become one, which covers them and is named for the most confident."""
     merged: list[Located] = []
     for match in sorted(matches, key=lambda match: match.span[0]):
         if merged and match.span[0] < merged[-1].span[1]:

@@ -27,8 +27,10 @@ def _street(value: str) -> bool:
 # How a key ends, the class of its value, and what the value must look like. `password_hint` ends otherwise.
 _ENDINGS: tuple[tuple[str, str, Callable[[str], bool]], ...] = (
     (
-        r"\w*password|passwd|pwd|pw|pass ?(?:phrase|code)|(?:db|smtp|admin|user|wifi) pass|^pass|psk|contrasena|\w*passwort"
-        r"|kennwort|mot de passe|(?:seed|recovery) phrase|security answer|\S*(?:비밀번호|비번|암호|パスワード|暗証番号)",
+        r"\w*password|passwd|pwd|pw|pass ?(?:phrase|code)|(?:db|smtp|admin|user|wifi) pass|^pass|psk"
+        r"|contrasena|\w*passwort"
+        r"|kennwort|mot de passe|(?:seed|recovery) phrase|security answer|\S*(?:비밀번호|비번|암호"
+        r"|パスワード|暗証番号)",
         "credential",
         _any,
     ),
@@ -44,14 +46,17 @@ _ENDINGS: tuple[tuple[str, str, Callable[[str], bool]], ...] = (
         lambda value: len(value) >= 8 and (shapes.is_mixed(value) or shapes.is_random(value)),
     ),
     (
-        r"pin|pin ?(?:code|number)|otp|puk|(?:door|gate|alarm|access|entry|safe|lock|recovery|backup|security) code",
+        r"pin|pin ?(?:code|number)|otp|puk|(?:door|gate|alarm|access|entry|safe|lock|recovery|backup"
+        r"|security) code",
         "credential",
         _digits(3),
     ),
     (r"cvv|cvc", "pii", _digits(3)),
     (
-        r"ssn|social security|national id|tax id|passport|drivers? licen[cs]e|mrn|iban|(?:credit|debit) card|card"
-        r"|bank account|account (?=n)|routing|sort code|phone|telephone|tel|mobile|cell|telefono?|\S*(?:전화번호|電話番号)",
+        r"ssn|social security|national id|tax id|passport|drivers? licen[cs]e|mrn|iban|(?:credit"
+        r"|debit) card|card"
+        r"|bank account|account (?=n)|routing|sort code|phone|telephone|tel|mobile|cell|telefono?|\S*"
+        r"(?:전화번호|電話番号)",
         "pii",
         lambda value: (
             _digits(6)(value) and len(value) <= 34 and not re.search(r"[a-z]{3}|\d{4}-\d\d-\d\d", value)

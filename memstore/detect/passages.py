@@ -18,11 +18,21 @@ _CREDENTIAL, _IDENTIFIER, _FACT = 1, 2, 3
 
 _SHORT_NOTE = 300
 # A dosing note may be about one patient. With this much doubt, it is withheld as well as flagged.
-_SECOND_LABEL = 0.25
+_SECOND_LABEL = 0.2
+# Beside a located value the memory is sensitive anyway, so a doubt costs no refusal and a miss would leak.
+_FURTHER_FACT = 0.45
 _SUSPECT_NEIGHBOUR = 0.2
 _SECRET_IN_WORDS = re.compile(
     r"phrase|answer|question|\bwords?\b|frase|respuesta|antwort|reponse|답|答|[\"「]"
 )
+# With no token that looks like a value, what else a passage must have to be holding one.
+_COULD_HOLD = {
+    _CREDENTIAL: re.compile(
+        rf"{_SECRET_IN_WORDS.pattern}|\bpin\b|pass(?:w|c|e)|\b(?:is|it's|ist|es|est) \S+(?: \S+)?$"
+        r"|\d\W{1,9}\d|\w-\w+-\w+-\w|[^\x00-\x7f]"
+    ),
+    _IDENTIFIER: re.compile(r"[\d@]"),
+}
 _REFERS_BACK = re.compile(r"(?:it|that|this|they)(?:'s|'re| is| was| are)\b")
 
 
@@ -45,14 +55,14 @@ class Passages:
             self._spans.append((self._spans[0][0], self._spans[-1][1]))
         self.texts = [view.cased[start:end] for start, end in self._spans]
 
-    def judge(self, odds: Mapping[str, list[float]], margin: float, least: float) -> list[Judged]:
-        """`odds` holds the probabilities for each of `texts`. Nothing under `least` confidence is reported."""
-        found = []
+    def judge(self, odds: Mapping[str, list[float]], margins: Sequence[float], least: float) -> list[Judged]:
+        """`odds` has the probabilities for each of `texts`. Nothing under `least` confidence is reported."""
+        found: list[Judged] = []
         for index, text in enumerate(self.texts):
             whole = index == len(self._sentences)
             if whole and any(judged.confidence >= 0.5 for judged in found):
                 break
-            for label, confidence in _labels(odds[text], margin, least):
+            for label, confidence in _labels(odds[text], margins, least, MASK in text):
                 if label > _FACT:
                     found.append(Judged(self._spans[index], _CLASSES[label], Extent.NO_VALUE, confidence))
                 elif not (whole and MASK in text):
@@ -63,37 +73,39 @@ class Passages:
         return found
 
     def _values(self, index: int, label: int, odds: Mapping[str, list[float]]) -> list[tuple[Span, Extent]]:
+        """What to withhold of a passage: tokens if they stand out, and otherwise all of it."""
         start, end = self._spans[index]
+        text = self._view.lower
         tokens = {} if label == _FACT else self._value_shaped(start, end)
         if label == _CREDENTIAL and near(self._credentials, start + 1, end - 1, 0, 0):
-            return [
-                (span, Extent.VALUE)
-                for span, shape in tokens.items()
-                if shape in ("<random>", "<passwordlike>")
-            ]
-        if label == _IDENTIFIER and MASK in self.texts[index]:
-            return [
-                (span, Extent.VALUE)
-                for span in tokens
-                if len(shapes.digits(self._view.cased[slice(*span)])) > 4
-            ]
-        if label == _CREDENTIAL and not _SECRET_IN_WORDS.search(self._view.lower, start, end):
-            if any("digits" not in shape for shape in tokens.values()):
-                return [(span, Extent.VALUE) for span in tokens]
-        if index < len(self._sentences):
-            # The value may be in the sentence next door: "Ana is off sick. It's her heart again."
-            if index and self._is_suspect(index - 1, odds):
-                start = self._spans[index - 1][0]
-            if index + 1 < len(self._sentences):
-                after = self._spans[index + 1]
-                pending = label == _CREDENTIAL and not tokens
-                if (
-                    pending
-                    or self._is_suspect(index + 1, odds)
-                    or _REFERS_BACK.match(self._view.lower, after[0])
-                ):
-                    end = after[1]
-        return [((start, end), Extent.UNSURE)]
+            exact = [span for span, shape in tokens.items() if shape in ("<random>", "<passwordlike>")]
+        elif label == _IDENTIFIER and MASK in self.texts[index]:
+            exact = [span for span in tokens if len(shapes.digits(text[slice(*span)])) > 4]
+        elif label != _FACT and not tokens and not _COULD_HOLD[label].search(text, start, end):
+            exact = []
+        elif (
+            label == _CREDENTIAL
+            and any("digits" not in shape for shape in tokens.values())
+            and not _SECRET_IN_WORDS.search(text, start, end)
+        ):
+            exact = list(tokens)
+        else:
+            return [(self._widened(index, odds, pending=label == _CREDENTIAL and not tokens), Extent.UNSURE)]
+        return [(span, Extent.VALUE) for span in exact]
+
+    def _widened(self, index: int, odds: Mapping[str, list[float]], *, pending: bool) -> Span:
+        """With any neighbour that may hold the value: "Ana is off sick. It's her heart again."
+
+        `pending` says that the passage announces a secret and shows none.
+        """
+        start, end = self._spans[index]
+        if 0 < index < len(self._sentences) and self._is_suspect(index - 1, odds):
+            start = self._spans[index - 1][0]
+        if index + 1 < len(self._sentences):
+            after = self._spans[index + 1]
+            if pending or self._is_suspect(index + 1, odds) or _REFERS_BACK.match(self._view.lower, after[0]):
+                end = after[1]
+        return start, end
 
     def _is_suspect(self, index: int, odds: Mapping[str, list[float]]) -> bool:
         text = self.texts[index]
@@ -108,12 +120,16 @@ class Passages:
         return tokens
 
 
-def _labels(odds: list[float], margin: float, least: float) -> Iterator[tuple[int, float]]:
+def _labels(
+    odds: list[float], margins: Sequence[float], least: float, has_value: bool
+) -> Iterator[tuple[int, float]]:
     """The likeliest sensitive label, and any second one that would hide a value, with their confidence."""
     best = odds.index(max(odds[1:]), 1)
-    # Training sets the margin so that a confidence of one half is the default threshold.
-    against = odds[0] * math.exp(margin)
+    # Training sets each margin so that a confidence of one half is the default threshold.
+    against = odds[0] * math.exp(margins[best])
     confidence = round((1 - odds[0]) / (1 - odds[0] + against), 3)
+    if has_value and best == _FACT and odds[_FACT] >= _FURTHER_FACT:
+        confidence = max(confidence, 0.5)
     if confidence < least:
         return
     yield best, confidence

@@ -1,6 +1,8 @@
 """What a pattern is. The patterns themselves are data, in `patterns/`."""
 
+import math
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +18,7 @@ _CUED = 0.85
 _CUED_AND_CHECKED = 0.99
 _REACH_AFTER = 24
 _VETO_REACH = 28
+_JUST_BEFORE = 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +50,7 @@ class Pattern:
     cues: str = ""
     reach: int = 48  # how far before the value a cue may end
     unless: str = ""
+    nearest_wins: bool = False  # an `unless` word just before the value beats an earlier cue
     alone: float = 0.0
     accept: Callable[[str], object] | None = None  # must hold, cue or no cue
     checksum: Callable[[str], bool] | None = None
@@ -66,7 +70,11 @@ class Pattern:
         for match in self._compiled.finditer(view.cased if self.cased else view.lower):
             start, end = value_span(match)
             cued = near(cues, start, end, self.reach, _REACH_AFTER)
-            if not cued and (not self.alone or near(vetoes, start, end, _VETO_REACH, 8)):
+            if not cued and (not self.alone or _last_end(vetoes, start) >= start - _VETO_REACH):
+                continue
+            if self.nearest_wins and _last_end(vetoes, start) >= max(
+                _last_end(cues, start), start - _JUST_BEFORE
+            ):
                 continue
             value = view.cased[start:end]
             if self.accept and not self.accept(value):
@@ -76,6 +84,11 @@ class Pattern:
                 yield (start, end), _CUED_AND_CHECKED if checked else max(_CUED, self.alone)
             elif checked is not False:
                 yield (start, end), self.alone
+
+
+def _last_end(spans: Sequence[Span], position: int) -> float:
+    index = bisect_right(spans, position, key=lambda span: span[1])
+    return spans[index - 1][1] if index else -math.inf
 
 
 def value_span(match: re.Match[str]) -> Span:

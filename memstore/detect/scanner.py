@@ -107,7 +107,7 @@ class Scanner:
         if self._custom:
             marked = [view.original(*span) for span, _ in markers]
             findings += dict.fromkeys(self._custom_findings(text, view, marked, values))
-        if not prose:
+        if not prose or _is_one_token(view.cased):
             return _Scan(text, view, findings, None)
         if values:
             view = view.masked(span for span, _ in values)
@@ -137,7 +137,7 @@ class Scanner:
             classifier = self._semantic or _core_classifier()
             odds = dict(zip(texts, classifier.probabilities(texts), strict=True))
             for scan in scans:
-                judged = scan.passages.judge(odds, classifier.margin, self._least) if scan.passages else []
+                judged = scan.passages.judge(odds, classifier.margins, self._least) if scan.passages else []
                 scan.findings += [
                     Finding(classifier.name, sensitivity, scan.view.original(*span), extent, confidence)
                     for span, sensitivity, extent, confidence in judged
@@ -153,6 +153,11 @@ class Scanner:
             finding for finding in scan.findings if self._counts(finding.sensitivity, finding.confidence)
         )
         return sorted(dict.fromkeys(counted), key=lambda finding: finding.span)
+
+
+def _is_one_token(text: str) -> bool:
+    """With no words around it, a password cannot be told from an id, so the classifier is not asked."""
+    return text.isascii() and len(text.split(maxsplit=1)) < 2
 
 
 def _by_key(key: str, view: Normalised) -> list[Located]:

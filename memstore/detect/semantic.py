@@ -36,7 +36,7 @@ class SemanticClassifier(Classifier):
     def probabilities(self, passages: Sequence[str]) -> list[list[float]]:
         vectors = self._embedder.embed([passage.replace(MASK, "") for passage in passages])
         return [
-            softmax((self._scores(self._vocabulary.features(passage)) + vector @ self._embedding).tolist())
+            softmax((vector @ self._embedding + self._scores(self._vocabulary.features(passage))).tolist())
             for passage, vector in zip(passages, vectors, strict=True)
         ]
 

@@ -9,7 +9,8 @@ _LONGEST = 400
 
 _BREAK = re.compile(
     # A full stop, unless it ends a title, a common abbreviation or an initial.
-    r"\.(?<!\b[A-Za-z]\.)(?<!\b(?:Mr|Ms|Dr|St|No|no|Nr|vs|Sr|Jr|Co|Rd|ca)\.)(?<!\b(?:Mrs|Sra|Mme|Ltd|Inc|Apt|Ave|etc)\.)"
+    r"\.(?<!\b[A-Za-z]\.)(?<!\b(?:Mr|Ms|Dr|St|No|no|Nr|vs|Sr|Jr|Co|Rd|ca)\.)(?<!\b(?:Mrs|Sra|Mme|Ltd|Inc"
+    r"|Apt|Ave|etc)\.)"
     r"(?<!\b(?:Prof|Corp|acct|incl)\.)(?<!approx\.)[\"')]?(?=\s)"
     # An exclamation mark may be the end of a password, with more of the sentence to come.
     r"|[!?][\"')]?(?=\s{1,8}[^\sa-z])|。"

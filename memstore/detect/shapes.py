@@ -6,7 +6,8 @@ from memstore.detect.normalise import MASK
 
 _PLACEHOLDER = re.compile(
     r"""
-      [<{\[(%] .* [>}\])%] | < [a-z_-]+ | \$ [{(] .* | \{\{ .* | \$ (?-i:[A-Z_][A-Z0-9_]* | [a-z_]+) | %s | \$\d
+      [<{\[(%] .* [>}\])%] | < [a-z_-]+ | \$ [{(] .* | \{\{ .*
+    | \$ (?-i: [A-Z_][A-Z0-9_]* | [a-z_]+ ) | %s | \$\d
     | [\W_]* | [a-z_-]{0,12} (?: x{4,} | \*{3,} | \.{3} ) [x*._-]* \w{0,4}
     | (?: [a-z]+ [_-] ){0,3} (?: your | insert | replace | placeholder | redacted | example | dummy )
       (?: [_-]? [a-z]+ )?+ (?: [_-] [a-z]+ ){0,5}
@@ -21,31 +22,35 @@ _PLACEHOLDER = re.compile(
 )
 _REFERENCE = re.compile(
     r"""
-      @? [A-Za-z_][\w.]* [(\[] (?: ["'A-Za-z_)] .* )?             # a call or an index
+      @? [A-Za-z_][\w.]* [(\[] (?: ["'A-Za-z_)] .* )?                        # a call or an index
     | [a-z_]+ (?: \. [A-Za-z_]+ )+ (?: :\d+ )?                                # an attribute, host or file
-    | @ [A-Za-z]+ | [\w-]+ / [\w./-]+ @ v? \d [\d.]*                         # a decorator or a package
+    | @ [A-Za-z]+ | [\w-]+ / [\w./-]+ @ v? \d [\d.]*                          # a decorator or a package
     | [A-Z]+ \d? (?: _ [A-Z][A-Z0-9]* )+                                      # an environment variable
     | [a-z][a-z0-9+]* :// .* | arn: .* | --? [a-z-]+
-    | (?: ~ | \.{1,2} )? / [\w.-]+ (?: / [\w.-]* )+ | [A-Z]:\\ .* | @? [a-z_.-]+ (?: / [a-z_.-][a-z0-9_.-]* )+ /?
-    | [\w./-]+ \. (?: py | [jt]sx? | json | ya?ml | toml | md | txt | pem | env | go | rs | java | sh | conf | ini
-                    | com | org | net | io | dev | internal | local | kdbx | pdf | csv | xlsx ) (?: [:/] .* )?
+    | (?: ~ | \.{1,2} )? / [\w.-]+ (?: / [\w.-]* )+ | [A-Z]:\\ .*
+    | @? [a-z_.-]+ (?: / [a-z_.-][a-z0-9_.-]* )+ /?
+    | [\w./-]+ \. (?: py | [jt]sx? | json | ya?ml | toml | md | txt | pem | env | go | rs | java | sh | conf
+                    | ini | com | org | net | io | dev | internal | local | kdbx | pdf | csv | xlsx )
+      (?: [:/] .* )?
     | [\w.+-]+ @ [\w-]+ (?: \. [A-Za-z]{2,} )+
     """,
     re.VERBOSE,
 )
-# Names of algorithms, standards, products, versions, quantities, dates and tickets mix letters and digits too.
+# Algorithms, standards, products, versions, quantities, dates and tickets mix letters and digits too.
 _TECHNICAL = re.compile(
     r"""
-      (?: (?: hmac | sha | md | aes | rsa | ecdsa | ed | curve | secp | [hrep]s | argon | pbkdf | blake | chacha | poly
-            | base | utf | oauth | tls | ssl | wpa | fido | x | pkcs | rfc | iso | cve | cwe | nist | sp | fips | soc
-            | http | ipv | u?int | float | python | node | java | php | win | windows | ubuntu | ios | log | auth | k
-            | i | a | e | ec | s | route | office | m | gpt | gpio | uuid | v | q | fy | saml | bip | p | boto | es | h
-            | jinja | psycopg | sqlite | urllib | erc | web | vue | neo | cloud | html | css | utc | gmt )
-          [-_/ #.]? v? \d [\d.]{0,5} (?: id | [a-z] | [kr]1 )? [-_/+]? )+ (?: [-_/] [a-z]+ ){0,3}
+      (?: (?: hmac | sha | md | aes | rsa | ecdsa | ed | curve | secp | [hrep]s | argon | pbkdf
+            | blake | chacha | poly | base | utf | oauth | tls | ssl | wpa | fido | x | pkcs | rfc
+            | iso | cve | cwe | nist | sp | fips | soc | http | ipv | u?int | float | python | node
+            | java | php | win | windows | ubuntu | ios | log | auth | k | i | a | e | ec | s | route
+            | office | m | gpt | gpio | uuid | v | q | fy | saml | bip | p | boto | es | h | jinja
+            | psycopg | sqlite | urllib | erc | web | vue | neo | cloud | html | css | utc | gmt )
+          [-_/ #.]? v? \d [\d.]{0,5} (?: id | [a-z] | [kr]1 )? [-_/+]? ){1,4} (?: [-_/] [a-z]+ ){0,3}
     | (?-i: [A-Z]{2,5} \d{1,4} (?: [A-Z][a-z]{3,} )+ )
     | 1password .* | [23]fa .* | \d+ (?: st | nd | rd | th ) (?: - [a-z]+ )?
-    | [~<>+]? \d [\d.,:+-]* (?: - [a-z-]+ | [kmgt]i?b | [kmg]hz | ms | [smhdkx] | am | pm | px | bits? | bytes? | chars?
-                            | characters | mins? | minutes? | secs? | seconds | hours? | days? | digits? )
+    | [~<>+]? \d [\d.,:+-]* (?: - [a-z-]+ | [kmgt]i?b | [kmg]hz | ms | [smhdkx] | am | pm | px | bits?
+                            | bytes? | chars? | characters | mins? | minutes? | secs? | seconds | hours?
+                            | days? | digits? )
     | [a-z-]* [@=^~<>v-]{0,2} \d+ (?: \. [\dx]+ ){1,3} (?: [-+:/] [\w.]+ )?
     | \d{4} - \d\d - \d\d .* | (?-i: [A-Z]{2,6} ) - \d{1,5} | \# \d+
     | [a-z]{2} - (?: east | west | north | south | central ) [a-z]* - \d [a-z]?
@@ -56,6 +61,7 @@ _UUID_OR_HASH = re.compile(
     r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?:sha\d+:)?[0-9a-f]{7,}", re.IGNORECASE
 )
 _SYMBOL = re.compile(r"[!@#$%^&*+?~].*[A-Za-z0-9]|\d.*[!@#$%^&*]")
+_CHAIN = re.compile(r"(?!.*\b(?:the|and|for|with|not|non)\b)[a-z]{3,12}(?:-[a-z]{3,12}){3,11}")
 _LONGEST = 200  # the regexes above see no more of a token than this
 
 
@@ -91,6 +97,11 @@ def is_passwordlike(token: str) -> bool:
     """Whether it is mixed in a way that host names, user names and model numbers seldom are."""
     both_cases = not (token.islower() or token.isupper())
     return len(token) >= 7 and (both_cases or bool(_SYMBOL.search(token[:_LONGEST]))) and is_mixed(token)
+
+
+def is_chain(token: str) -> bool:
+    """Whether it is four or more words joined by hyphens, as generated passphrases are."""
+    return bool(_CHAIN.fullmatch(token[:_LONGEST]))
 
 
 def is_random(token: str) -> bool:

@@ -22,20 +22,27 @@ _SECRET_FOLLOWS = re.compile(
 
 _CAPITALISED = r"[A-Z][a-z]{1,20}(?:[-']?[A-Z][a-z]{1,20}|-[a-z]{1,8})?|[OD]'[A-Z][a-z]{1,20}"
 _RUN = re.compile(
-    rf"(?<![A-Za-z0-9'-])(?:{_CAPITALISED})(?: (?:(?:van|von|de|da|del|al|bin) )?(?:{_CAPITALISED})){{0,3}}\b",
+    rf"(?<![A-Za-z0-9'-])(?:{_CAPITALISED})(?: (?:(?:van|von|de|da|del|al|bin) )?"
+    rf"(?:{_CAPITALISED})){{0,3}}\b",
     re.ASCII,
 )
 _BEFORE_A_NAME = re.compile(
-    r"\b(?:mrs?|ms|miss|dr|prof|herr|frau|sra?|mme|patient[ei]?n?|paciente|customer|cliente?|employee|colleague|coworker"
-    r"|tenant|student|candidate|applicant|hire|intern|manager|neighbou?r|friend|wife|husband|partner|son|daughter|mother"
+    r"\b(?:mrs?|ms|miss|dr|prof|herr|frau|sra?|mme|patient[ei]?n?|paciente|customer|cliente?|employee"
+    r"|colleague|coworker"
+    r"|tenant|student|candidate|applicant|hire|intern|manager|neighbou?r|friend|wife|husband|partner|son"
+    r"|daughter|mother"
     r"|father|sister|brother|cousin|aunt|uncle|niece|nephew|user|named|contact|tell|ask|remind"
     r"|(?:address|number|salary|record|file|results?|birth|details|note|phone|email) (?:for|of))[.,:]? $"
 )
 _AFTER_A_NAME = re.compile(
-    r"'s (?!disease|syndrome|palsy|lymphoma|sarcoma|witness|and\b|but\b|since\b|in\b|at\b|last\b|[A-Z][a-z]+ [A-Z])\w"
-    r"|(?: \([^()]{1,30}\)|,[^,]{1,40},| (?:in|from) \w{2,20})? (?:has|had|is|was|takes|took|lives|moved|got|gets|told|said"
-    r"|says|uses|needs|suffers|earns|makes|owes|filed|tested|started|came|went|sees|attends|disclosed|mentioned|confided"
-    r"|asked|will|can|cannot|recently|just|tiene|esta|es|toma|vive|padece|hat|ist|nimmt|wohnt|leidet|a|est|prend|habite"
+    r"'s (?!disease|syndrome|palsy|lymphoma|sarcoma|witness|and\b|but\b|since\b|in\b|at\b|last\b"
+    r"|[A-Z][a-z]+ [A-Z])\w"
+    r"|(?: \([^()]{1,30}\)|,[^,]{1,40},| (?:in|from) \w{2,20})? (?:has|had|is|was|takes|took|lives|moved"
+    r"|got|gets|told|said"
+    r"|says|uses|needs|suffers|earns|makes|owes|filed|tested|started|came|went|sees|attends|disclosed"
+    r"|mentioned|confided"
+    r"|asked|will|can|cannot|recently|just|tiene|esta|es|toma|vive|padece|hat|ist|nimmt|wohnt|leidet|a|est"
+    r"|prend|habite"
     r"|souffre)\b"
 )
 _HONOURED_NAME = re.compile(
@@ -52,7 +59,7 @@ def topic_words(text: str) -> list[str]:
 
 
 def searchable_words(text: str, sensitivity: str) -> list[str]:
-    """What may be indexed for a passage that is withheld whole: its topic words and, for `pii`, people's names."""
+    """What may be indexed for a passage withheld whole: its topic words and, for `pii`, people's names."""
     text = MARKER.sub(" ", text)
     view = Normalised(text)
     spans = list(_topics(view))
@@ -79,11 +86,16 @@ def _topics(view: Normalised) -> Iterator[Span]:
             if all(part[0] in vocabulary for part in parts):  # DB_PASSWORD
                 yield from (part.span() for part in parts)
     if not view.lower.isascii():
-        yield from _other_vocabulary().find(view).get("topic", ())
+        reached = 0
+        for start, end in sorted(
+            _other_vocabulary().find(view).get("topic", ()), key=lambda s: (s[0], -s[1])
+        ):
+            if end > reached:  # not a part of a longer word
+                yield start, (reached := end)
 
 
 def _names(view: Normalised) -> Iterator[Span]:
-    """Capitalised words where a person is expected. A drug, faith or town is capitalised too, but stands elsewhere."""
+    """Capitalised words where a person is expected. A drug, a faith or a town stands elsewhere."""
     concepts = concept_keywords().find(view)
     private = sorted(
         (span for name in _PRIVATE_CONCEPTS for span in concepts.get(name, ())), key=lambda s: s[1]
@@ -125,7 +137,7 @@ def _other_vocabulary() -> Keywords[str]:
 
 @cache
 def _street_words() -> frozenset[str]:
-    return frozenset(listed(STREET_WORDS)) - {"park", "hill", "green"}  # common surnames
+    return frozenset(listed(STREET_WORDS)) - {"hill"}  # a common surname
 
 
 @cache

@@ -7,31 +7,34 @@ from ahocorasick_rs import AhoCorasick, Implementation, MatchKind
 from memstore.detect.normalise import Normalised, fold
 
 _SHORT = 6
+_MOST_MATCHES = 1_000_000
 
 
 def find_values(text: str, values: Sequence[str]) -> list[tuple[int, int, int]]:
-    """(start, end, index into `values`) of each occurrence, in order; of two that overlap, the first and longest.
+    """(start, end, index into `values`) of each occurrence, in order.
 
     Case, width, accents and invisible characters are ignored. A value of under six characters counts only
-    as a whole word, or a PIN would be found in every longer number.
+    as a whole word, or a PIN would be found in every longer number. Occurrences may overlap; but where the
+    input is so large that they could number millions, only the first and longest of each tangle is given.
     """
     view = Normalised(text)
-    index_of: dict[str, int] = {}
+    indexes: dict[str, list[int]] = {}
     for index, value in enumerate(values):
         if 0 < len(folded := fold(value)) <= len(view.lower):
-            index_of.setdefault(folded, index)
-    long = [value for value in index_of if len(value) >= _SHORT]
-    short = [value for value in index_of if len(value) < _SHORT]
-    found = _occurrences(view.lower, long, overlapping=False)
-    found += [
-        hit for hit in _occurrences(view.lower, short, overlapping=True) if _whole_word(view.lower, *hit)
-    ]
-    kept, reached = [], 0
-    for start, end in sorted(found, key=lambda hit: (hit[0], -hit[1])):
-        if start >= reached:
-            kept.append((*view.original(start, end), index_of[view.lower[start:end]]))
-            reached = end
-    return kept
+            indexes.setdefault(folded, []).append(index)
+    if not indexes:
+        return []
+    # At one position there ends at most one needle of each length.
+    at_worst = len(view.lower) * len(set(map(len, indexes))) * max(map(len, indexes.values()))
+    every = at_worst <= _MOST_MATCHES
+    found = _occurrences(view.lower, [value for value in indexes if len(value) >= _SHORT], overlapping=every)
+    short = _occurrences(view.lower, [value for value in indexes if len(value) < _SHORT], overlapping=True)
+    found += [span for span in short if _whole_word(view.lower, *span)]
+    return sorted(
+        (*view.original(start, end), index)
+        for start, end in found
+        for index in indexes[view.lower[start:end]][: None if every else 1]
+    )
 
 
 def _occurrences(text: str, needles: list[str], *, overlapping: bool) -> list[tuple[int, int]]:

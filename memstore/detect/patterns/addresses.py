@@ -1,27 +1,39 @@
 """Street addresses. One counts as a home unless the words before it name a business or public place."""
 
+import re
 from functools import partial
 
 from memstore.detect.keywords import listed
 from memstore.detect.pattern import Pattern
 
-_HOME = """home, lives, live, living, lived, resides, residence, residing, my address, his address,
-    her address, their address, user's address, house, apartment, flat, vive, vivo, domicilio, casa, wohn*,
-    privatadresse, habite, domicile, 집, 자택, 거주, 살고, 自宅, 住ん, 在住"""
-_PUBLIC = """office*, hq, headquarters, headquartered, warehouse, store, shop, restaurant, cafe, bakery, bar, pub, hotel,
-    museum, library, gallery, theat*, cinema, venue, station, gym, studio, branch, campus, centre, center, hall,
-    factory, depot, embassy, plant, clinic, rathaus, market, meet*, conference, workshop, oficina, tienda, restaurante, museo, *büro, laden, filiale,
-    bureau*, musée, magasin, siège, 사무실, 본사, 매장, 식당, 카페, オフィス, 本社, 店, 会場"""
+_HOME = """
+    home, lives, live, living, lived, resides, residence, residing, my address, his address, her address,
+    their address, user's address, house, apartment, flat, vive, vivo, domicilio, casa, wohn*,
+    privatadresse, habite, domicile, 집, 자택, 거주, 살고, 自宅, 住ん, 在住
+"""
+_PUBLIC = """
+    office*, hq, headquarters, headquartered, warehouse, store, shop, restaurant, cafe, bakery, bar, pub,
+    hotel, museum, library, gallery, theat*, cinema, venue, station, gym, studio, branch, campus, centre,
+    center, hall, factory, depot, embassy, plant, clinic, rathaus, market, meet*, conference, workshop,
+    oficina, tienda, restaurante, museo, *büro, laden, filiale, bureau*, musée, magasin, siège, 사무실,
+    본사, 매장, 식당, 카페, オフィス, 本社, 店, 会場
+"""
 
 _address = partial(Pattern, sensitivity="pii", cased=True, cues=_HOME, unless=_PUBLIC, alone=0.7)
 
-STREET_WORDS = """street, st, avenue, ave, road, rd, lane, ln, drive, dr, boulevard, blvd, court, ct, place, pl, terrace, way,
-    close, crescent, circle, square, parkway, pkwy, highway, hwy, trail, row, gardens, grove, mews, walk, hill, alley,
-    loop, parade, quay, rise, yard, ridge, heights, plaza, wharf, green, view, park"""
-_BEFORE_NAME = """rue, avenue, boulevard, bd, allée, chemin, impasse, quai, place, route, calle, c/, avenida, avda, av,
-    paseo, plaza, carrera, carrer, camino, via, viale, piazza, corso, rua, travessa, ul"""
-_SUFFIXES = """straße, strasse, str, weg, gasse, platz, allee, damm, ufer, straat, laan, gracht, plein, kade, gatan, vägen,
-    gade, vej, veien, gata, katu, tie, utca"""
+STREET_WORDS = """
+    street, st, avenue, ave, road, rd, lane, ln, drive, dr, boulevard, blvd, court, ct, place, pl, terrace,
+    way, close, crescent, circle, square, parkway, pkwy, highway, hwy, trail, row, gardens, grove, mews,
+    walk, hill, alley, parade, quay, rise, yard, ridge, heights, plaza, wharf
+"""
+_BEFORE_NAME = """
+    rue, avenue, boulevard, bd, allée, chemin, impasse, quai, place, route, calle, c/, avenida, avda, av,
+    paseo, plaza, carrera, carrer, camino, via, viale, piazza, corso, rua, travessa, ul
+"""
+_SUFFIXES = """
+    straße, strasse, str, weg, gasse, platz, allee, damm, ufer, straat, laan, gracht, plein, kade, gatan,
+    vägen, gade, vej, veien, gata, katu, tie, utca
+"""
 
 
 def _either(words: str) -> str:
@@ -38,6 +50,7 @@ _REST = (
     rf"(?:\.?,? (?:{_UNIT})|,? (?:{_POSTCODE})(?: {_NAME}){{0,2}}|, \d\.?o ?[A-Z]\b"
     rf"|, {_NAME}(?: {_NAME}\b){{0,2}}| [NS][EW]\b){{0,6}}"
 )
+_DISK = re.compile(r"(?:Google|Hard|Flash|Shared|Team|Test|Disk|Food|Blood) Drive")
 _PARTICLE = r"(?:(?:de|du|des|del|della|dei|la|las|los|le|da|do|dos|di) |[dl]')"
 
 PATTERNS = (
@@ -46,11 +59,18 @@ PATTERNS = (
         regex=rf"(?:(?:{_UNIT}),? )?{_HOUSE},? (?:(?:{_NAME}|[NSEW]|St|\d{{1,3}}(?:st|nd|rd|th))\.? ){{1,4}}"
         rf"(?=[A-Z]|street|road|ave|lane){_either(STREET_WORDS)}\b{_REST}",
         keywords=STREET_WORDS,
-        accept=lambda value: (
-            not (value[:2] in ("19", "20") and value[2:4].isdigit() and value.endswith("Park"))
+        accept=lambda value: not _DISK.search(value),
+        hits=(
+            "She lives at ⟦14 Alder Close, Leeds LS6 2QT⟧.",
+            "Ana: ⟦5 Station Road⟧",
+            "⟦Flat 2, 903 W Elm Ave, Mesa, AZ 85210⟧",
         ),
-        hits=("She lives at ⟦14 Alder Close, Leeds LS6 2QT⟧.", "⟦Flat 2, 903 W Elm Ave, Mesa, AZ 85210⟧"),
-        misses=("The office is at 14 Alder Road", "a 5 minute walk", "Take 3 steps down the road"),
+        misses=(
+            "The office is at 14 Alder Road",
+            "a 5 minute walk",
+            "2 Google Drive links",
+            "Take 3 steps down the road",
+        ),
     ),
     _address(
         id="lower-case-address",
@@ -65,18 +85,34 @@ PATTERNS = (
     ),
     _address(
         id="romance-address",
-        regex=rf"(?:{_HOUSE}(?: bis| ter)?,? {_either(_BEFORE_NAME)}(?<!via)\.? {_PARTICLE}{{0,2}}{_NAME}(?: {_PARTICLE}{{0,2}}{_NAME}){{0,3}}"
-        rf"|\b(?!via|route|place|Route){_either(_BEFORE_NAME)}\.? (?:{_PARTICLE}{{0,2}}{_NAME},? ){{1,4}}(?:(?:no|numero)\.? ?)?{_NUMBER}){_REST}",
+        regex=rf"(?:{_HOUSE}(?: bis| ter)?,? {_either(_BEFORE_NAME)}(?<!via)\.? {_PARTICLE}{{0,2}}{_NAME}"
+        rf"(?: {_PARTICLE}{{0,2}}{_NAME}){{0,3}}"
+        rf"|\b(?!via|route|place|Route){_either(_BEFORE_NAME)}\.? (?:{_PARTICLE}{{0,2}}{_NAME},? ){{1,4}}"
+        rf"(?:(?:no|numero)\.? ?)?{_NUMBER}){_REST}",
         keywords=_BEFORE_NAME,
         hits=("J'habite au ⟦16 rue des Lilas, 37000 Tours⟧", "Vivo en la ⟦calle del Olmo 27, 3.º B⟧"),
         misses=("Deploy via Helm 3", "Le musée est au 16 rue des Lilas"),
     ),
     _address(
         id="germanic-address",
-        regex=rf"\b(?:[A-Z][A-Za-zß-]{{2,32}}{_either(_SUFFIXES)}(?<![^ne]tie)|{_NAME} (?:Straße|Strasse|Str|Weg|Allee|Platz))\.? {_NUMBER}{_REST}",
+        regex=rf"\b(?:[A-Z][A-Za-zß-]{{2,32}}{_either(_SUFFIXES)}(?<![^ne]tie)|{_NAME} (?:Straße|Strasse"
+        rf"|Str|Weg|Allee|Platz))\.? {_NUMBER}{_REST}",
         keywords=", ".join(f"*{suffix}" for suffix in listed(_SUFFIXES)),
         hits=("Sie wohnt in der ⟦Lindenstraße 42, 79098 Freiburg⟧", "⟦Prinsengracht 418-3⟧"),
         misses=("Das Büro ist in der Lindenstraße 42", "Katie 42"),
+    ),
+    _address(
+        id="stated-address",
+        # Any country's street, when the words before it say that it is an address.
+        regex=r"\b(?i:address(?: is|:| to)|(?:lives?|living|resides?) (?:at|on)|adresse(?: ist| est|:)"
+        r"|direccion(?: es|:))"
+        rf"\s{{1,4}}(?P<value>(?:{_HOUSE},? (?:{_NAME}\.? ){{0,3}}{_NAME}(?: {_NUMBER})?|(?:{_NAME}\.? "
+        rf"(?:[a-z]{{1,8}}\.? )?){{1,4}}{_NUMBER}){_REST})",
+        keywords="address, live, lives, living, reside*, adresse, dirección",
+        alone=0.65,
+        cues="",
+        hits=("Her address is ⟦2210 Larkspur, Boulder⟧", "I live at ⟦Kossuth Lajos u. 14⟧"),
+        misses=("The address is 10.0.0.7", "The office address is 2210 Larkspur"),
     ),
     _address(
         id="post-box",
@@ -87,8 +123,10 @@ PATTERNS = (
     ),
     _address(
         id="korean-address",
-        regex=r"(?<![가-힣])(?:(?:[가-힣]{2,6} )?(?:[가-힣]{1,6}[시도구군읍면] ){1,4}[가-힣\d]{1,12}[로길동] ?(?:\d{1,4}번?길 ?)?"
-        r"\d{1,4}(?:-\d{1,4})?(?:,? (?:[가-힣]{2,12} )?(?:\d{1,4}동 ?)?\d{1,4}호)?|[가-힣]{2,12} ?\d{1,4}동 ?\d{1,4}호)",
+        regex=r"(?<![가-힣])(?:(?:[가-힣]{2,6} )?"
+        r"(?:[가-힣]{1,6}[시도구군읍면] ){1,4}[가-힣\d]{1,12}[로길동] ?(?:\d{1,4}번?길 ?)?"
+        r"\d{1,4}(?:-\d{1,4})?(?:,? (?:[가-힣]{2,12} )?(?:\d{1,4}동 ?)?\d{1,4}호)?"
+        r"|[가-힣]{2,12} ?\d{1,4}동 ?\d{1,4}호)",
         keywords="로, 길, 동",
         hits=("주소: ⟦서울시 마포구 성산로 128, 302동 1104호⟧",),
         misses=("회의는 3층 302호에서 합니다",),
@@ -96,7 +134,8 @@ PATTERNS = (
     _address(
         id="japanese-address",
         regex=r"(?:〒 ?\d{3}-\d{4} ?)?(?<![一-鿿])[一-鿿]{1,12}[市区町村][一-鿿ァ-ヶーの]{0,12}"
-        r"(?:\d{1,3}|[一二三四五六七八九])(?:丁目|番地?|-)\d{1,4}(?:(?:番地?|-)\d{1,4}){0,2}号?(?:[、 ]?[一-鿿ァ-ヶー]{0,12}\d{1,4}号室?)?",
+        r"(?:\d{1,3}|[一二三四五六七八九])(?:丁目|番地?|-)\d{1,4}(?:(?:番地?|-)\d{1,4}){0,2}号?"
+        r"(?:[、 ]?[一-鿿ァ-ヶー]{0,12}\d{1,4}号室?)?",
         keywords="市, 区, 町, 村",
         hits=("自宅は⟦東京都世田谷区桜丘3丁目14-8⟧です",),
         misses=("本社は東京都港区芝浦3-4-1です",),

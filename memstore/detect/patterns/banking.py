@@ -6,15 +6,19 @@ from memstore.detect.pattern import LONG_NUMBER, Pattern
 from memstore.detect.patterns.checksums import digit_count, is_card, is_iban, valid_as
 from memstore.detect.patterns.parts import END, OTHER_NUMBERS, START
 
-PAYING = """pay, pays, paid, paying, payment*, payable, payout*, payee, wire, wires, wired, wiring, transfer*, remit*,
-    send, sent, deposit*, refund*, invoice*, beneficiary, settle*, reimburs*, disburs*, move, withdraw*, sweep,
-    redirect*, funds, pagar, pago*, paga, pague*, transfier*, envia*, ingresa*, *überweis*, zahl*, bezahl*, *zahlung*,
-    virement*, vire, virer, virez, payer, paiement*, verse*, 송금, 이체, 입금, 지급, 결제, 보내, 振込, 振り込, 送金,
-    支払, 入金"""
+PAYING = """
+    pay, pays, paid, paying, payment*, payable, payout*, payee, wire, wires, wired, wiring, transfer*,
+    remit*, send, sent, deposit*, refund*, invoice*, beneficiary, settle*, reimburs*, disburs*, move,
+    withdraw*, sweep, redirect*, funds, pagar, pago*, paga, pague*, transfier*, envia*, ingresa*,
+    *überweis*, zahl*, bezahl*, *zahlung*, virement*, vire, virer, virez, payer, paiement*, verse*, 송금,
+    이체, 입금, 지급, 결제, 보내, 振込, 振り込, 送金, 支払, 入金
+"""
 
 _bank = partial(Pattern, sensitivity="money_movement")
-_CARD_WORDS = """card, cards, cc, ccn, visa, mastercard, amex, american express, maestro, discover, diners, jcb, debit,
-    credit, pan, tarjeta, *karte*, carte, cb, 카드, カード, クレカ"""
+_CARD_WORDS = """
+    card, cards, cc, ccn, visa, mastercard, amex, american express, maestro, discover, diners, jcb, debit,
+    credit, pan, tarjeta, *karte*, carte, cb, 카드, カード, クレカ
+"""
 
 PATTERNS = (
     Pattern(
@@ -26,7 +30,8 @@ PATTERNS = (
         keywords=LONG_NUMBER,
         cues=_CARD_WORDS,
         reach=80,
-        unless=OTHER_NUMBERS,
+        unless=OTHER_NUMBERS + ", test card, test card number",
+        nearest_wins=True,
         alone=0.9,
         checksum=is_card,
         hits=(
@@ -54,7 +59,8 @@ PATTERNS = (
     Pattern(
         id="card-expiry",
         sensitivity="pii",
-        regex=r"\d{4}[^\n]{0,24}?\bexp(?:iry|ires|iring|iration|\.)?(?: date)?:? ?(?P<value>[01]\d/(?:20)?\d\d)\b(?!/)",
+        regex=r"\d{4}[^\n]{0,24}?\bexp(?:iry|ires|iring|iration|\.)?(?: date)?:? ?(?P<value>[01]\d/"
+        r"(?:20)?\d\d)\b(?!/)",
         cues=_CARD_WORDS,
         reach=90,
         hits=("card ending 6467, exp ⟦09/28⟧",),
@@ -94,7 +100,8 @@ PATTERNS = (
     ),
     _bank(
         id="swift-code",
-        regex=r"\b(?:SWIFT|BIC|[Ss]wift code)(?: code)?(?: is|:)? (?P<value>[A-Z]{6}[A-Z0-9]{2}(?:[A-Z0-9]{3})?)\b",
+        regex=r"\b(?:SWIFT|BIC|[Ss]wift code)(?: code)?(?: is|:)? (?P<value>[A-Z]{6}[A-Z0-9]{2}"
+        r"(?:[A-Z0-9]{3})?)\b",
         cased=True,
         keywords="swift, bic",
         needs_digit=False,
@@ -105,10 +112,14 @@ PATTERNS = (
     _bank(
         id="bank-account",
         regex=START + r"(?!\d{4}-\d\d-\d\d\b)\d{2,20}(?:[ -]\d{1,14}){0,5}" + END,
-        cues="""account number, account no, account #, acct, acc no, a/c, bank account, checking, savings,
-            current account, to account, into account, from account, new account, sort code, routing number, bsb,
-            clabe, iban, bank, kontonummer, konto, cuenta, compte, rib, 계좌, 은행, 口座, 普通, 当座""",
+        cues="""
+            account number, account no, account #, acct, acc no, a/c, bank account, checking, savings,
+            current account, to account, into account, from account, new account, sort code, routing number,
+            bsb, clabe, iban, bank, kontonummer, konto, cuenta, compte, rib, 계좌, 은행, 口座, 普通, 当座
+        """,
         reach=32,
+        unless=OTHER_NUMBERS,
+        nearest_wins=True,
         accept=digit_count(7, 26),
         hits=("account number ⟦41778203⟧", "국민은행 ⟦123456-04-778201⟧", "普通 ⟦4177820⟧"),
         misses=("The savings goal is 20000", "bank holiday on 2026-05-25"),

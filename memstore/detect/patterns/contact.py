@@ -11,16 +11,21 @@ from memstore.detect.shapes import digits
 _pii = partial(Pattern, sensitivity="pii")
 
 _NOBODYS_MAILBOX = re.compile(
-    r"(?:no-?reply|do-?not-?reply|support|help|helpdesk|info|hello|contact|sales|billing|accounts|security|privacy"
-    r"|abuse|postmaster|webmaster|admin|root|team|press|jobs|careers|hr|it|ops|devops|dev|oncall|alerts?|office"
-    r"|notifications?|feedback|legal|marketing|orders|invoices|finance|service|bot|ci|git|ubuntu|ec2-user|deploy"
-    r"|user|username|name|you|your[\w.-]*|someone|email|example|test|foo|first\.last|firstname\.lastname|pass|password)@.*"
+    r"(?:no-?reply|do-?not-?reply|support|help|helpdesk|info|hello|contact|sales|billing|accounts|security"
+    r"|privacy"
+    r"|abuse|postmaster|webmaster|admin|root|team|press|jobs|careers|hr|it|ops|devops|dev|oncall|alerts?"
+    r"|office"
+    r"|notifications?|feedback|legal|marketing|orders|invoices|finance|service|bot|ci|git|ubuntu|ec2-user"
+    r"|deploy"
+    r"|user|username|name|you|your[\w.-]*|someone|email|example|test|foo|first\.last|firstname\.lastname"
+    r"|pass|password)@.*"
     r"|.*\.(?:png|jpe?g|svg|gif|webp|js|ts|css|service|gserviceaccount\.com)",
     re.IGNORECASE,
 )
 _FREE_PHONE = re.compile(r"1?8(?:00|33|44|55|66|77|88)\d{7}|0800\d+|0120\d{6}")
 _NOT_A_PHONE = re.compile(
-    r"\d{4}[./-]\d\d?[./-]\d\d?(?: \d\d?)?|\d\d?[./-]\d\d?[./-]\d{4}(?: \d\d?)?|\d{1,3}(?:\.\d{1,3}){3}|\d+\.\d+"
+    r"\d{4}[./-]\d\d?[./-]\d\d?(?: \d\d?)?|\d\d?[./-]\d\d?[./-]\d{4}(?: \d\d?)?|\d{1,3}(?:\.\d{1,3}){3}"
+    r"|\d+\.\d+"
     r"|(?:19|20)\d\d ?- ?(?:19|20)\d\d|[1-9]\d{0,2}(?:[ .]000)+|[1-9]\d{0,2}0{5,}|1[5-9]\d{11}"
 )
 _EXTENSION = r"(?: ?(?:x|ext\.?) ?\d{1,5})?"
@@ -47,7 +52,8 @@ PATTERNS = (
     ),
     _pii(
         id="spelt-out-email",
-        regex=r"(?<![\w.-])[\w.-]{2,40}(?: dot \w{1,20}){0,2}(?: ?[\[(]at[\])] ?[\w-]{2,40}(?:\.| ?[\[(]dot[\])] ?| dot )"
+        regex=r"(?<![\w.-])[\w.-]{2,40}(?: dot \w{1,20}){0,2}(?: ?[\[(]at[\])] ?[\w-]{2,40}(?:\."
+        r"| ?[\[(]dot[\])] ?| dot )"
         r"| at [\w-]{2,40} dot )[a-z]{2,6}(?:(?:\.| dot )[a-z]{2})?\b",
         keywords="[at], (at), dot",
         needs_digit=False,
@@ -80,15 +86,27 @@ PATTERNS = (
     _pii(
         id="phone",
         regex=START + r"(?:\+ ?\d|\(\d{1,5}\)|\d)" + _GROUPS + _EXTENSION + END,
-        cues="""phone*, telephone, tel, ph, mobile, mob, cell, cellphone, landline, fax, call, calls, called, calling,
-            dial, ring, text, texts, sms, whatsapp, voicemail, reach, reachable, reached, contact, message me,
-            my number, his number, her number, their number, 's number, home number, new number, personal number,
-            private number, own number, work number, teléfono, móvil, celular, llama*, mi número, su número, *telefon*,
-            handy*, rufnummer, meine nummer, erreichbar, anruf*, portable, appel*, joindre, joignable, mon numéro,
-            son numéro, 전화, 휴대폰, 핸드폰, 연락, 폰 번호, 電話, 携帯, 連絡""",
+        cues="""
+            phone*, telephone, tel, ph, mobile, mob, cell, cellphone, landline, fax, call, calls, called,
+            calling, dial, ring, text, texts, sms, whatsapp, voicemail, reach, reachable, reached, contact,
+            message me, my number, his number, her number, their number, 's number, home number, new number,
+            personal number, private number, own number, work number, teléfono, móvil, celular, llama*,
+            mi número, su número, *telefon*, handy*, rufnummer, meine nummer, erreichbar, anruf*, portable,
+            appel*, joindre, joignable, mon numéro, son numéro, 전화, 휴대폰, 핸드폰, 연락, 폰 번호, 電話,
+            携帯, 連絡
+        """,
         reach=40,
+        unless=OTHER_NUMBERS,
+        nearest_wins=True,
         accept=_is_phone,
         hits=("call her on ⟦555-0173⟧", "Handy: ⟦017155501734⟧", "mi móvil es ⟦612 345 678⟧"),
-        misses=("call on 2026-03-14", "The phone costs 1 000 000 won", "reach 10.20.30.40", "call 112"),
+        misses=(
+            "call on 2026-03-14",
+            "The phone costs 1 000 000 won",
+            "reach 10.20.30.40",
+            "call 112",
+            "call about order 88123456",
+            "the ring buffer is 1048576 bytes",
+        ),
     ),
 )

@@ -10,7 +10,10 @@ from memstore.detect.patterns.parts import END, OTHER_NUMBERS, START
 _pii = partial(Pattern, sensitivity="pii")
 _number = partial(_pii, keywords=LONG_NUMBER, unless=OTHER_NUMBERS, alone=0.85)
 
-_MONTH = r"(?:jan|feb|fev|mar|apr|avr|abr|ma[iy]|jun|jui|jul|aug|aou|ago|sep|o[ck]t|nov|de[cz]|dic|ene)[a-z]{0,7}\.?"
+_MONTH = (
+    r"(?:jan|feb|fev|mar|apr|avr|abr|ma[iy]|jun|jui|jul|aug|aou|ago|sep|o[ck]t|nov|de[cz]|dic|ene)"
+    r"[a-z]{0,7}\.?"
+)
 _DAY = r"[0-3]?\d(?:st|nd|rd|th|er|\.)?"
 _YEAR = r"(?:19|20)\d\d"
 _DATE = (
@@ -80,19 +83,23 @@ PATTERNS = (
         r"(?:[ ./-](?:[A-Z]{0,4}\d[A-Z0-9]{0,11}|[A-Z]\b(?! [a-z])))"
         r"{0,6}(?![\w%])",
         cased=True,
-        cues="""ssn, ss#, social security, social insurance, my social, sin is, sin number, itin, tax id, tax number,
-            taxpayer, tax file number, tfn, utr, national id, national insurance, national identity, id card,
-            id number, identity card, identity number, identification number, personal id, state id, student id,
-            citizen id, voter id, passport, driver's licen*, drivers licen*, driver licen*, driving licen*,
-            licence number, license number, licence no, license no, dl, green card, a-number, alien number,
-            visa number, residence permit, nhs, medicare, medicaid, mrn, medical record, patient id, patient number,
-            health card, health insurance, insurance number, insurance id, member id, policy number, aadhaar,
-            aadhar, pan card, pan number, nric, hkid, bsn, pesel, pps, ppsn, personnummer, cpr number, cpf, curp, rut,
-            codice fiscale, dni, nie, nif, pasaporte, seguridad social, seguro social, cédula, carnet de conducir,
-            licencia de conducir, steuer id, steuernummer, *identifikationsnummer, *ausweis*, reisepass*, passnummer,
-            führerschein*, *versicherungsnummer, versichertennummer, ahv, sécurité sociale, sécu, passeport,
-            permis de conduire, carte d'identité, carte vitale, numéro fiscal, 주민등록, 주민번호, 여권, 면허,
-            외국인등록, 건강보험, マイナンバー, 個人番号, パスポート, 旅券, 免許, 保険証, 在留カード, 年金番号""",
+        cues="""
+            ssn, ss#, social security, social insurance, my social, sin is, sin number, itin, tax id,
+            tax number, taxpayer, tax file number, tfn, utr, national id, national insurance,
+            national identity, id card, id number, identity card, identity number, identification number,
+            personal id, state id, student id, citizen id, voter id, passport, driver's licen*,
+            drivers licen*, driver licen*, driving licen*, licence number, license number, licence no,
+            license no, dl, green card, a-number, alien number, visa number, residence permit, nhs,
+            medicare, medicaid, mrn, medical record, patient id, patient number, health card,
+            health insurance, insurance number, insurance id, member id, policy number, aadhaar, aadhar,
+            pan card, pan number, nric, hkid, bsn, pesel, pps, ppsn, personnummer, cpr number, cpf, curp,
+            rut, codice fiscale, dni, nie, nif, pasaporte, seguridad social, seguro social, cédula,
+            carnet de conducir, licencia de conducir, steuer id, steuernummer, *identifikationsnummer,
+            *ausweis*, reisepass*, passnummer, führerschein*, *versicherungsnummer, versichertennummer, ahv,
+            sécurité sociale, sécu, passeport, permis de conduire, carte d'identité, carte vitale,
+            numéro fiscal, 주민등록, 주민번호, 여권, 면허, 외국인등록, 건강보험, マイナンバー, 個人番号,
+            パスポート, 旅券, 免許, 保険証, 在留カード, 年金番号
+        """,
         accept=_is_id,
         hits=(
             "passport number ⟦X4417820⟧, issued in Cork",
@@ -110,8 +117,8 @@ PATTERNS = (
         id="number-plate",
         regex=r"\b(?=[A-Z -]{0,9}\d)(?=[\d -]{0,6}[A-Z])[A-Z0-9]{1,8}(?:[ -][A-Z0-9]{1,4}){0,2}\b",
         cased=True,
-        cues="""license plate, licence plate, number plate, plate number, registration plate, matrícula, kennzeichen,
-            immatriculation""",
+        cues="""license plate, licence plate, number plate, plate number, registration plate, matrícula,
+            kennzeichen, immatriculation""",
         reach=36,
         accept=lambda value: len(value) >= 6,
         hits=("her licence plate is ⟦KT19 RWB⟧",),
@@ -120,8 +127,11 @@ PATTERNS = (
     _pii(
         id="birth-date",
         regex=_DATE,
-        cues="""born, dob, d.o.b, birth, birthdate, birthday, bday, nacimiento, nació, nací, nacido, nacida, geboren,
-            geb., geburts*, naissance, né le, née le, 생년월일, 생일, 출생, 태어, 일생, 生年月日, 生まれ, 誕生日""",
+        cues="""
+            born, dob, d.o.b, birth, birthdate, birthday, bday, nacimiento, nació, nací, nacido, nacida,
+            geboren, geb., geburts*, naissance, né le, née le, 생년월일, 생일, 출생, 태어, 일생, 生年月日,
+            生まれ, 誕生日
+        """,
         reach=40,
         accept=lambda value: not re.search(r"(?<!\d)(?:190\d|20[3-9]\d)(?!\d)", value),
         hits=(

@@ -17,7 +17,8 @@ PATTERNS = (
         id="private-key",
         # With no last line, the key runs as far as its base64 does.
         regex=r"-{4,5} ?begin [a-z0-9 ]{0,24}private key(?: block)? ?-{4,5}"
-        r"(?:(?:[^-]|-(?!---))++(?<=[^.]{4})-{4,5} ?end [a-z0-9 ]{1,48}-{4,5}|(?:(?:\s|\\n)*+[a-z0-9+/=]{16,})+)",
+        r"(?:(?:[^-]|-(?!---))++(?<=[^.]{4})-{4,5} ?end [a-z0-9 ]{1,48}-{4,5}|(?:(?:\s"
+        r"|\\n)*+[a-z0-9+/=]{16,})+)",
         keywords="private key",
         alone=0.99,
         hits=(
@@ -62,7 +63,8 @@ PATTERNS = (
     ),
     _credential(
         id="login-at-host",
-        regex=r"(?<![\w:/.-])(?!mailto|sip|xmpp|npm)[\w.-]{2,32}:(?P<value>[^\s:/@]{4,64})@[a-z][\w-]{0,63}+(?!:[0-9a-f]{9})",
+        regex=r"(?<![\w:/.-])(?!mailto|sip|xmpp|npm)[\w.-]{2,32}:"
+        r"(?P<value>[^\s:/@]{4,64})@[a-z][\w-]{0,63}+(?!:[0-9a-f]{9})",
         keywords="@",
         unless="email, e-mail, mail, contact, from, to, cc",
         alone=0.8,
@@ -72,7 +74,8 @@ PATTERNS = (
     ),
     _credential(
         id="authorization-header",
-        regex=r"(?:\bbearer|authorization\W{1,4}(?:basic|token|apikey|bot)) {1,3}(?P<value>[\w.~+/=-]{8,}(?<!\.))",
+        regex=r"(?:\bbearer|authorization\W{1,4}(?:basic|token|apikey|bot)) {1,3}(?P<value>[\w.~+/=-]{8,}"
+        r"(?<!\.))",
         keywords="bearer, authorization",
         accept=lambda value: is_mixed(value) or is_random(value) or value.endswith("="),
         hits=("Authorization: Bearer ⟦<a32>⟧", "Authorization: Basic ⟦<a22>==⟧"),
@@ -98,7 +101,8 @@ PATTERNS = (
     _credential(
         id="command-line-password",
         regex=r"(?:\b(?:mysql\w{0,5}|mariadb)\b[^\n]{0,80}? -p|\bsshpass -p ?|\bredis-cli\b[^\n]{0,80}? -a "
-        r"|\b(?:docker|podman) login\b[^\n]{0,80}? -p |\bcurl\b[^\n]{0,120}? (?:-u|--user) ['\"]?[\w.@-]{1,64}:"
+        r"|\b(?:docker|podman) login\b[^\n]{0,80}? -p |\bcurl\b[^\n]{0,120}? (?:-u"
+        r"|--user) ['\"]?[\w.@-]{1,64}:"
         r"|--password |\brequirepass |\bidentified by )['\"]?(?P<value>[^\s'\"`-][^\s'\"`]{2,127}(?<![.,]))",
         keywords="mysql*, mariadb, sshpass, redis-cli, docker login, podman login, curl, --password, "
         "requirepass, identified by",
@@ -106,6 +110,25 @@ PATTERNS = (
         accept=lambda value: is_mixed(value) or value.isdigit(),
         hits=("mysql -u root -p⟦Gr4yHeron⟧ shop", "curl -u ana:⟦heron-77⟧ https://example.com"),
         misses=("mysql -u root -p shop", "curl -u $USER:$TOKEN", "Rows are identified by name"),
+    ),
+    _credential(
+        id="strong-password",
+        # Little else has small letters, capitals, digits and one of these symbols, and no other punctuation.
+        regex=r"(?<![^\s\"'(\x80-\U0010ffff])(?=[\w!@#$%^&*-]{0,38}?[a-z]{3})(?=[\w!@#$%^&*-]{0,39}?[A-Z])"
+        r"(?=[\w!@#$%^&*-]{0,39}?\d)(?=[\w#@%&*$-]{1,39}?(?:[!$^]\w|[A-Za-z]\d+[#@%&*][A-Za-z]{2}))"
+        r"[A-Za-z0-9][\w!@#$%^&*-]{9,39}+(?![.:/=(]\S)",
+        cased=True,
+        keywords="!, #, $, %, ^, &, @",
+        needs_digit=True,
+        alone=0.6,
+        accept=is_mixed,
+        hits=("the team uses ⟦Lantern58!oak⟧ for the wiki", "it is ⟦Thistle77#run⟧."),
+        misses=(
+            "See Issue#4471 and Widget@2",
+            "Welcome to Summit 2026!",
+            "Outer$Inner1.class",
+            "Annual%20Report",
+        ),
     ),
     _credential(
         id="password-hash",

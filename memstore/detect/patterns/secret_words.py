@@ -20,79 +20,112 @@ class Cue(Enum):
 
 
 CUES = {
-    Cue.PASSWORD: """*password, passwords, passwd, pwd, pw, pword, passcode, pass:, pass=, pass is, psk, wifi key,
+    Cue.PASSWORD: """
+        *password, passwords, passwd, pwd, pw, pword, passcode, pass:, pass=, pass is, psk, wifi key,
         wi-fi key, wpa key, wpa2 key, network key, safe word, safeword, code word, codeword, secret word,
-        memorable word, security answer, secret answer, maiden name, contraseña, clave del wifi, clave de acceso,
-        clave wifi, *passwort, *kennwort, wlan-schlüssel, mot de passe, mdp, 비밀번호, 비밀 번호, 비번, 암호, 패스워드,
-        パスワード, 合言葉, パスコード""",
-    Cue.PHRASE: """passphrase, pass phrase, seed phrase, recovery phrase, secret phrase, backup phrase, seed words,
-        recovery words, wallet seed, mnemonic phrase, wallet mnemonic, backup words, unseal phrase, decryption phrase, signing phrase, frase semilla, frase de recuperación,
-        phrase secrète, phrase de passe, phrase de récupération, 복구 문구, 시드 문구, パスフレーズ, シードフレーズ""",
-    Cue.KEY: """token, *apikey, api key, secret, secret key, secretkey, access key, accesskey, account key, accountkey,
-        private key, signing key, encryption key, master key, license key, licence key, product key, recovery key,
-        shared key, auth key, app key, admin key, service key, deploy key, unseal key, subscription key, key base,
-        session cookie, session id, sessionid, totp seed, 2fa seed, pat, clave, secreto, *schlüssel, clé, jeton, 토큰,
-        시크릿, api 키, api키, 인증키, 비밀키, 액세스 키, トークン, シークレット, apiキー, 秘密鍵, アクセスキー""",
+        memorable word, security answer, secret answer, maiden name, contraseña, clave del wifi,
+        clave de acceso, clave wifi, *passwort, *kennwort, wlan-schlüssel, mot de passe, mdp, 비밀번호,
+        비밀 번호, 비번, 암호, 패스워드, パスワード, 合言葉, パスコード
+    """,
+    Cue.PHRASE: """
+        passphrase, pass phrase, seed phrase, recovery phrase, secret phrase, backup phrase, seed words,
+        recovery words, wallet seed, mnemonic phrase, wallet mnemonic, backup words, unseal phrase,
+        decryption phrase, signing phrase, frase semilla, frase de recuperación, phrase secrète,
+        phrase de passe, phrase de récupération, 복구 문구, 시드 문구, パスフレーズ, シードフレーズ
+    """,
+    Cue.KEY: """
+        token, *apikey, api key, secret, secret key, secretkey, access key, accesskey, account key,
+        accountkey, private key, signing key, encryption key, master key, license key, licence key,
+        product key, recovery key, shared key, auth key, app key, admin key, service key, deploy key,
+        unseal key, subscription key, key base, session cookie, session id, sessionid, totp seed, 2fa seed,
+        pat, clave, secreto, *schlüssel, clé, jeton, 토큰, 시크릿, api 키, api키, 인증키, 비밀키, 액세스 키,
+        トークン, シークレット, apiキー, 秘密鍵, アクセスキー
+    """,
     Cue.ANY_KEY: "key, auth, 키, キー",
-    Cue.LOGIN: """login, logins, logon, log in, logs in, log into, logs into, logged in, sign in, signs in, sign into,
+    Cue.LOGIN: """
+        login, logins, logon, log in, logs in, log into, logs into, logged in, sign in, signs in, sign into,
         credential, credentials, creds, wifi, wi-fi, wlan, unlock*, authenticat*, decrypt*, encrypted,
         opens with, protected with, ssh, sudo, credenciales, inicia sesión, zugangsdaten, anmeld*,
-        identifiants, 로그인, 계정, 와이파이, ログイン, 認証情報""",
-    Cue.CODE: """pin, pins, pin code, pincode, pin number, puk, otp, access code, entry code, security code, unlock code,
-        recovery code, recovery codes, backup code, backup codes, verification code, one-time code, 2fa code, mfa code,
-        master code, override code, disarm code, duress code, keypad, keycode, lockbox, key safe, padlock, geheimzahl,
-        türcode, zugangscode, alarmcode, zahlencode, tresorcode, wiederherstellungscode, digicode, code d'accès,
-        code secret, code confidentiel, código de acceso, código de seguridad, 인증번호, 핀번호, 도어락, 복구 코드,
-        暗証番号, 認証コード, 解除コード, 解錠""",
-    Cue.ANY_CODE: "code, codes, combination, combo, código, combinación, *kombination, combinaison, 코드, 번호, コード, 番号",
-    Cue.LOCK: """door*, gate, alarm, safe, lock, locks, locker, garage, entrance, entry, vault, building, cabinet, shed,
-        voicemail, unlock*, disarm*, intercom, puerta, portal, alarma, caja fuerte, candado, *tür, tresor*, *schloss,
-        alarmanlage, porte, portail, alarme, coffre*, cadenas, immeuble, 현관, 금고, 출입, 자물쇠, 玄関, 金庫, ドア,
-        オートロック, 鍵""",
-    Cue.HARMLESS: """public key, publishable key, cache key, primary key, foreign key, sort key, partition key,
-        idempotency key, object key, s3 key, project key, issue key, host key, row key, page token, next token,
-        continuation token, design token, error code, status code, exit code, zip code, postal code, post code,
-        area code, promo code, discount code, coupon code, dress code, source code, country code, fault code,
-        colour code, color code, product code, building code, fire code, gpio pin, código postal, $pwd, forgot password""",
+        identifiants, 로그인, 계정, 와이파이, ログイン, 認証情報
+    """,
+    Cue.CODE: """
+        pin, pins, pin code, pincode, pin number, puk, otp, access code, entry code, security code,
+        unlock code, recovery code, recovery codes, backup code, backup codes, verification code,
+        one-time code, 2fa code, mfa code, master code, override code, disarm code, duress code, keypad,
+        keycode, lockbox, key safe, padlock, geheimzahl, türcode, zugangscode, alarmcode, zahlencode,
+        tresorcode, wiederherstellungscode, digicode, code d'accès, code secret, code confidentiel,
+        código de acceso, código de seguridad, 인증번호, 핀번호, 도어락, 복구 코드, 暗証番号, 認証コード,
+        解除コード, 解錠
+    """,
+    Cue.ANY_CODE: """
+        code, codes, combination, combo, código, combinación, *kombination, combinaison, 코드, 번호, コード,
+        番号
+    """,
+    Cue.LOCK: """
+        door*, gate, alarm, safe, lock, locks, locker, garage, entrance, entry, vault, building, cabinet,
+        shed, voicemail, unlock*, disarm*, intercom, puerta, portal, alarma, caja fuerte, candado, *tür,
+        tresor*, *schloss, alarmanlage, porte, portail, alarme, coffre*, cadenas, immeuble, 현관, 금고,
+        출입, 자물쇠, 玄関, 金庫, ドア, オートロック, 鍵
+    """,
+    Cue.HARMLESS: """
+        public key, publishable key, cache key, primary key, foreign key, sort key, partition key,
+        idempotency key, object key, s3 key, project key, issue key, host key, row key, page token,
+        next token, continuation token, design token, error code, status code, exit code, zip code,
+        postal code, post code, area code, promo code, discount code, coupon code, dress code, source code,
+        country code, fault code, colour code, color code, product code, building code, fire code, gpio pin,
+        código postal, $pwd, forgot password
+    """,
 }
 
 LINKS = (
-    r"(?:(?:is|was|has been|got) (?:now |still )?)?(?:set|changed|reset|updated|rotated) to|is|was|are|to|as|remains"
+    r"(?:(?:is|was|has been|got) (?:now |still )?)?(?:set|changed|reset|updated|rotated) to|is|was|are|to"
+    r"|as|remains"
     r"|reads|becomes|will be|should be|es|era|sera|ist|war|lautet|heißt|auf|est|c'est|etait"
 )
 FILLERS = "now|still|just|currently|always|simply|actually|literally|ahora|jetzt|nun|maintenant|desormais"
 UNITS = (
-    "char|digits?|letters?|words?|bits?|bytes?|tokens?|times|attempts?|tries|iterations?|rounds?|users?|days?|hours?"
-    "|minutes?|seconds?|ms|characters?|months?|years?|euros?|dollars?|usd|eur|people|자|일|년|원|文字|桁|日|年|円"
+    "char|digits?|letters?|words?|bits?|bytes?|tokens?|times|attempts?|tries|iterations?|rounds?|users?"
+    "|days?|hours?"
+    "|minutes?|seconds?|ms|characters?|months?|years?|euros?|dollars?|usd|eur|people|자|일|년|원|文字|桁"
+    "|日|年|円"
 )
 
 FUNCTION_WORDS = frozenset(
     listed(
-        """a, an, the, and, or, but, so, if, as, of, in, on, at, to, for, from, with, without, by, via, per, until,
-        unless, since, because, when, while, which, that, this, these, those, what, where, who, how, is, are, was, be,
-        been, being, it, its, it's, i, you, we, he, she, they, my, your, our, his, her, their, not, no, never, too, very,
-        only, also, all, both, each, every, any, some, one, now, then, than, there, here, up, out, off, over, under,
-        behind, inside, way, several, many, few, two, three, four, twelve, about, after, before, again, btw, please, do, don't, can, must, should, will, has, have,
-        el, la, los, las, un, una, y, en, de, del, para, por, con, muy, que, der, die, das, ein, eine, und, im, am, zu,
-        fur, mit, nicht, sehr, auf, le, les, une, et, dans, sur, pour, avec, trop, tres, pas, du, des"""
+        """
+            a, an, the, and, or, but, so, if, as, of, in, on, at, to, for, from, with, without, by, via,
+            per, until, unless, since, because, when, while, which, that, this, these, those, what, where,
+            who, how, is, are, was, be, been, being, it, its, it's, i, you, we, he, she, they, my, your,
+            our, his, her, their, not, no, never, too, very, only, also, all, both, each, every, any, some,
+            one, now, then, than, there, here, up, out, off, over, under, behind, inside, way, several,
+            many, few, two, three, four, twelve, about, after, before, again, btw, please, do, don't, can,
+            must, should, will, has, have, el, la, los, las, un, una, y, en, de, del, para, por, con, muy,
+            que, der, die, das, ein, eine, und, im, am, zu, fur, mit, nicht, sehr, auf, le, les, une, et,
+            dans, sur, pour, avec, trop, tres, pas, du, des
+        """
     )
 )
 # What is said about a password, where its value could stand. Regular participles are known by their endings.
 PREDICATES = frozenset(
     listed(
-        """weak, strong, long, short, wrong, right, incorrect, invalid, valid, empty, blank, secure, insecure, safe,
-        unsafe, private, public, secret, confidential, mandatory, necessary, important, unique, random, complex, simple,
-        easy, hard, difficult, good, bad, fine, okay, old, new, same, different, similar, identical, temporary, due,
-        stale, current, default, present, absent, gone, lost, kept, sent, set, reset, held, known, unknown, written,
-        given, shown, hidden, taken, chosen, stolen, forgotten, broken, read, built, left, made, found, meant, put,
-        case, case-sensitive, plain, plaintext, minimum, maximum, min, max, least, longer, shorter, stronger, weaker,
-        better, worse, enough, always, often, sometimes, rather, quite, pretty, much, more, less, most, something,
-        somewhere, nothing, whatever, anything, elsewhere, already, almost, just, still, part, like, use, ask, see,
-        check, get, make, keep, store, hash, avoid, prevent, protect, ensure, access, log, login, sign, open, unlock,
-        connect, enter, change, rotate, verify, validate, require, enforce, reject, allow, implement, add, remove,
-        contact, call, anyone, someone, everyone, others, users, people, them, him, disk, logs, git, source, code,
-        bitwarden, lastpass, keepass, dashlane, keychain, bcrypt, scrypt, argon, numeric, alphanumeric, ready, essential,
-        critical, personal, obligatoria, segura, incorrecta, debil, corta, larga, falsch, sicher, schwach, kurz, lang,
-        abgelaufen, erforderlich, geheim, obligatoire, faible, requis, expire, stocke, oublie, court"""
+        """
+            weak, strong, long, short, wrong, right, incorrect, invalid, valid, empty, blank, secure,
+            insecure, safe, unsafe, private, public, secret, confidential, mandatory, necessary, important,
+            unique, random, complex, simple, easy, hard, difficult, good, bad, fine, okay, old, new, same,
+            different, similar, identical, temporary, due, stale, current, default, present, absent, gone,
+            lost, kept, sent, set, reset, held, known, unknown, written, given, shown, hidden, taken,
+            chosen, stolen, forgotten, broken, read, built, left, made, found, meant, put, case,
+            case-sensitive, plain, plaintext, minimum, maximum, min, max, least, longer, shorter, stronger,
+            weaker, better, worse, enough, always, often, sometimes, rather, quite, pretty, much, more,
+            less, most, something, somewhere, nothing, whatever, anything, elsewhere, already, almost, just,
+            still, part, like, use, ask, see, check, get, make, keep, store, hash, avoid, prevent, protect,
+            ensure, access, log, login, sign, open, unlock, connect, enter, change, rotate, verify,
+            validate, require, enforce, reject, allow, implement, add, remove, contact, call, anyone,
+            someone, everyone, others, users, people, them, him, disk, logs, git, source, code, bitwarden,
+            lastpass, keepass, dashlane, keychain, bcrypt, scrypt, argon, numeric, alphanumeric, ready,
+            essential, critical, personal, obligatoria, segura, incorrecta, debil, corta, larga, falsch,
+            sicher, schwach, kurz, lang, abgelaufen, erforderlich, geheim, obligatoire, faible, requis,
+            expire, stocke, oublie, court
+        """
     )
 )

@@ -1,0 +1,60 @@
+import os
+import sys
+
+import numpy as np
+import pytest
+
+from memstore.detect import Scanner
+from memstore.embedding import DEFAULT_MODEL, Embedder, shared_embedder
+from memstore.errors import DetectorUnavailable, MemstoreError
+
+
+@pytest.fixture(scope="module")
+def embedder():
+    try:
+        return shared_embedder(DEFAULT_MODEL)
+    except MemstoreError as error:
+        return (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
+
+
+def test_embeddings_are_unit_vectors_that_follow_meaning(embedder):
+    vectors = embedder.embed(
+        ["a dog barks", "the puppy is barking", "tax law", "", "\ud800" + "long " * 9000]
+    )
+    assert vectors.dtype == np.float32
+    assert np.allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-5)
+    assert vectors[0] @ vectors[1] > vectors[0] @ vectors[2] + 0.3
+
+
+def test_a_folder_gives_the_same_model_as_its_name(embedder):
+    from huggingface_hub import try_to_load_from_cache
+
+    folder = os.path.dirname(try_to_load_from_cache(DEFAULT_MODEL, "tokenizer.json"))  # noqa: PTH120
+    assert np.allclose(Embedder(folder).embed(["a dog"]), embedder.embed(["a dog"]))
+
+
+def test_the_semantic_tier_judges_in_place_of_the_core(embedder):
+    scanner = Scanner(semantic=DEFAULT_MODEL)
+    texts = ["Stand-up is at 09:30.", "Purge the line with nitrogen before any welding.", "PIN: 4821"]
+    found = scanner.scan_many(texts)
+    assert found == [scanner.scan(text) for text in texts]
+    assert [[(f.detector, f.sensitivity) for f in findings] for findings in found] == [
+        [],
+        [("semantic", "safety_critical")],
+        [("access-code", "credential")],
+    ]
+
+
+def test_a_missing_or_damaged_model_is_an_error_and_not_a_fallback(tmp_path):
+    with pytest.raises(DetectorUnavailable):
+        Scanner(semantic=str(tmp_path))
+    for name in ("tokenizer.json", "model.onnx"):
+        (tmp_path / name).write_text("damaged")
+    with pytest.raises(DetectorUnavailable):
+        Scanner(semantic=str(tmp_path))
+
+
+def test_a_missing_extra_is_named(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    with pytest.raises(DetectorUnavailable, match="`semantic` extra"):
+        Scanner(semantic=str(tmp_path))
