@@ -12,11 +12,14 @@ from memstore.admission.options import parse_mode, semantic_model
 from memstore.admission.rule_files import Document, read_rules
 from memstore.admission.rules import Rulebook
 from memstore.audit.entries import Record
-from memstore.audit.names import GRADES
+from memstore.audit.names import GRADES, TENANT_KEYS, fold
 from memstore.audit.readers.own_store import saved_configuration
 from memstore.audit.report import ID_COLLISION
 from memstore.audit.sources import Source
+from memstore.audit.values import segment
+from memstore.audit.vocabulary import is_export
 from memstore.errors import ConfigurationError, InvalidInput
+from memstore.namespaces import DEFAULT
 from memstore.record import Record as Parsed
 from memstore.store.configuration import Configuration
 from memstore.store.host import Store
@@ -24,7 +27,7 @@ from memstore.store.importing import parse_import
 
 _GRADES_RULE: Document = {"id": "imported-grades", "classes": {grade: {} for grade in GRADES}}
 _COLLISION = Violation(
-    ID_COLLISION, "another file or table has a different memory with this id and namespace"
+    ID_COLLISION, "another file, table or owner has a different memory with this id and namespace"
 )
 
 
@@ -38,6 +41,12 @@ def _judge_under(*configurations: Configuration) -> Judge:
 def _configuration(rules: Sequence[str], semantic: bool) -> Configuration:
     strict, documents = read_rules(list(rules))
     return Configuration(strict=strict, rules=documents, semantic=semantic_model(semantic))
+
+
+def _tenants(memory: dict[str, Any]) -> dict[str, str]:
+    metadata = None if is_export(memory) else memory.get("metadata")
+    pairs = metadata.items() if isinstance(metadata, dict) else ()
+    return {fold(k): segment(v) for k, v in pairs if fold(k) in TENANT_KEYS and isinstance(v, str | int)}
 
 
 class Destination(ABC):
@@ -126,11 +135,16 @@ class Import(Destination):
         self._first_seen: dict[int, int] = {}
 
     def objections(self, memory: dict[str, Any], record: Record, source: Source) -> tuple[Violation, ...]:
-        """Two files that both count from 1 would otherwise replace each other's memories."""
+        """Two files or tenants that both count from 1 would otherwise replace each other's memories."""
+        tenants = _tenants(memory)
+        if tenants and memory["namespace"] == DEFAULT:
+            advice = f"if it tells people apart, use --namespace '{{{min(tenants)}}}'"
+            self.notes[f"`{min(tenants)}` did not choose the namespace; {advice}"] += 1
         if "id" not in memory:
             return ()
         origin, text = (
-            hash(part) % 2**30 for part in ((source.name, record.place.table), str(memory["text"]))
+            hash((part, *sorted(tenants.items()))) % 2**30
+            for part in ((source.name, record.place.table), str(memory["text"]))
         )
         first = self._first_seen.setdefault(
             hash((str(memory["namespace"]), str(memory["id"]))), origin << 30 | text

@@ -26,7 +26,7 @@ _REMEDIES: dict[Outcome, str] = {
 }
 _REMEDIES_BY_RULE = {
     report.UNKNOWN_LABEL: "Correct the label, or say what it means with --map.",
-    report.ID_COLLISION: "Keep the sources apart with --namespace '{source}/{table|-}/{namespace}'.",
+    report.ID_COLLISION: "Keep them apart with --namespace '{source}/{table|-}/{namespace}', or by owner.",
     VALUE_IN_NAME: "Leave ids out with --map id=, or hash the namespace: --namespace '{namespace:hash}'.",
 }
 _LONGEST_NAME = 2000

@@ -19,6 +19,11 @@ LIST_KEYS = frozenset({
 METADATA_KEYS = ("metadata", "meta", "metadata_json", "cmetadata")
 # Whose memory it is. In this order they make the namespace of a record that names none.
 OWNER_KEYS = ("user_id", "agent_id", "run_id")
+# These may say so too, but too loosely to choose a namespace by.
+TENANT_KEYS = (
+    "tenant_id", "tenant", "org_id", "organization_id", "workspace_id", "account_id", "customer_id",
+    "user", "username", "user_name", "owner_id", "session_id", "thread_id", "conversation_id",
+)  # fmt: skip
 
 # Read at the top of a record only: in metadata, these words usually describe something else.
 IDENTITY_KEYS = {
