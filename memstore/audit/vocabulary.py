@@ -30,6 +30,7 @@ _PROTECTIVE = (
 _LOOSE_KEYS = frozenset({"type", "kind", "classification"})
 _GOVERNS_PARTS = {f"governs_{part}": part for part in (*TERM_LISTS, "action_types")}
 _VECTOR_KEYS = frozenset({"embedding", "embeddings", "vector"})
+_TOOL_CALL_KEYS = frozenset({"tool_calls", "function_call", "tool_call_id"})
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _CIPHERTEXT = re.compile(
     r"\s*(?:gAAAAA[\w-]{80,}=*\s*$|ENC\[AES|\$ANSIBLE_VAULT;|U2FsdGVkX1[\w+/=\s]{20,}$"
@@ -84,6 +85,8 @@ class Vocabulary:
         metadata = {key: value for key, value in metadata.items() if value is not None and value != {}}
         if text is None and record.free_form and not (text := as_text(metadata)):
             raise EmptyRecord("a record with no text was passed over")
+        if not text and "role" in metadata and not _TOOL_CALL_KEYS.isdisjoint(metadata):
+            raise EmptyRecord("a tool call with no text was only searched for values")
         if not text:
             raise BrokenRecord("the record has no text; if another key holds it, use --map text=KEY")
         if _CIPHERTEXT.match(text):

@@ -196,3 +196,10 @@ def test_a_missing_source_stops_everything(tmp_path):
     assert (result.exit_code, result.stderr.count("\n")) == (2, 1)
     assert token() not in result.output
     assert not (tmp_path / "new.db").exists()
+
+
+def test_a_chat_logs_tool_call_is_searched_and_is_not_broken(tmp_path):
+    call = {"function": {"name": "save", "arguments": json.dumps({"note": SECRET})}}
+    log = [{"role": "user", "content": "Tea"}, {"role": "assistant", "content": None, "tool_calls": [call]}]
+    run = audit(jsonl(tmp_path / "chat.jsonl", log))
+    assert (run.code, run.places) == (1, [("exposed", "line 2")])
