@@ -30,6 +30,8 @@ _MEMORY_FILES = frozenset({
 })  # fmt: skip
 _PROJECT_PAPERS = frozenset({"readme", "changelog", "license", "contributing", "code_of_conduct"})
 _CODE_SUFFIXES = frozenset({".py", ".pyi", ".pyc", ".js", ".ts", ".tsx", ".go", ".rs", ".c", ".h", ".java"})
+# What systems and tools leave in any folder. Other hidden files, such as `.env`, may be a model's notes.
+_HOUSEKEEPING = (".ds_store", "._", ".git", ".keep", ".lock")
 _SQLITE_SIDE_FILES = ("-wal", "-shm", "-journal")
 
 
@@ -245,7 +247,7 @@ class _Finder:
 
     def _is_notes(self, path: PurePosixPath | Path, in_code: bool, in_memory: bool) -> bool:
         name, suffix = path.name.lower(), path.suffix.lower()
-        if name in _MEMORY_FILES or (in_memory and not name.startswith(".")):
+        if name in _MEMORY_FILES or (in_memory and not name.startswith(_HOUSEKEEPING)):
             return True
         if suffix not in MARKDOWN_SUFFIXES:
             return suffix == ".txt" and self._options.format == "markdown"

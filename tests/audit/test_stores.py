@@ -259,3 +259,10 @@ def test_a_tools_other_tables_are_searched_and_not_counted(tmp_path):
     sessions = {"sessions (session_id, summary, state)": [("s", None, json.dumps({"last": OLD_SECRET}))]}
     run = audit(database(STORES["agno"](tmp_path / "a.db"), sessions))
     assert run.counts == {"scanned": 4, "admitted": 3, "refused": 1, "exposed": 1}
+
+
+def test_a_hidden_file_in_a_memory_folder_is_read(tmp_path):
+    write(tmp_path / "memories/.private", SECRET)
+    write(tmp_path / "memories/.DS_Store", bytes(64))
+    write(tmp_path / "memories/.gitignore", "*.tmp")
+    assert audit(tmp_path).counts == {"scanned": 1, "refused": 1}
