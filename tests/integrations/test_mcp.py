@@ -173,3 +173,13 @@ async def test_a_yes_does_not_carry_over_to_a_memory_that_changed_meanwhile(stor
     result = await reveal(store, user, mode)
     assert result.is_error
     assert store.log(outcome="revealed") == []
+
+
+async def test_a_taken_id_says_how_to_replace_a_memory_with_these_tools(server):
+    async with Client(server) as client:
+        await client.call_tool("remember", {"id": "limit", "text": "limit 500"})
+        refused = await client.call_tool("remember", {"id": "limit", "text": "limit 50"})
+        assert "`supersedes`" in refused.structured_content["message"]
+        await client.call_tool("remember", {"text": "limit 50", "supersedes": "limit"})
+        found = await client.call_tool("recall", {"query": "limit"})
+    assert [hit["text"] for hit in found.structured_content["hits"]] == ["limit 50"]

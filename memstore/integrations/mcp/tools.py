@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from mcp import types
 
-from memstore.admission.decision import Outcome
+from memstore.admission.decision import ID_TAKEN, Outcome
 from memstore.admission.schema import explain
 from memstore.errors import InvalidInput
 from memstore.integrations.mcp import schemas
@@ -45,6 +45,8 @@ def _remember(agent: Agent, arguments: Arguments) -> types.CallToolResult:
     refused, message = decision.outcome is Outcome.REFUSED, decision.summary()
     if refused and decision.fix:
         message += ". To store it, call `remember` again with the same arguments plus the fields in `fix`"
+    elif any(violation.rule == ID_TAKEN for violation in decision.violations):
+        message += ". There is no `update` here: leave `id` out, and name the old memory in `supersedes`"
     elif decision.outcome is Outcome.QUARANTINED:
         message += ". It cannot be recalled until the host has reviewed it"
     return _result({"message": message, **decision.to_dict()}, is_error=refused)
