@@ -54,6 +54,8 @@ class Verdict:
     record: Record
     # In shadow mode, the outcome that `enforce` would have given.
     would_be: Outcome | None = None
+    # If a rule stopped it, the record before any repair.
+    as_given: Record | None = None
 
     def refused(self, rule: str, message: str) -> "Verdict":
         violations = (Violation(rule, message),)
@@ -244,7 +246,7 @@ class Judge:
         decision = replace(
             verdict.decision, outcome=outcome, violations=violations, warnings=warnings, fix=fix
         )
-        return Verdict(decision, record)
+        return Verdict(decision, record, as_given=verdict.record)
 
 
 def names_of(record: Record) -> list[tuple[str, str]]:

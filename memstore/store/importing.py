@@ -15,7 +15,7 @@ from memstore.errors import InvalidInput
 from memstore.leaves import leaves
 from memstore.namespaces import check_name
 from memstore.record import HOST, IMPORT, Record, Span, Waiver
-from memstore.storage.memories import comparable
+from memstore.storage.memories import comparable, same_fields
 from memstore.store.adding import admit_batch, place_new
 from memstore.store.engine import Engine
 from memstore.store.exporting import STORE_KEY
@@ -114,17 +114,30 @@ def _place(
         decision = replace(decision, warnings=(*decision.warnings, _UNTRUSTED_POLICY))
     verdict = replace(verdict, decision=decision)
     memories = saver.session.memories
-    stored = memories.find(record.namespace, record.id) if record.id else None
+    # An earlier run may have had another mode.
+    given = verdict.as_given or record
+    forms = [given, judge.repaired(given)] if given.classes else [given]
+    if record.id:
+        stored = memories.find(record.namespace, record.id)
+    else:
+        # Only these can have come over in another form, or with less standing.
+        may_differ = verdict.as_given or record.is_policy
+        twins = (twin for form in forms if may_differ for twin in memories.with_same_fields(form))
+        imported = (twin for twin in twins if twin.writer in (IMPORT, record.writer))
+        stored = min(imported, key=lambda twin: (bool(twin.hold), not twin.is_policy), default=None)
     if stored is None or decision.outcome is Outcome.REFUSED:
         return place_new(saver, principal, verdict, keep_times=True)
 
-    forms = [record, judge.repaired(record)] if record.classes else [record]
+    record = replace(record, id=stored.id)
+    verdict = replace(verdict, record=record)
     if stored.ref not in histories:
         histories[stored.ref] = set(map(comparable, memories.past_versions(stored)))
     histories[stored.ref].add(comparable(stored))
     seen = any(comparable(form) in histories[stored.ref] for form in forms)
     gains = (stored.hold and not record.hold) or (record.is_policy and not stored.is_policy)
-    if seen and not (gains and stored.writer == IMPORT):
+    # Only its time tells a return to earlier content from a second run over that content.
+    returns = record.updated_at > stored.updated_at and not any(same_fields(form, stored) for form in forms)
+    if seen and not ((gains or returns) and stored.writer == IMPORT):
         return saver.note_duplicate(verdict, stored)
     if stored.writer not in (IMPORT, record.writer):
         return saver.save(verdict.refused(ids.ID_TAKEN, "a memory that was not imported already has this id"))

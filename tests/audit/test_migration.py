@@ -232,3 +232,32 @@ def test_one_tenant_does_not_overwrite_anothers_ids(texts, tmp_path, db):
     run = admit(source, "--db", db, "--namespace", "{tenant_id}")
     assert (run.code, run.report["notes"]) == (0, [])
     assert placed(db) == [("a", texts[0]), ("b", texts[1]), ("default", "Tea")]
+
+
+@pytest.mark.parametrize("modes", [("quarantine", "repair"), ("repair", "quarantine")])
+@pytest.mark.parametrize("name", [{}, {"id": "router"}])
+def test_a_second_run_in_another_mode_adds_no_duplicate(modes, name, tmp_path, db):
+    source = jsonl(tmp_path / "a", [{"text": SECRET, **name}])
+    for mode in modes * 2:
+        admit(source, "--db", db, "--mode", mode)
+    with Store(db) as store:
+        assert [hit.memory.verification_required for hit in store.recall("router password").hits] == [True]
+    assert len(exported(db)) == 1
+
+
+def test_trusting_policies_in_a_second_run_adds_no_duplicate(tmp_path, db):
+    policy = {"text": "No.", "type": "policy", "action_hint": "block", "governs": {"any_terms": ["voucher"]}}
+    source = jsonl(tmp_path / "a", [policy])
+    for trusted in (False, True, True, False):
+        admit(source, "--db", db, *["--trust-policies"] * trusted)
+    assert len(exported(db)) == 1
+    with Store(db) as store:
+        assert store.recall("voucher").action == "block"
+
+
+def test_a_later_return_to_earlier_content_is_a_new_version(tmp_path, db):
+    texts = ["limit 50", "limit 500", "limit 50"]
+    rows = [{"id": "x", "text": text, "updated_at": f"2025-03-0{day}"} for day, text in enumerate(texts, 1)]
+    source = jsonl(tmp_path / "a", rows)
+    assert [admit(source, "--db", db).report["duplicates"] for _ in range(2)] == [0, 3]
+    assert placed(db) == [("default", "limit 50")]
