@@ -14,11 +14,13 @@ import re
 import statistics
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
 from memstore import Gate, MemstoreError, Store
 from memstore.classes import MARKER, SENSITIVE_CLASSES
+from memstore.detect import Scanner
 
 HOLDOUT = Path(__file__).with_name("data") / "holdout.jsonl"
 CORPORA = Path(__file__).resolve().parents[2] / "shared" / "corpora"
@@ -31,7 +33,7 @@ NUMBERS_AND_EMAIL = {
     "EMAIL_ADDRESS",
 }
 PRESIDIO_THRESHOLD = 0.4  # the score of a phone number with no context; below it are its "very weak" patterns
-NOTES = 300
+TURN = 50
 
 Row = dict
 Flags = Callable[[str], bool]
@@ -185,21 +187,26 @@ def print_withholding(name: str, rows: list[Row], semantic: bool) -> None:
 
 
 def print_speed(rows: list[Row], tools: dict[str, Flags]) -> None:
-    """Each tool sees each note once, in turn, so that no cache helps and a busy machine slows all alike."""
-    notes = [row["text"] for row in rows if 135 <= len(row["text"].encode()) <= 165][:NOTES]
-    times: dict[str, list[float]] = {name: [] for name in tools}
-    for flags in tools.values():
-        flags("Load whatever is loaded on first use: ana@example.org, +44 20 7946 0958.")
-    for start in range(0, len(notes), 20):
-        for name, flags in tools.items():
-            for note in notes[start : start + 20]:
-                began = time.perf_counter()
-                flags(note)
-                times[name].append(time.perf_counter() - began)
-    print(f"\nMedian check of {len(notes)} notes of about 150 bytes:")
-    for name in ("memstore", "+ semantic", "Presidio"):
-        if name in times:
-            print(f"  {name}: {statistics.median(times[name]) * 1e6:,.0f} µs")
+    """The tools take turns, so that a busy machine slows them alike."""
+    notes = [row for row in rows if 135 <= len(row["text"].encode()) <= 165]
+    random.Random(0).shuffle(notes)
+    scanner = Scanner()
+    tools = tools | {"its detectors alone": lambda text: bool(scanner.scan(text))}
+    times: dict[str, list[float]] = defaultdict(list)
+    # The model is timed apart, since each run of it empties the processor's caches.
+    for names, timed in (
+        (("memstore", "its detectors alone", "Presidio"), notes),
+        (("+ semantic",), notes[:TURN]),
+    ):
+        for start in range(0, len(timed), TURN):
+            for name in filter(tools.__contains__, names):
+                for note in timed[start : start + TURN]:
+                    began = time.process_time()
+                    tools[name](note["text"])
+                    times[name].append(time.process_time() - began)
+    print(f"\nMedian processor time to check one of {len(notes)} notes of about 150 bytes:")
+    for name, seconds in times.items():
+        print(f"  {name}: {statistics.median(seconds) * 1e6:,.0f} µs")
 
 
 def main() -> None:

@@ -45,13 +45,12 @@ def design(texts: Sequence[str], vocabulary: Vocabulary, vectors: np.ndarray) ->
     phrases = _seen_twice([each.phrases for each in features])
     pairs, pair_scales = zip(*(tag_pairs(each.tags) for each in features), strict=True)
     concepts = _seen_twice(pairs)
-    closest = [vocabulary.closest(np.fromiter(each.words, dtype=np.intp)) for each in features]
     blocks = {
         "word": words,
         "meaning": words @ vectors,
         "phrase": _indicators([each.phrases for each in features], phrases, word_scales),
         "concept": _indicators(pairs, concepts, pair_scales),
-        "cluster": sparse.csr_array(np.array(closest, dtype=np.float32) / 255),
+        "cluster": sparse.csr_array(vocabulary.closest(features).astype(np.float32) / 255),
         "bias": np.ones((len(texts), 1), dtype=np.float32),
     }
     return Design(blocks, phrases, concepts)

@@ -1,8 +1,8 @@
 """A linear classifier of passages, for what has no pattern. `training/` makes its weights."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, lru_cache
+from collections.abc import Sequence
+from functools import cache
 from itertools import count
 from pathlib import Path
 
@@ -25,6 +25,7 @@ WEIGHTS = Path(__file__).with_name("weights.npz")
 # Weights are whole numbers of 1/UNIT and similarities of 1/255, so a sum is the same in any order, on any
 # machine.
 UNIT = 1024
+_BATCH = 128
 
 
 class Vocabulary:
@@ -39,13 +40,16 @@ class Vocabulary:
         self._closeness = closeness
         self.cluster_count = int(clusters.max()) + 1
 
-    def closest(self, rows: NDArray[np.intp]) -> NDArray[np.uint8]:
-        """For each cluster, how close the closest word is, so that one telling word is not averaged away."""
-        pooled = np.zeros(self.cluster_count, dtype=np.uint8)
-        np.maximum.at(
-            pooled, self._clusters.take(rows, axis=0).ravel(), self._closeness.take(rows, axis=0).ravel()
-        )
-        return pooled
+    def closest(self, passages: Sequence[Features]) -> NDArray[np.float64]:
+        """How close each passage's closest word is to each cluster. One telling word is not averaged away."""
+        rows = np.array([row for features in passages for row in features.words], dtype=np.intp)
+        cells = self._clusters.take(rows, axis=0).astype(np.intp)
+        if len(passages) > 1:
+            starts = np.arange(len(passages)) * self.cluster_count
+            cells += starts.repeat([len(features.words) for features in passages])[:, None]
+        pooled = np.zeros(len(passages) * self.cluster_count, dtype=np.uint8)
+        np.maximum.at(pooled, cells.ravel(), self._closeness.take(rows, axis=0).ravel())
+        return pooled.reshape(len(passages), -1).astype(np.float64)
 
 
 class Classifier:
@@ -57,37 +61,38 @@ class Classifier:
         self._vocabulary = vocabulary()
         with np.load(WEIGHTS) as arrays:
             words, named = arrays[f"{tier}_words"], arrays[f"{tier}_named"]
-            self._table = np.vstack([words, named])
+            # The last row is zero. It starts every sum, since `reduceat` cannot add up nothing.
+            self._table = np.vstack([words, named, np.zeros_like(words[:1])])
             self._row_of = dict(zip(_lines(arrays["named"]), count(len(words))))
             # Floats hold these whole numbers and their sums exactly, and multiply faster than integers.
             self._clusters = arrays[f"{tier}_clusters"].astype(np.float64)
-            self._bias = arrays[f"{tier}_bias"]
+            self._bias: list[int] = arrays[f"{tier}_bias"].tolist()
             self.margins: list[float] = arrays[f"{tier}_margins"].tolist()
-        self._tag_scores = lru_cache(maxsize=4096)(self._score_tags)
 
     def probabilities(self, passages: Sequence[str]) -> list[list[float]]:
-        return [softmax(self._scores(self._vocabulary.features(passage))) for passage in passages]
+        batches = (passages[start : start + _BATCH] for start in range(0, len(passages), _BATCH))
+        return [softmax(scores) for batch in batches for scores in self._scores(batch)]
 
-    def _scores(self, features: Features) -> list[float]:
-        rows = np.array([*features.words, *self._rows(features.phrases)], dtype=np.intp)
-        words = np.add.reduce(self._table.take(rows, axis=0), dtype=np.int64)
-        clusters = self._vocabulary.closest(rows[: len(features.words)]) @ self._clusters
-        scale = features.word_scale
+    def _scores(self, passages: Sequence[str]) -> list[list[float]]:
+        features = list(map(self._vocabulary.features, passages))
+        rows: list[int] = []
+        starts, scales = [], []
+        for each in features:
+            pairs, pair_scale = tag_pairs(each.tags)
+            starts.append(len(rows))
+            rows += [-1, *each.words, *filter(None, map(self._row_of.get, each.phrases))]
+            starts.append(len(rows))
+            rows += [-1, *filter(None, map(self._row_of.get, pairs))]
+            scales.append((each.word_scale, pair_scale))
+        sums = np.add.reduceat(self._table.take(rows, axis=0).astype(np.int64), starts).tolist()
+        clusters = (self._vocabulary.closest(features) @ self._clusters).tolist()
         return [
-            (word * scale + cluster / 255 + tags) / UNIT
-            for word, cluster, tags in zip(
-                words.tolist(), clusters.tolist(), self._tag_scores(features.tags), strict=True
-            )
+            [
+                (word * word_scale + pair * pair_scale + cluster / 255 + bias) / UNIT
+                for word, pair, cluster, bias in zip(*parts, self._bias, strict=True)
+            ]
+            for (word_scale, pair_scale), *parts in zip(scales, sums[::2], sums[1::2], clusters, strict=True)
         ]
-
-    def _score_tags(self, tags: frozenset[str]) -> list[float]:
-        pairs, scale = tag_pairs(tags)
-        total = self._table.take(list(self._rows(pairs)), axis=0).sum(axis=0, dtype=np.int64)
-        scores: list[float] = (total * scale + self._bias).tolist()
-        return scores
-
-    def _rows(self, names: Iterable[str]) -> Iterator[int]:
-        return filter(None, map(self._row_of.get, names))
 
 
 def softmax(scores: list[float]) -> list[float]:

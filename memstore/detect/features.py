@@ -55,13 +55,14 @@ class Featuriser:
         view = Normalised(passage.replace(MASK, ""))
         words = _WORD.findall(view.lower)
         rows = set(chain.from_iterable(map(self._rows, words)))
-        tokens = NOT_A_WORD.findall(view.cased) if _DIGIT_OR_SYMBOL.search(view.cased) else []
-        tags = set(filter(None, map(shape_of, tokens)))
+        tags: set[str] = set()
+        if _DIGIT_OR_SYMBOL.search(view.cased):
+            tags.update(filter(None, map(shape_of, NOT_A_WORD.findall(view.cased))))
         if tags.isdisjoint(VALUE_SHAPES):
             tags.add("<no value>")
         if _NAME.search(view.cased):
             tags.add("<name>")
-        tags.update(concept_keywords().find(view))
+        tags.update(concept_keywords().groups(view))
         return Features(
             rows,
             set(map(" ".join, pairwise(["^", *words]))),

@@ -17,6 +17,7 @@ _CLASSES = ("", "credential", "pii", "pii", "money_movement", "safety_critical",
 _CREDENTIAL, _IDENTIFIER, _FACT = 1, 2, 3
 
 _SHORT_NOTE = 300
+_CLEARLY_ORDINARY = 0.85
 # A dosing note may be about one patient. With this much doubt, it is withheld as well as flagged.
 _SECOND_LABEL = 0.2
 # Beside a located value the memory is sensitive anyway, so a doubt costs no refusal and a miss would leak.
@@ -44,20 +45,28 @@ class Judged(NamedTuple):
 
 
 class Passages:
-    """The sentences of a text whose located values are masked, and then a short text as a whole."""
+    """The sentences of a text whose located values are masked."""
 
     def __init__(self, view: Normalised, credentials: Sequence[Span]) -> None:
         self._view = view
         self._credentials = credentials  # where the masks stand for credentials
         self._sentences = sentences(view.cased)
         self._spans = list(self._sentences)
-        if 1 < len(self._spans) <= 3 and len(view.cased) <= _SHORT_NOTE:
-            self._spans.append((self._spans[0][0], self._spans[-1][1]))
         self.texts = [view.cased[start:end] for start, end in self._spans]
+
+    def add_whole(self, odds: Mapping[str, list[float]]) -> None:
+        """Sentences of a short note that are doubtful alone may be sensitive together, so judge that too."""
+        short = 1 < len(self._sentences) <= 3 and len(self._view.cased) <= _SHORT_NOTE
+        if short and any(odds[text][0] < _CLEARLY_ORDINARY for text in self.texts):
+            start, end = self._sentences[0][0], self._sentences[-1][1]
+            self._spans.append((start, end))
+            self.texts.append(self._view.cased[start:end])
 
     def judge(self, odds: Mapping[str, list[float]], margins: Sequence[float], least: float) -> list[Judged]:
         """`odds` has the probabilities for each of `texts`. Nothing under `least` confidence is reported."""
         found: list[Judged] = []
+        if least >= 0.5 and all(odds[text][0] >= _CLEARLY_ORDINARY for text in self.texts):
+            return found  # no margin is negative
         for index, text in enumerate(self.texts):
             whole = index == len(self._sentences)
             if whole and any(judged.confidence >= 0.5 for judged in found):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import TYPE_CHECKING
@@ -132,15 +132,19 @@ class Scanner:
             yield from (Finding(pattern.id, pattern.sensitivity, span, pattern.extent) for span in spans)
 
     def _finish(self, scans: Sequence[_Scan]) -> list[list[Finding]]:
-        texts = list(dict.fromkeys(text for scan in scans if scan.passages for text in scan.passages.texts))
-        if texts:
+        if prose := [(scan, scan.passages) for scan in scans if scan.passages]:
             classifier = self._semantic or _core_classifier()
-            odds = dict(zip(texts, classifier.probabilities(texts), strict=True))
-            for scan in scans:
-                judged = scan.passages.judge(odds, classifier.margins, self._least) if scan.passages else []
+            odds: dict[str, list[float]] = {}
+            _score_new(classifier, (passages for _, passages in prose), odds)
+            for _, passages in prose:
+                passages.add_whole(odds)
+            _score_new(classifier, (passages for _, passages in prose), odds)
+            for scan, passages in prose:
                 scan.findings += [
                     Finding(classifier.name, sensitivity, scan.view.original(*span), extent, confidence)
-                    for span, sensitivity, extent, confidence in judged
+                    for span, sensitivity, extent, confidence in passages.judge(
+                        odds, classifier.margins, self._least
+                    )
                 ]
         return [self._reported(scan) for scan in scans]
 
@@ -153,6 +157,13 @@ class Scanner:
             finding for finding in scan.findings if self._counts(finding.sensitivity, finding.confidence)
         )
         return sorted(dict.fromkeys(counted), key=lambda finding: finding.span)
+
+
+def _score_new(classifier: Classifier, prose: Iterable[Passages], odds: dict[str, list[float]]) -> None:
+    if texts := list(
+        dict.fromkeys(text for passages in prose for text in passages.texts if text not in odds)
+    ):
+        odds.update(zip(texts, classifier.probabilities(texts), strict=True))
 
 
 def _is_one_token(text: str) -> bool:

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from memstore.detect.classifier import WEIGHTS, Classifier, softmax
+from memstore.detect.classifier import WEIGHTS, Classifier
 from memstore.detect.normalise import MASK
 from memstore.embedding import DEFAULT_MODEL, shared_embedder
 from memstore.errors import DetectorUnavailable, MemstoreError
@@ -33,11 +33,11 @@ class SemanticClassifier(Classifier):
                 f"the semantic detector was trained for {DEFAULT_MODEL}, and {model!r} is another model"
             )
 
-    def probabilities(self, passages: Sequence[str]) -> list[list[float]]:
+    def _scores(self, passages: Sequence[str]) -> list[list[float]]:
         vectors = self._embedder.embed([passage.replace(MASK, "") for passage in passages])
         return [
-            softmax((vector @ self._embedding + self._scores(self._vocabulary.features(passage))).tolist())
-            for passage, vector in zip(passages, vectors, strict=True)
+            (vector @ self._embedding + scores).tolist()
+            for scores, vector in zip(super()._scores(passages), vectors, strict=True)
         ]
 
 

@@ -8,6 +8,7 @@ _SHORTEST = 12  # a fragment says too little to be judged alone, so it joins wha
 _LONGEST = 400
 
 _BREAK = re.compile(
+    r"(?=[.!?。\n])(?:"  # lets the search skip other characters quickly
     # A full stop, unless it ends a title, a common abbreviation or an initial.
     r"\.(?<!\b[A-Za-z]\.)(?<!\b(?:Mr|Ms|Dr|St|No|no|Nr|vs|Sr|Jr|Co|Rd|ca)\.)(?<!\b(?:Mrs|Sra|Mme|Ltd|Inc"
     r"|Apt|Ave|etc)\.)"
@@ -15,7 +16,7 @@ _BREAK = re.compile(
     # An exclamation mark may be the end of a password, with more of the sentence to come.
     r"|[!?][\"')]?(?=\s{1,8}[^\sa-z])|。"
     # A line that is only wrapped, or that ends in a colon, goes on.
-    r"|(?<![:,])\n(?! {0,8}[a-z]+ [a-z])"
+    r"|(?<![:,])\n(?! {0,8}[a-z]+ [a-z]))"
 )
 
 
