@@ -12,9 +12,10 @@ from anthropic.tools import ToolError
 from fuzz.inputs import SECRETS, decoded, encoded
 from memstore import MemstoreError, Store
 from memstore.integrations.anthropic import GatedMemoryTool
-from memstore.integrations.langgraph import matching, names
+from memstore.integrations.langgraph import matching
 from memstore.namespaces import check_namespace
 from memstore.storage.cipher import KEY_BYTES, read_key
+from memstore.store import item_names as names
 
 _FILE = "/memories/work/notes.md"
 _NOTES = f"Logins\nvpn password: {SECRETS[0]}\nAsk Ines first.\n"

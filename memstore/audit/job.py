@@ -55,6 +55,7 @@ class Job:
     semantic: bool
     trust_policies: bool
     namespace: str | None
+    langgraph_items: bool
     source_format: str | None
     tables: Sequence[str]
     text_column: str | None
@@ -77,6 +78,7 @@ class Job:
         with ExitStack() as stack:
             destination = stack.enter_context(closing(self._destination()))
             classes = destination.judge.rulebook.classes
+            vocabulary = Vocabulary(mapping, classes, keep_items=self.langgraph_items)
             wording = Wording(destination.judge, fingerprints)
             try:
                 arguments = find_sources(self.sources, options, self._not_sources())
@@ -93,7 +95,7 @@ class Job:
                 sum(source.size for argument in arguments for source in argument.sources)
             ) as advance:
                 auditor = Auditor(
-                    destination, Vocabulary(mapping, classes), placement, wording, findings,
+                    destination, vocabulary, placement, wording, findings,
                     known=known, seen=seen, fail_on=self._failing_classes(classes), progress=advance,
                 )  # fmt: skip
                 report = auditor.run(arguments, allow_empty=self.allow_empty)

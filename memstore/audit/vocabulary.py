@@ -7,16 +7,18 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
+from urllib.parse import unquote
 
 from memstore.actions import Action
 from memstore.audit.entries import Record
 from memstore.audit.field_map import FieldMap
 from memstore.audit.labels import AUTHORITY_TYPES, Labels, UnknownLabel
 from memstore.audit.names import GOVERNING_KEYS, IDENTITY_KEYS, METADATA_KEYS, SURE_TEXT_KEYS, TEXT_KEYS, fold
-from memstore.audit.values import BAD_BYTE, as_text, is_blank, keep_repeats, unwrap_json
+from memstore.audit.values import BAD_BYTE, as_text, as_time, is_blank, keep_repeats, unwrap_json
 from memstore.classes import ORDINARY, by_precedence
-from memstore.leaves import TERM_LISTS
+from memstore.leaves import KEYED_VALUE, TERM_LISTS
 from memstore.limits import MAX_NESTING
+from memstore.store import item_names
 
 # A label of these that is not understood could have restricted the memory, so the memory is refused.
 _PROTECTIVE = (
@@ -55,7 +57,8 @@ class Translation:
 
 
 class Vocabulary:
-    def __init__(self, mapping: FieldMap, classes: Collection[str]) -> None:
+    def __init__(self, mapping: FieldMap, classes: Collection[str], *, keep_items: bool = False) -> None:
+        self._keep_items = keep_items
         self._mapping, self._labels = mapping, Labels(mapping, classes)
         self._inner = {
             key: name for name, keys in GOVERNING_KEYS.items() if name not in mapping.keys for key in keys
@@ -68,6 +71,8 @@ class Vocabulary:
         fields = _plain(record.fields, 0)
         if is_export(fields):
             return Translation(fields)
+        if self._keep_items:
+            return Translation(_as_item(fields, record.format))
         metadata = _take_metadata(fields)
         result = Translation({})
         for name, key in self._mapping.keys.items():
@@ -158,6 +163,21 @@ class Vocabulary:
             return True
         result.memory[name] = _more_cautious(name, earlier, meaning)
         return name == "governs"
+
+
+def _as_item(fields: dict[str, Any], format: str) -> dict[str, Any]:
+    """As `GatedStore` would have put it. The value is the application's, so none of it is read as a label."""
+    if format != "langgraph" or not isinstance(fields.get("metadata"), dict):
+        raise BrokenRecord("--langgraph-items takes only the items of a LangGraph database")
+    labels = map(unquote, fields["namespace"].split("/")) if fields["namespace"] else ()
+    return {
+        "id": item_names.id_of(fields["id"]),
+        "namespace": item_names.namespace_of(item_names.ROOT, labels),
+        "text": item_names.TEXT,
+        "memory_type": KEYED_VALUE,
+        "metadata": fields["metadata"],
+        **{key: as_time(fields[key]) for key in ("created_at", "updated_at", "expires_at")},
+    }
 
 
 def is_export(fields: dict[str, Any]) -> bool:

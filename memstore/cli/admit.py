@@ -24,6 +24,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @rules_option
 @click.option("--semantic", is_flag=True, help="Also detect with the embedding model.")
 @click.option("--namespace", metavar="TEMPLATE", help="Where memories go, such as 'dev/{source}/{user_id}'.")
+@click.option("--langgraph-items", is_flag=True, help="Keep a LangGraph store's values, for GatedStore.")
 @click.option(
     "--trust-policies", is_flag=True, help="Let imported policies govern queries, as the host's do."
 )

@@ -1,4 +1,5 @@
 import asyncio
+import json
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -13,9 +14,11 @@ from langgraph.runtime import Runtime
 from langgraph.store.base import GetOp, ListNamespacesOp, MatchCondition, PutOp, SearchOp
 from langgraph.store.memory import InMemoryStore
 
-from memstore import AdmissionRefused, AsyncStore, ConfigurationError, InvalidInput, InvalidMemory
-from memstore.integrations.langgraph import GatedStore, GuardedStore, names
+from memstore import AdmissionRefused, AsyncStore, ConfigurationError, InvalidInput, InvalidMemory, Store
+from memstore.integrations.langgraph import GatedStore, GuardedStore
 from memstore.namespaces import check_name, check_namespace
+from memstore.store import item_names as names
+from tests.audit.support import admit, database
 from tests.integrations.support import MARKER, fresh_agent
 from tests.samples import PASSWORD, VPN_NOTE, VPN_WITHHELD, holds, vendor_token
 
@@ -381,3 +384,23 @@ def test_there_is_no_fallback_to_the_hosts_handle(store):
     graph = StateGraph(State).add_node("n", lambda state, runtime: runtime.store.get(NS, "k"))
     with pytest.raises(InvalidInput, match="agent handle"):
         graph.add_edge(START, "n").compile(store=GatedStore(lambda config: store)).invoke({})
+
+
+def test_a_migrated_store_serves_the_values_that_it_had(tmp_path):
+    values = {
+        (("users", "a/b"), "50%"): {"content": "Likes tea.", "status": "archived", "none": None},
+        (("_",), "todo"): {"type": "policy", "priority": "high", "embedding": [0.5]},
+        (("users",), "empty"): {},
+        (("users",), "wifi"): {"network": "guest", "password": PASSWORD},
+    }
+    rows = [(".".join(labels), key, json.dumps(v), "2025-03-01") for (labels, key), v in values.items()]
+    source = database(tmp_path / "old.db", {"store (prefix, key, value, created_at)": rows})
+    options = ["--db", tmp_path / "new.db", "--mode", "repair", "--namespace", "agents/bot"]
+    assert admit(source, *options, "--langgraph-items").counts == {"scanned": 4, "admitted": 3, "repaired": 1}
+    values[("users",), "wifi"]["password"] = "[credential withheld]"
+    with Store(tmp_path / "new.db") as store:
+        moved = GatedStore(store.agent("bot"))
+        assert {name: moved.get(*name).value for name in values} == values
+        assert [(item.key, item.created_at.year) for item in moved.search((), query="tea")] == [("50%", 2025)]
+        moved.put(("users",), "wifi", values[("users",), "wifi"] | {"network": "hall"})
+        assert store.reveal("wifi", namespace="agents/bot/langgraph/users").metadata["password"] == PASSWORD

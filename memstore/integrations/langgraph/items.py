@@ -11,10 +11,11 @@ from langgraph.store.base import GetOp, Item, ListNamespacesOp, PutOp, SearchIte
 
 from memstore.admission.decision import Outcome
 from memstore.errors import InvalidInput, MemoryNotFound
-from memstore.integrations.langgraph import matching, names
+from memstore.integrations.langgraph import matching
 from memstore.leaves import KEYED_VALUE
 from memstore.limits import MAX_QUERY_CHARS
 from memstore.namespaces import contains
+from memstore.store import item_names as names
 from memstore.store import rewriting
 from memstore.store.agent import Agent
 from memstore.stored import StoredMemory
@@ -38,7 +39,7 @@ class Items:
 
     def __init__(self, agent: Agent) -> None:
         self._agent = agent
-        self._root = f"{agent.namespace}/langgraph"
+        self._root = f"{agent.namespace}/{names.ROOT}"
         self._now = datetime.now(UTC)
 
     def get(self, op: GetOp) -> Item | None:
@@ -89,7 +90,7 @@ class Items:
         check_ttl(op.ttl)
         # The labels that a repair has set are not among these, so an overwrite keeps them.
         fields = {
-            "text": "LangGraph item",
+            "text": names.TEXT,
             "memory_type": KEYED_VALUE,
             "metadata": op.value,
             "status": "archived" if op.index is False else "active",

@@ -6,6 +6,10 @@ from urllib.parse import unquote
 
 from memstore.errors import InvalidInput
 
+# Items are below this segment of an agent's namespace. Each has this text, and its value as `metadata`.
+ROOT = "langgraph"
+TEXT = "LangGraph item"
+
 _UNSAFE_IN_KEY = re.compile(r"[%\x00-\x1f\x7f]")
 _UNSAFE_IN_LABEL = re.compile(r"[%/\x00-\x1f\x7f]")
 # Goes before a name that would be blank, `.` or `..`. No other escaped name starts with it.
