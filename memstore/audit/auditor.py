@@ -147,10 +147,19 @@ class Auditor:
                 )
                 yield from _pieces(Passage(entry.place, as_text(entry.fields)))
                 return
+            if entry.context and self._needs_context(entry.context, memory["text"]):
+                memory["text"] = entry.context + memory["text"]
             for remark in translation.remarks:
                 self._notes[source.name, remark] += 1
             objections = tuple(Violation(report.UNKNOWN_LABEL, problem) for problem in translation.problems)
             yield _Case(entry, memory, objections or self.destination.objections(memory, entry, source))
+
+    def _needs_context(self, context: str, text: str) -> bool:
+        """Whether the text holds a value that shows only below its heading, as in a list of passwords."""
+        (together,) = self.destination.check([{"text": context + text}])
+        return any(
+            found.extent == Extent.VALUE and found.span[0] >= len(context) for found in together.findings
+        ) and not holds_value(self.destination.check([{"text": text}])[0])
 
     def _settle(self, batch: list[_Case | Unreadable], source: Source) -> None:
         cases = [case for case in batch if isinstance(case, _Case)]

@@ -31,6 +31,8 @@ class Record:
     format: str
     # Any object is a memory in this store: if no key holds its text, its keys and values are the text.
     free_form: bool = False
+    # What stands above it in a document and may be all that shows it to be a secret, such as a heading.
+    context: str = field(default="", repr=False)
     # What the memstore database that holds it has saved.
     configuration: "Configuration | None" = None
 

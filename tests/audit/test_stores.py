@@ -266,3 +266,24 @@ def test_a_hidden_file_in_a_memory_folder_is_read(tmp_path):
     write(tmp_path / "memories/.DS_Store", bytes(64))
     write(tmp_path / "memories/.gitignore", "*.tmp")
     assert audit(tmp_path).counts == {"scanned": 1, "refused": 1}
+
+
+@pytest.mark.parametrize(
+    ("notes", "lines"),
+    [
+        ("## Wifi passwords\n- ask Ines first\n- guest: letmein1\n\n## Rooms\n- guest: room12\n", [3]),
+        ("## Wifi password\n\n- sunshine99 (changed in May)\n", [3]),
+        ("- Wifi\n  - password\n    - sunshine99\n- sunshine99\n", [3]),
+        ("Door PINs:\n- front: 4821\n- back: 9930\n", [2, 3]),
+        ("## Passwords\n- Use the manager: Bitwarden\n- rotate: quarterly\n- min length: 12\n", []),
+    ],
+)
+def test_a_markdown_memory_is_judged_below_its_heading(notes, lines, tmp_path):
+    run = audit(write(tmp_path / "MEMORY.md", notes))
+    assert run.places == [("refused", f"line {line}") for line in lines]
+
+
+def test_a_misspelt_text_column_is_named_as_the_cause(tmp_path):
+    run = audit(database(tmp_path / "a.db", {"m (id, said)": [(1, "Tea")]}), "--text-column", "siad")
+    assert run.code == 2
+    assert "no table has the text column" in run.findings[0]["message"]

@@ -17,6 +17,7 @@ _RULE = re.compile(r" {0,3}([-*_=])(?:[ \t]*\1){2,}[ \t]*$")
 _ITEM = re.compile(r"\s*(?:[-*+•]|\d{1,3}[.)])(?:\s+|$)")
 _FENCE = re.compile(r"\s*(`{3,}+(?!.*`)|~{3,}+)")
 _POINTER = re.compile(r"@[\w~./-]+|\[[^\]]*\]\([^)\s]*\)")
+_LONGEST_LABEL = 200
 _TIME_KEYS = frozenset(IDENTITY_KEYS["created_at"] + IDENTITY_KEYS["updated_at"])
 
 
@@ -25,6 +26,8 @@ class _Block:
     line: int
     lines: list[str]
     is_memory: bool = True
+    # Of a list item.
+    indent: int | None = None
 
 
 def read(text: str, file_fields: dict[str, Any]) -> Iterator[Entry]:
@@ -41,10 +44,12 @@ def read(text: str, file_fields: dict[str, Any]) -> Iterator[Entry]:
         yield Passage(Place(2, part="description"), as_text(front.pop("description")))
 
     lead_in, found = "", False
+    outline: list[tuple[int, str]] = []
     for block in _blocks(text.split("\n"), first_line):
         body = "\n".join(block.lines).strip()
         if not body:
             continue
+        context = _enter(outline, block, body)
         if not block.is_memory or all(_POINTER.fullmatch(line.strip()) for line in block.lines):
             yield Passage(Place(block.line), body)
         else:
@@ -52,11 +57,23 @@ def read(text: str, file_fields: dict[str, Any]) -> Iterator[Entry]:
             # A bare word means nothing, and looks harmless, without the heading or label above it.
             whole = f"{lead_in}: {body}" if lead_in and len(body.split()) == 1 else body
             fields = {"text": whole, **file_fields, **times, "metadata": dict(front)}
-            yield Record(Place(block.line), fields, "markdown")
-        labels_next = (not block.is_memory or body.endswith(":")) and len(body) < 200
+            yield Record(Place(block.line), fields, "markdown", context=context if whole == body else "")
+        labels_next = (not block.is_memory or body.endswith(":")) and len(body) < _LONGEST_LABEL
         lead_in = body.rstrip(":") if labels_next else ""
     if not found and front:
         yield Passage(Place(2), as_text(front))
+
+
+def _enter(outline: list[tuple[int, str]], block: _Block, body: str) -> str:
+    """The heading, label and list items above a block, and its own bullet. `outline` has them by depth."""
+    is_item = block.indent is not None
+    depth = block.indent if block.indent is not None else -1 if block.is_memory else -2
+    outline[:] = [(above, line) for above, line in outline if above < depth]
+    bullet = " " * depth + "- " if is_item else ""
+    context = "".join(f"{line}\n" for _, line in outline)
+    if len(body) < _LONGEST_LABEL and (is_item or not block.is_memory or body.rstrip("*_").endswith(":")):
+        outline.append((depth, bullet + body if block.is_memory else f"# {body}"))
+    return context and context + bullet
 
 
 def _front_matter(text: str) -> tuple[dict[str, Any], list[tuple[int, str]]] | None:
@@ -114,6 +131,7 @@ def _blocks(lines: list[str], first_line: int) -> Iterator[_Block]:
         elif line and not rule:
             in_item = item is not None
             block = _Block(number, [line[item.end() :] if item else line])
+            block.indent = min(len(line) - len(line.lstrip()), 16) if item else None
         in_armour = (
             bool(block) and "-----BEGIN " in line and "-----END " not in line and line.endswith("-----")
         )

@@ -69,6 +69,8 @@ def _read_tables(database: Database, options: ReadOptions, asked_for: bool) -> I
             return
         if chosen:
             problem = f"no table has {options.format}'s columns" if not options.allows("sqlite") else ""
+            if options.chosen_keys and not problem:
+                problem = "no table has the text column that was named"
             advice = problem or "no column is known to hold memories; use --table and --text-column"
             yield Unreadable(WHOLE_SOURCE, f"{advice} (its tables are {listing})")
 
