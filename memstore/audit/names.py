@@ -19,10 +19,10 @@ LIST_KEYS = frozenset({
 METADATA_KEYS = ("metadata", "meta", "metadata_json", "cmetadata")
 # Whose memory it is. In this order they make the namespace of a record that names none.
 OWNER_KEYS = ("user_id", "agent_id", "run_id")
-# These may say so too, but too loosely to choose a namespace by.
+# Records that differ in one of these are not versions of one memory.
 TENANT_KEYS = (
     "tenant_id", "tenant", "org_id", "organization_id", "workspace_id", "account_id", "customer_id",
-    "user", "username", "user_name", "owner_id", "session_id", "thread_id", "conversation_id",
+    "user_id", "user", "username", "user_name", "owner_id", "session_id", "thread_id", "conversation_id",
 )  # fmt: skip
 
 # Read at the top of a record only: in metadata, these words usually describe something else.

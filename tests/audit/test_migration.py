@@ -261,3 +261,9 @@ def test_a_later_return_to_earlier_content_is_a_new_version(tmp_path, db):
     source = jsonl(tmp_path / "a", rows)
     assert [admit(source, "--db", db).report["duplicates"] for _ in range(2)] == [0, 3]
     assert placed(db) == [("default", "limit 50")]
+
+
+def test_one_user_does_not_overwrite_another_in_a_namespace_that_they_share(tmp_path, db):
+    rows = [{"id": 1, "text": name, "namespace": "chat", "user_id": name} for name in ("ann", "bob")]
+    assert admit(jsonl(tmp_path / "a", rows), "--db", db).places == [("refused", "line 2, id 1")]
+    assert placed(db) == [("chat", "ann")]
