@@ -102,6 +102,8 @@ def rotate_key(engine: Engine, cipher: Cipher) -> int:
             sealed += len(page)
             new.index.flush()
         reseal_requests(old, new)
+        # The commit asks `old` whether there are pages to purge, and it was `new` that erased them.
+        old.contents.erased_any = True
     _compact_if_possible(engine)
     return sealed
 

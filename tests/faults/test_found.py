@@ -7,13 +7,17 @@ import threading
 import time
 from contextlib import closing
 from pathlib import Path
+from random import Random
 
 import pytest
 
-from memstore import StorageError, Store, StoreCorrupt, StoreLocked
+from memstore import StorageError, Store, StoreCorrupt, StoreFull, StoreLocked
+from memstore.storage.sqlite import SQLiteBackend
+from memstore.store import rescanning
 from tests.faults import damage
 from tests.faults.children import in_child
 from tests.faults.disks import drop_privileges
+from tests.faults.workload import Model, perform, plan, traces
 
 
 @pytest.fixture(scope="module")
@@ -126,3 +130,42 @@ def read_while_the_owner_writes():
 
 def test_a_read_without_locks_is_thrown_away_if_the_file_changes():
     assert in_child(read_while_the_owner_writes) == 1
+
+
+def filled(store, seed):
+    chance, model = Random(seed), Model()
+    for verb in (*["add_many"] * 12, *["forget"] * 60):
+        step = plan(verb, model, chance)
+        perform(step, store, None)
+        model = step.after
+    return model
+
+
+@pytest.fixture
+def no_room_to_rewrite(monkeypatch):
+    """Leaves the files as a kill just before the rewrite would."""
+
+    def refuse(_):
+        raise StoreFull("the disk is full")
+
+    monkeypatch.setattr(SQLiteBackend, "compact", refuse)
+
+
+def test_a_first_key_leaves_no_plain_secret_even_with_no_compaction(tmp_path, monkeypatch):
+    monkeypatch.setattr(rescanning, "compact", lambda engine: None)
+    with Store(tmp_path / "store.db") as store:
+        step = plan("rotate_key", filled(store, 0), Random(0))
+        perform(step, store, None)
+        assert traces(tmp_path, step.after) == []
+
+
+def test_erasure_is_still_real_after_half_a_compaction(tmp_path, no_room_to_rewrite):
+    with Store(tmp_path / "store.db") as store:
+        model = filled(store, 0)
+        with pytest.raises(StoreFull):
+            store.compact()
+        while model.memories:
+            step = plan("forget_namespace", model, Random(0))
+            perform(step, store, None)
+            model = step.after
+        assert traces(tmp_path, model) == []
