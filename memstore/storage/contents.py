@@ -76,4 +76,3 @@ class Contents:
         self._tx.run(
             "DELETE FROM contents WHERE doc < ? AND substr(body, 1, 1) = ?", (self._last_doc, _ERASED)
         )
-        self.erased_any = True

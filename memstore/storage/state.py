@@ -1,9 +1,10 @@
 """The saved configuration, and the few numbers with which every transaction starts."""
 
 import hashlib
+import os
 from typing import NamedTuple
 
-from memstore.storage.backend import Transaction
+from memstore.storage.backend import Row, Transaction
 from memstore.storage.log import Head
 
 
@@ -19,7 +20,8 @@ class State(NamedTuple):
 def read_state(tx: Transaction) -> State:
     seq, digest, last_doc, revision, unpurged = tx.all(
         "SELECT (SELECT max(seq) FROM log), (SELECT hash FROM log ORDER BY seq DESC LIMIT 1), "
-        "(SELECT max(doc) FROM contents), (SELECT revision FROM settings), (SELECT max(seq) FROM unpurged)"
+        "(SELECT max(doc) FROM contents), (SELECT revision FROM settings), "
+        "(SELECT max(seq) FROM unpurged WHERE seq >= 0)"
     )[0]
     return State(Head(seq or 0, digest or ""), last_doc or 0, revision, unpurged)
 
@@ -45,4 +47,17 @@ def note_unpurged(tx: Transaction, seq: int) -> None:
 
 
 def note_purged(tx: Transaction, up_to: int) -> None:
-    tx.run("DELETE FROM unpurged WHERE seq <= ?", (up_to,))
+    tx.run("DELETE FROM unpurged WHERE seq >= 0 AND seq <= ?", (up_to,))
+
+
+def note_compaction_begun(tx: Transaction) -> None:
+    """Under a negative number, which no log entry has."""
+    note_unpurged(tx, -1 - int.from_bytes(os.urandom(7)))
+
+
+def unfinished_compactions(tx: Transaction) -> list[Row]:
+    return tx.all("SELECT seq FROM unpurged WHERE seq < 0")
+
+
+def note_compacted(tx: Transaction, compactions: list[Row]) -> None:
+    tx.run_many("DELETE FROM unpurged WHERE seq = ?", compactions)

@@ -8,10 +8,26 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from memstore.admission.options import detector_name
-from memstore.errors import DetectorUnavailable, OutcomeUnknown, StorageError, StoreCorrupt, WrongKey
+from memstore.errors import (
+    DetectorUnavailable,
+    OutcomeUnknown,
+    StorageError,
+    StoreCorrupt,
+    StoreReadOnly,
+    WrongKey,
+)
 from memstore.storage.backend import Backend, Transaction
 from memstore.storage.cipher import Cipher
-from memstore.storage.state import State, note_purged, note_unpurged, read_settings, read_state, revision_of
+from memstore.storage.state import (
+    State,
+    note_compacted,
+    note_purged,
+    note_unpurged,
+    read_settings,
+    read_state,
+    revision_of,
+    unfinished_compactions,
+)
 from memstore.store.commits import settle
 from memstore.store.configuration import Configuration
 from memstore.store.corpora import CorpusCache
@@ -103,6 +119,15 @@ class Engine:
         if erased or session.state.unpurged is not None:
             self.purge(wait=erased)
 
+    def finish_compaction(self) -> None:
+        """Dropping erased rows moves live ones, and until the rewrite their stale copies escape erasure."""
+        with self.backend.read() as tx:
+            begun = unfinished_compactions(tx)
+        if begun:
+            self.backend.compact()
+            with self.backend.write() as tx:
+                note_compacted(tx, begun)
+
     def purge(self, *, wait: bool) -> bool:
         """Finish committed erasures. True if none is left unfinished.
 
@@ -113,6 +138,8 @@ class Engine:
                 unpurged = read_state(tx).unpurged
             if unpurged is None:
                 return True
+            with suppress(StoreReadOnly):  # on PostgreSQL only the owner compacts, and no row has moved
+                self.finish_compaction()
             if self.backend.purge(wait=wait):
                 with self.backend.write() as tx:
                     note_purged(tx, unpurged)

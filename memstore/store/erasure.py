@@ -7,6 +7,7 @@ from memstore.leaves import leaves
 from memstore.limits import MAX_QUERY_CHARS
 from memstore.record import HOST, Record
 from memstore.storage.memories import Selection
+from memstore.storage.state import note_compaction_begun
 from memstore.store.engine import Engine
 from memstore.store.outcomes import Erasure
 from memstore.store.principal import Principal
@@ -59,7 +60,8 @@ def forget_expired(engine: Engine, namespace: str) -> Erasure:
 def compact(engine: Engine) -> Erasure:
     with engine.writing() as session:
         session.contents.drop_erased()
-    engine.backend.compact()
+        note_compaction_begun(session.tx)
+    engine.finish_compaction()
     return Erasure(0, engine.backend.purge(wait=True))
 
 

@@ -132,40 +132,32 @@ def test_a_read_without_locks_is_thrown_away_if_the_file_changes():
     assert in_child(read_while_the_owner_writes) == 1
 
 
-def filled(store, seed):
-    chance, model = Random(seed), Model()
-    for verb in (*["add_many"] * 12, *["forget"] * 60):
-        step = plan(verb, model, chance)
-        perform(step, store, None)
-        model = step.after
-    return model
-
-
-@pytest.fixture
-def no_room_to_rewrite(monkeypatch):
-    """Leaves the files as a kill just before the rewrite would."""
-
-    def refuse(_):
-        raise StoreFull("the disk is full")
-
-    monkeypatch.setattr(SQLiteBackend, "compact", refuse)
-
-
 def test_a_first_key_leaves_no_plain_secret_even_with_no_compaction(tmp_path, monkeypatch):
     monkeypatch.setattr(rescanning, "compact", lambda engine: None)
     with Store(tmp_path / "store.db") as store:
-        step = plan("rotate_key", filled(store, 0), Random(0))
+        filling = plan("add_many", Model(), Random(0))
+        perform(filling, store, None)
+        step = plan("rotate_key", filling.after, Random(0))
+        assert traces(tmp_path, step.after) != []
         perform(step, store, None)
         assert traces(tmp_path, step.after) == []
 
 
-def test_erasure_is_still_real_after_half_a_compaction(tmp_path, no_room_to_rewrite):
-    with Store(tmp_path / "store.db") as store:
-        model = filled(store, 0)
-        with pytest.raises(StoreFull):
-            store.compact()
-        while model.memories:
-            step = plan("forget_namespace", model, Random(0))
-            perform(step, store, None)
-            model = step.after
-        assert traces(tmp_path, model) == []
+def test_erasure_is_still_real_after_half_a_compaction(tmp_path, monkeypatch):
+    def refuse(_):
+        raise StoreFull("the disk is full")
+
+    chance = Random(5)
+    notes = [
+        {"text": "qzxq " + "a" * chance.randrange(600), "namespace": chance.choice("ab")} for _ in range(2000)
+    ]
+    with Store(tmp_path / "store.db", mode="off") as store:
+        store.add_many(notes)
+        store.forget_namespace("a")
+        with monkeypatch.context() as patch:
+            patch.setattr(SQLiteBackend, "compact", refuse)
+            with pytest.raises(StoreFull):
+                store.compact()
+            assert not store.forget(store.add("Soon gone.").id).complete
+        assert store.forget_namespace("b").complete
+        assert not any(b"qzxq" in file.read_bytes() for file in tmp_path.iterdir())
