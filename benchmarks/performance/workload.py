@@ -26,7 +26,7 @@ def source() -> str:
 @cache
 def _passages() -> list[str]:
     if not conversations():
-        files = sorted((PROJECT / "training" / "corpus" / "ordinary").glob("general_*.txt"))
+        files = sorted((PROJECT / "training" / "corpus" / "ordinary").glob("*.txt"))
         return [line for file in files for line in _lines(file) if line and not line.startswith("#")]
     files = [CORPORA / "ordinary_chat.jsonl", CORPORA / "ordinary_technical.jsonl"]
     turns = [turn["text"] for conversation in conversations() for turn in conversation["turns"]]
