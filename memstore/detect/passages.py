@@ -11,6 +11,7 @@ from memstore.detect.finding import Extent
 from memstore.detect.keywords import near
 from memstore.detect.normalise import MASK, Normalised, Span
 from memstore.detect.sentences import sentences
+from memstore.detect.statements import states_private_fact
 
 # The class of each of the classifier's labels.
 _CLASSES = ("", "credential", "pii", "pii", "money_movement", "safety_critical", "export")
@@ -23,6 +24,9 @@ _SECOND_LABEL = 0.2
 # Beside a located value the memory is sensitive anyway, so a doubt costs no refusal and a miss would leak.
 _FURTHER_FACT = 0.45
 _SUSPECT_NEIGHBOUR = 0.2
+# Under this, a sentence is not even searched for an outright statement.
+_POSSIBLE_FACT = 0.03
+_STATED = 0.8
 _SECRET_IN_WORDS = re.compile(
     r"phrase|answer|question|\bwords?\b|frase|respuesta|antwort|reponse|답|答|[\"「]"
 )
@@ -64,6 +68,19 @@ class Passages:
 
     def judge(self, odds: Mapping[str, list[float]], margins: Sequence[float], least: float) -> list[Judged]:
         """`odds` has the probabilities for each of `texts`. Nothing under `least` confidence is reported."""
+        found = self._classified(odds, margins, least)
+        flagged = {
+            judged.span[0] for judged in found if judged.extent is Extent.UNSURE and judged.confidence >= 0.5
+        }
+        for index, (start, end) in enumerate(self._sentences):
+            possible = odds[self.texts[index]][_FACT] >= _POSSIBLE_FACT and start not in flagged
+            if possible and states_private_fact(self._view.lower[start:end]):
+                found.append(Judged(self._widened(index, odds, pending=False), "pii", Extent.UNSURE, _STATED))
+        return found
+
+    def _classified(
+        self, odds: Mapping[str, list[float]], margins: Sequence[float], least: float
+    ) -> list[Judged]:
         found: list[Judged] = []
         if least >= 0.5 and all(odds[text][0] >= _CLEARLY_ORDINARY for text in self.texts):
             return found  # no margin is negative

@@ -143,3 +143,31 @@ def test_the_core_needs_no_training_library_or_model():
         "print({'sklearn', 'scipy', 'torch', 'onnxruntime', 'huggingface_hub'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Was diagnosed with type 2 diabetes last spring",
+        "Has ADHD",
+        "Is in therapy for PTSD",
+        "Is gay but not out to family",
+        "Is undocumented",
+        "Uses an insulin pump",
+        "Allergic to peanuts.",
+    ],
+)
+def test_a_private_fact_stated_outright_is_withheld_whole(text):
+    assert found(text) == [("pii", Extent.UNSURE, text)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "The retry endpoint is undocumented.",
+        "The charity has a cancer awareness run in May.",
+        "The old parser is allergic to tabs.",
+    ],
+)
+def test_the_same_words_about_no_person_are_ordinary(text):
+    assert found(text) == []
