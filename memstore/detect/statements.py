@@ -38,7 +38,8 @@ def _statement() -> re.Pattern[str]:
             |battling|(?:treated|in\ therapy|on\ medication|hospitali[sz]ed|tested\ positive)\ for)
             \ (?:(?:{_QUALIFIER})\ ){{0,3}}(?:{_CONDITION})\b
             (?!\ (?:awareness|research|charit|screening|support|patients))
-        |(?:^|\b(?:is|am|i'm|he's|she's|came\ out\ as|identifies\ as)\ )(?:\d+\ (?:weeks|months)\ )?(?:{_STATE})
+        |(?:^|\b(?:is|am|i'm|he's|she's|came\ out\ as|identifies\ as)\ )
+            (?:\d+\ (?:weeks|months)\ )?(?:{_STATE})
             (?=\s*(?:$|[.,;!]|(?:and|but|so|since|with|for)\b))
         |\b(?:takes|taking|uses|carries|is\ on|am\ on|i'm\ on)\ (?:{_TREATMENT})\b
         |{_PERSON_IS}(?:undocumented(?=\s*(?:$|[.,;!]|and\b))|(?:severely\ |very\ )?allergic\ to\ \w)
