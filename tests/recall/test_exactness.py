@@ -33,8 +33,8 @@ class Note(NamedTuple):
     expires: float = math.inf
 
 
-def exhaustive(notes, query, k, namespace, now):
-    """`notes` is in the order of writing."""
+def exhaustive(notes, query, namespace, now):
+    """The score of every match, in the order of `notes`, which is that of writing."""
     live = [note for note in notes if contains(namespace, note.namespace) and now < note.expires]
     counts = {note: Counter(memory_terms(note.text)) for note in live}
     total_length = sum(count.total() for count in counts.values())
@@ -52,12 +52,19 @@ def exhaustive(notes, query, k, namespace, now):
             if own[note]:
                 best = max(own[near] for near in row[max(place - REACH, 0) : place + REACH + 1])
                 scores[note] = own[note] + PULL * (best - own[note])
-    ranked = sorted(filter(scores.get, live), key=lambda note: -round(scores[note], 9))
-    return [(note.namespace, note.id, pytest.approx(scores[note])) for note in ranked[:k]]
+    return {(note.namespace, note.id): scores[note] for note in live if note in scores}
 
 
-def recalled(store, query, k, namespace):
-    return [(hit.namespace, hit.id, hit.score) for hit in store.recall(query, k, namespace=namespace).hits]
+def assert_exact(store, notes, question, now):
+    """By score and not by position, since the same sum taken in another order can differ in its last bit."""
+    query, k, namespace = question
+    expected = exhaustive(notes, query, namespace, now)
+    hits = store.recall(query, k, namespace=namespace).hits
+    found = {(hit.namespace, hit.id): hit.score for hit in hits}
+    assert list(found.values()) == pytest.approx(sorted(expected.values(), reverse=True)[:k], rel=1e-12)
+    assert found == pytest.approx({key: expected.get(key) for key in found}, rel=1e-12)
+    age = {key: position for position, key in enumerate(expected)}
+    assert list(found) == sorted(found, key=lambda key: (-found[key], age[key]))
 
 
 def as_record(note):
@@ -136,12 +143,10 @@ def test_the_top_k_is_that_of_exhaustive_scoring_after_any_history(tmp_path_fact
         for (verb, *arguments), asked in steps:
             getattr(model, verb)(*arguments)
             for question in asked:
-                assert recalled(reader, *question) == exhaustive(model.notes, *question, model.now)
+                assert_exact(reader, model.notes, question, model.now)
         with Store(path) as cold:
-            everything = (" ".join(WORDS), 1000, ROOT)
-            expected = exhaustive(model.notes, *everything, model.now)
-            assert recalled(cold, *everything) == recalled(model.store, *everything)
-            assert recalled(cold, *everything) == expected
+            for store in (cold, model.store):
+                assert_exact(store, model.notes, (" ".join(WORDS), 1000, ROOT), model.now)
             assert cold.verify().problems == []
 
 
@@ -160,7 +165,7 @@ def test_it_is_exact_at_the_real_sizes_of_segments_and_shelves(open_store):
     model.update(4300, "kiln w5")
 
     for question in [("kiln w5", 10, ROOT), ("otter fjord w9", 50, "users"), ("maple w21", 5, "big")]:
-        assert recalled(model.store, *question) == exhaustive(model.notes, *question, model.now)
+        assert_exact(model.store, model.notes, question, model.now)
 
 
 WRITER = """
@@ -188,4 +193,4 @@ def test_the_next_recall_sees_what_another_process_wrote(open_store, location):
             print(line, file=writer.stdin, flush=True)
             assert writer.stdout.readline() == "\n"
             question = (f"kiln w{number % 97}", 5, "a")
-            assert recalled(store, *question) == exhaustive(notes, *question, START)
+            assert_exact(store, notes, question, START)
