@@ -68,8 +68,9 @@ def as_batch(memories: object) -> list[Any]:
 def canonical(given: Mapping[str, Any]) -> dict[str, Any]:
     """Valid fields in one order and spelling, less defaults, so that equal memories compare equal."""
     fields = {}
-    for name, default in field_defaults().items():
-        value = given.get(name)
+    defaults = field_defaults()
+    for name in filter(given.__contains__, defaults):
+        value, default = given[name], defaults[name]
         if value is None:
             continue
         if name == "governs":

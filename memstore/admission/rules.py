@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from memstore.admission.decision import Violation
@@ -92,10 +93,14 @@ def meaningful_terms(terms: Sequence[str]) -> list[str]:
     return [term for term in terms if any(map(str.isalnum, term))]
 
 
+@cache
+def _filled_in() -> dict[str, Any]:
+    return {name: default for name, default in field_defaults().items() if default is not None}
+
+
 def _as_rules_see(record: Record) -> Mapping[str, Any]:
     """The memory with its defaults filled in and its blank terms dropped."""
-    memory = {name: default for name, default in field_defaults().items() if default is not None}
-    memory.update(record.fields, namespace=record.namespace)
+    memory = {**_filled_in(), **record.fields, "namespace": record.namespace}
     if record.id:
         memory["id"] = record.id
     if governs := memory.get("governs"):

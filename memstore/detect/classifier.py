@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache
-from itertools import count
+from functools import cache, lru_cache
+from itertools import chain, count
 from pathlib import Path
 
 import numpy as np
@@ -36,14 +36,14 @@ class Vocabulary:
     ) -> None:
         self.words = words
         self.features = Featuriser(words)
-        self._clusters = clusters
+        self._clusters = clusters.astype(np.intp)
         self._closeness = closeness
         self.cluster_count = int(clusters.max()) + 1
 
     def closest(self, passages: Sequence[Features]) -> NDArray[np.float64]:
         """How close each passage's closest word is to each cluster. One telling word is not averaged away."""
-        rows = np.array([row for features in passages for row in features.words], dtype=np.intp)
-        cells = self._clusters.take(rows, axis=0).astype(np.intp)
+        rows = np.fromiter(chain.from_iterable(features.words for features in passages), np.intp)
+        cells = self._clusters.take(rows, axis=0)
         if len(passages) > 1:
             starts = np.arange(len(passages)) * self.cluster_count
             cells += starts.repeat([len(features.words) for features in passages])[:, None]
@@ -68,6 +68,12 @@ class Classifier:
             self._clusters = arrays[f"{tier}_clusters"].astype(np.float64)
             self._bias: list[int] = arrays[f"{tier}_bias"].tolist()
             self.margins: list[float] = arrays[f"{tier}_margins"].tolist()
+        # Most passages have one of a few sets of tags.
+        self._pair_rows = lru_cache(maxsize=4096)(self._rows_of_pairs)
+
+    def _rows_of_pairs(self, tags: frozenset[str]) -> tuple[list[int], float]:
+        pairs, scale = tag_pairs(tags)
+        return [-1, *filter(None, map(self._row_of.get, pairs))], scale
 
     def probabilities(self, passages: Sequence[str]) -> list[list[float]]:
         batches = (passages[start : start + _BATCH] for start in range(0, len(passages), _BATCH))
@@ -78,13 +84,14 @@ class Classifier:
         rows: list[int] = []
         starts, scales = [], []
         for each in features:
-            pairs, pair_scale = tag_pairs(each.tags)
+            pair_rows, pair_scale = self._pair_rows(each.tags)
             starts.append(len(rows))
             rows += [-1, *each.words, *filter(None, map(self._row_of.get, each.phrases))]
             starts.append(len(rows))
-            rows += [-1, *filter(None, map(self._row_of.get, pairs))]
+            rows += pair_rows
             scales.append((each.word_scale, pair_scale))
-        sums = np.add.reduceat(self._table.take(rows, axis=0).astype(np.int64), starts).tolist()
+        taken = self._table.take(np.fromiter(rows, np.intp, len(rows)), axis=0)
+        sums = np.add.reduceat(taken, starts, dtype=np.int64).tolist()
         clusters = (self._vocabulary.closest(features) @ self._clusters).tolist()
         return [
             [
