@@ -80,6 +80,10 @@ class Record:
     def is_withheld_whole(self) -> bool:
         return any(span.kind == "declared" for span in self.spans)
 
+    def is_open_to(self, writer: str) -> bool:
+        """Only the host changes, supersedes or forgets what the host wrote."""
+        return writer == HOST or self.writer != HOST
+
     def has_expired(self, now: float) -> bool:
         expires_at = self.expires_at
         return expires_at is not None and now >= expires_at

@@ -14,7 +14,9 @@ from memstore.errors import InvalidInput, MemoryNotFound, VersionConflict
 from memstore.record import HOST, Record
 from memstore.store.engine import Engine
 from memstore.store.principal import Principal
-from memstore.store.saving import Saver, may_change
+from memstore.store.saving import Saver
+
+HOST_OWNED = refusal(ids.HOST_OWNED, "an agent cannot change what the host wrote")
 
 
 def check_version(stored: Record, expected: int | None) -> None:
@@ -39,10 +41,8 @@ def update(
         check_version(stored, expected_version)
         mode = session.mode_for(principal)
         saver = Saver(session, "update", principal.name, mode)
-        if not may_change(principal.name, stored):
-            return saver.save(
-                Verdict(refusal(ids.HOST_OWNED, "an agent cannot change what the host wrote"), stored)
-            )
+        if not stored.is_open_to(principal.name):
+            return saver.save(Verdict(HOST_OWNED, stored))
         verdict = judge_edit(
             engine.judge(session.configuration),
             stored,
@@ -52,11 +52,15 @@ def update(
             by_host=principal.is_host,
             clearance=principal.clearance,
         )
-        if stored.hold and verdict.decision.outcome is not Outcome.REFUSED:
-            # Only a review lets a held memory out.
-            decision = replace(verdict.decision, outcome=Outcome.QUARANTINED)
-            verdict = Verdict(decision, replace(verdict.record, hold=stored.hold))
-        return saver.save(verdict, stored)
+        return saver.save(keeping_hold(verdict, stored), stored)
+
+
+def keeping_hold(verdict: Verdict, stored: Record) -> Verdict:
+    """Only a review lets a held memory out, so an edit of one stays held."""
+    if not stored.hold or verdict.decision.outcome is Outcome.REFUSED:
+        return verdict
+    decision = replace(verdict.decision, outcome=Outcome.QUARANTINED)
+    return Verdict(decision, replace(verdict.record, hold=stored.hold))
 
 
 def judge_restored(judge: Judge, earlier: Record, current: Record, mode: Mode) -> Verdict:

@@ -35,7 +35,7 @@ def _erase_all(session: Session, records: Iterable[Record]) -> int:
 def forget(engine: Engine, principal: Principal, memory_id: str, namespace: str | None) -> Erasure:
     with engine.writing() as session:
         record = session.require(principal, memory_id, namespace)
-        allowed = principal.is_host or record.writer != HOST
+        allowed = record.is_open_to(principal.name)
         if allowed:
             erase(session, principal.name, record)
         else:

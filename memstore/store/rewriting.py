@@ -11,8 +11,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from memstore.admission import decision as ids
-from memstore.admission.decision import Decision, Outcome, refusal
+from memstore.admission.decision import Decision, Outcome
 from memstore.admission.edits import judge_edit
 from memstore.admission.judge import Judge, Verdict
 from memstore.admission.parsing import canonical
@@ -22,8 +21,9 @@ from memstore.namespaces import check_name
 from memstore.record import Record, Span
 from memstore.storage.memories import Selection
 from memstore.store.adding import parse_new
+from memstore.store.editing import HOST_OWNED, keeping_hold
 from memstore.store.erasure import erase
-from memstore.store.saving import Saver, may_change, raise_if_refused
+from memstore.store.saving import Saver, raise_if_refused
 from memstore.store.session import Session
 from memstore.store.views import view
 from memstore.stored import StoredMemory
@@ -33,7 +33,6 @@ if TYPE_CHECKING:
 
 # The `expected_version` of a memory that must not exist yet.
 ABSENT = 0
-_HOST_OWNED = refusal(ids.HOST_OWNED, "an agent cannot change what the host wrote")
 
 
 class Put(NamedTuple):
@@ -82,7 +81,7 @@ def postpone_all(agent: Agent, expiries: Sequence[tuple[StoredMemory, datetime]]
         saver = Saver(session, "update", agent.name, session.mode_for(agent._principal))
         for memory, until in expiries:
             stored = session.memories.find(agent._principal.resolve(memory.namespace), memory.id)
-            if stored and stored.version == memory.version and may_change(agent.name, stored):
+            if stored and stored.version == memory.version and stored.is_open_to(agent.name):
                 record = replace(stored, fields=canonical({**stored.fields, "expires_at": until}))
                 saver.save(Verdict(Decision(Outcome.ADMITTED), record), stored, keep_times=True)
 
@@ -133,10 +132,10 @@ class _Changes:
         return self._session.memories.find(namespace, check_name(memory_id, "`id`"))
 
     def forget(self, stored: Record) -> None:
-        if may_change(self._agent.name, stored):
+        if stored.is_open_to(self._agent.name):
             self._erasures.append(stored)
         else:
-            self._writes.append(("forget", Verdict(_HOST_OWNED, stored), stored))
+            self._writes.append(("forget", Verdict(HOST_OWNED, stored), stored))
 
     def rename(self, stored: Record, new_id: str) -> None:
         self.forget(stored)
@@ -162,8 +161,8 @@ class _Changes:
         return Verdict(parsed, Record(put.namespace, put.id, {"text": ""}, anonymous=True))
 
     def _overwrite(self, stored: Record, fields: Mapping[str, Any]) -> Verdict:
-        if not may_change(self._agent.name, stored):
-            return Verdict(_HOST_OWNED, stored)
+        if not stored.is_open_to(self._agent.name):
+            return Verdict(HOST_OWNED, stored)
         verdict = self._edit(stored, fields)
         if verdict.record.is_withheld_whole and not stored.is_withheld_whole:
             # A repair declares the class of the value that it found. With that value gone, the label would
@@ -172,11 +171,7 @@ class _Changes:
             verdict = self._edit(replace(stored, fields=unlabelled), fields)
         if stored.spans and verdict.decision.outcome is not Outcome.REFUSED:
             verdict = replace(verdict, record=self._with_whole_blocks(verdict.record))
-        if stored.hold and verdict.decision.outcome is not Outcome.REFUSED:
-            # Only a review lets a held memory out.
-            decision = replace(verdict.decision, outcome=Outcome.QUARANTINED)
-            return Verdict(decision, replace(verdict.record, hold=stored.hold))
-        return verdict
+        return keeping_hold(verdict, stored)
 
     def _with_whole_blocks(self, record: Record) -> Record:
         """An edit is scanned with its markers in place, which hides that new lines go on with a private key.

@@ -32,10 +32,6 @@ def raise_if_refused(decision: Decision) -> Decision:
     raise (InvalidMemory if malformed else AdmissionRefused)(decision)
 
 
-def may_change(writer: str, record: Record) -> bool:
-    return writer == HOST or record.writer != HOST
-
-
 class Saver:
     """Saves one actor's writes. `event` names the verb in the log."""
 
@@ -90,7 +86,7 @@ class Saver:
         # Read again, since a later memory of the batch may have superseded this one.
         stored = self.session.memories.find(record.namespace, str(decision.id))
         target = self._superseded_by(stored, None) if stored else None
-        if target is None or not may_change(record.writer, target):
+        if target is None or not target.is_open_to(record.writer):
             return decision
         self._retire(target)
         return replace(decision, warnings=tuple(w for w in decision.warnings if w != _NOTHING_SUPERSEDED))
@@ -102,7 +98,7 @@ class Saver:
 
     def _check_against_store(self, verdict: Verdict, target: Record | None) -> Verdict:
         record = verdict.record
-        if target and not may_change(record.writer, target):
+        if target and not target.is_open_to(record.writer):
             return verdict.refused(ids.HOST_OWNED, "only the host supersedes what the host wrote")
         if "pinned" in record.fields and record.is_live(self.session.now):
             leaving = (record.id, target and target.id)
