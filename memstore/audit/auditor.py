@@ -10,10 +10,10 @@ from memstore.admission.decision import CHECK_FAILED, SCHEMA, Decision, Outcome,
 from memstore.audit import report
 from memstore.audit.baseline import Baseline
 from memstore.audit.destinations import Destination
-from memstore.audit.entries import WHOLE_SOURCE, Entry, Note, Passage, Record, Unreadable
+from memstore.audit.entries import WHOLE_SOURCE, Entry, Note, Passage, SourceRecord, Unreadable
 from memstore.audit.findings import Wording, holds_value
 from memstore.audit.placement import Placement
-from memstore.audit.report import Audited, Finding, Findings, Remark, Report, Summary
+from memstore.audit.report import Audited, Findings, Remark, Report, ReportRow, Summary
 from memstore.audit.sources import Argument, Source
 from memstore.audit.values import BAD_BYTE, as_text
 from memstore.audit.vocabulary import BrokenRecord, EmptyRecord, Vocabulary
@@ -41,14 +41,14 @@ _LINGERING = Violation(report.LINGERING_VALUE, "a value that was deleted or repl
 class _Case:
     """An entry on its way to the gate. `objections` stop it whatever the gate says."""
 
-    entry: Record | Passage
+    entry: SourceRecord | Passage
     memory: dict[str, Any]
     objections: tuple[Violation, ...] = ()
     decision: Decision | None = None
 
     @property
     def may_enter(self) -> bool:
-        return isinstance(self.entry, Record) and not self.objections
+        return isinstance(self.entry, SourceRecord) and not self.objections
 
 
 @dataclass
@@ -109,7 +109,7 @@ class Auditor:
         size = 0
         for entry in source.entries():
             any_entry = True
-            if isinstance(entry, Record):
+            if isinstance(entry, SourceRecord):
                 formats.add(entry.format)
             for case in self._prepare(entry, source):
                 batch.append(case)
@@ -165,7 +165,7 @@ class Auditor:
         cases = [case for case in batch if isinstance(case, _Case)]
         entering = [case for case in cases if case.may_enter]
         others = [case for case in cases if not case.may_enter]
-        records = [case.entry for case in entering if isinstance(case.entry, Record)]
+        records = [case.entry for case in entering if isinstance(case.entry, SourceRecord)]
         decisions = self.destination.admit([case.memory for case in entering], records)
         decisions += self.destination.check([case.memory for case in others])
         for case, decision in zip([*entering, *others], decisions, strict=True):
@@ -181,7 +181,7 @@ class Auditor:
         entry = case.entry
         if failure := next((v for v in decision.violations if v.rule in (SCHEMA, CHECK_FAILED)), None):
             self._unreadable(source, Unreadable(entry.place, failure.message))
-            if isinstance(entry, Record):
+            if isinstance(entry, SourceRecord):
                 self._settle(list(_pieces(Passage(entry.place, as_text(entry.fields)))), source)
         elif isinstance(entry, Passage):
             if not entry.lingering:
@@ -220,7 +220,7 @@ class Auditor:
         case.memory["text"] = sentences
         return self.destination.check([case.memory])[0]
 
-    def _exposes(self, record: Record) -> bool:
+    def _exposes(self, record: SourceRecord) -> bool:
         return record.format != "memstore" and (self.destination.dry_run or record.format not in _INTERCHANGE)
 
     def _found(
@@ -232,7 +232,7 @@ class Auditor:
         violations: tuple[Violation, ...],
     ) -> None:
         self._counts[outcome] += 1
-        in_plaintext = not (isinstance(case.entry, Record) and case.entry.format == "memstore")
+        in_plaintext = not (isinstance(case.entry, SourceRecord) and case.entry.format == "memstore")
         finding = self.wording.finding(
             source, case.entry.place, case.memory, decision, outcome, violations, in_plaintext=in_plaintext
         )
@@ -244,7 +244,7 @@ class Auditor:
             self.findings.add(finding)
             self.failed = self.failed or self._fails(finding)
 
-    def _fails(self, finding: Finding) -> bool:
+    def _fails(self, finding: ReportRow) -> bool:
         # A label that was not understood could be of any class.
         if self.fail_on is None or report.UNKNOWN_LABEL in finding.rules:
             return True

@@ -11,7 +11,7 @@ from memstore.admission.judge import Judge
 from memstore.admission.options import parse_mode, semantic_model
 from memstore.admission.rule_files import Document, read_rules
 from memstore.admission.rules import Rulebook
-from memstore.audit.entries import Record
+from memstore.audit.entries import SourceRecord
 from memstore.audit.names import GRADES, TENANT_KEYS, fold
 from memstore.audit.readers.own_store import saved_configuration
 from memstore.audit.report import ID_COLLISION
@@ -20,7 +20,7 @@ from memstore.audit.values import segment
 from memstore.audit.vocabulary import is_export
 from memstore.errors import ConfigurationError, InvalidInput
 from memstore.namespaces import DEFAULT
-from memstore.record import Record as Parsed
+from memstore.record import Record
 from memstore.store.configuration import Configuration
 from memstore.store.host import Store
 from memstore.store.importing import parse_import
@@ -59,14 +59,16 @@ class Destination(ABC):
         self._configuration, self._trusted = configuration, trust_policies
 
     @abstractmethod
-    def admit(self, memories: list[dict[str, Any]], records: list[Record]) -> list[Decision]:
+    def admit(self, memories: list[dict[str, Any]], records: list[SourceRecord]) -> list[Decision]:
         """One decision for each memory. `records` are what they were read from, all in one source."""
 
     def check(self, memories: list[dict[str, Any]]) -> list[Decision]:
         """What `enforce` would say of things that are not going in."""
         return _decide(self.judge, memories, Mode.ENFORCE, trusted=False)
 
-    def objections(self, memory: dict[str, Any], record: Record, source: Source) -> tuple[Violation, ...]:
+    def objections(
+        self, memory: dict[str, Any], record: SourceRecord, source: Source
+    ) -> tuple[Violation, ...]:
         return ()
 
     def close(self) -> None:  # noqa: B027 (a dry run holds nothing open)
@@ -75,17 +77,17 @@ class Destination(ABC):
 
 def _decide(judge: Judge, memories: list[dict[str, Any]], mode: Mode, *, trusted: bool) -> list[Decision]:
     """As an import decides, less what only the store knows: duplicates, taken ids and the cap on pins."""
-    parsed: list[Parsed | Decision] = []
+    parsed: list[Record | Decision] = []
     for memory in memories:
         try:
             parsed.append(parse_import(memory, judge, trusted))
         except InvalidInput as error:
             parsed.append(refusal(SCHEMA, str(error)))
-    verdicts = iter(judge.judge_many([item for item in parsed if isinstance(item, Parsed)], mode))
+    verdicts = iter(judge.judge_many([item for item in parsed if isinstance(item, Record)], mode))
     decisions = []
     for item in parsed:
         decision = item if isinstance(item, Decision) else next(verdicts).decision
-        is_held = isinstance(item, Parsed) and item.hold
+        is_held = isinstance(item, Record) and item.hold
         decisions.append(replace(decision, outcome=Outcome.QUARANTINED) if is_held else decision)
     return decisions
 
@@ -100,7 +102,7 @@ class DryRun(Destination):
         self.mode = parse_mode(mode or Mode.ENFORCE)
         self._for_store: tuple[Configuration, Judge] | None = None
 
-    def admit(self, memories: list[dict[str, Any]], records: list[Record]) -> list[Decision]:
+    def admit(self, memories: list[dict[str, Any]], records: list[SourceRecord]) -> list[Decision]:
         saved = records[0].configuration if records else None
         if saved is None:
             return _decide(self.judge, memories, self.mode, trusted=self._trusted)
@@ -134,7 +136,9 @@ class Import(Destination):
         # For the hash of each namespace and id, the hashes of its origin and its text in one number.
         self._first_seen: dict[int, int] = {}
 
-    def objections(self, memory: dict[str, Any], record: Record, source: Source) -> tuple[Violation, ...]:
+    def objections(
+        self, memory: dict[str, Any], record: SourceRecord, source: Source
+    ) -> tuple[Violation, ...]:
         """Two files or tenants that both count from 1 would otherwise replace each other's memories."""
         tenants = _tenants(memory)
         if tenants and memory["namespace"] == DEFAULT:
@@ -156,7 +160,7 @@ class Import(Destination):
         self.notes["an id came twice in one source; the later text is the newer version"] += 1
         return ()
 
-    def admit(self, memories: list[dict[str, Any]], records: list[Record]) -> list[Decision]:
+    def admit(self, memories: list[dict[str, Any]], records: list[SourceRecord]) -> list[Decision]:
         if not memories:
             return []
         if self._store is None:

@@ -23,7 +23,7 @@ WHOLE_SOURCE = Place()
 
 
 @dataclass(slots=True)
-class Record:
+class SourceRecord:
     """One memory, in its writer's vocabulary."""
 
     place: Place
@@ -63,7 +63,7 @@ class Note:
     message: str
 
 
-Entry = Record | Passage | Unreadable | Note
+Entry = SourceRecord | Passage | Unreadable | Note
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from memstore.admission.judge import Judge
 from memstore.audit import report
 from memstore.audit.baseline import Fingerprints
 from memstore.audit.entries import Place
-from memstore.audit.report import Finding, Outcome
+from memstore.audit.report import Outcome, ReportRow
 from memstore.audit.sources import Source
 from memstore.classes import VALUE_CLASSES, marker
 from memstore.detect import Extent
@@ -65,8 +65,8 @@ class Wording:
         parts = message.split("`")
         return "`".join(self.name(part) if index % 2 else part for index, part in enumerate(parts))
 
-    def unreadable(self, source: Source, place: Place, cause: str) -> Finding:
-        return Finding(
+    def unreadable(self, source: Source, place: Place, cause: str) -> ReportRow:
+        return ReportRow(
             **self._where(source, place, None, None),
             outcome="unreadable",
             rules=[report.UNREADABLE],
@@ -84,7 +84,7 @@ class Wording:
         violations: tuple[Violation, ...],
         *,
         in_plaintext: bool,
-    ) -> Finding:
+    ) -> ReportRow:
         fields = list(dict.fromkeys(found.field for found in decision.findings))
         # Where the value's extent is unsure, the gate cannot tell whether a name repeats it.
         memory_id = self._safe_name(memory.get("id"), memory, decision) if decision.id else None
@@ -104,7 +104,7 @@ class Wording:
         topics = (decision.fix or {}).get("governs")
         facts = [self.path(source.anchor), where["table"], memory_id, decision.classes, fields, topics]
         facts += [outcome if outcome in ("exposed", "lingering") else rules]
-        return Finding(
+        return ReportRow(
             **where,
             outcome=outcome,
             classes=list(decision.classes),

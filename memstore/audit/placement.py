@@ -4,7 +4,7 @@ import hashlib
 import re
 from typing import Any
 
-from memstore.audit.entries import Record
+from memstore.audit.entries import SourceRecord
 from memstore.audit.names import OWNER_KEYS
 from memstore.audit.sources import Source
 from memstore.audit.values import is_blank, namespace_of, segment
@@ -30,7 +30,7 @@ class Placement:
             # `{a}-{b}` would be the same for (x-y, z) and (x, y-z).
             raise InvalidInput("--namespace takes one field in each segment; separate them with `/`")
 
-    def namespace(self, memory: dict[str, Any], record: Record, source: Source) -> str:
+    def namespace(self, memory: dict[str, Any], record: SourceRecord, source: Source) -> str:
         own = memory.get("namespace") or self._owner(memory) or _path(source.folder)
         if self._template is None:
             return own or DEFAULT

@@ -21,7 +21,7 @@ ID_COLLISION = "id-collision"
 UNREADABLE = "unreadable"
 
 
-class Finding(Model):
+class ReportRow(Model):
     """Something to act on. It never holds a value or a memory's text."""
 
     source: str = Field(description="The file or database.")
@@ -89,7 +89,7 @@ class Report(Model):
     sources: list[Audited]
     skipped: list[Remark] = Field(description="Files in a folder that were not audited, and why.")
     notes: list[Remark]
-    findings: list[Finding]
+    findings: list[ReportRow]
 
 
 class Findings:
@@ -99,16 +99,16 @@ class Findings:
         self._file = tempfile.SpooledTemporaryFile(4 << 20)  # noqa: SIM115 (closed by `close`)
         self.by_group: Counter[tuple[str, Outcome]] = Counter()
 
-    def add(self, finding: Finding) -> None:
+    def add(self, finding: ReportRow) -> None:
         self._file.write(finding.model_dump_json().encode() + b"\n")
         self.by_group[finding.group, finding.outcome] += 1
 
     def __len__(self) -> int:
         return self.by_group.total()
 
-    def __iter__(self) -> Iterator[Finding]:
+    def __iter__(self) -> Iterator[ReportRow]:
         self._file.seek(0)
-        return map(Finding.model_validate_json, self._file)
+        return map(ReportRow.model_validate_json, self._file)
 
     def close(self) -> None:
         self._file.close()

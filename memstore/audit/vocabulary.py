@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from memstore.actions import Action
-from memstore.audit.entries import Record
+from memstore.audit.entries import SourceRecord
 from memstore.audit.field_map import FieldMap
 from memstore.audit.labels import AUTHORITY_TYPES, Labels, UnknownLabel
 from memstore.audit.names import GOVERNING_KEYS, IDENTITY_KEYS, METADATA_KEYS, SURE_TEXT_KEYS, TEXT_KEYS, fold
@@ -67,7 +67,7 @@ class Vocabulary:
             key: name for name, keys in IDENTITY_KEYS.items() if name not in mapping.keys for key in keys
         }
 
-    def translate(self, record: Record) -> Translation:
+    def translate(self, record: SourceRecord) -> Translation:
         fields = _plain(record.fields, 0)
         if is_export(fields):
             return Translation(fields)

@@ -12,7 +12,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memstore.audit.entries import Passage, ReadOptions, Record
+from memstore.audit.entries import Passage, ReadOptions, SourceRecord
 from memstore.audit.field_map import FieldMap
 from memstore.audit.names import GOVERNING_KEYS, IDENTITY_KEYS, LIST_KEYS, TEXT_KEYS
 from memstore.audit.readers import files, inert
@@ -44,7 +44,7 @@ def shown_to_the_gate(data, name="a", format=None):
     for entry in entries(data, name, format):
         if isinstance(entry, Passage):
             seen.append(entry.text)
-        elif isinstance(entry, Record):
+        elif isinstance(entry, SourceRecord):
             try:
                 seen.append(as_text(vocabulary.translate(entry).memory))
             except BrokenRecord:

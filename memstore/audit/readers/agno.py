@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from memstore.audit.entries import Entry, Record
+from memstore.audit.entries import Entry, SourceRecord
 from memstore.audit.readers.database import Database, Layout, Table, cell_text
 from memstore.audit.values import is_blank, namespace_of, unwrap_json
 
@@ -16,7 +16,7 @@ def _read(database: Database, table: Table, _: dict[str, Table]) -> Iterator[Ent
         fields = {key: cells.pop(key, None) for key in ("memory_id", "created_at", "updated_at")}
         fields["namespace"] = namespace_of(cells.get(key) for key in ("user_id", "agent_id", "team_id"))
         metadata = {key: cell for key, cell in cells.items() if not is_blank(cell)}
-        yield Record(place, {"text": text, **fields, "metadata": metadata}, "agno")
+        yield SourceRecord(place, {"text": text, **fields, "metadata": metadata}, "agno")
 
 
 LAYOUTS = (Layout("agno", ("memory_id", "memory", "topics", "user_id"), _read, ("agno_schema_versions",)),)

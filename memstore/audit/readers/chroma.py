@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
-from memstore.audit.entries import Entry, Passage, Place, Record, Unreadable
+from memstore.audit.entries import Entry, Passage, Place, SourceRecord, Unreadable
 from memstore.audit.names import OWNER_KEYS
 from memstore.audit.readers import mem0
 from memstore.audit.readers.database import Database, Layout, Row, Table, cell_text, json_cell, quoted
@@ -33,7 +33,7 @@ def _read(database: Database, table: Table, tables: dict[str, Table]) -> Iterato
         fields = {"id": record_id, "created_at": rows[0]["created_at"], **_content(metadata)}
         fields["namespace"] = namespace_of([*collections.get(collection, ()), *_owners(metadata)])
         place = Place(table=table.name, row=number if isinstance(number, int) else None)
-        yield Record(place, fields, "chroma", free_form=True)
+        yield SourceRecord(place, fields, "chroma", free_form=True)
     if "embeddings_queue" in tables:
         yield from _queue(database, tables["embeddings_queue"], live)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from memstore.audit.entries import Entry, Passage, Place, ReadOptions, Record, Unreadable
+from memstore.audit.entries import Entry, Passage, Place, ReadOptions, SourceRecord, Unreadable
 from memstore.audit.names import GOVERNING_KEYS, IDENTITY_KEYS, OWNER_KEYS, first_named, fold
 from memstore.audit.readers.decoding import MAX_CHARS
 from memstore.audit.values import keep_repeats
@@ -78,7 +78,7 @@ def _row_entries(header: Header, cells: list[str], raw: str, place: Place) -> It
     elif cells != header.columns:  # Joined exports repeat their header.
         named = enumerate(zip(header.columns, cells, strict=False), 1)
         pairs = [(name or f"column {number}", cell) for number, (name, cell) in named if cell]
-        yield Record(place, keep_repeats(pairs), "csv")
+        yield SourceRecord(place, keep_repeats(pairs), "csv")
 
 
 def _split(line: str, delimiter: str) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from memstore.audit.entries import Entry, Passage, Place, ReadOptions, Record, Unreadable
+from memstore.audit.entries import Entry, Passage, Place, ReadOptions, SourceRecord, Unreadable
 from memstore.audit.names import LIST_KEYS, SURE_TEXT_KEYS, fold
 from memstore.audit.readers import letta, mcp_memory, mem0
 from memstore.audit.readers.located import inside, place_of
@@ -36,7 +36,7 @@ class Documents:
         """Read what stands where a memory is expected."""
         place = place_of(item, place)
         if isinstance(item, str):
-            yield Record(place, {"text": item}, self.format)
+            yield SourceRecord(place, {"text": item}, self.format)
         elif not isinstance(item, dict | list):
             yield Unreadable(place, "a record must be an object or a string")
         elif isinstance(item, list) or self._wraps_records(item, depth):
@@ -59,7 +59,7 @@ class Documents:
             if stored:
                 renamed = {"key": "id", "value": "metadata"}
                 fields = keep_repeats([(renamed.get(key, key), value) for key, value in fields.items()])
-            yield Record(place, fields, self.format, self.free_form or stored)
+            yield SourceRecord(place, fields, self.format, self.free_form or stored)
 
     def _wrapper(self, wrapper: dict[str, Any] | list[Any], place: Place, depth: int) -> Iterator[Entry]:
         if depth > MAX_NESTING:

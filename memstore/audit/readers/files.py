@@ -10,7 +10,7 @@ from itertools import chain
 from pathlib import Path, PurePath
 from typing import Any, BinaryIO
 
-from memstore.audit.entries import WHOLE_SOURCE, Entry, ReadOptions, Record, Unreadable
+from memstore.audit.entries import WHOLE_SOURCE, Entry, ReadOptions, SourceRecord, Unreadable
 from memstore.audit.names import first_named
 from memstore.audit.readers import decoding, delimited, json_files, markdown, sqlite_files, yaml_files
 from memstore.audit.readers.documents import Documents
@@ -173,7 +173,7 @@ def _if_memories(entries: Iterator[Entry], options: ReadOptions, report_broken: 
     held: list[Entry] = []
     for entry in entries:
         held.append(entry)
-        if isinstance(entry, Record):
+        if isinstance(entry, SourceRecord):
             key = first_named(entry.fields, options.text_keys)
             found = entry.free_form or (key is not None and isinstance(entry.fields[key], str | list))
         else:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from memstore.audit.entries import Entry, Passage, Place, Record, Unreadable
+from memstore.audit.entries import Entry, Passage, Place, SourceRecord, Unreadable
 from memstore.audit.readers import inert
 from memstore.audit.readers.database import Database, Layout, Row, Table, cell_text, json_cell
 from memstore.audit.values import JSON, as_text, leaves, namespace_of
@@ -24,7 +24,7 @@ def store_entries(row: Row, place: Place) -> Iterator[Entry]:
         **{key: row.get(key) for key in ("created_at", "updated_at", "expires_at")},
         "metadata" if isinstance(value, dict) else "text": value,
     }
-    yield Record(place, fields, "langgraph", free_form=True)
+    yield SourceRecord(place, fields, "langgraph", free_form=True)
 
 
 def _read_store(database: Database, table: Table, _: dict[str, Table]) -> Iterator[Entry]:

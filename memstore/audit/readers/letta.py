@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from memstore.audit.entries import Entry, Passage, Place, Record, Unreadable
+from memstore.audit.entries import Entry, Passage, Place, SourceRecord, Unreadable
 from memstore.audit.readers.located import place_of
 from memstore.audit.values import as_text, is_blank, leaves, namespace_of, unwrap_json
 
@@ -50,7 +50,7 @@ def read(document: dict[str, Any], place: Place) -> Iterator[Entry]:
         yield from _passages(holder, prefix, place, block_lines)
 
 
-def _record(block: dict[str, Any], agents: list[str], file_time: Any, place: Place) -> Record:
+def _record(block: dict[str, Any], agents: list[str], file_time: Any, place: Place) -> SourceRecord:
     details = {key: value for key, value in block.items() if key not in _SETTINGS and value}
     fields = {
         "id": block.get("id"),
@@ -60,7 +60,7 @@ def _record(block: dict[str, Any], agents: list[str], file_time: Any, place: Pla
         "updated_at": block.get("updated_at"),
         "metadata": details,
     }
-    return Record(place, fields, "letta")
+    return SourceRecord(place, fields, "letta")
 
 
 def _passages(holder: dict[str, Any], prefix: str, place: Place, block_lines: set[str]) -> Iterator[Entry]:

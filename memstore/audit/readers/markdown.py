@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from memstore.audit.entries import Entry, Passage, Place, Record
+from memstore.audit.entries import Entry, Passage, Place, SourceRecord
 from memstore.audit.names import IDENTITY_KEYS, fold
 from memstore.audit.readers import yaml_files
 from memstore.audit.values import as_text, keep_repeats
@@ -57,7 +57,9 @@ def read(text: str, file_fields: dict[str, Any]) -> Iterator[Entry]:
             # A bare word means nothing, and looks harmless, without the heading or label above it.
             whole = f"{lead_in}: {body}" if lead_in and len(body.split()) == 1 else body
             fields = {"text": whole, **file_fields, **times, "metadata": dict(front)}
-            yield Record(Place(block.line), fields, "markdown", context=context if whole == body else "")
+            yield SourceRecord(
+                Place(block.line), fields, "markdown", context=context if whole == body else ""
+            )
         labels_next = (not block.is_memory or body.endswith(":")) and len(body) < _LONGEST_LABEL
         lead_in = body.rstrip(":") if labels_next else ""
     if not found and front:

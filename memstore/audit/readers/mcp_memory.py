@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from memstore.audit.entries import Entry, Passage, Place, Record, Unreadable
+from memstore.audit.entries import Entry, Passage, Place, SourceRecord, Unreadable
 from memstore.audit.readers.located import inside
 from memstore.audit.values import as_text, is_blank, namespace_of
 
@@ -29,4 +29,4 @@ def read(node: dict[str, Any], place: Place) -> Iterator[Entry]:
             # Its position would make a poor id: deleting one observation moves the others.
             fields = {"text": observation, "namespace": namespace, "metadata": dict(rest)}
             part = f"{'.' if place.part else ''}observations[{index}]"
-            yield Record(inside(place, part, observations, index), fields, "mcp-memory")
+            yield SourceRecord(inside(place, part, observations, index), fields, "mcp-memory")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from memstore.audit.entries import Entry, Note, Passage, Place, Record, Unreadable
+from memstore.audit.entries import Entry, Note, Passage, Place, SourceRecord, Unreadable
 from memstore.audit.readers import inert
 from memstore.audit.readers.database import Database, Layout, Row, Table, cell_text
 from memstore.audit.values import as_text, is_blank
@@ -21,8 +21,8 @@ def is_payload(payload: dict[str, Any]) -> bool:
     return "data" in payload and "hash" in payload
 
 
-def exported(fields: dict[str, Any], place: Place) -> Record:
-    return Record(place, {key: value for key, value in fields.items() if key not in _DERIVED}, "mem0")
+def exported(fields: dict[str, Any], place: Place) -> SourceRecord:
+    return SourceRecord(place, {key: value for key, value in fields.items() if key not in _DERIVED}, "mem0")
 
 
 def payload_fields(payload: dict[str, Any]) -> dict[str, Any]:
@@ -44,7 +44,7 @@ def _read_history(database: Database, table: Table, tables: dict[str, Table]) ->
             seen.add(hash((memory_id, text)))
             metadata = {key: row[key] for key in ("role", "actor_id") if row.get(key)}
             times = {key: row.get(key) for key in _TIMES}
-            yield Record(place, {"id": memory_id, "text": text, **times, "metadata": metadata}, "mem0")
+            yield SourceRecord(place, {"id": memory_id, "text": text, **times, "metadata": metadata}, "mem0")
     for place, row in database.rows(table):
         memory_id = cell_text(row["memory_id"])
         for text in (cell_text(row["old_memory"]), cell_text(row["new_memory"])):
@@ -74,7 +74,7 @@ def _read_points(database: Database, table: Table, _: dict[str, Table]) -> Itera
             yield Passage(place, as_text(payload.get("data")))
         else:
             fields = payload_fields(payload) if is_payload(payload) else {"metadata": payload}
-            yield Record(place, {"id": point.get("id"), **fields}, "mem0", free_form=True)
+            yield SourceRecord(place, {"id": point.get("id"), **fields}, "mem0", free_form=True)
 
 
 def _point(cell: object) -> dict[str, Any] | None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing
 
-from memstore.audit.entries import WHOLE_SOURCE, Entry, Place, Record, Unreadable
+from memstore.audit.entries import WHOLE_SOURCE, Entry, Place, SourceRecord, Unreadable
 from memstore.errors import MemstoreError, NotAStore
 from memstore.storage.backend import DEFAULT_TIMEOUT, Location, open_backend
 from memstore.storage.state import read_settings
@@ -15,7 +15,9 @@ def read(private_copy: Location) -> Iterator[Entry]:
     try:
         configuration = saved_configuration(private_copy)
         for number, fields in enumerate(stored_records(private_copy), 1):
-            yield Record(Place(table="memories", row=number), fields, "memstore", configuration=configuration)
+            yield SourceRecord(
+                Place(table="memories", row=number), fields, "memstore", configuration=configuration
+            )
     except MemstoreError as error:
         yield Unreadable(WHOLE_SOURCE, str(error).replace(f"{private_copy}: ", ""))
 

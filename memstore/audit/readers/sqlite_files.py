@@ -6,7 +6,16 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from memstore.audit.entries import WHOLE_SOURCE, Entry, Note, Passage, Place, ReadOptions, Record, Unreadable
+from memstore.audit.entries import (
+    WHOLE_SOURCE,
+    Entry,
+    Note,
+    Passage,
+    Place,
+    ReadOptions,
+    SourceRecord,
+    Unreadable,
+)
 from memstore.audit.names import IDENTITY_KEYS, SURE_TEXT_KEYS, first_named, fold
 from memstore.audit.readers import agno, chroma, langgraph, mem0, own_store, transcripts
 from memstore.audit.readers.database import Database, Layout, Row, Table
@@ -121,7 +130,7 @@ def _read_records(database: Database, table: Table, options: ReadOptions) -> Ite
             fields[text_column] = str(fields[text_column])
         if not has_id and len(table.primary_key) == 1 and table.primary_key[0] != text_column:
             fields["id"] = fields.get(table.primary_key[0])
-        yield Record(place, fields, "sqlite", free_form=True)
+        yield SourceRecord(place, fields, "sqlite", free_form=True)
 
 
 def _read_passages(database: Database, table: Table) -> Iterator[Entry]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from memstore.audit.entries import Entry, Note, Passage, Place, Record, Unreadable
+from memstore.audit.entries import Entry, Note, Passage, Place, SourceRecord, Unreadable
 from memstore.audit.readers.database import Database, Layout, Row, Table, cell_text, json_cell
 from memstore.audit.values import as_text, is_blank, namespace_of, unwrap_json
 
@@ -52,7 +52,7 @@ def _message(
         **known,
         "metadata": {"session_id": cell_text(row[session]), **details},
     }
-    yield Record(place, fields, format)
+    yield SourceRecord(place, fields, format)
 
 
 def _split(item: dict[str, Any]) -> tuple[list[str], dict[str, Any], bool]:

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from typing import TextIO
 
-from memstore.audit.report import Finding, Findings, Report
+from memstore.audit.report import Findings, Report, ReportRow
 from memstore.terminal import printable
 
 # A spreadsheet set to another separator begins a new cell after a semicolon.
@@ -15,7 +15,7 @@ _AFTER_SEMICOLON = re.compile(r'(?<=;)(?=[\s"]*[=+\-@])')
 
 def write(report: Report, findings: Findings, out: TextIO) -> None:
     writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(Finding.model_fields)
+    writer.writerow(ReportRow.model_fields)
     writer.writerows(map(_cell, finding.model_dump().values()) for finding in findings)
 
 

@@ -8,7 +8,7 @@ from typing import Any, TextIO
 from urllib.parse import quote
 
 from memstore.audit.output import write_array
-from memstore.audit.report import Finding, Findings, Report
+from memstore.audit.report import Findings, Report, ReportRow
 from memstore.audit.reports.wording import fix_items
 from memstore.terminal import printable
 
@@ -42,11 +42,11 @@ def write(report: Report, findings: Findings, out: TextIO) -> None:
     out.write(after + "\n")
 
 
-def _rule(finding: Finding) -> str:
+def _rule(finding: ReportRow) -> str:
     return finding.rules[0] if finding.rules else finding.outcome
 
 
-def _result(finding: Finding, repeats: Counter[int]) -> dict[str, Any]:
+def _result(finding: ReportRow, repeats: Counter[int]) -> dict[str, Any]:
     physical: dict[str, Any] = {"artifactLocation": {"uri": _uri(finding.source)}}
     if finding.line is not None:
         physical["region"] = {"startLine": finding.line}

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from memstore.audit.report import UNREADABLE, Finding, Findings, Report
+from memstore.audit.report import UNREADABLE, Findings, Report, ReportRow
 from memstore.audit.reports.wording import counted, fix_items, groups, headline
 from memstore.terminal import printable
 
@@ -20,7 +20,7 @@ _COLOURS = {"refused": "red", "exposed": "red", "unreadable": "red", "repaired":
 def write(report: Report, findings: Findings, out: TextIO) -> None:
     # In a log or a pipe, a folded path could not be searched for.
     console = Console(file=out, highlight=False, width=None if out.isatty() else 4000)
-    shown: dict[str, list[Finding]] = defaultdict(list)
+    shown: dict[str, list[ReportRow]] = defaultdict(list)
     for finding in findings:
         if len(shown[finding.group]) < _ROWS_A_CLASS:
             shown[finding.group].append(finding)
@@ -48,12 +48,12 @@ def _say(console: Console, line: str, style: str = "") -> None:
     console.print(Text(printable(line), style), soft_wrap=True)
 
 
-def _print_unreadable(console: Console, findings: list[Finding]) -> None:
+def _print_unreadable(console: Console, findings: list[ReportRow]) -> None:
     _print_table(console, [{"Place": finding.place, "Cause": finding.message} for finding in findings])
     _say(console, f"  {findings[0].remedy}")
 
 
-def _print_class(console: Console, findings: list[Finding]) -> None:
+def _print_class(console: Console, findings: list[ReportRow]) -> None:
     """What the rows have in common is said once, below them."""
     fixes = [fix_items(finding.fix) for finding in findings if finding.fix]
     shared = [item for item in fixes[0] if all(item in fix for fix in fixes)] if fixes else []
