@@ -138,6 +138,40 @@ PATTERNS = (
         misses=("bcrypt hashes start with $2b$12$",),
     ),
     _credential(
+        id="resend-token",
+        regex=r"\bre_[A-Za-z0-9]{8}_[A-Za-z0-9]{24}\b",
+        cased=True,
+        keywords="re_",
+        accept=is_random,
+        hits=("⟦re_<a8>_<a24>⟧",),
+        misses=("re_compiled_patternsforeveryknownkey", "the refund re_<a24>"),
+    ),
+    _credential(
+        id="airtable-token",
+        regex=r"\bpat[a-z0-9]{14}\.[0-9a-f]{64}\b",
+        keywords="pat*",
+        needs_digit=True,
+        hits=("⟦pat<a14>.<h64>⟧",),
+        misses=("patch.<h64>",),
+    ),
+    _credential(
+        id="prefixed-token",
+        # Vendors that are not listed, when the prefix itself says that the rest is a secret.
+        regex=r"(?<![\w-])(?!pk_|pub)(?:[a-z0-9]{2,16}[_-]){0,2}(?:sk|[po]at|sec|secret|api|apikey|token)_"
+        r"(?:[a-z0-9]{1,10}_)?[a-z0-9]{24}[\w-]*+(?![./]\w)",
+        keywords="sk_, pat_, oat_, sec_, secret_, api_, apikey_, token_",
+        alone=0.9,
+        accept=lambda value: is_random(value[-24:]),
+        hits=("⟦sk_<h48>⟧", "⟦acme_sa_sk_<a40>⟧", "⟦acme_api_live_<a32>⟧"),
+        misses=(
+            "msg_<a24>",
+            "pk_live_<a32>",
+            "task_<h32>",
+            "test_api_returnsAnErrorForBadInput2",
+            "api_<h32>.json",
+        ),
+    ),
+    _credential(
         id="telegram-token",
         regex=r"(?<!\d)\d{8,10}:AA[\w-]{28,}",
         cased=True,
