@@ -4,7 +4,7 @@ from memstore.detect.finding import Detector, Extent, Finding
 from memstore.detect.pattern import CustomPattern
 from memstore.detect.scanner import Scanner
 from memstore.detect.topics import searchable_words, topic_words
-from memstore.detect.values import find_values
+from memstore.detect.values import find_values, is_common_word
 
 __all__ = [
     "CustomPattern",
@@ -13,6 +13,7 @@ __all__ = [
     "Finding",
     "Scanner",
     "find_values",
+    "is_common_word",
     "searchable_words",
     "topic_words",
 ]

@@ -1,6 +1,8 @@
 """Find a known value again, however it is cased or spelt."""
 
 from collections.abc import Sequence
+from functools import cache
+from importlib.resources import files
 
 from ahocorasick_rs import AhoCorasick, Implementation, MatchKind
 
@@ -35,6 +37,20 @@ def find_values(text: str, values: Sequence[str]) -> list[tuple[int, int, int]]:
         for start, end in found
         for index in indexes[view.lower[start:end]][: None if every else 1]
     )
+
+
+def is_common_word(value: str) -> bool:
+    """Whether it is one everyday word, such as `welcome` or `postgres`.
+
+    Where a password is one, its other occurrences are chance, and withholding them would show what it is.
+    """
+    return value.isalpha() and (value.islower() or value.istitle()) and fold(value) in _common_words()
+
+
+@cache
+def _common_words() -> frozenset[str]:
+    """Written by `training.common_words`."""
+    return frozenset(files(__package__).joinpath("common_words.txt").read_text("ascii").split())
 
 
 def _occurrences(text: str, needles: list[str], *, overlapping: bool) -> list[tuple[int, int]]:
