@@ -42,7 +42,7 @@ if TYPE_CHECKING:
     from memstore.recall.results import Hit, Recall
     from memstore.store.agent import Agent
     from memstore.store.asynchronous import AsyncAgent, AsyncStore
-    from memstore.store.guard import guard
+    from memstore.store.calls.guard import guard
     from memstore.store.host import Store
     from memstore.stored import StoredMemory
 
@@ -67,7 +67,7 @@ _LAZY = {
     "Store": "memstore.store.host",
     "StoredMemory": "memstore.stored",
     "Verdict": "memstore.authorize.verdict",
-    "guard": "memstore.store.guard",
+    "guard": "memstore.store.calls.guard",
 }
 
 __all__ = [

@@ -3,8 +3,8 @@
 from contextlib import closing
 from pathlib import Path
 
-from memstore.storage.backend import open_backend
 from memstore.storage.copying import pages, tables
+from memstore.storage.opening import open_backend
 
 
 def bytes_at_rest(location):

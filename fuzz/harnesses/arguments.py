@@ -11,11 +11,11 @@ from anthropic.tools import ToolError
 
 from fuzz.inputs import SECRETS, decoded, encoded
 from memstore import MemstoreError, Store
+from memstore import item_names as names
 from memstore.integrations.anthropic import GatedMemoryTool
 from memstore.integrations.langgraph import matching
 from memstore.namespaces import check_namespace
 from memstore.storage.cipher import KEY_BYTES, read_key
-from memstore.store import item_names as names
 
 _FILE = "/memories/work/notes.md"
 _NOTES = f"Logins\nvpn password: {SECRETS[0]}\nAsk Ines first.\n"
@@ -85,7 +85,7 @@ def _check_text(text: str) -> None:
         assert names.labels_of("a", check_namespace(names.namespace_of("a", [text, "b"]))) == (text, "b")
     if find_spec("psycopg"):
         # It only splits the text. Nothing is connected to.
-        from memstore.storage.postgres_url import parse_url
+        from memstore.storage.postgres.url import parse_url
 
         with suppress(MemstoreError):
             parse_url(text)

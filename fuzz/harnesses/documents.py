@@ -14,7 +14,7 @@ from memstore.authorize.role import RoleProfile
 from memstore.authorize.validation import validated
 from memstore.evaluate.reading import read_packet
 from memstore.resources import data_folder
-from memstore.store.granting import read_role
+from memstore.store.calls.grants import read_role
 
 _OWN_RULE = {
     "id": "badges",

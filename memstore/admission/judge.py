@@ -8,6 +8,7 @@ from functools import lru_cache
 from memstore.actions import POLICY_TYPES
 from memstore.admission import decision as ids
 from memstore.admission.decision import Decision, Mode, Outcome, Violation
+from memstore.admission.editing.markers import hidden_spans
 from memstore.admission.fix import restricting_fields
 from memstore.admission.inspection import (
     Value,
@@ -22,7 +23,6 @@ from memstore.admission.inspection import (
     waived_classes,
     whole_field_spans,
 )
-from memstore.admission.markers import hidden_spans
 from memstore.admission.parsing import canonical
 from memstore.admission.rules import CheckFailed, Rule, Rulebook
 from memstore.admission.withholding import withhold
@@ -47,7 +47,7 @@ class Inspection:
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class Judgement:
     """A decision, and the record to store if it lets one in."""
 
     decision: Decision
@@ -57,7 +57,7 @@ class Verdict:
     # If a rule stopped it, the record before any repair.
     as_given: Record | None = None
 
-    def refused(self, rule: str, message: str) -> "Verdict":
+    def refused(self, rule: str, message: str) -> "Judgement":
         violations = (Violation(rule, message),)
         decision = replace(self.decision, outcome=Outcome.REFUSED, violations=violations, fix=None)
         return replace(self, decision=decision, would_be=None)
@@ -78,10 +78,10 @@ class Judge:
         # Nearly every write names a namespace that was seen a moment ago.
         self._scan_namespace = lru_cache(maxsize=1024)(self._scan_name)
 
-    def judge(self, record: Record, mode: Mode, known: Iterable[Value] = ()) -> Verdict:
+    def judge(self, record: Record, mode: Mode, known: Iterable[Value] = ()) -> Judgement:
         return self.decide(Inspection(record) if mode is Mode.OFF else self.inspect(record, known), mode)
 
-    def judge_many(self, records: Sequence[Record], mode: Mode) -> list[Verdict]:
+    def judge_many(self, records: Sequence[Record], mode: Mode) -> list[Judgement]:
         texts = [record.fields["text"] for record in records]
         if mode is not Mode.OFF and len(records) > 1:
             # If a detector fails on the batch, one scan each says for which memory.
@@ -173,33 +173,33 @@ class Judge:
             for start, end, index in find_values(name, texts)
         ]
 
-    def decide(self, inspection: Inspection, mode: Mode) -> Verdict:
+    def decide(self, inspection: Inspection, mode: Mode) -> Judgement:
         record = inspection.record
         anonymous = bool(inspection.exposed_names or inspection.failure)
         safe_id = None if anonymous and mode.protective else record.id or None
         decision = Decision(Outcome.ADMITTED, safe_id, record.classes, inspection.findings)
         if anonymous != record.anonymous and mode is not Mode.OFF:
             record = replace(record, anonymous=anonymous)
-        verdict = Verdict(decision, record)
+        judgement = Judgement(decision, record)
         if inspection.failure:
-            return verdict.refused(ids.CHECK_FAILED, f"{inspection.failure}, so the write is refused")
+            return judgement.refused(ids.CHECK_FAILED, f"{inspection.failure}, so the write is refused")
         if record.writer not in (HOST, IMPORT) and record.fields.get("memory_type") in POLICY_TYPES:
-            return verdict.refused(
+            return judgement.refused(
                 ids.POLICY_NEEDS_HOST, "only the host writes a policy, a directive or a correction"
             )
         if mode is Mode.OFF:
-            return verdict
+            return judgement
         try:
             if inspection.exposed_names:
                 names = " and ".join(f"`{name}`" for name in inspection.exposed_names)
-                judged = verdict.refused(ids.VALUE_IN_NAME, f"a value in {names} cannot be withheld")
+                judged = judgement.refused(ids.VALUE_IN_NAME, f"a value in {names} cannot be withheld")
             else:
-                judged = self._apply_rules(verdict, mode if mode.protective else Mode.ENFORCE)
+                judged = self._apply_rules(judgement, mode if mode.protective else Mode.ENFORCE)
         except CheckFailed as error:
-            return verdict.refused(ids.CHECK_FAILED, f"{error}, so the write is refused")
+            return judgement.refused(ids.CHECK_FAILED, f"{error}, so the write is refused")
         if mode is Mode.SHADOW:
             admitted = replace(judged.decision, outcome=Outcome.ADMITTED)
-            return Verdict(admitted, record, would_be=judged.decision.outcome)
+            return Judgement(admitted, record, would_be=judged.decision.outcome)
         return judged
 
     def _broken(self, record: Record) -> tuple[list[Rule], tuple[Violation, ...]]:
@@ -219,14 +219,14 @@ class Judge:
         whole = whole_field_spans(fields, self._unlocated(record, record.spans))
         return replace(record, spans=tuple(dict.fromkeys([*record.spans, *whole])))
 
-    def _apply_rules(self, verdict: Verdict, mode: Mode) -> Verdict:
-        record = verdict.record
+    def _apply_rules(self, judgement: Judgement, mode: Mode) -> Judgement:
+        record = judgement.record
         stopping, warnings = self._broken(record)
         if not stopping:
             return (
-                replace(verdict, decision=replace(verdict.decision, warnings=warnings))
+                replace(judgement, decision=replace(judgement.decision, warnings=warnings))
                 if warnings
-                else verdict
+                else judgement
             )
         violations = tuple(rule.violation for rule in stopping)
         fix = None
@@ -244,9 +244,9 @@ class Judge:
         else:
             outcome, warnings = Outcome.REFUSED, ()
         decision = replace(
-            verdict.decision, outcome=outcome, violations=violations, warnings=warnings, fix=fix
+            judgement.decision, outcome=outcome, violations=violations, warnings=warnings, fix=fix
         )
-        return Verdict(decision, record, as_given=verdict.record)
+        return Judgement(decision, record, as_given=judgement.record)
 
 
 def names_of(record: Record) -> list[tuple[str, str]]:

@@ -21,9 +21,9 @@ from memstore.audit.vocabulary import is_export
 from memstore.errors import ConfigurationError, InvalidInput
 from memstore.namespaces import DEFAULT
 from memstore.record import Record
-from memstore.store.configuration import Configuration
+from memstore.store.core.configuration import Configuration
 from memstore.store.host import Store
-from memstore.store.importing import parse_import
+from memstore.store.write.importing import parse_import
 
 _GRADES_RULE: Document = {"id": "imported-grades", "classes": {grade: {} for grade in GRADES}}
 _COLLISION = Violation(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from memstore.audit.names import TEXT_KEYS
 
 if TYPE_CHECKING:
-    from memstore.store.configuration import Configuration
+    from memstore.store.core.configuration import Configuration
 
 
 @dataclass(frozen=True, slots=True)

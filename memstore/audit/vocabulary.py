@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
+from memstore import item_names
 from memstore.actions import Action
 from memstore.audit.entries import SourceRecord
 from memstore.audit.field_map import FieldMap
@@ -18,7 +19,6 @@ from memstore.audit.values import BAD_BYTE, as_text, as_time, is_blank, keep_rep
 from memstore.classes import ORDINARY, by_precedence
 from memstore.leaves import KEYED_VALUE, TERM_LISTS
 from memstore.limits import MAX_NESTING
-from memstore.store import item_names
 
 # A label of these that is not understood could have restricted the memory, so the memory is refused.
 _PROTECTIVE = (

@@ -81,7 +81,7 @@ def _judge(rules: tuple[str, ...], semantic: bool | str, db: str | None) -> Judg
     if rules or (db is None and location == "memstore.db" and not Path(location).exists()):
         return Judge(Rulebook(*read_rules(rules)), semantic=semantic_model(semantic))
 
-    from memstore.store.opening import saved_configuration
+    from memstore.store.core.opening import saved_configuration
 
     saved = saved_configuration(location)
     if saved.detectors:

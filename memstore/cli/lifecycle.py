@@ -24,7 +24,7 @@ from memstore.cli.reading import echo_memories
 from memstore.times import format_time
 
 if TYPE_CHECKING:
-    from memstore.store.outcomes import Erasure
+    from memstore.store.results import Erasure
 
 
 def report_erasure(erasure: Erasure, done: str, output: str) -> None:

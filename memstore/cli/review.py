@@ -25,7 +25,7 @@ from memstore.errors import AdmissionRefused, InvalidInput, MemoryNotFound, Vers
 
 if TYPE_CHECKING:
     from memstore.store.host import Store
-    from memstore.store.outcomes import HeldMemory
+    from memstore.store.results import HeldMemory
 
 _QUESTION = "[a]pprove with the fix, [e]dit the text, [w]aive a class, [r]eject, [s]kip, [q]uit"
 

@@ -65,7 +65,7 @@ def list_roles(db: str | None, output: str) -> None:
 @format_option
 def check(file: Path, output: str) -> None:
     """Check a profile without a store."""
-    from memstore.store.granting import read_role
+    from memstore.store.calls.grants import read_role
 
     profile = read_role(file).id
     _done(output, f"{profile} is valid", profile=profile)

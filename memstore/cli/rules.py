@@ -32,7 +32,7 @@ def rules() -> None:
 def _rulebook(sources: tuple[str, ...], db: str | None) -> Rulebook:
     from memstore.admission.rule_files import read_rules
     from memstore.admission.rules import Rulebook
-    from memstore.store.opening import saved_configuration
+    from memstore.store.core.opening import saved_configuration
 
     location = store_location(db)
     if sources or (db is None and location == "memstore.db" and not Path(location).exists()):

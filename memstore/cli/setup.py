@@ -12,7 +12,7 @@ from memstore.cli.common import MODES, db_option, echo, echo_json, format_option
 
 if TYPE_CHECKING:
     from memstore.store.host import Store
-    from memstore.store.outcomes import Rescan
+    from memstore.store.results import Rescan
 
 
 def _settings(command: Callable[..., None]) -> Callable[..., None]:

@@ -11,9 +11,9 @@ from typing import Any
 
 from memstore.admission import decision as ids
 from memstore.admission.decision import Decision, Mode, Outcome, refusal
+from memstore.admission.editing.markers import Markers, StrayMarker, unmask
 from memstore.admission.gate import Gate
 from memstore.admission.judge import Inspection
-from memstore.admission.markers import Markers, StrayMarker, unmask
 from memstore.admission.parsing import plain_fields
 from memstore.admission.withholding import mask, withhold
 from memstore.classes import MARKER

@@ -1,13 +1,11 @@
 """What the store needs from a database."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-from memstore.errors import InvalidInput, MissingExtra
 from memstore.namespaces import ROOT
 
 Row = tuple[Any, ...]
@@ -16,8 +14,6 @@ T = TypeVar("T")
 
 DEFAULT_TIMEOUT = 15.0
 _MOST_PARAMETERS = 500
-# Another scheme, a URL that went through `Path`, or libpq's keywords. As a file's name it would be printed.
-_MEANT_FOR_A_SERVER = re.compile(r"://|\bpostgres(ql)?(\+\w+)?:/|(^|\s)(host|dbname|password)\s*=")
 
 
 class Transaction(Protocol):
@@ -66,29 +62,6 @@ class Backend(Protocol):
         """What the database's own integrity check finds."""
 
     def close(self) -> None: ...
-
-
-def is_url(location: Location) -> bool:
-    """True for a server's URL and False for a file's path. Anything else is refused, and not repeated."""
-    text = os.fspath(location) if isinstance(location, str | os.PathLike) else None
-    if isinstance(text, str) and text and "\0" not in text:
-        if text.startswith(("postgresql://", "postgres://")):
-            return True
-        if not _MEANT_FOR_A_SERVER.search(text):
-            return False
-    raise InvalidInput("a store's location must be a file path, or a postgresql:// URL as a string")
-
-
-def open_backend(location: Location, *, create: bool, timeout: float) -> Backend:
-    if is_url(location):
-        try:
-            from memstore.storage.postgres import PostgresBackend
-        except ImportError:
-            raise MissingExtra.named("postgres") from None
-        return PostgresBackend(str(location), create=create, timeout=timeout)
-    from memstore.storage.sqlite import SQLiteBackend
-
-    return SQLiteBackend(location, create=create, timeout=timeout)
 
 
 def space_of(namespace: str) -> str:

@@ -9,18 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from memstore.errors import InvalidInput, StorageError
-from memstore.storage.backend import (
-    DEFAULT_TIMEOUT,
-    Backend,
-    Location,
-    Row,
-    Transaction,
-    is_url,
-    open_backend,
-)
+from memstore.storage.backend import DEFAULT_TIMEOUT, Backend, Row, Transaction
 from memstore.storage.schema import statements_from
-from memstore.storage.sqlite import TYPES
-from memstore.storage.sqlite_file import translate
+from memstore.storage.sqlite.backend import TYPES, SQLiteBackend
+from memstore.storage.sqlite.file import translate
 
 # A row can be a megabyte or more.
 _PAGE = 200
@@ -62,22 +54,13 @@ def pages(tx: Transaction, table: Table) -> Iterator[list[Row]]:
         rows = tx.all(f"{select} {after} {order}", last)
 
 
-def copy_store(source: Backend, destination: Location) -> None:
-    """One snapshot, whole or not at all, to a place that holds no store."""
-    if is_url(destination):
-        with closing(open_backend(destination, create=True, timeout=DEFAULT_TIMEOUT)) as target:
-            _copy_rows(source, target)
-    else:
-        source.backup(Path(destination).expanduser())
-
-
 def copy_to_file(source: Backend, destination: Path) -> None:
     # Written under another name, so that a file with the final name is always whole.
     partial = destination.with_name(f"{destination.name}.{os.urandom(4).hex()}.partial")
     try:
         _check_free(destination)
-        with closing(open_backend(partial, create=True, timeout=DEFAULT_TIMEOUT)) as target:
-            _copy_rows(source, target)
+        with closing(SQLiteBackend(partial, create=True, timeout=DEFAULT_TIMEOUT)) as target:
+            copy_rows(source, target)
             # Closing would empty the -wal file too, but says nothing if the disk is full.
             if not target.purge(wait=True):
                 raise StorageError(f"{destination}: another program held the unfinished copy open")
@@ -96,7 +79,7 @@ def _check_free(path: Path) -> None:
         raise InvalidInput(f"{path}: already exists, or its -wal file does; choose a new name")
 
 
-def _copy_rows(source: Backend, target: Backend) -> None:
+def copy_rows(source: Backend, target: Backend) -> None:
     every_table = tables()
     with source.read() as old, target.write() as new:
         if any(new.one(f"SELECT 1 FROM {table.name} LIMIT 1") for table in every_table):

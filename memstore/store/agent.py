@@ -2,8 +2,8 @@
 
 from memstore.admission.decision import Mode
 from memstore.store.authority import AgentAuthority
-from memstore.store.engine import Engine
-from memstore.store.principal import Principal
+from memstore.store.core.engine import Engine
+from memstore.store.core.principal import Principal
 
 
 class Agent(AgentAuthority):

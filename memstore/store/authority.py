@@ -15,11 +15,11 @@ from memstore.authorize.call import read_call
 from memstore.errors import InvalidInput, PermissionDenied
 from memstore.namespaces import ROOT, check_name
 from memstore.storage.requests import Requests
-from memstore.store import reading
+from memstore.store.core.session import Session
 from memstore.store.handle import Handle
-from memstore.store.recalling import check_count
-from memstore.store.session import Session
-from memstore.store.views import view
+from memstore.store.read import memories as reading
+from memstore.store.read.memories import view
+from memstore.store.read.recall import check_count
 from memstore.stored import StoredMemory
 from memstore.times import parse_time
 
@@ -55,7 +55,7 @@ class HostAuthority(Handle):
         Further terms: the caps `max_amount` and `max_total` with their `currency`; `max_uses`; and, for an
         exception to a role, `granted_by` and `satisfies`.
         """
-        from memstore.store import granting
+        from memstore.store.calls import grants as granting
 
         if own := {"id", "parent_id", "bound_to", "revoked_at"}.intersection(terms):
             raise InvalidInput(f"grant: `{min(own)}` is set by the store")
@@ -77,14 +77,14 @@ class HostAuthority(Handle):
 
     def delegate(self, /, id: str, *, agent_id: str, **narrower: Any) -> Grant:
         """Pass a grant on to another agent, on its own terms or narrower ones. The two share its budget."""
-        from memstore.store import granting
+        from memstore.store.calls import grants as granting
 
         with self._engine.writing() as session:
             return granting.delegate(session, id, {"agent_id": agent_id, **narrower})
 
     def revoke(self, id: str) -> None:
         """End a grant, and all that were delegated from it, for every process at once."""
-        from memstore.store import granting
+        from memstore.store.calls import grants as granting
 
         with self._engine.writing() as session:
             granting.revoke(session, id)
@@ -93,7 +93,7 @@ class HostAuthority(Handle):
         self, *, agent_id: str | None = None, before: str | None = None, limit: int = 100
     ) -> list[ListedGrant]:
         """Live and dead, newest first, with `state`, `uses` and `total`. `before` is a grant's id."""
-        from memstore.store import granting
+        from memstore.store.calls import grants as granting
 
         with self._engine.reading() as session:
             return granting.listing(
@@ -116,7 +116,7 @@ class HostAuthority(Handle):
 
         `principal` is who instructed the agent, for its role. `now` stands in for the clock against grants.
         """
-        from memstore.store.authorizing import authorize
+        from memstore.store.calls.authorize import authorize
 
         # Ignoring the call's own would skip that namespace's blocks and policies.
         named = call.get("namespace") if isinstance(call, Mapping) else None
@@ -135,7 +135,7 @@ class HostAuthority(Handle):
         self, agent_id: str, profile: RoleProfile | Mapping[str, Any] | str | os.PathLike[str] | None
     ) -> None:
         """Hold an agent to a copy of a profile, or of a YAML or JSON file of one. None lifts its role."""
-        from memstore.store import granting
+        from memstore.store.calls import grants as granting
 
         checked = None if profile is None else granting.read_role(profile)
         with self._engine.writing() as session:
@@ -143,28 +143,28 @@ class HostAuthority(Handle):
 
     def roles(self) -> dict[str, RoleProfile]:
         """By agent."""
-        from memstore.store import granting
+        from memstore.store.calls import grants as granting
 
         with self._engine.reading() as session:
             return granting.roles(session)
 
     def requests(self) -> list[ApprovalRequest]:
         """The calls that wait for approval, oldest first, values and all."""
-        from memstore.store import approvals
+        from memstore.store.calls import approvals
 
         with self._engine.writing() as session:
             return approvals.show(session, None)
 
     def request(self, id: str) -> ApprovalRequest:
         """One call that waits for approval, or `RequestNotFound`."""
-        from memstore.store import approvals
+        from memstore.store.calls import approvals
 
         with self._engine.writing() as session:
             return approvals.show(session, check_name(id, "a request's id"))[0]
 
     def approve_request(self, id: str, *, expires_at: Time | None = None) -> Grant:
         """Allow that very call once, by default within an hour."""
-        from memstore.store import approvals
+        from memstore.store.calls import approvals
 
         until = None if expires_at is None else parse_time(expires_at, "`expires_at`")
         with self._engine.writing() as session:
@@ -172,7 +172,7 @@ class HostAuthority(Handle):
 
     def reject_request(self, id: str) -> None:
         """The agent's next attempt at that call raises `CallBlocked`."""
-        from memstore.store import approvals
+        from memstore.store.calls import approvals
 
         with self._engine.writing() as session:
             approvals.reject(session, id)
@@ -181,7 +181,7 @@ class HostAuthority(Handle):
 class AgentAuthority(Handle):
     def authorize(self, call: Mapping[str, Any], *, dry_run: bool = False) -> Authorization:
         """As the host's, with this handle's name and namespace. Prefer `guard`, which derives the call."""
-        from memstore.store.authorizing import authorize
+        from memstore.store.calls.authorize import authorize
 
         name = self._principal.name
         own = read_call(
@@ -194,13 +194,13 @@ class AgentAuthority(Handle):
 
     def guard(self, **recipe: Any) -> Callable[[F], F]:
         """Decorate a tool so that it runs only when this agent's call is allowed. See `memstore.guard`."""
-        from memstore.store.guard import guard
+        from memstore.store.calls.guard import guard
 
         return guard(cast("Agent", self), **recipe)
 
     def reveal(self, id: str, *, namespace: str | None = None) -> StoredMemory:
         """The memory with its values. For any outside the clearance, the host must grant or approve that."""
-        from memstore.store.approvals import Attempt, clear
+        from memstore.store.calls.approvals import Attempt, clear
 
         principal, name = self._principal, self._principal.name
         with self._engine.writing() as session:
@@ -229,6 +229,6 @@ def reseal_requests(old: Session, new: Session) -> None:
 
 def authority_problems(session: Session) -> Iterator[str]:
     """For `verify`: grants and profiles that the log does not vouch for."""
-    from memstore.store.authority_checks import problems
+    from memstore.store.calls.grants import problems
 
     return problems(session)

@@ -13,10 +13,12 @@ from memstore.admission.decision import Decision
 from memstore.namespaces import check_name
 from memstore.recall.results import Recall
 from memstore.storage.memories import Selection
-from memstore.store import erasure, reading, recalling
-from memstore.store.engine import Engine
-from memstore.store.outcomes import Erasure, Page
-from memstore.store.principal import Principal
+from memstore.store.core.engine import Engine
+from memstore.store.core.principal import Principal
+from memstore.store.read import memories as reading
+from memstore.store.read import recall as recalling
+from memstore.store.results import Erasure, Page
+from memstore.store.write import erasure
 from memstore.stored import StoredMemory
 
 
@@ -26,7 +28,7 @@ class Handle:
 
     def add(self, /, text: str, **fields: Any) -> Decision:
         """Store one memory, or raise `AdmissionRefused`."""
-        from memstore.store.saving import raise_if_refused
+        from memstore.store.write.saver import raise_if_refused
 
         return raise_if_refused(self.add_many([{"text": text, **fields}])[0])
 
@@ -34,7 +36,7 @@ class Handle:
         self, records: Iterable[Mapping[str, Any]], *, namespace: str | None = None
     ) -> builtins.list[Decision]:
         """One decision for each record, in one transaction. A refusal is a value here, and stops nothing."""
-        from memstore.store.adding import add_many
+        from memstore.store.write.pipeline import add_many
 
         return add_many(self._engine, self._principal, records, namespace)
 
@@ -50,8 +52,8 @@ class Handle:
         self, /, id: str, *, namespace: str | None = None, expected_version: int | None = None, **fields: Any
     ) -> Decision:
         """Replace fields, through the gate. None resets one; a marker handed back keeps its value."""
-        from memstore.store.editing import update
-        from memstore.store.saving import raise_if_refused
+        from memstore.store.write.changes import update
+        from memstore.store.write.saver import raise_if_refused
 
         return raise_if_refused(
             update(self._engine, self._principal, id, namespace, fields, expected_version)

@@ -15,14 +15,15 @@ from memstore.record import HOST, IMPORT
 from memstore.storage.backend import DEFAULT_TIMEOUT, Location
 from memstore.storage.cipher import Cipher, Key, read_key
 from memstore.storage.log import LogEntry
-from memstore.store import erasure, reading
 from memstore.store.agent import Agent
 from memstore.store.authority import HostAuthority
+from memstore.store.core.opening import open_engine, requested
+from memstore.store.core.principal import Principal
 from memstore.store.lifecycle import HostLifecycle
-from memstore.store.opening import open_engine, requested
-from memstore.store.outcomes import Erasure, Rescan, Verification
-from memstore.store.principal import Principal
-from memstore.store.recalling import check_count
+from memstore.store.read import memories as reading
+from memstore.store.read.recall import check_count
+from memstore.store.results import Erasure, Rescan, Verification
+from memstore.store.write import erasure
 
 if TYPE_CHECKING:
     from memstore.admission.rule_files import Rules
@@ -94,7 +95,7 @@ class Store(HostLifecycle, HostAuthority):
         semantic: bool | str | None = None,
     ) -> Rescan:
         """Change the given options for every process, rescan, and quarantine what now fails."""
-        from memstore.store.rescanning import reconfigure
+        from memstore.store.upkeep.rescan import reconfigure
 
         wanted = requested(mode, rules, detectors, semantic)
         in_force = self._engine.detectors if detectors is None else tuple(detectors)
@@ -106,7 +107,7 @@ class Store(HostLifecycle, HostAuthority):
 
     def rotate_key(self, new_key: Key) -> int:
         """Encrypt the memories under a new key, or for the first time. Returns their number."""
-        from memstore.store.rescanning import rotate_key
+        from memstore.store.upkeep.rescan import rotate_key
 
         return rotate_key(self._engine, Cipher(read_key(new_key)))
 
@@ -147,7 +148,7 @@ class Store(HostLifecycle, HostAuthority):
 
     def verify(self, *, head: str | None = None) -> Verification:
         """Check the log and the store against each other, and against any head saved earlier."""
-        from memstore.store.verification import verify
+        from memstore.store.upkeep.verify import verify
 
         return verify(self._engine, head)
 
@@ -157,13 +158,13 @@ class Store(HostLifecycle, HostAuthority):
 
     def backup(self, destination: Location) -> None:
         """Write a consistent copy to a new file while the store is in use. It holds the values."""
-        from memstore.storage.copying import copy_store
+        from memstore.store.upkeep.verify import copy_store
 
         copy_store(self._engine.backend, destination)
 
     def copy(self, destination: Location) -> Verification:
         """Verify the store, copy all of it to a file or URL that holds none yet, and verify the copy."""
-        from memstore.store.copying import copy
+        from memstore.store.upkeep.verify import copy
 
         return copy(self._engine, destination)
 

@@ -7,10 +7,12 @@ from memstore.admission.decision import Decision
 from memstore.admission.options import parse_mode
 from memstore.namespaces import ROOT, check_namespace
 from memstore.record import HOST
-from memstore.store import erasure, exporting, reading
 from memstore.store.handle import Handle
-from memstore.store.outcomes import Erasure, HeldMemory
-from memstore.store.recalling import check_count
+from memstore.store.read import export as exporting
+from memstore.store.read import memories as reading
+from memstore.store.read.recall import check_count
+from memstore.store.results import Erasure, HeldMemory
+from memstore.store.write import erasure
 from memstore.stored import StoredMemory
 
 
@@ -26,14 +28,14 @@ class HostLifecycle(Handle):
 
     def rollback(self, id: str, version: int, *, namespace: str | None = None) -> Decision:
         """Make an earlier version the next one, through the gate."""
-        from memstore.store.editing import rollback
-        from memstore.store.saving import raise_if_refused
+        from memstore.store.write.changes import rollback
+        from memstore.store.write.saver import raise_if_refused
 
         return raise_if_refused(rollback(self._engine, id, version, namespace))
 
     def held(self, *, namespace: str = ROOT, limit: int = 1000) -> list[HeldMemory]:
         """What awaits review, each with the rules that it breaks and its fix."""
-        from memstore.store.review import held
+        from memstore.store.write.review import held
 
         return held(self._engine, self._principal.resolve_tree(namespace), check_count(limit, "limit"))
 
@@ -41,8 +43,8 @@ class HostLifecycle(Handle):
         self, /, id: str, *, namespace: str | None = None, expected_version: int | None = None, **edits: Any
     ) -> Decision:
         """Release a held memory through the gate: with these edits, or with its fix if there are none."""
-        from memstore.store.review import approve
-        from memstore.store.saving import raise_if_refused
+        from memstore.store.write.review import approve
+        from memstore.store.write.saver import raise_if_refused
 
         return raise_if_refused(approve(self._engine, id, namespace, edits, expected_version))
 
@@ -50,7 +52,7 @@ class HostLifecycle(Handle):
         self, id: str, *, namespace: str | None = None, expected_version: int | None = None
     ) -> Erasure:
         """Erase a held memory. If an edit was held, only the edit goes."""
-        from memstore.store.review import reject
+        from memstore.store.write.review import reject
 
         reject(self._engine, id, namespace, expected_version)
         return Erasure(1, self._engine.purge(wait=False))
@@ -59,8 +61,8 @@ class HostLifecycle(Handle):
         self, memory: str | Mapping[str, Any], sensitivity: str, *, reason: str, namespace: str | None = None
     ) -> Decision:
         """Call one detected class a false alarm, in a stored memory (by id) or in a new one. It is logged."""
-        from memstore.store.review import waive
-        from memstore.store.saving import raise_if_refused
+        from memstore.store.write.review import waive
+        from memstore.store.write.saver import raise_if_refused
 
         return raise_if_refused(waive(self._engine, memory, sensitivity, reason, namespace))
 
@@ -84,7 +86,7 @@ class HostLifecycle(Handle):
         self, records: Iterable[Mapping[str, Any]], *, mode: str | None = None, trust_policies: bool = False
     ) -> list[Decision]:
         """As `add_many`, but records keep their `created_at` and `updated_at`, and none comes in twice."""
-        from memstore.store.importing import import_many
+        from memstore.store.write.importing import import_many
 
         own_mode = None if mode is None else parse_mode(mode, protective=True)
         return import_many(self._engine, records, own_mode, trust_policies)

@@ -12,8 +12,8 @@ from random import Random
 import pytest
 
 from memstore import StorageError, Store, StoreCorrupt, StoreFull, StoreLocked
-from memstore.storage.sqlite import SQLiteBackend
-from memstore.store import rescanning
+from memstore.storage.sqlite.backend import SQLiteBackend
+from memstore.store.upkeep import rescan as rescanning
 from tests.faults import damage
 from tests.faults.children import in_child
 from tests.faults.disks import drop_privileges

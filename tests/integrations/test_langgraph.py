@@ -15,9 +15,9 @@ from langgraph.store.base import GetOp, ListNamespacesOp, MatchCondition, PutOp,
 from langgraph.store.memory import InMemoryStore
 
 from memstore import AdmissionRefused, AsyncStore, ConfigurationError, InvalidInput, InvalidMemory, Store
+from memstore import item_names as names
 from memstore.integrations.langgraph import GatedStore, GuardedStore
 from memstore.namespaces import check_name, check_namespace
-from memstore.store import item_names as names
 from tests.audit.support import admit, database
 from tests.integrations.support import MARKER, fresh_agent
 from tests.samples import PASSWORD, VPN_NOTE, VPN_WITHHELD, holds, vendor_token

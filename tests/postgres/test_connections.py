@@ -11,10 +11,10 @@ from unittest import mock
 import pytest
 
 from memstore import OutcomeUnknown, StorageError, Store, StoreLocked, StoreUnreachable
-from memstore.storage import postgres_connection
-from memstore.storage.backend import open_backend
-from memstore.storage.postgres_connection import Connection
-from memstore.storage.postgres_pool import MOST_READERS
+from memstore.storage.opening import open_backend
+from memstore.storage.postgres import connection as postgres_connection
+from memstore.storage.postgres.connection import Connection
+from memstore.storage.postgres.pool import MOST_READERS
 from tests.authorize.examples import CALL, issue
 from tests.postgres.relay import Relay
 from tests.postgres.test_urls import everything_in

@@ -9,7 +9,7 @@ import pytest
 
 from memstore import ApprovalRequired, InvalidInput, NotAStore, StorageError, Store, StoreCorrupt
 from memstore.storage import copying, schema
-from memstore.storage.backend import open_backend
+from memstore.storage.opening import open_backend
 from tests.audit.support import SECRET, memstore
 from tests.authorize.examples import CALL, issue
 

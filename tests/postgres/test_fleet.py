@@ -14,7 +14,7 @@ from tests.postgres.workers import PATIENCE, do_as_asked, write_until_told
 WRITERS = 16
 # Forked from a clean process that has done the imports: quick to start, and no thread comes along.
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["tests.postgres.workers", "memstore.storage.postgres", "pytest"])
+PROCESSES.set_forkserver_preload(["tests.postgres.workers", "memstore.storage.postgres.backend", "pytest"])
 
 
 @contextmanager

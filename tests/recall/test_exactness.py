@@ -121,8 +121,8 @@ class Model:
 
 # So small that a few dozen memories cross every boundary.
 TINY = {
-    "memstore.store.indexing.TAIL_SIZE": 3,
-    "memstore.store.indexing.MAX_DOCS": 8,
+    "memstore.store.core.indexing.TAIL_SIZE": 3,
+    "memstore.store.core.indexing.MAX_DOCS": 8,
     "memstore.recall.segment.MAX_DOCS": 8,
     "memstore.recall.shelf.MAX_DOCS": 8,
     "memstore.recall.shelf.SMALL_SHELF": 5,
@@ -139,7 +139,7 @@ def test_the_top_k_is_that_of_exhaustive_scoring_after_any_history(tmp_path_fact
         model = Model(stack.enter_context(Store(path, mode="off")))
         reader = stack.enter_context(Store(path))
         clock = SimpleNamespace(time=lambda: model.now, monotonic=time.monotonic)
-        stack.enter_context(patch("memstore.store.engine.time", clock))
+        stack.enter_context(patch("memstore.store.core.engine.time", clock))
         for (verb, *arguments), asked in steps:
             getattr(model, verb)(*arguments)
             for question in asked:

@@ -9,7 +9,7 @@ import pytest
 
 from memstore import InvalidInput, NotAStore, StorageError, Store, StoreLocked
 from memstore.storage import schema
-from memstore.store import configuration, opening
+from memstore.store.core import configuration, opening
 from tests.samples import RESTRICTED, VPN_NOTE
 
 

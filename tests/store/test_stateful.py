@@ -15,7 +15,7 @@ from hypothesis.stateful import (
 )
 
 from memstore import AdmissionRefused, PermissionDenied, Store
-from memstore.store import indexing
+from memstore.store.core import indexing
 from tests.samples import Secret, holds, ordinary_texts, secrets
 
 contents = st.one_of(ordinary_texts, secrets)

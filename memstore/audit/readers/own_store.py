@@ -5,10 +5,11 @@ from contextlib import closing
 
 from memstore.audit.entries import WHOLE_SOURCE, Entry, Place, SourceRecord, Unreadable
 from memstore.errors import MemstoreError, NotAStore
-from memstore.storage.backend import DEFAULT_TIMEOUT, Location, open_backend
+from memstore.storage.backend import DEFAULT_TIMEOUT, Location
+from memstore.storage.opening import open_backend
 from memstore.storage.state import read_settings
-from memstore.store.configuration import Configuration
-from memstore.store.snapshot import stored_records
+from memstore.store.core.configuration import Configuration
+from memstore.store.read.export import stored_records
 
 
 def read(private_copy: Location) -> Iterator[Entry]:

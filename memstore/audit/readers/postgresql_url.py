@@ -14,9 +14,9 @@ try:
     import psycopg
     from psycopg.sql import SQL, Identifier
 
-    from memstore.storage.postgres_errors import translate, translate_connecting
-    from memstore.storage.postgres_session import dial
-    from memstore.storage.postgres_url import Address, parse_url
+    from memstore.storage.postgres.errors import translate, translate_connecting
+    from memstore.storage.postgres.session import dial
+    from memstore.storage.postgres.url import Address, parse_url
 except ImportError:
     raise MissingExtra.named("postgres") from None
 

@@ -22,7 +22,7 @@ from memstore.audit.readers.database import Database, Layout, Row, Table
 from memstore.audit.readers.decoding import decode, is_binary
 from memstore.audit.readers.private_copy import KeepsChanging, private_copy
 from memstore.audit.values import as_text, is_blank, unwrap_json
-from memstore.storage.sqlite_file import APPLICATION_ID
+from memstore.storage.sqlite.file import APPLICATION_ID
 
 MAGIC = b"SQLite format 3\0"
 LAYOUTS = (*langgraph.LAYOUTS, *mem0.LAYOUTS, *chroma.LAYOUTS, *transcripts.LAYOUTS, *agno.LAYOUTS)

@@ -11,7 +11,7 @@ from typing import Any
 from memstore.admission.decision import Decision
 from memstore.errors import AdmissionRefused, InvalidInput, MemoryNotFound, VersionConflict
 from memstore.integrations.anthropic import paths, text
-from memstore.store import rewriting
+from memstore.store import keyed as rewriting
 from memstore.store.agent import Agent
 from memstore.stored import StoredMemory
 

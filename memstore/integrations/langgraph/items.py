@@ -9,14 +9,14 @@ from typing import Any
 
 from langgraph.store.base import GetOp, Item, ListNamespacesOp, PutOp, SearchItem, SearchOp
 
+from memstore import item_names as names
 from memstore.admission.decision import Outcome
 from memstore.errors import InvalidInput, MemoryNotFound
 from memstore.integrations.langgraph import matching
 from memstore.leaves import KEYED_VALUE
 from memstore.limits import MAX_QUERY_CHARS
 from memstore.namespaces import contains
-from memstore.store import item_names as names
-from memstore.store import rewriting
+from memstore.store import keyed as rewriting
 from memstore.store.agent import Agent
 from memstore.stored import StoredMemory
 

@@ -1,0 +1,1 @@
+"""An edit is made on the withheld form. These put the hidden values back."""

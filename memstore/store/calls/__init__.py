@@ -1,0 +1,1 @@
+"""Tool calls: grants, decisions, and the requests that wait for the host."""

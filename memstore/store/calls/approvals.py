@@ -1,0 +1,176 @@
+"""An agent's attempt at a call, and the request that it leaves for the host when it needs approval."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from memstore.admission.decision import Mode
+from memstore.authorize.arguments import canonical, describe
+from memstore.authorize.call import Call
+from memstore.authorize.grant import Grant
+from memstore.authorize.request import ApprovalRequest
+from memstore.authorize.verdict import Authorization, Verdict
+from memstore.errors import (
+    ApprovalRequired,
+    CallBlocked,
+    CallDenied,
+    InvalidInput,
+    RequestNotFound,
+    StoreCorrupt,
+)
+from memstore.namespaces import check_name
+from memstore.record import HOST
+from memstore.storage.requests import RequestRow, Requests
+from memstore.store.calls import grants as granting
+from memstore.store.calls.authorize import record, rule_on
+from memstore.store.core.principal import Principal
+from memstore.store.core.session import Session
+from memstore.times import from_epoch
+
+PENDING_SECONDS = 24 * 3600
+ANSWER_SECONDS = 3600
+MAX_PENDING = 100  # for one agent in one namespace
+
+
+class Attempt:
+    """One call of a tool with its real arguments."""
+
+    def __init__(self, tool: str, call: Call, arguments: Mapping[str, Any]) -> None:
+        self.tool = tool
+        self.call = call
+        # What the host would be shown, and an approval bound to. Only a call that needs approval needs it.
+        self.shown = b""
+        self.why_not_shown = ""
+        try:
+            self.shown = canonical(
+                {"tool": tool, "call": call.to_dict(), "arguments": describe(arguments)}
+            ).encode()
+        except InvalidInput as error:
+            self.why_not_shown = str(error)
+
+
+class Clearing(NamedTuple):
+    """A logged decision. Raise its denial after the transaction, or the request would be rolled back."""
+
+    answer: Authorization
+    proceeds: bool
+    seq: int
+
+    def denial(self) -> CallDenied:
+        return (CallBlocked if self.answer.decision is Verdict.BLOCK else ApprovalRequired)(self.answer)
+
+
+def clear(session: Session, principal: Principal, attempt: Attempt, about: Iterable[str]) -> Clearing:
+    requests, call = _requests(session), attempt.call
+    sweep(session)
+    open_rows = requests.of_agent(call.agent_id, call.namespace)
+    row = requests.for_call(open_rows, attempt.shown)
+    ruling = rule_on(session, call, from_epoch(session.now), about=about, approval=_approval(session, row))
+    answer, shadow = ruling.answer, session.mode_for(principal) is Mode.SHADOW
+    if answer.allowed and row:
+        requests.close(row)
+        answer = replace(answer, request_id=row.id)
+    elif answer.decision is Verdict.VERIFY_FIRST and not shadow:
+        answer = _ask(session, attempt, answer, row, sum(other.status == "pending" for other in open_rows))
+    detail = {"tool": attempt.tool, **({"shadow": True} if shadow else {})}
+    seq = record(session, principal.name, ruling._replace(answer=answer), detail)
+    return Clearing(answer, answer.allowed or shadow, seq)
+
+
+def _approval(session: Session, row: RequestRow | None) -> Grant | None:
+    """The request only points at the grant. The grant, which only the host can write, names the call."""
+    grant = granting.find(session, row.grant_id) if row and row.grant_id else None
+    return grant if row and grant and grant.bound_to == row.digest else None
+
+
+def _ask(
+    session: Session, attempt: Attempt, answer: Authorization, row: RequestRow | None, pending: int
+) -> Authorization:
+    requests, call = _requests(session), attempt.call
+    if row and row.status == "pending":
+        return replace(answer, request_id=row.id)
+    if row:
+        requests.close(row)
+        if row.status == "rejected":
+            return Authorization(Verdict.BLOCK, ("the host rejected the call",), request_id=row.id)
+    if not attempt.shown or pending >= MAX_PENDING:
+        why = attempt.why_not_shown or f"the agent already has the limit of {MAX_PENDING} pending requests"
+        return Authorization(Verdict.BLOCK, (*answer.reasons, why))
+    request_id = granting.new_id("request")
+    requests.file(
+        request_id, call.agent_id, call.namespace, attempt.shown, session.now, session.now + PENDING_SECONDS
+    )
+    return replace(answer, request_id=request_id)
+
+
+def sweep(session: Session) -> None:
+    """Erase the requests that nobody answered, and the answers that nobody came back for."""
+    requests = _requests(session)
+    for row in requests.expired(session.now):
+        requests.close(row)
+        _log(session, row, "expired")
+
+
+def show(session: Session, request_id: str | None) -> list[ApprovalRequest]:
+    """One pending request, or all. They may hold values, so looking is logged."""
+    sweep(session)
+    rows = _requests(session).pending(session.now) if request_id is None else [_pending(session, request_id)]
+    if rows:
+        session.log.append("request", HOST, outcome="shown", detail={"request_ids": [row.id for row in rows]})
+    return [
+        ApprovalRequest(
+            row.id,
+            **json.loads(_requests(session).call(row)),
+            created_at=from_epoch(row.created_at),
+            expires_at=from_epoch(row.expires_at),
+        )
+        for row in rows
+    ]
+
+
+def approve(session: Session, request_id: str, expires_at: datetime | None) -> Grant:
+    requests, row = _requests(session), _pending(session, request_id)
+    if not requests.for_call([row], requests.call(row)):
+        raise StoreCorrupt(f"{row.id} was altered: it is not for the call that it shows")
+    expires_at = expires_at or from_epoch(session.now + ANSWER_SECONDS)
+    # Grants are kept for ever, so this one names the request and none of the call.
+    grant = granting.new_grant(
+        {
+            "agent_id": row.agent_id,
+            "action_type": "approved",
+            "target_resource": row.id,
+            "recipient": row.agent_id,
+            "scope": "once",
+            "namespace": row.namespace,
+            "expires_at": expires_at,
+            "max_uses": 1,
+            "bound_to": row.digest,
+        }
+    )
+    requests.answer(row, "approved", expires_at.timestamp(), grant.id)
+    _log(session, row, "approved", grant_id=grant.id)
+    return granting.issue(session, grant)
+
+
+def reject(session: Session, request_id: str) -> None:
+    row = _pending(session, request_id)
+    _requests(session).answer(row, "rejected", session.now + ANSWER_SECONDS, None)
+    _log(session, row, "rejected")
+
+
+def _pending(session: Session, request_id: str) -> RequestRow:
+    row = _requests(session).get(check_name(request_id, "a request's id"))
+    if row is None or row.status != "pending" or row.expires_at <= session.now:
+        raise RequestNotFound("no pending request has that id; it may have been answered, or have expired")
+    return row
+
+
+def _log(session: Session, row: RequestRow, outcome: str, **detail: str) -> None:
+    detail |= {"request_id": row.id, "agent_id": row.agent_id}
+    session.log.append("request", HOST, outcome=outcome, namespace=row.namespace, detail=detail)
+
+
+def _requests(session: Session) -> Requests:
+    return Requests(session.tx, session.contents)

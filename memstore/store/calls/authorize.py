@@ -1,0 +1,109 @@
+"""Gather what bears on a call, decide, and record the decision with what it spends."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from memstore import namespaces
+from memstore.actions import Action, recalled_action, strictest
+from memstore.authorize.call import FIELDS, PATH_FIELDS, Call
+from memstore.authorize.decide import Facts, charges, decide
+from memstore.authorize.grant import Grant
+from memstore.authorize.paths import covering_patterns
+from memstore.authorize.verdict import Authorization, Verdict
+from memstore.storage.grants import Grants
+from memstore.store.calls.grants import facts_about, microseconds, parse, role_of
+from memstore.store.core.engine import Engine
+from memstore.store.core.session import Session
+from memstore.store.read.recall import covering_policies
+from memstore.times import from_epoch
+
+_CAMEL_HUMP = re.compile("(?<=[a-z])(?=[A-Z])")
+
+
+class Ruling(NamedTuple):
+    call: Call
+    facts: Facts
+    answer: Authorization
+
+
+def authorize(
+    engine: Engine, actor: str, call: Call, *, dry_run: bool, now: datetime | None
+) -> Authorization:
+    with engine.reading() if dry_run else engine.writing() as session:
+        ruling = rule_on(session, call, now or from_epoch(session.now))
+        if not dry_run:
+            # Like any field of a call, the name may be free text, unless the host has used it in a grant.
+            known = any(grant.agent_id == call.agent_id for grant in ruling.facts.grants.values())
+            record(session, actor, ruling, {"agent_id": call.agent_id} if known else {})
+    return ruling.answer
+
+
+def rule_on(
+    session: Session, call: Call, now: datetime, *, about: Iterable[str] = (), approval: Grant | None = None
+) -> Ruling:
+    """`about` is further texts that a policy may cover."""
+    table = Grants(session.tx)
+    spellings = {name: [getattr(call, name)] for name in FIELDS}
+    spellings |= {name: sorted(covering_patterns(getattr(call, name))) for name in PATH_FIELDS}
+    within = [namespaces.ROOT, *namespaces.ancestors(call.namespace), call.namespace]
+    instant = microseconds(now)
+
+    def matching(agents: Iterable[str]) -> list[Grant]:
+        return [
+            parse(Grant, found)
+            for found in table.matching(spellings | {"agent_id": [*agents]}, within, instant)
+        ]
+
+    facts = facts_about(session, [*matching([call.agent_id]), *([approval] if approval else [])])
+    # What restricts the holders of a delegated grant's ancestors restricts it too.
+    if holders := {grant.agent_id for grant in facts.grants.values()} - {call.agent_id}:
+        restrictions = {grant.id: grant for grant in matching(holders) if grant.decision is not Verdict.ALLOW}
+        facts = replace(facts, grants={**facts.grants, **restrictions})
+    facts = replace(
+        facts,
+        roles={agent: role for agent in {call.agent_id, *holders} if (role := role_of(session, agent))},
+        policies=_policies(session, call.namespace, [call.text, *about]),
+        approval=approval,
+    )
+    answer = decide(call, facts, now)
+    if answer.decision is Verdict.VERIFY_FIRST and answer.grant_id is None:
+        # These cannot change the decision. They explain it.
+        near = facts_about(
+            session, (parse(Grant, found) for found in table.near_misses(spellings, within, instant))
+        )
+        facts = replace(facts, grants={**near.grants, **facts.grants}, spent={**near.spent, **facts.spent})
+        answer = replace(answer, reasons=decide(call, facts, now).reasons)
+    return Ruling(call, facts, answer)
+
+
+def _policies(session: Session, namespace: str, texts: list[str]) -> dict[str, Action]:
+    actions: dict[str, Action] = {}
+    for text in {*texts, *(_CAMEL_HUMP.sub(" ", text) for text in texts)}:
+        for policy in covering_policies(session, namespace, text):
+            name = f"number {policy.ref}" if policy.anonymous else policy.id
+            action = recalled_action(policy.fields, sensitive=bool(policy.classes))
+            actions[name] = strictest([action, actions.get(name, action)])
+    return actions
+
+
+def record(session: Session, actor: str, ruling: Ruling, detail: Mapping[str, Any]) -> int:
+    """Spend and log in the transaction that decided, and return the entry's number."""
+    call, facts, answer = ruling
+    after = charges(facts.grants[answer.grant_id], call, facts) if answer.allowed and answer.grant_id else {}
+    spent = {grant_id: Grants(session.tx).spend(grant_id, *figures) for grant_id, figures in after.items()}
+    entry = {
+        "reasons": answer.reasons,
+        "grant_id": answer.grant_id,
+        "request_id": answer.request_id,
+        "spent": spent,
+    }
+    return session.log.append(
+        "authorize",
+        actor,
+        outcome=answer.decision,
+        namespace=call.namespace,
+        detail={**detail, **{key: value for key, value in entry.items() if value}},
+    )

@@ -1,0 +1,215 @@
+"""Issue, revoke and read grants and role profiles. Each change is logged with a digest for `verify`."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+
+from memstore.authorize.amounts import from_units
+from memstore.authorize.call import FIELDS
+from memstore.authorize.decide import Facts, Spent, why_dead
+from memstore.authorize.grant import Grant, ListedGrant, delegated
+from memstore.authorize.role import RoleProfile
+from memstore.authorize.validation import validated
+from memstore.authorize.verdict import Verdict
+from memstore.errors import GrantNotFound, InvalidInput, StoreCorrupt
+from memstore.namespaces import check_name
+from memstore.record import HOST
+from memstore.storage.grants import ALREADY, NEVER, Filing, Grants, Roles, digest_of
+from memstore.storage.log import parse_entry
+from memstore.store.core.session import Session
+from memstore.times import from_epoch
+
+MAX_DELEGATION_DEPTH = 8
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def new_id(kind: str) -> str:
+    return f"{kind}-{os.urandom(8).hex()}"
+
+
+def microseconds(moment: datetime) -> int:
+    return (moment - _EPOCH) // timedelta(microseconds=1)
+
+
+def filing_of(grant: Grant) -> Filing:
+    live_until = NEVER if grant.expires_at is None else microseconds(grant.expires_at)
+    return Filing(
+        grant.id,
+        {name: getattr(grant, name) for name in FIELDS},
+        grant.namespace,
+        ALREADY if grant.revoked_at else live_until,
+        allows=grant.decision is Verdict.ALLOW and grant.bound_to is None,
+    )
+
+
+def parse(model: type[M], document: str) -> M:
+    """What cannot be read might have been a block, so it stops the call."""
+    try:
+        return model.model_validate_json(document)
+    except ValueError:
+        pass
+    raise StoreCorrupt("a saved grant or role profile is corrupt; run `memstore verify`")
+
+
+def new_grant(terms: Mapping[str, Any]) -> Grant:
+    return validated(Grant, {**terms, "id": new_id("grant")}, "grant")
+
+
+def issue(session: Session, grant: Grant) -> Grant:
+    document = grant.model_dump_json(exclude_defaults=True)
+    digest = Grants(session.tx).insert(filing_of(grant), document, session.log.head.seq + 1)
+    _log_change(session, "grant", grant, digest)
+    return grant
+
+
+def delegate(session: Session, grant_id: str, terms: Mapping[str, Any]) -> Grant:
+    parent = require(session, grant_id)
+    facts = facts_about(session, [parent])
+    if state := why_dead(parent, facts, from_epoch(session.now)):
+        raise InvalidInput(f"grant {parent.id} is {state}, so it cannot be delegated")
+    if len(facts.lineage(parent)) > MAX_DELEGATION_DEPTH:
+        raise InvalidInput(f"a grant can be passed on at most {MAX_DELEGATION_DEPTH} times in a row")
+    return issue(session, delegated(parent, new_id("grant"), terms))
+
+
+def revoke(session: Session, grant_id: str) -> None:
+    """Its delegates need no change: every decision reads a grant's ancestors."""
+    grant = require(session, grant_id)
+    if grant.revoked_at is None:
+        revoked = grant.model_copy(update={"revoked_at": from_epoch(session.now)})
+        digest = Grants(session.tx).revoke(grant.id, revoked.model_dump_json(exclude_defaults=True))
+        _log_change(session, "revoke", revoked, digest)
+
+
+def _log_change(session: Session, event: str, grant: Grant, digest: str) -> None:
+    detail = {
+        "grant_id": grant.id,
+        "agent_id": grant.agent_id,
+        "parent_id": grant.parent_id,
+        "digest": digest,
+    }
+    session.log.append(event, HOST, outcome=grant.decision, namespace=grant.namespace, detail=detail)
+
+
+def find(session: Session, grant_id: str) -> Grant | None:
+    document = Grants(session.tx).get(grant_id)
+    return None if document is None else parse(Grant, document)
+
+
+def require(session: Session, grant_id: str) -> Grant:
+    if grant := find(session, check_name(grant_id, "a grant's id")):
+        return grant
+    raise GrantNotFound("no grant has that id")
+
+
+def facts_about(session: Session, grants: Iterable[Grant]) -> Facts:
+    """The grants with their ancestors, and what each has spent."""
+    known = {grant.id: grant for grant in grants}
+    unvisited = list(known.values())
+    while unvisited:
+        parent_id = unvisited.pop().parent_id
+        if parent_id and parent_id not in known and (parent := find(session, parent_id)):
+            known[parent.id] = parent
+            unvisited.append(parent)
+    table = Grants(session.tx)
+    return Facts(
+        known, {grant.id: Spent(*table.spent(grant.id)) for grant in known.values() if grant.limited}
+    )
+
+
+def listing(session: Session, agent_id: str | None, before: str | None, limit: int) -> list[ListedGrant]:
+    grants = [parse(Grant, document) for document in Grants(session.tx).newest(agent_id, before, limit)]
+    facts, now = facts_about(session, grants), from_epoch(session.now)
+    return [
+        ListedGrant(
+            **dict(grant),
+            state=why_dead(grant, facts, now) or "live",
+            uses=facts.spent[grant.id].uses if grant.limited else None,
+            total=None if grant.max_total is None else from_units(facts.spent[grant.id].total),
+        )
+        for grant in grants
+    ]
+
+
+def read_role(source: object) -> RoleProfile:
+    if isinstance(source, str | os.PathLike):
+        from memstore.documents import read_document
+
+        return validated(RoleProfile, read_document(Path(source).expanduser()), os.fspath(source))
+    return validated(RoleProfile, source, "role profile")
+
+
+def set_role(session: Session, agent_id: str, profile: RoleProfile | None) -> None:
+    digest = Roles(session.tx).set(agent_id, profile.model_dump_json() if profile else None)
+    detail = {"agent_id": agent_id, "profile": profile.id if profile else None, "digest": digest}
+    session.log.append("role", HOST, outcome="set" if profile else "removed", detail=detail)
+
+
+def role_of(session: Session, agent_id: str) -> RoleProfile | None:
+    document = Roles(session.tx).get(agent_id)
+    return None if document is None else _parse_role(document)
+
+
+def roles(session: Session) -> dict[str, RoleProfile]:
+    return {agent_id: parse(RoleProfile, document) for agent_id, _, document in Roles(session.tx).raw_rows()}
+
+
+@lru_cache(maxsize=256)
+def _parse_role(document: str) -> RoleProfile:
+    return parse(RoleProfile, document)
+
+
+_EVENT_COLUMN = 2
+
+
+def problems(session: Session) -> Iterator[str]:
+    grants, spending, roles = _last_digests(session)
+    table = Grants(session.tx)
+    for seq, salt, document, columns in table.raw_rows():
+        logged = grants.pop(columns[0], None)
+        if logged is None:
+            yield f"grant number {seq} was inserted around the API"
+        elif (
+            logged != digest_of(salt, document)
+            or filing_of(grant := parse(Grant, document)).columns() != columns
+        ):
+            yield f"grant {columns[0]} was changed around the API"
+        elif grant.limited and digest_of(salt, *table.spent(grant.id)) != spending.get(
+            grant.id, digest_of(salt, 0, 0)
+        ):
+            yield f"what grant {grant.id} has spent was changed around the API"
+    for grant_id in grants:
+        yield f"grant {grant_id} was removed around the API"
+    for agent_id, salt, document in Roles(session.tx).raw_rows():
+        if roles.pop(agent_id, None) != digest_of(salt, document):
+            yield f"the role profile of {agent_id!r} was changed or inserted around the API"
+    for agent_id, digest in roles.items():
+        if digest:
+            yield f"the role profile of {agent_id!r} was removed around the API"
+
+
+def _last_digests(session: Session) -> tuple[dict[str, str], dict[str, str], dict[str, str | None]]:
+    grants: dict[str, str] = {}
+    spending: dict[str, str] = {}
+    roles: dict[str, str | None] = {}
+    for row in session.log.raw_rows():
+        event = row[_EVENT_COLUMN]
+        # An entry that was edited is reported by the check of the chain.
+        with suppress(StoreCorrupt, LookupError, TypeError, ValueError):
+            if event in ("grant", "revoke"):
+                detail = parse_entry(row).detail
+                grants[detail["grant_id"]] = detail["digest"]
+            elif event == "authorize":
+                spending.update(parse_entry(row).detail.get("spent", {}))
+            elif event == "role":
+                detail = parse_entry(row).detail
+                roles[detail["agent_id"]] = detail["digest"]
+    return grants, spending, roles

@@ -1,0 +1,176 @@
+"""What every handle on one store shares: the database, the key, and what is derived from its settings."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from memstore.admission.options import detector_name
+from memstore.errors import (
+    DetectorUnavailable,
+    OutcomeUnknown,
+    StorageError,
+    StoreCorrupt,
+    StoreReadOnly,
+    StoreUnreachable,
+    WrongKey,
+)
+from memstore.storage.backend import Backend, Transaction
+from memstore.storage.cipher import Cipher
+from memstore.storage.log import Head, holds_entry
+from memstore.storage.state import (
+    State,
+    note_compacted,
+    note_purged,
+    note_unpurged,
+    read_settings,
+    read_state,
+    revision_of,
+    unfinished_compactions,
+)
+from memstore.store.core.configuration import Configuration
+from memstore.store.core.corpora import CorpusCache
+from memstore.store.core.session import Session
+
+if TYPE_CHECKING:
+    from memstore.admission.judge import Judge
+    from memstore.detect import Detector
+
+
+def build_judge(configuration: Configuration, detectors: Sequence[Detector]) -> Judge:
+    from memstore.admission.judge import Judge
+    from memstore.admission.rules import Rulebook
+
+    supplied = [detector_name(detector) for detector in detectors]
+    required = configuration.detectors
+    if missing := [name for name in required if supplied.count(name) < required.count(name)]:
+        raise DetectorUnavailable(
+            f"this store requires the detector {missing[0]}; pass it as Store(..., detectors=[...]), "
+            "or drop it with `configure`"
+        )
+    in_force = [detector for detector in detectors if detector_name(detector) in required]
+    return Judge(Rulebook(configuration.strict, configuration.rules), in_force, configuration.semantic)
+
+
+class Engine:
+    def __init__(self, backend: Backend, cipher: Cipher | None, detectors: Sequence[Detector]) -> None:
+        self.backend = backend
+        self.detectors = detectors
+        self.corpora = CorpusCache()
+        # By key id. After a rotation there are two, and the saved configuration says which is in use.
+        self.ciphers = {cipher.key_id: cipher} if cipher else {}
+        self._saved: tuple[str | None, Configuration] = (None, Configuration())
+        self._judge: tuple[Configuration, Judge] | None = None
+
+    @property
+    def configuration(self) -> Configuration:
+        """As of the last transaction. A write checks that it is still so."""
+        return self._saved[1]
+
+    def judge(self, configuration: Configuration) -> Judge:
+        """Built on first use, so that a process that only reads loads no detector."""
+        built = self._judge
+        if built is None or built[0] is not configuration:
+            built = self._judge = (configuration, build_judge(configuration, self.detectors))
+        return built[1]
+
+    def _session(self, tx: Transaction) -> Session:
+        state = read_state(tx)
+        revision, configuration = self._saved
+        if state.revision is None or revision != state.revision:
+            document = read_settings(tx)
+            if revision_of(document) != state.revision:
+                raise StoreCorrupt(f"{self.backend.name}: its saved configuration is missing or corrupt")
+            configuration = Configuration.from_json(document)
+            self._saved = (state.revision, configuration)
+        return self.session_under(tx, state, configuration)
+
+    def session_under(self, tx: Transaction, state: State, configuration: Configuration) -> Session:
+        cipher = self.ciphers.get(configuration.key_id or "")
+        if configuration.key_id and cipher is None:
+            raise WrongKey(
+                f"{self.backend.name}: the key is not the one that this store is encrypted with"
+                if self.ciphers
+                else f"{self.backend.name}: the store is encrypted; set MEMSTORE_KEY or MEMSTORE_KEY_FILE"
+            )
+        return Session(tx, state, configuration, cipher, time.time())
+
+    @contextmanager
+    def reading(self) -> Iterator[Session]:
+        with self.backend.read() as tx:
+            yield self._session(tx)
+
+    @contextmanager
+    def writing(self) -> Iterator[Session]:
+        session = None
+        try:
+            with self.backend.write() as tx:
+                working = self._session(tx)
+                yield working
+                working.index.flush()
+                if erased := working.contents.erased_any:
+                    note_unpurged(tx, working.log.head.seq)
+                session = working
+        except OutcomeUnknown as unknown:
+            if session is None:  # not this commit's
+                raise
+            settle(self.backend, session, unknown)
+        if erased or session.state.unpurged is not None:
+            self.purge(wait=erased)
+
+    def finish_compaction(self) -> None:
+        """Dropping erased rows moves live ones, and until the rewrite their stale copies escape erasure."""
+        with self.backend.read() as tx:
+            begun = unfinished_compactions(tx)
+        if begun:
+            self.backend.compact()
+            with self.backend.write() as tx:
+                note_compacted(tx, begun)
+
+    def purge(self, *, wait: bool) -> bool:
+        """Finish committed erasures. True if none is left unfinished.
+
+        It follows a write that has succeeded, so it must not fail it: a later call tries again.
+        """
+        with suppress(StorageError):
+            with self.backend.read() as tx:
+                unpurged = read_state(tx).unpurged
+            if unpurged is None:
+                return True
+            with suppress(StoreReadOnly):  # on PostgreSQL only the owner compacts, and no row has moved
+                self.finish_compaction()
+            if self.backend.purge(wait=wait):
+                with self.backend.write() as tx:
+                    note_purged(tx, unpurged)
+                return True
+        return False
+
+
+_RETRY_SECONDS = 0.1
+
+
+def settle(backend: Backend, session: Session, unknown: OutcomeUnknown) -> None:
+    """Return if the session's commit was made, and otherwise raise what is known of it."""
+    logged = session.log.head != session.state.head
+    committed = _was_committed(backend, session.log.head) if logged else None
+    if committed is None:
+        raise unknown
+    if not committed:
+        raise StoreUnreachable(f"{backend.name}: the connection was lost; nothing was written") from None
+
+
+def _was_committed(backend: Backend, last_entry: Head) -> bool | None:
+    """Whether the log has the transaction's last entry. None if the server cannot say within the timeout.
+
+    It asks under the write lock, so a commit that was still on its way has ended by then. The server's own
+    transaction ids would not do: after a crash, one that never reached the disk is given out again.
+    """
+    deadline = time.monotonic() + backend.timeout
+    while True:
+        with suppress(StorageError), backend.write() as tx:
+            return holds_entry(tx, last_entry)
+        if time.monotonic() >= deadline:
+            return None
+        time.sleep(_RETRY_SECONDS)

@@ -1,0 +1,132 @@
+"""Open or create a store, and hold the caller's options against what it has saved."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from memstore.admission.options import check_detectors, detector_name, parse_mode, semantic_model
+from memstore.errors import ConfigurationError, InvalidInput, NotAStore, WrongKey
+from memstore.recall.analyzer import INDEX_VERSION
+from memstore.record import HOST
+from memstore.storage.backend import DEFAULT_TIMEOUT, Location
+from memstore.storage.cipher import Cipher, Key, key_from_environment, read_key
+from memstore.storage.log import EVERY_MEMORY
+from memstore.storage.opening import open_backend
+from memstore.storage.state import read_settings, read_state, revision_of, write_settings
+from memstore.store.core.configuration import Configuration
+from memstore.store.core.engine import Engine, build_judge
+from memstore.store.core.session import Session
+
+if TYPE_CHECKING:
+    from memstore.admission.rule_files import Rules
+    from memstore.detect import Detector
+
+
+def requested(
+    mode: str | None, rules: Rules | None, detectors: Sequence[Detector] | None, semantic: bool | str | None
+) -> dict[str, Any]:
+    """The options that a caller gave, checked, as fields of a `Configuration`."""
+    fields: dict[str, Any] = {}
+    if mode is not None:
+        fields["mode"] = parse_mode(mode)
+    if rules is not None:
+        from memstore.admission.rule_files import read_rules
+
+        fields["strict"], fields["rules"] = read_rules(rules)
+    if detectors is not None:
+        fields["detectors"] = sorted(map(detector_name, check_detectors(detectors)))
+    if semantic is not None:
+        fields["semantic"] = semantic_model(semantic)
+    return fields
+
+
+def save_configuration(session: Session, configuration: Configuration, event: str) -> None:
+    document = configuration.to_json()
+    write_settings(session.tx, document)
+    detail = {**configuration.summary(), "revision": revision_of(document)}
+    session.log.append(event, HOST, ref=EVERY_MEMORY, detail=detail)
+
+
+def open_engine(
+    location: Location,
+    wanted: dict[str, Any],
+    *,
+    detectors: Sequence[Detector],
+    key: Key | None,
+    create: bool,
+    timeout: float,
+) -> Engine:
+    if not isinstance(timeout, int | float) or not 0 <= timeout <= 86_400:
+        raise InvalidInput("`timeout` must be a number of seconds, from 0 to 86,400")
+    key = key_from_environment() if key is None else key
+    cipher = None if key is None else Cipher(read_key(key))
+    initial = Configuration(**wanted, key_id=cipher.key_id if cipher else None)
+    if initial.rules or initial.semantic:
+        build_judge(initial, detectors)  # bad options fail before a file is made
+    engine = Engine(open_backend(location, create=create, timeout=timeout), cipher, detectors)
+    try:
+        _initialise(engine, initial, create)
+        with engine.reading() as session:
+            _check_options(engine.backend.name, session.configuration, wanted, has_key=cipher is not None)
+        if session.configuration.index_version != INDEX_VERSION:
+            _reindex(engine)
+        if session.state.unpurged is not None:
+            engine.purge(wait=False)
+    except BaseException:
+        engine.backend.close()
+        raise
+    return engine
+
+
+def _initialise(engine: Engine, configuration: Configuration, create: bool) -> None:
+    with engine.backend.read() as tx:
+        state = read_state(tx)
+    if state.head.seq:
+        return
+    if not create and state.revision is None and not state.last_doc:
+        # Empty tables, as a failed copy leaves. To make a store of them would block the next attempt.
+        raise NotAStore(f"{engine.backend.name}: no store here; `memstore init` creates one")
+    with engine.backend.write() as tx:
+        state = read_state(tx)
+        if state.revision is None and not state.last_doc:
+            save_configuration(engine.session_under(tx, state, configuration), configuration, "init")
+
+
+def _check_options(name: str, saved: Configuration, wanted: dict[str, Any], *, has_key: bool) -> None:
+    for option, value in wanted.items():
+        if getattr(saved, option) != value:
+            what = f"the mode {saved.mode}" if option == "mode" else f"other {_PLURAL[option]}"
+            raise ConfigurationError(
+                f"{name}: the store has {what}; open it without that option and call `configure`"
+            )
+    if has_key and saved.key_id is None:
+        raise WrongKey(
+            f"{name}: a key was given, but the store is not encrypted; open it without one and rotate the key"
+        )
+
+
+_PLURAL = {"strict": "rules", "rules": "rules", "detectors": "detectors", "semantic": "semantic settings"}
+
+
+def _reindex(engine: Engine) -> None:
+    with engine.writing() as session:
+        if session.configuration.index_version == INDEX_VERSION:
+            return
+        save_configuration(session, replace(session.configuration, index_version=INDEX_VERSION), "reindex")
+        session.index_tables.clear()
+        for page in session.memories.pages_by_age():
+            for record in page:
+                session.index.add(record, gated=session.configuration.mode.protective)
+            session.index.flush()
+
+
+def saved_configuration(location: Location) -> Configuration:
+    """A store's settings. They are not encrypted, so this needs no key."""
+    with (
+        closing(open_backend(location, create=False, timeout=DEFAULT_TIMEOUT)) as backend,
+        backend.read() as tx,
+    ):
+        return Configuration.from_json(read_settings(tx))

@@ -1,0 +1,71 @@
+"""One transaction, with everything that a step inside it needs."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from memstore.admission.decision import Mode
+from memstore.errors import MemoryNotFound
+from memstore.namespaces import check_name
+from memstore.record import Record
+from memstore.storage.backend import Transaction
+from memstore.storage.cipher import Cipher
+from memstore.storage.contents import Contents
+from memstore.storage.index import IndexTables
+from memstore.storage.log import Log
+from memstore.storage.memories import Memories
+from memstore.storage.state import State
+from memstore.store.core.configuration import Configuration
+from memstore.store.core.indexing import IndexWriter
+from memstore.store.core.principal import Principal
+
+
+class Session:
+    def __init__(
+        self, tx: Transaction, state: State, configuration: Configuration, cipher: Cipher | None, now: float
+    ) -> None:
+        self.tx = tx
+        self.state = state
+        self.now = now
+        self.configuration = configuration
+        self.log = Log(tx, state.head, now)
+        self.contents = Contents(tx, cipher, state.last_doc)
+        self.memories = Memories(
+            tx, self.contents, cipher.fingerprint_key if cipher else configuration.salt.encode()
+        )
+        self.index_tables = IndexTables(tx)
+        self.index = IndexWriter(self.index_tables)
+
+    def mode_for(self, principal: Principal) -> Mode:
+        return principal.mode or self.configuration.mode
+
+    def require(
+        self, principal: Principal, memory_id: str, namespace: str | None, *, held: bool = True
+    ) -> Record:
+        """The memory that a call names. With `held` False, one that awaits review is not there."""
+        record = self.memories.find(principal.resolve(namespace), check_name(memory_id, "`id`"))
+        if record is None or (record.hold and not held):
+            # The id is left out: whatever a caller passes may be a secret.
+            raise MemoryNotFound("no memory has that id in this namespace")
+        return record
+
+    def note(
+        self,
+        event: str,
+        actor: str,
+        record: Record,
+        *,
+        outcome: str | None = None,
+        changed: bool = False,
+        detail: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Log something that happened to a memory."""
+        self.log.append(
+            event,
+            actor,
+            outcome=outcome,
+            namespace=None if record.anonymous else record.namespace,
+            memory_id=None if record.anonymous else record.id or None,
+            ref=record.ref if changed else None,
+            classes=record.classes,
+            detail=detail,
+        )

@@ -1,0 +1,1 @@
+"""Everything that reads memories, and the form in which a caller sees them."""

@@ -1,0 +1,62 @@
+"""Memories as plain JSON, values included, in the form that an import takes back."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+from memstore.classes import by_precedence
+from memstore.namespaces import ROOT
+from memstore.record import HOST, Record
+from memstore.storage.backend import DEFAULT_TIMEOUT, Location
+from memstore.storage.cipher import Cipher, key_from_environment, read_key
+from memstore.storage.memories import Selection
+from memstore.storage.opening import open_backend
+from memstore.store.core.engine import Engine
+from memstore.times import format_time, from_epoch
+
+# Under this key, what the store knows of a memory beyond its writer's fields.
+STORE_KEY = "memstore"
+
+
+def to_export(record: Record) -> dict[str, Any]:
+    known = {
+        "writer": record.writer,
+        "held": record.hold is not None,
+        "classes": list(record.classes),
+        "spans": [[list(span.path), *span[1:]] for span in record.spans],
+        "waivers": [list(waiver) for waiver in record.waivers],
+        "approved_rules": list(record.approved_rules),
+    }
+    return {
+        "id": record.id,
+        "namespace": record.namespace,
+        **record.fields,
+        "created_at": format_time(from_epoch(record.created_at)),
+        "updated_at": format_time(from_epoch(record.updated_at)),
+        STORE_KEY: {name: value for name, value in known.items() if value},
+    }
+
+
+def export(engine: Engine, namespace: str) -> Iterator[dict[str, Any]]:
+    """Each page is logged before it is given out, and no transaction waits on the consumer."""
+    after = None
+    while True:
+        with engine.reading() as session:
+            page = session.memories.page(Selection(namespace), after)
+        if not page:
+            return
+        with engine.writing() as session:
+            classes = by_precedence(name for record in page for name in record.classes)
+            session.log.append("export", HOST, classes=classes, detail={"memories": len(page)})
+        yield from map(to_export, page)
+        after = page[-1].namespace, page[-1].id
+
+
+def stored_records(copy: Location) -> Iterator[dict[str, Any]]:
+    """Every memory, as `Store.export` gives it. Opening a file may write to it, so pass a copy."""
+    key = key_from_environment()
+    with closing(open_backend(copy, create=False, timeout=DEFAULT_TIMEOUT)) as backend:
+        engine = Engine(backend, Cipher(read_key(key)) if key else None, ())
+        with engine.reading() as session:
+            for page in session.memories.pages(Selection(ROOT)):
+                yield from map(to_export, page)

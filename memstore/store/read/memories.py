@@ -1,0 +1,151 @@
+"""Reads by id, listings, history and counts."""
+
+import base64
+import json
+from collections import Counter
+from collections.abc import Collection, Iterable
+from datetime import datetime
+from typing import Any
+
+from memstore.actions import recalled_action
+from memstore.admission.withholding import withhold
+from memstore.errors import InvalidInput, StoreCorrupt
+from memstore.namespaces import check_name
+from memstore.record import Record
+from memstore.storage.backend import Row
+from memstore.storage.memories import Selection
+from memstore.store.core.engine import Engine
+from memstore.store.core.principal import Principal
+from memstore.store.core.session import Session
+from memstore.store.results import Page
+from memstore.stored import StoredMemory
+from memstore.times import from_epoch
+
+
+def get(engine: Engine, principal: Principal, memory_id: str, namespace: str | None) -> StoredMemory:
+    with engine.reading() as session:
+        record = session.require(principal, memory_id, namespace, held=principal.is_host)
+    gated = session.mode_for(principal).protective
+    log_disclosures(engine, principal, [record] if gated else [])
+    return view(record, gated=gated, clearance=principal.clearance)
+
+
+def reveal(session: Session, actor: str, record: Record) -> StoredMemory:
+    """The memory with its values, logged in the caller's write transaction."""
+    session.note("reveal", actor, record, outcome="revealed", detail={"version": record.version})
+    return view(record, gated=True, clearance=record.classes)
+
+
+def list_page(
+    engine: Engine,
+    principal: Principal,
+    selection: Selection,
+    *,
+    memory_type: str | None,
+    sensitivity: str | None,
+    limit: int,
+    cursor: str | None,
+) -> Page:
+    shown: list[tuple[Record, StoredMemory]] = []
+    with engine.reading() as session:
+        gated = session.mode_for(principal).protective
+        after = _read_cursor(cursor)
+        while len(shown) <= limit and (
+            records := session.memories.page(selection, after, min(limit + 1, 500))
+        ):
+            after = records[-1].namespace, records[-1].id
+            for record in records:
+                # Filters see the view, so they cannot match what is withheld.
+                memory = view(record, gated=gated, clearance=principal.clearance)
+                if memory_type in (None, memory.memory_type) and sensitivity in (None, *memory.classes):
+                    shown.append((record, memory))
+    page = shown[:limit]
+    log_disclosures(engine, principal, [record for record, _ in page if gated])
+    return Page([memory for _, memory in page], _write_cursor(page[-1][0]) if len(shown) > limit else None)
+
+
+def _write_cursor(last: Record) -> str:
+    return base64.urlsafe_b64encode(json.dumps([last.namespace, last.id]).encode()).decode()
+
+
+def _read_cursor(cursor: str | None) -> tuple[str, str] | None:
+    if cursor is None:
+        return None
+    try:
+        namespace, memory_id = json.loads(base64.urlsafe_b64decode(cursor))
+        return check_name(namespace, "cursor"), check_name(memory_id, "cursor")
+    except (ValueError, TypeError, RecursionError):
+        raise InvalidInput("`cursor` is not one that `list` returned") from None
+
+
+def history(engine: Engine, memory_id: str, namespace: str | None) -> list[StoredMemory]:
+    from memstore.admission.inspection import values_at, with_values
+
+    with engine.reading() as session:
+        current = session.require(Principal(), memory_id, namespace)
+        versions = [*session.memories.past_versions(current), current]
+    # A value may have been recognised, or declared, only in a later version.
+    values = [value for version in versions for value in values_at(version.fields, version.spans)]
+    gated = session.configuration.mode.protective
+    return [view(with_values(version, values), gated=gated) for version in versions]
+
+
+def stats(engine: Engine) -> dict[str, Any]:
+    with engine.reading() as session:
+        rows: list[Row] = [("held" if held else "stored", *rest) for held, *rest in session.memories.tally()]
+        for event, outcome, *rest in session.log.tally():
+            if event == "disclose" or outcome == "revealed":
+                rows.append(("revealed", *rest))
+            elif outcome in ("refused", "repaired"):
+                rows.append((outcome, *rest))
+    if not all(isinstance(writer, str) and isinstance(classes, str) for _, writer, classes, _ in rows):
+        raise StoreCorrupt("a row of the memories or the log is corrupt; run `memstore verify`")
+    report: dict[str, Any] = {"log_entries": session.log.head.seq}
+    for kind in ("stored", "held", "repaired", "refused", "revealed"):
+        by_class: Counter[str] = Counter()
+        by_writer: Counter[str] = Counter()
+        for _, writer, classes, count in (row for row in rows if row[0] == kind):
+            by_writer[writer] += count
+            by_class.update(dict.fromkeys(filter(None, classes.split(",")), count))
+        report[kind] = {
+            "total": by_writer.total(),
+            "by_class": dict(sorted(by_class.items())),
+            "by_writer": dict(sorted(by_writer.items())),
+        }
+    return report
+
+
+def view(record: Record, *, gated: bool, clearance: Collection[str] = ()) -> StoredMemory:
+    """`gated` is False in the modes that change no result."""
+    hidden = [span for span in record.spans if span.sensitivity not in clearance] if gated else []
+    fields = withhold(record.fields, hidden)
+    if "expires_at" in fields:
+        fields["expires_at"] = datetime.fromisoformat(fields["expires_at"])
+    return StoredMemory(
+        id=record.id,
+        namespace=record.namespace,
+        **fields,
+        classes=record.classes,
+        action=recalled_action(record.fields, sensitive=gated and bool(record.classes)),
+        withheld=bool(hidden),
+        held=record.hold is not None,
+        writer=record.writer,
+        version=record.version,
+        created_at=from_epoch(record.created_at),
+        updated_at=from_epoch(record.updated_at),
+    )
+
+
+def log_disclosures(engine: Engine, principal: Principal, records: Iterable[Record]) -> None:
+    """Call this before handing views to a cleared agent: if it cannot be logged, it is not shown."""
+    if not principal.clearance:
+        return
+    disclosed = {
+        record.ref: record
+        for record in records
+        if any(span.sensitivity in principal.clearance for span in record.spans)
+    }
+    if disclosed:
+        with engine.writing() as session:
+            for record in disclosed.values():
+                session.note("disclose", principal.name, record, detail={"version": record.version})

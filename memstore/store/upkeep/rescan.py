@@ -1,0 +1,140 @@
+"""Work on every memory at once: a change of configuration, a rescan, a new key. Each is one transaction."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+from memstore.admission.decision import Mode, Outcome
+from memstore.admission.judge import Judge
+from memstore.detect import Detector
+from memstore.errors import StorageError
+from memstore.recall.analyzer import INDEX_VERSION
+from memstore.record import HOST, Record
+from memstore.storage.cipher import Cipher
+from memstore.storage.log import EVERY_MEMORY
+from memstore.storage.state import read_state
+from memstore.store.authority import reseal_requests
+from memstore.store.core.configuration import Configuration
+from memstore.store.core.engine import Engine, build_judge
+from memstore.store.core.opening import save_configuration
+from memstore.store.core.session import Session
+from memstore.store.results import Rescan
+from memstore.store.write.erasure import compact
+
+
+def reconfigure(
+    engine: Engine, change: Callable[[Configuration], Configuration], detectors: Sequence[Detector]
+) -> Rescan:
+    """Save a configuration and bring what is stored under it, so that nobody sees one alone."""
+    with engine.writing() as session:
+        configuration = replace(change(session.configuration), index_version=INDEX_VERSION)
+        judge = build_judge(configuration, detectors)
+        if configuration != session.configuration:
+            save_configuration(session, configuration, "configure")
+        result = _rescan(session, judge, configuration.mode)
+    engine.detectors = detectors
+    if result.changed or (configuration.mode.protective and not session.configuration.mode.protective):
+        # The old index knew words that are values now. Only a rewrite leaves no trace of their hashes.
+        _compact_if_possible(engine)
+    return result
+
+
+def _compact_if_possible(engine: Engine) -> None:
+    """It follows a commit. An error would say that the old key or mode still holds, when it does not."""
+    try:
+        compact(engine)
+    except StorageError as error:
+        logging.getLogger("memstore").warning("the change is saved, but run `memstore compact`: %s", error)
+
+
+def _rescan(session: Session, judge: Judge, mode: Mode) -> Rescan:
+    scanned = changed = quarantined = 0
+    session.index_tables.clear()
+    rewritten: list[int] = []
+    for page in session.memories.pages_by_age():
+        verdicts = judge.judge_many(page, Mode.QUARANTINE if mode.protective else mode)
+        for stored, verdict in zip(page, verdicts, strict=True):
+            fails = mode.protective and verdict.decision.outcome is not Outcome.ADMITTED
+            record = replace(verdict.record, hold=stored.hold or ("rescan" if fails else None))
+            amendment = Amendment(session)
+            for past in session.memories.past_versions(stored):
+                if mode is not Mode.OFF and (marked := judge.inspect(past).record) != past:
+                    amendment.past(marked)
+            if record == stored:
+                session.index.add(record, gated=mode.protective)
+            else:
+                record = amendment.current(record, ungated=not mode.protective)
+                rewritten.append(record.doc)
+                changed += 1
+            newly_held = record.hold != stored.hold
+            quarantined += newly_held
+            if amendment.digests:
+                rules = [violation.rule for violation in verdict.decision.violations]
+                detail = {**amendment.detail(), "rules": rules}
+                outcome = Outcome.QUARANTINED if newly_held else None
+                session.note("rescan", HOST, record, outcome=outcome, changed=True, detail=detail)
+        scanned += len(page)
+        session.index.flush()
+    # A rewritten memory has a later row than all the others, and segments are in order of row.
+    for doc in rewritten:
+        session.index.add(session.memories.load([doc])[0], gated=mode.protective)
+    result = Rescan(scanned, changed, quarantined)
+    session.log.append("rescan", HOST, ref=EVERY_MEMORY, detail=asdict(result))
+    return result
+
+
+def rotate_key(engine: Engine, cipher: Cipher) -> int:
+    """Rewrite every memory under a new key, and return their number."""
+    engine.ciphers[cipher.key_id] = cipher
+    with engine.writing() as old:
+        configuration = replace(old.configuration, key_id=cipher.key_id)
+        save_configuration(old, configuration, "rotate-key")
+        # `old` reads with the old key and `new` writes with the new one, in the same transaction.
+        new = engine.session_under(old.tx, read_state(old.tx), configuration)
+        gated = configuration.mode.protective
+        new.index_tables.clear()
+        sealed = 0
+        for page in old.memories.pages_by_age():
+            for stored in page:
+                record = _move(old, new, stored, gated)
+                new.index.add(record, gated=gated)
+            sealed += len(page)
+            new.index.flush()
+        reseal_requests(old, new)
+        # The commit asks `old` whether there are pages to purge, and it was `new` that erased them.
+        old.contents.erased_any = True
+    _compact_if_possible(engine)
+    return sealed
+
+
+def _move(old: Session, new: Session, stored: Record, gated: bool) -> Record:
+    amendment = Amendment(old, new)
+    for past in old.memories.past_versions(stored):
+        amendment.past(past)
+    record = amendment.current(stored, ungated=not gated)
+    new.note("rotate-key", HOST, record, changed=True, detail=amendment.detail())
+    return record
+
+
+class Amendment:
+    """The rewrites of one memory, with the digests that its log entry needs."""
+
+    def __init__(self, source: Session, target: Session | None = None) -> None:
+        self._source = source
+        self._target = target or source
+        self.digests: dict[int, str] = {}
+        # So that `verify` still finds a row that was tampered with before it was rewritten.
+        self._replaced: dict[int, str] = {}
+
+    def past(self, record: Record) -> None:
+        self._replaced[record.version] = self._source.memories.digest(record)
+        self.digests[record.version] = self._target.memories.rewrite_past(record).digest
+
+    def current(self, record: Record, *, ungated: bool) -> Record:
+        self._replaced[record.version] = self._source.memories.digest(record)
+        record, self.digests[record.version] = self._target.memories.rewrite(record, ungated=ungated)
+        return record
+
+    def detail(self) -> dict[str, Any]:
+        return {"digests": self.digests, "replaced": self._replaced}
