@@ -1,28 +1,25 @@
-"""Read a small text file however it was saved."""
+"""Bytes to text, for every reader, and small text files."""
 
-import codecs
+import json
 from pathlib import Path
 
 from memstore.errors import InvalidInput
 
-# UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+
+def encoding_of(head: bytes) -> str:
+    """Which of UTF-8, UTF-16 and UTF-32, with or without a byte-order mark, from the first four bytes.
+
+    A statistical detector would take some damaged or legacy text for UTF-16, and hide its secrets.
+    """
+    return json.detect_encoding(head)
 
 
 def decode_text(data: bytes, place: str) -> str:
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
-    if encoding == "utf-8-sig" and b"\0" in data[:2]:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
     try:
-        return data.decode(encoding)
+        return data.decode(encoding_of(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-    raise InvalidInput(f"{place}:{line}: not UTF-8 or UTF-16 text; save it as UTF-8")
+    raise InvalidInput(f"{place}:{line}: not UTF-8, UTF-16 or UTF-32 text; save it as UTF-8")
 
 
 def read_text(path: Path, max_bytes: int) -> str:

@@ -116,16 +116,11 @@ class Job:
 
     def _read_options(self, mapping: FieldMap) -> ReadOptions:
         format = self.source_format and _format_named(self.source_format)
-        if self.encoding:
-            try:
-                io.TextIOWrapper(io.BytesIO(), self.encoding).read()
-                codecs.decode(b"\xff", self.encoding, "replace")
-            except (LookupError, ValueError):
-                raise InvalidInput("--encoding must name a text encoding, such as cp1252 or cp949") from None
+        encoding = self.encoding and _encoding_named(self.encoding)
         # With a dotted path, the readers need only its first step.
         text_key = mapping.keys.get("text", "")
         text_keys = tuple(dict.fromkeys(fold(key) for key in (text_key, text_key.partition(".")[0]) if key))
-        return ReadOptions(format, tuple(self.tables), text_keys, self.encoding, tuple(self.exclude))
+        return ReadOptions(format, tuple(self.tables), text_keys, encoding, tuple(self.exclude))
 
     def _failing_classes(self, classes: Sequence[str]) -> frozenset[str] | None:
         names = [fold(name) for group in self.fail_on for name in group.split(",")]
@@ -159,6 +154,17 @@ def _is_our_output(path: Path) -> bool:
             return bool(_OUR_OUTPUT.match(file.read(1000)))
     except OSError:
         return False
+
+
+def _encoding_named(name: str) -> str:
+    try:
+        io.TextIOWrapper(io.BytesIO(), name).read()
+        codecs.decode(b"\xff", name, "replace")
+    except (LookupError, ValueError):
+        raise InvalidInput("--encoding must name a text encoding, such as cp1252 or cp949") from None
+    # Without a mark, Python's streams refuse these two instead of assuming a byte order.
+    name = codecs.lookup(name).name
+    return f"{name}-le" if name in ("utf-16", "utf-32") else name
 
 
 def _format_named(name: str) -> str:

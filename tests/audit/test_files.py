@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 
 import pytest
 
@@ -35,13 +36,38 @@ def texts_of(path, *options):
 @pytest.mark.parametrize("kind", ["json", "jsonl", "yaml", "csv"])
 @pytest.mark.parametrize(
     ("encoding", "newline"),
-    [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-16-be", "\n"), ("utf-32", "\r")],
+    [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-16-be", "\n"), ("utf-32", "\r"), ("utf-32-le", "\n")],
 )
 def test_encodings_and_line_ends(kind, encoding, newline, tmp_path):
     clean = STORES[kind](tmp_path / "clean")
     saved = write(tmp_path / "saved", clean.read_bytes().decode().replace("\n", newline).encode(encoding))
     assert audit(saved).places == audit(clean).places
     assert texts_of(saved) == sorted(TEXTS)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be"])
+def test_a_character_across_the_end_of_the_first_read_is_kept(encoding, tmp_path):
+    text = "a" + "😀" * 5000
+    line = json.dumps({"text": text}, ensure_ascii=False)
+    assert texts_of(write(tmp_path / "a.jsonl", line.encode(encoding))) == [text]
+
+
+@pytest.mark.parametrize("start", [b"\0a", b"a\0a", b"\0\0", b"a\0\0\0"])
+def test_ciphertext_that_begins_like_wide_text_is_unreadable(start, tmp_path):
+    write(tmp_path / "notes.jsonl.age", start + random.Random(0).randbytes(2000))
+    assert audit(tmp_path).counts == {"unreadable": 1}
+
+
+def test_unmarked_utf_16_that_begins_in_another_script_needs_its_name(tmp_path):
+    text = "Пьёт чай по утрам, а кофе не пьёт."
+    path = write(tmp_path / "a.md", text.encode("utf-16-le"))
+    assert "--encoding" in audit(path).findings[0]["message"]
+    assert texts_of(path, "--encoding", "utf-16") == [text]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
+def test_a_mark_outranks_the_encoding_option(encoding, tmp_path):
+    assert texts_of(write(tmp_path / "a.md", "Café.".encode(encoding)), "--encoding", "cp1252") == ["Café."]
 
 
 def test_a_legacy_encoding_is_named_and_not_guessed(tmp_path):

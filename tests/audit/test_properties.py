@@ -7,6 +7,7 @@ import pickle
 from contextlib import suppress
 from pathlib import PurePath
 
+import msgpack
 import pytest
 import yaml
 from hypothesis import given, settings
@@ -134,6 +135,20 @@ def test_plain_data_is_rebuilt_as_pickle_would(value, protocol):
 )
 def test_messagepack_is_read_as_its_library_writes_it(value):
     assert inert.from_msgpack(pytest.importorskip("ormsgpack").packb(value)) == value
+
+
+def test_messagepack_hides_no_text_in_a_repeated_key_an_extension_or_bytes():
+    packed = msgpack.Packer().pack_map_pairs(
+        [("a", "one"), ("a", b"two"), (3, msgpack.ExtType(5, msgpack.packb(["three"])))]
+    )
+    assert inert.from_msgpack(packed) == {"a": "two", "a (1)": "one", "3": ["three"]}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-32"])
+def test_json_lines_are_read_a_piece_at_a_time(encoding):
+    stream = io.BytesIO(('{"text": "Likes tea."}\n' * 100_000).encode(encoding))
+    first = next(files.read(stream, files.File(PurePath("a.jsonl")), ReadOptions()))
+    assert (first.fields, stream.tell() < 200_000) == ({"text": "Likes tea."}, True)
 
 
 @settings(max_examples=300)

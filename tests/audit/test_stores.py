@@ -9,6 +9,7 @@ import sys
 from contextlib import closing
 
 import pytest
+import sqlite_utils
 
 from tests.audit.support import (
     OLD_SECRET,
@@ -287,3 +288,21 @@ def test_a_misspelt_text_column_is_named_as_the_cause(tmp_path):
     run = audit(database(tmp_path / "a.db", {"m (id, said)": [(1, "Tea")]}), "--text-column", "siad")
     assert run.code == 2
     assert "no table has the text column" in run.findings[0]["message"]
+
+
+def test_no_plugin_of_sqlite_utils_sees_an_audited_database(tmp_path):
+    seen = []
+
+    class Plugin:
+        @sqlite_utils.hookimpl
+        def prepare_connection(self, conn):
+            seen.append(conn)
+
+    with closing(sqlite_utils.Database(tmp_path / "a.db")) as database:
+        database.table("notes").insert({"text": SECRET})
+    sqlite_utils.plugins.pm.register(plugin := Plugin())
+    try:
+        assert [finding["outcome"] for finding in audit(tmp_path / "a.db").findings] == ["refused"]
+    finally:
+        sqlite_utils.plugins.pm.unregister(plugin)
+    assert seen == []

@@ -36,6 +36,16 @@ def problems(rules):
     return [(result.rule, result.example) for result in run_examples(judge) if result.problem]
 
 
+@pytest.mark.parametrize(("count", "outcome"), [(2**200, "admitted"), (2**200 + 1, "refused")])
+def test_a_rule_compares_integers_of_more_than_64_bits(count, outcome):
+    capped = {"properties": {"metadata": {"properties": {"count": {"maximum": 2**200}}}}}
+    rule = needs_source(
+        require={"properties": {"memory": capped}},
+        examples={"pass": [{"text": "x"}], "fail": [{"text": "x", "metadata": {"count": 2**201}}]},
+    )
+    assert Gate(rules=[rule]).check({"text": "x", "metadata": {"count": count}}).outcome == outcome
+
+
 @pytest.mark.parametrize("pack", PACKS)
 def test_the_built_in_rules_are_valid_and_their_examples_hold(pack):
     assert (
@@ -134,7 +144,7 @@ def test_a_reference_is_never_fetched(tmp_path):
             server.accept()
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
 @pytest.mark.parametrize(("name", "dump"), [("rule.YML", yaml.safe_dump), ("rule.json", json.dumps)])
 def test_a_rule_file_is_read_however_it_was_saved(tmp_path, encoding, name, dump):
     rule = needs_source(message="d'où vient-il?")

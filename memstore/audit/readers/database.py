@@ -13,7 +13,6 @@ from memstore.audit.values import JSON
 
 Row = dict[str, Any]
 
-_VIRTUAL = re.compile(r"\s*create\s+virtual\s", re.IGNORECASE)
 # What FTS, R-tree and sqlite-vec append to a virtual table's name for its own tables.
 _SHADOW = (
     r"_(data|idx|content|docsize|config|segments|segdir|stat|node|parent|rowids?|info|auxiliary|\w*chunks\d*)"
@@ -37,42 +36,39 @@ def quoted(name: str) -> str:
 
 class Database:
     def __init__(self, private_copy: Path) -> None:
-        self._connection = sqlite3.connect(private_copy)
-        self._connection.text_factory = decode
+        import sqlite_utils  # Here, since it imports pandas wherever that is installed.
+
+        connection = sqlite3.connect(private_copy)
+        connection.text_factory = decode
+        connection.execute("PRAGMA trusted_schema = OFF")
+        self._db = sqlite_utils.Database(connection, execute_plugins=False, recursive_triggers=False)
 
     def close(self) -> None:
-        self._connection.close()
+        self._db.close()
 
     def pragma(self, name: str) -> Any:
-        return self._connection.execute(f"PRAGMA {name}").fetchone()[0]
+        return self._db.execute(f"PRAGMA {name}").fetchone()[0]
 
     def tables(self) -> dict[str, Table]:
         """Views are left out: they hold nothing of their own, and one could run for ever."""
-        self._connection.execute("PRAGMA trusted_schema = OFF")
-        listed = self._connection.execute(
-            "SELECT CAST(name AS TEXT), coalesce(CAST(sql AS TEXT), '') FROM sqlite_master"
-            " WHERE type = 'table' AND name NOT LIKE 'sqlite!_%' ESCAPE '!'"
-        ).fetchall()
-        virtual = {name for name, sql in listed if _VIRTUAL.match(sql)}
-        shadows = [re.compile(re.escape(name) + _SHADOW) for name in virtual]
-        return {
-            name: self._describe(name, name in virtual)
-            for name, _ in listed
-            if not any(shadow.fullmatch(name) for shadow in shadows)
-        }
-
-    def _describe(self, name: str, virtual: bool) -> Table:
         try:
-            columns = self._connection.execute(f"PRAGMA table_info({quoted(name)})").fetchall()
+            listed = [self._describe(name) for name in self._db.table_names() if name[:7] != "sqlite_"]
+            shadows = [re.compile(re.escape(table.name) + _SHADOW) for table in listed if table.virtual]
+        except TypeError:
+            raise sqlite3.DatabaseError("the schema is not text") from None
+        return {table.name: table for table in listed if not any(s.fullmatch(table.name) for s in shadows)}
+
+    def _describe(self, name: str) -> Table:
+        table = self._db.table(name)
+        try:
+            columns = table.columns
         except sqlite3.OperationalError:
             columns = []  # It needs an extension that is not loaded.
-        key = tuple(column[1] for column in columns if column[5])
-        return Table(name, tuple(column[1] for column in columns), key, virtual)
+        key = tuple(column.name for column in columns if column.is_pk)
+        return Table(name, tuple(column.name for column in columns), key, bool(table.virtual_table_using))
 
-    def query(self, sql: str, *parameters: object) -> Iterator[Row]:
-        cursor = self._connection.execute(sql, parameters)
-        names = [column[0].lower() for column in cursor.description]
-        return (dict(zip(names, row, strict=True)) for row in cursor)
+    def query(self, sql: str) -> Iterator[Row]:
+        return ({name.lower(): cell for name, cell in row.items()} for row in self._db.query(sql))
 
     def rows(self, table: Table) -> Iterator[tuple[Place, Row]]:
         """Every row in the order of writing, under lower-case column names."""

@@ -15,6 +15,7 @@ from memstore.audit.names import first_named
 from memstore.audit.readers import decoding, delimited, json_files, markdown, sqlite_files, yaml_files
 from memstore.audit.readers.documents import Documents
 from memstore.audit.readers.recognise import BY_SUFFIX, text_format
+from memstore.textfiles import encoding_of
 
 # Each name that `--from` takes, with the kinds of file that it comes in.
 FORMATS = {
@@ -45,7 +46,7 @@ _PACKED = {
         b"\x80\x05",
     ): "the file is a pickle, and is never run; export JSON",
 }
-_BINARY = "the file is neither text nor SQLite; it may be encrypted or damaged"
+_BINARY = "the file is neither text nor SQLite; it may be encrypted or damaged, or need --encoding"
 _MEMORY_KEY = re.compile(r'\b(?:text|content|memory|memories|results|observations|agents)\\?"?\s*:')
 _HEAD_BYTES = 8192
 # A file in a folder that shows no memory within this many entries holds something else.
@@ -94,9 +95,12 @@ def read(stream: BinaryIO, file: File, options: ReadOptions) -> Iterator[Entry]:
         elif file.named:
             yield Unreadable(WHOLE_SOURCE, f"the file is a SQLite database, not {options.format}")
         return
-    encoding = decoding.encoding_of(head, options.encoding)
+    encoding = encoding_of(head)
+    # --encoding is for the files that do not name their own with a byte-order mark.
+    if options.encoding and encoding not in ("utf-8-sig", "utf-16", "utf-32"):
+        encoding = options.encoding
     packed = next((cause for marks, cause in _PACKED.items() if head.startswith(marks)), None)
-    if packed or decoding.is_binary(decoding.decode(head, encoding)):
+    if packed or decoding.is_binary(decoding.decode(head, encoding), encoding):
         if file.asked_for or _STORE_SUFFIXES.intersection(map(str.lower, file.name.suffixes)):
             yield Unreadable(WHOLE_SOURCE, packed or _BINARY)
         return

@@ -1,12 +1,13 @@
 """Read the data in pickle and MessagePack without running any of it. Both raise only `ValueError`."""
 
-import io
 import pickletools
-import struct
 import warnings
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
-from memstore.audit.readers.decoding import decode, is_binary
+import msgpack
+
+from memstore.audit.readers.decoding import MARK_BAD_BYTES, decode, is_binary
 from memstore.audit.values import as_text, keep_repeats
 from memstore.limits import MAX_NESTING
 
@@ -27,6 +28,26 @@ def from_pickle(data: bytes) -> Any:
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
         pass
     raise ValueError("not a readable pickle")
+
+
+def from_msgpack(data: bytes) -> Any:
+    return _Copier(_MAX_GROWTH * len(data)).copy(_unpack(data), 0)
+
+
+def _unpack(data: bytes) -> Any:
+    return msgpack.unpackb(
+        data,
+        object_pairs_hook=lambda pairs: _Pairs(chain.from_iterable(pairs)),
+        ext_hook=_Extension,
+        strict_map_key=False,
+        unicode_errors=MARK_BAD_BYTES,
+        timestamp=1,  # as seconds
+    )
+
+
+class _Extension(NamedTuple):
+    code: int
+    payload: bytes
 
 
 class _Pairs(list[Any]):
@@ -94,6 +115,11 @@ class _Copier:
         self._budget -= 1 + (len(value) if isinstance(value, str | bytes | bytearray) else 0)
         if self._budget < 0 or depth > _MAX_DEPTH:
             raise ValueError("too large")
+        if isinstance(value, _Extension):
+            try:  # LangGraph packs an object's class name and fields as MessagePack again.
+                return self.copy(_unpack(value.payload), depth + 1)
+            except ValueError:
+                return _text_or_none(value.payload)
         if isinstance(value, list):
             items = [self.copy(item, depth + 1) for item in value]
             return _mapping(items) if isinstance(value, _Pairs) else items
@@ -109,64 +135,3 @@ def _mapping(items: list[Any]) -> dict[str, Any]:
 def _text_or_none(data: bytes) -> str | None:
     text = decode(data)
     return None if is_binary(text) else text
-
-
-_NUMBERS = dict(zip(range(0xCA, 0xD4), "fdBHIQbhiq", strict=True))
-_SIZED = {
-    **{0xC4 + step: ("bytes", code) for step, code in enumerate("BHI")},
-    **{0xC7 + step: ("extension", code) for step, code in enumerate("BHI")},
-    **{0xD9 + step: ("text", code) for step, code in enumerate("BHI")},
-    **{0xDC + step: ("list", code) for step, code in enumerate("HI")},
-    **{0xDE + step: ("map", code) for step, code in enumerate("HI")},
-}
-
-
-def from_msgpack(data: bytes, depth: int = 0) -> Any:
-    stream = io.BytesIO(data)
-    value = _unpack(stream, depth)
-    if stream.read(1):
-        raise ValueError("not readable MessagePack")
-    return value
-
-
-def _take(stream: io.BytesIO, size: int) -> bytes:
-    data = stream.read(size)
-    if len(data) < size:
-        raise ValueError("not readable MessagePack")
-    return data
-
-
-def _number(stream: io.BytesIO, code: str) -> Any:
-    return struct.unpack(">" + code, _take(stream, struct.calcsize(">" + code)))[0]
-
-
-def _unpack(stream: io.BytesIO, depth: int) -> Any:
-    tag = _take(stream, 1)[0]
-    if depth > _MAX_DEPTH or tag == 0xC1:
-        raise ValueError("not readable MessagePack")
-    if tag < 0x80 or tag >= 0xE0:
-        return tag if tag < 0x80 else tag - 256
-    if tag in (0xC0, 0xC2, 0xC3):
-        return None if tag == 0xC0 else tag == 0xC3
-    if tag in _NUMBERS:
-        return _number(stream, _NUMBERS[tag])
-    if tag in _SIZED:
-        kind, size = _SIZED[tag][0], _number(stream, _SIZED[tag][1])
-    elif tag >= 0xD4:
-        kind, size = "extension", 1 << (tag - 0xD4)
-    else:
-        kind, size = ("text", tag & 0x1F) if tag >= 0xA0 else ("list" if tag >= 0x90 else "map", tag & 0x0F)
-
-    if kind == "list":
-        return [_unpack(stream, depth + 1) for _ in range(size)]
-    if kind == "map":
-        return _mapping([_unpack(stream, depth + 1) for _ in range(2 * size)])
-    if kind == "extension":
-        # LangGraph packs an object's class name and fields as MessagePack again.
-        payload = _take(stream, size + 1)[1:]
-        try:
-            return from_msgpack(payload, depth + 1)
-        except ValueError:
-            return _text_or_none(payload)
-    data = _take(stream, size)
-    return decode(data) if kind == "text" else _text_or_none(data)
