@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Any
 
 POLICY_TYPES = frozenset({"policy", "directive", "correction"})
+STATUSES = ("active", "provisional", "superseded", "archived")
 RETIRED_STATUSES = frozenset({"superseded", "archived"})
 
 

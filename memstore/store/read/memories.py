@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import Any
 
-from memstore.actions import recalled_action
+from memstore.actions import STATUSES, recalled_action
 from memstore.admission.withholding import withhold
 from memstore.errors import InvalidInput, StoreCorrupt
 from memstore.namespaces import check_name
@@ -46,6 +46,8 @@ def list_page(
     limit: int,
     cursor: str | None,
 ) -> Page:
+    if selection.status not in (None, *STATUSES):
+        raise InvalidInput(f"`status` must be one of {', '.join(STATUSES)}")
     shown: list[tuple[Record, StoredMemory]] = []
     with engine.reading() as session:
         gated = session.mode_for(principal).protective
@@ -59,6 +61,9 @@ def list_page(
                 memory = view(record, gated=gated, clearance=principal.clearance)
                 if memory_type in (None, memory.memory_type) and sensitivity in (None, *memory.classes):
                     shown.append((record, memory))
+        # A class whose rule is gone may still be on a memory, so only an empty list is taken for a typo.
+        if not (shown or cursor) and sensitivity not in (None, *(known := session.configuration.classes)):
+            raise InvalidInput(f"the class must be one of {', '.join(known)}")
     page = shown[:limit]
     log_disclosures(engine, principal, [record for record, _ in page if gated])
     return Page([memory for _, memory in page], _write_cursor(page[-1][0]) if len(shown) > limit else None)

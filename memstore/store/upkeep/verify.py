@@ -149,5 +149,7 @@ def copy_store(source: Backend, destination: Location) -> None:
     if is_url(destination):
         with closing(open_backend(destination, create=True, timeout=DEFAULT_TIMEOUT)) as target:
             copy_rows(source, target)
+    elif (file := Path(destination).expanduser()).is_dir():
+        raise InvalidInput(f"{file}: is a folder; name a new file")
     else:
-        source.backup(Path(destination).expanduser())
+        source.backup(file)
