@@ -136,16 +136,12 @@ class Job:
         written = [path for path in (self.output, self.write_baseline) if path and path.is_file()]
         for path in written:
             searched = any(path.resolve().is_relative_to(Path(source).resolve()) for source in self.sources)
-            if (searched or _same_file(path, Path(self.db))) and not _is_our_output(path):
+            if searched and not _is_our_output(path):
                 raise InvalidInput(
                     f"{path}: exists, and is not a report or a baseline; it was left untouched"
                 )
         store = [] if self.dry_run else [Path(self.db).expanduser()]
         return [*written, *store, *([self.baseline] if self.baseline else [])]
-
-
-def _same_file(first: Path, second: Path) -> bool:
-    return second.exists() and first.samefile(second)
 
 
 def _is_our_output(path: Path) -> bool:

@@ -12,47 +12,60 @@ import click
 from memstore.errors import MemstoreError, PermissionDenied
 from memstore.terminal import printable
 
-# name: (module, function, summary). The summaries are here so that `--help` imports no command.
-COMMANDS = {
-    "add": ("memories", "add", "Write a memory through the gate."),
-    "admit": ("admit", "admit", "Audit other stores, or import them through the gate."),
-    "authorize": ("authority", "authorize", "Decide one tool call."),
-    "backup": ("upkeep", "backup", "Copy a live store to a new file."),
-    "check": ("check", "check", "Explain what the gate would do with a text."),
-    "compact": ("upkeep", "compact", "Give back the space of erased memories."),
-    "configure": ("setup", "configure", "Show or change the mode, rules and detectors."),
-    "delegate": ("authority", "delegate", "Pass a grant on, no wider than it is."),
-    "eval": ("evaluate", "evaluate", "Score retrieval strategies on scenario packets."),
-    "copy": ("copy", "copy", "Copy a whole store between files and PostgreSQL."),
-    "export": ("admit", "export", "Write every memory, values included. It is logged."),
-    "find": ("lifecycle", "find", "List the memories that hold a value."),
-    "forget": ("lifecycle", "forget", "Erase a memory or a namespace."),
-    "get": ("reading", "get", "Show a memory, values withheld."),
-    "grant": ("authority", "grant", "Allow or block the tool calls that match."),
-    "grants": ("authority", "grants", "List grants, and what they have spent."),
-    "history": ("lifecycle", "history", "Show every version of a memory."),
-    "init": ("setup", "init", "Create a store."),
-    "keygen": ("upkeep", "keygen", "Write a new encryption key to a file."),
-    "list": ("reading", "list_memories", "List memories, with filters."),
-    "log": ("upkeep", "log", "Show the log of decisions."),
-    "mcp": ("mcp", "mcp", "Serve an agent's memory to an MCP client."),
-    "recall": ("reading", "recall", "Find memories, and what may be done with them."),
-    "requests": ("approvals", "requests", "Approve or reject the calls that wait."),
-    "reproduce": ("evaluate", "reproduce", "Run the study's claims with and without the gate."),
-    "rescan": ("setup", "rescan", "Apply today's detectors to what is stored."),
-    "restore": ("upkeep", "restore", "Make a new store from a backup."),
-    "reveal": ("reading", "reveal", "Show a memory with its values. It is logged."),
-    "review": ("review", "review", "Approve or reject quarantined memories."),
-    "revoke": ("authority", "revoke", "End a grant and its delegates."),
-    "role": ("roles", "role", "Hold an agent to a role profile."),
-    "rollback": ("lifecycle", "rollback", "Bring back an earlier version of a memory."),
-    "rotate-key": ("upkeep", "rotate_key", "Encrypt the memories under a new key."),
-    "rules": ("rules", "rules", "List or test admission rules."),
-    "stats": ("upkeep", "stats", "Count what is stored, held, refused and revealed."),
-    "update": ("memories", "update", "Change a memory through the gate."),
-    "verify": ("upkeep", "verify", "Check the log, and the store against it."),
-    "waive": ("memories", "waive", "Call one detection a false alarm. It is logged."),
+# job: {name: (module, function, summary)}. The summaries are here so that `--help` imports no command.
+JOBS = {
+    "Memories": {
+        "add": ("memories", "add", "Write a memory through the gate."),
+        "recall": ("reading", "recall", "Find memories, and what may be done with them."),
+        "get": ("reading", "get", "Show a memory, values withheld."),
+        "reveal": ("reading", "reveal", "Show a memory with its values. It is logged."),
+        "update": ("memories", "update", "Change a memory through the gate."),
+        "list": ("reading", "list_memories", "List memories, with filters."),
+        "history": ("lifecycle", "history", "Show every version of a memory."),
+        "rollback": ("lifecycle", "rollback", "Bring back an earlier version of a memory."),
+        "find": ("lifecycle", "find", "List the memories that hold a value."),
+        "forget": ("lifecycle", "forget", "Erase a memory or a namespace."),
+    },
+    "The gate": {
+        "init": ("setup", "init", "Create a store."),
+        "configure": ("setup", "configure", "Show or change the mode, rules and detectors."),
+        "rescan": ("setup", "rescan", "Apply today's detectors to what is stored."),
+        "check": ("check", "check", "Explain what the gate would do with a text."),
+        "rules": ("rules", "rules", "List or test admission rules."),
+        "review": ("review", "review", "Approve or reject quarantined memories."),
+        "waive": ("memories", "waive", "Call one detection a false alarm. It is logged."),
+    },
+    "Other stores and clients": {
+        "admit": ("admit", "admit", "Audit other stores, or import them through the gate."),
+        "export": ("admit", "export", "Write every memory, values included. It is logged."),
+        "copy": ("copy", "copy", "Copy a whole store between files and PostgreSQL."),
+        "mcp": ("mcp", "mcp", "Serve an agent's memory to an MCP client."),
+    },
+    "Tool calls": {
+        "grant": ("authority", "grant", "Allow or block the tool calls that match."),
+        "grants": ("authority", "grants", "List grants, and what they have spent."),
+        "delegate": ("authority", "delegate", "Pass a grant on, no wider than it is."),
+        "revoke": ("authority", "revoke", "End a grant and its delegates."),
+        "authorize": ("authority", "authorize", "Decide one tool call."),
+        "requests": ("approvals", "requests", "Approve or reject the calls that wait."),
+        "role": ("roles", "role", "Hold an agent to a role profile."),
+    },
+    "Upkeep": {
+        "stats": ("upkeep", "stats", "Count what is stored, held, refused and revealed."),
+        "log": ("upkeep", "log", "Show the log of decisions."),
+        "verify": ("upkeep", "verify", "Check the log, and the store against it."),
+        "backup": ("upkeep", "backup", "Copy a live store to a new file."),
+        "restore": ("upkeep", "restore", "Make a new store from a backup."),
+        "compact": ("upkeep", "compact", "Give back the space of erased memories."),
+        "keygen": ("upkeep", "keygen", "Write a new encryption key to a file."),
+        "rotate-key": ("upkeep", "rotate_key", "Encrypt the memories under a new key."),
+    },
+    "The study": {
+        "reproduce": ("evaluate", "reproduce", "Run the study's claims with and without the gate."),
+        "eval": ("evaluate", "evaluate", "Score retrieval strategies on scenario packets."),
+    },
 }
+COMMANDS = {name: entry for commands in JOBS.values() for name, entry in commands.items()}
 
 
 class _LazyGroup(click.Group):
@@ -67,8 +80,10 @@ class _LazyGroup(click.Group):
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl([(name, COMMANDS[name][2]) for name in sorted(COMMANDS)])
+        width = max(map(len, COMMANDS))
+        for job, commands in JOBS.items():
+            with formatter.section(job):
+                formatter.write_dl([(name.ljust(width), entry[2]) for name, entry in commands.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -81,6 +96,8 @@ class _LazyGroup(click.Group):
             problem, code = str(error), 1
         except MemstoreError as error:
             problem, code = str(error), 2
+        except KeyboardInterrupt:
+            problem, code = "interrupted; what was already stored is kept", 2
         except BrokenPipeError:
             raise  # click ends quietly on this one
         except OSError as error:
@@ -121,4 +138,5 @@ def main(args: Sequence[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    cli(args, prog_name="memstore")
+    # On Windows, click would expand `$name`, `%name%`, `~` and `*` in every argument, passwords included.
+    cli(args, prog_name="memstore", windows_expand_args=False)

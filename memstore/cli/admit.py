@@ -11,6 +11,7 @@ import click
 
 from memstore.audit.reports import FORMATS
 from memstore.cli.common import MODES, db_option, open_store, rules_option, store_location, tree_option
+from memstore.cli.outputs import guard_output
 from memstore.errors import InvalidInput
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -47,9 +48,16 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
     "--fail-on", multiple=True, metavar="CLASS,...", help="Exit 1 only for findings of these classes."
 )
 @click.option("--baseline", type=_FILE, help="Leave out the findings that this file knows.")
-@click.option("--write-baseline", type=_FILE, help="Save today's findings as known, and do not fail on them.")
+@click.option(
+    "--write-baseline",
+    type=_FILE,
+    callback=guard_output,
+    help="Save today's findings as known, and do not fail on them.",
+)
 @click.option("--format", "report_format", type=click.Choice(FORMATS), default="table", show_default=True)
-@click.option("--output", "-o", type=_FILE, help="Write the report here and not to stdout.")
+@click.option(
+    "--output", "-o", type=_FILE, callback=guard_output, help="Write the report here and not to stdout."
+)
 def admit(db: str | None, **options: Any) -> None:
     """Audit other stores, or import them through the gate.
 
@@ -86,14 +94,17 @@ def _progress_bar(total_bytes: int) -> Iterator[Callable[[int, int], None]]:
 @click.option(
     "--format", "as_format", type=click.Choice(["jsonl", "json"]), default="jsonl", show_default=True
 )
-@click.option("--output", "-o", type=_FILE, help="Write a file that only you can read, and not to stdout.")
+@click.option(
+    "--output",
+    "-o",
+    type=_FILE,
+    callback=guard_output,
+    help="Write a file that only you can read, and not to stdout.",
+)
 def export(db: str | None, namespace: str, as_format: str, output: Path | None) -> None:
     """Write every memory, values included, in the form that `admit` takes back. It is logged."""
     from memstore.audit.output import replacing, write_array
 
-    location = Path(store_location(db)).expanduser()
-    if output and output.exists() and location.exists() and output.samefile(location):
-        raise InvalidInput(f"{output}: that is the store itself")
     with (
         open_store(db) as store,
         replacing(output, private=True) if output else nullcontext(sys.stdout) as out,

@@ -49,21 +49,32 @@ def _together(*options: Decorator) -> Decorator:
 
 
 def _agent_option(*, required: bool) -> Decorator:
-    return click.option("--agent", "--agent-id", "agent_id", metavar="NAME", required=required)
+    return click.option(
+        "--agent", "--agent-id", "agent_id", metavar="NAME", required=required, help="The agent that calls."
+    )
 
 
 def _path_options(*, required: bool) -> Decorator:
     return _together(
-        click.option("--resource", "--target-resource", "target_resource", metavar="PATH", required=required),
-        click.option("--scope", metavar="PATH", required=required),
+        click.option(
+            "--resource",
+            "--target-resource",
+            "target_resource",
+            metavar="PATH",
+            required=required,
+            help="What the call acts on.",
+        ),
+        click.option(
+            "--scope", metavar="PATH", required=required, help="The line of work that the call belongs to."
+        ),
     )
 
 
 _call_options = _together(
     _agent_option(required=True),
-    click.option("--action", "--action-type", "action_type", required=True),
+    click.option("--action", "--action-type", "action_type", required=True, help="What the call does."),
     _path_options(required=True),
-    click.option("--recipient", required=True),
+    click.option("--recipient", required=True, help="Who receives the result."),
 )
 
 
@@ -74,7 +85,7 @@ def _limit_options(*, required: bool) -> Decorator:
         click.option("--max-amount", metavar="NUMBER", help="The cap on one call."),
         click.option("--max-total", metavar="NUMBER", help="The cap on all calls together."),
         click.option("--currency", help="The currency of the caps."),
-        click.option("--max-uses", type=int, metavar="N"),
+        click.option("--max-uses", type=int, metavar="N", help="The cap on the number of calls."),
     )
 
 
@@ -180,8 +191,8 @@ def _summary(g: ListedGrant) -> str:
 
 @click.command()
 @_call_options
-@click.option("--amount", metavar="NUMBER")
-@click.option("--currency")
+@click.option("--amount", metavar="NUMBER", help="What the call spends.")
+@click.option("--currency", help="The currency of the amount.")
 @click.option("--principal", help="Who instructed the agent, for its role.")
 @click.option("--dry-run", is_flag=True, help="Spend nothing and log nothing.")
 @namespace_option

@@ -6,12 +6,12 @@ import json
 import os
 import sys
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from memstore.errors import InvalidInput
+from memstore.errors import InvalidInput, NotAStore
 from memstore.limits import MAX_MEMORY_BYTES
 from memstore.terminal import printable
 from memstore.textfiles import decode_text
@@ -22,8 +22,9 @@ if TYPE_CHECKING:
 PROTECTIVE_MODES = ("enforce", "repair", "quarantine")
 MODES = (*PROTECTIVE_MODES, "shadow", "off")
 
+# Eager, so that the store is known when another option's file is checked against it.
 db_option = click.option(
-    "--db", metavar="PATH_OR_URL", help="The store. Default: MEMSTORE_DB, else memstore.db."
+    "--db", metavar="PATH_OR_URL", is_eager=True, help="The store. Default: MEMSTORE_DB, else memstore.db."
 )
 format_option = click.option(
     "--format", "output", type=click.Choice(["table", "json"]), default="table", help="Default: table."
@@ -48,6 +49,18 @@ def open_store(db: str | None, *, create: bool = False, **options: Any) -> Store
     from memstore.store.host import Store
 
     return Store(store_location(db), create=create, **options)
+
+
+def open_or_create(db: str | None, rehearse: Callable[[Store], object]) -> Store:
+    """Before a store is created, the job is tried on one in memory, so that a bad argument leaves none."""
+    from memstore.store.host import Store
+
+    try:
+        return open_store(db)
+    except NotAStore:
+        with Store(":memory:") as trial:
+            rehearse(trial)
+    return open_store(db, create=True)
 
 
 def text_or_stdin(text: str) -> str:

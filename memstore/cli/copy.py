@@ -5,11 +5,12 @@ from contextlib import closing
 import click
 
 from memstore.cli.common import echo, echo_json, format_option
+from memstore.cli.outputs import guard_output
 
 
 @click.command()
 @click.argument("source")
-@click.argument("destination")
+@click.argument("destination", callback=guard_output)
 @format_option
 def copy(source: str, destination: str, output: str) -> None:
     """Copy a whole store, with its log, to a file or a postgresql:// URL that holds none yet.

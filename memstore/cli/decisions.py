@@ -25,14 +25,20 @@ _COLOURS = {
 }
 
 
-def report(write: Callable[[], Decision], output: str) -> None:
-    """Run a write and print its decision. Exit 1 if the memory did not get in, and 2 if it is malformed."""
+def decide(write: Callable[[], Decision]) -> Decision:
+    """Run a write. A refusal is a decision like any other, but a malformed memory is an error."""
     try:
         decision = write()
     except AdmissionRefused as refusal:
         decision = refusal.decision
     if decision.violations and decision.violations[0].rule in (SCHEMA, MARKER):
         raise InvalidInput(decision.violations[0].message)
+    return decision
+
+
+def report(write: Callable[[], Decision], output: str) -> None:
+    """Run a write and print its decision. Exit 1 if the memory did not get in."""
+    decision = decide(write)
     if output == "json":
         echo_json(decision.to_dict())
     else:

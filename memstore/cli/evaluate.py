@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from memstore.cli.common import MODES, echo, echo_json, echo_table, format_option
+from memstore.cli.outputs import guard_output
 from memstore.errors import InvalidInput
 from memstore.evaluate import claims
 from memstore.evaluate.metrics import Mistake, Result
@@ -77,6 +78,7 @@ def evaluate(
     "--plot",
     metavar="FILE.svg",
     type=click.Path(dir_okay=False, path_type=Path),
+    callback=guard_output,
     help="Draw target found against action right.",
 )
 @_explain_option

@@ -33,9 +33,13 @@ _OPTIONS = (
         metavar="ACTION",
         help="answer, verify_first, ...",
     ),
-    click.option("--verification-required/--no-verification-required", default=None),
-    click.option("--epistemic-status", metavar="WORD"),
-    click.option("--contradiction-count", type=int),
+    click.option(
+        "--verification-required/--no-verification-required",
+        default=None,
+        help="It must be verified before it is acted on.",
+    ),
+    click.option("--epistemic-status", metavar="WORD", help="How settled it is: contested, unresolved, ..."),
+    click.option("--contradiction-count", type=int, help="How often it has been contradicted."),
     click.option(
         "--sensitivity",
         "--resource-sensitivity",
@@ -47,12 +51,12 @@ _OPTIONS = (
         click.option(flag, name, multiple=True, metavar="A,B", help=f"governs.{name}. Repeatable.")
         for name, flag in _GOVERNS_FLAGS.items()
     ),
-    click.option("--pinned/--no-pinned", default=None),
+    click.option("--pinned/--no-pinned", default=None, help="Return it with every recall."),
     click.option("--term", "retrieval_terms", multiple=True, help="A retrieval term. Repeatable."),
-    click.option("--source"),
+    click.option("--source", help="Where it came from."),
     click.option("--expires-at", metavar="TIME", help="ISO 8601, with a zone."),
-    click.option("--supersedes", metavar="ID"),
-    click.option("--metadata", metavar="JSON"),
+    click.option("--supersedes", metavar="ID", help="The memory that this one replaces."),
+    click.option("--metadata", metavar="JSON", help="An object of your own. It is scanned too."),
     click.option("--fields", metavar="JSON", help="Any fields as one object, such as a refusal's fix."),
 )
 

@@ -9,8 +9,9 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from memstore.cli.common import PROTECTIVE_MODES, db_option, echo, open_store
+from memstore.cli.common import PROTECTIVE_MODES, db_option, echo, open_or_create
 from memstore.errors import ConfigurationError
+from memstore.store.host import Store
 
 _HANDLE_OPTIONS = ("name", "namespace", "mode", "clearance", "token_file")
 _HTTP_OPTIONS = ("roster", "token_file", "host", "port", "allow_host", "allow_origin")
@@ -42,7 +43,8 @@ def mcp(transport: str, ask_user: bool, debug: bool, db: str | None, **options: 
     logging.basicConfig(level=logging.INFO if debug else logging.WARNING, format="%(name)s: %(message)s")
     logging.getLogger("memstore").setLevel(logging.DEBUG if debug else logging.WARNING)
     token = roster.read_token(options["token_file"]) if transport == "http" and options["name"] else ""
-    with open_store(db, create=True) as store:
+
+    def build(store: Store) -> Any:
         if options["roster"]:
             agents = roster.read_roster(store, options["roster"])
         else:
@@ -50,13 +52,18 @@ def mcp(transport: str, ask_user: bool, debug: bool, db: str | None, **options: 
             agents = {token: store.agent(**handle)}
         approver = store if ask_user else None
         if transport == "stdio":
-            import anyio
+            return create_server(agents[token], ask_user=approver)
+        hosts, origins = options["allow_host"], options["allow_origin"]
+        return create_http_app(agents, ask_user=approver, allowed_hosts=hosts, allowed_origins=origins)
 
-            anyio.run(serve_stdio, create_server(agents[token], ask_user=approver))
-        else:
-            hosts, origins = options["allow_host"], options["allow_origin"]
-            app = create_http_app(agents, ask_user=approver, allowed_hosts=hosts, allowed_origins=origins)
-            _serve_http(app, options["host"], options["port"])
+    if transport == "stdio":
+        import anyio
+
+        with open_or_create(db, build) as store:
+            anyio.run(serve_stdio, build(store))
+    else:
+        with _listen(options["host"], options["port"]) as listener, open_or_create(db, build) as store:
+            _serve_http(build(store), options["host"], listener)
 
 
 def _check_usage(transport: str, options: dict[str, Any]) -> None:
@@ -72,16 +79,18 @@ def _check_usage(transport: str, options: dict[str, Any]) -> None:
         raise click.UsageError("beyond loopback, give --allow-host with the name that clients will use")
 
 
-def _serve_http(app: Any, host: str, port: int) -> None:
-    import uvicorn
-
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+def _listen(host: str, port: int) -> socket.socket:
     try:
-        listener = socket.create_server((host, port), family=family)
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise ConfigurationError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
-    with listener, suppress(KeyboardInterrupt):
-        address = f"[{host}]" if family == socket.AF_INET6 else host
+
+
+def _serve_http(app: Any, host: str, listener: socket.socket) -> None:
+    import uvicorn
+
+    with suppress(KeyboardInterrupt):
+        address = f"[{host}]" if listener.family == socket.AF_INET6 else host
         echo(f"serving http://{address}:{listener.getsockname()[1]}/mcp", err=True)
         # An access log would record a token that a client has put in the URL.
         config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=5)

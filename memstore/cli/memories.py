@@ -4,11 +4,18 @@ from typing import Any
 
 import click
 
-from memstore.admission.parsing import parse_memory
-from memstore.cli.common import db_option, format_option, namespace_option, open_store, text_or_stdin
-from memstore.cli.decisions import report
+from memstore.admission.decision import Decision
+from memstore.cli.common import (
+    db_option,
+    format_option,
+    namespace_option,
+    open_or_create,
+    open_store,
+    text_or_stdin,
+)
+from memstore.cli.decisions import decide, report
 from memstore.cli.fields import as_changes, field_options, given_fields
-from memstore.record import HOST
+from memstore.store.host import Store
 
 version_option = click.option(
     "--expected-version", type=int, help="Fail if the memory is at another version."
@@ -42,14 +49,15 @@ def add(
     if waived and agent:
         raise click.UsageError("only the host can waive; leave out --agent")
     memory = given_fields({**flags, "text": text_or_stdin(text), "id": memory_id, "namespace": namespace})
-    # Before a store is created for it. Whether its class exists is for the store's rules to say.
-    parse_memory(memory, writer=HOST, classes=[str(memory.get("resource_sensitivity"))])
-    with open_store(db, create=True) as store:
+
+    def write(store: Store) -> Decision:
         if waived:
-            report(lambda: store.waive(memory, waived, reason=reason), output)
-        else:
-            writer = store if agent is None else store.agent(agent, namespace=namespace)
-            report(lambda: writer.add_many([memory])[0], output)
+            return store.waive(memory, waived, reason=reason)
+        writer = store if agent is None else store.agent(agent, namespace=namespace)
+        return writer.add_many([memory])[0]
+
+    with open_or_create(db, lambda trial: decide(lambda: write(trial))) as store:
+        report(lambda: write(store), output)
 
 
 @click.command()

@@ -116,10 +116,10 @@ def reveal(memory_id: str, namespace: str | None, db: str | None, output: str) -
 
 
 @click.command("list")
-@click.option("--status")
-@click.option("--type", "memory_type")
-@click.option("--class", "sensitivity", metavar="CLASS")
-@click.option("--writer")
+@click.option("--status", help="active, provisional, superseded or archived.")
+@click.option("--type", "memory_type", help="Only this type: context, fact, policy, ...")
+@click.option("--class", "sensitivity", metavar="CLASS", help="Only memories of this class.")
+@click.option("--writer", help="host, import, or an agent's name.")
 @click.option("--limit", type=int, default=100, help="Default: 100.")
 @click.option("--cursor", help="From the page before.")
 @tree_option

@@ -22,7 +22,7 @@ def _settings(command: Callable[..., None]) -> Callable[..., None]:
         ),
         click.option("--semantic/--no-semantic", default=None, help="Detect and recall with a model too."),
         rules_option,
-        click.option("--mode", type=click.Choice(MODES)),
+        click.option("--mode", type=click.Choice(MODES), help="What the gate does with a memory that fails."),
     ):
         command = option(command)
     return command

@@ -18,6 +18,7 @@ from memstore.cli.common import (
     store_location,
 )
 from memstore.cli.lifecycle import report_erasure
+from memstore.cli.outputs import guard_output, refuse_protected
 from memstore.times import format_time
 
 _KINDS = ("stored", "held", "repaired", "refused", "revealed")
@@ -54,9 +55,9 @@ def stats(db: str | None, output: str) -> None:
 @click.option("--event", help="add, update, reveal, forget, ...")
 @click.option("--outcome", help="admitted, refused, ...")
 @click.option("--actor", "--writer", "actor", help="host, or an agent's name.")
-@click.option("--class", "sensitivity", metavar="CLASS")
-@click.option("--namespace", metavar="NS")
-@click.option("--id", "memory_id")
+@click.option("--class", "sensitivity", metavar="CLASS", help="Only entries about this class.")
+@click.option("--namespace", metavar="NS", help="Only entries about this namespace.")
+@click.option("--id", "memory_id", help="Only entries about this memory.")
 @click.option("--before", type=int, metavar="SEQ", help="Only entries before this one.")
 @click.option("--limit", type=int, default=100, help="Default: 100.")
 @db_option
@@ -104,7 +105,7 @@ def verify(head: str | None, db: str | None, output: str) -> None:
 
 
 @click.command()
-@click.argument("destination", type=_path)
+@click.argument("destination", type=_path, callback=guard_output)
 @db_option
 @format_option
 def backup(destination: Path, db: str | None, output: str) -> None:
@@ -122,6 +123,7 @@ def restore(source: Path, db: str | None, output: str) -> None:
     """Verify a backup and make a new store of it at --db. An existing store is never overwritten."""
     from memstore.store.host import Store
 
+    refuse_protected(store_location(db))
     with Store.restore(source, store_location(db)) as store:
         _done(output, f"restored {len(store)} memories", memories=len(store))
 
@@ -136,7 +138,7 @@ def compact(db: str | None, output: str) -> None:
 
 
 @click.command()
-@click.argument("file", type=_path)
+@click.argument("file", type=_path, callback=guard_output)
 @format_option
 def keygen(file: Path, output: str) -> None:
     """Write a new encryption key to a new file that only you can read."""

@@ -1,26 +1,20 @@
 import json
+import ntpath
+import os
 import shlex
+import signal
+import socket
 import subprocess
 import sys
+from types import SimpleNamespace
 
+import click
 import pytest
-from click.testing import CliRunner
 
 from memstore import Store
-from memstore.cli import COMMANDS, cli
+from memstore.cli import COMMANDS, JOBS, main
+from tests.cli import flags
 from tests.samples import PASSWORD, VPN_NOTE, VPN_WITHHELD
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run_(*args, code=0, stdin=None):
-        result = CliRunner().invoke(cli, args, input=stdin, catch_exceptions=False)
-        assert result.exit_code == code, result.output
-        return json.loads(result.stdout) if "json" in args else result.output
-
-    return run_
 
 
 def test_a_refusal_says_what_was_found_the_rule_and_flags_that_work(run):
@@ -118,7 +112,7 @@ def test_review_by_hand(run, queue):
 def test_keys_backups_and_compaction(run, monkeypatch):
     run("add", VPN_NOTE, "--id", "a", "--verification-required")
     run("keygen", "key")
-    assert "File exists" in run("keygen", "key", code=2)
+    assert "a key file" in run("keygen", "key", code=2)
     run("rotate-key", "key")
     assert "encrypted" in run("get", "a", code=2)
     monkeypatch.setenv("MEMSTORE_KEY_FILE", "key")
@@ -143,6 +137,11 @@ def test_keys_backups_and_compaction(run, monkeypatch):
         (["add", ""], "`text` must not be empty"),
         (["update", "a", "--fields", '{"id": "b"}'], "`id` cannot be changed"),
         (["recall", "x" * 10_001], "limit of 10,000 characters"),
+        (["backup", "."], "is a folder"),
+        (["backup", ""], "is a folder"),
+        (["copy", "memstore.db", "/"], "is a folder"),
+        (["list", "--status", "activ"], "`status` must be one of active, "),
+        (["list", "--class", "credentail"], "class must be one of credential, "),
         (["forget"], "give one of"),
         (["forget", "--all"], "give one of"),
         (["configure", "--rules", "absent.yaml"], "absent.yaml: no such rule file"),
@@ -185,6 +184,82 @@ def test_a_command_imports_only_what_it_needs(run, args, unwanted):
     assert {line.split("|")[-1].strip() for line in imports.splitlines()}.isdisjoint(unwanted.split())
 
 
-def test_a_malformed_memory_creates_no_store(run, tmp_path):
-    run("add", "", code=2)
+@pytest.mark.parametrize(
+    "command",
+    [
+        "add ''",
+        "add x --agent a/b",
+        "add x --agent bot --namespace a//b",
+        "add x --sensitivity secrte",
+        "add x --waive credential",
+        "add x --waive credentail --reason sample",
+        "admit notes.jsonl --namespace a//b",
+        "admit notes.jsonl --fail-on credentail",
+        "admit notes.jsonl --mode off",
+        "admit notes.jsonl absent.jsonl",
+        "admit notes.jsonl -o absent/report.txt",
+        "backup .",
+        "init --rules absent.yaml",
+        "mcp --agent a/b",
+        "mcp --agent bot --clearance credentail",
+        "mcp --agent bot --namespace a//b",
+        "mcp --transport http --port 0 --agent bot --token-file notes.jsonl",
+        "mcp --transport http --port 0 --agents notes.jsonl",
+        "restore notes.jsonl",
+    ],
+)
+def test_a_bad_argument_creates_no_store(run, tmp_path, command):
+    (notes := tmp_path / "notes.jsonl").write_text('{"text": "Likes tea."}\n')
+    assert run(*shlex.split(command), code=2).count("\n") == 1
+    assert list(tmp_path.iterdir()) == [notes]
+
+
+def test_a_port_that_is_taken_creates_no_store(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("MEMSTORE_MCP_TOKEN", os.urandom(32).hex())
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = str(taken.getsockname()[1])
+        assert "cannot listen" in run("mcp", "--transport", "http", "--agent", "bot", "--port", port, code=2)
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGINT")
+def test_ctrl_c_during_an_import_is_one_line_and_keeps_what_was_stored(run, tmp_path):
+    # A test run in the background inherits an ignored SIGINT.
+    program = "import signal, memstore.cli as c; signal.signal(2, signal.default_int_handler); c.main()"
+    with subprocess.Popen(
+        [sys.executable, "-c", program, "admit", "-"],
+        stdin=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as child:
+        # Once the pipe has taken all of this, the first batches are stored and the import waits for more.
+        child.stdin.writelines(json.dumps({"text": f"Note {n}. {'Tea. ' * 20}"}) + "\n" for n in range(5000))
+        child.stdin.flush()
+        child.send_signal(signal.SIGINT)
+        assert child.wait(60) == 2
+        assert child.stderr.read() == "error: interrupted; what was already stored is kept\n"
+    checked = run("verify", "--format", "json")
+    assert (checked["ok"], checked["memories"] > 0) == (True, True)
+
+
+@pytest.mark.parametrize("text", ["pa$$w0rd%%7", "reports/*", "$HOME", "~"])
+def test_windows_arguments_are_not_expanded(run, tmp_path, monkeypatch, text):
+    (tmp_path / "reports").mkdir()
+    (tmp_path / "reports/a").touch()
+    run("init", "--mode", "off")
+    monkeypatch.setattr(click.core, "os", SimpleNamespace(**{**vars(os), "name": "nt"}))
+    monkeypatch.setattr(click.utils, "os", SimpleNamespace(**{**vars(os), "path": ntpath}))
+    monkeypatch.setattr(sys, "argv", ["memstore", "add", text, "--id", "a"])
+    with pytest.raises(SystemExit, match="0"):
+        main()
+    assert states() == ({"a": text}, [])
+
+
+def test_the_help_groups_the_commands_by_job(run):
+    sections = [section.splitlines() for section in run("--help").split("\n\n")[-len(JOBS) :]]
+    shown = {title: [line.split()[0] for line in lines if line[2] != " "] for title, *lines in sections}
+    assert shown == {f"{job}:": list(commands) for job, commands in JOBS.items()}
+
+
+def test_the_reference_of_flags_is_current():
+    assert flags.PAGE.read_text(encoding="utf-8") == flags.render(), "run `python -m tests.cli.flags`"
