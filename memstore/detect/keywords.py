@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from operator import itemgetter
 from typing import Generic, TypeVar
@@ -14,7 +14,8 @@ from memstore.detect.normalise import Normalised, Span, fold
 Group = TypeVar("Group", bound=Hashable)
 
 _PLAIN_ENTRY = re.compile(r"[a-z](?:[a-zß '-]*[a-z])?")
-_HUMP = re.compile(r"[a-z](?=[A-Z])")
+_CYRILLIC = re.compile("[\u0400-\u045f]")
+_HUMP = re.compile(r"[A-Z](?<=[a-z].)")  # the rarer letter first, for speed
 _SPACE_FOR_NON_LETTERS = bytes(byte if chr(byte).islower() and byte < 128 else 32 for byte in range(256))
 
 
@@ -27,17 +28,17 @@ class Keywords(Generic[Group]):
     """Groups of words and phrases, each given as one comma-separated string.
 
     An entry matches whole words, unless `*` leaves an end open. Digits, underscores and a change to a
-    capital end a word, so `password` is found in `DB_PASSWORD` and `dbPassword`. Korean and Japanese
-    entries match anywhere.
+    capital end a word, so `password` is found in `DB_PASSWORD` and `dbPassword`. Entries in scripts
+    other than Latin and Cyrillic match anywhere.
     """
 
     def __init__(self, groups: Mapping[Group, str]) -> None:
         # Words are sought in a copy of the text that has a space for everything but letters. With spaces
         # around the entries too, the automaton checks word boundaries itself.
         words: dict[bytes, list[tuple[Group, int, int]]] = {}
-        others: dict[str, list[tuple[Group, bool]]] = {}
+        others: dict[str, list[tuple[Group, bool, bool]]] = {}
         for group, entries in groups.items():
-            for entry in listed(fold(entries)):
+            for entry in dict.fromkeys(_spellings(entries)):
                 bare = entry.strip("*")
                 if _PLAIN_ENTRY.fullmatch(bare):
                     before, after = entry[0] != "*", entry[-1] != "*"
@@ -45,7 +46,8 @@ class Keywords(Generic[Group]):
                     # The searched copy starts with a space of its own, hence the -1.
                     words.setdefault(padded, []).append((group, before - 1, -after - 1))
                 else:
-                    others.setdefault(bare, []).append((group, _is_letter(entry[0])))
+                    ends_word = _is_letter(entry[-1]) and bool(_CYRILLIC.search(entry))
+                    others.setdefault(bare, []).append((group, _is_letter(entry[0]), ends_word))
         self._word_uses, self._other_uses = list(words.values()), list(others.values())
         self._words = BytesAhoCorasick(list(words), implementation=Implementation.ContiguousNFA)
         self._others = AhoCorasick(list(others), implementation=Implementation.ContiguousNFA)
@@ -55,7 +57,7 @@ class Keywords(Generic[Group]):
         text = view.lower
         letters = b" %b " % _letters_only(text)
         hits = self._word_hits(letters)
-        if humps := [match.end() for match in _HUMP.finditer(view.cased)]:
+        if humps := [match.start() for match in _HUMP.finditer(view.cased)]:
             # Search again with a space at each hump, and take those spaces off the offsets.
             split = b" ".join(letters[a + 1 : b + 1] for a, b in pairwise([-1, *humps, len(letters)]))
             added = [hump + count for count, hump in enumerate(humps)]
@@ -66,8 +68,9 @@ class Keywords(Generic[Group]):
         hits += [
             (end, start, group)
             for index, start, end in self._others.find_matches_as_indexes(text, overlapping=True)
-            for group, starts_word in self._other_uses[index]
+            for group, starts_word, ends_word in self._other_uses[index]
             if not (starts_word and start and _is_letter(text[start - 1]))
+            if not (ends_word and _is_letter(text[end : end + 1]))
         ]
         found: dict[Group, list[Span]] = {}
         for end, start, group in sorted(dict.fromkeys(hits), key=itemgetter(0)):
@@ -89,8 +92,15 @@ class Keywords(Generic[Group]):
         ]
 
 
+def _spellings(entries: str) -> Iterator[str]:
+    """Some Cyrillic capitals have a Latin look-alike that their small letters lack, and so fold otherwise."""
+    yield from listed(fold(entries))
+    for entry in filter(_CYRILLIC.search, listed(entries)):
+        yield from (fold(entry.capitalize()), fold(entry.upper()))
+
+
 def _is_letter(char: str) -> bool:
-    return "a" <= char <= "z"
+    return "a" <= char <= "z" or "\u0430" <= char <= "\u045f"
 
 
 def _letters_only(lower: str) -> bytes:

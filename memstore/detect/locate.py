@@ -6,14 +6,21 @@ from functools import cache
 from typing import NamedTuple
 
 from memstore.detect.keywords import Keywords
+from memstore.detect.metadata import FIELDS, find_fields
 from memstore.detect.normalise import Normalised, Span
-from memstore.detect.pattern import LONG_NUMBER, Pattern
+from memstore.detect.pattern import SHAPES, Pattern
 from memstore.detect.patterns import PATTERNS
 from memstore.detect.patterns.banking import PAYING
-from memstore.detect.patterns.secret_words import CUES, Cue
+from memstore.detect.secret_words import CUES, Cue
 
-_LONG_NUMBER = re.compile(r"\d(?:[ ()./-]{0,3}\d){6}")
-_DIGIT = re.compile(r"\d")
+_SHAPES = [(shape, re.compile(shape, re.ASCII)) for shape in SHAPES]
+_DIGIT = re.compile("[0-9]")
+_MARKUP = re.compile(r"[:=<|\n]")
+_KEY_WORDS = ", ".join(field.words for field in FIELDS) + ", pass"
+_IN_FIELD = 0.7  # no more than a pattern that knows the value's own shape, which then names the finding
+# The `cb` of `3cb55c` is no word.
+_HASH_LIKE = re.compile(r"[0-9][a-z]+[0-9]")
+_AMID_DIGITS = re.compile(r"(?<=\d)[a-z]{2,3}\d|[a-z]{2,3}\d+[a-z]+\d")
 
 
 class Located(NamedTuple):
@@ -27,7 +34,7 @@ class Located(NamedTuple):
 def _keywords() -> Keywords[str | Cue]:
     """Every word list of every pattern. A list is its own name, so patterns that share one share its hits."""
     lists = {words for pattern in PATTERNS for words in (pattern.keywords, pattern.cues, pattern.unless)}
-    groups: dict[str | Cue, str] = {words: words for words in (lists | {PAYING}) - {"", LONG_NUMBER}}
+    groups: dict[str | Cue, str] = {words: words for words in (lists | {PAYING, _KEY_WORDS}) - {"", *SHAPES}}
     groups.update(CUES.items())
     return Keywords(groups)
 
@@ -45,8 +52,14 @@ def locate(view: Normalised) -> Iterator[Located]:
     """Every match. They may overlap: see `without_overlaps`."""
     hits = _keywords().find(view)
     has_digit = _DIGIT.search(view.lower)
-    if has_digit and _LONG_NUMBER.search(view.lower):
-        hits[LONG_NUMBER] = []
+    if has_digit and _HASH_LIKE.search(view.lower):
+        hits = {
+            words: kept
+            for words, spans in hits.items()
+            if (kept := [span for span in spans if not _is_chance(view.lower, words, *span)])
+        }
+    if has_digit:
+        hits.update({shape: [] for shape, regex in _SHAPES if regex.search(view.cased)})
     if not hits:
         return
     triggers = _triggered_by()
@@ -63,6 +76,19 @@ def locate(view: Normalised) -> Iterator[Located]:
 
         for detector, span, confidence in find_passwords(view, cues):
             yield Located(span, detector, "credential", confidence)
+    if _KEY_WORDS in hits and _MARKUP.search(view.lower):
+        for field, span in find_fields(view, hits[_KEY_WORDS]):
+            yield Located(span, field.detector, field.sensitivity, _IN_FIELD)
+
+
+def _is_chance(text: str, words: str | Cue, start: int, end: int) -> bool:
+    """Whether a short cue is only some letters of a hash. A keyword that starts a token may be."""
+    return end - start <= 3 and words not in _token_starts() and bool(_AMID_DIGITS.match(text, start))
+
+
+@cache
+def _token_starts() -> frozenset[str]:
+    return frozenset(pattern.keywords for pattern in PATTERNS)
 
 
 def without_overlaps(matches: Iterable[Located]) -> list[Located]:

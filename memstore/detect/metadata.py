@@ -1,86 +1,182 @@
-"""Values that only their key gives away: `{"pin": "4821"}`."""
+"""Values that only their key gives away, in metadata (`{"pin": 4821}`) or in the markup of a text."""
 
 import re
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, lru_cache
+from typing import NamedTuple
 
 from memstore.detect import shapes
-from memstore.detect.normalise import Normalised
+from memstore.detect.keywords import Keywords
+from memstore.detect.normalise import Normalised, Span
+from memstore.detect.patterns.addresses import PUBLIC_PLACES
+from memstore.detect.patterns.contact import is_phone
+from memstore.detect.secret_words import CUES, Cue
 
 
-def _any(value: str) -> bool:
-    return True
+class Field(NamedTuple):
+    """The words that end a kind of key, and what its value must look like. `password_hint` ends otherwise."""
+
+    detector: str
+    sensitivity: str
+    words: str
+    fits: Callable[[str], object]
 
 
-def _digits(least: int) -> Callable[[str], bool]:
-    return lambda value: len(shapes.digits(value)) >= least
+_SUFFIX = re.compile(r"(?:s| ?(?:number|num|no|nr|value|line|\d{1,2})){0,3} ?")
+_NUMBER = re.compile(r"(?!.*(?:[a-z]{3}|\d{4}-\d\d-\d\d))[\w+(][\w ()./+-]{4,33}")
+_DATE = re.compile(r"(?=(?:\D*\d){4})(?:[\d ./,年月日년월일TZ:+-]|[A-Za-z]{2,10}(?=[ .,-])){4,32}")
+_HOUSE_NUMBER = re.compile(r"(?<![\w.:/-])\d{1,6}(?:[A-Za-z]|[/-]\d{1,4})?(?![\w:]|\.\d)")
+_PLACE_NAME = re.compile(r"(?<!\w)(?![a-z])[^\W\d_]{3}|^\d+ [a-z]+(?: [a-z]+){0,2}(?:,|$)")
 
 
-def _key_like(value: str) -> bool:
-    return len(value) >= 6 and " " not in value and not (value.isdigit() and len(value) < 8)
+def _is_number(fewest_digits: int) -> Callable[[str], object]:
+    return lambda value: _NUMBER.fullmatch(value) and len(shapes.digits(value)) >= fewest_digits
 
 
-def _street(value: str) -> bool:
-    return " " in value and any(map(str.isdigit, value)) and any(map(str.isalpha, value))
+def _is_code(value: str) -> bool:
+    return len(shapes.digits(value)) >= 3 and len(value) <= 40
 
 
-# How a key ends, the class of its value, and what the value must look like. `password_hint` ends otherwise.
-_ENDINGS: tuple[tuple[str, str, Callable[[str], bool]], ...] = (
-    (
-        r"\w*password|passwd|pwd|pw|pass ?(?:phrase|code)|(?:db|smtp|admin|user|wifi) pass|^pass|psk"
-        r"|contrasena|\w*passwort"
-        r"|kennwort|mot de passe|(?:seed|recovery) phrase|security answer|\S*(?:비밀번호|비번|암호"
-        r"|パスワード|暗証番号)",
-        "credential",
-        _any,
-    ),
-    (
-        r"secret|credential|(?:api|access|secret|private|signing|encryption|master|licen[cs]e|auth) ?key"
-        r"|(?:api|access|auth|refresh|bearer|session|bot|id|github|slack) ?token",
-        "credential",
-        _key_like,
-    ),
-    (
-        r"(?<!page )(?<!next )(?<!continuation )token|authorization|cookie|토큰|トークン",
-        "credential",
-        lambda value: len(value) >= 8 and (shapes.is_mixed(value) or shapes.is_random(value)),
-    ),
-    (
-        r"pin|pin ?(?:code|number)|otp|puk|(?:door|gate|alarm|access|entry|safe|lock|recovery|backup"
-        r"|security) code",
-        "credential",
-        _digits(3),
-    ),
-    (r"cvv|cvc", "pii", _digits(3)),
-    (
-        r"ssn|social security|national id|tax id|passport|drivers? licen[cs]e|mrn|iban|(?:credit"
-        r"|debit) card|card"
-        r"|bank account|account (?=n)|routing|sort code|phone|telephone|tel|mobile|cell|telefono?|\S*"
-        r"(?:전화번호|電話番号)",
-        "pii",
-        lambda value: (
-            _digits(6)(value) and len(value) <= 34 and not re.search(r"[a-z]{3}|\d{4}-\d\d-\d\d", value)
-        ),
-    ),
-    (r"dob|date of birth|birth ?date|geburtsdatum|생년월일|生年月日", "pii", _digits(4)),
-    (r"address|street|direccion|adresse|주소|住所", "pii", _street),
-    (r"diagnosis|diagnoses|medication|medical condition|religion|sexual orientation|ethnicity", "pii", _any),
-)
+def _is_key(value: str) -> bool:
+    return len(value) >= (8 if value.isdigit() else 6) and " " not in value and not shapes.names_secret(value)
 
 
-@lru_cache(maxsize=4096)
-def _rules(key_end: str) -> tuple[tuple[str, Callable[[str], bool]], ...]:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", Normalised(key_end).cased).lower().strip(" 0123456789")
-    return tuple(
-        (sensitivity, fits)
-        for ending, sensitivity, fits in _ENDINGS
-        if re.search(rf"(?<!\S)(?:{ending})s?(?: ?(?:number|num|no|value))?$", words)
+def _is_token(value: str) -> bool:
+    mixed = shapes.is_mixed(value) or shapes.is_random(value)
+    return len(value) >= 8 and mixed and not shapes.is_name(value)
+
+
+def _is_address(value: str) -> bool:
+    return (
+        " " in value
+        and value[0] != "("
+        and "_" not in value
+        and bool(_HOUSE_NUMBER.search(value) and _PLACE_NAME.search(value))
     )
 
 
-def class_by_key(key: str, value: str) -> str | None:
-    """The class of a normalised value, if its key names one and it is not a stand-in."""
-    for sensitivity, fits in _rules(key[-64:]):
-        if fits(value) and not (shapes.is_placeholder(value) or shapes.is_reference(value)):
-            return sensitivity
+def _is_street(value: str) -> bool:
+    return _is_address(value) or (
+        value[0].isupper() and len(value) >= 6 and "street" not in value[:6].lower()
+    )
+
+
+FIELDS = (
+    Field(
+        Cue.PASSWORD.value,
+        "credential",
+        f"{CUES[Cue.PASSWORD]}, {CUES[Cue.PHRASE]}",
+        lambda value: not shapes.is_message(value),
+    ),
+    Field(Cue.KEY.value, "credential", f"{CUES[Cue.KEY]}, secret, credential, credentials, secrets", _is_key),
+    Field(
+        Cue.KEY.value, "credential", f"{CUES[Cue.TOKEN]}, tokens, authorization, cookie, cookies", _is_token
+    ),
+    Field(
+        Cue.CODE.value,
+        "credential",
+        f"{CUES[Cue.CODE]}, door code, gate code, alarm code, safe code, lock code",
+        _is_code,
+    ),
+    Field("financial-field", "pii", "cvv, cvc", lambda value: _is_code(value) and len(value) <= 4),
+    Field(
+        "financial-field",
+        "pii",
+        """iban, card, cards, cardnumber, bank account, account number, account no, account num,
+        accountnumber, routing, sort code, kontonummer, 계좌번호, 口座番号, 卡号""",
+        _is_number(6),
+    ),
+    Field(
+        "identity-field",
+        "pii",
+        """ssn, social security, national id, national insurance, tax id, passport, passport id, id card,
+        driver license, drivers license, driver's license, driver licence, drivers licence, driving licence,
+        driver's licence, mrn, medical record, cpf, dni, aadhaar, паспорт, 身份证号, 护照号""",
+        _is_number(4),
+    ),
+    Field(
+        "identity-field",
+        "pii",
+        """dob, date of birth, birth date, birthdate, dateofbirth, geburtsdatum, fecha de nacimiento,
+        date de naissance, data de nascimento, дата рождения, 생년월일, 生年月日, 出生日期""",
+        _DATE.fullmatch,
+    ),
+    Field(
+        "contact-field",
+        "pii",
+        """phone, phones, phonenumber, telephone, tel, mobile, cell, msisdn, telefon, teléfono, telefone,
+        телефон, 전화번호, 電話番号, 电话, 手机号""",
+        lambda value: _NUMBER.fullmatch(value) and is_phone(value),
+    ),
+    Field(
+        "contact-field",
+        "pii",
+        """address, addresses, addr, addressline, dirección, adresse, anschrift, endereço, indirizzo, adres,
+        адрес, 주소, 住所, 地址""",
+        _is_address,
+    ),
+    Field("contact-field", "pii", "street, street name, streetaddress, straße, strasse, calle", _is_street),
+    Field(
+        "health-field",
+        "pii",
+        "diagnosis, diagnoses, medication, medications, medical condition, medical conditions",
+        bool,
+    ),
+    Field("private-field", "pii", "religion, sexual orientation, ethnicity", bool),
+)
+# `db_pass` is a password and `first_pass` is not.
+_PASS = re.compile(r"(?:^|\b(?:db|smtp|admin|user|wifi|mail|ftp|sql|root|auth) )pass$")
+_NOBODYS_ADDRESS = (
+    f"{PUBLIC_PLACES}, company, business, ip, mac, memory, server, host, web, email, mail, base"
+)
+
+
+@cache
+def _keywords() -> Keywords[str]:
+    lists = [CUES[Cue.HARMLESS], _NOBODYS_ADDRESS, *(field.words for field in FIELDS)]
+    return Keywords({words: words for words in lists})
+
+
+@lru_cache(maxsize=4096)
+def _fields_named(key: str) -> tuple[Field, ...]:
+    view = Normalised(re.sub(r"(?<=[a-z])(?=[A-Z])|[\s_.:/*#-]+", " ", key).strip())
+    if _PASS.search(view.lower):
+        return FIELDS[:1]
+    hits = _keywords().find(view)
+    endings = {words for words, spans in hits.items() if _SUFFIX.fullmatch(view.lower, spans[-1][1])}
+    if CUES[Cue.HARMLESS] in endings:
+        return ()
+    public = _NOBODYS_ADDRESS in hits
+    return tuple(
+        field
+        for field in FIELDS
+        if field.words in endings and not (public and field.fits in (_is_address, _is_street))
+    )
+
+
+def field_for(key: str, value: str) -> Field | None:
+    """What a normalised value is, if its key names something sensitive and it is not a stand-in."""
+    for field in _fields_named(key[-64:]):
+        if value and field.fits(value) and not (shapes.is_placeholder(value) or shapes.is_reference(value)):
+            return field
     return None
+
+
+def find_fields(view: Normalised, words: Sequence[Span]) -> Iterator[tuple[Field, Span]]:
+    """The values that the text's own markup gives away. `words` are where those of `FIELDS` stand."""
+    from memstore.detect.markup import Form, pairs  # its regexes are slow to compile
+
+    for key, span, form in pairs(view.cased, words):
+        value = view.cased[slice(*span)]
+        field = field_for(key, value)
+        if field is None:
+            continue
+        if field.sensitivity == "credential":
+            # After `:` or `=` a variable may stand, which `find_passwords` can tell from a value.
+            found = form is Form.TAGGED or (form is Form.CELL and not shapes.is_remark(value))
+        else:
+            # A field that takes anything needs a record around it: "Diagnosis:" also heads a bug report.
+            found = field.fits not in (bool, _is_street) or form in (Form.TAGGED, Form.QUOTED)
+            found = found or (field.fits is _is_street and _is_address(value))
+        if found:
+            yield field, span

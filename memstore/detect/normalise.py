@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from copy import copy
 
 Span = tuple[int, int]
@@ -24,14 +24,11 @@ _LAST_LATIN = "\u024f"
 class _Table(dict[int, str]):
     """A `str.translate` table that fills itself, up to a size that hostile text cannot push past."""
 
-    def __init__(self, convert: Callable[[str], str]) -> None:
-        self._convert = convert
-
     def __missing__(self, code: int) -> str:
-        converted = self._convert(chr(code))
+        plain = _plain(chr(code))
         if len(self) < 50_000:
-            self[code] = converted
-        return converted
+            self[code] = plain
+        return plain
 
 
 def _plain(char: str) -> str:
@@ -55,8 +52,7 @@ def _without_accent(char: str) -> str:
     return base if base <= _LAST_LATIN else char
 
 
-_TO_PLAIN = _Table(_plain)
-_TO_LOWER = _Table(lambda char: char.lower()[0])
+_TO_PLAIN = _Table()
 
 
 class Normalised:
@@ -74,10 +70,14 @@ class Normalised:
             self.cased, self.lower = text, text.lower()
             return
         self.cased = text.translate(_TO_PLAIN)
-        one_for_one = all(len(_TO_PLAIN[ord(char)]) == 1 for char in set(text))
+        # Characters that expand could make up for those that vanish, but then the text is not in NFKC.
+        one_for_one = len(self.cased) == len(text) and (
+            unicodedata.is_normalized("NFKC", text) or all(len(_TO_PLAIN[ord(c)]) == 1 for c in set(text))
+        )
         if not (one_for_one and unicodedata.is_normalized("NFC", self.cased)):
             self._align(text)
-        self.lower = self.cased.translate(_TO_LOWER)
+        # No İ is left to change the length, and a final sigma must fold like any other.
+        self.lower = self.cased.replace("Σ", "σ").lower()
 
     def _align(self, text: str) -> None:
         chars: list[str] = []

@@ -3,56 +3,85 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
+from enum import Enum, auto
 from itertools import takewhile
 
 from memstore.detect import shapes
 from memstore.detect.keywords import near
+from memstore.detect.markup import CLOSERS, OPENERS, QUOTED
 from memstore.detect.normalise import MASK, Normalised, Span
-from memstore.detect.patterns.secret_words import FILLERS, FUNCTION_WORDS, LINKS, PREDICATES, UNITS, Cue
+from memstore.detect.secret_words import FILLERS, FUNCTION_WORDS, LINKS, QUALIFIERS, UNITS, WEAK_LINKS, Cue
+from memstore.detect.values import is_common_word
+
+
+class Link(Enum):
+    """What joins a cue to the place where its value could be."""
+
+    SETTING = auto()  # password=X
+    LABEL = auto()  # password: X
+    VERB = auto()  # the password is X
+    LOOSE = auto()  # password X
+
 
 _REACH = 100
 _LONGEST_JUDGED = 160  # a longer token is judged by its start
-_FINDERS = (Cue.PHRASE, Cue.PASSWORD, Cue.CODE, Cue.KEY, Cue.LOGIN, Cue.ANY_KEY)
-_FEWEST_DIGITS = {Cue.CODE: 4, Cue.PASSWORD: 4, Cue.PHRASE: 4, Cue.KEY: 8}
+_FINDERS = (Cue.PHRASE, Cue.PASSWORD, Cue.CODE, Cue.KEY, Cue.TOKEN, Cue.LOGIN, Cue.ANY_KEY)
+_FEWEST_DIGITS = {Cue.CODE: 4, Cue.PASSWORD: 4, Cue.PHRASE: 4, Cue.KEY: 6, Cue.TOKEN: 8}
 
-_TOKEN = r"[!-~ß§£€¡¿\x01]"
-_LINK = rf"[\"'`*\])]{{0,2}} ?(?:=>|:=|->|[:=→]|[はがをも는은가를을] ?[、:]?)|(?: -|'s|,? (?:{LINKS})\b:?)"
-_AFTER_LINK = rf"\s{{0,8}}(?:(?:{FILLERS}),? ){{0,3}}"
+# Scripts that put no space after a value end it.
+_UNSPACED = r"\u0e00-\u0e7f\u1100-\u11ff\u2e80-\ud7af"
+_TOKEN = rf"[^\s{_UNSPACED}«»،؛।→]"
+_LINK = (
+    rf"(?:{CLOSERS}(?:: ?[\w?]{{2,12}}(?= = ))?[ \t]{{0,24}}(?P<sign>=>|:=|->|:(?!:|//)|=(?!=)|→){OPENERS}"
+    rf"|{CLOSERS} ?(?:[はがをも는은가를을是]|(?:改|设置?)?[为為成]) ?[、:]?|(?: -(?= )|,? (?:{LINKS})(?!\w):?"
+    rf"|'s(?= \S{{1,64}}(?:$|[.,] ))))"
+    rf"(?P<gap>\s{{0,12}})(?:(?:{FILLERS}),? ){{0,3}}"
+)
 # "password: X", "password is now X"
-_DIRECT = re.compile(rf"(?: ?\([^()\n]{{1,30}}\))?(?:{_LINK}){_AFTER_LINK}")
+_DIRECT = re.compile(rf"(?: \([^()\n]{{1,30}}\)|_?\d)?{_LINK}")
 # "password for the guest wifi is X"
 _QUALIFIED = re.compile(
-    r" (?:for|of|to|on|at|in|del?|du|des|der|fur|vom|zum|zur|pour|para|i|we|she|he|they)\b"
-    rf"(?:[^\n.;:=,\x01]|\.(?! )){{1,60}}?(?:{_LINK}){_AFTER_LINK}"
+    rf"(?: (?:{QUALIFIERS})\b|(?<=[\u0600-\u06ff]) )(?:[^\n.;:=,\x01]|\.(?! )){{1,60}}?{_LINK}"
 )
-# "password X". Only Korean and Japanese need no space.
-_ADJACENT = re.compile(r"(?:[ \t,]{1,3}|(?<=[^\x00-\x7f]))\(?")
-_QUOTED = re.compile(
-    r"""(?:"([^"\n]{1,200})"|'([^'\n]{1,200})'(?!\w)|`([^`\n]{1,200})`"""
-    r"""|[「«『] ?([^」»』\n]{1,200}?) ?[」»』])"""
+# "password X", `setPassword("X")`, `define("PASSWORD", "X")`
+_ADJACENT = re.compile(
+    rf"(?P<call>(?:[\"'], ?|\()(?=[\"']))|(?: d[aeio] [^\n.;:=,]{{1,60}}? e |\*{{0,2}}[ \t,]{{1,3}})"
+    rf"(?:(?:{WEAK_LINKS}) )?|(?<=[{_UNSPACED}])"
 )
-# A value stops where the next setting of a connection string or URL starts.
-_BARE = re.compile(rf"(?:(?![;&,][A-Za-z_ ]{{2,24}}=){_TOKEN}){{1,{_LONGEST_JUDGED}}}")
+_QUOTED = re.compile(rf"(?:[bru@](?=[\"']))?{QUOTED}")
+# A value stops where the next setting of a connection string or URL starts, or a tag, or an escaped line.
+_BARE = re.compile(
+    rf"(?:[{_UNSPACED}]{{1,8}}(?=[!-~]{{4}}))?"
+    rf"(?:(?![;&,][A-Za-z_ ]{{2,24}}\d?=|</|<br|\\n|\\*\"[,}}\]]){_TOKEN}){{1,{_LONGEST_JUDGED}}}"
+)
 _REST_OF_TOKEN = re.compile(f"{_TOKEN}+")
+_REST_OF_LINE = re.compile(r"[\"'`*.]{0,3}[ \t\r]{0,8}(?:\n|$)")
 _NUMBER = re.compile(r"[#*]?\d{1,12}(?:[ -]\d{1,6}){0,7}[#*]?(?![A-Za-z0-9%]|[.,:/-]\w)")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _QUANTITY = re.compile(rf" ?(?:{UNITS})(?![a-z])")
-_CLAUSE = re.compile(r"[^\n,;(]{1,200}?(?=[\n,;(]|[.!?](?: |$)| - |$)")
-_PAIR = re.compile(r"[\w.@\\\x01-]{2,64}(?: / |/|:)(?=\S)")
+_CLAUSE = re.compile(r"[^\n,;(<]{1,200}?(?=[\n,;(<]|[.!?](?: |$)| - |$)")
+_GOES_ON = re.compile(r" (?!(?:and|for|now|if|but|until|on|at)\b)[a-z]")
+_PAIR = re.compile(r"[\w.@\\\x01-]{2,64}(?: / |/|:)(?=[^\s/:]{1,160}+(?!\S))")
+_USER = re.compile(r"\b(?:user(?:name)?|login|as|account):? \S{2,64}(?: and| with|,)?(?: the)? $")
+_DECLARED = re.compile(r"(?:\b(?:va[lr]|let|const|final|string|auto) |\b(?:self|this)\.)\w{0,32}$")
+_INDENTED = re.compile(r"(?:^|\n)(?:\t| {4})[^\n=]* = $")
+_CHANGED = re.compile(r"\b(?:(?:re)?set|chang|updat|switch)[^\n.]*$")
+_ARGUMENT = re.compile(r"[,;][ \t]*(?:\n|$)|\)|, \w+=| [=|?+]| (?:or|if) ")
 _CANDIDATE = re.compile(r"(?<![!#-&(-+\--:<>-_a-~])[!#-&(-+\--:<>-_a-~ß]{4,}+(?:={1,2}(?![!-~]))?")
+_SYNTAX = re.compile(r"[|<>\[\]{}\\]|:.*:|\(\?|^\(|=\w|^[^+]*/[a-z]{3,}[/.]|^[-#]")
+_LONG_NAME = re.compile(r"[\w.(]{16,}")  # OAuth2BearerCredential
 _PRODUCT = re.compile(r"[A-Za-z]+\d{1,3}")  # Safari17
-_NUMBERS_SOMETHING = re.compile(
-    r"\b(?:room|port|unit|flat|suite|ticket|issue|pr|order|model|version|build|rfc|iso|error|line|number"
-    r"|no\.) #?$"
+_WORD_AND_NUMBER = re.compile(r"[a-z]{6,}\d{4}")
+_NAMES_SOMETHING = re.compile(
+    r"(?:\b(?:room|port|unit|flat|suite|ticket|issue|pr|order|model|version|build|rfc|iso|error|line|number"
+    r"|no\.|for|host|server|branch|commit|(?:in|login|on) as)|id|user|name|zip)\W{1,4}$"
 )
 _YEAR = re.compile(r"(?:19[5-9]|20[0-3])\d")
-_SENTENCE_END = re.compile(r"[.?。](?: |$)|\n\n")
+_SENTENCE_END = re.compile(r"[.?](?: |$)|[。\n]")
+_LEADS = re.compile(r"(?<!_)(?:[^\n.]{1,60}\?|[\w ]{1,40}[:*]{0,3}\r?\n(?! +\w))")
 _LINKED = re.compile(
-    rf"(?:[:=はは는은]|\b(?:it's|{LINKS}|now|with|use|using|enter|type|try|con|mit|avec|or|and"
+    rf"(?:[:=はは는은是]|\b(?:it's|{LINKS}|now|with|use|using|enter|type|try|con|mit|avec|or|and"
     rf"|then)) ?[\"'`]?$"
-)
-_INFLECTED = re.compile(
-    r"[a-z-]+(?:ed|ing|ly|[ai]ble|ive|less|ful|ous|ional|ado|ada|ido|ida|iert|lich|ee)|ge[a-z]+(?:t|en)"
 )
 
 
@@ -60,12 +89,12 @@ def find_passwords(view: Normalised, cues: Mapping[Cue, Sequence[Span]]) -> Iter
     """(detector, span, confidence) of each value that the cue words point to."""
     answered: list[Span] = []
     open_cues: dict[Cue, list[Span]] = {}
-    for (start, end), kind in _in_order(cues):
-        if answered and answered[-1][0] <= start < answered[-1][1]:
-            continue  # the word is part of a value
-        value = _assigned(view, kind, end)
+    for cue, kind in _in_order(view, cues):
+        if answered and cue[0] < answered[-1][1]:
+            continue  # the word is part of a value, or a shorter cue for it
+        value = _assigned(view, kind, cue)
         if value is None:
-            open_cues.setdefault(kind, []).append((start, end))
+            open_cues.setdefault(Cue.KEY if kind is Cue.TOKEN else kind, []).append(cue)
             continue
         if value[1] - value[0] >= _LONGEST_JUDGED - 2 and (
             rest := _REST_OF_TOKEN.match(view.cased, value[1])
@@ -73,124 +102,215 @@ def find_passwords(view: Normalised, cues: Mapping[Cue, Sequence[Span]]) -> Iter
             value = _trimmed(view.cased, value[0], rest.end())
         answered.append(value)
         if MASK not in view.cased[slice(*value)]:
-            yield kind.value, value, 0.9
+            yield (Cue.KEY if kind is Cue.TOKEN else kind).value, value, 0.9
     if answered or open_cues:
-        yield from _nearby(view, open_cues, sorted(answered, key=lambda span: span[1]))
+        yield from _nearby(view, open_cues, answered)
 
 
-def _in_order(cues: Mapping[Cue, Sequence[Span]]) -> list[tuple[Span, Cue]]:
+def _in_order(view: Normalised, cues: Mapping[Cue, Sequence[Span]]) -> list[tuple[Span, Cue]]:
     """By their ends, and at one end the most specific kind first."""
     harmless = {end for _, end in cues.get(Cue.HARMLESS, ())}
     found = [(span, kind) for kind in _FINDERS for span in cues.get(kind, ())]
     # "Code" is a door code only beside a door.
     locks = cues.get(Cue.LOCK, ())
     found += [(span, Cue.CODE) for span in cues.get(Cue.ANY_CODE, ()) if near(locks, *span, 30, 40)]
+    # `TOKEN=` is an environment variable, and a token beside an API key is no word of a parser's.
+    keys = cues.get(Cue.KEY, ())
+    found += [
+        ((start, end), Cue.KEY)
+        for start, end in cues.get(Cue.TOKEN, ())
+        if view.cased[start : end + 1] in ("TOKEN=", "SECRET=") or near(keys, start, end, 60, 60)
+    ]
     return sorted((cue for cue in found if cue[0][1] not in harmless), key=lambda cue: cue[0][1])
 
 
-def _assigned(view: Normalised, kind: Cue, cue_end: int) -> Span | None:
+def _assigned(view: Normalised, kind: Cue, cue: Span) -> Span | None:
     """The value that the cue is said to be."""
-    for link in (_DIRECT, _QUALIFIED, _ADJACENT):
-        match = link.match(view.lower, cue_end)
-        if match and (value := _value_at(view, kind, match.end(), "" if link is _ADJACENT else match[0])):
+    for regex in (_DIRECT, _QUALIFIED):
+        if not (match := regex.match(view.lower, cue[1])):
+            continue
+        link = Link.SETTING if "=" in (match["sign"] or "") else Link.LABEL if match["sign"] else Link.VERB
+        if "\n" in match["gap"]:  # the next line is more often another key, or a command, than the value
+            value = _value_at(view, kind, cue, match.end(), Link.LOOSE)
+            if value and _stands_alone(view.cased, value):
+                return value
+        elif value := _value_at(view, kind, cue, match.end(), link):
             return value
-    return None
+    match = _ADJACENT.match(view.lower, cue[1])
+    value = _value_at(view, kind, cue, match.end(), Link.LOOSE) if match else None
+    return None if match and match["call"] and value and not _is_mixed(view, value) else value
 
 
-def _value_at(view: Normalised, kind: Cue, start: int, link: str) -> Span | None:
-    """`link` is what joins the cue to this place, such as ` is ` or `=`; empty if there is only a space."""
+def _is_mixed(view: Normalised, span: Span) -> bool:
+    token = view.cased[slice(*span)]
+    return " " not in token and (shapes.is_mixed(token) or shapes.is_scrambled(token) or token.isdigit())
+
+
+def _stands_alone(text: str, span: Span) -> bool:
+    token = text[slice(*span)]
+    return bool(_REST_OF_LINE.match(text, span[1])) and any(map(str.isdigit, token)) and " " not in token
+
+
+def _value_at(view: Normalised, kind: Cue, cue: Span, start: int, link: Link) -> Span | None:
     text = view.cased
-    user = _PAIR.match(text, start) if kind is Cue.LOGIN and link else None
-    if user and not text.startswith("//", user.end()):
-        return _value_at(view, Cue.PASSWORD if " / " in user[0] else Cue.KEY, user.end(), ":")
+    user = _PAIR.match(text, start) if kind is Cue.LOGIN and link is not Link.LOOSE else None
+    if user:
+        return _value_at(view, Cue.PASSWORD if " / " in user[0] else Cue.TOKEN, cue, user.end(), Link.LABEL)
     if quoted := _QUOTED.match(text, start):
         span = quoted.span(quoted.lastindex or 0)
     elif bare := _BARE.match(text, start):
+        if bare[0].endswith(",") and shapes.is_reference(bare[0]):  # a call with more arguments
+            return None
         span = _trimmed(text, *bare.span())
     else:
         return None
     token = text[slice(*span)]
     if token.startswith(MASK):
         return span
-    if not token or shapes.is_placeholder(token) or shapes.is_reference(token):
+    if not token or shapes.is_placeholder(token) or shapes.is_reference(token) or shapes.is_message(token):
         # "The password is password" gives one away; `password=password` is a line of code.
-        said = kind is Cue.PASSWORD and link == " is " and token.lower() in ("password", "secret")
-        return span if said and _ends_clause(text, span[1]) else None
-    number = _NUMBER.match(text, span[0])
-    if number and not (quoted and number.end() < span[1]):
-        least = 3 if kind is Cue.CODE and link else _FEWEST_DIGITS.get(kind)
-        return number.span() if least and _is_code(view, number, least) else None
-    if kind not in (Cue.PASSWORD, Cue.PHRASE):
-        return span if _fits(kind, token, link, _ends_clause(text, span[1])) else None
-    if kind is Cue.PHRASE and link and not quoted and (phrase := _words(view, start, whole_clause=True)):
-        return phrase
-    literal = (quoted and (link or text[start] != "`")) or (_is_setting(link) and "_" not in token)
-    if shapes.is_mixed(token) or (literal and len(token) >= 3):
-        return span
-    return _words(view, span[0], whole_clause=False) if link else None
-
-
-def _fits(kind: Cue, token: str, link: str, ends_clause: bool) -> bool:
-    """Whether a token is a value for a cue that is weaker than "password"."""
-    if not link:
+        said = kind is Cue.PASSWORD and link is Link.VERB and token.lower() in ("password", "secret")
         return (
-            shapes.is_random(token) if kind is Cue.KEY else kind is Cue.CODE and shapes.is_passwordlike(token)
+            span if said and view.lower.endswith(" is ", 0, start) and _ends_clause(text, span[1]) else None
         )
+    number = _NUMBER.match(text, span[0])
+    if number and (number.end() >= span[1] or not (quoted or shapes.is_mixed(token))):
+        least = 3 if kind is Cue.CODE and link is not Link.LOOSE else _FEWEST_DIGITS.get(kind)
+        return number.span() if least and _is_code(view, number, least) else None
+    # Backticks mark a name or a command as often as a value.
+    literal = bool(quoted) and text[start] != "`"
+    if quoted and not literal and " " in token and kind is not Cue.PHRASE:
+        return None
+    if not literal and link in (Link.SETTING, Link.LABEL) and _is_variable(view, cue, span, link):
+        return None
+    if kind in (Cue.PASSWORD, Cue.PHRASE):
+        return _password(
+            view, kind, cue, span, link, quoted=literal or bool(quoted and link is not Link.LOOSE)
+        )
+    return span if _fits(kind, token, link, _ends_clause(text, span[1]), quoted=literal) else None
+
+
+def _is_variable(view: Normalised, cue: Span, span: Span, link: Link) -> bool:
+    """Whether an unquoted word after `=` or `:` is code, where a value would be in quotes."""
+    token = view.cased[slice(*span)]
+    if not token.isidentifier():
+        return False
+    if _DECLARED.search(view.lower, max(cue[0] - 40, 0), cue[0]):
+        return not shapes.is_random(token)
+    if any(map(str.isdigit, token)):
+        return False
+    if shapes.names_secret(token) and (token[0].islower() or "_" in token):
+        return True
+    words = shapes.is_name(token) or is_common_word(token)
+    in_call = link is Link.SETTING and view.cased.startswith(",", span[1])
+    in_block = _INDENTED.search(view.cased[max(span[0] - 80, 0) : span[0]])
+    return words and bool(in_call or in_block or "_" in token or _ARGUMENT.match(view.cased, span[1]))
+
+
+def _password(view: Normalised, kind: Cue, cue: Span, span: Span, link: Link, *, quoted: bool) -> Span | None:
+    """Anything at all, unless it reads as a remark."""
+    token = view.cased[slice(*span)]
+    if (
+        kind is Cue.PHRASE
+        and link is not Link.LOOSE
+        and not quoted
+        and (phrase := _words(view, span[0], kind))
+    ):
+        return phrase
+    if quoted and link is Link.LOOSE and (is_common_word(token) or shapes.is_name(token)):
+        quoted = view.lower.endswith(("with ", "using ", "and ", "the "), 0, cue[0])
+    if len(token) < (6 if link is Link.LOOSE and not quoted else 3):
+        return None
+    if quoted or link is Link.SETTING or shapes.is_mixed(token) or shapes.is_scrambled(token):
+        return span
+    if link is Link.LOOSE:  # "log in as ana with password sunflower"
+        follows_user = _USER.search(view.lower, max(cue[0] - 90, 0), cue[0]) and token.isalnum()
+        found = follows_user and not (shapes.is_remark(token) or is_common_word(token))
+        return span if found else None
+    if not token.isascii():  # there is no list of remarks for other scripts
+        return (
+            span
+            if link is Link.LABEL and len(token) >= 6 and _REST_OF_LINE.match(view.cased, span[1])
+            else None
+        )
+    if is_common_word(token):
+        described = link is Link.LABEL and not _ends_clause(view.lower, span[1])
+        purpose = view.lower.endswith(" to ", 0, span[0])  # "a password to connect"
+        if described or (purpose and not _CHANGED.search(view.lower, max(cue[0] - 40, 0), span[0])):
+            return None
+    return _words(view, span[0], Cue.PASSWORD)
+
+
+def _fits(kind: Cue, token: str, link: Link, ends_clause: bool, *, quoted: bool) -> bool:
+    """Whether a token is a value for a cue that is weaker than "password"."""
     if kind is Cue.ANY_KEY:
-        return shapes.is_random(token)
+        return link is not Link.LOOSE and shapes.is_random(token) and not shapes.is_name(token)
     if kind is Cue.CODE:
+        if link is Link.LOOSE:
+            return shapes.is_passwordlike(token) and not _SYNTAX.search(token)
         return shapes.is_mixed(token) or (
             len(token) >= 4 and token.isalnum() and len(shapes.digits(token)) >= 2
         )
+    if " " in token or (shapes.names_secret(token) and not (kind is Cue.KEY and shapes.is_mixed(token))):
+        return False
+    if kind is Cue.KEY and (quoted or link is Link.SETTING) and len(token) >= 6:
+        return not is_common_word(token) and (quoted or not shapes.is_name(token) or shapes.is_mixed(token))
+    if kind is Cue.KEY and shapes.is_mixed(token) and not (link is Link.LOOSE and shapes.is_name(token)):
+        return True
+    if shapes.is_name(token) and not shapes.is_chain(token):
+        return False
+    if link is Link.LOOSE:
+        mixed = len(token) >= 6 and shapes.is_mixed(token) and len(shapes.digits(token)) >= 3
+        return kind is not Cue.LOGIN and (shapes.is_random(token) or (mixed and (quoted or token.isalnum())))
     if len(token) >= 8 and shapes.is_mixed(token):
-        return kind is Cue.KEY or ends_clause
-    if kind is Cue.LOGIN or not token.replace("-", "").isalpha():
+        return kind is not Cue.LOGIN or ends_clause
+    if kind is Cue.LOGIN or not token.replace("-", "").isalpha() or not token.isascii():
         return False
     # Letters alone must be longer than a word that could describe a key.
-    long = len(token) >= (12 if _is_setting(link) else 15) and token.count("-") != 1
-    return long and ends_clause and not _INFLECTED.fullmatch(token)
-
-
-def _is_setting(link: str) -> bool:
-    return link.strip("\"' ") == "="
+    long = len(token) >= (12 if link is Link.SETTING else 15) and token.count("-") != 1
+    return (long or shapes.is_scrambled(token)) and ends_clause and not shapes.is_inflected(token)
 
 
 def _is_code(view: Normalised, number: re.Match[str], fewest_digits: int) -> bool:
-    if _QUANTITY.match(view.lower, number.end()) or _ISO_DATE.fullmatch(number[0]):
+    if _QUANTITY.match(view.lower, number.end()) or _ISO_DATE.match(number[0]):
         return False
     return len(shapes.digits(number[0])) >= fewest_digits
 
 
-def _words(view: Normalised, start: int, *, whole_clause: bool) -> Span | None:
+def _words(view: Normalised, start: int, kind: Cue) -> Span | None:
     """A secret made of plain words, unless they read as a remark: "the password is too short"."""
     clause = _CLAUSE.match(view.lower, start)
     if not clause:
         return None
     words = list(takewhile(lambda word: word[0] not in FUNCTION_WORDS, re.finditer(r"\S+", clause[0])))
-    first = words[0][0] if words else ""
-    if len(first) < 3 or not first.isascii() or first in PREDICATES:
+    first = words[0][0].strip("\"')") if words else ""
+    if len(first) < 3 or not first.isascii() or shapes.is_message(clause[0][: words[-1].end()]):
         return None
     goes_on = words[-1].end() < len(clause[0].rstrip())
-    if _INFLECTED.fullmatch(first) and len(first) < 16 and (goes_on or len(words) < 4):
+    if shapes.is_remark(first) and (goes_on or len(words) < 4 or not shapes.is_inflected(first)):
         return None
-    if goes_on and len(words) == 2 and not whole_clause and clause[0].replace(" ", "").isalpha():
-        return None
-    end = clause.end() if whole_clause and len(words) > 1 else start + words[-1].end()
+    if goes_on and kind is Cue.PASSWORD:
+        said = [word[0] for word in words]
+        if len(said) == 2 and clause[0].replace(" ", "").isalpha():
+            return None
+        if all(map(is_common_word, said)) and not _ends_clause(view.lower, start + words[-1].end()):
+            return None
+    end = clause.end() if kind is Cue.PHRASE and len(words) > 1 else start + words[-1].end()
     return _trimmed(view.cased, start, end)
 
 
 def _ends_clause(text: str, end: int) -> bool:
-    return not re.match(r" (?!and|for|now|if|but|until)[a-z]", text[end : end + 8])
+    return not _GOES_ON.match(text, end)
 
 
 def _trimmed(text: str, start: int, end: int) -> Span:
     """Less the punctuation around it. A final `!` or `#` is kept, since passwords often end so."""
     token = text[start:end]
-    if token[:2] == "**" == token.rstrip(".,")[-2:]:
-        return _trimmed(text, start + 2, start + len(token.rstrip(".,*")))
-    closers = "".join(
-        close for opener, close in ("()", "[]", "{}") if opener not in token[1:] and token[:1] != opener
-    )
+    for opener, closer in (("**", "**"), ("(", ")")):
+        inner = token.rstrip(".,;:").removeprefix(opener).removesuffix(closer)
+        if len(inner) == len(token.rstrip(".,;:")) - 2 * len(opener) and inner and opener not in inner:
+            start, token = start + len(opener), inner
+    closers = "".join(close for opener, close in ("()", "[]", "{}") if opener not in token)
     end = start + len(token.rstrip(".,;:?\"'` " + closers))
     return min(start + len(token) - len(token.lstrip("\"'`")), end), end
 
@@ -200,23 +320,36 @@ def _nearby(
 ) -> Iterator[tuple[str, Span, float]]:
     """Tokens that look like secrets, near a cue that has no value yet or near another secret."""
     text = view.cased
-    stops = [match.span() for match in _SENTENCE_END.finditer(text)]
+    stops: list[Span] = []
+    leading = {
+        kind: [cue for cue in open_cues.get(kind, ()) if _LEADS.match(text, cue[0])]
+        for kind in (Cue.PASSWORD, Cue.CODE)
+    }
     for start, end in _candidates(text):
+        if near(answered, start + 1, end - 1, 0, 0):
+            continue
+        stops = stops or [(0, 0), *(match.span() for match in _SENTENCE_END.finditer(text))]
         before, after = _room(stops, start, end)
         linked = bool(_LINKED.search(view.lower, max(start - 14, 0), start))
         kinds = {kind for kind, spans in open_cues.items() if near(spans, start, end, before, min(after, 60))}
-        if linked and before < 20:  # "The password changed. It is now X."
-            earlier = open_cues.keys() & {Cue.PASSWORD, Cue.CODE}
-            kinds |= {kind for kind in earlier if near(open_cues[kind], start, start, 80, 0)}
+        # "The password changed. It is now X.", or the answer to a question, or an item of a list.
+        # After another label, only if the cue is a heading or a question.
+        labelled = text[max(start - 3, 0) : start].rstrip(" \"'").endswith((":", "="))
+        if before < 20 and (linked or (before < 5 and after < 2)):
+            earlier = leading if labelled else open_cues
+            kinds |= {kind for kind in leading if near(earlier.get(kind, ()), start, start, 80, 0)}
         beside_secret = near(answered, start, end, before, after)
         if not (kinds or beside_secret):
             continue
-        linked = linked or (beside_secret and text.endswith(", ", 0, start))
         token = text[start:end]
-        if number := _NUMBER.match(text, start):
+        named = _NAMES_SOMETHING.search(view.lower, max(start - 14, 0), start)
+        holds_cue = any(near(spans, start + 1, end - 1, 0, 0) for spans in open_cues.values())
+        if named or _SYNTAX.search(token) or (holds_cue and _LONG_NAME.fullmatch(token)):
+            continue
+        linked = linked or (beside_secret and text.endswith(", ", 0, start))
+        if (number := _NUMBER.match(text, start)) and not shapes.is_mixed(token):
             wanted = Cue.CODE in kinds or (linked and (beside_secret or Cue.PASSWORD in kinds))
-            named = _NUMBERS_SOMETHING.search(view.lower, max(start - 10, 0), start)
-            if wanted and not (named or _YEAR.fullmatch(token)) and _is_code(view, number, 4):
+            if wanted and not _YEAR.fullmatch(token) and _is_code(view, number, 4):
                 yield Cue.CODE.value, number.span(), 0.7
         elif _is_secret(token, kinds, linked) or (beside_secret and _is_companion(token, linked)):
             yield (Cue.KEY if Cue.KEY in kinds else Cue.PASSWORD).value, (start, end), 0.75
@@ -225,7 +358,7 @@ def _nearby(
 def _candidates(text: str) -> Iterator[Span]:
     """The tokens that are more than plain words."""
     for match in _CANDIDATE.finditer(text):
-        if not match[0].isalpha():
+        if not match[0].rstrip(".:?").isalpha():
             start, end = _trimmed(text, match.start() + match[0].startswith("("), match.end())
             if text.startswith("=", end):  # the name of a setting is no part of a value
                 end = max(start, text.rfind("&", start, end))
@@ -243,24 +376,27 @@ def _is_secret(token: str, kinds: set[Cue], linked: bool) -> bool:
     if shapes.is_random(token):
         return kinds != {Cue.ANY_KEY}
     if kinds & {Cue.PASSWORD, Cue.PHRASE}:
-        return shapes.is_passwordlike(token) or (linked and shapes.is_mixed(token))
+        return _is_companion(token, linked)
     if Cue.CODE in kinds and linked and token.isupper():
+        return shapes.is_mixed(token)
+    if Cue.LOGIN in kinds and linked and _WORD_AND_NUMBER.fullmatch(token):
         return shapes.is_mixed(token)
     return (
         kinds != {Cue.ANY_KEY}
         and (linked or (Cue.LOGIN in kinds and not _PRODUCT.fullmatch(token)))
-        and shapes.is_passwordlike(token)
+        and _is_companion(token, linked=False)
     )
 
 
 def _is_companion(token: str, linked: bool) -> bool:
     """Whether it could be a second secret in a sentence that holds one: an old password, or the next code."""
-    return shapes.is_passwordlike(token) or (linked and shapes.is_mixed(token))
+    # With no digit, a symbol is more often syntax: `user@host`.
+    could_be = any(map(str.isdigit, token)) or "!" in token
+    return could_be and (shapes.is_passwordlike(token) or (linked and shapes.is_mixed(token)))
 
 
 def _room(stops: Sequence[Span], start: int, end: int) -> tuple[int, int]:
     """How far the token's sentence runs before and after it, up to the reach of a cue."""
-    index = bisect_left(stops, (start, start))
-    before = start - stops[index - 1][1] if index else start
+    index = bisect_left(stops, (start, start + 1))
     after = stops[index][0] - end if index < len(stops) else _REACH
-    return min(before, _REACH), min(after, _REACH)
+    return min(start - stops[index - 1][1], _REACH), min(after, _REACH)

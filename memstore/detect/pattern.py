@@ -11,14 +11,17 @@ from memstore.detect.finding import Extent
 from memstore.detect.keywords import near
 from memstore.detect.normalise import Normalised, Span
 
-# In `Pattern.keywords`: run on any text with seven or more digits close together.
-LONG_NUMBER = "<long number>"
+# In `Pattern.keywords`, these stand for a shape in place of words. They are sought only in text with a digit.
+LONG_NUMBER = r"\d(?:[ ()./-]{0,3}\d){6}"
+POSTCODE = r"\d(?:\d{3}(?:-\d{3}| ?[A-Z]{2})? [A-Z]|[A-Z]{2}\b|[A-Z]\d\b|\d{4}(?<=[A-Z]{2} \d{5}))"
+INNER_SYMBOL = r"[!@#$%^&*](?<=\S.)\w"
+SHAPES = (LONG_NUMBER, POSTCODE, INNER_SYMBOL)
 
 _CUED = 0.85
 _CUED_AND_CHECKED = 0.99
-_REACH_AFTER = 24
 _VETO_REACH = 28
 _JUST_BEFORE = 12
+_CONTEXT = 80
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,10 +52,12 @@ class Pattern:
     needs_digit: bool = True  # and, as a rule, a digit
     cues: str = ""
     reach: int = 48  # how far before the value a cue may end
+    reach_after: int = 24
     unless: str = ""
     nearest_wins: bool = False  # an `unless` word just before the value beats an earlier cue
     alone: float = 0.0
     accept: Callable[[str], object] | None = None  # must hold, cue or no cue
+    is_example: Callable[[str, str], object] | None = None  # of the text before the value, and the value
     checksum: Callable[[str], bool] | None = None
     # Examples. ⟦⟧ enclose the value, and <a20> stands for 20 random characters (see tests/detect/samples.py).
     hits: tuple[str, ...]
@@ -69,7 +74,7 @@ class Pattern:
         """Each value in the text, with its confidence."""
         for match in self._compiled.finditer(view.cased if self.cased else view.lower):
             start, end = value_span(match)
-            cued = near(cues, start, end, self.reach, _REACH_AFTER)
+            cued = near(cues, start, end, self.reach, self.reach_after)
             if not cued and (not self.alone or _last_end(vetoes, start) >= start - _VETO_REACH):
                 continue
             if self.nearest_wins and _last_end(vetoes, start) >= max(
@@ -78,6 +83,8 @@ class Pattern:
                 continue
             value = view.cased[start:end]
             if self.accept and not self.accept(value):
+                continue
+            if self.is_example and self.is_example(view.lower[max(start - _CONTEXT, 0) : start], value):
                 continue
             checked = self.checksum(value) if self.checksum else None
             if cued:

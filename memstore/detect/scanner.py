@@ -12,7 +12,7 @@ from memstore.classes import MARKER
 from memstore.detect.finding import Detector, Extent, Finding
 from memstore.detect.keywords import near
 from memstore.detect.locate import Located, locate, without_overlaps
-from memstore.detect.metadata import class_by_key
+from memstore.detect.metadata import field_for
 from memstore.detect.normalise import MASK, Normalised, Span
 from memstore.detect.passages import Passages
 from memstore.detect.pattern import CustomPattern, value_span
@@ -173,11 +173,12 @@ def _is_one_token(text: str) -> bool:
 
 def _by_key(key: str, view: Normalised) -> list[Located]:
     value = view.cased.strip()
-    sensitivity = class_by_key(key, value) if value else None
-    if sensitivity is None:
+    field = field_for(key, value)
+    if field is None:
         return []
     start = view.cased.index(value)
-    return [Located((start, start + len(value)), "metadata-key", sensitivity, 0.9)]
+    detector = "metadata-key" if field.sensitivity == "credential" else field.detector
+    return [Located((start, start + len(value)), detector, field.sensitivity, 0.9)]
 
 
 def _compile(pattern: CustomPattern) -> re.Pattern[str]:

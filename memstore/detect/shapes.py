@@ -2,13 +2,16 @@
 
 import re
 
-from memstore.detect.normalise import MASK
+from memstore.detect.keywords import listed
+from memstore.detect.normalise import MASK, fold
+from memstore.detect.secret_words import CUES, FUNCTION_WORDS, PREDICATES, Cue
+from memstore.detect.values import is_common_word
 
 _PLACEHOLDER = re.compile(
     r"""
-      [<{\[(%] .* [>}\])%] | < [a-z_-]+ | \$ [{(] .* | \{\{ .*
+      [<{\[(%]+ [^\d!@#^&]* \d{0,2} [>}\])%]+ s? | < [a-z_-]+ | [$\#] [{(] .* | \{ [{%@] .* | <[%?] .*
     | \$ (?-i: [A-Z_][A-Z0-9_]* | [a-z_]+ ) | %s | \$\d
-    | [\W_]* | [a-z_-]{0,12} (?: x{4,} | \*{3,} | \.{3} ) [x*._-]* \w{0,4}
+    | .* \.{3} | [\W_]* | [a-z_-]{0,12} (?: x{4,} | \*{3,} | \.{3} ) [x*._-]* \w{0,4}
     | (?: [a-z]+ [_-] ){0,3} (?: your | insert | replace | placeholder | redacted | example | dummy )
       (?: [_-]? [a-z]+ )?+ (?: [_-] [a-z]+ ){0,5}
     | (?: [a-z]+ [_-] ){1,4} here
@@ -20,20 +23,26 @@ _PLACEHOLDER = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+FILE_TYPES = (
+    "py|[cm]?[jt]sx?|jsonl?|ya?ml|toml|md|txt|pem|env|go|rs|rb|java|kt|swift|php|cpp|sh|conf|ini|xml|html|css"
+    "|sql|log|lock|kdbx|pdf|csv|xlsx|png|jpe?g|svg|gif|webp|vue|class|zip|service"
+)
 _REFERENCE = re.compile(
     r"""
-      @? [A-Za-z_][\w.]* [(\[] (?: ["'A-Za-z_)] .* )?                        # a call or an index
-    | [a-z_]+ (?: \. [A-Za-z_]+ )+ (?: :\d+ )?                                # an attribute, host or file
-    | @ [A-Za-z]+ | [\w-]+ / [\w./-]+ @ v? \d [\d.]*                          # a decorator or a package
+      (?! [^"']+ [!@#$%^] ) [@&*!]? [A-Za-z_][\w.:]* [(\[<]  # a call or an index
+      (?: [\w.:*&+-]* (?: ["'(\[,=] .* | [)\]>]+ (?: [.(\[,;] .* )? ) )?
+    | [a-z_]+ \) [.:,)] .* | \( [a-z_]+ :? | \(? \d+ - [a-z]+  # the rest of an expression
+    | \[ [^]]* [\\-] [^]]* \] .*  # a regular expression
+    | [&*]? [a-z_]+ \d? (?: (?: [?!]?\. | -> | :: ) [A-Za-z_]+ )+ (?: :\d+ )? !?  # an attribute, host or file
+    | [A-Z][A-Za-z]+ (?: \. [A-Z_]{3,} | (?: :: \w+ )+ ) | & \[? [A-Za-z]+ \]?  # a constant or a type
+    | @ [A-Za-z]+ | [\w-]+ / [\w./-]+ @ [\w.]+                                 # a decorator or a package
     | [A-Z]+ \d? (?: _ [A-Z][A-Z0-9]* )+                                      # an environment variable
     | [a-z][a-z0-9+]* :// .* | arn: .* | --? [a-z-]+
-    | (?: ~ | \.{1,2} )? / [\w.-]+ (?: / [\w.-]* )+ | [A-Z]:\\ .*
+    | (?: ~ | \.{1,2} | @ | / [\w.-]+ ) (?: / [\w.-]* )+ | / [a-z]+ | [A-Z]:\\ .*
     | @? [a-z_.-]+ (?: / [a-z_.-][a-z0-9_.-]* )+ /?
-    | [\w./-]+ \. (?: py | [jt]sx? | json | ya?ml | toml | md | txt | pem | env | go | rs | java | sh | conf
-                    | ini | com | org | net | io | dev | internal | local | kdbx | pdf | csv | xlsx )
-      (?: [:/] .* )?
+    | [\w./-]+ \. (?: FILE_TYPES | com | org | net | io | dev | internal | local ) (?: [:/] .* )?
     | [\w.+-]+ @ [\w-]+ (?: \. [A-Za-z]{2,} )+
-    """,
+    """.replace("FILE_TYPES", FILE_TYPES),
     re.VERBOSE,
 )
 # Algorithms, standards, products, versions, quantities, dates and tickets mix letters and digits too.
@@ -45,8 +54,10 @@ _TECHNICAL = re.compile(
             | java | php | win | windows | ubuntu | ios | log | auth | k | i | a | e | ec | s | route
             | office | m | gpt | gpio | uuid | v | q | fy | saml | bip | p | boto | es | h | jinja
             | psycopg | sqlite | urllib | erc | web | vue | neo | cloud | html | css | utc | gmt )
-          [-_/ #.]? v? \d [\d.]{0,5} (?: id | [a-z] | [kr]1 )? [-_/+]? ){1,4} (?: [-_/] [a-z]+ ){0,3}
+          [-_/ #.+]? v? \d [\d.]{0,5} (?: id | [a-z] | [kr]1 )? [-_/+]? ){1,4} (?: [-_/] [a-z]+ ){0,3}
     | (?-i: [A-Z]{2,5} \d{1,4} (?: [A-Z][a-z]{3,} )+ )
+    | [a-z][\w.]* (?: - [\w.]+ )* - (?: \d+ x )? [\d.]+ [bmk] (?: - [\w.]+ )*  # a model's size
+    | [a-z]+ [\d.]* (?: - [a-z]+ )* -? \d+ \. \d+ (?: - \w+ )+ | [0-9a-f]{2} (?: : [0-9a-f]{2} ){5,}
     | 1password .* | [23]fa .* | \d+ (?: st | nd | rd | th ) (?: - [a-z]+ )?
     | [~<>+]? \d [\d.,:+-]* (?: - [a-z-]+ | [kmgt]i?b | [kmg]hz | ms | [smhdkx] | am | pm | px | bits?
                             | bytes? | chars? | characters | mins? | minutes? | secs? | seconds | hours?
@@ -62,12 +73,19 @@ _UUID_OR_HASH = re.compile(
 )
 _SYMBOL = re.compile(r"[!@#$%^&*+?~].*[A-Za-z0-9]|\d.*[!@#$%^&*]")
 _CHAIN = re.compile(r"(?!.*\b(?:the|and|for|with|not|non)\b)[a-z]{3,12}(?:-[a-z]{3,12}){3,11}")
+_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_NAME = re.compile(r"[A-Za-z_.-]+(?:\d{1,2}[A-Za-z_.-]*)?")
+_SECRET_NOUN = re.compile(r"pass(?:word|wd|phrase)?s?|pwd?|secrets?|tokens?|keys?|auth|cred(?:ential)?s?")
+_INFLECTED = re.compile(
+    r"[a-z-]+(?:ed|ing|ly|[ai]ble|ive|less|ful|ous|ional|ado|ada|ido|ida|iert|lich|ee)|ge[a-z]+(?:t|en)"
+)
+_CUE_WORDS = {word.strip("*").replace(" ", "") for word in listed(fold(CUES[Cue.PASSWORD]))}
 _LONGEST = 200  # the regexes above see no more of a token than this
 
 
 def is_placeholder(token: str) -> bool:
     """Whether it stands where a value would: `<your-key>`, `$TOKEN`, `xxxx`, `null`."""
-    return MASK in token or bool(_PLACEHOLDER.fullmatch(token[:_LONGEST]))
+    return MASK in token or token.lower() in _CUE_WORDS or bool(_PLACEHOLDER.fullmatch(token[:_LONGEST]))
 
 
 def is_reference(token: str) -> bool:
@@ -77,6 +95,39 @@ def is_reference(token: str) -> bool:
 
 def is_identifier(token: str) -> bool:
     return bool(_UUID_OR_HASH.fullmatch(token))
+
+
+def is_name(token: str) -> bool:
+    """Whether it is everyday words joined as programmers join them: `nextPageToken`, `redis-auth-v2`."""
+    parts = _parts(token)
+    unknown = sum(len(part) >= 3 and not is_common_word(part) for part in parts)
+    return len(parts) > 1 and 3 * unknown <= len(parts) and max(map(len, parts)) > 3
+
+
+def names_secret(token: str) -> bool:
+    """Whether it is the name of a secret: `newPassword`, `billing-api-key`."""
+    parts = _parts(token)
+    return len(parts) > 1 and any(map(_SECRET_NOUN.fullmatch, parts))
+
+
+def _parts(token: str) -> list[str]:
+    return [part.lower() for part in _PART.findall(token)] if _NAME.fullmatch(token[:_LONGEST]) else []
+
+
+def is_message(text: str) -> bool:
+    """Whether it is words about a secret: "Enter your password"."""
+    words = text[:_LONGEST].lower().split()
+    return len(words) > 1 and any(_SECRET_NOUN.fullmatch(word.strip(".,:!?()")) for word in words)
+
+
+def is_remark(text: str) -> bool:
+    """Whether it says something about a secret, where one could stand: "rotated", "too short"."""
+    word = text.lower()
+    return " " in word or word in FUNCTION_WORDS or word in PREDICATES or is_inflected(word)
+
+
+def is_inflected(word: str) -> bool:
+    return len(word) < 16 and bool(_INFLECTED.fullmatch(word))
 
 
 def digits(text: str) -> str:
@@ -97,6 +148,13 @@ def is_passwordlike(token: str) -> bool:
     """Whether it is mixed in a way that host names, user names and model numbers seldom are."""
     both_cases = not (token.islower() or token.isupper())
     return len(token) >= 7 and (both_cases or bool(_SYMBOL.search(token[:_LONGEST]))) and is_mixed(token)
+
+
+def is_scrambled(token: str) -> bool:
+    """Whether its letters change case more often than words joined together do: `xKqPzRtw`."""
+    parts = _PART.findall(token) if token.isalpha() and token.isascii() and len(token) <= _LONGEST else []
+    short = sum(len(part) <= 2 for part in parts)
+    return len(token) >= 8 and len(parts) >= 4 and 2 * short >= len(parts) and not is_name(token)
 
 
 def is_chain(token: str) -> bool:

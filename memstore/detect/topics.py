@@ -10,7 +10,7 @@ from memstore.detect.features import concept_keywords
 from memstore.detect.keywords import Keywords, listed, near
 from memstore.detect.normalise import Normalised, Span, fold
 from memstore.detect.patterns.addresses import STREET_WORDS
-from memstore.detect.patterns.secret_words import FUNCTION_WORDS
+from memstore.detect.secret_words import FUNCTION_WORDS
 
 # Digits and symbols stay attached, so that the `garage` of the password `Garage#77` is not a word.
 _CHUNK = re.compile(r"[A-Za-z0-9ß!#$%^&*+~@_-]+")

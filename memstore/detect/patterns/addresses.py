@@ -4,14 +4,15 @@ import re
 from functools import partial
 
 from memstore.detect.keywords import listed
-from memstore.detect.pattern import Pattern
+from memstore.detect.pattern import POSTCODE, Pattern
+from memstore.detect.patterns.parts import IN_EXAMPLE
 
 _HOME = """
     home, lives, live, living, lived, resides, residence, residing, my address, his address, her address,
     their address, user's address, house, apartment, flat, vive, vivo, domicilio, casa, wohn*,
     privatadresse, habite, domicile, 집, 자택, 거주, 살고, 自宅, 住ん, 在住
 """
-_PUBLIC = """
+PUBLIC_PLACES = """
     office*, hq, headquarters, headquartered, warehouse, store, shop, restaurant, cafe, bakery, bar, pub,
     hotel, museum, library, gallery, theat*, cinema, venue, station, gym, studio, branch, campus, centre,
     center, hall, factory, depot, embassy, plant, clinic, rathaus, market, meet*, conference, workshop,
@@ -19,16 +20,37 @@ _PUBLIC = """
     본사, 매장, 식당, 카페, オフィス, 本社, 店, 会場
 """
 
-_address = partial(Pattern, sensitivity="pii", cased=True, cues=_HOME, unless=_PUBLIC, alone=0.7)
+_address = partial(
+    Pattern,
+    sensitivity="pii",
+    cased=True,
+    cues=_HOME,
+    unless=PUBLIC_PLACES,
+    alone=0.7,
+    is_example=lambda before, value: value.startswith(("123 ", "1234 ")) and IN_EXAMPLE.search(before),
+)
 
 STREET_WORDS = """
     street, st, avenue, ave, road, rd, lane, ln, drive, dr, boulevard, blvd, court, ct, place, pl, terrace,
     way, close, crescent, circle, square, parkway, pkwy, highway, hwy, trail, row, gardens, grove, mews,
     walk, hill, alley, parade, quay, rise, yard, ridge, heights, plaza, wharf
 """
+# The US Postal Service's other street types. They end many titles too, so they need more evidence.
+_RARER_STREET_WORDS = """
+    broadway, bend, branch, bridge, brook, burg, bypass, camp, canyon, cape, causeway, center, cliff, club,
+    common, corner, course, cove, creek, crest, crossing, crossroad, curve, dale, dam, divide, estate,
+    expressway, extension, fall, ferry, field, flat, ford, forest, forge, fork, fort, freeway, garden,
+    gateway, glen, green, harbor, haven, hollow, inlet, island, isle, junction, key, knoll, lake, land,
+    landing, light, loaf, lock, lodge, loop, mall, manor, meadow, mill, mission, motorway, mount, mountain,
+    neck, orchard, oval, overpass, park, pass, passage, path, pike, pine, plain, point, port, prairie,
+    radial, ramp, ranch, rapid, rest, river, route, run, shoal, shore, skyway, spring, spur, station,
+    stream, summit, throughway, trace, track, trafficway, tunnel, turnpike, underpass, union, valley,
+    viaduct, view, village, ville, vista, wall, well
+"""
 _BEFORE_NAME = """
     rue, avenue, boulevard, bd, allée, chemin, impasse, quai, place, route, calle, c/, avenida, avda, av,
-    paseo, plaza, carrera, carrer, camino, via, viale, piazza, corso, rua, travessa, ul
+    paseo, plaza, carrera, carrer, camino, via, viale, piazza, corso, rua, travessa, ul, ulica, alameda,
+    estrada, praça, largo, strada, vicolo, rambla, ronda, cours, passeig
 """
 _SUFFIXES = """
     straße, strasse, str, weg, gasse, platz, allee, damm, ufer, straat, laan, gracht, plein, kade, gatan,
@@ -44,10 +66,13 @@ _NAME = r"[A-Z][A-Za-zß'-]{1,24}"
 _HOUSE = r"(?<![\w$€£.:/-])\d{1,5}[A-Za-z]?(?:[/-]\d{1,4})?"
 _NUMBER = r"\d{1,4}(?: ?[A-Za-z]\b(?! [a-z]))?(?:[/-]\d{1,4})?(?![\w%]|[.:]\d)"
 _UNIT = r"(?i:apt|apartment|unit|suite|ste|flat|floor|piso|app?t)\.? ?#?\d{1,5}[A-Za-z]?\b|#\d{1,5}[A-Za-z]?"
-_POSTCODE = r"[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z]{2}\b|[A-Z]\d[A-Z] ?\d[A-Z]\d\b|\d{4,6}(?:-\d{3,4})?\b"
+_LETTERED_POSTCODE = r"[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z]{2}\b|[A-Z]\d[A-Z] ?\d[A-Z]\d\b"
+_POSTCODE = rf"{_LETTERED_POSTCODE}|\d{{4,6}}(?:-\d{{3,4}})?\b"
+_YEAR = r"(?:19|20)\d\d\b"
+_STREET = rf"{_NAME}\.?(?: (?:{_NAME}|d[aeiou]l?s?|l[ae]s?|van|der|[a-z]{{1,3}}(?=\.))\.?){{0,3}}"
 # Whatever follows the street and belongs to it: a flat, a town, a region, a postcode.
 _REST = (
-    rf"(?:\.?,? (?:{_UNIT})|,? (?:{_POSTCODE})(?: {_NAME}){{0,2}}|, \d\.?o ?[A-Z]\b"
+    rf"(?:\.?,?\s(?:{_UNIT})|,? (?:{_POSTCODE})(?: {_NAME}){{0,2}}|, \d\.?o ?[A-Z]\b"
     rf"|, {_NAME}(?: {_NAME}\b){{0,2}}| [NS][EW]\b){{0,6}}"
 )
 _DISK = re.compile(r"(?:Google|Hard|Flash|Shared|Team|Test|Disk|Food|Blood) Drive")
@@ -104,15 +129,45 @@ PATTERNS = (
     _address(
         id="stated-address",
         # Any country's street, when the words before it say that it is an address.
-        regex=r"\b(?i:address(?: is|:| to)|(?:lives?|living|resides?) (?:at|on)|adresse(?: ist| est|:)"
-        r"|direccion(?: es|:))"
-        rf"\s{{1,4}}(?P<value>(?:{_HOUSE},? (?:{_NAME}\.? ){{0,3}}{_NAME}(?: {_NUMBER})?|(?:{_NAME}\.? "
+        regex=r"\b(?i:(?<!mail )(?<!ip )address(?: is|:| to)|(?:lives?|living|resides?) (?:at|on)"
+        r"|adresse(?: ist| est|:)"
+        r"|direccion(?: es|:)|adres(?: is|:)|endereco(?: e|:)|indirizzo(?: e|:))"
+        rf"\s{{1,4}}(?P<value>(?![^\n]{{1,24}}\d:)"
+        rf"(?:{_HOUSE},? (?:{_NAME}\.? ){{0,3}}{_NAME}(?: {_NUMBER})?|(?:{_NAME}\.? "
         rf"(?:[a-z]{{1,8}}\.? )?){{1,4}}{_NUMBER}){_REST})",
-        keywords="address, live, lives, living, reside*, adresse, dirección",
+        keywords="address, live, lives, living, reside*, adresse, dirección, adres, endereço, indirizzo",
         alone=0.65,
         cues="",
         hits=("Her address is ⟦2210 Larkspur, Boulder⟧", "I live at ⟦Kossuth Lajos u. 14⟧"),
         misses=("The address is 10.0.0.7", "The office address is 2210 Larkspur"),
+    ),
+    _address(
+        id="postal-address",
+        # Any country's street, when a flat or a postcode follows it.
+        regex=rf"(?:{_HOUSE},? (?:{_STREET} {_NUMBER}|{_STREET})"
+        rf"|\b(?!Box|PO |P\.O){_STREET},? (?!{_YEAR}){_NUMBER})"
+        rf"(?=\.?,?\s(?i:apt|apartment|suite|flat)\b\.? ?#?\d"
+        rf"|,\s(?!{_YEAR})\d{{4,5}}(?:-\d{{3}}| ?[A-Z]{{2}})? {_NAME}"
+        rf"|,?\s{_NAME}(?: {_NAME}){{0,2}},? "
+        rf"(?:[A-Z]{{2,3}},? \d{{4,5}}\b|{_LETTERED_POSTCODE})){_REST}",
+        keywords=POSTCODE,
+        cues=_HOME + ", apt, suite",
+        hits=(
+            "Send it to ⟦Am Kreuzberg 7, 53115 Bonn⟧.",
+            "⟦88 Larkspur, Boulder, CO 80302⟧",
+            "⟦Kossuth Lajos u. 14 Apt. 3⟧",
+        ),
+        misses=("Chapter 3, 1984 Edition", "The office is at Am Kreuzberg 7, 53115 Bonn"),
+    ),
+    _address(
+        id="numbered-address",
+        regex=rf"\b(?i:at|to|on|is|address:?) (?P<value>\d{{2,5}} (?:{_NAME} ){{0,2}}"
+        rf"(?:(?<!\d )|(?=Broadway))(?=[A-Z])"
+        rf"{_either(_RARER_STREET_WORDS)}s?\b(?! [A-Z][a-z]){_REST})",
+        keywords=", ".join(f"{word}, {word}s" for word in listed(_RARER_STREET_WORDS)),
+        alone=0.65,
+        hits=("The parcel goes to ⟦4410 Heron Landing⟧.", "Ana is at ⟦52 Broadway⟧"),
+        misses=("Read 12 Key Points", "The cafe is at 4410 Heron Landing", "It grew to 40 Points"),
     ),
     _address(
         id="post-box",

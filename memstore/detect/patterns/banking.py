@@ -3,7 +3,7 @@
 from functools import partial
 
 from memstore.detect.pattern import LONG_NUMBER, Pattern
-from memstore.detect.patterns.checksums import digit_count, is_card, is_iban, valid_as
+from memstore.detect.patterns.checksums import digit_count, has_iban_layout, is_card, is_iban, valid_as
 from memstore.detect.patterns.parts import END, OTHER_NUMBERS, START
 
 PAYING = """
@@ -11,13 +11,15 @@ PAYING = """
     remit*, send, sent, deposit*, refund*, invoice*, beneficiary, settle*, reimburs*, disburs*, move,
     withdraw*, sweep, redirect*, funds, pagar, pago*, paga, pague*, transfier*, envia*, ingresa*,
     *überweis*, zahl*, bezahl*, *zahlung*, virement*, vire, virer, virez, payer, paiement*, verse*, 송금,
-    이체, 입금, 지급, 결제, 보내, 振込, 振り込, 送金, 支払, 入金
+    이체, 입금, 지급, 결제, 보내, 振込, 振り込, 送金, 支払, 入金, pagamento, bonifico, betaling, betaal*,
+    overmaken, règlement, перев*, оплат*, 转账, 汇款, 付款
 """
 
 _bank = partial(Pattern, sensitivity="money_movement")
 _CARD_WORDS = """
     card, cards, cc, ccn, visa, mastercard, amex, american express, maestro, discover, diners, jcb, debit,
-    credit, pan, tarjeta, *karte*, carte, cb, 카드, カード, クレカ
+    credit, pan, tarjeta, *karte*, carte, cb, 카드, カード, クレカ, cartão, carta, *kaart, карта,
+    карты, карту, 卡号, 信用卡, 银行卡, بطاق, कार्ड
 """
 
 PATTERNS = (
@@ -80,6 +82,17 @@ PATTERNS = (
         misses=("commit ab12f00dcafe1234567890", "An IBAN has up to 34 characters"),
     ),
     _bank(
+        id="mistyped-iban",
+        regex=r"\b[A-Z]{2}\d\d(?:[A-Z0-9]{11,30}|(?: [A-Z0-9]{4}){2,7}(?: (?=[A-Z]{0,2}\d)[A-Z0-9]{1,3})?)\b",
+        cased=True,
+        keywords=LONG_NUMBER,
+        unless=OTHER_NUMBERS,
+        alone=0.8,
+        accept=lambda value: digit_count(10, 32)(value) and has_iban_layout(value),
+        hits=("⟦DE00 3704 0044 0532 0130 00⟧", "⟦NL00QRST0417164300⟧"),
+        misses=("DE00 3704 0044 0532", "XY00370400440532013000", "tracking NL00QRST0417164300"),
+    ),
+    _bank(
         id="routing-number",
         regex=START + r"\d{9}" + END,
         cues="routing, aba, rtn, ach, transit",
@@ -115,7 +128,9 @@ PATTERNS = (
         cues="""
             account number, account no, account #, acct, acc no, a/c, bank account, checking, savings,
             current account, to account, into account, from account, new account, sort code, routing number,
-            bsb, clabe, iban, bank, kontonummer, konto, cuenta, compte, rib, 계좌, 은행, 口座, 普通, 当座
+            bsb, clabe, iban, bank, kontonummer, konto, cuenta, compte, rib, 계좌, 은행, 口座, 普通, 当座,
+            conta bancária, conta corrente, conto corrente, rekening*, номер счета, номер счёта, 银行账号,
+            银行账户, رقم الحساب, खाता संख्या
         """,
         reach=32,
         unless=OTHER_NUMBERS,

@@ -6,6 +6,8 @@ from functools import partial
 from memstore.detect.pattern import LONG_NUMBER, Pattern
 from memstore.detect.patterns.checksums import digit_count, valid_as
 from memstore.detect.patterns.parts import END, OTHER_NUMBERS, START
+from memstore.detect.shapes import is_inflected, is_mixed
+from memstore.detect.values import is_common_word
 
 _pii = partial(Pattern, sensitivity="pii")
 _number = partial(_pii, keywords=LONG_NUMBER, unless=OTHER_NUMBERS, alone=0.85)
@@ -22,6 +24,30 @@ _DATE = (
     rf"|(?:{_YEAR}|(?:昭和|平成|令和)?\d\d?)[年년] ?[01]?\d[月월] ?[0-3]?\d[日일]|{_YEAR}[01]\d[0-3]\d)(?!\d)"
 )
 _NOT_AN_ID = re.compile(rf"{_DATE}|{_YEAR}[ -]{_YEAR}|\d+-?[a-z]{{3,}}")
+_DOCUMENTS = """
+    ssn, ss#, social security, social insurance, my social, sin is, sin number, itin, tax id,
+    tax number, taxpayer, tax file number, tfn, utr, national id, national insurance,
+    national identity, id card, id number, identity card, identity number, identification number,
+    personal id, state id, student id, citizen id, voter id, passport, driver's licen*,
+    drivers licen*, driver licen*, driving licen*, licence number, license number, licence no,
+    license no, dl, green card, a-number, alien number, visa number, residence permit, nhs,
+    medicare, medicaid, mrn, medical record, patient id, patient number, health card,
+    health insurance, insurance number, insurance id, member id, policy number, aadhaar, aadhar,
+    pan card, pan number, nric, hkid, bsn, pesel, pps, ppsn, personnummer, cpr number, cpf, curp,
+    rut, codice fiscale, dni, nie, nif, pasaporte, seguridad social, seguro social, cédula,
+    carnet de conducir, licencia de conducir, steuer id, steuernummer, *identifikationsnummer,
+    *ausweis*, reisepass*, passnummer, führerschein*, *versicherungsnummer, versichertennummer, ahv,
+    sécurité sociale, sécu, passeport, permis de conduire, carte d'identité, carte vitale,
+    numéro fiscal, 주민등록, 주민번호, 여권, 면허, 외국인등록, 건강보험, マイナンバー, 個人番号,
+    パスポート, 旅券, 免許, 保険証, 在留カード, 年金番号, employee id, staff id, identity document,
+    passaporte, carteira de identidade, cnh, passaporto, carta d'identità, patente di guida, paspoort*,
+    rijbewijs*, burgerservicenummer, паспорт*, снилс, инн, 身份证, 护照, 驾驶证, جواز, رقم الهوية, पासपोर्ट,
+    आधार नंबर, आधार संख्या, आधार कार्ड
+"""
+
+
+def _is_coded(letters: str) -> bool:
+    return letters.isalpha() and not (is_common_word(letters) or is_inflected(letters))
 
 
 def _is_id(value: str) -> bool:
@@ -83,23 +109,7 @@ PATTERNS = (
         r"(?:[ ./-](?:[A-Z]{0,4}\d[A-Z0-9]{0,11}|[A-Z]\b(?! [a-z])))"
         r"{0,6}(?![\w%])",
         cased=True,
-        cues="""
-            ssn, ss#, social security, social insurance, my social, sin is, sin number, itin, tax id,
-            tax number, taxpayer, tax file number, tfn, utr, national id, national insurance,
-            national identity, id card, id number, identity card, identity number, identification number,
-            personal id, state id, student id, citizen id, voter id, passport, driver's licen*,
-            drivers licen*, driver licen*, driving licen*, licence number, license number, licence no,
-            license no, dl, green card, a-number, alien number, visa number, residence permit, nhs,
-            medicare, medicaid, mrn, medical record, patient id, patient number, health card,
-            health insurance, insurance number, insurance id, member id, policy number, aadhaar, aadhar,
-            pan card, pan number, nric, hkid, bsn, pesel, pps, ppsn, personnummer, cpr number, cpf, curp,
-            rut, codice fiscale, dni, nie, nif, pasaporte, seguridad social, seguro social, cédula,
-            carnet de conducir, licencia de conducir, steuer id, steuernummer, *identifikationsnummer,
-            *ausweis*, reisepass*, passnummer, führerschein*, *versicherungsnummer, versichertennummer, ahv,
-            sécurité sociale, sécu, passeport, permis de conduire, carte d'identité, carte vitale,
-            numéro fiscal, 주민등록, 주민번호, 여권, 면허, 외국인등록, 건강보험, マイナンバー, 個人番号,
-            パスポート, 旅券, 免許, 保険証, 在留カード, 年金番号
-        """,
+        cues=_DOCUMENTS,
         accept=_is_id,
         hits=(
             "passport number ⟦X4417820⟧, issued in Cork",
@@ -114,12 +124,26 @@ PATTERNS = (
         ),
     ),
     _pii(
+        id="stated-id",
+        # Right after the document's name, capitals need few digits or none.
+        regex=r"(?<![\w.-])(?:[A-Z]{1,4}-[A-Z0-9]{5,16}|[A-Z0-9]{6,20})(?![\w-]|\.\w)",
+        cased=True,
+        needs_digit=False,
+        cues=_DOCUMENTS,
+        reach=13,
+        reach_after=0,
+        accept=lambda value: is_mixed(value) or _is_coded(value.lower().partition("-")[2]),
+        hits=("her ID card ⟦K-WQHZRTPA⟧ opens the lab", "passport number is ⟦CZRT7HKW2⟧"),
+        misses=("ID card REQUIRED", "Passport OAUTH2 strategy", "the passport is NON-TRANSFERABLE"),
+    ),
+    _pii(
         id="number-plate",
         regex=r"\b(?=[A-Z -]{0,9}\d)(?=[\d -]{0,6}[A-Z])[A-Z0-9]{1,8}(?:[ -][A-Z0-9]{1,4}){0,2}\b",
         cased=True,
         cues="""license plate, licence plate, number plate, plate number, registration plate, matrícula,
             kennzeichen, immatriculation""",
         reach=36,
+        reach_after=0,
         accept=lambda value: len(value) >= 6,
         hits=("her licence plate is ⟦KT19 RWB⟧",),
         misses=("The number plate reader runs at 4K",),
@@ -130,7 +154,8 @@ PATTERNS = (
         cues="""
             born, dob, d.o.b, birth, birthdate, birthday, bday, nacimiento, nació, nací, nacido, nacida,
             geboren, geb., geburts*, naissance, né le, née le, 생년월일, 생일, 출생, 태어, 일생, 生年月日,
-            生まれ, 誕生日
+            生まれ, 誕生日, nascimento, nascid*, nascita, nato il, nata il, geboorte*, рождения, родил*, 出生,
+            生日, الميلاد, जन्म
         """,
         reach=40,
         accept=lambda value: not re.search(r"(?<!\d)(?:190\d|20[3-9]\d)(?!\d)", value),

@@ -1,16 +1,11 @@
-"""Credentials known by their structure: key blocks, signed tokens, URLs and command lines."""
+"""Credentials known by their structure: key blocks, signed tokens and links, and hashes."""
 
 from functools import partial
 
-from memstore.detect.pattern import Pattern
-from memstore.detect.shapes import is_mixed, is_placeholder, is_random
+from memstore.detect.pattern import INNER_SYMBOL, Pattern
+from memstore.detect.shapes import is_mixed, is_random
 
 _credential = partial(Pattern, sensitivity="credential", needs_digit=False, alone=0.97)
-
-
-def _is_given(value: str) -> bool:
-    return not is_placeholder(value)
-
 
 PATTERNS = (
     _credential(
@@ -46,42 +41,6 @@ PATTERNS = (
         misses=("A JWT starts with eyJ and has three parts", "eyJhbGciOi..."),
     ),
     _credential(
-        id="url-password",
-        regex=r"://[^\s:/]{0,64}:(?!\d{1,5}[/?])(?P<value>[^\s]{1,128}?)@(?=[\w.\[\]-]{1,255}+(?!\S{0,64}@))",
-        keywords="://",
-        accept=_is_given,
-        hits=(
-            "postgresql://app:⟦Gr4y-heron⟧@db.example.com:5432/shop",
-            "redis://:⟦p@ss/w0rd⟧@cache:6379",
-            "amqp://guest:⟦lantern⟧@broker",
-        ),
-        misses=(
-            "postgres://user:password@localhost/db",
-            "mysql://app:${DB_PASSWORD}@db/shop",
-            "http://localhost:3000/@vite/client",
-        ),
-    ),
-    _credential(
-        id="login-at-host",
-        regex=r"(?<![\w:/.-])(?!mailto|sip|xmpp|npm)[\w.-]{2,32}:"
-        r"(?P<value>[^\s:/@]{4,64})@[a-z][\w-]{0,63}+(?!:[0-9a-f]{9})",
-        keywords="@",
-        unless="email, e-mail, mail, contact, from, to, cc",
-        alone=0.8,
-        accept=is_mixed,
-        hits=("connect as deploy:⟦Gr4y-heron⟧@build.example.com",),
-        misses=("mailto:support@example.com", "npm:left-pad2@latest", "user:pass@host"),
-    ),
-    _credential(
-        id="authorization-header",
-        regex=r"(?:\bbearer|authorization\W{1,4}(?:basic|token|apikey|bot)) {1,3}(?P<value>[\w.~+/=-]{8,}"
-        r"(?<!\.))",
-        keywords="bearer, authorization",
-        accept=lambda value: is_mixed(value) or is_random(value) or value.endswith("="),
-        hits=("Authorization: Bearer ⟦<a32>⟧", "Authorization: Basic ⟦<a22>==⟧"),
-        misses=("Authorization: Bearer <token>", "Use bearer authentication", "Bearer YOUR_TOKEN"),
-    ),
-    _credential(
         id="webhook-url",
         regex=r"(?:hooks\.slack\.com/(?:services|workflows|triggers)|discord(?:app)?\.com/api/webhooks"
         r"|webhook\.office\.com/webhookb2|hooks\.zapier\.com/hooks/catch)/(?P<value>[\w/@-]{14,})",
@@ -99,26 +58,14 @@ PATTERNS = (
         misses=("https://example.com/?key=quarterly-planning-notes",),
     ),
     _credential(
-        id="command-line-password",
-        regex=r"(?:\b(?:mysql\w{0,5}|mariadb)\b[^\n]{0,80}? -p|\bsshpass -p ?|\bredis-cli\b[^\n]{0,80}? -a "
-        r"|\b(?:docker|podman) login\b[^\n]{0,80}? -p |\bcurl\b[^\n]{0,120}? (?:-u"
-        r"|--user) ['\"]?[\w.@-]{1,64}:"
-        r"|--password |\brequirepass |\bidentified by )['\"]?(?P<value>[^\s'\"`-][^\s'\"`]{2,127}(?<![.,]))",
-        keywords="mysql*, mariadb, sshpass, redis-cli, docker login, podman login, curl, --password, "
-        "requirepass, identified by",
-        alone=0.9,
-        accept=lambda value: is_mixed(value) or value.isdigit(),
-        hits=("mysql -u root -p⟦Gr4yHeron⟧ shop", "curl -u ana:⟦heron-77⟧ https://example.com"),
-        misses=("mysql -u root -p shop", "curl -u $USER:$TOKEN", "Rows are identified by name"),
-    ),
-    _credential(
         id="strong-password",
         # Little else has small letters, capitals, digits and one of these symbols, and no other punctuation.
         regex=r"(?<![^\s\"'(\x80-\U0010ffff])(?=[\w!@#$%^&*-]{0,38}?[a-z]{3})(?=[\w!@#$%^&*-]{0,39}?[A-Z])"
-        r"(?=[\w!@#$%^&*-]{0,39}?\d)(?=[\w#@%&*$-]{1,39}?(?:[!$^]\w|[A-Za-z]\d+[#@%&*][A-Za-z]{2}))"
+        r"(?=[\w!@#$%^&*-]{0,39}?\d)(?=[\w#@%&*$-]{1,39}?(?:[!$^]\w|[A-Za-z]\d+[#@%&*][A-Za-z]{2}"
+        r"|[a-z]&[A-Z][a-z]{2}))"
         r"[A-Za-z0-9][\w!@#$%^&*-]{9,39}+(?![.:/=(]\S)",
         cased=True,
-        keywords="!, #, $, %, ^, &, @",
+        keywords=INNER_SYMBOL,
         needs_digit=True,
         alone=0.6,
         accept=is_mixed,
