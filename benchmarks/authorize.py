@@ -16,7 +16,7 @@ from pathlib import Path
 
 from memstore import Store
 from memstore.authorize.call import FIELDS
-from memstore.store.calls import grants as granting
+from memstore.store.calls import grants
 
 FEW, MANY, CALLS, WORST_RATIO = 100, 100_000, 1000, 2.0
 # Grants come in four crowds. Those in one crowd differ only in this, which is the hard case for an index.
@@ -64,7 +64,7 @@ def filled(path: Path, count: int) -> Store:
     # What `Store.grant` does, in one transaction and not one for each.
     with store._engine.writing() as session:
         for number in range(count):
-            granting.issue(session, granting.new_grant({**terms_of(number), "expires_at": "2999-01-01"}))
+            grants.issue(session, grants.new_grant({**terms_of(number), "expires_at": "2999-01-01"}))
     return store
 
 

@@ -40,9 +40,8 @@ if TYPE_CHECKING:
     from memstore.authorize.verdict import Authorization, Verdict
     from memstore.detect.finding import Extent, Finding
     from memstore.recall.results import Hit, Recall
-    from memstore.store.agent import Agent
+    from memstore.store.agent import Agent, guard
     from memstore.store.asynchronous import AsyncAgent, AsyncStore
-    from memstore.store.calls.guard import guard
     from memstore.store.host import Store
     from memstore.stored import StoredMemory
 
@@ -67,7 +66,7 @@ _LAZY = {
     "Store": "memstore.store.host",
     "StoredMemory": "memstore.stored",
     "Verdict": "memstore.authorize.verdict",
-    "guard": "memstore.store.calls.guard",
+    "guard": "memstore.store.agent",
 }
 
 __all__ = [

@@ -6,6 +6,8 @@ from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
+from memstore.errors import AdmissionRefused, InvalidMemory
+
 if TYPE_CHECKING:
     from memstore.detect import Finding
 
@@ -84,3 +86,10 @@ class Decision:
 
 def refusal(rule: str, message: str) -> Decision:
     return Decision(Outcome.REFUSED, violations=(Violation(rule, message),))
+
+
+def raise_if_refused(decision: Decision) -> Decision:
+    if decision.outcome is not Outcome.REFUSED:
+        return decision
+    malformed = decision.violations[0].rule in (SCHEMA, MARKER)
+    raise (InvalidMemory if malformed else AdmissionRefused)(decision)

@@ -1,7 +1,4 @@
-"""The verbs that the host and an agent share. The principal behind the handle sets how far they reach.
-
-The modules that write are imported on first use, so that a process that only reads loads no detector.
-"""
+"""The verbs that the host and an agent share. The principal behind the handle sets how far they reach."""
 
 from __future__ import annotations
 
@@ -9,14 +6,15 @@ import builtins
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from memstore.admission.decision import Decision
+from memstore.admission.decision import Decision, raise_if_refused
 from memstore.namespaces import check_name
 from memstore.recall.results import Recall
 from memstore.storage.memories import Selection
+from memstore.store import lazy
 from memstore.store.core.engine import Engine
 from memstore.store.core.principal import Principal
-from memstore.store.read import memories as reading
-from memstore.store.read import recall as recalling
+from memstore.store.read import memories
+from memstore.store.read.recall import check_count, recall
 from memstore.store.results import Erasure, Page
 from memstore.store.write import erasure
 from memstore.stored import StoredMemory
@@ -28,35 +26,28 @@ class Handle:
 
     def add(self, /, text: str, **fields: Any) -> Decision:
         """Store one memory, or raise `AdmissionRefused`."""
-        from memstore.store.write.saver import raise_if_refused
-
         return raise_if_refused(self.add_many([{"text": text, **fields}])[0])
 
     def add_many(
         self, records: Iterable[Mapping[str, Any]], *, namespace: str | None = None
     ) -> builtins.list[Decision]:
         """One decision for each record, in one transaction. A refusal is a value here, and stops nothing."""
-        from memstore.store.write.pipeline import add_many
-
-        return add_many(self._engine, self._principal, records, namespace)
+        return lazy.pipeline.add_many(self._engine, self._principal, records, namespace)
 
     def recall(self, query: str, k: int = 5, *, namespace: str | None = None) -> Recall:
         """The `k` most relevant live memories in the namespace and below it, and what may be done."""
-        return recalling.recall(self._engine, self._principal, query, k, namespace)
+        return recall(self._engine, self._principal, query, k, namespace)
 
     def get(self, id: str, *, namespace: str | None = None) -> StoredMemory:
         """One memory with its values withheld, or `MemoryNotFound`."""
-        return reading.get(self._engine, self._principal, id, namespace)
+        return memories.get(self._engine, self._principal, id, namespace)
 
     def update(
         self, /, id: str, *, namespace: str | None = None, expected_version: int | None = None, **fields: Any
     ) -> Decision:
         """Replace fields, through the gate. None resets one; a marker handed back keeps its value."""
-        from memstore.store.write.changes import update
-        from memstore.store.write.saver import raise_if_refused
-
         return raise_if_refused(
-            update(self._engine, self._principal, id, namespace, fields, expected_version)
+            lazy.changes.update(self._engine, self._principal, id, namespace, fields, expected_version)
         )
 
     def forget(self, id: str, *, namespace: str | None = None) -> Erasure:
@@ -78,13 +69,13 @@ class Handle:
         for name, value in (("status", status), ("writer", writer)):
             if value is not None:
                 check_name(value, f"`{name}`")
-        return reading.list_page(
+        return memories.list_page(
             self._engine,
             self._principal,
             Selection(self._principal.resolve_tree(namespace), held=False, status=status, writer=writer),
             memory_type=memory_type,
             sensitivity=sensitivity,
-            limit=recalling.check_count(limit, "limit"),
+            limit=check_count(limit, "limit"),
             cursor=cursor,
         )
 

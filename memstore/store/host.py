@@ -2,35 +2,48 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
+from datetime import datetime
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Self
 
-from memstore.admission.decision import Mode
+from memstore.admission.decision import Decision, Mode, raise_if_refused
 from memstore.admission.options import parse_mode
-from memstore.errors import ConfigurationError, StoreCorrupt
-from memstore.namespaces import check_name, check_namespace
+from memstore.authorize.call import read_call
+from memstore.errors import ConfigurationError, InvalidInput, StoreCorrupt
+from memstore.namespaces import ROOT, check_name, check_namespace
 from memstore.record import HOST, IMPORT
 from memstore.storage.backend import DEFAULT_TIMEOUT, Location
 from memstore.storage.cipher import Cipher, Key, read_key
 from memstore.storage.log import LogEntry
+from memstore.store import lazy
 from memstore.store.agent import Agent
-from memstore.store.authority import HostAuthority
 from memstore.store.core.opening import open_engine, requested
 from memstore.store.core.principal import Principal
-from memstore.store.lifecycle import HostLifecycle
-from memstore.store.read import memories as reading
+from memstore.store.handle import Handle
+from memstore.store.read import export, memories
 from memstore.store.read.recall import check_count
-from memstore.store.results import Erasure, Rescan, Verification
+from memstore.store.results import Erasure, HeldMemory, Rescan, Verification
 from memstore.store.write import erasure
+from memstore.stored import StoredMemory
+from memstore.times import parse_time
 
 if TYPE_CHECKING:
     from memstore.admission.rule_files import Rules
+    from memstore.authorize.grant import Grant, ListedGrant
+    from memstore.authorize.request import ApprovalRequest
+    from memstore.authorize.role import RoleProfile
+    from memstore.authorize.verdict import Authorization
     from memstore.detect import Detector
 
+Amount = float | str | Decimal
+Time = datetime | str
 
-class Store(HostLifecycle, HostAuthority):
+
+class Store(Handle):
     """A gated memory store. One is safe across threads, and many processes can share its database.
 
     `mode`, `rules`, `detectors` and `semantic` are saved in a new store, and must match an existing one.
@@ -95,25 +108,207 @@ class Store(HostLifecycle, HostAuthority):
         semantic: bool | str | None = None,
     ) -> Rescan:
         """Change the given options for every process, rescan, and quarantine what now fails."""
-        from memstore.store.upkeep.rescan import reconfigure
-
         wanted = requested(mode, rules, detectors, semantic)
         in_force = self._engine.detectors if detectors is None else tuple(detectors)
-        return reconfigure(self._engine, lambda saved: replace(saved, **wanted), in_force)
+        return lazy.rescan.reconfigure(self._engine, lambda saved: replace(saved, **wanted), in_force)
 
     def rescan(self) -> Rescan:
         """Apply today's detectors to what is stored, and rebuild the index. Nothing is lost."""
         return self.configure()
 
+    # Review, history, erasure, import and export
+
+    def reveal(self, id: str, *, namespace: str | None = None) -> StoredMemory:
+        """One memory with its values. It is logged."""
+        with self._engine.writing() as session:
+            return memories.reveal(session, HOST, session.require(self._principal, id, namespace))
+
+    def history(self, id: str, *, namespace: str | None = None) -> list[StoredMemory]:
+        """Every version, oldest first, with values withheld."""
+        return memories.history(self._engine, id, namespace)
+
+    def rollback(self, id: str, version: int, *, namespace: str | None = None) -> Decision:
+        """Make an earlier version the next one, through the gate."""
+        return raise_if_refused(lazy.changes.rollback(self._engine, id, version, namespace))
+
+    def held(self, *, namespace: str = ROOT, limit: int = 1000) -> list[HeldMemory]:
+        """What awaits review, each with the rules that it breaks and its fix."""
+        return lazy.review.held(
+            self._engine, self._principal.resolve_tree(namespace), check_count(limit, "limit")
+        )
+
+    def approve(
+        self, /, id: str, *, namespace: str | None = None, expected_version: int | None = None, **edits: Any
+    ) -> Decision:
+        """Release a held memory through the gate: with these edits, or with its fix if there are none."""
+        return raise_if_refused(lazy.review.approve(self._engine, id, namespace, edits, expected_version))
+
+    def reject(
+        self, id: str, *, namespace: str | None = None, expected_version: int | None = None
+    ) -> Erasure:
+        """Erase a held memory. If an edit was held, only the edit goes."""
+        lazy.review.reject(self._engine, id, namespace, expected_version)
+        return Erasure(1, self._engine.purge(wait=False))
+
+    def waive(
+        self, memory: str | Mapping[str, Any], sensitivity: str, *, reason: str, namespace: str | None = None
+    ) -> Decision:
+        """Call one detected class a false alarm, in a stored memory (by id) or in a new one. It is logged."""
+        return raise_if_refused(lazy.review.waive(self._engine, memory, sensitivity, reason, namespace))
+
+    def forget_namespace(self, namespace: str) -> Erasure:
+        """Erase every memory in a namespace and below it."""
+        return erasure.forget_namespace(self._engine, check_namespace(namespace))
+
+    def forget_expired(self, *, namespace: str = ROOT) -> Erasure:
+        """Erase what has expired. Until then it is only left out of recall."""
+        return erasure.forget_expired(self._engine, self._principal.resolve_tree(namespace))
+
+    def find(self, value: str, *, namespace: str = ROOT) -> list[StoredMemory]:
+        """The memories that hold a value in any field of any version, to answer an erasure request."""
+        return erasure.find_value(self._engine, value, self._principal.resolve_tree(namespace))
+
+    def export(self, *, namespace: str = ROOT) -> Iterator[dict[str, Any]]:
+        """The current version of each memory as JSON, values included. It is logged."""
+        return export.export(self._engine, self._principal.resolve_tree(namespace))
+
+    def import_many(
+        self, records: Iterable[Mapping[str, Any]], *, mode: str | None = None, trust_policies: bool = False
+    ) -> list[Decision]:
+        """As `add_many`, but records keep their `created_at` and `updated_at`, and none comes in twice."""
+        own_mode = None if mode is None else parse_mode(mode, protective=True)
+        return lazy.importing.import_many(self._engine, records, own_mode, trust_policies)
+
+    # Grants, roles and tool calls
+
+    def grant(
+        self,
+        /,
+        *,
+        agent_id: str,
+        action_type: str,
+        target_resource: str,
+        recipient: str,
+        scope: str,
+        expires_at: Time | None,
+        decision: str = "allow",
+        namespace: str = ROOT,
+        **terms: Amount | None,
+    ) -> Grant:
+        """Decide the calls that match five fields, until `expires_at` (None for never).
+
+        Further terms: the caps `max_amount` and `max_total` with their `currency`; `max_uses`; and, for an
+        exception to a role, `granted_by` and `satisfies`.
+        """
+        if own := {"id", "parent_id", "bound_to", "revoked_at"}.intersection(terms):
+            raise InvalidInput(f"grant: `{min(own)}` is set by the store")
+        grant = lazy.grants.new_grant(
+            {
+                "agent_id": agent_id,
+                "action_type": action_type,
+                "target_resource": target_resource,
+                "recipient": recipient,
+                "scope": scope,
+                "expires_at": expires_at,
+                "decision": decision,
+                "namespace": namespace,
+                **terms,
+            }
+        )
+        with self._engine.writing() as session:
+            return lazy.grants.issue(session, grant)
+
+    def delegate(self, /, id: str, *, agent_id: str, **narrower: Any) -> Grant:
+        """Pass a grant on to another agent, on its own terms or narrower ones. The two share its budget."""
+        with self._engine.writing() as session:
+            return lazy.grants.delegate(session, id, {"agent_id": agent_id, **narrower})
+
+    def revoke(self, id: str) -> None:
+        """End a grant, and all that were delegated from it, for every process at once."""
+        with self._engine.writing() as session:
+            lazy.grants.revoke(session, id)
+
+    def grants(
+        self, *, agent_id: str | None = None, before: str | None = None, limit: int = 100
+    ) -> list[ListedGrant]:
+        """Live and dead, newest first, with `state`, `uses` and `total`. `before` is a grant's id."""
+        with self._engine.reading() as session:
+            return lazy.grants.listing(
+                session,
+                None if agent_id is None else check_name(agent_id, "`agent_id`"),
+                None if before is None else lazy.grants.require(session, before).id,
+                check_count(limit, "limit"),
+            )
+
+    def authorize(
+        self,
+        call: Mapping[str, Any],
+        *,
+        namespace: str | None = None,
+        principal: str | None = None,
+        dry_run: bool = False,
+        now: Time | None = None,
+    ) -> Authorization:
+        """Decide a call, log that, and spend what it uses. A dry run writes nothing.
+
+        `principal` is who instructed the agent, for its role. `now` stands in for the clock against grants.
+        """
+        # Ignoring the call's own would skip that namespace's blocks and policies.
+        named = call.get("namespace") if isinstance(call, Mapping) else None
+        if None not in (named, namespace) and named != namespace:
+            raise InvalidInput("the call names one namespace and `namespace` another")
+        where = self._principal.resolve(named if namespace is None else namespace)
+        return lazy.authorize.authorize(
+            self._engine,
+            self._principal.name,
+            read_call(call, namespace=where, principal=principal),
+            dry_run=dry_run,
+            now=None if now is None else parse_time(now, "`now`"),
+        )
+
+    def set_role(
+        self, agent_id: str, profile: RoleProfile | Mapping[str, Any] | str | os.PathLike[str] | None
+    ) -> None:
+        """Hold an agent to a copy of a profile, or of a YAML or JSON file of one. None lifts its role."""
+        checked = None if profile is None else lazy.grants.read_role(profile)
+        with self._engine.writing() as session:
+            lazy.grants.set_role(session, check_name(agent_id, "`agent_id`"), checked)
+
+    def roles(self) -> dict[str, RoleProfile]:
+        """By agent."""
+        with self._engine.reading() as session:
+            return lazy.grants.roles(session)
+
+    def requests(self) -> list[ApprovalRequest]:
+        """The calls that wait for approval, oldest first, values and all."""
+        with self._engine.writing() as session:
+            return lazy.approvals.show(session, None)
+
+    def request(self, id: str) -> ApprovalRequest:
+        """One call that waits for approval, or `RequestNotFound`."""
+        with self._engine.writing() as session:
+            return lazy.approvals.show(session, check_name(id, "a request's id"))[0]
+
+    def approve_request(self, id: str, *, expires_at: Time | None = None) -> Grant:
+        """Allow that very call once, by default within an hour."""
+        until = None if expires_at is None else parse_time(expires_at, "`expires_at`")
+        with self._engine.writing() as session:
+            return lazy.approvals.approve(session, id, until)
+
+    def reject_request(self, id: str) -> None:
+        """The agent's next attempt at that call raises `CallBlocked`."""
+        with self._engine.writing() as session:
+            lazy.approvals.reject(session, id)
+
+    # Upkeep
+
     def rotate_key(self, new_key: Key) -> int:
         """Encrypt the memories under a new key, or for the first time. Returns their number."""
-        from memstore.store.upkeep.rescan import rotate_key
-
-        return rotate_key(self._engine, Cipher(read_key(new_key)))
+        return lazy.rescan.rotate_key(self._engine, Cipher(read_key(new_key)))
 
     def stats(self) -> dict[str, Any]:
         """What is stored, held, repaired, refused and revealed, by class and by writer."""
-        return reading.stats(self._engine)
+        return memories.stats(self._engine)
 
     def log(
         self,
@@ -148,9 +343,7 @@ class Store(HostLifecycle, HostAuthority):
 
     def verify(self, *, head: str | None = None) -> Verification:
         """Check the log and the store against each other, and against any head saved earlier."""
-        from memstore.store.upkeep.verify import verify
-
-        return verify(self._engine, head)
+        return lazy.verify.verify(self._engine, head)
 
     def compact(self) -> Erasure:
         """Give back the space of erased memories, by rewriting the database."""
@@ -158,15 +351,11 @@ class Store(HostLifecycle, HostAuthority):
 
     def backup(self, destination: Location) -> None:
         """Write a consistent copy to a new file while the store is in use. It holds the values."""
-        from memstore.store.upkeep.verify import copy_store
-
-        copy_store(self._engine.backend, destination)
+        lazy.verify.copy_store(self._engine.backend, destination)
 
     def copy(self, destination: Location) -> Verification:
         """Verify the store, copy all of it to a file or URL that holds none yet, and verify the copy."""
-        from memstore.store.upkeep.verify import copy
-
-        return copy(self._engine, destination)
+        return lazy.verify.copy(self._engine, destination)
 
     @classmethod
     def restore(cls, backup: Location, destination: Location, *, key: Key | None = None) -> Self:

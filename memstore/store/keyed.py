@@ -11,7 +11,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from memstore.admission.decision import Decision, Outcome
+from memstore.admission.decision import Decision, Outcome, raise_if_refused
 from memstore.admission.editing.edits import judge_edit
 from memstore.admission.judge import Judge, Judgement
 from memstore.admission.parsing import canonical
@@ -25,7 +25,7 @@ from memstore.store.read.memories import view
 from memstore.store.write.changes import HOST_OWNED, keeping_hold
 from memstore.store.write.erasure import erase
 from memstore.store.write.pipeline import parse_new
-from memstore.store.write.saver import Saver, raise_if_refused
+from memstore.store.write.saver import Saver
 from memstore.stored import StoredMemory
 
 if TYPE_CHECKING:

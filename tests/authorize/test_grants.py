@@ -218,5 +218,5 @@ def test_the_log_holds_no_text_of_a_call(store):
 def test_a_recall_does_not_load_the_models(store, location):
     code = "import sys, memstore; memstore.Store(sys.argv[1]).recall('x'); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code, str(location)], text=True).split()
-    assert "memstore.store.authority" in loaded
+    assert "memstore.store.host" in loaded
     assert "pydantic" not in loaded

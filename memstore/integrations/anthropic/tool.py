@@ -13,8 +13,7 @@ from memstore.admission.decision import Decision, Outcome
 from memstore.errors import InvalidInput, MemstoreError
 from memstore.integrations.anthropic import paths, text
 from memstore.integrations.anthropic.files import Files
-from memstore.integrations.handles import require_agent
-from memstore.store.agent import Agent
+from memstore.store.agent import Agent, require_agent
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -8,9 +8,8 @@ from langgraph.config import get_config
 from langgraph.store.base import BaseStore, GetOp, ListNamespacesOp, Op, PutOp, Result, SearchOp, TTLConfig
 
 from memstore.errors import ConfigurationError, InvalidInput
-from memstore.integrations.handles import require_agent
 from memstore.integrations.langgraph.items import Items, check_ttl
-from memstore.store.agent import Agent
+from memstore.store.agent import Agent, require_agent
 
 
 class GatedStore(BaseStore):

@@ -12,9 +12,8 @@ from starlette.applications import Starlette
 from starlette.middleware.authentication import AuthenticationMiddleware
 
 from memstore.errors import ConfigurationError
-from memstore.integrations.handles import require_agent
 from memstore.integrations.mcp.server import Context, build_server
-from memstore.store.agent import Agent
+from memstore.store.agent import Agent, require_agent
 from memstore.store.host import Store
 
 _TOKEN = re.compile(r"[!-~]{32,}")

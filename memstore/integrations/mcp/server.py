@@ -16,10 +16,9 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from memstore.errors import ApprovalRequired, InvalidInput, MemstoreError, RequestNotFound
-from memstore.integrations.handles import require_agent
 from memstore.integrations.mcp import consent
 from memstore.integrations.mcp.tools import INSTRUCTIONS, TOOLS, failure
-from memstore.store.agent import Agent
+from memstore.store.agent import Agent, require_agent
 from memstore.store.host import Store
 
 Context = ServerRequestContext[Any]

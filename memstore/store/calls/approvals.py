@@ -23,7 +23,7 @@ from memstore.errors import (
 from memstore.namespaces import check_name
 from memstore.record import HOST
 from memstore.storage.requests import RequestRow, Requests
-from memstore.store.calls import grants as granting
+from memstore.store.calls import grants
 from memstore.store.calls.authorize import record, rule_on
 from memstore.store.core.principal import Principal
 from memstore.store.core.session import Session
@@ -81,7 +81,7 @@ def clear(session: Session, principal: Principal, attempt: Attempt, about: Itera
 
 def _approval(session: Session, row: RequestRow | None) -> Grant | None:
     """The request only points at the grant. The grant, which only the host can write, names the call."""
-    grant = granting.find(session, row.grant_id) if row and row.grant_id else None
+    grant = grants.find(session, row.grant_id) if row and row.grant_id else None
     return grant if row and grant and grant.bound_to == row.digest else None
 
 
@@ -98,7 +98,7 @@ def _ask(
     if not attempt.shown or pending >= MAX_PENDING:
         why = attempt.why_not_shown or f"the agent already has the limit of {MAX_PENDING} pending requests"
         return Authorization(Verdict.BLOCK, (*answer.reasons, why))
-    request_id = granting.new_id("request")
+    request_id = grants.new_id("request")
     requests.file(
         request_id, call.agent_id, call.namespace, attempt.shown, session.now, session.now + PENDING_SECONDS
     )
@@ -136,7 +136,7 @@ def approve(session: Session, request_id: str, expires_at: datetime | None) -> G
         raise StoreCorrupt(f"{row.id} was altered: it is not for the call that it shows")
     expires_at = expires_at or from_epoch(session.now + ANSWER_SECONDS)
     # Grants are kept for ever, so this one names the request and none of the call.
-    grant = granting.new_grant(
+    grant = grants.new_grant(
         {
             "agent_id": row.agent_id,
             "action_type": "approved",
@@ -151,7 +151,7 @@ def approve(session: Session, request_id: str, expires_at: datetime | None) -> G
     )
     requests.answer(row, "approved", expires_at.timestamp(), grant.id)
     _log(session, row, "approved", grant_id=grant.id)
-    return granting.issue(session, grant)
+    return grants.issue(session, grant)
 
 
 def reject(session: Session, request_id: str) -> None:

@@ -13,8 +13,8 @@ from memstore.recall.analyzer import INDEX_VERSION
 from memstore.record import HOST, Record
 from memstore.storage.cipher import Cipher
 from memstore.storage.log import EVERY_MEMORY
+from memstore.storage.requests import Requests
 from memstore.storage.state import read_state
-from memstore.store.authority import reseal_requests
 from memstore.store.core.configuration import Configuration
 from memstore.store.core.engine import Engine, build_judge
 from memstore.store.core.opening import save_configuration
@@ -101,7 +101,7 @@ def rotate_key(engine: Engine, cipher: Cipher) -> int:
                 new.index.add(record, gated=gated)
             sealed += len(page)
             new.index.flush()
-        reseal_requests(old, new)
+        Requests(old.tx, old.contents).reseal(new.contents)
         # The commit asks `old` whether there are pages to purge, and it was `new` that erased them.
         old.contents.erased_any = True
     _compact_if_possible(engine)

@@ -15,7 +15,7 @@ from memstore.storage.copying import copy_rows
 from memstore.storage.log import Head, chain_hash, parse_entry
 from memstore.storage.memories import decode, derived_columns, digest_of
 from memstore.storage.opening import is_url, open_backend
-from memstore.store.authority import authority_problems
+from memstore.store.calls import grants
 from memstore.store.core.corpora import indexed_docs
 from memstore.store.core.engine import Engine
 from memstore.store.core.session import Session
@@ -55,7 +55,7 @@ class _Check:
         yield from self._memories()
         try:
             yield from self._index()
-            yield from authority_problems(self._session)
+            yield from grants.problems(self._session)
         except StoreCorrupt as error:
             yield str(error)
 

@@ -10,7 +10,6 @@ from memstore.admission import decision as ids
 from memstore.admission.decision import Decision, Mode, Outcome, Violation
 from memstore.admission.judge import Judgement
 from memstore.admission.parsing import canonical
-from memstore.errors import AdmissionRefused, InvalidMemory
 from memstore.limits import MAX_PINNED
 from memstore.record import HOST, Record
 from memstore.store.core.session import Session
@@ -23,13 +22,6 @@ _NOTHING_SUPERSEDED = Violation("nothing-superseded", "`supersedes` names no mem
 def new_id() -> str:
     """Ids sort by age."""
     return f"{time.time_ns() // 1000:013x}{os.urandom(4).hex()}".translate(_ID_LETTERS)
-
-
-def raise_if_refused(decision: Decision) -> Decision:
-    if decision.outcome is not Outcome.REFUSED:
-        return decision
-    malformed = decision.violations[0].rule in (ids.SCHEMA, ids.MARKER)
-    raise (InvalidMemory if malformed else AdmissionRefused)(decision)
 
 
 class Saver:
