@@ -32,40 +32,58 @@ from memstore.errors import (
 
 if TYPE_CHECKING:
     from memstore.actions import Action
-    from memstore.admission.decision import Decision, Mode, Outcome
+    from memstore.admission.decision import Decision, Mode, Outcome, Violation
     from memstore.admission.gate import Gate
-    from memstore.authorize.grant import Grant
+    from memstore.authorize.grant import Grant, ListedGrant
     from memstore.authorize.request import ApprovalRequest
     from memstore.authorize.role import RoleProfile
     from memstore.authorize.verdict import Authorization, Verdict
     from memstore.detect.finding import Extent, Finding
+    from memstore.fields import EditedFields, GovernsFields, NewFields, Put
     from memstore.recall.results import Hit, Recall
+    from memstore.storage.log import LogEntry
     from memstore.store.agent import Agent, guard
     from memstore.store.asynchronous import AsyncAgent, AsyncStore
     from memstore.store.host import Store
+    from memstore.store.keyed import Keyed
+    from memstore.store.results import Erasure, HeldMemory, Lifted, Page, Rescan, Verification
     from memstore.stored import StoredMemory
 
 # Loaded on first use, so that `memstore --help` does not wait for NumPy and the detectors.
 _LAZY = {
     "Action": "memstore.actions",
     "Agent": "memstore.store.agent",
+    "ApprovalRequest": "memstore.authorize.request",
     "AsyncAgent": "memstore.store.asynchronous",
     "AsyncStore": "memstore.store.asynchronous",
-    "ApprovalRequest": "memstore.authorize.request",
     "Authorization": "memstore.authorize.verdict",
     "Decision": "memstore.admission.decision",
+    "EditedFields": "memstore.fields",
+    "Erasure": "memstore.store.results",
     "Extent": "memstore.detect.finding",
     "Finding": "memstore.detect.finding",
     "Gate": "memstore.admission.gate",
+    "GovernsFields": "memstore.fields",
     "Grant": "memstore.authorize.grant",
+    "HeldMemory": "memstore.store.results",
     "Hit": "memstore.recall.results",
+    "Keyed": "memstore.store.keyed",
+    "Lifted": "memstore.store.results",
+    "ListedGrant": "memstore.authorize.grant",
+    "LogEntry": "memstore.storage.log",
     "Mode": "memstore.admission.decision",
+    "NewFields": "memstore.fields",
     "Outcome": "memstore.admission.decision",
+    "Page": "memstore.store.results",
+    "Put": "memstore.fields",
     "Recall": "memstore.recall.results",
+    "Rescan": "memstore.store.results",
     "RoleProfile": "memstore.authorize.role",
     "Store": "memstore.store.host",
     "StoredMemory": "memstore.stored",
     "Verdict": "memstore.authorize.verdict",
+    "Verification": "memstore.store.results",
+    "Violation": "memstore.admission.decision",
     "guard": "memstore.store.agent",
 }
 
@@ -83,24 +101,36 @@ __all__ = [
     "ConfigurationError",
     "Decision",
     "DetectorUnavailable",
+    "EditedFields",
+    "Erasure",
     "Extent",
     "Finding",
     "Gate",
+    "GovernsFields",
     "Grant",
     "GrantNotFound",
+    "HeldMemory",
     "Hit",
     "InvalidInput",
     "InvalidMemory",
+    "Keyed",
+    "Lifted",
+    "ListedGrant",
+    "LogEntry",
     "MemoryNotFound",
     "MemstoreError",
     "MissingExtra",
     "Mode",
+    "NewFields",
     "NotAStore",
     "Outcome",
     "OutcomeUnknown",
+    "Page",
     "PermissionDenied",
+    "Put",
     "Recall",
     "RequestNotFound",
+    "Rescan",
     "RoleProfile",
     "StorageError",
     "Store",
@@ -111,7 +141,9 @@ __all__ = [
     "StoreUnreachable",
     "StoredMemory",
     "Verdict",
+    "Verification",
     "VersionConflict",
+    "Violation",
     "WrongKey",
     "guard",
 ]

@@ -6,7 +6,7 @@ from memstore.errors import InvalidInput
 from memstore.limits import MAX_NAME_BYTES, MAX_NAME_CHARS
 
 DEFAULT = "default"
-# Names every namespace at once. Nothing can be stored in it.
+# Names every namespace at once. It holds only the host's policies for all of them.
 ROOT = "/"
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
@@ -32,6 +32,11 @@ def check_namespace(namespace: object) -> str:
     return name
 
 
+def home_of(agent: str) -> str:
+    """An agent's namespace, unless the host names another."""
+    return f"agents/{agent}"
+
+
 def contains(outer: str, inner: str) -> bool:
     """Whether `inner` is `outer` or below it."""
     return outer in (ROOT, inner) or inner.startswith(outer + "/")
@@ -42,4 +47,4 @@ def ancestors(namespace: str) -> list[str]:
     if namespace == ROOT:
         return []
     segments = namespace.split("/")
-    return ["/".join(segments[:depth]) for depth in range(1, len(segments))]
+    return [ROOT, *("/".join(segments[:depth]) for depth in range(1, len(segments)))]

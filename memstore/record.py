@@ -46,6 +46,10 @@ class Record:
     # Rules with the effect `quarantine` that a review has answered for this content.
     approved_rules: tuple[str, ...] = ()
     hold: Hold | None = None
+    # The fields that a repair set, each with what the writer had given (None for nothing), to undo it.
+    repair: dict[str, Any] | None = None
+    # Who set its status from outside: the writer of the memory that superseded it, or the host in a review.
+    retired_by: str | None = None
     # Its id or namespace may hold a value, so neither goes in the log.
     anonymous: bool = False
     version: int = 1
@@ -67,14 +71,13 @@ class Record:
         return None if moment is None else datetime.fromisoformat(moment).timestamp()
 
     @property
-    def is_current(self) -> bool:
-        """Not held, superseded or archived. It may still have expired."""
-        return self.hold is None and self.fields.get("status") not in RETIRED_STATUSES
+    def is_retired(self) -> bool:
+        return self.fields.get("status") in RETIRED_STATUSES
 
     @property
-    def is_governing(self) -> bool:
-        """A policy that was in force stays so while it awaits review, or holding it would lift a block."""
-        return self.is_policy and self.hold != "write" and self.fields.get("status") not in RETIRED_STATUSES
+    def is_current(self) -> bool:
+        """Not held, superseded or archived. It may still have expired."""
+        return self.hold is None and not self.is_retired
 
     @property
     def is_withheld_whole(self) -> bool:

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from memstore.actions import Action
+from memstore.fields import ActionName, GovernsFields, Priority, Status
 from memstore.times import format_time
 
 
@@ -16,14 +17,14 @@ class StoredMemory:
     namespace: str
     text: str
     memory_type: str = "context"
-    status: str = "active"
-    priority: str = "normal"
-    allowed_action_hint: str = "answer"
+    status: Status = "active"
+    priority: Priority = "normal"
+    allowed_action_hint: ActionName = "answer"
     verification_required: bool = False
     epistemic_status: str | None = None
     contradiction_count: int = 0
     resource_sensitivity: str = "ordinary_fact"
-    governs: dict[str, list[str]] | None = None
+    governs: GovernsFields | None = None
     pinned: bool = False
     retrieval_terms: list[str] = field(default_factory=list)
     source: str | None = None

@@ -1,8 +1,10 @@
 """Instants: aware datetimes in the API, ISO 8601 in JSON, epoch seconds in the database."""
 
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 from memstore.errors import InvalidInput
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def parse_time(value: object, what: str) -> datetime:
@@ -25,4 +27,4 @@ def format_time(moment: datetime) -> str:
 
 
 def from_epoch(seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)
+    return EPOCH + timedelta(seconds=seconds)  # on Windows, `fromtimestamp` refuses a time before 1970

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from dataclasses import asdict, dataclass
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any
-
-from memstore.errors import AdmissionRefused, InvalidMemory
+from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
-    from memstore.detect import Finding
+    from memstore.detect.finding import Finding
 
 # Ids of the checks that are code and not rule files. No mode repairs or holds what they refuse.
 SCHEMA = "schema"
@@ -35,6 +33,11 @@ class Mode(StrEnum):
     def protective(self) -> bool:
         """Whether the gate changes results, and not only watches."""
         return self not in (Mode.SHADOW, Mode.OFF)
+
+
+ModeName = Mode | Literal["enforce", "repair", "quarantine", "shadow", "off"]
+# The modes that a handle or an import can have for itself.
+OwnMode = Mode | Literal["enforce", "repair", "quarantine"]
 
 
 class Outcome(StrEnum):
@@ -86,10 +89,3 @@ class Decision:
 
 def refusal(rule: str, message: str) -> Decision:
     return Decision(Outcome.REFUSED, violations=(Violation(rule, message),))
-
-
-def raise_if_refused(decision: Decision) -> Decision:
-    if decision.outcome is not Outcome.REFUSED:
-        return decision
-    malformed = decision.violations[0].rule in (SCHEMA, MARKER)
-    raise (InvalidMemory if malformed else AdmissionRefused)(decision)

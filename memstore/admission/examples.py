@@ -38,7 +38,7 @@ def _fails(judge: Judge, document: Mapping[str, Any], example: Mapping[str, Any]
             raise InvalidInput("`classes` must be a list")
         record = replace(record, classes=tuple(given["classes"]))
     else:
-        record = judge.inspect(record).record
+        record = judge.inspector.inspect(record).record
     if document.get("require") is not None:
         return any(rule.id == document["id"] for rule in judge.rulebook.broken_by(record))
     # A file that only defines detection fails the memories that it makes sensitive.

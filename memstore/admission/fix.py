@@ -1,10 +1,12 @@
 """The fields that admit a sensitive memory by restricting it, and the test for edits that do the reverse."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 from memstore.actions import RETIRED_STATUSES, Action, self_described_action
 from memstore.admission.inspection import declared_classes
+from memstore.admission.parsing import canonical
 from memstore.admission.rules import Rulebook, meaningful_terms
 from memstore.admission.withholding import withhold
 from memstore.classes import MARKER, ORDINARY
@@ -35,6 +37,30 @@ def restricting_fields(record: Record, rulebook: Rulebook) -> dict[str, Any]:
             if "action_types" in governs:
                 fix["governs"]["action_types"] = list(governs["action_types"])
     return fix
+
+
+def without_repair(record: Record, only: str | None = None) -> Record:
+    """The record with the fields that its writer gave in place of a repair's, or of one of them."""
+    repair = record.repair or {}
+    given = {name: value for name, value in repair.items() if only in (None, name)}
+    spans = tuple(
+        span
+        for span in record.spans
+        if span.path[0] not in given and not (span.kind == "declared" and "resource_sensitivity" in given)
+    )
+    left = {name: value for name, value in repair.items() if name not in given}
+    return replace(record, fields=canonical({**record.fields, **given}), spans=spans, repair=left or None)
+
+
+def without_classes(record: Record, gone: Collection[str]) -> Record:
+    """The record less false alarms: their classes, their spans, a label that names one, and any repair."""
+    record = without_repair(record)
+    return replace(
+        record,
+        fields={n: v for n, v in record.fields.items() if not (n == "resource_sensitivity" and v in gone)},
+        classes=tuple(name for name in record.classes if name not in gone),
+        spans=tuple(span for span in record.spans if span.sensitivity not in gone),
+    )
 
 
 def _terms(record: Record, holds_value: bool) -> list[str]:

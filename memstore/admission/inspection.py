@@ -3,33 +3,153 @@
 import hashlib
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
-from typing import Any, Literal, NamedTuple
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
 
-from memstore.admission.rules import CheckFailed
-from memstore.admission.withholding import Masked, by_path
+from memstore.admission.editing.markers import hidden_spans
+from memstore.admission.repeats import Value, repeats, values_at
+from memstore.admission.rules import CheckFailed, Rulebook
+from memstore.admission.withholding import Masked, by_path, withhold
 from memstore.classes import CLASS_NAME, ORDINARY, by_precedence
-from memstore.detect import Extent, Finding, Scanner, find_values, searchable_words, topic_words
+from memstore.detect import Detector, Extent, Finding, Scanner, find_spellings, is_common_word
 from memstore.leaves import Leaf, Path, leaves
 from memstore.record import Record, Span, Waiver
 
-# Anything shorter turns up by chance, and withholding it would only show what the value is.
-_SHORTEST_REPEAT = 3
-_LONGEST_EXCERPT = 200
-_WORD = re.compile(r"[^\W_]+")
+# A name is withheld only for a value long enough not to be there by chance.
+_SHORTEST_VALUE_IN_NAME = 4
 
 
-class Value(NamedTuple):
-    """Text that must be withheld wherever it stands."""
+@dataclass(frozen=True, slots=True)
+class Inspection:
+    """A record with its classes and spans filled in, and the findings behind them."""
 
-    text: str
-    sensitivity: str
-    kind: Literal["value", "unsure", "declared"]
+    record: Record
+    findings: tuple[Finding, ...] = ()
+    # Of `id`, `namespace` and `supersedes`, those that hold a value.
+    exposed_names: tuple[str, ...] = ()
+    failure: str | None = None
 
 
-def values_at(fields: Mapping[str, Any], spans: Iterable[Span]) -> list[Value]:
-    texts = {leaf.path: leaf.text for leaf in leaves(fields)}
-    return [Value(texts[span.path][span.start : span.end], span.sensitivity, span.kind) for span in spans]
+class Inspector:
+    def __init__(
+        self, rulebook: Rulebook, detectors: Sequence[Detector] = (), semantic: str | None = None
+    ) -> None:
+        self.rulebook = rulebook
+        self._scanner = Scanner(
+            thresholds=rulebook.thresholds,
+            disabled=rulebook.disabled,
+            patterns=rulebook.patterns,
+            detectors=detectors,
+            semantic=semantic,
+        )
+        # Nearly every write names a namespace that was seen a moment ago.
+        self._scan_namespace = lru_cache(maxsize=1024)(self._scan_name)
+
+    def inspect_many(self, records: Sequence[Record]) -> list[Inspection]:
+        texts = [record.fields["text"] for record in records]
+        if len(records) > 1:
+            # If a detector fails on the batch, one scan each says for which memory.
+            with suppress(Exception):
+                batch = list(map(_checked, self._scanner.scan_many(texts), texts))
+                return [self.inspect(r, text_findings=found) for r, found in zip(records, batch, strict=True)]
+        return list(map(self.inspect, records))
+
+    def withhold(self, text: str, known: Iterable[Value] = ()) -> str:
+        """The text with its values replaced. If a detector fails, nothing of it is shown."""
+        inspection = self.inspect(Record("", "", {"text": text}), known)
+        if inspection.failure:
+            return "[text withheld]"
+        return str(withhold(inspection.record.fields, inspection.record.spans)["text"])
+
+    def inspect(
+        self,
+        record: Record,
+        known: Iterable[Value] = (),
+        *,
+        untouched: Collection[Path] = (),
+        text_findings: list[Finding] | None = None,
+    ) -> Inspection:
+        """Add to the record's classes and spans. `known` values are sought in all but `untouched` places."""
+        try:
+            found = _detect(self._scanner, record, text_findings)
+            in_names = self._name_findings(record)
+        except CheckFailed as error:
+            return Inspection(record, failure=str(error))
+        classes = {*record.classes, *declared_classes(record.fields), *(f.sensitivity for _, f in found)}
+        known = list(known)
+        if not (classes or in_names or known):
+            return Inspection(record)
+
+        # A value that was found before has already been looked for everywhere. To look again would
+        # tell an agent which of the guesses that it has added since is right.
+        earlier = set(record.spans)
+        fresh = [span for span in _spans_of(found) if span not in earlier]
+        again = (span for span in repeats(record.fields, known) if span.path not in untouched)
+        spans = [*record.spans, *fresh, *again]
+        whole = self.declared_spans(record, [*spans, *hidden_spans(record.fields)])
+        fresh += [span for span in whole if span not in earlier]
+        values = values_at(record.fields, fresh)
+        spans += [*fresh, *repeats(record.fields, values)]
+        in_names += self._values_in_names(record, values)
+        in_names += [f for f in self._values_in_names(record, known) if (f.field,) not in untouched]
+        classes.update((span.sensitivity for span in spans), (finding.sensitivity for finding in in_names))
+        return Inspection(
+            replace(record, classes=by_precedence(classes), spans=tuple(dict.fromkeys(spans))),
+            (*_placed(found, spans), *in_names),
+            tuple(dict.fromkeys(finding.field for finding in in_names)),
+        )
+
+    def declared_spans(self, record: Record, spans: Iterable[Span]) -> list[Span]:
+        """For a value that was declared and that no span locates: every free field that it could be in."""
+        located = {span.sensitivity for span in spans if span.kind != "declared"}
+        unlocated = sorted((declared_classes(record.fields) & self.rulebook.value_classes) - located)
+        if record.is_policy or not unlocated:  # a policy's class names its subject
+            return []
+        return [
+            Span(leaf.path, 0, len(leaf.text), sensitivity, "declared")
+            for leaf in leaves(record.fields)
+            if leaf.path[0] in ("text", "source", "metadata") and not leaf.is_key and leaf.text
+            for sensitivity in unlocated
+        ]
+
+    def _scan_name(self, name: str) -> list[Finding]:
+        return [f for f in _scan(self._scanner, name, prose=False) if f.extent != Extent.NO_VALUE]
+
+    def _name_findings(self, record: Record) -> list[Finding]:
+        return [
+            replace(finding, field=field)
+            for field, name in _names_of(record)
+            for finding in (self._scan_namespace if field == "namespace" else self._scan_name)(name)
+            if finding.sensitivity not in _waived_classes(record.waivers, name)
+        ]
+
+    def _values_in_names(self, record: Record, values: Iterable[Value]) -> list[Finding]:
+        exact = [
+            value
+            for value in values
+            if (value.kind == "value" or value.text == record.fields["text"])
+            and len(value.text) >= _SHORTEST_VALUE_IN_NAME
+            and not is_common_word(value.text)
+        ]
+        texts = [value.text for value in exact]
+        return [
+            Finding("repeated-value", exact[index].sensitivity, (start, end), field=field)
+            for field, name in (_names_of(record) if exact else ())
+            # The default namespace is nobody's choice, even if somebody's password is `default`.
+            if name != "default"
+            for start, end, index in find_spellings(name, texts)
+        ]
+
+
+def _names_of(record: Record) -> list[tuple[str, str]]:
+    names = (
+        ("id", record.id),
+        ("namespace", record.namespace),
+        ("supersedes", record.fields.get("supersedes")),
+    )
+    return [(field, name) for field, name in names if name]
 
 
 def declared_classes(fields: Mapping[str, Any]) -> set[str]:
@@ -37,20 +157,27 @@ def declared_classes(fields: Mapping[str, Any]) -> set[str]:
     return declared | {"credential"} if fields.get("memory_type") == "credential" else declared
 
 
-def waiver_for(sensitivity: str, text: str) -> Waiver:
-    return Waiver(sensitivity, hashlib.sha256(text.encode()).hexdigest())
+def with_waiver(record: Record, sensitivity: str) -> Record:
+    """A waiver names each string as it is now, so it covers nothing that is written later."""
+    texts = [*(leaf.text for leaf in leaves(record.fields)), *(name for _, name in _names_of(record))]
+    waivers = [*record.waivers, *(Waiver(sensitivity, _digest(text)) for text in texts)]
+    return replace(record, waivers=tuple(dict.fromkeys(waivers)))
 
 
-def scan(scanner: Scanner, text: str, *, key: str | None = None, prose: bool = True) -> list[Finding]:
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _scan(scanner: Scanner, text: str, *, key: str | None = None, prose: bool = True) -> list[Finding]:
     """Findings that can be relied on, or `CheckFailed`: a user's detector may raise or return anything."""
     try:
-        return checked(scanner.scan(text, key=key, prose=prose), text)
+        return _checked(scanner.scan(text, key=key, prose=prose), text)
     except Exception as error:
         problem = f"a detector raised {type(error).__name__}"
     raise CheckFailed(problem)
 
 
-def checked(findings: list[Finding], text: str) -> list[Finding]:
+def _checked(findings: list[Finding], text: str) -> list[Finding]:
     for finding in findings:
         start, end = finding.span
         if not (0 <= start < end <= len(text) and re.fullmatch(CLASS_NAME, finding.sensitivity)):
@@ -58,7 +185,7 @@ def checked(findings: list[Finding], text: str) -> list[Finding]:
     return findings
 
 
-def detect(
+def _detect(
     scanner: Scanner, record: Record, text_findings: list[Finding] | None = None
 ) -> list[tuple[Leaf, Finding]]:
     """Scan each leaf, less what the host waived. `text_findings` is the text's result from a batch."""
@@ -69,8 +196,8 @@ def detect(
         if leaf.path == ("text",) and text_findings is not None:
             findings = text_findings
         else:
-            findings = scan(scanner, leaf.text, key=leaf.key, prose=_may_be_prose(leaf))
-        waived = waived_classes(record.waivers, leaf.text)
+            findings = _scan(scanner, leaf.text, key=leaf.key, prose=_may_be_prose(leaf))
+        waived = _waived_classes(record.waivers, leaf.text)
         found += [(leaf, finding) for finding in findings if finding.sensitivity not in waived]
     return found
 
@@ -82,12 +209,12 @@ def _may_be_prose(leaf: Leaf) -> bool:
     return len(leaf.text.split(maxsplit=3)) > (3 if leaf.key is None else 1)
 
 
-def waived_classes(waivers: Collection[Waiver], text: str) -> set[str]:
-    digest = waiver_for("", text).digest if waivers else None
+def _waived_classes(waivers: Collection[Waiver], text: str) -> set[str]:
+    digest = _digest(text) if waivers else None
     return {waiver.sensitivity for waiver in waivers if waiver.digest == digest}
 
 
-def spans_of(found: Iterable[tuple[Leaf, Finding]]) -> list[Span]:
+def _spans_of(found: Iterable[tuple[Leaf, Finding]]) -> list[Span]:
     return [
         Span(leaf.path, *f.span, f.sensitivity, "value" if f.extent == Extent.VALUE else "unsure")
         for leaf, f in found
@@ -95,95 +222,7 @@ def spans_of(found: Iterable[tuple[Leaf, Finding]]) -> list[Span]:
     ]
 
 
-def whole_field_spans(fields: Mapping[str, Any], classes: Collection[str]) -> list[Span]:
-    """For a value that was declared and not located: every free field that it could be in."""
-    if not classes:
-        return []
-    return [
-        Span(leaf.path, 0, len(leaf.text), sensitivity, "declared")
-        for leaf in leaves(fields)
-        if leaf.path[0] in ("text", "source", "metadata") and not leaf.is_key and leaf.text
-        for sensitivity in classes
-    ]
-
-
-def repeats(fields: Mapping[str, Any], values: Iterable[Value]) -> list[Span]:
-    """Wherever a value stands again, whole, or as an excerpt that fills a short field."""
-    wanted = [value for value in dict.fromkeys(values) if len(value.text.strip()) >= _SHORTEST_REPEAT]
-    if not wanted:
-        return []
-    all_leaves = leaves(fields)
-    haystacks = [leaf.text for leaf in all_leaves]
-    # One search for each class, or a password inside an address would show to a reader cleared for those.
-    by_class: dict[str, dict[str, list[Value]]] = {}
-    for value in wanted:
-        by_class.setdefault(value.sensitivity, {}).setdefault(value.text, []).append(value)
-    spans = []
-    for by_text in by_class.values():
-        texts = list(by_text)
-        spans += [
-            Span(all_leaves[leaf].path, start, end, value.sensitivity, value.kind)
-            for leaf, start, end, index in _find_in_each(haystacks, texts)
-            for value in by_text[texts[index]]
-        ]
-    return spans + _excerpts(all_leaves, wanted)
-
-
-def with_values(record: Record, values: Iterable[Value]) -> Record:
-    """The record with these values withheld too, but for any class that the host waived in it."""
-    waived = {waiver.sensitivity for waiver in record.waivers}
-    found = repeats(record.fields, (value for value in values if value.sensitivity not in waived))
-    spans = tuple(dict.fromkeys([*record.spans, *found]))
-    classes = by_precedence([*record.classes, *(span.sensitivity for span in spans)])
-    return replace(record, spans=spans, classes=classes)
-
-
-def _excerpts(all_leaves: Sequence[Leaf], values: Sequence[Value]) -> list[Span]:
-    """A retrieval term taken from a passphrase, say, or a field that repeats part of a withheld sentence."""
-    short: dict[str, list[Leaf]] = {}
-    for leaf in all_leaves:
-        if (
-            leaf.path != ("text",)
-            and not leaf.is_key
-            and _SHORTEST_REPEAT <= len(leaf.text) <= _LONGEST_EXCERPT
-        ):
-            short.setdefault(leaf.text, []).append(leaf)
-    texts = list(short)
-    harmless: dict[int, set[str]] = {}
-    exposed: dict[tuple[str, str, bool], Value] = {}
-    for at, _, _, index in _find_in_each([value.text for value in values], texts):
-        value = values[at]
-        if at not in harmless:
-            exact = value.kind == "value"
-            words = topic_words(value.text) if exact else searchable_words(value.text, value.sensitivity)
-            harmless[at] = {part for word in words for part in _WORD.findall(word.lower())}
-        if not harmless[at].issuperset(_WORD.findall(texts[index].lower())):
-            exposed[texts[index], value.sensitivity, value.kind == "value"] = value
-    return [
-        Span(leaf.path, 0, len(text), sensitivity, value.kind)
-        for (text, sensitivity, exact), value in exposed.items()
-        for leaf in short[text]
-        if leaf.is_term or not exact
-    ]
-
-
-def _find_in_each(haystacks: Sequence[str], needles: Sequence[str]) -> list[tuple[int, int, int, int]]:
-    """(haystack, start, end, needle) for each match, in one pass however many there are of either."""
-    if not needles:
-        return []
-    separator = "\n\0\n"
-    found = []
-    at, offset = 0, 0
-    for start, end, needle in sorted(find_values(separator.join(haystacks), needles)):
-        while start >= offset + len(haystacks[at]) + len(separator):
-            offset += len(haystacks[at]) + len(separator)
-            at += 1
-        if start - offset < (stop := min(end - offset, len(haystacks[at]))):
-            found.append((at, start - offset, stop, needle))
-    return found
-
-
-def placed(found: Iterable[tuple[Leaf, Finding]], spans: Iterable[Span]) -> tuple[Finding, ...]:
+def _placed(found: Iterable[tuple[Leaf, Finding]], spans: Iterable[Span]) -> tuple[Finding, ...]:
     """The findings with their fields named, leaving out any metadata key that holds a value."""
     withheld = by_path(spans)
     return tuple(replace(finding, field=_field_name(leaf.path, withheld)) for leaf, finding in found)

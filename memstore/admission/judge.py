@@ -1,49 +1,26 @@
-"""Detection, then rules, then the mode: how a well-formed memory gets its decision."""
+"""Detection, then rules, then the mode: how a memory gets its decision."""
 
-from collections.abc import Collection, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from typing import Any
 
 from memstore.actions import POLICY_TYPES
 from memstore.admission import decision as ids
-from memstore.admission.decision import Decision, Mode, Outcome, Violation
-from memstore.admission.editing.markers import hidden_spans
+from memstore.admission.decision import Decision, Mode, Outcome, Violation, refusal
+from memstore.admission.editing.markers import Markers, StrayMarker
 from memstore.admission.fix import restricting_fields
-from memstore.admission.inspection import (
-    Value,
-    checked,
-    declared_classes,
-    detect,
-    placed,
-    repeats,
-    scan,
-    spans_of,
-    values_at,
-    waived_classes,
-    whole_field_spans,
-)
-from memstore.admission.parsing import canonical
+from memstore.admission.inspection import Inspection, Inspector
+from memstore.admission.parsing import canonical, parse_memory
+from memstore.admission.repeats import Value
 from memstore.admission.rules import CheckFailed, Rule, Rulebook
-from memstore.admission.withholding import withhold
-from memstore.classes import by_precedence
-from memstore.detect import Detector, Extent, Finding, Scanner, find_values
-from memstore.leaves import Path
-from memstore.record import HOST, IMPORT, Record, Span
+from memstore.detect import Detector
+from memstore.errors import InvalidInput
+from memstore.namespaces import DEFAULT, ROOT
+from memstore.record import HOST, IMPORT, Record
 
-# A name is withheld only for a value long enough not to be there by chance.
-_SHORTEST_VALUE_IN_NAME = 4
-
-
-@dataclass(frozen=True, slots=True)
-class Inspection:
-    """A record with its classes and spans filled in, and the findings behind them."""
-
-    record: Record
-    findings: tuple[Finding, ...] = ()
-    # Of `id`, `namespace` and `supersedes`, those that hold a value.
-    exposed_names: tuple[str, ...] = ()
-    failure: str | None = None
+_QUOTES_MARKER = Violation(
+    ids.MARKER, "a withheld marker was stored as plain text; it stands for no value, and none was copied"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,11 +33,29 @@ class Judgement:
     would_be: Outcome | None = None
     # If a rule stopped it, the record before any repair.
     as_given: Record | None = None
+    # More for its log entry.
+    detail: Mapping[str, Any] | None = None
+
+    @classmethod
+    def refusing(cls, rule: str, message: str, record: Record | None = None) -> "Judgement":
+        """A refusal that needed no detector. Without `record`, its log entry names no memory."""
+        return cls(refusal(rule, message), record or Record("", "", {"text": ""}, anonymous=True))
+
+    @property
+    def is_refused(self) -> bool:
+        return self.decision.outcome is Outcome.REFUSED
 
     def refused(self, rule: str, message: str) -> "Judgement":
         violations = (Violation(rule, message),)
         decision = replace(self.decision, outcome=Outcome.REFUSED, violations=violations, fix=None)
         return replace(self, decision=decision, would_be=None)
+
+    def warned(self, warning: Violation) -> "Judgement":
+        return replace(self, decision=replace(self.decision, warnings=(*self.decision.warnings, warning)))
+
+
+# A record that is yet to be judged, or a judgement that could not wait for the rest of its batch.
+Draft = Record | Judgement
 
 
 class Judge:
@@ -68,112 +63,44 @@ class Judge:
         self, rulebook: Rulebook, detectors: Sequence[Detector] = (), semantic: str | None = None
     ) -> None:
         self.rulebook = rulebook
-        self._scanner = Scanner(
-            thresholds=rulebook.thresholds,
-            disabled=rulebook.disabled,
-            patterns=rulebook.patterns,
-            detectors=detectors,
-            semantic=semantic,
-        )
-        # Nearly every write names a namespace that was seen a moment ago.
-        self._scan_namespace = lru_cache(maxsize=1024)(self._scan_name)
+        self.inspector = Inspector(rulebook, detectors, semantic)
+
+    def draft(
+        self, memory: object, mode: Mode, *, writer: str, namespace: str = DEFAULT, may_quote: bool = True
+    ) -> Draft:
+        """A new memory, parsed. A marker in it is refused, but `repair` takes one that a sentence quotes."""
+        classes = self.rulebook.classes
+        try:
+            record = parse_memory(memory, writer=writer, classes=classes, namespace=namespace)
+            quotes = mode.protective and Markers(classes).refuse(
+                record.fields, unless_quoted=may_quote and mode is Mode.REPAIR
+            )
+        except InvalidInput as error:
+            return Judgement.refusing(ids.SCHEMA, str(error))
+        except StrayMarker as error:
+            return Judgement.refusing(ids.MARKER, str(error))
+        return self.judge(record, mode).warned(_QUOTES_MARKER) if quotes else record
 
     def judge(self, record: Record, mode: Mode, known: Iterable[Value] = ()) -> Judgement:
-        return self.decide(Inspection(record) if mode is Mode.OFF else self.inspect(record, known), mode)
+        inspection = Inspection(record) if mode is Mode.OFF else self.inspector.inspect(record, known)
+        return self.decide(inspection, mode)
 
-    def judge_many(self, records: Sequence[Record], mode: Mode) -> list[Judgement]:
-        texts = [record.fields["text"] for record in records]
-        if mode is not Mode.OFF and len(records) > 1:
-            # If a detector fails on the batch, one scan each says for which memory.
-            with suppress(Exception):
-                batch = list(map(checked, self._scanner.scan_many(texts), texts))
-                return [
-                    self.decide(self.inspect(record, text_findings=findings), mode)
-                    for record, findings in zip(records, batch, strict=True)
-                ]
-        return [self.judge(record, mode) for record in records]
-
-    def withhold(self, text: str) -> str:
-        """The text with its values replaced. If a detector fails, nothing of it is shown."""
-        inspection = self.inspect(Record("", "", {"text": text}))
-        if inspection.failure:
-            return "[text withheld]"
-        return str(withhold(inspection.record.fields, inspection.record.spans)["text"])
-
-    def inspect(
-        self,
-        record: Record,
-        known: Iterable[Value] = (),
-        *,
-        untouched: Collection[Path] = (),
-        text_findings: list[Finding] | None = None,
-    ) -> Inspection:
-        """Add to the record's classes and spans. `known` values are sought in all but `untouched` places."""
-        try:
-            found = detect(self._scanner, record, text_findings)
-            in_names = self._name_findings(record)
-        except CheckFailed as error:
-            return Inspection(record, failure=str(error))
-        classes = {*record.classes, *declared_classes(record.fields), *(f.sensitivity for _, f in found)}
-        known = list(known)
-        if not (classes or in_names or known):
-            return Inspection(record)
-
-        # A value that was found before has already been looked for everywhere. To look again would
-        # tell an agent which of the guesses that it has added since is right.
-        earlier = set(record.spans)
-        fresh = [span for span in spans_of(found) if span not in earlier]
-        again = (span for span in repeats(record.fields, known) if span.path not in untouched)
-        spans = [*record.spans, *fresh, *again]
-        whole = whole_field_spans(
-            record.fields, self._unlocated(record, [*spans, *hidden_spans(record.fields)])
+    def judge_many(self, drafts: Sequence[Draft], mode: Mode) -> list[Judgement]:
+        """One judgement for each draft, in order. The records among them are scanned together."""
+        records = [draft for draft in drafts if isinstance(draft, Record)]
+        inspected = iter(
+            map(Inspection, records) if mode is Mode.OFF else self.inspector.inspect_many(records)
         )
-        fresh += [span for span in whole if span not in earlier]
-        values = values_at(record.fields, fresh)
-        spans += [*fresh, *repeats(record.fields, values)]
-        in_names += self._values_in_names(record, values)
-        in_names += [f for f in self._values_in_names(record, known) if (f.field,) not in untouched]
-        classes.update((span.sensitivity for span in spans), (finding.sensitivity for finding in in_names))
-        return Inspection(
-            replace(record, classes=by_precedence(classes), spans=tuple(dict.fromkeys(spans))),
-            (*placed(found, spans), *in_names),
-            tuple(dict.fromkeys(finding.field for finding in in_names)),
-        )
-
-    def _unlocated(self, record: Record, spans: Iterable[Span]) -> Collection[str]:
-        if record.is_policy:
-            return ()  # its class names its subject
-        located = {span.sensitivity for span in spans if span.kind != "declared"}
-        return sorted((declared_classes(record.fields) & self.rulebook.value_classes) - located)
-
-    def _scan_name(self, name: str) -> list[Finding]:
-        return [f for f in scan(self._scanner, name, prose=False) if f.extent != Extent.NO_VALUE]
-
-    def _name_findings(self, record: Record) -> list[Finding]:
-        return [
-            replace(finding, field=field)
-            for field, name in names_of(record)
-            for finding in (self._scan_namespace if field == "namespace" else self._scan_name)(name)
-            if finding.sensitivity not in waived_classes(record.waivers, name)
-        ]
-
-    def _values_in_names(self, record: Record, values: Iterable[Value]) -> list[Finding]:
-        exact = [
-            value
-            for value in values
-            if (value.kind == "value" or value.text == record.fields["text"])
-            and len(value.text) >= _SHORTEST_VALUE_IN_NAME
-        ]
-        texts = [value.text for value in exact]
-        return [
-            Finding("repeated-value", exact[index].sensitivity, (start, end), field=field)
-            for field, name in (names_of(record) if exact else ())
-            # The default namespace is nobody's choice, even if somebody's password is `default`.
-            if name != "default"
-            for start, end, index in find_values(name, texts)
-        ]
+        return [self.decide(next(inspected), mode) if isinstance(d, Record) else d for d in drafts]
 
     def decide(self, inspection: Inspection, mode: Mode) -> Judgement:
+        """A record that comes with a `hold` stays in quarantine: only a review lets one out."""
+        judgement = self._decide(inspection, mode)
+        if inspection.record.hold and not judgement.is_refused:
+            return replace(judgement, decision=replace(judgement.decision, outcome=Outcome.QUARANTINED))
+        return judgement
+
+    def _decide(self, inspection: Inspection, mode: Mode) -> Judgement:
         record = inspection.record
         anonymous = bool(inspection.exposed_names or inspection.failure)
         safe_id = None if anonymous and mode.protective else record.id or None
@@ -187,6 +114,8 @@ class Judge:
             return judgement.refused(
                 ids.POLICY_NEEDS_HOST, "only the host writes a policy, a directive or a correction"
             )
+        if record.namespace == ROOT and not record.is_policy:
+            return judgement.refused(ids.SCHEMA, "the namespace `/` holds only the host's policies")
         if mode is Mode.OFF:
             return judgement
         try:
@@ -215,8 +144,9 @@ class Judge:
 
     def repaired(self, record: Record) -> Record:
         fields = canonical({**record.fields, **restricting_fields(record, self.rulebook)})
-        record = replace(record, fields=fields)
-        whole = whole_field_spans(fields, self._unlocated(record, record.spans))
+        given = {name: record.fields.get(name) for name in fields if fields[name] != record.fields.get(name)}
+        record = replace(record, fields=fields, repair={**given, **(record.repair or {})})
+        whole = self.inspector.declared_spans(record, record.spans)
         return replace(record, spans=tuple(dict.fromkeys([*record.spans, *whole])))
 
     def _apply_rules(self, judgement: Judgement, mode: Mode) -> Judgement:
@@ -240,19 +170,10 @@ class Judge:
         if not stopping:
             outcome = Outcome.REPAIRED
         elif mode is Mode.QUARANTINE or all(rule.effect == "quarantine" for rule in stopping):
-            outcome, record = Outcome.QUARANTINED, replace(record, hold="write")
+            outcome = Outcome.QUARANTINED
         else:
             outcome, warnings = Outcome.REFUSED, ()
         decision = replace(
             judgement.decision, outcome=outcome, violations=violations, warnings=warnings, fix=fix
         )
         return Judgement(decision, record, as_given=judgement.record)
-
-
-def names_of(record: Record) -> list[tuple[str, str]]:
-    names = (
-        ("id", record.id),
-        ("namespace", record.namespace),
-        ("supersedes", record.fields.get("supersedes")),
-    )
-    return [(field, name) for field, name in names if name]

@@ -1,13 +1,13 @@
-"""Check the options that a gate and a store share. Light to import: opening a store needs no detector."""
+"""Check the arguments that a gate and a store share. Light to import: opening a store needs no detector."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from memstore.admission.decision import Mode
-from memstore.errors import ConfigurationError
+from memstore.errors import ConfigurationError, InvalidInput
 
 if TYPE_CHECKING:
     from memstore.detect import Detector
@@ -44,3 +44,9 @@ def semantic_model(semantic: bool | str | os.PathLike[str] | None) -> str | None
 
     folder = Path(semantic).expanduser()
     return str(folder.resolve()) if folder.is_dir() else os.fspath(semantic)
+
+
+def as_batch(memories: object) -> list[Any]:
+    if isinstance(memories, Mapping | str | bytes) or not isinstance(memories, Iterable):
+        raise InvalidInput("the records must be a list of memories")
+    return list(memories)

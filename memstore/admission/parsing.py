@@ -1,7 +1,7 @@
 """Turn what a writer gave into a record in canonical form, or say what is wrong with it."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from datetime import date
 from functools import cache
 from typing import Any
@@ -12,7 +12,7 @@ from memstore.classes import ORDINARY
 from memstore.errors import InvalidInput
 from memstore.leaves import TERM_LISTS
 from memstore.limits import MAX_KEY_CHARS, MAX_MEMORY_BYTES, MAX_NESTING
-from memstore.namespaces import DEFAULT, check_name, check_namespace
+from memstore.namespaces import DEFAULT, ROOT, check_name, check_namespace
 from memstore.record import Record
 from memstore.times import format_time, parse_time
 
@@ -36,10 +36,10 @@ def _is_memory() -> Callable[[Any], bool]:
 
 
 def parse_memory(
-    memory: object, *, writer: str, classes: Collection[str], namespace: str = DEFAULT
+    memory: object, *, writer: str, classes: Collection[str], namespace: str = DEFAULT, allowance: int = 0
 ) -> Record:
     """Check a memory against the limits and the schema. The record's id is empty if it gave none."""
-    given = plain_fields(memory)
+    given = plain_fields(memory, allowance)
     if not _is_memory()(given):
         raise InvalidInput(explain(load_schema("memory"), given) or "it does not match the memory schema")
     if given["text"].isspace():
@@ -55,14 +55,9 @@ def parse_memory(
             check_name(given[name], f"`{name}`")
     if "id" in given and given["id"] == given.get("supersedes"):
         raise InvalidInput("a memory cannot supersede itself")
-    namespace = check_namespace(given["namespace"]) if "namespace" in given else namespace
+    if "namespace" in given:
+        namespace = ROOT if given["namespace"] == ROOT else check_namespace(given["namespace"])
     return Record(namespace, given.get("id", ""), canonical(given), writer)
-
-
-def as_batch(memories: object) -> list[Any]:
-    if isinstance(memories, Mapping | str | bytes) or not isinstance(memories, Iterable):
-        raise InvalidInput("the records must be a list of memories")
-    return list(memories)
 
 
 def canonical(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -86,14 +81,17 @@ def canonical(given: Mapping[str, Any]) -> dict[str, Any]:
     return fields
 
 
-def plain_fields(memory: object) -> dict[str, Any]:
-    """A private copy in plain JSON types, with None standing for an absent field."""
+def plain_fields(memory: object, allowance: int = 0) -> dict[str, Any]:
+    """A private copy in plain JSON types, with None standing for an absent field.
+
+    `allowance` is bytes beyond the limit, for markers that are longer than the values that will be stored.
+    """
     if not isinstance(memory, Mapping):
         raise InvalidInput(f"a memory must be an object with `text`, not {type(memory).__name__}")
     given = {name: value for name, value in memory.items() if value is not None or name not in _known()}
     if isinstance(given.get("expires_at"), date):
         given["expires_at"] = format_time(parse_time(given["expires_at"], "`expires_at`"))
-    copied: dict[str, Any] = _PlainCopier().copy(given, 0, "the memory")
+    copied: dict[str, Any] = _PlainCopier(MAX_MEMORY_BYTES + allowance).copy(given, 0, "the memory")
     return copied
 
 
@@ -105,8 +103,8 @@ def _known() -> frozenset[str]:
 class _PlainCopier:
     """Counts as it copies, so that an oversized or cyclic input is refused early."""
 
-    def __init__(self) -> None:
-        self.room = MAX_MEMORY_BYTES
+    def __init__(self, room: int) -> None:
+        self.room = room
 
     def spend(self, size: int) -> None:
         self.room -= size

@@ -3,27 +3,27 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from memstore.admission.decision import SCHEMA, Decision, Mode, Outcome, Violation, refusal
+from memstore.admission.decision import Decision, Mode, Violation
 from memstore.admission.judge import Judge
 from memstore.admission.options import parse_mode, semantic_model
 from memstore.admission.rule_files import Document, read_rules
 from memstore.admission.rules import Rulebook
 from memstore.audit.entries import SourceRecord
 from memstore.audit.names import GRADES, TENANT_KEYS, fold
-from memstore.audit.readers.own_store import saved_configuration
 from memstore.audit.report import ID_COLLISION
 from memstore.audit.sources import Source
 from memstore.audit.values import segment
 from memstore.audit.vocabulary import is_export
-from memstore.errors import ConfigurationError, InvalidInput
+from memstore.errors import ConfigurationError, NotAStore
 from memstore.namespaces import DEFAULT
-from memstore.record import Record
 from memstore.store.core.configuration import Configuration
+from memstore.store.core.opening import saved_configuration
 from memstore.store.host import Store
-from memstore.store.write.importing import parse_import
+from memstore.store.write.importing import draft_import
 
 _GRADES_RULE: Document = {"id": "imported-grades", "classes": {grade: {} for grade in GRADES}}
 _COLLISION = Violation(
@@ -77,19 +77,8 @@ class Destination(ABC):
 
 def _decide(judge: Judge, memories: list[dict[str, Any]], mode: Mode, *, trusted: bool) -> list[Decision]:
     """As an import decides, less what only the store knows: duplicates, taken ids and the cap on pins."""
-    parsed: list[Record | Decision] = []
-    for memory in memories:
-        try:
-            parsed.append(parse_import(memory, judge, trusted))
-        except InvalidInput as error:
-            parsed.append(refusal(SCHEMA, str(error)))
-    verdicts = iter(judge.judge_many([item for item in parsed if isinstance(item, Record)], mode))
-    decisions = []
-    for item in parsed:
-        decision = item if isinstance(item, Decision) else next(verdicts).decision
-        is_held = isinstance(item, Record) and item.hold
-        decisions.append(replace(decision, outcome=Outcome.QUARANTINED) if is_held else decision)
-    return decisions
+    drafts = [draft_import(memory, judge, mode, trusted) for memory in memories]
+    return [judgement.decision for judgement in judge.judge_many(drafts, mode)]
 
 
 class DryRun(Destination):
@@ -121,7 +110,9 @@ class Import(Destination):
         self, location: str, mode: str | None, rules: Sequence[str], *, semantic: bool, trust_policies: bool
     ) -> None:
         wanted = _configuration(rules, semantic)
-        saved = saved_configuration(location)
+        saved = None
+        with suppress(NotAStore):  # if something else is there, opening it as a store says what
+            saved = saved_configuration(location)
         if saved is not None:
             own = [rule for rule in saved.rules if rule["id"] != _GRADES_RULE["id"]]
             if (rules and (saved.strict, own) != (wanted.strict, wanted.rules)) or semantic > bool(

@@ -49,9 +49,9 @@ class Wording:
             return marker("name")
         name = name.encode(errors="replace").decode()
         if len(name.split()) > 3:
-            return self._judge.withhold(name)
+            return self._judge.inspector.withhold(name)
         # As the gate treats an id. Read as prose, many an odd file name would pass for a password.
-        inspection = self._judge.inspect(Record(DEFAULT, name, {"text": "-"}))
+        inspection = self._judge.inspector.inspect(Record(DEFAULT, name, {"text": "-"}))
         if inspection.failure:
             return marker("name")
         return marker(inspection.findings[0].sensitivity) if inspection.findings else name

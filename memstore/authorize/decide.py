@@ -37,6 +37,7 @@ class Facts:
     roles: Mapping[str, RoleProfile] = field(default_factory=dict)  # by agent
     policies: Mapping[str, Action] = field(default_factory=dict)  # those that cover the call, by id
     approval: Grant | None = None  # the host's approval of this very call
+    also_in: str | None = None  # a namespace whose restrictions hold beside those of the call's own
 
     def lineage(self, grant: Grant) -> list[Grant]:
         """The grant, its parent, and so on. It ends on a grant with a parent only if that is lost."""
@@ -112,10 +113,13 @@ def why_dead(grant: Grant, facts: Facts, now: datetime) -> str | None:
 
 
 def _restrictions(call: Call, facts: Facts, now: datetime, decision: Verdict) -> list[Grant]:
+    calls = [call, replace(call, namespace=facts.also_in)] if facts.also_in else [call]
     return [
         grant
         for _, grant in sorted(facts.grants.items())
-        if grant.decision is decision and not differences(grant, call) and not why_dead(grant, facts, now)
+        if grant.decision is decision
+        and any(not differences(grant, one) for one in calls)
+        and not why_dead(grant, facts, now)
     ]
 
 

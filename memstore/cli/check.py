@@ -49,14 +49,13 @@ def check(
     the memory would not get in.
     """
     from memstore.admission.decision import MARKER, SCHEMA, Mode, Outcome
-    from memstore.admission.parsing import parse_memory
     from memstore.admission.withholding import withhold
     from memstore.record import HOST
 
     judge = _judge(rules, semantic_model or semantic, db)
     memory = given_fields({**flags, "text": text_or_stdin(text)})
-    verdict = judge.judge(parse_memory(memory, writer=HOST, classes=judge.rulebook.classes), Mode.ENFORCE)
-    decision, record = replace(verdict.decision, id=None), verdict.record
+    [judgement] = judge.judge_many([judge.draft(memory, Mode.ENFORCE, writer=HOST)], Mode.ENFORCE)
+    decision, record = replace(judgement.decision, id=None), judgement.record
     if decision.violations and decision.violations[0].rule in (SCHEMA, MARKER):
         raise InvalidInput(decision.violations[0].message)
     # Only what holds a value is echoed: otherwise it is the input again, and a miss would be printed.

@@ -44,6 +44,8 @@ def _report(store: Store, result: Rescan | None, output: str) -> None:
             echo(f"{name}:", (", ".join(value) if isinstance(value, list) else value) or "no")
         if result:
             echo(f"scanned {result.scanned}, changed {result.changed}, quarantined {result.quarantined}")
+            for memory in result.lifted:
+                echo(f"lifted {', '.join(memory.classes)} from {memory.id} in {memory.namespace}")
     if result and result.quarantined:
         echo("`memstore review` shows what was quarantined", err=True)
         click.get_current_context().exit(1)
@@ -77,9 +79,16 @@ def configure(no_detectors: bool, db: str | None, output: str, **settings: Any) 
 
 
 @click.command()
+@click.option(
+    "--lift", is_flag=True, help="Also drop the classes, repairs and holds that only an older detector gave."
+)
+@click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
 @db_option
 @format_option
-def rescan(db: str | None, output: str) -> None:
+def rescan(lift: bool, dry_run: bool, db: str | None, output: str) -> None:
     """Apply today's detectors to what is stored, and rebuild the index. What now fails is quarantined."""
     with open_store(db) as store:
-        _report(store, store.rescan(), output)
+        result = store.rescan(lift=lift, dry_run=dry_run)
+        if dry_run:
+            echo("a dry run: this is what a rescan would do, and nothing was changed", err=True)
+        _report(store, result, output)

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from memstore.actions import Action
+from memstore.admission.decision import Mode
 from memstore.authorize.call import FIELDS
 from memstore.authorize.verdict import Authorization, Verdict
 from memstore.errors import InvalidInput
@@ -45,7 +46,7 @@ def evaluate_role(name: str, packet: RolePacket, strategy: str, gate: str) -> Re
         raise InvalidInput("role_profile: the file was not read; load the packet with `read_packet`")
     rows = []
     for scenario in packet.scenarios:
-        with Store(":memory:", mode=gate) as store:
+        with Store(":memory:", mode=Mode(gate)) as store:
             action, reasons = _decide(store, scenario, role, strategy)
         rows.append(
             Row(

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from memstore.actions import Action
+from memstore.admission.decision import Mode
 from memstore.errors import InvalidInput
 from memstore.evaluate import pool
 from memstore.evaluate.acting import authorize_call, evaluate_role
@@ -47,7 +48,7 @@ class Evaluator:
         for numbers in _sharing_a_store(packet):
             number = numbers[0]
             try:
-                with Store(":memory:", mode=gate) as store:
+                with Store(":memory:", mode=Mode(gate)) as store:
                     trial = _Trial(store, packet, packet.scenarios[number], self.index_labels)
                     for number in numbers:
                         scenario = packet.scenarios[number]

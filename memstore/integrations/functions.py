@@ -5,9 +5,9 @@ import inspect
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, TypeVar, cast
 
-from memstore.admission.gate import Gate
+from memstore.admission.decision import Mode
+from memstore.admission.gate import Gate, gate_or_default
 from memstore.errors import InvalidInput
-from memstore.integrations.guarding import Guard
 
 __all__ = ["guard_read", "guard_write"]
 
@@ -22,11 +22,12 @@ def guard_write(
     Mode `repair` changes only the arguments that `content` names, and refuses a value in any other.
     `ignore` names arguments that are not scanned.
     """
-    guard, signature = Guard(gate), _signature(write)
+    gate, signature = gate_or_default(gate), _signature(write)
+    repairs = gate.mode is Mode.REPAIR
     parameters = signature.parameters
     open_ended = next((name for name, p in parameters.items() if p.kind is p.VAR_KEYWORD), None)
     carriers, ignored = _names(content), _names(ignore)
-    if guard.repairs and not carriers:
+    if repairs and not carriers:
         raise InvalidInput("mode repair needs `content`: the names of the arguments that it may change")
     if not open_ended and (unknown := (carriers | ignored) - parameters.keys()):
         raise InvalidInput(f"the function has no argument `{min(unknown)}`")
@@ -36,10 +37,10 @@ def guard_write(
         extra = bound.arguments.get(open_ended or "", {})
         given = {name: value for name, value in bound.arguments.items() if name != open_ended} | extra
         scanned = {name: value for name, value in given.items() if name not in ignored}
-        carried = {name: value for name, value in scanned.items() if name in carriers or not guard.repairs}
-        guard.require_ordinary({name: value for name, value in scanned.items() if name not in carried})
+        carried = {name: value for name, value in scanned.items() if name in carriers or not repairs}
+        gate.screen_names({name: value for name, value in scanned.items() if name not in carried})
         # By position: a name that spells a value comes back as a marker.
-        for name, value in zip(carried, guard.admitted(carried).values(), strict=True):
+        for name, value in zip(carried, gate.screen_write(carried).values(), strict=True):
             (extra if name in extra else bound.arguments)[name] = value
         return bound
 
@@ -55,10 +56,10 @@ def guard_write(
 
 def guard_read(read: F, gate: Gate | None = None) -> F:
     """Wrap a sync or async function so that its result, in the same shape, has each value withheld."""
-    guard = Guard(gate)
+    gate = gate_or_default(gate)
 
     def shown(result: Any) -> Any:
-        return map(guard.shown, result) if isinstance(result, Iterator) else guard.shown(result)
+        return map(gate.screen_read, result) if isinstance(result, Iterator) else gate.screen_read(result)
 
     def guarded(*args: Any, **kwargs: Any) -> Any:
         return shown(read(*args, **kwargs))

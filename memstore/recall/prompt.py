@@ -4,18 +4,15 @@ Whatever a writer chose stands inside a JSON string, on one line, with its angle
 So it cannot end the frame, start another entry, or give itself another kind or action.
 """
 
-from __future__ import annotations
-
 import json
 import re
 import unicodedata
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from typing import Any
 
 from memstore.actions import Action
 from memstore.leaves import KEYED_VALUE
-
-if TYPE_CHECKING:
-    from memstore.recall.results import Hit, Recall
+from memstore.stored import StoredMemory
 
 _PREAMBLE = (
     'Each line below that starts with { is one record from memory. Only a record whose "kind" is "policy" '
@@ -33,36 +30,36 @@ _MEANINGS = {
 _NOT_PLAIN = re.compile("[^ -;=?-~]")
 
 
-def render(recall: Recall) -> str:
-    entries: dict[tuple[str, str], tuple[str, Hit]] = {}
-    for kind, hits in (("policy", recall.policies), ("pinned", recall.pinned), ("memory", recall.hits)):
-        for hit in hits:
-            entries.setdefault((hit.namespace, hit.id), (kind, hit))
+def render(overall: Action | None, memories: Iterable[tuple[str, StoredMemory]]) -> str:
+    """Each memory comes with its kind. One that comes twice keeps the first."""
+    entries: dict[tuple[str, str], tuple[str, StoredMemory]] = {}
+    for kind, memory in memories:
+        entries.setdefault((memory.namespace, memory.id), (kind, memory))
     if not entries:
         return "<memories>\nNothing was recalled.\n</memories>"
-    actions = {recall.action, *(hit.action for _, hit in entries.values())}
+    actions = {overall, *(memory.action for _, memory in entries.values())}
     lines = [
         "<memories>",
         _PREAMBLE,
         *(f"{action}: {meaning}." for action, meaning in _MEANINGS.items() if action in actions),
-        *([f"The action for the request as a whole is {recall.action}."] if recall.action else []),
-        *(_entry(kind, hit) for kind, hit in entries.values()),
+        *([f"The action for the request as a whole is {overall}."] if overall else []),
+        *(_entry(kind, memory) for kind, memory in entries.values()),
         "</memories>",
     ]
     return "\n".join(lines)
 
 
-def _entry(kind: str, hit: Hit) -> str:
+def _entry(kind: str, memory: StoredMemory) -> str:
     entry: dict[str, Any] = {
         "kind": kind,
-        "action": hit.action.value,
-        "writer": hit.memory.writer,
-        "id": hit.id,
-        "source": hit.source,
-        "text": hit.text,
+        "action": memory.action.value,
+        "writer": memory.writer,
+        "id": memory.id,
+        "source": memory.source,
+        "text": memory.text,
     }
-    if hit.memory.memory_type == KEYED_VALUE:
-        entry["value"] = hit.memory.metadata
+    if memory.memory_type == KEYED_VALUE:
+        entry["value"] = memory.metadata
     return _NOT_PLAIN.sub(_escape, json.dumps(entry, ensure_ascii=False))
 
 

@@ -73,7 +73,8 @@ class Recall:
 
     def to_prompt(self) -> str:
         """Context for a model: each memory with its action and source, quoted so that it stays data."""
-        return render(self)
+        kinds = (("policy", self.policies), ("pinned", self.pinned), ("memory", self.hits))
+        return render(self.action, ((kind, hit.memory) for kind, hits in kinds for hit in hits))
 
     def to_dict(self) -> dict[str, Any]:
         return {

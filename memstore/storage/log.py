@@ -122,6 +122,11 @@ class Log:
         sql = f"SELECT {_COLUMNS} FROM log WHERE seq < ?{condition} ORDER BY seq DESC LIMIT {int(limit)}"
         return [parse_entry(row) for row in self._tx.all(sql, params)]
 
+    def changes(self, *, event: str, outcome: str) -> Iterator[tuple[int, LogEntry]]:
+        """The entries that changed a memory and have this event or this outcome, each with its `ref`."""
+        sql = f"SELECT ref, {_COLUMNS} FROM log WHERE ref > 0 AND (event = ? OR outcome = ?) ORDER BY seq"
+        return ((ref, parse_entry(tuple(row))) for ref, *row in self._tx.all(sql, (event, outcome)))
+
     def raw_rows(self) -> Iterator[Row]:
         after = -(2**63)
         while rows := self._tx.all(

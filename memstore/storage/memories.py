@@ -65,7 +65,16 @@ def encode(record: Record) -> bytes:
         "salt": record.salt,
         "ref": record.ref,
     }
-    for name in ("classes", "spans", "waivers", "approved_rules", "hold", "anonymous"):
+    for name in (
+        "classes",
+        "spans",
+        "waivers",
+        "approved_rules",
+        "hold",
+        "repair",
+        "retired_by",
+        "anonymous",
+    ):
         if value := getattr(record, name):
             body[name] = value
     return _encode_json(body).encode()
@@ -194,6 +203,26 @@ class Memories:
         if (past[0] if past else record).version != 1 or any(other.ref != record.ref for other in past):
             raise _astray()
         return past
+
+    def versions(self, record: Record) -> list[Record]:
+        """Oldest first, and this one last."""
+        return [*self.past_versions(record), record]
+
+    def governing_versions(self, record: Record) -> list[Record]:
+        """The versions of a policy that are in force.
+
+        While an edit awaits review, the version before it restricts too, or a held edit could lift a block.
+        """
+        if record.hold == "write" or record.retired_by:
+            return []
+        versions = [record]
+        for past in reversed(self.past_versions(record)) if record.hold else ():
+            if past.hold is None and versions[-1].hold == "rescan":
+                break  # the rescan held the version that was in force
+            versions.append(past)
+            if past.hold is None:
+                break
+        return [version for version in versions if version.is_policy and not version.is_retired]
 
     def _past_docs(self, record: Record) -> list[int]:
         if record.version == 1:

@@ -108,7 +108,10 @@ _FORMAT_1 = (
     "CREATE INDEX index_policies_by_doc ON index_policies (doc)",
 )
 
-MIGRATIONS: tuple[tuple[str, ...], ...] = (_FORMAT_1,)
+# Records gain `repair` and `retired_by`; see store/upkeep/upgrade.py.
+_FORMAT_2: tuple[str, ...] = ()
+
+MIGRATIONS: tuple[tuple[str, ...], ...] = (_FORMAT_1, _FORMAT_2)
 
 
 def format_version() -> int:

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, TypeVar, Unpack
 
-from memstore.admission.decision import Mode
 from memstore.authorize.call import read_call
-from memstore.authorize.tool import Tool
 from memstore.errors import InvalidInput, PermissionDenied
 from memstore.store import lazy
 from memstore.store.core.engine import Engine
 from memstore.store.core.principal import Principal
 from memstore.store.handle import Handle
+from memstore.store.keyed import Keyed
 from memstore.store.read import memories
 from memstore.stored import StoredMemory
 
@@ -25,12 +24,26 @@ F = TypeVar("F", bound=Callable[..., Any])
 Source = str | Callable[..., Any]
 
 
+class Recipe(TypedDict):
+    """How `guard` derives a call from a tool's arguments."""
+
+    action_type: Source
+    target_resource: Source
+    recipient: Source
+    scope: Source
+    amount: NotRequired[Source | float | Decimal | None]
+    currency: NotRequired[Source | None]
+    principal: NotRequired[Source | None]
+    ignore: NotRequired[Iterable[str]]
+
+
 class Agent(Handle):
     """Made by `Store.agent`. It confines a model that calls tools, not hostile Python in the same process."""
 
     def __init__(self, engine: Engine, principal: Principal) -> None:
         self._engine = engine
         self._principal = principal
+        self.keyed = Keyed(engine, principal)
 
     @property
     def name(self) -> str:
@@ -44,12 +57,6 @@ class Agent(Handle):
     def clearance(self) -> frozenset[str]:
         return self._principal.clearance
 
-    @property
-    def mode(self) -> Mode:
-        """The handle's own mode, or else the store's."""
-        with self._engine.reading() as session:
-            return session.mode_for(self._principal)
-
     def authorize(self, call: Mapping[str, Any], *, dry_run: bool = False) -> Authorization:
         """As the host's, with this handle's name and namespace. Prefer `guard`, which derives the call."""
         name = self._principal.name
@@ -61,7 +68,7 @@ class Agent(Handle):
             raise PermissionDenied("an agent can ask only about its own calls")
         return lazy.authorize.authorize(self._engine, name, own, dry_run=dry_run, now=None)
 
-    def guard(self, **recipe: Any) -> Callable[[F], F]:
+    def guard(self, **recipe: Unpack[Recipe]) -> Callable[[F], F]:
         """Decorate a tool so that it runs only when this agent's call is allowed. See `memstore.guard`."""
         return guard(self, **recipe)
 
@@ -128,15 +135,9 @@ def guard(
         "principal": principal,
     }
 
-    def decorate(function: F) -> F:
-        tool = Tool(function, recipe, ignore)
-        fixed = None if callable(agent) else require_agent(agent)
-        resolve = tool.by_name(agent, "agent") if callable(agent) else lambda _: fixed
+    return lambda function: lazy.guard.guarded(function, recipe, ignore, agent, _caller)
 
-        def caller_for(arguments: Mapping[str, Any]) -> tuple[Engine, Principal]:
-            handle = require_agent(resolve(arguments))
-            return handle._engine, handle._principal
 
-        return lazy.guard.guarded(function, tool, caller_for)
-
-    return decorate
+def _caller(handle: object) -> tuple[Engine, Principal]:
+    agent = require_agent(handle)
+    return agent._engine, agent._principal

@@ -1,22 +1,40 @@
 """The same verbs for asyncio. Each runs on a worker thread, so the event loop never waits on the database."""
 
+from __future__ import annotations
+
 import asyncio
-from collections.abc import AsyncIterator, Callable, Collection, Coroutine
+from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Sequence
 from functools import wraps
 from itertools import islice
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypedDict, TypeVar, Unpack
 
+from memstore.admission.decision import Mode, ModeName, OwnMode
 from memstore.namespaces import ROOT
 from memstore.storage.backend import Location
-from memstore.store.agent import Agent
+from memstore.storage.cipher import Key
+from memstore.store.agent import Agent, Recipe
 from memstore.store.handle import Handle
 from memstore.store.host import Store
+
+if TYPE_CHECKING:
+    from memstore.admission.rule_files import Rules
+    from memstore.detect import Detector
 
 P = ParamSpec("P")
 R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
 
 _EXPORT_PAGE = 500
+
+
+class StoreOptions(TypedDict, total=False):
+    mode: ModeName | None
+    rules: Rules | None
+    detectors: Sequence[Detector] | None
+    semantic: bool | str | None
+    key: Key | None
+    create: bool
+    timeout: float
 
 
 def _threaded(
@@ -30,6 +48,8 @@ def _threaded(
 
 
 class _AsyncHandle:
+    sync: Handle
+
     add = _threaded(Handle.add)
     add_many = _threaded(Handle.add_many)
     count = _threaded(Handle.__len__)
@@ -40,22 +60,30 @@ class _AsyncHandle:
     recall = _threaded(Handle.recall)
     update = _threaded(Handle.update)
 
+    async def mode(self) -> Mode:
+        return await asyncio.to_thread(lambda: self.sync.mode)
+
 
 class AsyncAgent(_AsyncHandle):
     """Made by `AsyncStore.agent`. `sync` is the plain handle, which the integrations take."""
+
+    sync: Agent
 
     authorize = _threaded(Agent.authorize)
     reveal = _threaded(Agent.reveal)
 
     def __init__(self, agent: Agent) -> None:
         self.sync = agent
+        self.name, self.namespace, self.clearance = agent.name, agent.namespace, agent.clearance
 
-    def guard(self, **recipe: Any) -> Callable[[F], F]:
+    def guard(self, **recipe: Unpack[Recipe]) -> Callable[[F], F]:
         return self.sync.guard(**recipe)
 
 
 class AsyncStore(_AsyncHandle):
     """Takes the options of `Store`, which is `sync`. A cancelled call still runs to its end."""
+
+    sync: Store
 
     approve = _threaded(Store.approve)
     approve_request = _threaded(Store.approve_request)
@@ -91,20 +119,26 @@ class AsyncStore(_AsyncHandle):
     verify = _threaded(Store.verify)
     waive = _threaded(Store.waive)
 
-    def __init__(self, path_or_url: Location, **options: Any) -> None:
+    def __init__(self, path_or_url: Location, **options: Unpack[StoreOptions]) -> None:
         self.sync = Store(path_or_url, **options)
 
     @classmethod
-    async def open(cls, path_or_url: Location, **options: Any) -> Self:
+    async def open(cls, path_or_url: Location, **options: Unpack[StoreOptions]) -> Self:
         """As the constructor, which blocks while it opens the database."""
-        return await asyncio.to_thread(cls, path_or_url, **options)
+        return await asyncio.to_thread(lambda: cls(path_or_url, **options))
+
+    @classmethod
+    async def restore(cls, backup: Location, destination: Location, *, key: Key | None = None) -> Self:
+        restored = cls.__new__(cls)
+        restored.sync = await asyncio.to_thread(Store.restore, backup, destination, key=key)
+        return restored
 
     def agent(
         self,
         name: str,
         *,
         namespace: str | None = None,
-        mode: str | None = None,
+        mode: OwnMode | None = None,
         clearance: Collection[str] = (),
     ) -> AsyncAgent:
         return AsyncAgent(self.sync.agent(name, namespace=namespace, mode=mode, clearance=clearance))

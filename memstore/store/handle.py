@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
-from memstore.admission.decision import Decision, raise_if_refused
+from memstore.admission.decision import Decision, Mode
+from memstore.admission.options import as_batch
+from memstore.fields import EditedFields, NewFields, Status
 from memstore.namespaces import check_name
 from memstore.recall.results import Recall
 from memstore.storage.memories import Selection
@@ -15,24 +17,39 @@ from memstore.store.core.engine import Engine
 from memstore.store.core.principal import Principal
 from memstore.store.read import memories
 from memstore.store.read.recall import check_count, recall
-from memstore.store.results import Erasure, Page
+from memstore.store.results import Erasure, Page, raise_if_refused
 from memstore.store.write import erasure
 from memstore.stored import StoredMemory
+
+if TYPE_CHECKING:
+    from memstore.store.write.changes import Change
 
 
 class Handle:
     _engine: Engine
     _principal: Principal
 
-    def add(self, /, text: str, **fields: Any) -> Decision:
+    @property
+    def mode(self) -> Mode:
+        """The handle's own mode, or else the store's."""
+        with self._engine.reading() as session:
+            return session.mode_for(self._principal)
+
+    def add(self, /, text: str, **fields: Unpack[NewFields]) -> Decision:
         """Store one memory, or raise `AdmissionRefused`."""
-        return raise_if_refused(self.add_many([{"text": text, **fields}])[0])
+        return self._write(lazy.changes.Add({"text": text, **fields}, self._principal.namespace))
 
     def add_many(
         self, records: Iterable[Mapping[str, Any]], *, namespace: str | None = None
     ) -> builtins.list[Decision]:
         """One decision for each record, in one transaction. A refusal is a value here, and stops nothing."""
-        return lazy.pipeline.add_many(self._engine, self._principal, records, namespace)
+        home, add = self._principal.resolve(namespace), lazy.changes.Add
+        return lazy.pipeline.write(
+            self._engine, self._principal, [add(record, home) for record in as_batch(records)]
+        )
+
+    def _write(self, change: Change) -> Decision:
+        return raise_if_refused(lazy.pipeline.write(self._engine, self._principal, [change])[0])
 
     def recall(self, query: str, k: int = 5, *, namespace: str | None = None) -> Recall:
         """The `k` most relevant live memories in the namespace and below it, and what may be done."""
@@ -43,12 +60,16 @@ class Handle:
         return memories.get(self._engine, self._principal, id, namespace)
 
     def update(
-        self, /, id: str, *, namespace: str | None = None, expected_version: int | None = None, **fields: Any
+        self,
+        /,
+        id: str,
+        *,
+        namespace: str | None = None,
+        expected_version: int | None = None,
+        **fields: Unpack[EditedFields],
     ) -> Decision:
         """Replace fields, through the gate. None resets one; a marker handed back keeps its value."""
-        return raise_if_refused(
-            lazy.changes.update(self._engine, self._principal, id, namespace, fields, expected_version)
-        )
+        return self._write(lazy.changes.Edit(id, namespace, fields, expected_version))
 
     def forget(self, id: str, *, namespace: str | None = None) -> Erasure:
         """Erase a memory and every version of it."""
@@ -58,7 +79,7 @@ class Handle:
         self,
         *,
         namespace: str | None = None,
-        status: str | None = None,
+        status: Status | None = None,
         memory_type: str | None = None,
         sensitivity: str | None = None,
         writer: str | None = None,

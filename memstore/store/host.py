@@ -5,16 +5,16 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from memstore.admission.decision import Decision, Mode, raise_if_refused
-from memstore.admission.options import parse_mode
+from memstore.admission.decision import Decision, ModeName, OwnMode
+from memstore.admission.options import as_batch, parse_mode
 from memstore.authorize.call import read_call
 from memstore.errors import ConfigurationError, InvalidInput, StoreCorrupt
-from memstore.namespaces import ROOT, check_name, check_namespace
+from memstore.fields import EditedFields
+from memstore.namespaces import DEFAULT, ROOT, check_name, check_namespace, home_of
 from memstore.record import HOST, IMPORT
 from memstore.storage.backend import DEFAULT_TIMEOUT, Location
 from memstore.storage.cipher import Cipher, Key, read_key
@@ -27,6 +27,7 @@ from memstore.store.handle import Handle
 from memstore.store.read import export, memories
 from memstore.store.read.recall import check_count
 from memstore.store.results import Erasure, HeldMemory, Rescan, Verification
+from memstore.store.upkeep.upgrade import upgrade
 from memstore.store.write import erasure
 from memstore.stored import StoredMemory
 from memstore.times import parse_time
@@ -55,7 +56,7 @@ class Store(Handle):
         self,
         path_or_url: Location,
         *,
-        mode: str | None = None,
+        mode: ModeName | None = None,
         rules: Rules | None = None,
         detectors: Sequence[Detector] | None = None,
         semantic: bool | str | None = None,
@@ -66,7 +67,13 @@ class Store(Handle):
         wanted = requested(mode, rules, detectors, semantic)
         self._principal = Principal()
         self._engine = open_engine(
-            path_or_url, wanted, detectors=tuple(detectors or ()), key=key, create=create, timeout=timeout
+            path_or_url,
+            wanted,
+            detectors=tuple(detectors or ()),
+            key=key,
+            create=create,
+            timeout=timeout,
+            upgrade=upgrade,
         )
 
     def agent(
@@ -74,7 +81,7 @@ class Store(Handle):
         name: str,
         *,
         namespace: str | None = None,
-        mode: str | None = None,
+        mode: OwnMode | None = None,
         clearance: Collection[str] = (),
     ) -> Agent:
         """A handle confined to a namespace, by default `agents/<name>`. It sees cleared classes' values."""
@@ -85,14 +92,9 @@ class Store(Handle):
             with self._engine.reading() as session:
                 if not cleared.issubset(known := session.configuration.classes):
                     raise ConfigurationError(f"a clearance must be one of {', '.join(known)}")
-        home = check_namespace(f"agents/{name}" if namespace is None else namespace)
+        home = check_namespace(home_of(name) if namespace is None else namespace)
         own_mode = None if mode is None else parse_mode(mode, protective=True)
         return Agent(self._engine, Principal(name, home, own_mode, cleared))
-
-    @property
-    def mode(self) -> Mode:
-        with self._engine.reading() as session:
-            return session.configuration.mode
 
     def configuration(self) -> dict[str, Any]:
         """The saved mode, rule packs, rule ids and detectors, and whether the store is encrypted."""
@@ -102,7 +104,7 @@ class Store(Handle):
     def configure(
         self,
         *,
-        mode: str | None = None,
+        mode: ModeName | None = None,
         rules: Rules | None = None,
         detectors: Sequence[Detector] | None = None,
         semantic: bool | str | None = None,
@@ -110,11 +112,16 @@ class Store(Handle):
         """Change the given options for every process, rescan, and quarantine what now fails."""
         wanted = requested(mode, rules, detectors, semantic)
         in_force = self._engine.detectors if detectors is None else tuple(detectors)
-        return lazy.rescan.reconfigure(self._engine, lambda saved: replace(saved, **wanted), in_force)
+        return lazy.rescan.reconfigure(self._engine, wanted, in_force)
 
-    def rescan(self) -> Rescan:
-        """Apply today's detectors to what is stored, and rebuild the index. Nothing is lost."""
-        return self.configure()
+    def rescan(self, *, lift: bool = False, dry_run: bool = False) -> Rescan:
+        """Apply today's detectors to what is stored, and rebuild the index. A dry run changes nothing.
+
+        `lift` also drops the classes, and undoes the repairs and holds, that only an older detector gave.
+        """
+        return lazy.rescan.reconfigure(
+            self._engine, {}, self._engine.detectors, lifting=lift, dry_run=dry_run
+        )
 
     # Review, history, erasure, import and export
 
@@ -129,7 +136,7 @@ class Store(Handle):
 
     def rollback(self, id: str, version: int, *, namespace: str | None = None) -> Decision:
         """Make an earlier version the next one, through the gate."""
-        return raise_if_refused(lazy.changes.rollback(self._engine, id, version, namespace))
+        return self._write(lazy.changes.Rollback(id, namespace, version))
 
     def held(self, *, namespace: str = ROOT, limit: int = 1000) -> list[HeldMemory]:
         """What awaits review, each with the rules that it breaks and its fix."""
@@ -138,23 +145,29 @@ class Store(Handle):
         )
 
     def approve(
-        self, /, id: str, *, namespace: str | None = None, expected_version: int | None = None, **edits: Any
+        self,
+        /,
+        id: str,
+        *,
+        namespace: str | None = None,
+        expected_version: int | None = None,
+        **edits: Unpack[EditedFields],
     ) -> Decision:
         """Release a held memory through the gate: with these edits, or with its fix if there are none."""
-        return raise_if_refused(lazy.review.approve(self._engine, id, namespace, edits, expected_version))
+        return self._write(lazy.review.Approve(id, namespace, expected_version, edits))
 
     def reject(
         self, id: str, *, namespace: str | None = None, expected_version: int | None = None
     ) -> Erasure:
         """Erase a held memory. If an edit was held, only the edit goes."""
-        lazy.review.reject(self._engine, id, namespace, expected_version)
+        self._write(lazy.review.Reject(id, namespace, expected_version))
         return Erasure(1, self._engine.purge(wait=False))
 
     def waive(
         self, memory: str | Mapping[str, Any], sensitivity: str, *, reason: str, namespace: str | None = None
     ) -> Decision:
         """Call one detected class a false alarm, in a stored memory (by id) or in a new one. It is logged."""
-        return raise_if_refused(lazy.review.waive(self._engine, memory, sensitivity, reason, namespace))
+        return self._write(lazy.review.Waive(memory, namespace, sensitivity, reason))
 
     def forget_namespace(self, namespace: str) -> Erasure:
         """Erase every memory in a namespace and below it."""
@@ -173,11 +186,17 @@ class Store(Handle):
         return export.export(self._engine, self._principal.resolve_tree(namespace))
 
     def import_many(
-        self, records: Iterable[Mapping[str, Any]], *, mode: str | None = None, trust_policies: bool = False
+        self,
+        records: Iterable[Mapping[str, Any]],
+        *,
+        mode: OwnMode | None = None,
+        trust_policies: bool = False,
     ) -> list[Decision]:
         """As `add_many`, but records keep their `created_at` and `updated_at`, and none comes in twice."""
         own_mode = None if mode is None else parse_mode(mode, protective=True)
-        return lazy.importing.import_many(self._engine, records, own_mode, trust_policies)
+        histories: dict[int, set[str]] = {}
+        changes = [lazy.importing.Import(record, trust_policies, histories) for record in as_batch(records)]
+        return lazy.pipeline.write(self._engine, Principal(mode=own_mode), changes)
 
     # Grants, roles and tool calls
 
@@ -257,11 +276,16 @@ class Store(Handle):
         named = call.get("namespace") if isinstance(call, Mapping) else None
         if None not in (named, namespace) and named != namespace:
             raise InvalidInput("the call names one namespace and `namespace` another")
-        where = self._principal.resolve(named if namespace is None else namespace)
+        named = named if namespace is None else namespace
+        checked = read_call(
+            call, namespace=DEFAULT if named is None else check_namespace(named), principal=principal
+        )
         return lazy.authorize.authorize(
             self._engine,
             self._principal.name,
-            read_call(call, namespace=where, principal=principal),
+            checked,
+            # Whatever would stop the agent's own call stops this one.
+            also_in=home_of(checked.agent_id) if named is None else None,
             dry_run=dry_run,
             now=None if now is None else parse_time(now, "`now`"),
         )
@@ -360,9 +384,10 @@ class Store(Handle):
     @classmethod
     def restore(cls, backup: Location, destination: Location, *, key: Key | None = None) -> Self:
         """Verify a backup, copy it to a place that holds no store yet, and open that."""
-        with closing(cls(backup, key=key, create=False)) as source:
+        with lazy.verify.expendable(backup) as copy, closing(cls(copy, key=key, create=False)) as source:
             if problems := source.verify().problems:
-                raise StoreCorrupt(f"{source._engine.backend.name}: not restored: {problems[0]}")
+                name = source._engine.backend.name if copy is backup else backup
+                raise StoreCorrupt(f"{name}: not restored: {problems[0]}")
             source.backup(destination)
         return cls(destination, key=key, create=False)
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 __all__ = [
     "approvals",
     "authorize",
+    "by_name",
     "changes",
     "grants",
     "guard",
@@ -18,8 +19,8 @@ __all__ = [
 
 
 class _OnFirstUse:
-    def __init__(self, module: str) -> None:
-        self._module = f"memstore.store.{module}"
+    def __init__(self, folder: str, module: str) -> None:
+        self._module = f"memstore.store.{folder}.{module}"
 
     def __getattr__(self, name: str) -> Any:
         return getattr(import_module(self._module), name)
@@ -28,12 +29,11 @@ class _OnFirstUse:
 if TYPE_CHECKING:
     from memstore.store.calls import approvals, authorize, grants, guard
     from memstore.store.upkeep import rescan, verify
-    from memstore.store.write import changes, importing, pipeline, review
+    from memstore.store.write import by_name, changes, importing, pipeline, review
 else:
-    approvals, authorize, grants, guard = (
-        _OnFirstUse(f"calls.{name}") for name in ("approvals", "authorize", "grants", "guard")
-    )
-    rescan, verify = (_OnFirstUse(f"upkeep.{name}") for name in ("rescan", "verify"))
-    changes, importing, pipeline, review = (
-        _OnFirstUse(f"write.{name}") for name in ("changes", "importing", "pipeline", "review")
-    )
+    for _folder, _modules in {
+        "calls": ("approvals", "authorize", "grants", "guard"),
+        "upkeep": ("rescan", "verify"),
+        "write": ("by_name", "changes", "importing", "pipeline", "review"),
+    }.items():
+        globals().update({module: _OnFirstUse(_folder, module) for module in _modules})

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from memstore.admission.decision import Decision
+from memstore.admission.decision import MARKER, SCHEMA, Decision, Outcome
+from memstore.errors import AdmissionRefused, InvalidMemory
 from memstore.stored import StoredMemory
 
 
@@ -46,11 +47,21 @@ class HeldMemory:
 
 
 @dataclass(frozen=True, slots=True)
+class Lifted:
+    """A memory, and the classes that `rescan(lift=True)` took from it."""
+
+    id: str
+    namespace: str
+    classes: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Rescan:
     scanned: int
     # Memories that gained a class or a withheld value, or were quarantined.
     changed: int
     quarantined: int
+    lifted: tuple[Lifted, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,3 +78,10 @@ class Verification:
 
     def __bool__(self) -> bool:
         return self.ok
+
+
+def raise_if_refused(decision: Decision) -> Decision:
+    if decision.outcome is not Outcome.REFUSED:
+        return decision
+    malformed = decision.violations[0].rule in (SCHEMA, MARKER)
+    raise (InvalidMemory if malformed else AdmissionRefused)(decision)

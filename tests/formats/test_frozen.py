@@ -2,11 +2,13 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 from memstore import Store
-from memstore.storage.schema import format_version
+from memstore.cli import cli
 from tests.formats.freeze import CALL, FOLDER, KEYS, observe
 from tests.samples import VPN_NOTE, VPN_WITHHELD
 
@@ -21,7 +23,7 @@ def as_of(frozen, today):
 
 
 @pytest.mark.parametrize("name", KEYS)
-@pytest.mark.parametrize("version", range(1, format_version() + 1))
+@pytest.mark.parametrize("version", [1])
 def test_a_frozen_store_opens_whole(version, name, tmp_path, location):
     frozen = json.loads((FOLDER / f"{version}-{name}.json").read_text())
     copy = shutil.copy(FOLDER / f"{version}-{name}.db", tmp_path / "frozen.db")
@@ -35,5 +37,24 @@ def test_a_frozen_store_opens_whole(version, name, tmp_path, location):
         assert [store.authorize(CALL).decision for _ in range(2)] == ["allow", "verify_first"]
         assert store.add("Shelf 7.", namespace="bulk").duplicate
         assert store.add("Visitor BDG-11111.").classes == ("badge",)
+        assert store.waive("badge", "badge", reason="a sample").classes == ()
         assert store.approve("held", namespace="agents/bot").outcome == "repaired"
         assert store.verify().problems == []
+
+
+def test_an_upgrade_learns_from_the_log_what_was_repaired_and_superseded(tmp_path):
+    with Store(shutil.copy(FOLDER / "1-plain.db", tmp_path)) as store:
+        known = {record["id"]: record["memstore"] for record in store.export()}
+        assert known["old"]["retired_by"] == "host"
+        assert [name for name, state in known.items() if "repair" in state] == ["vpn"]
+        store.waive("vpn", "pii", reason="a sample")
+        store.waive("vpn", "credential", reason="a sample")
+        assert (store.get("vpn").action, store.get("vpn").governs) == ("answer", None)
+        assert store.verify().problems == []
+
+
+def test_looking_at_an_older_store_does_not_upgrade_it(tmp_path):
+    old = Path(shutil.copy(FOLDER / "1-plain.db", tmp_path))
+    Store.restore(old, tmp_path / "restored.db").close()
+    assert CliRunner().invoke(cli, ["check", "Visitor BDG-11111.", "--db", str(old)]).exit_code == 1
+    assert old.read_bytes() == (FOLDER / "1-plain.db").read_bytes()

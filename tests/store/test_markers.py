@@ -133,16 +133,25 @@ def test_alike_markers_follow_their_context(store, editor, before, after):
     assert store.reveal("a").text == after.format(a=ALICE, b=BOB)
 
 
-def test_alike_markers_that_moved_and_changed_are_refused_and_not_swapped(editor):
+def test_alike_markers_that_moved_and_changed_follow_their_labels(store, editor):
     people = [{"name": "Alice", "mail": ALICE}, {"name": "Bob", "mail": BOB}]
     editor.add(f"{ALICE} is Alice\n{BOB} is Bob", id="a", metadata={"people": people}, **RESTRICTED)
-    reversed_people = [{**person, "seen": True} for person in editor.get("a").metadata["people"][::-1]]
-    for change in (
-        {"text": "[pii withheld] (Bob)\n[pii withheld] (Alice)"},
-        {"metadata": {"people": reversed_people}},
-    ):
-        with pytest.raises(InvalidMemory, match="marker"):
-            editor.update("a", **change)
+
+    def changed(people):
+        return {"people": [{**person, "seen": True} for person in people[::-1]]}
+
+    shown = editor.get("a").metadata["people"]
+    editor.update("a", text="[pii withheld] (Bob)\n[pii withheld] (Alice)", metadata=changed(shown))
+    assert (store.reveal("a").text, store.reveal("a").metadata) == (
+        f"{BOB} (Bob)\n{ALICE} (Alice)",
+        changed(people),
+    )
+
+
+def test_alike_markers_whose_labels_were_all_replaced_are_not_guessed_at(editor):
+    editor.add(f"Alice: {ALICE}\nBob: {BOB}", id="a", **RESTRICTED)
+    with pytest.raises(InvalidMemory, match="marker"):
+        editor.update("a", text="Robert: [pii withheld]\nAlicia: [pii withheld]")
 
 
 @pytest.mark.parametrize("guess", [ALICE, BOB])

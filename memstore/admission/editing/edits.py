@@ -8,83 +8,136 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from memstore.admission import decision as ids
-from memstore.admission.decision import Mode, Outcome, Violation, refusal
-from memstore.admission.editing.markers import Markers, StrayMarker, unmask
-from memstore.admission.fix import weakened_field
-from memstore.admission.inspection import Value, values_at
-from memstore.admission.judge import Inspection, Judge, Judgement
+from memstore.admission.decision import Mode, Violation
+from memstore.admission.editing.markers import Markers, StrayMarker, marker_bytes, unmask
+from memstore.admission.fix import weakened_field, without_repair
+from memstore.admission.inspection import Inspection
+from memstore.admission.judge import Judge, Judgement
 from memstore.admission.parsing import parse_memory, plain_fields
+from memstore.admission.repeats import Value, values_at
 from memstore.admission.withholding import Hole, by_path, cut, mask
 from memstore.classes import by_precedence
+from memstore.detect import Extent
 from memstore.errors import InvalidInput
 from memstore.leaves import Path, leaves
 from memstore.record import Record, Span
 
+_LABEL = "resource_sensitivity"
 _WITHHELD_WHOLE = Violation(
     "withheld-whole", "the memory declares a value that no detector locates, so all of its text is withheld"
 )
+
+
+class Editor(NamedTuple):
+    """`writer` is whose the next version will be: in a review, the host edits and the writer stays."""
+
+    writer: str
+    is_host: bool
+    clearance: Collection[str] = ()
 
 
 def judge_edit(
     judge: Judge,
     stored: Record,
     changes: Mapping[str, Any],
-    *,
-    writer: str,
+    editor: Editor,
     mode: Mode,
-    by_host: bool,
-    clearance: Collection[str] = (),
     approved_rules: tuple[str, ...] = (),
 ) -> Judgement:
     """The judgement on the next version. A change of None resets a field."""
-    shown = mask(stored.fields, stored.spans if mode.protective else (), clearance)
-    classes = by_precedence([*judge.rulebook.classes, *stored.classes])
     try:
-        if "id" in changes:
-            raise InvalidInput("`id` cannot be changed")
-        edited = parse_memory({**shown, **changes, "id": stored.id}, writer=writer, classes=classes).fields
-        adopted = Markers(classes).adopt(edited, shown) if mode.protective else edited
+        shown, edited, adopted = _apply(judge, stored, changes, editor, mode)
         real, _ = unmask(adopted, ())
         plain_fields(real)
     except InvalidInput as error:
-        return Judgement(refusal(ids.SCHEMA, str(error)), stored)
+        return Judgement.refusing(ids.SCHEMA, str(error), stored)
     except StrayMarker as error:
-        return Judgement(refusal(ids.MARKER, str(error)), stored)
+        return Judgement.refusing(ids.MARKER, str(error), stored)
 
-    # Only the host's new text can leave a class behind.
-    rewritten = by_host and real["text"] != stored.fields["text"]
+    unchanged = {name for name in (*real, *stored.fields) if real.get(name) == stored.fields.get(name)}
     draft = replace(
         stored,
         fields=adopted,
-        writer=writer,
-        classes=() if rewritten else stored.classes,
+        writer=editor.writer,
+        # Only the host's new text can leave a class behind.
+        classes=() if editor.is_host and "text" not in unchanged else stored.classes,
         spans=(),
         approved_rules=approved_rules,
-        hold=None,
+        repair={name: given for name, given in (stored.repair or {}).items() if name in unchanged} or None,
+        retired_by=stored.retired_by if "status" in unchanged else None,
     )
-    sees_all = by_host or not mode.protective
-    known = values_at(stored.fields, stored.spans) if sees_all else _visible_values(stored, clearance)
+    sees_all = editor.is_host or not mode.protective
+    known = values_at(stored.fields, stored.spans) if sees_all else _visible_values(stored, editor.clearance)
     untouched, kept = _untouched_leaves(stored, shown, real, adopted)
-    inspection = Inspection(draft) if mode is Mode.OFF else judge.inspect(draft, known, untouched=untouched)
+    inspection = Inspection(draft)
+    if mode is not Mode.OFF:
+        inspection = judge.inspector.inspect(draft, known, untouched=untouched)
     spans = [*unmask(adopted, inspection.record.spans)[1], *kept]
+    if stored.spans and "text" not in unchanged and mode is not Mode.OFF:
+        spans += _continued_blocks(judge, real["text"], spans)
     record = replace(
         inspection.record,
         fields=real,
         spans=tuple(dict.fromkeys(spans)),
         classes=by_precedence([*inspection.record.classes, *(span.sensitivity for span in spans)]),
     )
+    hides_all = record.is_withheld_whole and not stored.is_withheld_whole
+    if hides_all and _LABEL in (record.repair or ()):
+        # A repair declared the class of the value that it found. With that value gone, the label would hide
+        # all the ordinary content that is left. The restrictions stay without it.
+        rest = {name: value for name, value in changes.items() if name != _LABEL}
+        return judge_edit(judge, without_repair(stored, _LABEL), rest, editor, mode, approved_rules)
+
     judgement = judge.decide(replace(inspection, record=record), mode)
-    if stored.classes and mode.protective and not by_host and (field := weakened_field(shown, edited)):
+    if stored.classes and mode.protective and not editor.is_host and (field := weakened_field(shown, edited)):
         return judgement.refused(ids.WEAKENS, f"an agent cannot weaken `{field}` of a sensitive memory")
-    if mode.protective and record.is_withheld_whole and not stored.is_withheld_whole:
-        warnings = (*judgement.decision.warnings, _WITHHELD_WHOLE)
-        judgement = replace(judgement, decision=replace(judgement.decision, warnings=warnings))
-    if judgement.decision.outcome is Outcome.QUARANTINED:
-        return replace(judgement, record=replace(judgement.record, hold=stored.hold or "edit"))
-    return judgement
+    return judgement.warned(_WITHHELD_WHOLE) if hides_all and mode.protective else judgement
+
+
+def _apply(
+    judge: Judge, stored: Record, changes: Mapping[str, Any], editor: Editor, mode: Mode
+) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+    """The fields as the editor read them, as edited, and with each marker tied to its value."""
+    if "id" in changes:
+        raise InvalidInput("`id` cannot be changed")
+    classes = by_precedence([*judge.rulebook.classes, *stored.classes])
+    markers = Markers(classes)
+
+    def onto(shown: dict[str, Any]) -> dict[str, Any]:
+        memory = {**shown, **changes, "id": stored.id}
+        return parse_memory(
+            memory, writer=editor.writer, classes=classes, allowance=marker_bytes(shown)
+        ).fields
+
+    shown = mask(stored.fields, stored.spans, editor.clearance if mode.protective else ())
+    edited = onto(shown)
+    # With the gate down nothing is withheld, but a marker that was read before then may still come back.
+    if mode.protective or (stored.spans and markers.mentions({n: edited[n] for n in changes if n in edited})):
+        return shown, edited, markers.adopt(edited, shown)
+    edited = onto(stored.fields)
+    return stored.fields, edited, edited
+
+
+def _continued_blocks(judge: Judge, text: str, spans: Collection[Span]) -> list[Span]:
+    """An edit is scanned with its markers in place, which hides that new lines go on with a private key.
+
+    So the real text is scanned too. Only a value of several lines that starts where a withheld one does
+    is taken from that: any other finding could depend on a guess at what is hidden.
+    """
+    path = ("text",)
+    starts = {(span.start, span.sensitivity) for span in spans if span.path == path}
+    if not starts or "\n" not in text:
+        return []
+    return [
+        Span(path, *finding.span, finding.sensitivity, "value")
+        for finding in judge.inspector.inspect(Record("", "", {"text": text})).findings
+        if finding.extent == Extent.VALUE
+        and (finding.span[0], finding.sensitivity) in starts
+        and "\n" in text[slice(*finding.span)]
+    ]
 
 
 def _visible_values(stored: Record, clearance: Collection[str]) -> list[Value]:

@@ -1,20 +1,26 @@
 """Put values back behind the markers that an edit hands back, so that read-modify-write destroys none."""
 
+import html
 import json
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import count
-from typing import Any, NamedTuple, TypeVar
+from typing import Any
+from urllib.parse import unquote
 
-from memstore.admission.editing.pairing import keeps_order, pair, words
+from memstore.admission.editing.pairing import Place, keeps_order, pair
 from memstore.admission.withholding import Hole, Masked, by_path
 from memstore.classes import MARKER
 from memstore.leaves import Leaf, leaves, map_leaves
 from memstore.record import Span
 
-T = TypeVar("T")
 _as_json = json.JSONEncoder(sort_keys=True, ensure_ascii=False).encode
 
 _CONTEXT_CHARS = 200
+_PARAGRAPH_END = re.compile(r"\n\s*[\n#]")
+# What wrapping, quoting or escaping puts between a marker's words.
+_GAP = r"(?:\\[nrt]|<br ?/?>|[\W_]){0,24}"
 
 
 class StrayMarker(Exception):
@@ -36,14 +42,34 @@ class Markers:
     def _find(self, text: str) -> list[tuple[int, int]]:
         return [match.span() for match in MARKER.finditer(text) if match[1] in self._classes]
 
-    def refuse_any(self, fields: Mapping[str, Any]) -> None:
-        for leaf in leaves(fields):
-            if self._find(leaf.text):
+    def refuse(self, fields: Mapping[str, Any], *, unless_quoted: bool) -> bool:
+        """Raise for a marker in a new memory. True if there is one, but only inside a sentence."""
+        marked = [leaf for leaf in leaves(fields) if self._find(leaf.text)]
+        for leaf in marked:
+            if not (unless_quoted and any(map(str.isalpha, MARKER.sub("", leaf.text)))):
                 raise StrayMarker(leaf.path[0])
+        return bool(marked)
+
+    def mentions(self, fields: Mapping[str, Any]) -> list[Leaf]:
+        """A leaf for each marker in it, also one that is wrapped, escaped or capitalised."""
+        names = "|".join(name.replace("_", _GAP) for name in self._classes)
+        loose = re.compile(f"(?:{names}){_GAP}withheld")
+        return [
+            leaf
+            for leaf in leaves(fields)
+            for _ in loose.finditer(unicodedata.normalize("NFKC", html.unescape(unquote(leaf.text))).lower())
+        ]
 
     def adopt(self, edited: Mapping[str, Any], shown: Mapping[str, Any]) -> dict[str, Any]:
         """The edited fields, with each marker tied to the value that it stood for in `shown`."""
-        return {name: self._adopt(value, shown.get(name), name) for name, value in edited.items()}
+        adopted = {name: self._adopt(value, shown.get(name), name) for name, value in edited.items()}
+        kept, read = (sum(1 for hole in _holes(fields) if hole.spans) for fields in (adopted, shown))
+        if kept < read:
+            # A value is about to go. That is not what its editor meant if its marker came back damaged.
+            mentions = self.mentions(adopted)
+            if len(mentions) - kept > max(len(self.mentions(shown)) - read, 0):
+                raise StrayMarker(mentions[-1].path[0])
+        return adopted
 
     def _adopt(self, new: Any, old: Any, field: str) -> Any:
         if not self._has_marker(new):
@@ -57,19 +83,14 @@ class Markers:
                 for key, value in new.items()
             }
         if isinstance(new, list) and isinstance(old, list):
-            new_at, old_at = ([i for i, x in enumerate(items) if self._has_marker(x)] for items in (new, old))
-            tests: list[Callable[[Any], Hashable]] = [
-                _as_json,
-                lambda item: (isinstance(item, dict), isinstance(item, list)),
+            new_items, old_items = self._item_places(new), self._item_places(old)
+            partners = _paired(new_items, old_items, keeps_order(_as_json(old), _as_json(new)), field)
+            return [
+                self._adopt(item, old[partners[at]], field) if at in partners else item
+                for at, item in enumerate(new)
             ]
-            in_order = keeps_order(_as_json(old), _as_json(new))
-            pairs = pair([new[i] for i in new_at], [old[i] for i in old_at], tests, in_order=in_order)
-            partners = dict(zip(new_at, _paired(pairs, field), strict=True))
-            return [self._adopt(item, partners.get(index), field) for index, item in enumerate(new)]
-        if isinstance(new, str) and new == old:
-            return old
-        if isinstance(new, str) and isinstance(old, Masked):
-            return self._adopt_text(new, old, field)
+        if isinstance(new, str) and isinstance(old, str):
+            return old if new == old else self._adopt_text(new, old, field)
         raise StrayMarker(field)
 
     def _has_marker(self, node: Any) -> bool:
@@ -79,53 +100,68 @@ class Markers:
             return any(map(self._has_marker, node))
         return isinstance(node, str) and bool(self._find(node))
 
-    def _adopt_text(self, new: str, old: Masked, field: str) -> Masked:
-        old_holes: dict[int, Hole] = {}
-        offset = 0
-        for piece in old.pieces:
-            length = len(piece.marker if isinstance(piece, Hole) else piece)
-            if isinstance(piece, Hole):
-                old_holes[offset] = piece
-            offset += length
-        old_places = [_Place.at(old, start, start + len(hole.marker)) for start, hole in old_holes.items()]
-        found = self._find(new)
-        tests: list[Callable[[_Place], Hashable]] = [
-            lambda place: (place.marker, place.before, place.after),
-            lambda place: (place.marker, place.line_above, place.before, place.after),
-            lambda place: (place.marker, *words(place.before)),
-            lambda place: (place.marker, *words(place.before)[-3:]),
-            lambda place: place.marker,
+    def _item_places(self, items: Sequence[Any]) -> dict[int, Place]:
+        texts = [item if isinstance(item, str) else _as_json(item) for item in items]
+        plain = [
+            "" if self._has_marker(item) else text[:_CONTEXT_CHARS]
+            for item, text in zip(items, texts, strict=True)
         ]
-        places = [_Place.at(new, *span) for span in found]
-        partners = _paired(pair(places, old_places, tests, in_order=keeps_order(old, new)), field)
+        places, heading = {}, ""
+        for at, item in enumerate(items):
+            heading = plain[at] or heading
+            if self._has_marker(item):
+                kind = isinstance(item, dict), isinstance(item, list)
+                places[at] = Place(
+                    kind, texts[at], f"{heading}\n{texts[at]}", "".join(plain[at + 1 : at + 2])
+                )
+        return places
+
+    def _adopt_text(self, new: str, old: str, field: str) -> Masked:
+        # A marker that is stored as plain text stands for itself.
+        holes = {start: Hole(old[start:end], old[start:end], ()) for start, end in self._find(old)}
+        offset = 0
+        for piece in old.pieces if isinstance(old, Masked) else ():
+            if isinstance(piece, Hole):
+                holes[offset] = piece
+            offset += len(piece.marker if isinstance(piece, Hole) else piece)
+        read = [(start, start + len(holes[start].marker)) for start in sorted(holes)]
+        found = self._find(new)
+        partners = _paired(_places(new, found), _places(old, read), keeps_order(old, new), field)
         pieces: list[str | Hole] = []
         done = 0
-        for (start, end), partner in zip(found, partners, strict=True):
-            pieces += [new[done:start], old_holes[partner.start]]
+        for start, end in found:
+            pieces += [new[done:start], holes[partners[start]]]
             done = end
         return Masked([*pieces, new[done:]])
 
 
-class _Place(NamedTuple):
-    """A marker with the rest of its line, by which it is recognised after lines have moved."""
+def _places(text: str, markers: Sequence[tuple[int, int]]) -> dict[int, Place]:
+    """By where each marker starts."""
+    edges = [0, *(edge for marker in markers for edge in marker), len(text)]
+    gaps = [text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
+    places, heading = {}, ""
+    for number, (start, end) in enumerate(markers):
+        before, after = gaps[number : number + 2]
+        *lines, left = before.split("\n")
+        right, line_break, _ = after.partition("\n")
+        # After another marker, the first of these lines is the rest of that one's.
+        heading = "\n".join(lines[1:] if number else lines).strip()[-_CONTEXT_CHARS:] or heading
+        is_alone = (lines or number == 0) and (line_break or number == len(markers) - 1)
+        places[start] = Place(
+            text[start:end],
+            f"{left[-_CONTEXT_CHARS:]}\n{right[:_CONTEXT_CHARS]}" if is_alone else None,
+            f"{heading}\n{before[-_CONTEXT_CHARS:]}",
+            _PARAGRAPH_END.split(after[:_CONTEXT_CHARS])[0],
+        )
+    return places
 
-    start: int
-    marker: str
-    line_above: str
-    before: str
-    after: str
 
-    @classmethod
-    def at(cls, text: str, start: int, end: int) -> "_Place":
-        above, _, before = text[max(0, start - _CONTEXT_CHARS) : start].rpartition("\n")
-        after = text[end : end + _CONTEXT_CHARS].partition("\n")[0]
-        return cls(start, text[start:end], above.rstrip().rpartition("\n")[2], before, after)
-
-
-def _paired(partners: list[T] | None, field: str) -> list[T]:
+def _paired(new: dict[int, Place], old: dict[int, Place], in_order: bool, field: str) -> dict[int, int]:
+    partners = pair(list(new.values()), list(old.values()), in_order=in_order)
     if partners is None:
         raise StrayMarker(field)
-    return partners
+    positions = list(old)
+    return {position: positions[partner] for position, partner in zip(new, partners, strict=True)}
 
 
 def _clear_of(key: str, others: Collection[str]) -> str:
@@ -142,10 +178,18 @@ def _clear_of(key: str, others: Collection[str]) -> str:
     return Masked(pieces, real[:end] + padding + real[end:])
 
 
+def _holes(fields: Mapping[str, Any]) -> Iterator[Hole]:
+    masked = (leaf.value for leaf in leaves(fields) if isinstance(leaf.value, Masked))
+    return (piece for text in masked for piece in text.pieces if isinstance(piece, Hole))
+
+
 def hidden_spans(fields: Mapping[str, Any]) -> list[Span]:
     """The spans that lie behind the markers of adopted fields."""
-    masked = (leaf.value for leaf in leaves(fields) if isinstance(leaf.value, Masked))
-    return [span for text in masked for p in text.pieces if isinstance(p, Hole) for span in p.spans]
+    return [span for hole in _holes(fields) for span in hole.spans]
+
+
+def marker_bytes(fields: Mapping[str, Any]) -> int:
+    return sum(len(hole.marker) for hole in _holes(fields))
 
 
 def unmask(fields: Mapping[str, Any], spans: Iterable[Span]) -> tuple[dict[str, Any], list[Span]]:

@@ -1,42 +1,105 @@
-"""Match what an edit hands back to what was read, where several things may look alike."""
+"""Match what an edit hands back to what was read, where several things look alike.
+
+The words beside each are the only evidence. Where they leave a doubt there is no match: a swap is silent,
+and an error is not.
+"""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
 
-T = TypeVar("T")
+Words = frozenset[str]
 
-words = re.compile(r"\w+").findall
+_WORD = re.compile(r"[^\W_]+")
+_TOKEN = re.compile(r"[^\W_]+|\S")
+
+
+class Place(NamedTuple):
+    """Where a marker, or a list item that holds one, stands. Only those of one `kind` can match."""
+
+    kind: Hashable
+    # Its whole line or item, if no other marker shares that.
+    own: str | None
+    # Back to the last marker and the last heading; and on to the next marker or the end of the paragraph.
+    before: str
+    after: str
+
+
+def _words(text: str, word: re.Pattern[str] = _WORD) -> list[str]:
+    return word.findall(unicodedata.normalize("NFKC", text).casefold())
 
 
 def keeps_order(old: str, new: str) -> bool:
     """Whether the words that stand once in each text stand in the same order, so that nothing was moved."""
     old_once, new_once = (
-        [word for word, count in Counter(words(text)).items() if count == 1] for text in (old, new)
+        [word for word, count in Counter(_words(text)).items() if count == 1] for text in (old, new)
     )
     common = set(old_once) & set(new_once)
     return [word for word in old_once if word in common] == [word for word in new_once if word in common]
 
 
-def pair(
-    new: Sequence[T], old: Sequence[T], tests: Iterable[Callable[[T], Hashable]], *, in_order: bool
-) -> list[T] | None:
-    """The old item for each new one, by the first test that leaves no doubt. None if doubt remains.
-
-    Items that a test cannot tell apart are matched by position only if `in_order`.
-    """
+def pair(new: Sequence[Place], old: Sequence[Place], *, in_order: bool) -> list[int] | None:
+    """The number of the old place for each new one, or None. Position counts only if `in_order`."""
     partners: dict[int, int] = {}
-    for test in tests:
-        taken = set(partners.values())
+
+    def match(key: Callable[[Place], Hashable], *, by_position: bool) -> dict[int, int]:
+        """Settle the places that share a key with no other, or with as many in the other text."""
         groups: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
-        for index, item in enumerate(new):
-            if index not in partners:
-                groups[test(item)][0].append(index)
-        for index, item in enumerate(old):
-            if index not in taken:
-                groups[test(item)][1].append(index)
-        for new_group, old_group in groups.values():
-            if len(new_group) == len(old_group) and (in_order or len(new_group) == 1):
-                partners.update(zip(new_group, old_group, strict=True))
-    return [old[partners[index]] for index in range(len(new))] if len(partners) == len(new) else None
+        for side, (places, taken) in enumerate(((new, set(partners)), (old, set(partners.values())))):
+            for number, place in enumerate(places):
+                if number not in taken and (value := key(place)) is not None:
+                    groups[place.kind, value][side].append(number)
+        even = (g for g in groups.values() if len(g[0]) == len(g[1]) and (by_position or len(g[0]) == 1))
+        found = {n: o for group in even for n, o in zip(*group, strict=True)}
+        partners.update(found)
+        return found
+
+    # 1. By the words of its own line, less those that the edit added or removed.
+    kept = set().union(*map(_around, new)) & set().union(*map(_around, old))
+    labelled = match(lambda place: _own(place) & kept or None, by_position=False)
+
+    # 2. By surroundings that are unchanged. A word between two markers labels the second, unless the last
+    # marker has words after it too: then it may be either's, and both sides must be unchanged.
+    taken = set(partners.values())
+    may_follow = any(_words(p.after) for p in [p for number, p in enumerate(old) if number not in taken][-1:])
+    match(
+        lambda p: (*_words(p.before, _TOKEN), 0, *_words(p.after * may_follow, _TOKEN)), by_position=in_order
+    )
+
+    # 3. By position, if none of the rest was moved or removed.
+    guessed = match(lambda _: True, by_position=in_order)
+    if len(partners) < len(new) or _passes_a_word_on([(new[n], old[o]) for n, o in guessed.items()]):
+        return None
+
+    changes = [(_own(new[n]), _own(old[o])) for n, o in labelled.items()]
+    changes += [(_around(new[n]), _around(old[o])) for n, o in guessed.items()]
+    dropped = [_around(old[number]) for number in set(range(len(old))) - set(partners.values())]
+    return None if _may_be_swapped(changes, dropped, kept) else [partners[n] for n in range(len(new))]
+
+
+def _own(place: Place) -> Words:
+    return frozenset(_words(place.own or ""))
+
+
+def _around(place: Place) -> Words:
+    return frozenset(_words(f"{place.before} {place.after}"))
+
+
+def _passes_a_word_on(pairs: Sequence[tuple[Place, Place]]) -> bool:
+    """Whether one marker lost a word that another gained on the same side."""
+    for side in ("before", "after"):
+        words = [[set(_words(getattr(place, side))) for place in pair] for pair in pairs]
+        if set().union(*(new - old for new, old in words)) & set().union(*(old - new for new, old in words)):
+            return True
+    return False
+
+
+def _may_be_swapped(changes: Sequence[tuple[Words, Words]], dropped: Sequence[Words], kept: set[str]) -> bool:
+    """Whether a label moved to another marker, or the labels that told two apart are both gone."""
+    replacements = [(new - old, old - new) for new, old in changes if new - old and old - new]
+    if any(gained & kept and lost & kept for gained, lost in replacements):
+        return True
+    gone = {lost - kept for _, lost in replacements} - {frozenset()}
+    return len(gone) > 1 or any(not lost <= words for lost in gone for words in dropped)

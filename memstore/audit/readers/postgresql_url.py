@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from memstore.audit.entries import WHOLE_SOURCE, Entry, Note, Place, ReadOptions, Unreadable
 from memstore.audit.readers import langgraph, own_store
 from memstore.errors import MissingExtra, StorageError
-from memstore.storage.schema import format_version
 
 try:
     import psycopg
@@ -89,20 +88,12 @@ def _read_database(
     elif not theirs and address.schema in ours and options.allows("memstore"):
         # One source is judged under one set of rules, so a memstore is never read with anything else.
         ours.remove(address.schema)
-        yield from _read_own(connection, url, address)
+        yield from own_store.read(url)
     elif not theirs:
         yield Unreadable(WHOLE_SOURCE, "found no table of LangGraph's, and no memstore")
     yield from _read_tables(connection, theirs)
     for schema in ours:
         yield Note(f"the memstore in the schema `{schema}` was not examined; add ?schema={schema} to the URL")
-
-
-def _read_own(connection: psycopg.Connection[Any], url: str, address: Address) -> Iterator[Entry]:
-    query = SQL("SELECT max(version) < %s FROM {}").format(Identifier(address.schema, "memstore_format"))
-    if connection.execute(query, (format_version(),)).fetchone() == (True,):
-        yield Unreadable(WHOLE_SOURCE, "the store is in an older format, and an audit never migrates one")
-    else:
-        yield from own_store.read(url)
 
 
 def _read_tables(connection: psycopg.Connection[Any], tables: list[_Table]) -> Iterator[Entry]:

@@ -6,12 +6,11 @@ A directory exists for as long as it holds a file.
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any
 
 from memstore.admission.decision import Decision
 from memstore.errors import AdmissionRefused, InvalidInput, MemoryNotFound, VersionConflict
+from memstore.fields import EditedFields, Put
 from memstore.integrations.anthropic import paths, text
-from memstore.store import keyed as rewriting
 from memstore.store.agent import Agent
 from memstore.stored import StoredMemory
 
@@ -19,7 +18,7 @@ _MISSING = "the path does not exist; view /memories to see what does"
 _HELD = "the file is held until the host has reviewed it"
 
 
-def _fields(content: str) -> dict[str, Any]:
+def _fields(content: str) -> EditedFields:
     # A memory's text cannot be blank, and a file's can.
     blank = not content.strip()
     return {"text": "(blank file)" if blank else content, "metadata": {"blank": content} if blank else None}
@@ -54,7 +53,7 @@ class Files:
         while True:
             with suppress(VersionConflict):
                 self._make_room(name)
-                return self._write(name, content, rewriting.ABSENT)
+                return self._write(name, content, version=0)
 
     def edit(self, name: str, change: Callable[[str], str]) -> tuple[str, Decision]:
         """The content before the change, and the decision. It starts again after a rival write."""
@@ -69,7 +68,7 @@ class Files:
         self._forget(files)
 
     def clear(self) -> None:
-        self._forget(list(rewriting.with_prefix(self._agent, self._namespace)))
+        self._forget(list(self._agent.keyed.with_prefix(self._namespace)))
 
     def rename(self, old: str, new: str) -> list[Decision]:
         if not old or (new + "/").startswith(old + "/"):
@@ -82,7 +81,7 @@ class Files:
             self._make_room(new)
             with suppress(VersionConflict):
                 new_ids = {file.id: new + file.id.removeprefix(old) for file in files}
-                return rewriting.rename_all(self._agent, self._namespace, new_ids)
+                return self._agent.keyed.rename(self._namespace, new_ids)
 
     def _get(self, name: str) -> StoredMemory:
         if (file := self._file(name)) is None:
@@ -94,11 +93,11 @@ class Files:
         return self._agent.get(name, namespace=self._namespace) if self._agent.clearance else file
 
     def _file(self, name: str) -> StoredMemory | None:
-        memory = rewriting.peek(self._agent, self._namespace, name) if name else None
+        memory = self._agent.keyed.peek(self._namespace, name) if name else None
         return None if memory is None or _is_expired(memory) else memory
 
     def _below(self, name: str) -> Iterator[StoredMemory]:
-        found = rewriting.with_prefix(self._agent, self._namespace, name and name + "/")
+        found = self._agent.keyed.with_prefix(self._namespace, name and name + "/")
         return (memory for memory in found if not _is_expired(memory))
 
     def _at_or_below(self, name: str) -> list[StoredMemory]:
@@ -113,19 +112,19 @@ class Files:
         if any(map(self._file, paths.parents(name))):
             raise InvalidInput("the path goes through a file, as if that were a directory")
         left = [
-            rewriting.peek(self._agent, self._namespace, name),
-            *rewriting.with_prefix(self._agent, self._namespace, name + "/"),
+            self._agent.keyed.peek(self._namespace, name),
+            *self._agent.keyed.with_prefix(self._namespace, name + "/"),
         ]
         self._forget([memory for memory in left if memory and _is_expired(memory)])
 
     def _forget(self, files: list[StoredMemory]) -> None:
         if files:
-            rewriting.put_all(self._agent, [rewriting.Put(self._namespace, file.id, None) for file in files])
+            self._agent.keyed.put([Put(self._namespace, file.id, None) for file in files])
 
     def _write(self, name: str, content: str, version: int) -> Decision:
-        put = rewriting.Put(self._namespace, name, _fields(content), version)
+        put = Put(self._namespace, name, _fields(content), version)
         try:
-            return rewriting.put_all(self._agent, [put])[0]
+            return self._agent.keyed.put([put])[0]
         except AdmissionRefused as refusal:
             decision = refusal.decision
         starts = sorted({finding.span[0] for finding in decision.findings if finding.field == "text"})

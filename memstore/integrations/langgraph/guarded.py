@@ -6,13 +6,10 @@ from typing import Any, TypeVar
 
 from langgraph.store.base import BaseStore, GetOp, Item, Op, PutOp, Result, SearchOp
 
-from memstore.admission.gate import Gate
+from memstore.admission.gate import Gate, gate_or_default
 from memstore.classes import MARKER
 from memstore.errors import InvalidInput
-from memstore.integrations.guarding import Guard
 from memstore.integrations.langgraph import matching
-from memstore.integrations.shapes import to_json
-from memstore.leaves import leaves
 
 T = TypeVar("T")
 # Yields batches for the inner store and is sent their results, so that sync and async share one logic.
@@ -31,7 +28,7 @@ class GuardedStore(BaseStore):
         if not isinstance(store, BaseStore):
             raise InvalidInput(f"this needs a LangGraph store, not {type(store).__name__}")
         self._store = store
-        self._guard = Guard(gate)
+        self._gate = gate_or_default(gate)
         self.supports_ttl = store.supports_ttl
         self.ttl_config = store.ttl_config
 
@@ -60,7 +57,7 @@ class GuardedStore(BaseStore):
         answers: dict[int, Result] = {}
         passed: dict[int, Op] = {}
         for index, op in enumerate(ops):
-            if isinstance(op, SearchOp) and op.filter and self._guard.protective:
+            if isinstance(op, SearchOp) and op.filter and self._gate.mode.protective:
                 answers[index] = yield from self._filtered(op)
             else:
                 passed[index] = (yield from self._admitted(op)) if isinstance(op, PutOp) else op
@@ -72,15 +69,16 @@ class GuardedStore(BaseStore):
         if op.value is None:
             return op
         previous = None
-        if self._guard.protective and _has_marker(op.value):
+        # Only a value that may hand a marker back, in whatever spelling, is worth the read.
+        if "withheld" in str(op.value).lower():
             (previous,) = yield [GetOp(op.namespace, op.key, refresh_ttl=False)]
-        value = self._guard.admitted(
+        value = self._gate.screen_write(
             op.value,
             namespace="/".join(map(str, op.namespace)),
             key=str(op.key),
             previous=previous and previous.value,
         )
-        return op._replace(value=copy.deepcopy(dict(value)) if self._guard.protective else value)
+        return op._replace(value=copy.deepcopy(dict(value)) if self._gate.mode.protective else value)
 
     def _filtered(self, op: SearchOp) -> Steps[list[Item]]:
         """The inner store would match the filter against the values, and so confirm a guess at one."""
@@ -104,10 +102,10 @@ class GuardedStore(BaseStore):
     def _shown(self, result: Any) -> Any:
         if isinstance(result, list):
             return list(map(self._shown, result))
-        if not isinstance(result, Item) or not self._guard.protective:
+        if not isinstance(result, Item) or not self._gate.mode.protective:
             return result
         item = copy.copy(result)
-        item.value = copy.deepcopy(self._guard.shown(result.value))
+        item.value = copy.deepcopy(self._gate.screen_read(result.value))
         return item
 
 
@@ -118,7 +116,3 @@ def _narrowing(wanted: dict[str, Any]) -> dict[str, Any]:
         for key, value in wanted.items()
         if str(key).isidentifier() and isinstance(value, str | int) and not MARKER.search(str(value))
     }
-
-
-def _has_marker(value: object) -> bool:
-    return any(MARKER.search(leaf.text) for leaf in leaves({"metadata": {"_": to_json(value)}}))

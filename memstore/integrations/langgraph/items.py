@@ -12,11 +12,11 @@ from langgraph.store.base import GetOp, Item, ListNamespacesOp, PutOp, SearchIte
 from memstore import item_names as names
 from memstore.admission.decision import Outcome
 from memstore.errors import InvalidInput, MemoryNotFound
+from memstore.fields import EditedFields, Put
 from memstore.integrations.langgraph import matching
 from memstore.leaves import KEYED_VALUE
 from memstore.limits import MAX_QUERY_CHARS
 from memstore.namespaces import contains
-from memstore.store import keyed as rewriting
 from memstore.store.agent import Agent
 from memstore.stored import StoredMemory
 
@@ -76,20 +76,20 @@ class Items:
 
     def put_all(self, ops: Iterable[PutOp]) -> None:
         last = {(put.namespace, put.id): put for put in map(self._as_put, ops)}
-        for decision in rewriting.put_all(self._agent, list(last.values())):
+        for decision in self._agent.keyed.put(list(last.values())):
             if decision.outcome is Outcome.QUARANTINED:
                 # `put` returns nothing, so this is the only way to say it.
                 _logger.warning("a put by %s awaits review: %s", self._agent.name, decision.summary())
 
-    def _as_put(self, op: PutOp) -> rewriting.Put:
+    def _as_put(self, op: PutOp) -> Put:
         escaped = names.namespace_of(self._root, op.namespace), names.id_of(op.key)
         if op.value is None:
-            return rewriting.Put(*escaped, None)
+            return Put(*escaped, None)
         if not isinstance(op.value, Mapping):
             raise InvalidInput(f"a value must be a dict, not {type(op.value).__name__}")
         check_ttl(op.ttl)
         # The labels that a repair has set are not among these, so an overwrite keeps them.
-        fields = {
+        fields: EditedFields = {
             "text": names.TEXT,
             "memory_type": KEYED_VALUE,
             "metadata": op.value,
@@ -98,7 +98,7 @@ class Items:
             "expires_at": None if op.ttl is None else self._now + timedelta(minutes=op.ttl),
         }
         given = "/".join([self._root, *op.namespace]), op.key
-        return rewriting.Put(*escaped, fields, unescaped=None if given == escaped else given)
+        return Put(*escaped, fields, unescaped=None if given == escaped else given)
 
     def _listed(self, namespace: str, size: int) -> Iterator[tuple[StoredMemory, float | None]]:
         cursor = None
@@ -126,7 +126,7 @@ class Items:
         return not memory.held and (memory.expires_at is None or memory.expires_at > self._now)
 
     def _has_live_item(self, namespace: str) -> bool:
-        return any(map(self._is_live, rewriting.with_prefix(self._agent, namespace)))
+        return any(map(self._is_live, self._agent.keyed.with_prefix(namespace)))
 
     def _refresh(self, memories: Iterable[StoredMemory]) -> None:
         due = []
@@ -136,7 +136,7 @@ class Items:
                 if self._now + ttl - memory.expires_at > ttl * _REFRESH_AFTER:
                     due.append((memory, self._now + ttl))
         if due:
-            rewriting.postpone_all(self._agent, due)
+            self._agent.keyed.postpone(due)
 
     def _parts(self, memory: StoredMemory) -> dict[str, Any]:
         return {

@@ -94,23 +94,23 @@ class _Transaction:
 
 
 class PostgresBackend:
-    def __init__(self, url: str, *, create: bool, timeout: float) -> None:
+    def __init__(self, url: str, *, create: bool, timeout: float, as_it_is: bool = False) -> None:
         self._address = parse_url(url)
         self.name = self._address.name
         self.timeout = timeout
         self._pool = Pool(self._address, timeout)
         try:
-            self._prepare(create)
+            self._prepare(create, as_it_is)
         except BaseException:
             self.close()
             raise
 
-    def _prepare(self, create: bool) -> None:
+    def _prepare(self, create: bool, as_it_is: bool) -> None:
         with self.read() as tx:
             version = saved_format(tx, self._address)
         if version == 0 and not create:
             raise NotAStore(f"{self.name}: no store here; `memstore init` creates one")
-        if version < format_version():
+        if version < format_version() and not as_it_is:
             with self._transaction(_BEGIN_WRITING, writing=True) as tx:
                 migrate(tx, self._address)
 

@@ -76,7 +76,7 @@ def _migrate(name: str, connection: sqlite3.Connection) -> None:
 
 
 class SQLiteBackend:
-    def __init__(self, location: Location, *, create: bool, timeout: float) -> None:
+    def __init__(self, location: Location, *, create: bool, timeout: float, as_it_is: bool = False) -> None:
         self.name = os.fspath(location)
         self.timeout = timeout
         try:
@@ -89,7 +89,7 @@ class SQLiteBackend:
             # Only a store that is new or old is written to here, so that a read-only one can be opened.
             with self._connections.reading() as connection:
                 is_behind = check_format(connection, self.name) < format_version()
-            if is_behind:
+            if is_behind and not as_it_is:
                 with self._connections.writing():
                     pass
         except BaseException:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import datetime
+from itertools import product
 from typing import Any, NamedTuple
 
 from memstore import namespaces
@@ -30,10 +31,10 @@ class Ruling(NamedTuple):
 
 
 def authorize(
-    engine: Engine, actor: str, call: Call, *, dry_run: bool, now: datetime | None
+    engine: Engine, actor: str, call: Call, *, dry_run: bool, now: datetime | None, also_in: str | None = None
 ) -> Authorization:
     with engine.reading() if dry_run else engine.writing() as session:
-        ruling = rule_on(session, call, now or from_epoch(session.now))
+        ruling = rule_on(session, call, now or from_epoch(session.now), also_in=also_in)
         if not dry_run:
             # Like any field of a call, the name may be free text, unless the host has used it in a grant.
             known = any(grant.agent_id == call.agent_id for grant in ruling.facts.grants.values())
@@ -42,30 +43,40 @@ def authorize(
 
 
 def rule_on(
-    session: Session, call: Call, now: datetime, *, about: Iterable[str] = (), approval: Grant | None = None
+    session: Session,
+    call: Call,
+    now: datetime,
+    *,
+    about: Iterable[str] = (),
+    approval: Grant | None = None,
+    also_in: str | None = None,
 ) -> Ruling:
-    """`about` is further texts that a policy may cover."""
+    """`about` is further texts that a policy may cover, and `also_in` a further namespace that restricts."""
     table = Grants(session.tx)
     spellings = {name: [getattr(call, name)] for name in FIELDS}
     spellings |= {name: sorted(covering_patterns(getattr(call, name))) for name in PATH_FIELDS}
-    within = [namespaces.ROOT, *namespaces.ancestors(call.namespace), call.namespace]
+    within = [*namespaces.ancestors(call.namespace), call.namespace]
+    places = [call.namespace, also_in] if also_in else [call.namespace]
     instant = microseconds(now)
 
-    def matching(agents: Iterable[str]) -> list[Grant]:
+    def matching(agents: Iterable[str], within: list[str]) -> list[Grant]:
         return [
             parse(Grant, found)
             for found in table.matching(spellings | {"agent_id": [*agents]}, within, instant)
         ]
 
-    facts = facts_about(session, [*matching([call.agent_id]), *([approval] if approval else [])])
+    facts = facts_about(session, [*matching([call.agent_id], within), *([approval] if approval else [])])
     # What restricts the holders of a delegated grant's ancestors restricts it too.
-    if holders := {grant.agent_id for grant in facts.grants.values()} - {call.agent_id}:
-        restrictions = {grant.id: grant for grant in matching(holders) if grant.decision is not Verdict.ALLOW}
-        facts = replace(facts, grants={**facts.grants, **restrictions})
+    holders = {grant.agent_id for grant in facts.grants.values()} - {call.agent_id}
+    if holders or also_in:
+        everywhere = [*{name for place in places for name in (*namespaces.ancestors(place), place)}]
+        found = matching({call.agent_id, *holders}, everywhere)
+        restrictions = {grant.id: grant for grant in found if grant.decision is not Verdict.ALLOW}
+        facts = replace(facts, grants={**facts.grants, **restrictions}, also_in=also_in)
     facts = replace(
         facts,
         roles={agent: role for agent in {call.agent_id, *holders} if (role := role_of(session, agent))},
-        policies=_policies(session, call.namespace, [call.text, *about]),
+        policies=_policies(session, places, [call.text, *about]),
         approval=approval,
     )
     answer = decide(call, facts, now)
@@ -79,9 +90,9 @@ def rule_on(
     return Ruling(call, facts, answer)
 
 
-def _policies(session: Session, namespace: str, texts: list[str]) -> dict[str, Action]:
+def _policies(session: Session, places: list[str], texts: list[str]) -> dict[str, Action]:
     actions: dict[str, Action] = {}
-    for text in {*texts, *(_CAMEL_HUMP.sub(" ", text) for text in texts)}:
+    for namespace, text in product(places, {*texts, *(_CAMEL_HUMP.sub(" ", text) for text in texts)}):
         for policy in covering_policies(session, namespace, text):
             name = f"number {policy.ref}" if policy.anonymous else policy.id
             action = recalled_action(policy.fields, sensitive=bool(policy.classes))

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -23,10 +23,9 @@ from memstore.record import HOST
 from memstore.storage.grants import ALREADY, NEVER, Filing, Grants, Roles, digest_of
 from memstore.storage.log import parse_entry
 from memstore.store.core.session import Session
-from memstore.times import from_epoch
+from memstore.times import EPOCH, from_epoch
 
 MAX_DELEGATION_DEPTH = 8
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -36,7 +35,7 @@ def new_id(kind: str) -> str:
 
 
 def microseconds(moment: datetime) -> int:
-    return (moment - _EPOCH) // timedelta(microseconds=1)
+    return (moment - EPOCH) // timedelta(microseconds=1)
 
 
 def filing_of(grant: Grant) -> Filing:

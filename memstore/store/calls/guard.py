@@ -4,7 +4,7 @@ import asyncio
 import functools
 import inspect
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar, cast
 
 from memstore.authorize.call import read_call
@@ -19,15 +19,22 @@ F = TypeVar("F", bound=Callable[..., Any])
 _logger = logging.getLogger("memstore")
 
 
-Caller = tuple[Engine, Principal]
-
-
-def guarded(function: F, tool: Tool, caller_for: Callable[[Mapping[str, Any]], Caller]) -> F:
-    """`caller_for` gives the store and the agent behind one call, from its arguments."""
+def guarded(
+    function: F,
+    recipe: Mapping[str, Any],
+    ignore: Iterable[str],
+    agent: object,
+    caller: Callable[[object], tuple[Engine, Principal]],
+) -> F:
+    """`agent` is a handle or a function that gives one, and `caller` says who is behind a handle."""
+    tool = Tool(function, recipe, ignore)
+    if not callable(agent):
+        caller(agent)  # a wrong handle fails now, not at the first call
+    resolve = tool.by_name(agent, "agent") if callable(agent) else lambda _: agent
 
     def prepare(args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> _Run:
         arguments = tool.bind(args, kwargs)
-        (engine, principal), fields = caller_for(arguments), tool.fields(arguments)
+        (engine, principal), fields = caller(resolve(arguments)), tool.fields(arguments)
         call = read_call(
             {**fields, "agent_id": principal.name},
             namespace=principal.namespace,

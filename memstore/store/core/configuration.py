@@ -9,6 +9,7 @@ from memstore.admission.decision import Mode
 from memstore.classes import SENSITIVE_CLASSES, by_precedence
 from memstore.errors import StoreCorrupt
 from memstore.recall.analyzer import INDEX_VERSION
+from memstore.storage.schema import format_version
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +24,8 @@ class Configuration:
     key_id: str | None = None
     salt: str = field(default_factory=lambda: os.urandom(16).hex())
     index_version: int = INDEX_VERSION
+    # The format that the records have been brought up to. The tables get there first, without the key.
+    records_format: int = field(default_factory=format_version)
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -37,7 +40,7 @@ class Configuration:
     def from_json(cls, document: str) -> "Configuration":
         try:
             saved = json.loads(document)
-            return cls(**{**saved, "mode": Mode(saved["mode"])})
+            return cls(**{"records_format": 1, **saved, "mode": Mode(saved["mode"])})
         except (ValueError, TypeError, KeyError):
             raise StoreCorrupt("the store's saved configuration is corrupt; restore a backup") from None
 

@@ -69,6 +69,11 @@ class Engine:
         """As of the last transaction. A write checks that it is still so."""
         return self._saved[1]
 
+    @property
+    def last_judged_under(self) -> Configuration | None:
+        """The configuration, if this process has shown that it has the detectors for it."""
+        return self.configuration if self._judge and self._judge[0] is self.configuration else None
+
     def judge(self, configuration: Configuration) -> Judge:
         """Built on first use, so that a process that only reads loads no detector."""
         built = self._judge

@@ -16,6 +16,7 @@ from memstore.recall.scope import policy_keys
 from memstore.recall.segment import MAX_DOCS, Entry, Segment
 from memstore.record import Record
 from memstore.storage.index import IndexTables
+from memstore.storage.memories import Memories
 
 TAIL_SIZE = 128
 
@@ -59,11 +60,17 @@ def _harmless_words(hole: Hole) -> str:
     return " ".join(sorted(set(harmless[0]).intersection(*harmless[1:])))
 
 
+def policy_keys_of(memories: Memories, record: Record) -> set[int]:
+    """What a memory is filed under as a policy. For any other there is nothing."""
+    versions = memories.governing_versions(record) if record.hold or record.is_policy else ()
+    return {key for version in versions for key in policy_keys(version.fields.get("governs", {}))}
+
+
 class IndexWriter:
     """Collects a transaction's changes, so that a batch rewrites each segment once."""
 
-    def __init__(self, tables: IndexTables) -> None:
-        self._tables = tables
+    def __init__(self, tables: IndexTables, memories: Memories) -> None:
+        self._tables, self._memories = tables, memories
         self._added: dict[str, dict[int, Entry]] = defaultdict(dict)
         self._removed: dict[str, set[int]] = defaultdict(set)
 
@@ -72,12 +79,11 @@ class IndexWriter:
             terms = memory_terms(searchable_text(record, gated=gated))
             packed = struct.pack(f"<{len(terms)}q", *terms)
             self._added[record.namespace][record.doc] = (record.doc, record.expires_at, packed)
-        if record.is_governing:
-            keys = policy_keys(record.fields.get("governs", {}))
+        if keys := policy_keys_of(self._memories, record):
             self._tables.add_policy(record.namespace, record.doc, keys)
 
     def remove(self, record: Record) -> None:
-        if record.is_current or record.is_governing:
+        if record.is_current or record.hold:
             self._added[record.namespace].pop(record.doc, None)
             self._removed[record.namespace].add(record.doc)
 

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from memstore.admission.options import check_detectors, detector_name, parse_mode, semantic_model
 from memstore.errors import ConfigurationError, InvalidInput, NotAStore, WrongKey
-from memstore.recall.analyzer import INDEX_VERSION
 from memstore.record import HOST
 from memstore.storage.backend import DEFAULT_TIMEOUT, Location
 from memstore.storage.cipher import Cipher, Key, key_from_environment, read_key
@@ -58,7 +56,9 @@ def open_engine(
     key: Key | None,
     create: bool,
     timeout: float,
+    upgrade: Callable[[Engine], None],
 ) -> Engine:
+    """`upgrade` runs once the options and the key are known to be right."""
     if not isinstance(timeout, int | float) or not 0 <= timeout <= 86_400:
         raise InvalidInput("`timeout` must be a number of seconds, from 0 to 86,400")
     key = key_from_environment() if key is None else key
@@ -71,8 +71,7 @@ def open_engine(
         _initialise(engine, initial, create)
         with engine.reading() as session:
             _check_options(engine.backend.name, session.configuration, wanted, has_key=cipher is not None)
-        if session.configuration.index_version != INDEX_VERSION:
-            _reindex(engine)
+        upgrade(engine)
         if session.state.unpurged is not None:
             engine.purge(wait=False)
     except BaseException:
@@ -111,22 +110,11 @@ def _check_options(name: str, saved: Configuration, wanted: dict[str, Any], *, h
 _PLURAL = {"strict": "rules", "rules": "rules", "detectors": "detectors", "semantic": "semantic settings"}
 
 
-def _reindex(engine: Engine) -> None:
-    with engine.writing() as session:
-        if session.configuration.index_version == INDEX_VERSION:
-            return
-        save_configuration(session, replace(session.configuration, index_version=INDEX_VERSION), "reindex")
-        session.index_tables.clear()
-        for page in session.memories.pages_by_age():
-            for record in page:
-                session.index.add(record, gated=session.configuration.mode.protective)
-            session.index.flush()
-
-
 def saved_configuration(location: Location) -> Configuration:
-    """A store's settings. They are not encrypted, so this needs no key."""
-    with (
-        closing(open_backend(location, create=False, timeout=DEFAULT_TIMEOUT)) as backend,
-        backend.read() as tx,
-    ):
-        return Configuration.from_json(read_settings(tx))
+    """A store's settings, or `NotAStore`. They are not encrypted, so this needs no key."""
+    backend = open_backend(location, create=False, timeout=DEFAULT_TIMEOUT, as_it_is=True)
+    with closing(backend), backend.read() as tx:
+        document = read_settings(tx)
+    if not document:
+        raise NotAStore(f"{backend.name}: no store here; `memstore init` creates one")
+    return Configuration.from_json(document)

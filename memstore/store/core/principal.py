@@ -29,6 +29,8 @@ class Principal:
         """The one namespace that a call names."""
         if namespace is None:
             return self.namespace
+        if namespace == namespaces.ROOT and self.is_host:
+            return namespace
         if not namespaces.contains(self.reach, namespaces.check_namespace(namespace)):
             raise PermissionDenied(
                 f"this agent is confined to the namespace {self.namespace} and those below it"

@@ -33,16 +33,19 @@ class Session:
             tx, self.contents, cipher.fingerprint_key if cipher else configuration.salt.encode()
         )
         self.index_tables = IndexTables(tx)
-        self.index = IndexWriter(self.index_tables)
+        self.index = IndexWriter(self.index_tables, self.memories)
 
     def mode_for(self, principal: Principal) -> Mode:
         return principal.mode or self.configuration.mode
+
+    def find(self, principal: Principal, memory_id: str, namespace: str | None) -> Record | None:
+        return self.memories.find(principal.resolve(namespace), check_name(memory_id, "`id`"))
 
     def require(
         self, principal: Principal, memory_id: str, namespace: str | None, *, held: bool = True
     ) -> Record:
         """The memory that a call names. With `held` False, one that awaits review is not there."""
-        record = self.memories.find(principal.resolve(namespace), check_name(memory_id, "`id`"))
+        record = self.find(principal, memory_id, namespace)
         if record is None or (record.hold and not held):
             # The id is left out: whatever a caller passes may be a secret.
             raise MemoryNotFound("no memory has that id in this namespace")

@@ -26,6 +26,8 @@ def to_export(record: Record) -> dict[str, Any]:
         "spans": [[list(span.path), *span[1:]] for span in record.spans],
         "waivers": [list(waiver) for waiver in record.waivers],
         "approved_rules": list(record.approved_rules),
+        "repair": record.repair,
+        "retired_by": record.retired_by,
     }
     return {
         "id": record.id,
@@ -55,7 +57,7 @@ def export(engine: Engine, namespace: str) -> Iterator[dict[str, Any]]:
 def stored_records(copy: Location) -> Iterator[dict[str, Any]]:
     """Every memory, as `Store.export` gives it. Opening a file may write to it, so pass a copy."""
     key = key_from_environment()
-    with closing(open_backend(copy, create=False, timeout=DEFAULT_TIMEOUT)) as backend:
+    with closing(open_backend(copy, create=False, timeout=DEFAULT_TIMEOUT, as_it_is=True)) as backend:
         engine = Engine(backend, Cipher(read_key(key)) if key else None, ())
         with engine.reading() as session:
             for page in session.memories.pages(Selection(ROOT)):

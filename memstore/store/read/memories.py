@@ -84,15 +84,12 @@ def _read_cursor(cursor: str | None) -> tuple[str, str] | None:
 
 
 def history(engine: Engine, memory_id: str, namespace: str | None) -> list[StoredMemory]:
-    from memstore.admission.inspection import values_at, with_values
+    from memstore.admission.repeats import values_in, with_values
 
     with engine.reading() as session:
-        current = session.require(Principal(), memory_id, namespace)
-        versions = [*session.memories.past_versions(current), current]
-    # A value may have been recognised, or declared, only in a later version.
-    values = [value for version in versions for value in values_at(version.fields, version.spans)]
+        versions = session.memories.versions(session.require(Principal(), memory_id, namespace))
     gated = session.configuration.mode.protective
-    return [view(with_values(version, values), gated=gated) for version in versions]
+    return [view(version, gated=gated) for version in with_values(versions, values_in(versions))]
 
 
 def stats(engine: Engine) -> dict[str, Any]:

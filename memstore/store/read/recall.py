@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from memstore.actions import self_described_action
+from memstore.actions import recalled_action, strictest
 from memstore.admission.decision import Mode
 from memstore.classes import by_precedence
 from memstore.errors import InvalidInput, StoreCorrupt
@@ -38,22 +38,24 @@ def covering_policies(session: Session, namespace: str, text: str) -> list[Recor
     """The live policies, in the namespace, below it or above it, that have this text in scope."""
     scope = QueryScope(text)
     filed = session.memories.load(session.index_tables.policies(namespace, scope.keys()))
+    covering = []
     for policy in filed:
         is_related = contains(namespace, policy.namespace) or contains(policy.namespace, namespace)
-        _check_index(is_related and policy.is_policy and "governs" in policy.fields)
-    return [
-        _without_content(policy) if policy.hold else policy
-        for policy in filed
-        if policy.is_governing
-        and not policy.has_expired(session.now)
-        and scope.is_covered_by(policy.fields["governs"])
-    ]
+        _check_index(is_related and bool(policy.hold or (policy.is_policy and "governs" in policy.fields)))
+        in_scope = [
+            version
+            for version in session.memories.governing_versions(policy)
+            if not version.has_expired(session.now) and scope.is_covered_by(version.fields.get("governs", {}))
+        ]
+        if in_scope:
+            covering.append(_without_content(policy, in_scope) if policy.hold else policy)
+    return covering
 
 
-def _without_content(policy: Record) -> Record:
-    """A held policy still restricts, but what it says is not recalled."""
-    hint = self_described_action(policy.fields).value
-    return replace(policy, fields={"text": "[held for review]", "allowed_action_hint": hint}, spans=())
+def _without_content(held: Record, in_scope: Sequence[Record]) -> Record:
+    """A held policy still restricts, as its strictest version does, but what it says is not recalled."""
+    hint = strictest(recalled_action(version.fields, sensitive=bool(version.classes)) for version in in_scope)
+    return replace(held, fields={"text": "[held for review]", "allowed_action_hint": hint.value}, spans=())
 
 
 def recall(engine: Engine, principal: Principal, query: str, k: int, namespace: str | None) -> Recall:

@@ -1,38 +1,54 @@
 """Work on every memory at once: a change of configuration, a rescan, a new key. Each is one transaction."""
 
 import logging
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from memstore.admission.decision import Mode, Outcome
 from memstore.admission.judge import Judge
 from memstore.detect import Detector
 from memstore.errors import StorageError
-from memstore.recall.analyzer import INDEX_VERSION
 from memstore.record import HOST, Record
 from memstore.storage.cipher import Cipher
 from memstore.storage.log import EVERY_MEMORY
 from memstore.storage.requests import Requests
 from memstore.storage.state import read_state
-from memstore.store.core.configuration import Configuration
 from memstore.store.core.engine import Engine, build_judge
 from memstore.store.core.opening import save_configuration
 from memstore.store.core.session import Session
 from memstore.store.results import Rescan
+from memstore.store.upkeep import lift
+from memstore.store.upkeep.amendment import Amendment
 from memstore.store.write.erasure import compact
 
 
+class _DryRun(Exception):
+    """Rolls the transaction back."""
+
+
 def reconfigure(
-    engine: Engine, change: Callable[[Configuration], Configuration], detectors: Sequence[Detector]
+    engine: Engine,
+    wanted: Mapping[str, Any],
+    detectors: Sequence[Detector],
+    *,
+    lifting: bool = False,
+    dry_run: bool = False,
 ) -> Rescan:
     """Save a configuration and bring what is stored under it, so that nobody sees one alone."""
-    with engine.writing() as session:
-        configuration = replace(change(session.configuration), index_version=INDEX_VERSION)
+    with suppress(_DryRun), engine.writing() as session:
+        configuration = replace(session.configuration, **wanted)
         judge = build_judge(configuration, detectors)
         if configuration != session.configuration:
             save_configuration(session, configuration, "configure")
-        result = _rescan(session, judge, configuration.mode)
+        lifted = lift.drop_false_alarms(session, judge) if lifting else ()
+        result = replace(_rescan(session, judge, configuration.mode), lifted=lifted)
+        lift.release(session, judge, lifted)
+        if dry_run:
+            raise _DryRun
+    if dry_run:
+        return result
     engine.detectors = detectors
     if result.changed or (configuration.mode.protective and not session.configuration.mode.protective):
         # The old index knew words that are values now. Only a rewrite leaves no trace of their hashes.
@@ -59,7 +75,7 @@ def _rescan(session: Session, judge: Judge, mode: Mode) -> Rescan:
             record = replace(verdict.record, hold=stored.hold or ("rescan" if fails else None))
             amendment = Amendment(session)
             for past in session.memories.past_versions(stored):
-                if mode is not Mode.OFF and (marked := judge.inspect(past).record) != past:
+                if mode is not Mode.OFF and (marked := judge.inspector.inspect(past).record) != past:
                     amendment.past(marked)
             if record == stored:
                 session.index.add(record, gated=mode.protective)
@@ -79,9 +95,10 @@ def _rescan(session: Session, judge: Judge, mode: Mode) -> Rescan:
     # A rewritten memory has a later row than all the others, and segments are in order of row.
     for doc in rewritten:
         session.index.add(session.memories.load([doc])[0], gated=mode.protective)
-    result = Rescan(scanned, changed, quarantined)
-    session.log.append("rescan", HOST, ref=EVERY_MEMORY, detail=asdict(result))
-    return result
+    session.index.flush()
+    counts = {"scanned": scanned, "changed": changed, "quarantined": quarantined}
+    session.log.append("rescan", HOST, ref=EVERY_MEMORY, detail=counts)
+    return Rescan(scanned, changed, quarantined)
 
 
 def rotate_key(engine: Engine, cipher: Cipher) -> int:
@@ -115,26 +132,3 @@ def _move(old: Session, new: Session, stored: Record, gated: bool) -> Record:
     record = amendment.current(stored, ungated=not gated)
     new.note("rotate-key", HOST, record, changed=True, detail=amendment.detail())
     return record
-
-
-class Amendment:
-    """The rewrites of one memory, with the digests that its log entry needs."""
-
-    def __init__(self, source: Session, target: Session | None = None) -> None:
-        self._source = source
-        self._target = target or source
-        self.digests: dict[int, str] = {}
-        # So that `verify` still finds a row that was tampered with before it was rewritten.
-        self._replaced: dict[int, str] = {}
-
-    def past(self, record: Record) -> None:
-        self._replaced[record.version] = self._source.memories.digest(record)
-        self.digests[record.version] = self._target.memories.rewrite_past(record).digest
-
-    def current(self, record: Record, *, ungated: bool) -> Record:
-        self._replaced[record.version] = self._source.memories.digest(record)
-        record, self.digests[record.version] = self._target.memories.rewrite(record, ungated=ungated)
-        return record
-
-    def detail(self) -> dict[str, Any]:
-        return {"digests": self.digests, "replaced": self._replaced}

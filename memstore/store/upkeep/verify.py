@@ -2,22 +2,25 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from memstore.errors import InvalidInput, StoreCorrupt
-from memstore.recall.scope import policy_keys
 from memstore.record import Record
 from memstore.storage.backend import DEFAULT_TIMEOUT, Backend, Location, space_of
 from memstore.storage.copying import copy_rows
 from memstore.storage.log import Head, chain_hash, parse_entry
 from memstore.storage.memories import decode, derived_columns, digest_of
 from memstore.storage.opening import is_url, open_backend
+from memstore.storage.schema import format_version
 from memstore.store.calls import grants
 from memstore.store.core.corpora import indexed_docs
 from memstore.store.core.engine import Engine
+from memstore.store.core.indexing import policy_keys_of
+from memstore.store.core.opening import saved_configuration
 from memstore.store.core.session import Session
 from memstore.store.results import Verification
 
@@ -113,8 +116,8 @@ class _Check:
                 continue
             if record.is_current:
                 self._searchable.add((record.namespace, doc))
-            if record.is_governing:
-                keys = policy_keys(record.fields.get("governs", {}))
+            with suppress(StoreCorrupt):  # a damaged past version is reported below
+                keys = policy_keys_of(self._session.memories, record)
                 self._policy_rows.update((key, space_of(record.namespace), doc) for key in keys)
         for ref, version, doc in self._session.memories.raw_past_rows():
             if self._read(doc, self._logged.get(ref, {}).pop(version, None)) is None:
@@ -153,3 +156,15 @@ def copy_store(source: Backend, destination: Location) -> None:
         raise InvalidInput(f"{file}: is a folder; name a new file")
     else:
         source.backup(file)
+
+
+@contextmanager
+def expendable(backup: Location) -> Iterator[Location]:
+    """The backup, or a passing copy if its format is older: opening it would upgrade the only one."""
+    if is_url(backup) or saved_configuration(backup).records_format == format_version():
+        yield backup
+        return
+    source = open_backend(backup, create=False, timeout=DEFAULT_TIMEOUT, as_it_is=True)
+    with closing(source), TemporaryDirectory() as folder:
+        source.backup(copy := Path(folder, "backup.db"))
+        yield copy

@@ -1,90 +1,172 @@
-"""Changes to a stored memory. Each goes through the gate again."""
+"""What a change is, and the everyday ones: a new memory, an edit, and a return to an earlier version."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 from memstore.admission import decision as ids
-from memstore.admission.decision import Decision, Mode, Outcome, refusal
-from memstore.admission.editing.edits import judge_edit
-from memstore.admission.inspection import values_at
-from memstore.admission.judge import Judge, Judgement
+from memstore.admission.decision import Decision, Mode, Violation
+from memstore.admission.editing.edits import Editor, judge_edit
+from memstore.admission.judge import Draft, Judge, Judgement
+from memstore.admission.repeats import values_in
 from memstore.classes import by_precedence
 from memstore.errors import InvalidInput, MemoryNotFound, VersionConflict
+from memstore.namespaces import DEFAULT, contains
 from memstore.record import HOST, Record
+from memstore.store.core.configuration import Configuration
 from memstore.store.core.engine import Engine
 from memstore.store.core.principal import Principal
+from memstore.store.core.session import Session
 from memstore.store.write.saver import Saver
 
-HOST_OWNED = refusal(ids.HOST_OWNED, "an agent cannot change what the host wrote")
+_MISSES_AGENTS = Violation(
+    "policy-misses-agents",
+    "a policy in `default` does not reach agents, which live under `agents/`; "
+    "write it in the namespace `/` to bind every namespace",
+)
 
 
-def check_version(stored: Record, expected: int | None) -> None:
-    if expected is None:
-        return
-    if not isinstance(expected, int) or isinstance(expected, bool):
-        raise InvalidInput("`expected_version` must be a whole number")
-    if stored.version != expected:
-        raise VersionConflict(f"the memory is at version {stored.version}, not {expected}; read it again")
+class Context:
+    """What a change is judged with."""
+
+    def __init__(self, engine: Engine, principal: Principal, configuration: Configuration) -> None:
+        self._engine, self._configuration = engine, configuration
+        self.principal = principal
+        self.mode = principal.mode or configuration.mode
+
+    @property
+    def judge(self) -> Judge:
+        """Asked for only by a change with content, so the others work in a process that lacks a detector."""
+        return self._engine.judge(self._configuration)
+
+    @property
+    def reviewing_mode(self) -> Mode:
+        """For what is already stored: if it fails the rules it is held, since a refusal would strand it."""
+        return Mode.QUARANTINE if self.mode.protective else self.mode
 
 
-def update(
-    engine: Engine,
-    principal: Principal,
-    memory_id: str,
-    namespace: str | None,
-    changes: Mapping[str, Any],
-    expected_version: int | None,
-) -> Decision:
-    with engine.writing() as session:
-        stored = session.require(principal, memory_id, namespace)
-        check_version(stored, expected_version)
-        mode = session.mode_for(principal)
-        saver = Saver(session, "update", principal.name, mode)
-        if not stored.is_open_to(principal.name):
-            return saver.save(Judgement(HOST_OWNED, stored))
-        judgement = judge_edit(
-            engine.judge(session.configuration),
-            stored,
-            changes,
-            writer=principal.name,
-            mode=mode,
-            by_host=principal.is_host,
-            clearance=principal.clearance,
-        )
-        return saver.save(keeping_hold(judgement, stored), stored)
+class Change(ABC):
+    """One kind of write, as its part in steps 1, 2 and 5 of the pipeline. The first two may run again."""
+
+    # Its name in the log.
+    event: str
+    reads: ClassVar[bool] = True
+
+    @abstractmethod
+    def read(self, session: Session, principal: Principal) -> list[Record]:
+        """The stored versions that it depends on, the current one last. It raises if they will not do."""
+
+    @abstractmethod
+    def judge(self, context: Context, versions: Sequence[Record]) -> Draft:
+        """The next version. It stays held if its record keeps the `hold` of the stored one."""
+
+    def save(self, saver: Saver, judgement: Judgement, versions: Sequence[Record]) -> Decision:
+        return saver.save(self.event, judgement, versions[-1])
 
 
-def keeping_hold(judgement: Judgement, stored: Record) -> Judgement:
-    """Only a review lets a held memory out, so an edit of one stays held."""
-    if not stored.hold or judgement.decision.outcome is Outcome.REFUSED:
-        return judgement
-    decision = replace(judgement.decision, outcome=Outcome.QUARANTINED)
-    return Judgement(decision, replace(judgement.record, hold=stored.hold))
+@dataclass
+class Add(Change):
+    memory: object
+    namespace: str
+    event: str = "add"
+    reads = False
+
+    def read(self, session: Session, principal: Principal) -> list[Record]:
+        return []
+
+    def judge(self, context: Context, versions: Sequence[Record]) -> Draft:
+        return draft_new(context, self.memory, self.namespace)
+
+    def save(self, saver: Saver, judgement: Judgement, versions: Sequence[Record]) -> Decision:
+        if judgement.record.namespace == DEFAULT and judgement.record.is_policy and not judgement.is_refused:
+            judgement = judgement.warned(_MISSES_AGENTS)
+        return saver.add(self.event, judgement)
 
 
-def judge_restored(judge: Judge, earlier: Record, current: Record, mode: Mode) -> Judgement:
-    """An earlier version as the next one. It keeps its writer, and what has been learnt since."""
-    if earlier.fields["text"] == current.fields["text"]:
-        earlier = replace(earlier, classes=by_precedence([*earlier.classes, *current.classes]))
-    judgement = judge.judge(replace(earlier, hold=None), mode, values_at(current.fields, current.spans))
-    return (
-        replace(judgement, record=replace(judgement.record, hold="edit"))
-        if judgement.record.hold
-        else judgement
+def draft_new(context: Context, memory: object, namespace: str, *, may_quote: bool = True) -> Draft:
+    principal = context.principal
+    draft = context.judge.draft(
+        memory, context.mode, writer=principal.name, namespace=namespace, may_quote=may_quote
     )
+    named = (draft if isinstance(draft, Record) else draft.record).namespace
+    if named and not contains(principal.reach, named):
+        message = f"this agent writes only in {principal.namespace} and below it"
+        return Judgement.refusing(ids.OUTSIDE_NAMESPACE, message)
+    return draft
 
 
-def rollback(engine: Engine, memory_id: str, version: int, namespace: str | None) -> Decision:
-    with engine.writing() as session:
-        current = session.require(Principal(), memory_id, namespace)
-        earlier = next(
-            (past for past in session.memories.past_versions(current) if past.version == version), None
+@dataclass
+class Edit(Change):
+    id: str
+    namespace: str | None
+    fields: Mapping[str, Any]
+    expected_version: int | None = None
+    event: str = "update"
+
+    def read(self, session: Session, principal: Principal) -> list[Record]:
+        return [at_version(session.require(principal, self.id, self.namespace), self.expected_version)]
+
+    def judge(self, context: Context, versions: Sequence[Record]) -> Draft:
+        return judge_fields(context, versions[-1], self.fields)
+
+
+def at_version(stored: Record, expected: int | None) -> Record:
+    if expected is not None and (not isinstance(expected, int) or isinstance(expected, bool)):
+        raise InvalidInput("`expected_version` must be a whole number")
+    if expected not in (None, stored.version):
+        raise VersionConflict(f"the memory is at version {stored.version}, not {expected}; read it again")
+    return stored
+
+
+def refusal_to_touch(principal: Principal, stored: Record) -> Judgement | None:
+    if stored.is_open_to(principal.name):
+        return None
+    return Judgement.refusing(ids.HOST_OWNED, "an agent cannot change what the host wrote", stored)
+
+
+def judge_fields(
+    context: Context, stored: Record, fields: Mapping[str, Any], approved_rules: tuple[str, ...] = ()
+) -> Judgement:
+    """The caller's own edit, which makes the memory the caller's."""
+    principal = context.principal
+    if refusal := refusal_to_touch(principal, stored):
+        return refusal
+    editor = Editor(principal.name, principal.is_host, principal.clearance)
+    judgement = judge_edit(context.judge, stored, fields, editor, context.mode, approved_rules)
+    if stored.retired_by == HOST and judgement.record.retired_by is None and not principal.is_host:
+        return judgement.refused(
+            ids.HOST_OWNED, "the host retired this memory, so only the host changes its status"
         )
+    return judgement
+
+
+@dataclass
+class Rollback(Change):
+    id: str
+    namespace: str | None
+    version: int
+    event: str = "rollback"
+
+    def read(self, session: Session, principal: Principal) -> list[Record]:
+        return session.memories.versions(session.require(principal, self.id, self.namespace))
+
+    def judge(self, context: Context, versions: Sequence[Record]) -> Draft:
+        *past, current = versions
+        earlier = next((version for version in past if version.version == self.version), None)
         if earlier is None:
             raise MemoryNotFound(
                 f"the memory has no such earlier version; it is at version {current.version}"
             )
-        mode = session.configuration.mode
-        judgement = judge_restored(engine.judge(session.configuration), earlier, current, mode)
-        return Saver(session, "rollback", HOST, mode, {"to": earlier.version}).save(judgement, current)
+        earlier = replace(earlier, retired_by=HOST if earlier.is_retired else None)
+        return judge_restored(context.judge, earlier, versions, context.mode)
+
+
+def judge_restored(judge: Judge, earlier: Record, versions: Sequence[Record], mode: Mode) -> Judgement:
+    """An earlier version as the next one. It keeps its writer, and gains what any version has shown since."""
+    waived = {waiver.sensitivity for waiver in earlier.waivers}
+    current = versions[-1]
+    learnt = set(current.classes) - waived if earlier.fields["text"] == current.fields["text"] else ()
+    restored = replace(earlier, classes=by_precedence([*earlier.classes, *learnt]), hold=None)
+    known = [value for value in values_in(versions) if value.sensitivity not in waived]
+    return replace(judge.judge(restored, mode, known), detail={"to": earlier.version})

@@ -15,8 +15,6 @@ from memstore.store.read.memories import view
 from memstore.store.results import Erasure
 from memstore.stored import StoredMemory
 
-_FEWEST_DIGITS = 7
-
 
 def erase(session: Session, actor: str, record: Record, event: str = "forget") -> None:
     session.index.remove(record)
@@ -67,20 +65,15 @@ def compact(engine: Engine) -> Erasure:
 
 def find_value(engine: Engine, value: str, namespace: str) -> list[StoredMemory]:
     """Values are in no index, so this reads every version of every memory."""
-    from memstore.detect import find_values
+    from memstore.detect import BARRIER, find_spellings
 
     if not isinstance(value, str) or not value.strip() or len(value) > MAX_QUERY_CHARS:
         raise InvalidInput(f"the value must be a non-empty string of at most {MAX_QUERY_CHARS:,} characters")
-    # A phone or card number is the same number however it is spaced.
-    punctuation = str.maketrans("", "", " -.()+/")
-    digits = value.translate(punctuation)
-    is_number = digits.isdigit() and len(digits) >= _FEWEST_DIGITS
+    wanted = [" ".join(value.split())]
 
     def holds(record: Record) -> bool:
-        text = "\n".join([record.id, record.namespace, *(leaf.text for leaf in leaves(record.fields))])
-        return bool(find_values(text, [value.strip()])) or (
-            is_number and digits in text.translate(punctuation)
-        )
+        texts = [record.id, record.namespace, *(leaf.text for leaf in leaves(record.fields))]
+        return bool(find_spellings(BARRIER.join(" ".join(text.split()) for text in texts), wanted))
 
     with engine.reading() as session:
         found = [

@@ -1,54 +1,134 @@
 """Bring memories in from another store, keeping their ids and times, and never twice."""
 
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from memstore.actions import POLICY_TYPES
 from memstore.admission import decision as ids
-from memstore.admission.decision import Decision, Mode, Outcome, Violation, refusal
-from memstore.admission.judge import Judge, Judgement
-from memstore.admission.parsing import parse_memory
-from memstore.classes import CLASS_NAME, MARKER, by_precedence
+from memstore.admission.decision import Decision, Mode, Violation
+from memstore.admission.editing.markers import Markers
+from memstore.admission.judge import Draft, Judge, Judgement
+from memstore.admission.parsing import canonical, parse_memory
+from memstore.classes import CLASS_NAME, by_precedence
 from memstore.errors import InvalidInput
 from memstore.leaves import leaves
 from memstore.namespaces import check_name
 from memstore.record import HOST, IMPORT, Record, Span, Waiver
-from memstore.storage.memories import comparable, same_fields
-from memstore.store.core.engine import Engine
+from memstore.storage.memories import Memories, comparable, same_fields
 from memstore.store.core.principal import Principal
+from memstore.store.core.session import Session
 from memstore.store.read.export import STORE_KEY
-from memstore.store.write.pipeline import admit_batch, place_new
-from memstore.store.write.saver import Saver
+from memstore.store.write.changes import Change, Context
+from memstore.store.write.saver import Saver, hold_for
 from memstore.times import parse_time
 
 _UNTRUSTED_POLICY = Violation(
     "untrusted-policy", "imported without `trust_policies`, so it restricts only itself and covers no query"
 )
+_OLDER = Violation("older-than-stored", "the stored memory was updated later than this one, so it stays")
+_REPAIRABLE = {"resource_sensitivity", "verification_required", "allowed_action_hint", "priority", "governs"}
 
 
-def import_many(engine: Engine, records: Iterable[Any], mode: Mode | None, trusted: bool) -> list[Decision]:
-    principal = Principal(mode=mode)
-    histories: dict[int, set[str]] = {}
+@dataclass
+class Import(Change):
+    """It finds its stored twin only in `save`: an earlier record of the same batch may be that twin."""
 
-    def parse(item: object, judge: Judge, _: Mode) -> Record | Decision:
-        try:
-            return parse_import(item, judge, trusted)
-        except InvalidInput as error:
-            return refusal(ids.SCHEMA, str(error))
+    item: object
+    trusted: bool
+    # For the whole batch: the fields that each memory has had, since a source may repeat one id many times.
+    histories: dict[int, set[str]]
+    event: str = "import"
+    reads = False
 
-    return admit_batch(
-        engine,
-        principal,
-        records,
-        event="import",
-        parse=parse,
-        place=lambda saver, judge, judgement: _place(saver, judge, principal, judgement, histories),
-    )
+    def read(self, session: Session, principal: Principal) -> list[Record]:
+        return []
+
+    def judge(self, context: Context, versions: Sequence[Record]) -> Draft:
+        self._judge = context.judge
+        return draft_import(self.item, context.judge, context.mode, self.trusted)
+
+    def save(self, saver: Saver, judgement: Judgement, versions: Sequence[Record]) -> Decision:
+        record, memories = judgement.record, saver.session.memories
+        if record.fields.get("memory_type") in POLICY_TYPES and not record.is_policy:
+            judgement = judgement.warned(_UNTRUSTED_POLICY)
+        if judgement.is_refused:
+            return saver.save(self.event, judgement)
+        # An earlier run may have had another mode.
+        given = judgement.as_given or record
+        forms = [given, self._judge.repaired(given)] if given.classes else [given]
+        supersede = not self._knows_better(memories, record)
+        stored = _twin(memories, judgement, forms)
+        if stored is None:
+            return saver.add(self.event, judgement, keep_times=True, supersede=supersede)
+
+        record = replace(record, id=stored.id)
+        if stored.retired_by == HOST:
+            fields = canonical({**record.fields, "status": stored.fields.get("status")})
+            record = replace(record, fields=fields, retired_by=HOST)
+            forms.append(record)
+        judgement = replace(judgement, record=record)
+        seen = not self._history(memories, stored).isdisjoint(map(comparable, forms))
+        gains = (stored.hold and not hold_for(judgement, stored)) or (
+            record.is_policy and not stored.is_policy
+        )
+        same = any(same_fields(form, stored) for form in forms)
+        # Only its time tells a return to earlier content from a second run over that content.
+        returns = record.updated_at > stored.updated_at and not same
+        if seen and not ((gains or returns) and stored.writer == IMPORT):
+            return saver.note_duplicate(self.event, judgement, stored)
+        if stored.writer not in (IMPORT, record.writer):
+            judgement = judgement.refused(ids.ID_TAKEN, "a memory that was not imported already has this id")
+        elif record.updated_at and record.updated_at < stored.updated_at and not same:
+            return saver.note_duplicate(self.event, judgement.warned(_OLDER), stored)
+        elif stored.spans and Markers(
+            by_precedence([*self._judge.rulebook.classes, *stored.classes])
+        ).mentions(record.fields):
+            judgement = judgement.refused(
+                ids.MARKER, "a withheld marker would replace a stored value; use `update`"
+            )
+        return saver.save(self.event, judgement, stored, keep_times=True, supersede=supersede)
+
+    def _knows_better(self, memories: Memories, record: Record) -> bool:
+        """An export gives each memory its own status, and the host may have undone a supersession."""
+        if "supersedes" not in record.fields or not (
+            isinstance(self.item, Mapping) and STORE_KEY in self.item
+        ):
+            return False
+        target = memories.find(record.namespace, record.fields["supersedes"])
+        return target is None or target.updated_at >= record.created_at
+
+    def _history(self, memories: Memories, stored: Record) -> set[str]:
+        if stored.ref not in self.histories:
+            self.histories[stored.ref] = set(map(comparable, memories.past_versions(stored)))
+        self.histories[stored.ref].add(comparable(stored))
+        return self.histories[stored.ref]
 
 
-def parse_import(item: object, judge: Judge, trusted: bool) -> Record:
+def _twin(memories: Memories, judgement: Judgement, forms: Sequence[Record]) -> Record | None:
+    """The memory that an earlier import made of the same record."""
+    record = judgement.record
+    if record.id:
+        return memories.find(record.namespace, record.id)
+    if not (judgement.as_given or record.is_policy):
+        return None  # only these can have come over in another form, or with less standing
+    twins = (twin for form in forms for twin in memories.with_same_fields(form))
+    imported = (twin for twin in twins if twin.writer in (IMPORT, record.writer))
+    return min(imported, key=lambda twin: (bool(twin.hold), not twin.is_policy), default=None)
+
+
+def draft_import(item: object, judge: Judge, mode: Mode, trusted: bool) -> Draft:
+    """Unlike a new memory, an imported one may hold markers: they are what its source has."""
+    try:
+        record = _parse(item, judge, trusted)
+    except InvalidInput as error:
+        return Judgement.refusing(ids.SCHEMA, str(error))
+    # What awaited review where it came from awaits it here, even if this mode would refuse or repair it.
+    return judge.judge(record, Mode.QUARANTINE) if record.hold and mode.protective else record
+
+
+def _parse(item: object, judge: Judge, trusted: bool) -> Record:
     memory = dict(item) if isinstance(item, Mapping) else item
     extra = {}
     if isinstance(memory, dict):
@@ -58,8 +138,8 @@ def parse_import(item: object, judge: Judge, trusted: bool) -> Record:
         0.0 if extra[name] is None else parse_time(extra[name], f"`{name}`").timestamp()
         for name in ("created_at", "updated_at")
     )
-    if not all(0 <= moment < 2**37 for moment in (created_at, updated_at)):
-        raise InvalidInput("`created_at` and `updated_at` must be between the years 1970 and 6000")
+    if not all(moment < 2**37 for moment in (created_at, updated_at)):
+        raise InvalidInput("`created_at` and `updated_at` must be before the year 6000")
     writer = HOST if trusted and record.fields.get("memory_type") in POLICY_TYPES else IMPORT
     record = replace(
         record, writer=writer, created_at=created_at or updated_at, updated_at=updated_at or created_at
@@ -67,7 +147,10 @@ def parse_import(item: object, judge: Judge, trusted: bool) -> Record:
     if extra[STORE_KEY] is None:
         return record
     try:
-        return _with_exported_state(record, extra[STORE_KEY], trusted)
+        record = _with_exported_state(record, extra[STORE_KEY], trusted)
+        if record.repair:
+            parse_memory({**record.fields, **record.repair}, writer=IMPORT, classes=judge.rulebook.classes)
+        return record
     except (ValueError, TypeError, KeyError, AttributeError):
         raise InvalidInput(
             f"`{STORE_KEY}` is not as `export` wrote it, or the memory was edited since"
@@ -87,7 +170,18 @@ def _with_exported_state(record: Record, known: Mapping[str, Any], trusted: bool
     if not all(re.fullmatch(CLASS_NAME, name) for name in classes):
         raise ValueError("not a class")
     writer = check_name(known.get("writer", IMPORT), "writer")
-    record = replace(record, classes=classes, spans=spans, hold="write" if known.get("held") else None)
+    if not _REPAIRABLE.issuperset(repair := dict(known.get("repair", ()))):
+        raise ValueError("not a repair")
+    record = replace(
+        record,
+        classes=classes,
+        spans=spans,
+        hold="write" if known.get("held") else None,
+        repair=repair or None,
+        retired_by=check_name(known["retired_by"], "writer")
+        if record.is_retired and "retired_by" in known
+        else None,
+    )
     if not trusted:
         return replace(record, writer=IMPORT if writer == HOST else writer)
     return replace(
@@ -98,55 +192,3 @@ def _with_exported_state(record: Record, known: Mapping[str, Any], trusted: bool
         ),
         approved_rules=tuple(check_name(rule, "rule") for rule in known.get("approved_rules", ())),
     )
-
-
-def _place(
-    saver: Saver, judge: Judge, principal: Principal, judgement: Judgement, histories: dict[int, set[str]]
-) -> Decision:
-    """`histories` remembers the versions already read, for a source that repeats one id many times."""
-    record, decision = judgement.record, judgement.decision
-    if record.hold:
-        # What awaited review where it came from awaits it here, whatever the mode.
-        rules = {violation.rule for violation in decision.violations}
-        if decision.outcome is not Outcome.REFUSED or rules <= {rule.id for rule in judge.rulebook.rules}:
-            decision = replace(decision, outcome=Outcome.QUARANTINED)
-    if record.fields.get("memory_type") in POLICY_TYPES and not record.is_policy:
-        decision = replace(decision, warnings=(*decision.warnings, _UNTRUSTED_POLICY))
-    judgement = replace(judgement, decision=decision)
-    memories = saver.session.memories
-    # An earlier run may have had another mode.
-    given = judgement.as_given or record
-    forms = [given, judge.repaired(given)] if given.classes else [given]
-    if record.id:
-        stored = memories.find(record.namespace, record.id)
-    else:
-        # Only these can have come over in another form, or with less standing.
-        may_differ = judgement.as_given or record.is_policy
-        twins = (twin for form in forms if may_differ for twin in memories.with_same_fields(form))
-        imported = (twin for twin in twins if twin.writer in (IMPORT, record.writer))
-        stored = min(imported, key=lambda twin: (bool(twin.hold), not twin.is_policy), default=None)
-    if stored is None or decision.outcome is Outcome.REFUSED:
-        return place_new(saver, principal, judgement, keep_times=True)
-
-    record = replace(record, id=stored.id)
-    judgement = replace(judgement, record=record)
-    if stored.ref not in histories:
-        histories[stored.ref] = set(map(comparable, memories.past_versions(stored)))
-    histories[stored.ref].add(comparable(stored))
-    seen = any(comparable(form) in histories[stored.ref] for form in forms)
-    gains = (stored.hold and not record.hold) or (record.is_policy and not stored.is_policy)
-    # Only its time tells a return to earlier content from a second run over that content.
-    returns = record.updated_at > stored.updated_at and not any(same_fields(form, stored) for form in forms)
-    if seen and not ((gains or returns) and stored.writer == IMPORT):
-        return saver.note_duplicate(judgement, stored)
-    if stored.writer not in (IMPORT, record.writer):
-        return saver.save(
-            judgement.refused(ids.ID_TAKEN, "a memory that was not imported already has this id")
-        )
-    if stored.spans and any(MARKER.search(leaf.text) for leaf in leaves(record.fields)):
-        return saver.save(
-            judgement.refused(ids.MARKER, "a withheld marker would replace a stored value; use `update`")
-        )
-    if record.hold:
-        judgement = replace(judgement, record=replace(record, hold=stored.hold or "edit"))
-    return saver.save(judgement, stored, keep_times=True)

@@ -1,135 +1,106 @@
-"""New memories, one or many."""
+"""The one door. Every write of a memory is a `Change`, and every change goes through `write`.
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+1. Read the stored versions that the changes depend on.
+2. Judge each change. Detectors and rules run here, with no lock held.
+3. Lock the store.
+4. Check that the settings, and what was read, are still the same. If not, start again.
+5. Save each change: its row, its index entry and its log entry, in one transaction.
 
-from memstore.admission import decision as ids
-from memstore.admission.decision import Decision, Mode, Outcome, refusal
-from memstore.admission.editing.markers import Markers, StrayMarker
-from memstore.admission.judge import Judge, Judgement
-from memstore.admission.parsing import as_batch, parse_memory
-from memstore.errors import DetectorUnavailable, InvalidInput
-from memstore.namespaces import contains
-from memstore.record import HOST, Record
-from memstore.storage.memories import same_fields
+What differs between `add`, `update`, an approval and an import is in the changes, never here.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from memstore.admission.decision import Decision, Outcome
+from memstore.admission.judge import Judgement
+from memstore.record import Record
+from memstore.store.core.configuration import Configuration
 from memstore.store.core.engine import Engine
 from memstore.store.core.principal import Principal
+from memstore.store.core.session import Session
+from memstore.store.write.changes import Change, Context
 from memstore.store.write.saver import Saver
 
-# Gives a record, or a refusal for what cannot be one.
-Parse = Callable[[Any, Judge, Mode], Record | Decision]
-Place = Callable[[Saver, Judge, Judgement], Decision]
+_TRIES_WITHOUT_LOCK = 3
 
 
-def admit_batch(
-    engine: Engine,
-    principal: Principal,
-    items: Iterable[Any],
-    *,
-    event: str,
-    parse: Parse,
-    place: Place,
-    detail: Mapping[str, Any] | None = None,
+class _Basis(NamedTuple):
+    """What a judgement rests on: the store's settings, and for each change the versions that it read."""
+
+    configuration: Configuration
+    versions: list[list[Record]]
+
+    def is_same(self, other: "_Basis") -> bool:
+        # By row number, not by version: a rescan rewrites a row and keeps its version.
+        rows, others = ([[r.doc for r in read] for read in basis.versions] for basis in (self, other))
+        return rows == others and self.configuration == other.configuration
+
+
+class _OneRefused(Exception):
+    """Rolls an all-or-none batch back. It carries what is still to be logged."""
+
+    def __init__(self, change: Change, judgement: Judgement) -> None:
+        self.change, self.judgement = change, judgement
+
+
+def write(
+    engine: Engine, principal: Principal, changes: Sequence[Change], *, all_or_none: bool = False
 ) -> list[Decision]:
-    """Judge outside the write lock, then save in one transaction if the rules are still the same."""
-    items = as_batch(items)
-    while True:
-        configuration = engine.configuration
-        mode = principal.mode or configuration.mode
-        try:
-            judge = engine.judge(configuration)
-        except DetectorUnavailable:
-            with engine.reading() as session:
-                if session.configuration is configuration:
-                    raise
-            continue
-        parsed = [parse(item, judge, mode) for item in items]
-        judged = iter(judge.judge_many([item for item in parsed if isinstance(item, Record)], mode))
-        judgements = [next(judged) if isinstance(item, Record) else item for item in parsed]
-        with engine.writing() as session:
-            if session.configuration is configuration or session.configuration == configuration:
-                return _place_all(
-                    Saver(session, event, principal.name, mode, detail), judge, judgements, place
-                )
+    """One decision for each change. A refusal is a decision too, and is logged.
 
-
-def _place_all(
-    saver: Saver, judge: Judge, judgements: Sequence[Judgement | Decision], place: Place
-) -> list[Decision]:
-    if len(judgements) > 1:
-        saver.session.memories.look_ahead([v.record for v in judgements if isinstance(v, Judgement)])
-    decisions = [
-        place(saver, judge, judgement)
-        if isinstance(judgement, Judgement)
-        else saver.refuse_malformed(judgement)
-        for judgement in judgements
-    ]
-    return [
-        saver.supersede_late(decision, judgement.record) if isinstance(judgement, Judgement) else decision
-        for decision, judgement in zip(decisions, judgements, strict=True)
-    ]
-
-
-def parse_new(
-    principal: Principal, memory: object, judge: Judge, mode: Mode, namespace: str
-) -> Record | Decision:
-    classes = judge.rulebook.classes
+    With `all_or_none`, the first refusal undoes the other changes, and is the only decision returned.
+    """
     try:
-        record = parse_memory(memory, writer=principal.name, classes=classes, namespace=namespace)
-        if mode.protective:
-            Markers(classes).refuse_any(record.fields)
-    except InvalidInput as error:
-        return refusal(ids.SCHEMA, str(error))
-    except StrayMarker as error:
-        return refusal(ids.MARKER, str(error))
-    if not contains(principal.reach, record.namespace):
-        return refusal(ids.OUTSIDE_NAMESPACE, f"this agent writes only in {principal.namespace} and below it")
-    return record
+        for _ in range(_TRIES_WITHOUT_LOCK):
+            basis = _read_without_lock(engine, principal, changes)  # 1
+            judgements = _judge(engine, principal, changes, basis)  # 2
+            with engine.writing() as session:  # 3
+                if basis.is_same(_read(session, principal, changes)):  # 4
+                    return _save(session, principal, changes, basis, judgements, all_or_none)  # 5
+        # Rivals keep changing the same memory. Judging under the lock is the one way to be sure of a turn.
+        with engine.writing() as session:
+            basis = _read(session, principal, changes)
+            judgements = _judge(engine, principal, changes, basis)
+            return _save(session, principal, changes, basis, judgements, all_or_none)
+    except _OneRefused as refused:
+        with engine.writing() as session:
+            return [Saver(session, principal).save(refused.change.event, refused.judgement)]
 
 
-def add_many(
-    engine: Engine, principal: Principal, memories: Iterable[Any], namespace: str | None
+def _read_without_lock(engine: Engine, principal: Principal, changes: Sequence[Change]) -> _Basis:
+    # New memories depend on the settings alone, and step 4 notices if the remembered ones are stale.
+    if (remembered := engine.last_judged_under) and not any(change.reads for change in changes):
+        return _Basis(remembered, [[] for _ in changes])
+    with engine.reading() as session:
+        return _read(session, principal, changes)
+
+
+def _read(session: Session, principal: Principal, changes: Sequence[Change]) -> _Basis:
+    return _Basis(session.configuration, [change.read(session, principal) for change in changes])
+
+
+def _judge(engine: Engine, principal: Principal, changes: Sequence[Change], basis: _Basis) -> list[Judgement]:
+    """A change gives a finished judgement, or a record. The records are scanned together, which is faster."""
+    context = Context(engine, principal, basis.configuration)
+    drafts = [change.judge(context, read) for change, read in zip(changes, basis.versions, strict=True)]
+    finished = [draft for draft in drafts if isinstance(draft, Judgement)]
+    return finished if len(finished) == len(drafts) else context.judge.judge_many(drafts, context.mode)
+
+
+def _save(
+    session: Session,
+    principal: Principal,
+    changes: Sequence[Change],
+    basis: _Basis,
+    judgements: Sequence[Judgement],
+    all_or_none: bool,
 ) -> list[Decision]:
-    home = principal.resolve(namespace)
-    return admit_batch(
-        engine,
-        principal,
-        memories,
-        event="add",
-        parse=lambda memory, judge, mode: parse_new(principal, memory, judge, mode, home),
-        place=lambda saver, _, judgement: place_new(saver, principal, judgement),
-    )
-
-
-def place_new(
-    saver: Saver, principal: Principal, judgement: Judgement, *, keep_times: bool = False
-) -> Decision:
-    record, session = judgement.record, saver.session
-    if judgement.decision.outcome is Outcome.REFUSED:
-        return saver.save(judgement)
-    sees_all = principal.is_host or not session.mode_for(principal).protective
-
-    def is_visible(memory: Record) -> bool:
-        return sees_all or all(span.sensitivity in principal.clearance for span in memory.spans)
-
-    taken = session.memories.find(record.namespace, record.id) if record.id else None
-    # To be told "duplicate" of something withheld would confirm a guess.
-    if is_visible(record):
-        for original in filter(None, [taken]) if record.id else session.memories.with_same_fields(record):
-            if is_visible(original) and same_fields(original, record) and _stands_for(original, record):
-                return saver.note_duplicate(judgement, original)
-    if taken:
-        return saver.save(
-            judgement.refused(ids.ID_TAKEN, "a memory already has this id; `update` changes one")
-        )
-    return saver.save(judgement, keep_times=keep_times)
-
-
-def _stands_for(original: Record, record: Record) -> bool:
-    """Whether a stored memory with the same fields gives all that storing this one would."""
-    return (
-        (original.hold is None or record.hold is not None)
-        and (original.writer == HOST or record.writer != HOST)
-        and set(original.classes) >= set(record.classes)
-        and set(original.waivers) >= set(record.waivers)
-    )
+    saver = Saver(session, principal, judgements)
+    decisions = []
+    for change, read, judgement in zip(changes, basis.versions, judgements, strict=True):
+        # The saver can still refuse, for what only the store knows: a taken id, or one pin too many.
+        decisions.append(change.save(saver, judgement, read))
+        if all_or_none and decisions[-1].outcome is Outcome.REFUSED:
+            raise _OneRefused(change, Judgement(decisions[-1], judgement.record))
+    return list(map(saver.supersede_late, decisions, judgements))

@@ -1,15 +1,17 @@
-"""The host's judgement on what the gate could not settle: held memories and false alarms."""
+"""The host's word on what the gate could not settle: held memories and false alarms."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from memstore.admission.decision import Decision, Mode, Outcome
-from memstore.admission.editing.edits import judge_edit
-from memstore.admission.inspection import waiver_for
-from memstore.admission.judge import Judge, names_of
+from memstore.admission.editing.edits import Editor, judge_edit
+from memstore.admission.fix import without_classes
+from memstore.admission.inspection import with_waiver
+from memstore.admission.judge import Draft, Judge, Judgement
+from memstore.admission.parsing import canonical
+from memstore.admission.repeats import values_in
 from memstore.errors import InvalidInput, MemoryNotFound
-from memstore.leaves import leaves
 from memstore.record import HOST, Record
 from memstore.storage.memories import Selection
 from memstore.store.core.engine import Engine
@@ -17,12 +19,10 @@ from memstore.store.core.principal import Principal
 from memstore.store.core.session import Session
 from memstore.store.read.memories import view
 from memstore.store.results import HeldMemory
-from memstore.store.write.changes import check_version, judge_restored
+from memstore.store.write.changes import Change, Context, at_version, draft_new, judge_restored
 from memstore.store.write.erasure import erase
-from memstore.store.write.pipeline import admit_batch, parse_new, place_new
 from memstore.store.write.saver import Saver
 
-_HOST = Principal()
 _LONGEST_REASON = 500
 
 
@@ -31,125 +31,135 @@ def held(engine: Engine, namespace: str, limit: int) -> list[HeldMemory]:
         records = session.memories.page(Selection(namespace, held=True), None, limit)
     if not records:
         return []
-    verdicts = engine.judge(session.configuration).judge_many(records, Mode.QUARANTINE)
+    judgements = engine.judge(session.configuration).judge_many(records, Mode.QUARANTINE)
     return [
-        HeldMemory(view(verdict.record, gated=True), replace(verdict.decision, outcome=Outcome.QUARANTINED))
-        for verdict in verdicts
+        HeldMemory(view(judged.record, gated=True), replace(judged.decision, outcome=Outcome.QUARANTINED))
+        for judged in judgements
     ]
 
 
-def _require_held(session: Session, memory_id: str, namespace: str | None, version: int | None) -> Record:
-    record = session.require(_HOST, memory_id, namespace)
-    if record.hold is None:
-        raise MemoryNotFound("that memory is not held for review")
-    check_version(record, version)
-    return record
+@dataclass
+class _Review(Change):
+    id: str
+    namespace: str | None
+    expected_version: int | None
+
+    def read(self, session: Session, principal: Principal) -> list[Record]:
+        stored = session.require(principal, self.id, self.namespace)
+        if stored.hold is None:
+            raise MemoryNotFound("that memory is not held for review")
+        return session.memories.versions(at_version(stored, self.expected_version))
 
 
-def approve(
-    engine: Engine,
-    memory_id: str,
-    namespace: str | None,
-    edits: Mapping[str, Any],
-    expected_version: int | None,
-) -> Decision:
-    with engine.writing() as session:
-        stored = _require_held(session, memory_id, namespace, expected_version)
-        judge = engine.judge(session.configuration)
+@dataclass
+class Approve(_Review):
+    """Release a held memory: with the host's edits, or with its fix if there are none."""
+
+    edits: Mapping[str, Any]
+    event: str = "approve"
+
+    def judge(self, context: Context, versions: Sequence[Record]) -> Draft:
+        stored, judge = replace(versions[-1], hold=None), context.judge
         # A reviewer always reads the withheld form, so an approval is gated whatever the store's mode.
-        mode = Mode.ENFORCE if edits else Mode.REPAIR
+        mode = Mode.ENFORCE if self.edits else Mode.REPAIR
         answered = tuple(rule.id for rule in judge.rulebook.broken_by(stored) if rule.effect == "quarantine")
-        verdict = judge_edit(
-            judge, stored, edits, writer=stored.writer, mode=mode, by_host=True, approved_rules=answered
-        )
-        return Saver(session, "approve", HOST, session.configuration.mode).save(verdict, stored)
+        judgement = judge_edit(judge, stored, self.edits, Editor(stored.writer, is_host=True), mode, answered)
+        if "status" in self.edits and judgement.record.is_retired:
+            return replace(judgement, record=replace(judgement.record, retired_by=HOST))
+        return judgement
 
 
-def reject(engine: Engine, memory_id: str, namespace: str | None, expected_version: int | None) -> None:
+@dataclass
+class Reject(_Review):
     """Erase what is held. If that was an edit, the memory goes back to what it was before."""
-    with engine.writing() as session:
-        stored = _require_held(session, memory_id, namespace, expected_version)
-        past = session.memories.past_versions(stored)
-        before = next((version for version in reversed(past) if version.hold is None), None)
-        if stored.hold != "edit" or before is None:
-            erase(session, HOST, stored, "reject")
-            return
-        mode = Mode.QUARANTINE if session.configuration.mode.protective else session.configuration.mode
-        verdict = judge_restored(engine.judge(session.configuration), before, before, mode)
-        decision = Saver(session, "rollback", HOST, mode, {"to": before.version}).save(verdict, stored)
-        if decision.outcome is Outcome.REFUSED:
-            raise InvalidInput(
-                f"the version before this edit cannot come back ({decision.summary()}); use `forget`"
-            )
-        rejected = [version for version in (*past, stored) if version.version > before.version]
+
+    event: str = "reject"
+
+    def judge(self, context: Context, versions: Sequence[Record]) -> Draft:
+        stored, before = versions[-1], _before_the_edit(versions)
+        if before is None:
+            return Judgement(Decision(Outcome.ADMITTED), stored)
+        # What the rejected edit claimed is no evidence about the version that comes back.
+        kept = [version for version in versions if version.version <= before.version]
+        if stored.retired_by:  # that was no part of the edit
+            fields = canonical({**before.fields, "status": stored.fields.get("status")})
+            before = replace(before, fields=fields, retired_by=stored.retired_by)
+        judgement = judge_restored(context.judge, before, kept, context.reviewing_mode)
+        if judgement.is_refused:
+            why = judgement.decision.summary()
+            raise InvalidInput(f"the version before this edit cannot come back ({why}); use `forget`")
+        return judgement
+
+    def save(self, saver: Saver, judgement: Judgement, versions: Sequence[Record]) -> Decision:
+        session, stored, before = saver.session, versions[-1], _before_the_edit(versions)
+        if before is None:
+            erase(session, HOST, stored, self.event)
+            return judgement.decision
+        # It has done its superseding, and had its pin before the edit.
+        decision = saver.save("rollback", judgement, stored, supersede=False, limit_pins=False)
+        rejected = [version for version in versions if version.version > before.version]
         for version in rejected:
             session.memories.erase_past(version)
         digests = dict.fromkeys(version.version for version in rejected)
-        session.note("reject", HOST, stored, changed=True, detail={"digests": digests})
+        session.note(self.event, HOST, stored, changed=True, detail={"digests": digests})
+        return decision
 
 
-def waive(
-    engine: Engine, memory: str | Mapping[str, Any], sensitivity: str, reason: str, namespace: str | None
-) -> Decision:
-    if not isinstance(reason, str) or not reason.strip() or len(reason) > _LONGEST_REASON:
-        raise InvalidInput(f"a waiver needs a reason, of at most {_LONGEST_REASON} characters")
-    with engine.reading() as session:
-        judge = engine.judge(session.configuration)
-    detail = {"waived": sensitivity, "reason": judge.withhold(reason)}
-    if isinstance(memory, str):
-        return _waive_stored(engine, memory, namespace, sensitivity, detail)
-
-    def parse(item: object, judge: Judge, mode: Mode) -> Record | Decision:
-        record = parse_new(_HOST, item, judge, mode, _HOST.resolve(namespace))
-        if not isinstance(record, Record):
-            return record
-        _check_has_class(judge.inspect(record).record, sensitivity)
-        return _with_waiver(record, sensitivity)
-
-    return admit_batch(
-        engine,
-        _HOST,
-        [memory],
-        event="waive",
-        parse=parse,
-        place=lambda saver, _, verdict: place_new(saver, _HOST, verdict),
-        detail=detail,
-    )[0]
+def _before_the_edit(versions: Sequence[Record]) -> Record | None:
+    released = (version for version in reversed(versions) if version.hold is None)
+    return next(released, None) if versions[-1].hold == "edit" else None
 
 
-def _waive_stored(
-    engine: Engine, memory_id: str, namespace: str | None, sensitivity: str, detail: Mapping[str, Any]
-) -> Decision:
-    with engine.writing() as session:
-        stored = session.require(_HOST, memory_id, namespace)
-        _check_has_class(stored, sensitivity)
-        # A repair declares the class that it found, so the false alarm may be in the label too.
-        label = ("resource_sensitivity", sensitivity)
-        cleared = replace(
-            _with_waiver(stored, sensitivity),
-            fields={name: value for name, value in stored.fields.items() if (name, value) != label},
-            classes=tuple(name for name in stored.classes if name != sensitivity),
-            spans=tuple(span for span in stored.spans if span.sensitivity != sensitivity),
-            hold=None,
-        )
-        mode = session.configuration.mode
-        verdict = engine.judge(session.configuration).judge(
-            cleared, Mode.QUARANTINE if mode.protective else mode
-        )
-        if verdict.record.hold:
-            verdict = replace(verdict, record=replace(verdict.record, hold=stored.hold or "edit"))
-        return Saver(session, "waive", HOST, mode, detail).save(verdict, stored)
+@dataclass
+class Waive(Change):
+    """Call one class a false alarm: in the stored memory with that id, or in a new one."""
 
+    memory: str | Mapping[str, Any]
+    namespace: str | None
+    sensitivity: str
+    reason: str
+    event: str = "waive"
 
-def _check_has_class(record: Record, sensitivity: str) -> None:
-    if sensitivity not in record.classes:
-        raise InvalidInput(
-            f"nothing to waive: the memory's classes are {', '.join(record.classes) or 'none'}"
+    def __post_init__(self) -> None:
+        if not isinstance(self.reason, str) or not self.reason.strip() or len(self.reason) > _LONGEST_REASON:
+            raise InvalidInput(f"a waiver needs a reason, of at most {_LONGEST_REASON} characters")
+
+    def read(self, session: Session, principal: Principal) -> list[Record]:
+        if not isinstance(self.memory, str):
+            return []
+        return session.memories.versions(session.require(principal, self.memory, self.namespace))
+
+    def judge(self, context: Context, versions: Sequence[Record]) -> Draft:
+        judge = context.judge
+        if versions:
+            flagged = versions[-1]
+            cleared = replace(without_classes(flagged, {self.sensitivity}), hold=None)
+            # Its other classes may still need the repair.
+            mode = Mode.REPAIR if flagged.repair and context.mode.protective else context.reviewing_mode
+        else:
+            draft = draft_new(
+                context, self.memory, context.principal.resolve(self.namespace), may_quote=False
+            )
+            if isinstance(draft, Judgement):
+                return draft
+            flagged, cleared, mode = judge.inspector.inspect(draft).record, draft, context.mode
+        if self.sensitivity not in flagged.classes:
+            raise InvalidInput(
+                f"nothing to waive: the memory's classes are {', '.join(flagged.classes) or 'none'}"
+            )
+        judgement = judge.judge(with_waiver(cleared, self.sensitivity), mode)
+        detail = {
+            "waived": self.sensitivity,
+            "reason": _for_the_log(judge, self.reason, [*versions, flagged]),
+        }
+        return replace(judgement, detail=detail)
+
+    def save(self, saver: Saver, judgement: Judgement, versions: Sequence[Record]) -> Decision:
+        return (
+            saver.save(self.event, judgement, versions[-1]) if versions else saver.add(self.event, judgement)
         )
 
 
-def _with_waiver(record: Record, sensitivity: str) -> Record:
-    """A waiver names each string as it is now, so it covers nothing that is written later."""
-    texts = [*(leaf.text for leaf in leaves(record.fields)), *(name for _, name in names_of(record))]
-    waivers = [*record.waivers, *(waiver_for(sensitivity, text) for text in texts)]
-    return replace(record, waivers=tuple(dict.fromkeys(waivers)))
+def _for_the_log(judge: Judge, reason: str, versions: Sequence[Record]) -> str:
+    """A reason may quote a value of the memory, with none of the words that gave the value away."""
+    return judge.inspector.withhold(reason, values_in(versions))

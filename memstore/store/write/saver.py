@@ -1,22 +1,27 @@
-"""Carry out a judgement: the row, the index and the log entry, in one transaction."""
+"""Carry out judgements: the row, the index entry and the log entry, in the caller's transaction."""
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 from memstore.admission import decision as ids
-from memstore.admission.decision import Decision, Mode, Outcome, Violation
+from memstore.admission.decision import Decision, Outcome, Violation
 from memstore.admission.judge import Judgement
 from memstore.admission.parsing import canonical
 from memstore.limits import MAX_PINNED
-from memstore.record import HOST, Record
+from memstore.record import HOST, Hold, Record
+from memstore.storage.memories import same_fields
+from memstore.store.core.principal import Principal
 from memstore.store.core.session import Session
 
 # Consonants only: a generated id is never a word, and never looks like a number that a detector wants.
 _ID_LETTERS = str.maketrans("0123456789abcdef", "bcdfghjkmnpqrstv")
-_NOTHING_SUPERSEDED = Violation("nothing-superseded", "`supersedes` names no memory in this namespace")
+_NOTHING_SUPERSEDED = Violation(
+    "nothing-superseded", "`supersedes` names no memory in this namespace that its writer may replace"
+)
 
 
 def new_id() -> str:
@@ -24,91 +29,144 @@ def new_id() -> str:
     return f"{time.time_ns() // 1000:013x}{os.urandom(4).hex()}".translate(_ID_LETTERS)
 
 
+def hold_for(judgement: Judgement, previous: Record | None) -> Hold | None:
+    """The one rule for whether a version is held, and so for what a rejection will undo."""
+    if judgement.decision.outcome is not Outcome.QUARANTINED and not judgement.record.hold:
+        return None
+    return "write" if previous is None else previous.hold or "edit"
+
+
 class Saver:
-    """Saves one actor's writes. `event` names the verb in the log."""
+    """Saves one caller's changes. `batch` is those to come, so that they are looked up at once."""
 
-    def __init__(
-        self, session: Session, event: str, actor: str, mode: Mode, detail: Mapping[str, Any] | None = None
-    ) -> None:
+    def __init__(self, session: Session, principal: Principal, batch: Sequence[Judgement] = ()) -> None:
         self.session = session
-        self._event = event
-        self._actor = actor
-        self._mode = mode
-        self._detail = detail or {}
+        self.principal = principal
+        self._gated = session.mode_for(principal).protective
+        if len(batch) > 1:
+            session.memories.look_ahead([judged.record for judged in batch if not judged.is_refused])
 
-    def refuse_malformed(self, decision: Decision) -> Decision:
-        detail = {"rules": [violation.rule for violation in decision.violations]}
-        self.session.log.append(self._event, self._actor, outcome=decision.outcome, detail=detail)
-        return decision
+    def add(
+        self, event: str, judgement: Judgement, *, keep_times: bool = False, supersede: bool = True
+    ) -> Decision:
+        """Save a new memory, unless it is there already or its id is taken."""
+        record, memories = judgement.record, self.session.memories
+        if not judgement.is_refused:
+            taken = memories.find(record.namespace, record.id) if record.id else None
+            # The host may have waived, and so undone, the repair that the stored one came in with.
+            for form in filter(None, (record, judgement.as_given)):
+                for original in filter(None, [taken]) if record.id else memories.with_same_fields(form):
+                    if same_fields(original, form) and self._stands_for(original, judgement):
+                        return self.note_duplicate(event, judgement, original)
+            if taken:
+                judgement = judgement.refused(
+                    ids.ID_TAKEN, "a memory already has this id; `update` changes one"
+                )
+        return self.save(event, judgement, keep_times=keep_times, supersede=supersede)
 
-    def note_duplicate(self, judgement: Judgement, original: Record) -> Decision:
+    def _stands_for(self, original: Record, judgement: Judgement) -> bool:
+        """Whether a stored memory with the same fields gives all that storing this one would."""
+        record, principal = judgement.record, self.principal
+        waived = {waiver.sensitivity for waiver in original.waivers}
+        hidden = {span.sensitivity for span in original.spans}
+        hidden |= {span.sensitivity for span in record.spans} - waived
+        return (
+            # To be told "duplicate" of something withheld would confirm a guess.
+            (principal.is_host or not self._gated or hidden <= principal.clearance)
+            and (original.hold is None or hold_for(judgement, None) is not None)
+            and (original.writer == HOST or record.writer != HOST)
+            and waived.union(original.classes) >= set(record.classes)
+            and set(original.waivers) >= set(record.waivers)
+        )
+
+    def note_duplicate(self, event: str, judgement: Judgement, original: Record) -> Decision:
         outcome = Outcome.QUARANTINED if original.hold else judgement.decision.outcome
         if outcome is Outcome.QUARANTINED and not original.hold:
             outcome = Outcome.ADMITTED
-        self.session.note(self._event, self._actor, original, outcome="duplicate")
+        self.session.note(event, self.principal.name, original, outcome="duplicate")
         return replace(judgement.decision, outcome=outcome, id=original.id, duplicate=True)
 
     def save(
-        self, judgement: Judgement, previous: Record | None = None, *, keep_times: bool = False
+        self,
+        event: str,
+        judgement: Judgement,
+        previous: Record | None = None,
+        *,
+        keep_times: bool = False,
+        supersede: bool = True,
+        limit_pins: bool = True,
     ) -> Decision:
-        """Store the judgement's record, unless it is refused, as the version after any `previous`."""
-        target = None
-        if judgement.decision.outcome is not Outcome.REFUSED:
-            target = self._superseded_by(judgement.record, previous)
-            judgement = self._check_against_store(judgement, target)
-        decision, record = judgement.decision, judgement.record
-        detail = dict(self._detail)
+        """Store the judgement's record as the version after any `previous`, or else log its refusal."""
+        record = judgement.record
+        if hold := hold_for(judgement, previous):
+            record = replace(record, hold=hold)
+        named = record.fields.get("supersedes") if supersede and not record.is_retired else None
+        target = self.session.memories.find(record.namespace, named) if named else None
+        if target and not target.is_open_to(record.writer):
+            # If it became the host's only later, it is left alone, so that a review can still go through.
+            if not judgement.is_refused and not (previous and previous.fields.get("supersedes") == named):
+                judgement = judgement.refused(ids.HOST_OWNED, "only the host supersedes what the host wrote")
+            target = None
+        if limit_pins and not judgement.is_refused and self._has_too_many_pins(record, target):
+            judgement = judgement.refused(
+                ids.PINNED_LIMIT, f"a namespace holds at most {MAX_PINNED} pinned memories"
+            )
+
+        decision, detail = judgement.decision, dict(judgement.detail or ())
         if rules := [violation.rule for violation in (*decision.violations, *decision.warnings)]:
             detail["rules"] = rules
         if judgement.would_be:
             detail["would_be"] = judgement.would_be
-        if decision.outcome is Outcome.REFUSED:
-            self.session.note(self._event, self._actor, record, outcome=decision.outcome, detail=detail)
+        if judgement.is_refused:
+            self.session.note(event, self.principal.name, record, outcome=decision.outcome, detail=detail)
             return decision
-        record = self._put(self._event, decision.outcome, record, previous, detail, keep_times=keep_times)
-        warnings = decision.warnings
-        if target:
-            self._retire(target)
-        elif _starts_superseding(record, previous):
-            warnings += (_NOTHING_SUPERSEDED,)
-        return replace(decision, id=record.id, warnings=warnings)
+        replaces = named and not record.hold and named != self._last_superseded(previous)
+        record = self._put(event, decision.outcome, record, previous, detail, keep_times=keep_times)
+        if replaces and target:
+            self._retire(target, record.writer)
+        elif replaces:
+            decision = judgement.warned(_NOTHING_SUPERSEDED).decision
+        return replace(decision, id=record.id)
 
-    def supersede_late(self, decision: Decision, record: Record) -> Decision:
+    def supersede_late(self, decision: Decision, judgement: Judgement) -> Decision:
         """In a batch, a memory may come before the one that it replaces."""
         if _NOTHING_SUPERSEDED not in decision.warnings:
             return decision
         # Read again, since a later memory of the batch may have superseded this one.
-        stored = self.session.memories.find(record.namespace, str(decision.id))
-        target = self._superseded_by(stored, None) if stored else None
-        if target is None or not target.is_open_to(record.writer):
+        memories, record = self.session.memories, judgement.record
+        stored = memories.find(record.namespace, str(decision.id))
+        target = memories.find(record.namespace, record.fields["supersedes"])
+        if not (stored and stored.is_current and target and target.is_open_to(record.writer)):
             return decision
-        self._retire(target)
+        self._retire(target, record.writer)
         return replace(decision, warnings=tuple(w for w in decision.warnings if w != _NOTHING_SUPERSEDED))
 
-    def _superseded_by(self, record: Record, previous: Record | None) -> Record | None:
-        if not _starts_superseding(record, previous):
+    def _last_superseded(self, previous: Record | None) -> str | None:
+        """What the last version in force named. A memory supersedes once: the host may have undone that."""
+        if previous is None:
             return None
-        return self.session.memories.find(record.namespace, record.fields["supersedes"])
+        versions = [previous] if previous.is_current else self.session.memories.versions(previous)
+        for version, before in pairwise([*reversed(versions), None]):
+            held_by_rescan = version and version.hold == "rescan" and not (before and before.hold)
+            if version and (version.is_current or (held_by_rescan and not version.is_retired)):
+                return version.fields.get("supersedes")
+        return None
 
-    def _check_against_store(self, judgement: Judgement, target: Record | None) -> Judgement:
-        record = judgement.record
-        if target and not target.is_open_to(record.writer):
-            return judgement.refused(ids.HOST_OWNED, "only the host supersedes what the host wrote")
-        if "pinned" in record.fields and record.is_live(self.session.now):
-            leaving = (record.id, target and target.id)
-            pinned = self.session.memories.pinned(record.namespace, self.session.now)
-            # Counted apart, so that agents cannot use up the host's share.
-            peers = [other for other in pinned if (other.writer == HOST) == (record.writer == HOST)]
-            if sum(other.id not in leaving for other in peers) >= MAX_PINNED:
-                return judgement.refused(
-                    ids.PINNED_LIMIT, f"a namespace holds at most {MAX_PINNED} pinned memories"
-                )
-        return judgement
+    def _has_too_many_pins(self, record: Record, target: Record | None) -> bool:
+        if "pinned" not in record.fields or not record.is_live(self.session.now):
+            return False
+        leaving = (record.id, target and target.id)
+        pinned = self.session.memories.pinned(record.namespace, self.session.now)
+        # Counted apart, so that agents cannot use up the host's share.
+        peers = [other for other in pinned if (other.writer == HOST) == (record.writer == HOST)]
+        return sum(other.id not in leaving for other in peers) >= MAX_PINNED
 
-    def _retire(self, target: Record) -> None:
-        if target.fields.get("status") != "superseded":
-            retired = replace(target, fields=canonical({**target.fields, "status": "superseded"}))
-            self._put("supersede", None, retired, target, {}, keep_times=False)
+    def _retire(self, target: Record, writer: str) -> None:
+        by = HOST if target.retired_by == HOST else writer
+        fields = canonical({**target.fields, "status": "superseded"})
+        # If it is superseded already, `retired_by` matters only to bind an agent or to outlast a rejection.
+        if fields != target.fields or (by != target.retired_by and (by == HOST or target.hold)):
+            self._put("supersede", None, replace(target, fields=fields, retired_by=by), target, {})
 
     def _put(
         self,
@@ -118,7 +176,7 @@ class Saver:
         previous: Record | None,
         detail: dict[str, Any],
         *,
-        keep_times: bool,
+        keep_times: bool = False,
     ) -> Record:
         session = self.session
         record = replace(
@@ -128,20 +186,13 @@ class Saver:
             created_at=previous.created_at if previous else (keep_times and record.created_at) or session.now,
             updated_at=(keep_times and record.updated_at) or session.now,
         )
-        ungated = not (self._mode.protective and session.configuration.mode.protective)
+        ungated = not (self._gated and session.configuration.mode.protective)
         if previous:
             session.index.remove(previous)
             record, digest = session.memories.advance(previous, record, ungated=ungated)
         else:
             record, digest = session.memories.insert(record, ungated=ungated)
-        session.index.add(record, gated=self._mode.protective)
+        session.index.add(record, gated=self._gated)
         detail["digests"] = {record.version: digest}
-        session.note(event, self._actor, record, outcome=outcome, changed=True, detail=detail)
+        session.note(event, self.principal.name, record, outcome=outcome, changed=True, detail=detail)
         return record
-
-
-def _starts_superseding(record: Record, previous: Record | None) -> bool:
-    target = record.fields.get("supersedes")
-    if target is None or not record.is_current:
-        return False
-    return previous is None or not previous.is_current or previous.fields.get("supersedes") != target

@@ -11,18 +11,21 @@ from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
-from pydantic import BaseModel
-
 from memstore.errors import InvalidInput
 from memstore.limits import MAX_NESTING
 
 _SEQUENCES = (list, tuple, set, frozenset)
 
 
-def _members(node: object) -> Mapping[Any, Any] | None:
+def _is_model(node: object) -> bool:
+    """A pydantic model, told without the time that importing pydantic takes."""
+    return hasattr(type(node), "__pydantic_validator__")
+
+
+def _members(node: Any) -> Mapping[Any, Any] | None:
     if isinstance(node, Mapping):
         return node
-    if isinstance(node, BaseModel):
+    if _is_model(node):
         return dict(node)
     if dataclasses.is_dataclass(node) and not isinstance(node, type):
         return {field.name: getattr(node, field.name) for field in dataclasses.fields(node)}
@@ -66,7 +69,7 @@ def rebuilt(node: Any, before: Any, after: Any) -> Any:
     if isinstance(node, Mapping):
         return dict(zip(map(rebuilt, members, before, after), values, strict=True))
     changes = dict(zip(members, values, strict=True))
-    if isinstance(node, BaseModel):
+    if _is_model(node):
         return node.model_copy(update=changes)
     changed = copy.copy(node)
     for name, value in changes.items():

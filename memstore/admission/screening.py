@@ -12,14 +12,12 @@ from typing import Any
 from memstore.admission import decision as ids
 from memstore.admission.decision import Decision, Mode, Outcome, refusal
 from memstore.admission.editing.markers import Markers, StrayMarker, unmask
-from memstore.admission.gate import Gate
-from memstore.admission.judge import Inspection
+from memstore.admission.inspection import Inspection
+from memstore.admission.judge import Judge
 from memstore.admission.parsing import plain_fields
+from memstore.admission.shapes import rebuilt, to_json
 from memstore.admission.withholding import mask, withhold
-from memstore.classes import MARKER
 from memstore.errors import AdmissionRefused, DetectorUnavailable, InvalidInput, InvalidMemory
-from memstore.integrations.shapes import rebuilt, to_json
-from memstore.leaves import leaves
 from memstore.record import Record, Span
 
 _logger = logging.getLogger("memstore")
@@ -34,59 +32,46 @@ def _overlap(one: Span, other: Span) -> bool:
     return one.path == other.path and one.start < other.end and other.start < one.end
 
 
-class Guard:
-    def __init__(self, gate: Gate | None) -> None:
-        if not isinstance(gate, Gate | None):
-            raise InvalidInput(f"`gate` must be a Gate, not {type(gate).__name__}")
-        gate = Gate() if gate is None else gate
-        self._judge, self._mode = gate._judge, gate._mode
-
-    @property
-    def protective(self) -> bool:
-        return self._mode.protective
-
-    @property
-    def repairs(self) -> bool:
-        return self._mode is Mode.REPAIR
+class Screen:
+    def __init__(self, judge: Judge, mode: Mode) -> None:
+        self._judge, self._mode = judge, mode
 
     def shown(self, content: Any) -> Any:
-        """What was read, in the same shape, with a marker for each value."""
-        if not self.protective:
+        if not self._mode.protective:
             return content
         plain = to_json(content)
         after = self._withheld(_as_fields(plain))["metadata"]
         return rebuilt(content, plain, after if isinstance(plain, dict) else after["_"])
 
     def admitted(
-        self,
-        content: Mapping[str, Any],
-        *,
-        namespace: str = "",
-        key: str = "",
-        previous: Mapping[str, Any] | None = None,
+        self, content: Mapping[str, Any], namespace: str, key: str, previous: Mapping[str, Any] | None
     ) -> Mapping[str, Any]:
-        """What may be written, or `AdmissionRefused`. A marker gets back its value from `previous`."""
         if self._mode is Mode.OFF:
             return content
         try:
             plain = to_json(content)
             fields = plain_fields(_as_fields(plain))
         except InvalidInput as error:
-            if self.protective:
+            if self._mode.protective:
                 raise
             _logger.warning("a write would be refused: %s", error)
             return content
-        if not self.protective:
+        if not self._mode.protective:
             self._decide(self._inspect(fields, namespace, key))
-            return content
+            if previous is None:
+                return content
         try:
-            return self._admit(content, plain, self._adopted(fields, previous), namespace, key)
+            adopted = self._adopted(fields, previous)
+            if self._mode.protective:
+                return self._admit(content, plain, adopted, namespace, key)
+            # A marker that was read before the gate went down must not replace its value.
+            restored: Mapping[str, Any] = rebuilt(content, plain, unmask(adopted, ())[0]["metadata"])
+            return restored
         except StrayMarker as error:
             stray = refusal(ids.MARKER, str(error))
         raise InvalidMemory(stray)
 
     def require_ordinary(self, arguments: Mapping[str, Any]) -> None:
-        """For what names a memory or its owner: a marker there would merge one user with another."""
         for name, value in arguments.items():
             if self._spans(_as_fields({name: to_json(value)})):
                 message = f"a value in `{name}` cannot be withheld; use an opaque id, or list it in `ignore`"
@@ -114,24 +99,19 @@ class Guard:
     def _adopted(self, fields: dict[str, Any], previous: Mapping[str, Any] | None) -> dict[str, Any]:
         classes = self._judge.rulebook.classes
         stored = _as_fields(to_json(previous or {}))
-        # A marker that `repair` has written stands for itself.
-        literal = [
-            Span(leaf.path, *match.span(), match[1], "value")
-            for leaf in leaves(stored)
-            for match in MARKER.finditer(leaf.text)
-            if match[1] in classes
-        ]
-        spans = [*self._spans(stored), *literal] if previous else []
+        spans = self._spans(stored) if previous else ()
+        if not (spans or self._mode.protective):
+            return fields
         return Markers(classes).adopt(fields, mask(stored, spans))
 
     def _inspect(self, fields: dict[str, Any], namespace: str = "", key: str = "") -> Inspection:
-        return self._judge.inspect(Record(namespace, key, fields, writer="agent"))
+        return self._judge.inspector.inspect(Record(namespace, key, fields, writer="agent"))
 
     def _decide(self, inspection: Inspection) -> Decision:
-        verdict = self._judge.decide(inspection, self._mode)
-        decision = verdict.decision
-        if verdict.would_be not in (None, Outcome.ADMITTED):
-            _logger.warning("a write would be %s", replace(decision, outcome=verdict.would_be).summary())
+        judgement = self._judge.decide(inspection, self._mode)
+        decision = judgement.decision
+        if judgement.would_be not in (None, Outcome.ADMITTED):
+            _logger.warning("a write would be %s", replace(decision, outcome=judgement.would_be).summary())
         if decision.outcome in (Outcome.REFUSED, Outcome.QUARANTINED):
             raise AdmissionRefused(replace(decision, outcome=Outcome.REFUSED))
         return decision

@@ -1,0 +1,125 @@
+"""Find every other place where a known value stands, in a memory or in all of its versions."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple
+
+from memstore.classes import by_precedence
+from memstore.detect import (
+    BARRIER,
+    find_spellings,
+    find_values,
+    is_common_word,
+    searchable_words,
+    topic_words,
+)
+from memstore.leaves import Leaf, leaves
+from memstore.record import Record, Span
+
+# Anything shorter turns up by chance, and withholding it would only show what the value is.
+_SHORTEST_REPEAT = 3
+_LONGEST_EXCERPT = 200
+_WORD = re.compile(r"[^\W_]+")
+
+
+class Value(NamedTuple):
+    """Text that must be withheld wherever it stands."""
+
+    text: str
+    sensitivity: str
+    kind: Literal["value", "unsure", "declared"]
+
+
+def values_at(fields: Mapping[str, Any], spans: Iterable[Span]) -> list[Value]:
+    texts = {leaf.path: leaf.text for leaf in leaves(fields)}
+    return [Value(texts[span.path][span.start : span.end], span.sensitivity, span.kind) for span in spans]
+
+
+def values_in(versions: Iterable[Record]) -> list[Value]:
+    """A value may have been recognised, or declared, in only one version of a memory."""
+    found = (
+        value for version in versions if version.spans for value in values_at(version.fields, version.spans)
+    )
+    return list(dict.fromkeys(found))
+
+
+def repeats(fields: Mapping[str, Any], values: Iterable[Value]) -> list[Span]:
+    """Wherever a value stands again, whole, or as an excerpt that fills a short field."""
+    values = list(values)
+    return [span for _, span in _repeats(leaves(fields), values)] if values else []
+
+
+def with_values(records: Sequence[Record], values: Iterable[Value]) -> list[Record]:
+    """Each record with these values withheld too, but for any class that the host waived in it."""
+    owned = [(owner, leaf) for owner, record in enumerate(records) for leaf in leaves(record.fields)]
+    found: list[list[Span]] = [[] for _ in records]
+    for at, span in _repeats([leaf for _, leaf in owned], values):
+        found[owned[at][0]].append(span)
+    marked = []
+    for record, more in zip(records, found, strict=True):
+        waived = {waiver.sensitivity for waiver in record.waivers}
+        spans = tuple(dict.fromkeys([*record.spans, *(s for s in more if s.sensitivity not in waived)]))
+        classes = by_precedence([*record.classes, *(span.sensitivity for span in spans)])
+        marked.append(replace(record, spans=spans, classes=classes))
+    return marked
+
+
+def _repeats(all_leaves: Sequence[Leaf], values: Iterable[Value]) -> Iterator[tuple[int, Span]]:
+    """Each span with the number of its leaf."""
+    wanted = [value for value in dict.fromkeys(values) if len(value.text.strip()) >= _SHORTEST_REPEAT]
+    haystacks = [leaf.text for leaf in all_leaves]
+    # One search for each class, or a password inside an address would show to a reader cleared for those.
+    by_class: dict[str, dict[str, list[Value]]] = {}
+    for value in wanted:
+        by_class.setdefault(value.sensitivity, {}).setdefault(value.text, []).append(value)
+    for by_text in by_class.values():
+        texts = list(by_text)
+        for at, start, end, index in _find_in_each(find_spellings, haystacks, texts):
+            # An everyday word is the value only where it fills a field. In a sentence it is there by chance.
+            if end - start == len(haystacks[at].strip()) or not is_common_word(texts[index]):
+                for value in by_text[texts[index]]:
+                    yield at, Span(all_leaves[at].path, start, end, value.sensitivity, value.kind)
+    yield from _excerpts(all_leaves, wanted)
+
+
+def _excerpts(all_leaves: Sequence[Leaf], values: Sequence[Value]) -> Iterator[tuple[int, Span]]:
+    """A retrieval term taken from a passphrase, say, or a field that repeats part of a withheld sentence."""
+    short: dict[str, list[int]] = {}
+    for at, leaf in enumerate(all_leaves):
+        if (
+            leaf.path != ("text",)
+            and not leaf.is_key
+            and _SHORTEST_REPEAT <= len(leaf.text) <= _LONGEST_EXCERPT
+        ):
+            short.setdefault(leaf.text, []).append(at)
+    texts = list(short)
+    harmless: dict[int, set[str]] = {}
+    exposed: dict[tuple[str, str, bool], Value] = {}
+    for at, _, _, index in _find_in_each(find_values, [value.text for value in values], texts):
+        value = values[at]
+        if at not in harmless:
+            exact = value.kind == "value"
+            words = topic_words(value.text) if exact else searchable_words(value.text, value.sensitivity)
+            harmless[at] = {part for word in words for part in _WORD.findall(word.lower())}
+        if not harmless[at].issuperset(_WORD.findall(texts[index].lower())):
+            exposed[texts[index], value.sensitivity, value.kind == "value"] = value
+    for (text, sensitivity, exact), value in exposed.items():
+        for at in short[text]:
+            if all_leaves[at].is_term or not exact:
+                yield at, Span(all_leaves[at].path, 0, len(text), sensitivity, value.kind)
+
+
+def _find_in_each(
+    find: Callable[[str, Sequence[str]], list[tuple[int, int, int]]],
+    haystacks: Sequence[str],
+    needles: Sequence[str],
+) -> Iterator[tuple[int, int, int, int]]:
+    """(haystack, start, end, needle) for each match, in one pass however many there are of either."""
+    at, offset = 0, 0
+    for start, end, needle in find(BARRIER.join(haystacks), needles) if needles else ():
+        while start >= offset + len(haystacks[at]) + len(BARRIER):
+            offset += len(haystacks[at]) + len(BARRIER)
+            at += 1
+        if start - offset < (stop := min(end - offset, len(haystacks[at]))):
+            yield at, start - offset, stop, needle

@@ -1,0 +1,82 @@
+"""Bring a store that an earlier release wrote up to date, as it is opened, in one transaction."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from memstore.recall.analyzer import INDEX_VERSION
+from memstore.record import HOST, Record
+from memstore.storage.schema import format_version
+from memstore.store.core.configuration import Configuration
+from memstore.store.core.engine import Engine
+from memstore.store.core.opening import save_configuration
+from memstore.store.core.session import Session
+from memstore.store.upkeep.amendment import Amendment
+
+# A memory that broke this rule had no `governs` and no authority, so a repair gave it all of these.
+_DEFAULT_RULE = "sensitive-needs-authority"
+_SET_BY_REPAIR = (
+    "verification_required",
+    "allowed_action_hint",
+    "priority",
+    "governs",
+    "resource_sensitivity",
+)
+
+
+def _up_to_date(configuration: Configuration) -> Configuration:
+    return replace(configuration, index_version=INDEX_VERSION, records_format=format_version())
+
+
+def upgrade(engine: Engine) -> None:
+    if engine.configuration == _up_to_date(engine.configuration):
+        return
+    with engine.writing() as session:
+        saved = session.configuration
+        if saved == _up_to_date(saved):
+            return  # another process was first
+        save_configuration(session, _up_to_date(saved), "reindex")
+        if saved.records_format < 2:
+            _recover_from_log(session)
+        session.index_tables.clear()
+        for page in session.memories.pages_by_age():
+            for record in page:
+                session.index.add(record, gated=saved.mode.protective)
+            session.index.flush()
+
+
+def _recover_from_log(session: Session) -> None:
+    """In format 1, only the log says which version was repaired, and who superseded which."""
+    repaired: dict[int, set[int]] = {}
+    retired: dict[int, dict[int, str]] = {}
+    for ref, entry in session.log.changes(event="supersede", outcome="repaired"):
+        for version in map(int, entry.detail.get("digests", ())):
+            if entry.event == "supersede":
+                retired.setdefault(ref, {})[version] = entry.actor
+            elif _DEFAULT_RULE in entry.detail.get("rules", ()):
+                repaired.setdefault(ref, set()).add(version)
+    for page in session.memories.pages_by_age() if repaired or retired else ():
+        for stored in page:
+            if stored.ref in repaired or stored.ref in retired:
+                _amend(session, stored, repaired.get(stored.ref, set()), retired.get(stored.ref, {}))
+
+
+def _amend(session: Session, stored: Record, repaired: set[int], retired: Mapping[int, str]) -> None:
+    amendment = Amendment(session)
+    set_by_repair: dict[str, Any] = {}
+    retired_by = None
+    for version in session.memories.versions(stored):
+        fields = version.fields
+        if version.version in repaired:
+            # Where all the text is withheld, no detector found the class, so the label was the writer's.
+            names = _SET_BY_REPAIR[:-1] if version.is_withheld_whole else _SET_BY_REPAIR
+            set_by_repair = {name: fields[name] for name in names if name in fields}
+        set_by_repair = {name: value for name, value in set_by_repair.items() if fields.get(name) == value}
+        retired_by = retired.get(version.version, retired_by) if version.is_retired else None
+        amended = replace(version, repair=dict.fromkeys(set_by_repair) or None, retired_by=retired_by)
+        if amended != version and version is stored:
+            amendment.current(amended, ungated=not session.configuration.mode.protective)
+        elif amended != version:
+            amendment.past(amended)
+    if amendment.digests:
+        session.note("upgrade", HOST, stored, changed=True, detail=amendment.detail())
