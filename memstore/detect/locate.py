@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from memstore.detect.keywords import Keywords
-from memstore.detect.metadata import FIELDS, find_fields
+from memstore.detect.metadata import FIELDS
 from memstore.detect.normalise import Normalised, Span
 from memstore.detect.pattern import SHAPES, Pattern
 from memstore.detect.patterns import PATTERNS
@@ -17,6 +17,7 @@ _SHAPES = [(shape, re.compile(shape, re.ASCII)) for shape in SHAPES]
 _DIGIT = re.compile("[0-9]")
 _MARKUP = re.compile(r"[:=<|\n]")
 _KEY_WORDS = ", ".join(field.words for field in FIELDS) + ", pass"
+_IDLE = ({Cue.LOCK}, {Cue.ANY_CODE})  # each needs the other
 _IN_FIELD = 0.7  # no more than a pattern that knows the value's own shape, which then names the finding
 # The `cb` of `3cb55c` is no word.
 _HASH_LIKE = re.compile(r"[0-9][a-z]+[0-9]")
@@ -71,12 +72,15 @@ def locate(view: Normalised) -> Iterator[Located]:
             sensitivity = "pii"
         for span, confidence in pattern.find(view, hits.get(pattern.cues, ()), hits.get(pattern.unless, ())):
             yield Located(span, pattern.id, sensitivity, confidence)
-    if cues := {cue: spans for cue, spans in hits.items() if isinstance(cue, Cue)}:
+    cues = {cue: spans for cue, spans in hits.items() if isinstance(cue, Cue)}
+    if cues and cues.keys() not in _IDLE:
         from memstore.detect.passwords import find_passwords  # its regexes are slow to compile
 
         for detector, span, confidence in find_passwords(view, cues):
             yield Located(span, detector, "credential", confidence)
     if _KEY_WORDS in hits and _MARKUP.search(view.lower):
+        from memstore.detect.markup import find_fields  # likewise
+
         for field, span in find_fields(view, hits[_KEY_WORDS]):
             yield Located(span, field.detector, field.sensitivity, _IN_FIELD)
 

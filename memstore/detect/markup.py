@@ -1,20 +1,23 @@
-"""The keys and values that stand inside a text: in settings, JSON, YAML, XML, HTML and tables.
+"""Values that a key inside the text gives away: in settings, JSON, YAML, XML, HTML and tables.
 
 Nothing is parsed, since a note holds fragments of several formats. Each form is matched where it stands.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from memstore.detect.normalise import Span
+from memstore.detect import shapes
+from memstore.detect.metadata import Field, field_for
+from memstore.detect.normalise import Normalised, Span
 
 
 class Form(Enum):
     BARE = auto()  # key: value, where the value's end is a guess
     QUOTED = auto()  # key: "value"
-    TAGGED = auto()  # <key>value</key>, or a name beside a value
+    TAGGED = auto()  # <key>value</key>
+    NAMED = auto()  # a name beside a value, which may also be a button's label
     CELL = auto()  # under a heading or beside a label, where a description may stand as well
 
 
@@ -43,10 +46,10 @@ _BARE = (
 )
 
 # In each, the value is the last group that took part.
-_TAGGED = [
+_TAGGED = re.compile(rf"<(?P<key>[\w.:-]{{1,64}}+){_ATTRIBUTES}(?<!/)>\s{{0,40}}+{_CONTENT}(?P=key)")
+_NAMED = [
     re.compile(regex, re.IGNORECASE)
     for regex in (
-        rf"<(?P<key>[\w.:-]{{1,64}}+){_ATTRIBUTES}(?<!/)>\s{{0,40}}+{_CONTENT}(?P=key)",
         rf"<(?P<key>[\w.:-]{{1,64}}+)\s{{1,8}}{_VALUE}={QUOTED}",
         rf"\s(?:{_NAME}|type|id)={_Q}{_KEY}{_Q}[^<>]{{0,160}}?\s{_VALUE}={QUOTED}",
         rf"\s{_NAME}={_Q}{_KEY}{_Q}{_ATTRIBUTES}(?<!/)>(?:\s{{0,40}}+<value>)?{_CONTENT}",
@@ -58,11 +61,8 @@ _TAGGED = [
 _VALUE_FIRST = re.compile(
     rf"\s{_VALUE}=\"(?P<value>[^\"\n]{{1,200}}+)\"[^<>]{{0,160}}?\s(?:{_NAME}|type)=\"{_KEY}\"", re.IGNORECASE
 )
-_HTML_CELLS = re.compile(
-    rf"<(?:t[dh]|dt){_ATTRIBUTES}>(?:<\w{{1,8}}>)?{_KEY}(?:</\w{{1,8}}>\s{{0,80}}+){{1,2}}"
-    rf"(?=<[td]d{_ATTRIBUTES}>(?:<\w{{1,8}}>)?{_CONTENT})",
-    re.IGNORECASE,
-)
+_HTML_ROW = re.compile(r"<(?:t[rdh]|dt)\b(?:[^<]|<(?!tr\b|dt\b))*+", re.IGNORECASE)
+_HTML_CELL = re.compile(rf"<(?:t[dh]|d[dt]){_ATTRIBUTES}>(?:<\w{{1,8}}>)?([^<]*+)", re.IGNORECASE)
 _SIGN = re.compile(r"[^:=\n]{0,24}+(=>?|:(?!//))")
 _ASSIGNED = re.compile(rf"{OPENERS}[ \t]{{0,40}}+(?:\[?{QUOTED}|{_BARE})")
 _KEY_BACKWARDS = re.compile(r"(?:[\\\"'`*\]) ]|>\w{1,6}/<){0,8}+([\w .'/\u0900-\u097f-]{1,48})")
@@ -75,7 +75,27 @@ _HEADING = re.compile(r"[\w\"*`#(). /-]{0,40}")
 _PADDING = " \t\r\n"
 
 
-def pairs(text: str, words: Iterable[Span]) -> Iterator[Pair]:
+def find_fields(view: Normalised, words: Sequence[Span]) -> Iterator[tuple[Field, Span]]:
+    """The values that the text's own markup gives away. `words` are where those of `FIELDS` stand."""
+    for key, span, form in _pairs(view.cased, words):
+        value = view.cased[slice(*span)]
+        field = field_for(key, value)
+        if field and _counts(field, value, form):
+            yield field, span
+
+
+def _counts(field: Field, value: str, form: Form) -> bool:
+    """A text has labels, descriptions and code where metadata has only values."""
+    if field.sensitivity != "credential":
+        return not (field.needs_record and form in (Form.BARE, Form.CELL))
+    if form in (Form.BARE, Form.QUOTED):
+        return False  # `find_passwords` reads these, and can tell a variable from a value
+    if form is Form.CELL and (len(value) < 4 or shapes.is_remark(value)):
+        return False
+    return form is Form.TAGGED or not shapes.is_label(value)
+
+
+def _pairs(text: str, words: Iterable[Span]) -> Iterator[Pair]:
     """Keys with their values: at least those keys that end in one of the `words`.
 
     A key may begin with what precedes it, since only its end matters.
@@ -86,14 +106,16 @@ def pairs(text: str, words: Iterable[Span]) -> Iterator[Pair]:
             form = Form.BARE if match.lastindex == _ASSIGNED.groups else Form.QUOTED
             yield Pair(key[1][::-1], _value(match), form)
     if "<" in text or "alue" in text:
-        for regex in _TAGGED:
-            yield from (Pair(match["key"], _value(match), Form.TAGGED) for match in regex.finditer(text))
-        yield from (Pair(m["key"], m.span("value"), Form.TAGGED) for m in _VALUE_FIRST.finditer(text))
-        yield from (Pair(match["key"], _value(match), Form.CELL) for match in _HTML_CELLS.finditer(text))
+        yield from (Pair(match["key"], _value(match), Form.TAGGED) for match in _TAGGED.finditer(text))
+        for regex in _NAMED:
+            yield from (Pair(match["key"], _value(match), Form.NAMED) for match in regex.finditer(text))
+        yield from (Pair(m["key"], m.span("value"), Form.NAMED) for m in _VALUE_FIRST.finditer(text))
+        rows = (list(map(_value, _HTML_CELL.finditer(text, *row.span()))) for row in _HTML_ROW.finditer(text))
+        yield from _cells(text, rows, labelled=True)
     for mark, regex in _TABLES.items():
         if mark in text and (mark == "|" or "\n" in text):
             for table in regex.finditer(text):
-                yield from _table(text, table.span(), mark)
+                yield from _cells(text, _rows(text, table.span(), mark), labelled=mark == "|")
 
 
 def _value(match: re.Match[str]) -> Span:
@@ -105,10 +127,8 @@ def _stripped(text: str, start: int, end: int, padding: str) -> Span:
     return end - len(text[start:end].lstrip(padding)), end
 
 
-def _table(text: str, span: Span, mark: str) -> Iterator[Pair]:
-    """Each cell with its column's heading and, in Markdown, with the cell to its left."""
+def _rows(text: str, span: Span, mark: str) -> Iterator[list[Span]]:
     cell = re.compile(rf'(?:"[^"\n]{{0,200}}+"|[^{mark}\n])*+')
-    headings: list[str] = []
     start = span[0]
     for line in text[slice(*span)].split("\n"):
         cells, at, end = [], start, start + len(line)
@@ -116,14 +136,21 @@ def _table(text: str, span: Span, mark: str) -> Iterator[Pair]:
             cells.append(_unwrapped(text, *match.span()))
             at = match.end() + 1
         start = end + 1
-        if _RULE.fullmatch(line):
-            continue
-        names = [text[a:b] for a, b in cells]
+        is_code = mark != "|" and line.startswith("  ")  # a list of arguments
+        if not (is_code or _RULE.fullmatch(line)):
+            yield cells
+
+
+def _cells(text: str, rows: Iterable[list[Span]], *, labelled: bool) -> Iterator[Pair]:
+    """Each cell with its column's heading and, if rows may be `labelled`, with the cell to its left."""
+    headings: list[str] = []
+    for cells in rows:
+        names = [text[start:end] for start, end in cells]
         if len(names) == len(headings):
             yield from (Pair(key, value, Form.CELL) for key, value in zip(headings, cells, strict=True))
-        elif all(map(_HEADING.fullmatch, names)) and (mark == "|" or (all(names) and line[0] != " ")):
+        elif all(map(_HEADING.fullmatch, names)) and (labelled or all(names)):
             headings = names
-        if mark == "|":
+        if labelled and not (names is headings and sum(map(bool, names)) > 2):
             yield from (Pair(key, value, Form.CELL) for key, value in zip(names, cells[1:], strict=False))
 
 

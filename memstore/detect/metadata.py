@@ -1,13 +1,13 @@
-"""Values that only their key gives away, in metadata (`{"pin": 4821}`) or in the markup of a text."""
+"""Values that only their key gives away, as in `{"pin": 4821}`."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import NamedTuple
 
 from memstore.detect import shapes
 from memstore.detect.keywords import Keywords
-from memstore.detect.normalise import Normalised, Span
+from memstore.detect.normalise import Normalised
 from memstore.detect.patterns.addresses import PUBLIC_PLACES
 from memstore.detect.patterns.contact import is_phone
 from memstore.detect.secret_words import CUES, Cue
@@ -20,6 +20,7 @@ class Field(NamedTuple):
     sensitivity: str
     words: str
     fits: Callable[[str], object]
+    needs_record: bool = False  # it fits too much to trust a label in prose: "Diagnosis:" heads bug reports
 
 
 _SUFFIX = re.compile(r"(?:s| ?(?:number|num|no|nr|value|line|\d{1,2})){0,3} ?")
@@ -27,6 +28,7 @@ _NUMBER = re.compile(r"(?!.*(?:[a-z]{3}|\d{4}-\d\d-\d\d))[\w+(][\w ()./+-]{4,33}
 _DATE = re.compile(r"(?=(?:\D*\d){4})(?:[\d ./,年月日년월일TZ:+-]|[A-Za-z]{2,10}(?=[ .,-])){4,32}")
 _HOUSE_NUMBER = re.compile(r"(?<![\w.:/-])\d{1,6}(?:[A-Za-z]|[/-]\d{1,4})?(?![\w:]|\.\d)")
 _PLACE_NAME = re.compile(r"(?<!\w)(?![a-z])[^\W\d_]{3}|^\d+ [a-z]+(?: [a-z]+){0,2}(?:,|$)")
+_NO_PLACE = re.compile(r"^\(|_| the |^\d+ [A-Z]\w+ [a-z]{3,}s$")  # code, a title, a count of things
 
 
 def _is_number(fewest_digits: int) -> Callable[[str], object]:
@@ -47,12 +49,8 @@ def _is_token(value: str) -> bool:
 
 
 def _is_address(value: str) -> bool:
-    return (
-        " " in value
-        and value[0] != "("
-        and "_" not in value
-        and bool(_HOUSE_NUMBER.search(value) and _PLACE_NAME.search(value))
-    )
+    placed = " " in value and _HOUSE_NUMBER.search(value) and _PLACE_NAME.search(value)
+    return bool(placed) and not _NO_PLACE.search(value)
 
 
 def _is_street(value: str) -> bool:
@@ -111,18 +109,25 @@ FIELDS = (
     Field(
         "contact-field",
         "pii",
-        """address, addresses, addr, addressline, dirección, adresse, anschrift, endereço, indirizzo, adres,
-        адрес, 주소, 住所, 地址""",
+        """address, street, addresses, addr, addressline, dirección, adresse, anschrift, endereço, indirizzo,
+        adres, адрес, 주소, 住所, 地址""",
         _is_address,
     ),
-    Field("contact-field", "pii", "street, street name, streetaddress, straße, strasse, calle", _is_street),
+    Field(
+        "contact-field",
+        "pii",
+        "street, street name, streetaddress, straße, strasse, calle",
+        _is_street,
+        needs_record=True,
+    ),
     Field(
         "health-field",
         "pii",
         "diagnosis, diagnoses, medication, medications, medical condition, medical conditions",
         bool,
+        needs_record=True,
     ),
-    Field("private-field", "pii", "religion, sexual orientation, ethnicity", bool),
+    Field("private-field", "pii", "religion, sexual orientation, ethnicity", bool, needs_record=True),
 )
 # `db_pass` is a password and `first_pass` is not.
 _PASS = re.compile(r"(?:^|\b(?:db|smtp|admin|user|wifi|mail|ftp|sql|root|auth) )pass$")
@@ -160,23 +165,3 @@ def field_for(key: str, value: str) -> Field | None:
         if value and field.fits(value) and not (shapes.is_placeholder(value) or shapes.is_reference(value)):
             return field
     return None
-
-
-def find_fields(view: Normalised, words: Sequence[Span]) -> Iterator[tuple[Field, Span]]:
-    """The values that the text's own markup gives away. `words` are where those of `FIELDS` stand."""
-    from memstore.detect.markup import Form, pairs  # its regexes are slow to compile
-
-    for key, span, form in pairs(view.cased, words):
-        value = view.cased[slice(*span)]
-        field = field_for(key, value)
-        if field is None:
-            continue
-        if field.sensitivity == "credential":
-            # After `:` or `=` a variable may stand, which `find_passwords` can tell from a value.
-            found = form is Form.TAGGED or (form is Form.CELL and not shapes.is_remark(value))
-        else:
-            # A field that takes anything needs a record around it: "Diagnosis:" also heads a bug report.
-            found = field.fits not in (bool, _is_street) or form in (Form.TAGGED, Form.QUOTED)
-            found = found or (field.fits is _is_street and _is_address(value))
-        if found:
-            yield field, span

@@ -26,33 +26,37 @@ class Link(Enum):
 _REACH = 100
 _LONGEST_JUDGED = 160  # a longer token is judged by its start
 _FINDERS = (Cue.PHRASE, Cue.PASSWORD, Cue.CODE, Cue.KEY, Cue.TOKEN, Cue.LOGIN, Cue.ANY_KEY)
+_KEYS = frozenset({Cue.KEY, Cue.TOKEN})
 _FEWEST_DIGITS = {Cue.CODE: 4, Cue.PASSWORD: 4, Cue.PHRASE: 4, Cue.KEY: 6, Cue.TOKEN: 8}
 
 # Scripts that put no space after a value end it.
 _UNSPACED = r"\u0e00-\u0e7f\u1100-\u11ff\u2e80-\ud7af"
 _TOKEN = rf"[^\s{_UNSPACED}«»،؛।→]"
+# A list, an object or a YAML block around the value.
+_CONTAINER = r"""(?: ?\[(?=["'])| ?\{\s{0,12}"value":| [|>]-?(?=\n))?"""
 _LINK = (
     rf"(?:{CLOSERS}(?:: ?[\w?]{{2,12}}(?= = ))?[ \t]{{0,24}}(?P<sign>=>|:=|->|:(?!:|//)|=(?!=)|→){OPENERS}"
-    rf"|{CLOSERS} ?(?:[はがをも는은가를을是]|(?:改|设置?)?[为為成]) ?[、:]?|(?: -(?= )|,? (?:{LINKS})(?!\w):?"
-    rf"|'s(?= \S{{1,64}}(?:$|[.,] ))))"
+    rf"|{CLOSERS} ?(?:[はがをも는은가를을是]|(?:改|设置?)?[为為成]) ?[、:]?"
+    rf"|(?: -(?= )|,? (?:{LINKS})(?!\w):?|'s))"
+    rf"{_CONTAINER}"
     rf"(?P<gap>\s{{0,12}})(?:(?:{FILLERS}),? ){{0,3}}"
 )
 # "password: X", "password is now X"
 _DIRECT = re.compile(rf"(?: \([^()\n]{{1,30}}\)|_?\d)?{_LINK}")
 # "password for the guest wifi is X"
 _QUALIFIED = re.compile(
-    rf"(?: (?:{QUALIFIERS})\b|(?<=[\u0600-\u06ff]) )(?:[^\n.;:=,\x01]|\.(?! )){{1,60}}?{_LINK}"
+    rf"(?: (?:{QUALIFIERS})\b|(?<=[\u0600-\u06ff]) )(?:[^\n.;:=,\x01]|\.(?! )){{1,60}}?(?!'s){_LINK}"
 )
 # "password X", `setPassword("X")`, `define("PASSWORD", "X")`
 _ADJACENT = re.compile(
     rf"(?P<call>(?:[\"'], ?|\()(?=[\"']))|(?: d[aeio] [^\n.;:=,]{{1,60}}? e |\*{{0,2}}[ \t,]{{1,3}})"
-    rf"(?:(?:{WEAK_LINKS}) )?|(?<=[{_UNSPACED}])"
+    rf"(?:(?:{WEAK_LINKS}) )?|(?<=[{_UNSPACED}])(?![:=])"
 )
 _QUOTED = re.compile(rf"(?:[bru@](?=[\"']))?{QUOTED}")
 # A value stops where the next setting of a connection string or URL starts, or a tag, or an escaped line.
 _BARE = re.compile(
-    rf"(?:[{_UNSPACED}]{{1,8}}(?=[!-~]{{4}}))?"
-    rf"(?:(?![;&,][A-Za-z_ ]{{2,24}}\d?=|</|<br|\\n|\\*\"[,}}\]]){_TOKEN}){{1,{_LONGEST_JUDGED}}}"
+    rf"(?:(?:(?<=:)|(?<=: ))[{_UNSPACED}]{{1,8}}(?=[!-~]{{4}}))?"
+    rf"(?:(?![;&,][A-Za-z_ ]{{2,24}}\d?=|</|<br|&lt;|\\n|\\*\"[,}}\]]){_TOKEN}){{1,{_LONGEST_JUDGED}}}"
 )
 _REST_OF_TOKEN = re.compile(f"{_TOKEN}+")
 _REST_OF_LINE = re.compile(r"[\"'`*.]{0,3}[ \t\r]{0,8}(?:\n|$)")
@@ -62,7 +66,9 @@ _QUANTITY = re.compile(rf" ?(?:{UNITS})(?![a-z])")
 _CLAUSE = re.compile(r"[^\n,;(<]{1,200}?(?=[\n,;(<]|[.!?](?: |$)| - |$)")
 _GOES_ON = re.compile(r" (?!(?:and|for|now|if|but|until|on|at)\b)[a-z]")
 _PAIR = re.compile(r"[\w.@\\\x01-]{2,64}(?: / |/|:)(?=[^\s/:]{1,160}+(?!\S))")
-_USER = re.compile(r"\b(?:user(?:name)?|login|as|account):? \S{2,64}(?: and| with|,)?(?: the)? $")
+_USER = re.compile(
+    r"\b(?:user(?:name)?|login|as|account):? \S{2,64}(?: and| with|,)?(?: the)? $|\bmi(?:nh)?a $"
+)
 _DECLARED = re.compile(r"(?:\b(?:va[lr]|let|const|final|string|auto) |\b(?:self|this)\.)\w{0,32}$")
 _INDENTED = re.compile(r"(?:^|\n)(?:\t| {4})[^\n=]* = $")
 _CHANGED = re.compile(r"\b(?:(?:re)?set|chang|updat|switch)[^\n.]*$")
@@ -70,14 +76,16 @@ _ARGUMENT = re.compile(r"[,;][ \t]*(?:\n|$)|\)|, \w+=| [=|?+]| (?:or|if) ")
 _CANDIDATE = re.compile(r"(?<![!#-&(-+\--:<>-_a-~])[!#-&(-+\--:<>-_a-~ß]{4,}+(?:={1,2}(?![!-~]))?")
 _SYNTAX = re.compile(r"[|<>\[\]{}\\]|:.*:|\(\?|^\(|=\w|^[^+]*/[a-z]{3,}[/.]|^[-#]")
 _LONG_NAME = re.compile(r"[\w.(]{16,}")  # OAuth2BearerCredential
+_NUMBERED_WORD = re.compile(r"[A-Za-z]{4,}\d")
+_SEGMENTED = re.compile(r"(?:[^-:/]{1,16}[-:/]){3}|\d\d-[A-Za-z]{3}-\d")  # a host, a part or a date
 _PRODUCT = re.compile(r"[A-Za-z]+\d{1,3}")  # Safari17
-_WORD_AND_NUMBER = re.compile(r"[a-z]{6,}\d{4}")
+_WORD_AND_NUMBER = re.compile(r"[a-z]{5,}\d{3,4}")
 _NAMES_SOMETHING = re.compile(
     r"(?:\b(?:room|port|unit|flat|suite|ticket|issue|pr|order|model|version|build|rfc|iso|error|line|number"
-    r"|no\.|for|host|server|branch|commit|(?:in|login|on) as)|id|user|name|zip)\W{1,4}$"
+    r"|no\.|for|on|into|see|about|host|server|branch|commit|(?:in|login|on) as)|id|user|name|zip)\W{1,4}$"
 )
 _YEAR = re.compile(r"(?:19[5-9]|20[0-3])\d")
-_SENTENCE_END = re.compile(r"[.?](?: |$)|[。\n]")
+_SENTENCE_END = re.compile(r"[.?](?: |$)|[。\n]|\Z")
 _LEADS = re.compile(r"(?<!_)(?:[^\n.]{1,60}\?|[\w ]{1,40}[:*]{0,3}\r?\n(?! +\w))")
 _LINKED = re.compile(
     rf"(?:[:=はは는은是]|\b(?:it's|{LINKS}|now|with|use|using|enter|type|try|con|mit|avec|or|and"
@@ -94,7 +102,8 @@ def find_passwords(view: Normalised, cues: Mapping[Cue, Sequence[Span]]) -> Iter
             continue  # the word is part of a value, or a shorter cue for it
         value = _assigned(view, kind, cue)
         if value is None:
-            open_cues.setdefault(Cue.KEY if kind is Cue.TOKEN else kind, []).append(cue)
+            if not view.lower.startswith("=", cue[1]):  # a setting has had its value, if only a stand-in
+                open_cues.setdefault(kind, []).append(cue)
             continue
         if value[1] - value[0] >= _LONGEST_JUDGED - 2 and (
             rest := _REST_OF_TOKEN.match(view.cased, value[1])
@@ -175,6 +184,8 @@ def _value_at(view: Normalised, kind: Cue, cue: Span, start: int, link: Link) ->
         )
     number = _NUMBER.match(text, span[0])
     if number and (number.end() >= span[1] or not (quoted or shapes.is_mixed(token))):
+        if link is Link.LOOSE and _YEAR.fullmatch(token) and not _ends_clause(text, span[1]):
+            return None
         least = 3 if kind is Cue.CODE and link is not Link.LOOSE else _FEWEST_DIGITS.get(kind)
         return number.span() if least and _is_code(view, number, least) else None
     # Backticks mark a name or a command as often as a value.
@@ -218,7 +229,8 @@ def _password(view: Normalised, kind: Cue, cue: Span, span: Span, link: Link, *,
     ):
         return phrase
     if quoted and link is Link.LOOSE and (is_common_word(token) or shapes.is_name(token)):
-        quoted = view.lower.endswith(("with ", "using ", "and ", "the "), 0, cue[0])
+        in_sql = view.cased[slice(*cue)].isupper()
+        quoted = in_sql or view.lower.endswith(("with ", "using ", "and ", "the "), 0, cue[0])
     if len(token) < (6 if link is Link.LOOSE and not quoted else 3):
         return None
     if quoted or link is Link.SETTING or shapes.is_mixed(token) or shapes.is_scrambled(token):
@@ -253,15 +265,18 @@ def _fits(kind: Cue, token: str, link: Link, ends_clause: bool, *, quoted: bool)
         )
     if " " in token or (shapes.names_secret(token) and not (kind is Cue.KEY and shapes.is_mixed(token))):
         return False
-    if kind is Cue.KEY and (quoted or link is Link.SETTING) and len(token) >= 6:
-        return not is_common_word(token) and (quoted or not shapes.is_name(token) or shapes.is_mixed(token))
-    if kind is Cue.KEY and shapes.is_mixed(token) and not (link is Link.LOOSE and shapes.is_name(token)):
-        return True
+    if kind is Cue.KEY and shapes.is_mixed(token):
+        # With no link, it may name the key: "API key staging2".
+        return link is not Link.LOOSE or not (shapes.is_name(token) or _NUMBERED_WORD.fullmatch(token))
+    if kind is Cue.KEY and (quoted or (link is Link.SETTING and not shapes.is_name(token))):
+        return len(token) >= 11 and not is_common_word(token)
     if shapes.is_name(token) and not shapes.is_chain(token):
         return False
     if link is Link.LOOSE:
         mixed = len(token) >= 6 and shapes.is_mixed(token) and len(shapes.digits(token)) >= 3
-        return kind is not Cue.LOGIN and (shapes.is_random(token) or (mixed and (quoted or token.isalnum())))
+        return kind is not Cue.LOGIN and (
+            shapes.is_random(token) or (mixed and (quoted or (token.isalnum() and not token.istitle())))
+        )
     if len(token) >= 8 and shapes.is_mixed(token):
         return kind is not Cue.LOGIN or ends_clause
     if kind is Cue.LOGIN or not token.replace("-", "").isalpha() or not token.isascii():
@@ -344,7 +359,8 @@ def _nearby(
         token = text[start:end]
         named = _NAMES_SOMETHING.search(view.lower, max(start - 14, 0), start)
         holds_cue = any(near(spans, start + 1, end - 1, 0, 0) for spans in open_cues.values())
-        if named or _SYNTAX.search(token) or (holds_cue and _LONG_NAME.fullmatch(token)):
+        answers = text.endswith("?\n", 0, start - before)  # and its label is a speaker
+        if (named and not answers) or _SYNTAX.search(token) or (holds_cue and _LONG_NAME.fullmatch(token)):
             continue
         linked = linked or (beside_secret and text.endswith(", ", 0, start))
         if (number := _NUMBER.match(text, start)) and not shapes.is_mixed(token):
@@ -352,7 +368,7 @@ def _nearby(
             if wanted and not _YEAR.fullmatch(token) and _is_code(view, number, 4):
                 yield Cue.CODE.value, number.span(), 0.7
         elif _is_secret(token, kinds, linked) or (beside_secret and _is_companion(token, linked)):
-            yield (Cue.KEY if Cue.KEY in kinds else Cue.PASSWORD).value, (start, end), 0.75
+            yield (Cue.KEY if kinds & _KEYS else Cue.PASSWORD).value, (start, end), 0.75
 
 
 def _candidates(text: str) -> Iterator[Span]:
@@ -370,13 +386,17 @@ def _is_secret(token: str, kinds: set[Cue], linked: bool) -> bool:
     if not kinds:
         return False
     if shapes.is_chain(token):
-        return linked and not kinds.isdisjoint((Cue.PASSWORD, Cue.PHRASE, Cue.KEY))
+        return linked and not kinds.isdisjoint((Cue.PASSWORD, Cue.PHRASE, *_KEYS))
     if shapes.is_identifier(token):
-        return linked and Cue.KEY in kinds and len(token) >= 16 and len(token) not in (36, 40)
+        return linked and bool(kinds & _KEYS) and len(token) >= 16 and len(token) not in (36, 40)
+    if not linked and _SEGMENTED.match(token):
+        return False
     if shapes.is_random(token):
         return kinds != {Cue.ANY_KEY}
     if kinds & {Cue.PASSWORD, Cue.PHRASE}:
-        return _is_companion(token, linked)
+        return _is_companion(token, linked or bool(_WORD_AND_NUMBER.fullmatch(token)))
+    if kinds <= {Cue.TOKEN, Cue.ANY_KEY} and len(token) < 10:
+        return False
     if Cue.CODE in kinds and linked and token.isupper():
         return shapes.is_mixed(token)
     if Cue.LOGIN in kinds and linked and _WORD_AND_NUMBER.fullmatch(token):
@@ -398,5 +418,4 @@ def _is_companion(token: str, linked: bool) -> bool:
 def _room(stops: Sequence[Span], start: int, end: int) -> tuple[int, int]:
     """How far the token's sentence runs before and after it, up to the reach of a cue."""
     index = bisect_left(stops, (start, start + 1))
-    after = stops[index][0] - end if index < len(stops) else _REACH
-    return min(start - stops[index - 1][1], _REACH), min(after, _REACH)
+    return min(start - stops[index - 1][1], _REACH), min(stops[index][0] - end, _REACH)

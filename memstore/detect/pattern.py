@@ -15,7 +15,8 @@ from memstore.detect.normalise import Normalised, Span
 LONG_NUMBER = r"\d(?:[ ()./-]{0,3}\d){6}"
 POSTCODE = r"\d(?:\d{3}(?:-\d{3}| ?[A-Z]{2})? [A-Z]|[A-Z]{2}\b|[A-Z]\d\b|\d{4}(?<=[A-Z]{2} \d{5}))"
 INNER_SYMBOL = r"[!@#$%^&*](?<=\S.)\w"
-SHAPES = (LONG_NUMBER, POSTCODE, INNER_SYMBOL)
+NUMBER_AND_NAME = r"\d\d [A-Z][a-z]"
+SHAPES = (LONG_NUMBER, POSTCODE, INNER_SYMBOL, NUMBER_AND_NAME)
 
 _CUED = 0.85
 _CUED_AND_CHECKED = 0.99

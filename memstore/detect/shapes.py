@@ -11,7 +11,7 @@ _PLACEHOLDER = re.compile(
     r"""
       [<{\[(%]+ [^\d!@#^&]* \d{0,2} [>}\])%]+ s? | < [a-z_-]+ | [$\#] [{(] .* | \{ [{%@] .* | <[%?] .*
     | \$ (?-i: [A-Z_][A-Z0-9_]* | [a-z_]+ ) | %s | \$\d
-    | .* \.{3} | [\W_]* | [a-z_-]{0,12} (?: x{4,} | \*{3,} | \.{3} ) [x*._-]* \w{0,4}
+    | [{\[] ["'] .* | .* \.{3} | [\W_]* | [a-z_-]{0,12} (?: x{4,} | \*{3,} | \.{3} ) [x*._-]* \w{0,4}
     | (?: [a-z]+ [_-] ){0,3} (?: your | insert | replace | placeholder | redacted | example | dummy )
       (?: [_-]? [a-z]+ )?+ (?: [_-] [a-z]+ ){0,5}
     | (?: [a-z]+ [_-] ){1,4} here
@@ -29,9 +29,14 @@ FILE_TYPES = (
 )
 _REFERENCE = re.compile(
     r"""
-      (?! [^"']+ [!@#$%^] ) [@&*!]? [A-Za-z_][\w.:]* [(\[<]  # a call or an index
+      (?! [^"']+ [!@#$%^] ) [@&*!$]?
+      (?= [\w.:]* (?: [a-z]{3} | [._] ) | [A-Z]{3,} \d* \( \w* [,)] | [a-z]+ \W )
+      [A-Za-z_][\w.:]* [(\[<]  # a call or an index
       (?: [\w.:*&+-]* (?: ["'(\[,=] .* | [)\]>]+ (?: [.(\[,;] .* )? ) )?
     | [a-z_]+ \) [.:,)] .* | \( [a-z_]+ :? | \(? \d+ - [a-z]+  # the rest of an expression
+    | [*".]* [a-z_][\w.]* (?: [._] [a-z]\w* \( .* | \( [a-z_]+ [._] [a-z_.]+ )  # a call, cut short
+    | \( (?: \?: | ["'] ) .* | ! [a-z]+ | \$ [a-z]+ (?: [A-Z][a-z]+ )+  # a YAML tag, a variable
+    | [a-z.]+ \. [A-Z][\w$]* @ [0-9a-f]+ | [A-Z][A-Za-z]+ \{ [0-9a-f]{6,8}  # an object, as Java prints it
     | \[ [^]]* [\\-] [^]]* \] .*  # a regular expression
     | [&*]? [a-z_]+ \d? (?: (?: [?!]?\. | -> | :: ) [A-Za-z_]+ )+ (?: :\d+ )? !?  # an attribute, host or file
     | [A-Z][A-Za-z]+ (?: \. [A-Z_]{3,} | (?: :: \w+ )+ ) | & \[? [A-Za-z]+ \]?  # a constant or a type
@@ -41,13 +46,14 @@ _REFERENCE = re.compile(
     | (?: ~ | \.{1,2} | @ | / [\w.-]+ ) (?: / [\w.-]* )+ | / [a-z]+ | [A-Z]:\\ .*
     | @? [a-z_.-]+ (?: / [a-z_.-][a-z0-9_.-]* )+ /?
     | [\w./-]+ \. (?: FILE_TYPES | com | org | net | io | dev | internal | local ) (?: [:/] .* )?
-    | [\w.+-]+ @ [\w-]+ (?: \. [A-Za-z]{2,} )+
+    | [\w.+-]+ @ (?: [\w-]+ (?: \. [A-Za-z]{2,} )+ | \d+ (?: \. \d+ ){3} )
     """.replace("FILE_TYPES", FILE_TYPES),
     re.VERBOSE,
 )
 # Algorithms, standards, products, versions, quantities, dates and tickets mix letters and digits too.
 _TECHNICAL = re.compile(
     r"""
+      (?: (?: ecdsa | hmac | nist ) - )?
       (?: (?: hmac | sha | md | aes | rsa | ecdsa | ed | curve | secp | [hrep]s | argon | pbkdf
             | blake | chacha | poly | base | utf | oauth | tls | ssl | wpa | fido | x | pkcs | rfc
             | iso | cve | cwe | nist | sp | fips | soc | http | ipv | u?int | float | python | node
@@ -63,7 +69,7 @@ _TECHNICAL = re.compile(
                             | bytes? | chars? | characters | mins? | minutes? | secs? | seconds | hours?
                             | days? | digits? )
     | [a-z-]* [@=^~<>v-]{0,2} \d+ (?: \. [\dx]+ ){1,3} (?: [-+:/] [\w.]+ )?
-    | \d{4} - \d\d - \d\d .* | (?-i: [A-Z]{2,6} ) - \d{1,5} | \# \d+
+    | \d{4} - \d\d - \d\d .* | (?-i: [A-Z]{2,6} ) [-#] \d{1,5} | \# \d+
     | [a-z]{2} - (?: east | west | north | south | central ) [a-z]* - \d [a-z]?
     """,
     re.VERBOSE | re.IGNORECASE,
@@ -85,7 +91,11 @@ _LONGEST = 200  # the regexes above see no more of a token than this
 
 def is_placeholder(token: str) -> bool:
     """Whether it stands where a value would: `<your-key>`, `$TOKEN`, `xxxx`, `null`."""
-    return MASK in token or token.lower() in _CUE_WORDS or bool(_PLACEHOLDER.fullmatch(token[:_LONGEST]))
+    return (
+        MASK in token
+        or token.lower().replace(" ", "") in _CUE_WORDS
+        or bool(_PLACEHOLDER.fullmatch(token[:_LONGEST]))
+    )
 
 
 def is_reference(token: str) -> bool:
@@ -117,13 +127,19 @@ def _parts(token: str) -> list[str]:
 def is_message(text: str) -> bool:
     """Whether it is words about a secret: "Enter your password"."""
     words = text[:_LONGEST].lower().split()
-    return len(words) > 1 and any(_SECRET_NOUN.fullmatch(word.strip(".,:!?()")) for word in words)
+    about = any(_SECRET_NOUN.fullmatch(word.strip(".,:!?()")) for word in words)
+    return about and len(words) > 1 and not digits(words[-1])
 
 
 def is_remark(text: str) -> bool:
     """Whether it says something about a secret, where one could stand: "rotated", "too short"."""
     word = text.lower()
     return " " in word or word in FUNCTION_WORDS or word in PREDICATES or is_inflected(word)
+
+
+def is_label(text: str) -> bool:
+    """Whether it is everyday words with a capital, as on a button or in a table: "Show", "Type here"."""
+    return text[:1].isupper() and all(map(is_common_word, text.split()))
 
 
 def is_inflected(word: str) -> bool:

@@ -4,20 +4,24 @@ import re
 from functools import partial
 
 from memstore.detect.keywords import listed
-from memstore.detect.pattern import POSTCODE, Pattern
+from memstore.detect.normalise import fold
+from memstore.detect.pattern import NUMBER_AND_NAME, POSTCODE, Pattern
 from memstore.detect.patterns.parts import IN_EXAMPLE
+from memstore.detect.values import is_common_word
 
 _HOME = """
     home, lives, live, living, lived, resides, residence, residing, my address, his address, her address,
     their address, user's address, house, apartment, flat, vive, vivo, domicilio, casa, wohn*,
-    privatadresse, habite, domicile, 집, 자택, 거주, 살고, 自宅, 住ん, 在住
+    privatadresse, habite, domicile, 집, 자택, 거주, 살고, 自宅, 住ん, 在住, mora, moro, живёт, живет, живу,
+    住在
 """
 PUBLIC_PLACES = """
     office*, hq, headquarters, headquartered, warehouse, store, shop, restaurant, cafe, bakery, bar, pub,
     hotel, museum, library, gallery, theat*, cinema, venue, station, gym, studio, branch, campus, centre,
-    center, hall, factory, depot, embassy, plant, clinic, rathaus, market, meet*, conference, workshop,
-    oficina, tienda, restaurante, museo, *büro, laden, filiale, bureau*, musée, magasin, siège, 사무실,
-    본사, 매장, 식당, 카페, オフィス, 本社, 店, 会場
+    center, hall, factory, depot, embassy, plant, clinic, school, rathaus, market, meet*, conference,
+    workshop, oficina, tienda, restaurante, museo, *büro, laden, filiale, bureau*, musée, magasin, siège,
+    사무실, 본사, 매장, 식당, 카페, オフィス, 本社, 店, 会場, escritório, loja, офис*, магазин*, 公司, 餐厅,
+    办公
 """
 
 _address = partial(
@@ -72,11 +76,17 @@ _YEAR = r"(?:19|20)\d\d\b"
 _STREET = rf"{_NAME}\.?(?: (?:{_NAME}|d[aeiou]l?s?|l[ae]s?|van|der|[a-z]{{1,3}}(?=\.))\.?){{0,3}}"
 # Whatever follows the street and belongs to it: a flat, a town, a region, a postcode.
 _REST = (
-    rf"(?:\.?,?\s(?:{_UNIT})|,? (?:{_POSTCODE})(?: {_NAME}){{0,2}}|, \d\.?o ?[A-Z]\b"
+    rf"(?:\.?,?\s{{1,3}}(?:{_UNIT})|,? (?:{_POSTCODE})(?: {_NAME}){{0,2}}|, \d\.?o ?[A-Z]\b"
     rf"|, {_NAME}(?: {_NAME}\b){{0,2}}| [NS][EW]\b){{0,6}}"
 )
 _DISK = re.compile(r"(?:Google|Hard|Flash|Shared|Team|Test|Disk|Food|Blood) Drive")
-_PARTICLE = r"(?:(?:de|du|des|del|della|dei|la|las|los|le|da|do|dos|di) |[dl]')"
+_PARTICLE = r"(?:(?:de|du|des|del|della|dei|la|las|los|le|das?|dos?|di) |[dl]')"
+
+
+def _names_a_place(value: str) -> bool:
+    """Not `Section 4, 12000 Words`. A state's code or a flat's abbreviation is no everyday word."""
+    return not all(map(is_common_word, re.findall("[A-Za-z]+", value)))
+
 
 PATTERNS = (
     _address(
@@ -129,13 +139,13 @@ PATTERNS = (
     _address(
         id="stated-address",
         # Any country's street, when the words before it say that it is an address.
-        regex=r"\b(?i:(?<!mail )(?<!ip )address(?: is|:| to)|(?:lives?|living|resides?) (?:at|on)"
-        r"|adresse(?: ist| est|:)"
+        regex=r"\b(?i:(?<!mail )(?<!ip )(?<!s to )address(?:es)?(?: is| are|:| to| with)"
+        r"|(?:lives?|living|resides?) (?:at|on)|adresse(?: ist| est|:)"
         r"|direccion(?: es|:)|adres(?: is|:)|endereco(?: e|:)|indirizzo(?: e|:))"
         rf"\s{{1,4}}(?P<value>(?![^\n]{{1,24}}\d:)"
         rf"(?:{_HOUSE},? (?:{_NAME}\.? ){{0,3}}{_NAME}(?: {_NUMBER})?|(?:{_NAME}\.? "
         rf"(?:[a-z]{{1,8}}\.? )?){{1,4}}{_NUMBER}){_REST})",
-        keywords="address, live, lives, living, reside*, adresse, dirección, adres, endereço, indirizzo",
+        keywords="address*, live, lives, living, reside*, adresse, dirección, adres, endereço, indirizzo",
         alone=0.65,
         cues="",
         hits=("Her address is ⟦2210 Larkspur, Boulder⟧", "I live at ⟦Kossuth Lajos u. 14⟧"),
@@ -144,28 +154,35 @@ PATTERNS = (
     _address(
         id="postal-address",
         # Any country's street, when a flat or a postcode follows it.
-        regex=rf"(?:{_HOUSE},? (?:{_STREET} {_NUMBER}|{_STREET})"
-        rf"|\b(?!Box|PO |P\.O){_STREET},? (?!{_YEAR}){_NUMBER})"
-        rf"(?=\.?,?\s(?i:apt|apartment|suite|flat)\b\.? ?#?\d"
+        regex=rf"(?:{_HOUSE},? (?:{_STREET} {_NUMBER}(?: {_STREET})?|{_STREET})"
+        rf"|\b(?!Box|PO |P\.O){_STREET},? (?!{_YEAR}){_NUMBER}(?: {_STREET})?)"
+        rf"(?=\.?,?\s{{1,3}}(?i:apt|apartment|suite|flat)\b\.? ?#?\d"
         rf"|,\s(?!{_YEAR})\d{{4,5}}(?:-\d{{3}}| ?[A-Z]{{2}})? {_NAME}"
         rf"|,?\s{_NAME}(?: {_NAME}){{0,2}},? "
         rf"(?:[A-Z]{{2,3}},? \d{{4,5}}\b|{_LETTERED_POSTCODE})){_REST}",
         keywords=POSTCODE,
         cues=_HOME + ", apt, suite",
+        accept=_names_a_place,
         hits=(
             "Send it to ⟦Am Kreuzberg 7, 53115 Bonn⟧.",
             "⟦88 Larkspur, Boulder, CO 80302⟧",
             "⟦Kossuth Lajos u. 14 Apt. 3⟧",
         ),
-        misses=("Chapter 3, 1984 Edition", "The office is at Am Kreuzberg 7, 53115 Bonn"),
+        misses=(
+            "Chapter 3, 1984 Edition",
+            "Section 4, 12000 Words",
+            "Python 3 Test Suite 4",
+            "The office is at Am Kreuzberg 7, 53115 Bonn",
+        ),
     ),
     _address(
         id="numbered-address",
-        regex=rf"\b(?i:at|to|on|is|address:?) (?P<value>\d{{2,5}} (?:{_NAME} ){{0,2}}"
+        regex=rf"\b(?i:at|to|on|near|address(?: is|:)?) (?P<value>\d{{2,5}} (?:{_NAME} ){{0,2}}"
         rf"(?:(?<!\d )|(?=Broadway))(?=[A-Z])"
-        rf"{_either(_RARER_STREET_WORDS)}s?\b(?! [A-Z][a-z]){_REST})",
-        keywords=", ".join(f"{word}, {word}s" for word in listed(_RARER_STREET_WORDS)),
+        rf"(?:{_either(STREET_WORDS)}|{_either(_RARER_STREET_WORDS)})s?\b(?! [A-Z][a-z]){_REST})",
+        keywords=NUMBER_AND_NAME,
         alone=0.65,
+        accept=lambda value: not _DISK.search(value),
         hits=("The parcel goes to ⟦4410 Heron Landing⟧.", "Ana is at ⟦52 Broadway⟧"),
         misses=("Read 12 Key Points", "The cafe is at 4410 Heron Landing", "It grew to 40 Points"),
     ),
@@ -175,6 +192,35 @@ PATTERNS = (
         keywords="box, postfach, apartado",
         hits=("⟦PO Box 4417, Reno, NV 89501⟧",),
         misses=("Tick box 4",),
+    ),
+    _address(
+        id="military-address",
+        regex=r"\b(?:(?:psc|unit|cmr) \d{1,5},? box \d{1,5}|us(?:s|ns|nv|cgc) [a-z]{2,24}),?\s{1,3}"
+        r"[adf]po,? a[aep],? \d{5}\b",
+        cased=False,
+        keywords="apo, dpo, fpo",
+        alone=0.9,
+        hits=("⟦PSC 802, Box 74\nAPO AE 09499⟧",),
+        misses=("We ship to APO addresses in 14 days",),
+    ),
+    _address(
+        id="russian-address",
+        regex="(?<![a-zа-я])"
+        + fold("(?:ул|улица|проспект|пр-т|пер|переулок|бульвар|шоссе)")
+        + r"[. ] ?(?:[a-zа-яё-]{2,24},? ){1,3}"
+        + fold("(?:(?:д|дом)[. ] ?)?[0-9]{1,4}(?:,? (?:корп|к|стр|кв|квартира)[. ] ?[0-9]{1,4}){0,2}"),
+        cased=False,
+        keywords="ул., улица, проспект, пр-т, пер., переулок, бульвар, шоссе",
+        hits=("Она живёт на ⟦ул. Ленина, д. 5, кв. 12⟧",),
+        misses=("Офис: ул. Ленина, д. 5", "На улице было 25 градусов"),
+    ),
+    _address(
+        id="chinese-address",
+        regex=r"(?:(?![在是到址于住])[一-鿿]){2,24}+(?<=[路街道巷弄])\d{1,5}[号號弄]"
+        r"(?:院?\d{1,4}(?:号楼|[号號栋幢楼樓室]|单元)){0,4}",
+        keywords="号, 號, 弄",
+        hits=("他住在⟦北京市朝阳区建国路88号3单元502室⟧",),
+        misses=("公司在北京市朝阳区建国路88号", "乘坐地铁2号线"),
     ),
     _address(
         id="korean-address",

@@ -20,7 +20,7 @@ _NOBODYS_MAILBOX = re.compile(
     r"|deploy"
     r"|user|username|name|you|your[\w.-]*|someone|email|example|test|foo|first\.last|firstname\.lastname"
     r"|pass|\w*password)@.*"
-    r"|.*(?:\.gserviceaccount\.com|[@.]noreply\.[\w.]+|@(?:self|openssh)\.\w+)",
+    r"|.*(?:\.gserviceaccount\.com|\.local|\.lan|[@.]noreply\.[\w.]+|@(?:self|openssh)\.\w+)",
     re.IGNORECASE,
 )
 # `handler@routes.py`. Some file types are also countries, whose addresses are seldom two English words.
@@ -106,12 +106,12 @@ PATTERNS = (
         cues="""
             phone*, telephone, tel, ph, mobile, mob, cell, cellphone, landline, fax, call, calls, called,
             calling, dial, ring, text, texts, sms, whatsapp, voicemail, reach, reachable, reached, contact,
-            message me, my number, his number, her number, their number, 's number, home number, new number,
-            personal number, private number, own number, work number, teléfono, móvil, celular, llama*,
-            mi número, su número, *telefon*, handy*, rufnummer, meine nummer, erreichbar, anruf*, portable,
-            appel*, joindre, joignable, mon numéro, son numéro, 전화, 휴대폰, 핸드폰, 연락, 폰 번호, 電話,
-            携帯, 連絡, celular, telemóvel, cellulare, telefoon*, mobiel*, телефон*, тел, звони*, позвони*,
-            电话, 手机, هاتف, جوال, फोन, फ़ोन, मोबाइल
+            message me, messages to, answering, my number, his number, her number, their number, 's number,
+            home number, new number, personal number, private number, own number, work number, teléfono,
+            móvil, celular, llama*, mi número, su número, *telefon*, handy*, rufnummer, meine nummer,
+            erreichbar, anruf*, portable, appel*, joindre, joignable, mon numéro, son numéro, 전화, 휴대폰,
+            핸드폰, 연락, 폰 번호, 電話, 携帯, 連絡, celular, telemóvel, cellulare, telefoon*, mobiel*,
+            телефон*, тел, звони*, позвони*, 电话, 手机, هاتف, جوال, फोन, फ़ोन, मोबाइल
         """,
         reach=40,
         unless=OTHER_NUMBERS,

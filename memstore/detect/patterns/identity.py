@@ -126,7 +126,7 @@ PATTERNS = (
     _pii(
         id="stated-id",
         # Right after the document's name, capitals need few digits or none.
-        regex=r"(?<![\w.-])(?:[A-Z]{1,4}-[A-Z0-9]{5,16}|[A-Z0-9]{6,20})(?![\w-]|\.\w)",
+        regex=r"(?<![\w.-])(?![A-Z]{4,6}\d\d?\b)(?:[A-Z]{1,4}-[A-Z0-9]{5,16}|[A-Z0-9]{6,20})(?![\w-]|\.\w)",
         cased=True,
         needs_digit=False,
         cues=_DOCUMENTS,
