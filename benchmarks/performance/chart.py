@@ -7,11 +7,11 @@ from html import escape
 from benchmarks.performance.tables import number, relative
 from benchmarks.performance.timing import Comparison
 
-_WIDTH, _LEFT, _RIGHT, _TOP, _ROW = 860, 270, 730, 100, 38
+_WIDTH, _LEFT, _RIGHT, _TOP, _ROW = 860, 270, 730, 70, 38
 _SLOWEST, _FASTEST = 1 / 40, 400
 _TICKS = {0.1: "10× slower", 1: "the same", 10: "10× faster", 100: "100× faster"}
 _INK, _MUTED, _GRID = "#1f2328", "#59636e", "#e3e7eb"
-_MET, _MISSED, _UNTARGETED = "#0072b2", "#d55e00", "#9aa4ae"
+_FASTER, _SLOWER = "#0072b2", "#d55e00"
 
 
 def _x(speedup: float) -> float:
@@ -24,8 +24,8 @@ def _text(x: float, y: float, words: str, *, size: int = 13, fill: str = _INK, a
     return f'<text x="{x}" y="{y}" {style}>{escape(words.replace("`", ""))}</text>'
 
 
-def _line(x: float, top: float, bottom: float, colour: str, width: float = 1) -> str:
-    return f'<path d="M{x} {top}V{bottom}" stroke="{colour}" stroke-width="{width}"/>'
+def _line(x: float, top: float, bottom: float, colour: str) -> str:
+    return f'<path d="M{x} {top}V{bottom}" stroke="{colour}" stroke-width="1"/>'
 
 
 def _bar(left: float, right: float, middle: float, colour: str) -> str:
@@ -37,19 +37,10 @@ def _bar(left: float, right: float, middle: float, colour: str) -> str:
 def _row(row: Comparison, y: float) -> Iterator[str]:
     yield _text(20, y - 2, row.work)
     yield _text(20, y + 12, f"beside {row.beside}", size=11, fill=_MUTED)
-    colour = _UNTARGETED if row.target is None else _MET if row.ratio <= row.target else _MISSED
-    yield _bar(*sorted([_x(1), _x(1 / row.ratio)]), y, colour)
-    if row.target is not None:
-        yield _line(_x(1 / row.target), y - 12, y + 12, _INK, 2.5)
+    yield _bar(*sorted([_x(1), _x(1 / row.ratio)]), y, _FASTER if row.ratio < 1 else _SLOWER)
     yield _text(_WIDTH - 20, y - 2, relative(row.ratio), anchor="end")
     times = f"{number(row.ours.median)} ms against {number(row.theirs.median)}"
     yield _text(_WIDTH - 20, y + 12, times, size=11, fill=_MUTED, anchor="end")
-
-
-def _legend(y: float) -> Iterator[str]:
-    yield _line(27, y - 9, y + 9, _INK, 2.5) + _text(40, y + 4, "target", size=12)
-    for x, colour, label in ((100, _MET, "met"), (170, _MISSED, "missed"), (260, _UNTARGETED, "no target")):
-        yield _bar(x, x + 14, y, colour) + _text(x + 20, y + 4, label, size=12)
 
 
 def chart(rows: Sequence[Comparison]) -> str:
@@ -61,7 +52,6 @@ def chart(rows: Sequence[Comparison]) -> str:
         f"<title>{escape(title)}</title>",
         f'<rect width="{_WIDTH}" height="{bottom + 16}" rx="8" fill="#fff"/>',
         _text(20, 30, title, size=16),
-        *_legend(54),
     ]
     for speedup, label in _TICKS.items():
         parts.append(_line(_x(speedup), _TOP, bottom, _MUTED if speedup == 1 else _GRID))

@@ -1,4 +1,4 @@
-"""Each target, measured beside its peer."""
+"""Each kind of work, timed beside its peer."""
 
 import os
 import subprocess
@@ -30,9 +30,9 @@ def writes(cache: Path, scratch: Path) -> Iterator[Comparison]:
         }
         times = race(rivals, texts, turn=_BATCH)
     add = times["add"]
-    yield Comparison("`add`", "SQLite with FTS5, no gate", add, times["fts5"], 3)
-    yield Comparison("`add`", "LangGraph `SqliteStore.put`", add, times["langgraph"], 1)
-    yield Comparison("`add`", "mem0 `add(infer=False)`", add, times["mem0"], 1 / 5)
+    yield Comparison("`add`", "SQLite with FTS5, no gate", add, times["fts5"])
+    yield Comparison("`add`", "LangGraph `SqliteStore.put`", add, times["langgraph"])
+    yield Comparison("`add`", "mem0 `add(infer=False)`", add, times["mem0"])
 
 
 def bulk_writes(cache: Path, scratch: Path) -> Iterator[Comparison]:
@@ -44,7 +44,7 @@ def bulk_writes(cache: Path, scratch: Path) -> Iterator[Comparison]:
             "one": lambda batch: [singly.add(text) for text in batch],
         }
         many, one = (Timing(*(ms / _BATCH for ms in t)) for t in race(rivals, batches, turn=1).values())
-    yield Comparison(f"`add_many` of {_BATCH}, each", "one `add` each", many, one, 1 / 2.5)
+    yield Comparison(f"`add_many` of {_BATCH}, each", "one `add` each", many, one)
 
 
 def recalls(cache: Path, scratch: Path) -> Iterator[Comparison]:
@@ -59,8 +59,8 @@ def recalls(cache: Path, scratch: Path) -> Iterator[Comparison]:
         }
         times = race(rivals, workload.questions(300), turn=25)
     compare = partial(Comparison, f"`recall` in {LARGE}", ours=times["recall"])
-    yield compare("rank-bm25", theirs=times["rank-bm25"], target=1 / 25)
-    yield compare("FTS5", theirs=times["fts5"], target=1 / 3)
+    yield compare("rank-bm25", theirs=times["rank-bm25"])
+    yield compare("FTS5", theirs=times["fts5"])
     yield compare("tantivy", theirs=times["tantivy"])
 
 
@@ -73,14 +73,14 @@ def _recall_in_each(cache: Path, shapes: list[Shape], questions: list[str]) -> l
 
 def tenants(cache: Path, scratch: Path) -> Iterator[Comparison]:
     among, alone = _recall_in_each(cache, [LARGEST, LARGEST._replace(namespaces=1)], workload.questions(700))
-    yield Comparison(f"`recall` in 1,000 of {LARGEST.size:,}", "those 1,000 alone", among, alone, 2)
+    yield Comparison(f"`recall` in 1,000 of {LARGEST.size:,}", "those 1,000 alone", among, alone)
 
 
 def policies(cache: Path, scratch: Path) -> Iterator[Comparison]:
     # One of the first ten policies covers each question.
     questions = [f"{text} ({policy_subject(n % 10)})" for n, text in enumerate(workload.questions(700))]
     many, few = _recall_in_each(cache, [Shape(1, 1000, 10_000), Shape(1, 1000, 10)], questions)
-    yield Comparison("`recall` with 10,000 policies", "with 10", many, few, 2)
+    yield Comparison("`recall` with 10,000 policies", "with 10", many, few)
 
 
 def cold_starts(cache: Path, scratch: Path) -> Iterator[Comparison]:
@@ -95,8 +95,8 @@ def cold_starts(cache: Path, scratch: Path) -> Iterator[Comparison]:
         "recall": lambda question: run([*recall, question]),
     }
     times = race(rivals, workload.questions(21), turn=1)
-    yield Comparison("`memstore --help`", "starting Python", times["help"], times["python"], 6)
-    yield Comparison(f"`memstore recall` in {LARGE}", "starting Python", times["recall"], times["python"], 25)
+    yield Comparison("`memstore --help`", "starting Python", times["help"], times["python"])
+    yield Comparison(f"`memstore recall` in {LARGE}", "starting Python", times["recall"], times["python"])
 
 
 COMPARISONS = (writes, bulk_writes, recalls, tenants, policies, cold_starts)

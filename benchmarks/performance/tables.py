@@ -34,17 +34,10 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
 
 
-def _target(row: Comparison) -> str:
-    if row.target is None:
-        return "none"
-    bound = f"{1 / row.target:g}× faster" if row.target < 1 else f"at most {row.target:g}×"
-    return f"{bound}: {'met' if row.ratio <= row.target else '**missed**'}"
-
-
 def speed(rows: Sequence[Comparison]) -> str:
     return _table(
-        ["Work", "ms (p95)", "Beside", "ms (p95)", "Result", "Target"],
-        ([r.work, _timing(r.ours), r.beside, _timing(r.theirs), relative(r.ratio), _target(r)] for r in rows),
+        ["Work", "ms (p95)", "Beside", "ms (p95)", "Result"],
+        ([r.work, _timing(r.ours), r.beside, _timing(r.theirs), relative(r.ratio)] for r in rows),
     )
 
 

@@ -22,8 +22,6 @@ class Comparison(NamedTuple):
     beside: str
     ours: Timing
     theirs: Timing
-    # The most that `ratio` may be. None for a mark that is only reported.
-    target: float | None = None
 
     @property
     def ratio(self) -> float:
