@@ -12,7 +12,8 @@ import memstore
 from memstore.cli import COMMANDS, cli
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+README = ROOT / "README.md"
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -55,7 +56,16 @@ def test_the_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in read(PAGES[0])] == []
+    paths = [page.relative_to(ROOT).as_posix() for page in PAGES if page != README]
+    assert [path for path in paths if f"({path})" not in read(README)] == []
+
+
+@pytest.mark.parametrize("name", ["CONTRIBUTING.md", "docs/architecture.md"])
+def test_the_files_and_folders_that_a_page_names_exist(name):
+    folders = [ROOT, *ROOT.glob("memstore/**/"), *ROOT.glob("tests/**/")]
+    named = re.findall(r"`([\w./]+(?:/|\.py))`", read(ROOT / name))
+    assert named
+    assert [path for path in named if not any((folder / path).exists() for folder in folders)] == []
 
 
 def test_the_command_reference_lists_exactly_the_commands():
