@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from memstore.detect.keywords import Keywords
-from memstore.detect.metadata import FIELDS
+from memstore.detect.metadata import FIELDS, as_keys
 from memstore.detect.normalise import Normalised, Span
 from memstore.detect.pattern import SHAPES, Pattern
 from memstore.detect.patterns import PATTERNS
@@ -16,7 +16,7 @@ from memstore.detect.secret_words import CUES, Cue
 _SHAPES = [(shape, re.compile(shape, re.ASCII)) for shape in SHAPES]
 _DIGIT = re.compile("[0-9]")
 _MARKUP = re.compile(r"[:=<|\n]")
-_KEY_WORDS = ", ".join(field.words for field in FIELDS) + ", pass"
+_KEY_WORDS = ", ".join(["pass", *(field.words for field in FIELDS)])
 _IDLE = ({Cue.LOCK}, {Cue.ANY_CODE})  # each needs the other
 _IN_FIELD = 0.7  # no more than a pattern that knows the value's own shape, which then names the finding
 # The `cb` of `3cb55c` is no word.
@@ -35,8 +35,9 @@ class Located(NamedTuple):
 def _keywords() -> Keywords[str | Cue]:
     """Every word list of every pattern. A list is its own name, so patterns that share one share its hits."""
     lists = {words for pattern in PATTERNS for words in (pattern.keywords, pattern.cues, pattern.unless)}
-    groups: dict[str | Cue, str] = {words: words for words in (lists | {PAYING, _KEY_WORDS}) - {"", *SHAPES}}
+    groups: dict[str | Cue, str] = {words: words for words in (lists | {PAYING}) - {"", *SHAPES}}
     groups.update(CUES.items())
+    groups.update({_KEY_WORDS: as_keys(_KEY_WORDS), Cue.KEY: as_keys(CUES[Cue.KEY])})
     return Keywords(groups)
 
 

@@ -72,6 +72,7 @@ _TABLES = {
 }
 _RULE = re.compile(r"[-|:+= ]+\r?")
 _HEADING = re.compile(r"[\w\"*`#(). /-]{0,40}")
+_REMARK = re.compile(r"^[a-z]+ [a-z]|(?: [a-z]{2,}){3}")
 _PADDING = " \t\r\n"
 
 
@@ -87,12 +88,14 @@ def find_fields(view: Normalised, words: Sequence[Span]) -> Iterator[tuple[Field
 def _counts(field: Field, value: str, form: Form) -> bool:
     """A text has labels, descriptions and code where metadata has only values."""
     if field.sensitivity != "credential":
+        if form is Form.BARE and _REMARK.search(value):
+            return False
         return not (field.needs_record and form in (Form.BARE, Form.CELL))
     if form in (Form.BARE, Form.QUOTED):
         return False  # `find_passwords` reads these, and can tell a variable from a value
     if form is Form.CELL and (len(value) < 4 or shapes.is_remark(value)):
         return False
-    return form is Form.TAGGED or not shapes.is_label(value)
+    return not shapes.is_message(value) and (form is Form.TAGGED or not shapes.is_label(value))
 
 
 def _pairs(text: str, words: Iterable[Span]) -> Iterator[Pair]:

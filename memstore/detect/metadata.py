@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from memstore.detect import shapes
-from memstore.detect.keywords import Keywords
+from memstore.detect.keywords import Keywords, listed
 from memstore.detect.normalise import Normalised
 from memstore.detect.patterns.addresses import PUBLIC_PLACES
 from memstore.detect.patterns.contact import is_phone
@@ -23,11 +23,10 @@ class Field(NamedTuple):
     needs_record: bool = False  # it fits too much to trust a label in prose: "Diagnosis:" heads bug reports
 
 
-_SUFFIX = re.compile(r"(?:s| ?(?:number|num|no|nr|value|line|\d{1,2})){0,3} ?")
+_SUFFIX = re.compile(r"(?: ?(?:numbers?|num|no|nr|value|line|\d{1,2})){0,3} ?")
 _NUMBER = re.compile(r"(?!.*(?:[a-z]{3}|\d{4}-\d\d-\d\d))[\w+(][\w ()./+-]{4,33}")
 _DATE = re.compile(r"(?=(?:\D*\d){4})(?:[\d ./,年月日년월일TZ:+-]|[A-Za-z]{2,10}(?=[ .,-])){4,32}")
 _HOUSE_NUMBER = re.compile(r"(?<![\w.:/-])\d{1,6}(?:[A-Za-z]|[/-]\d{1,4})?(?![\w:]|\.\d)")
-_PLACE_NAME = re.compile(r"(?<!\w)(?![a-z])[^\W\d_]{3}|^\d+ [a-z]+(?: [a-z]+){0,2}(?:,|$)")
 _NO_PLACE = re.compile(r"^\(|_| the |^\d+ [A-Z]\w+ [a-z]{3,}s$")  # code, a title, a count of things
 
 
@@ -40,7 +39,8 @@ def _is_code(value: str) -> bool:
 
 
 def _is_key(value: str) -> bool:
-    return len(value) >= (8 if value.isdigit() else 6) and " " not in value and not shapes.names_secret(value)
+    is_name = shapes.names_secret(value) and not shapes.digits(re.sub(r"v\d$", "", value))
+    return len(value) >= (8 if value.isdigit() else 6) and " " not in value and not is_name
 
 
 def _is_token(value: str) -> bool:
@@ -49,7 +49,7 @@ def _is_token(value: str) -> bool:
 
 
 def _is_address(value: str) -> bool:
-    placed = " " in value and _HOUSE_NUMBER.search(value) and _PLACE_NAME.search(value)
+    placed = " " in value and _HOUSE_NUMBER.search(value) and any(map(str.isalpha, value))
     return bool(placed) and not _NO_PLACE.search(value)
 
 
@@ -63,13 +63,11 @@ FIELDS = (
     Field(
         Cue.PASSWORD.value,
         "credential",
-        f"{CUES[Cue.PASSWORD]}, {CUES[Cue.PHRASE]}",
-        lambda value: not shapes.is_message(value),
+        f"{CUES[Cue.PASSWORD]}, {CUES[Cue.PHRASE]}, 暗証番号",
+        bool,
     ),
-    Field(Cue.KEY.value, "credential", f"{CUES[Cue.KEY]}, secret, credential, credentials, secrets", _is_key),
-    Field(
-        Cue.KEY.value, "credential", f"{CUES[Cue.TOKEN]}, tokens, authorization, cookie, cookies", _is_token
-    ),
+    Field(Cue.KEY.value, "credential", f"{CUES[Cue.KEY]}, secret, credential", _is_key),
+    Field(Cue.KEY.value, "credential", f"{CUES[Cue.TOKEN]}, authorization, cookie", _is_token),
     Field(
         Cue.CODE.value,
         "credential",
@@ -80,8 +78,8 @@ FIELDS = (
     Field(
         "financial-field",
         "pii",
-        """iban, card, cards, cardnumber, bank account, account number, account no, account num,
-        accountnumber, routing, sort code, kontonummer, 계좌번호, 口座番号, 卡号""",
+        """iban, card, card number, bank account, account number, account no, account num,
+        routing, sort code, kontonummer, 계좌번호, 口座番号, 卡号""",
         _is_number(6),
     ),
     Field(
@@ -95,14 +93,14 @@ FIELDS = (
     Field(
         "identity-field",
         "pii",
-        """dob, date of birth, birth date, birthdate, dateofbirth, geburtsdatum, fecha de nacimiento,
+        """dob, date of birth, birth date, geburtsdatum, fecha de nacimiento,
         date de naissance, data de nascimento, дата рождения, 생년월일, 生年月日, 出生日期""",
         _DATE.fullmatch,
     ),
     Field(
         "contact-field",
         "pii",
-        """phone, phones, phonenumber, telephone, tel, mobile, cell, msisdn, telefon, teléfono, telefone,
+        """phone, phone number, telephone, tel, mobile, cell, msisdn, telefon, teléfono, telefone,
         телефон, 전화번호, 電話番号, 电话, 手机号""",
         lambda value: _NUMBER.fullmatch(value) and is_phone(value),
     ),
@@ -116,14 +114,14 @@ FIELDS = (
     Field(
         "contact-field",
         "pii",
-        "street, street name, streetaddress, straße, strasse, calle",
+        "street, street name, street address, straße, strasse, calle",
         _is_street,
         needs_record=True,
     ),
     Field(
         "health-field",
         "pii",
-        "diagnosis, diagnoses, medication, medications, medical condition, medical conditions",
+        "diagnosis, diagnoses, medication, medical condition",
         bool,
         needs_record=True,
     ),
@@ -131,15 +129,19 @@ FIELDS = (
 )
 # `db_pass` is a password and `first_pass` is not.
 _PASS = re.compile(r"(?:^|\b(?:db|smtp|admin|user|wifi|mail|ftp|sql|root|auth) )pass$")
-_NOBODYS_ADDRESS = (
-    f"{PUBLIC_PLACES}, company, business, ip, mac, memory, server, host, web, email, mail, base"
-)
+_NOBODYS_ADDRESS = f"{PUBLIC_PLACES}, company, business, ip, mac, memory, server, host"
+
+
+def as_keys(words: str) -> str:
+    """The list with its phrases also run together, and all of it also in the plural: `apikey`, `api_keys`."""
+    spellings = [spelling for word in listed(words) for spelling in (word, word.replace(" ", ""))]
+    return ", ".join([*spellings, *(f"{word}s" for word in spellings if word.isascii() and word[-1] != "*")])
 
 
 @cache
 def _keywords() -> Keywords[str]:
     lists = [CUES[Cue.HARMLESS], _NOBODYS_ADDRESS, *(field.words for field in FIELDS)]
-    return Keywords({words: words for words in lists})
+    return Keywords({words: as_keys(words) for words in lists})
 
 
 @lru_cache(maxsize=4096)

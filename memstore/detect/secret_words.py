@@ -41,11 +41,11 @@ CUES = {
         frase secreta, frase de recuperação, сид-фраза, секретная фраза, 助记词
     """,
     Cue.KEY: """
-        *apikey, api key, api token, api secret, access token, accesstoken, auth token, authtoken,
+        *apikey, api key, api token, api secret, access token, auth token,
         authentication token, authorization token, refresh token, bearer token, session token, bot token,
         id token, security token, account token, secret token, personal token, oauth token, github token,
         slack token, my token, client secret, app secret, consumer secret, shared secret, signing secret,
-        webhook secret, jwt secret, secret key, secretkey, access key, accesskey, account key, accountkey,
+        webhook secret, jwt secret, secret key, access key, account key,
         private key, signing key, encryption key, master key, license key, licence key, product key,
         recovery key, shared key, auth key, app key, admin key, service key, deploy key, unseal key,
         subscription key, key base, session cookie, totp seed, 2fa seed, clave api, clave de api,
