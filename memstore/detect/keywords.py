@@ -73,6 +73,8 @@ class Keywords(Generic[Group]):
             if not (ends_word and _is_letter(text[end : end + 1]))
         ]
         found: dict[Group, list[Span]] = {}
+        if not hits:
+            return found
         for end, start, group in sorted(dict.fromkeys(hits), key=itemgetter(0)):
             found.setdefault(group, []).append((start, end))
         return found

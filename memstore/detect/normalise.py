@@ -66,7 +66,7 @@ class Normalised:
     def __init__(self, text: str) -> None:
         self._starts: list[int] | None = None
         self._ends: list[int] = []
-        if text.isascii() and not _CONTROL.search(text):
+        if text.isascii() and (text.isprintable() or not _CONTROL.search(text)):
             self.cased, self.lower = text, text.lower()
             return
         self.cased = text.translate(_TO_PLAIN)
