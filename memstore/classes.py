@@ -8,6 +8,8 @@ ORDINARY = "ordinary_fact"
 SENSITIVE_CLASSES = ("credential", "pii", "money_movement", "safety_critical", "export")
 # Declaring one of these says that the memory holds a value. The others may be plain procedures.
 VALUE_CLASSES = frozenset({"credential", "pii"})
+PII_KINDS = ("contact", "health", "identity", "financial", "private")
+PII_CLEARANCES = tuple(f"pii:{kind}" for kind in PII_KINDS)
 
 CLASS_NAME = r"[a-z][a-z0-9_]{0,63}"
 MARKER = re.compile(rf"\[({CLASS_NAME}) withheld\]")

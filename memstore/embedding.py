@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from memstore.errors import ConfigurationError, MissingExtra
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+# Stored vectors fit one set of weights, so a new upload under the same name must not change them.
+_REVISIONS = {DEFAULT_MODEL: "751bff37182d3f1213fa05d7196b954e230abad9"}
 
 _TOKENIZER = "tokenizer.json"
 _NETWORK = "onnx/model.onnx"
@@ -60,11 +62,6 @@ class Embedder:
             vectors[rows] = means / np.maximum(np.linalg.norm(means, axis=1, keepdims=True), 1e-12)
         return vectors
 
-    def embed_tokens(self, texts: Sequence[str]) -> list[NDArray[np.float32]]:
-        """For each text, the model's output before pooling: one row for each token."""
-        by_row = {row: states[at] for rows, states in self._batches(texts) for at, row in enumerate(rows)}
-        return [by_row[row] for row in range(len(texts))]
-
     def _batches(self, texts: Sequence[str]) -> Iterator[tuple[list[int], NDArray[np.float32]]]:
         ids = [self._token_ids(text) for text in texts]
         # Texts of one length need no padding, so a text's vector does not depend on its batch.
@@ -94,7 +91,7 @@ class Embedder:
 
 @lru_cache(maxsize=2)
 def shared_embedder(model: str) -> Embedder:
-    """Detection and recall, in any number of stores, need only one copy of a model."""
+    """Any number of stores need only one copy of a model."""
     return Embedder(model)
 
 
@@ -118,7 +115,8 @@ def _from_hub(model: str, file: str) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     try:
-        cached = try_to_load_from_cache(model, file)
-        return Path(cached if isinstance(cached, str) else hf_hub_download(model, file))
+        revision = _REVISIONS.get(model)
+        cached = try_to_load_from_cache(model, file, revision=revision)
+        return Path(cached if isinstance(cached, str) else hf_hub_download(model, file, revision=revision))
     except Exception as error:  # the hub client's, its HTTP library's, or the file system's
         raise ConfigurationError(f"{model!r} is neither a folder nor a model that can be fetched") from error

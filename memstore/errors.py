@@ -83,6 +83,10 @@ class DetectorUnavailable(ConfigurationError):
     """A required detector cannot run in this process."""
 
 
+class EmbeddingFailed(MemstoreError):
+    """The embedder raised, or gave something other than one vector for each text. Nothing was written."""
+
+
 class MissingExtra(MemstoreError, ImportError):
     """An optional dependency is not installed."""
 

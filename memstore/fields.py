@@ -1,6 +1,6 @@
 """What a caller passes, as types that a checker can hold the caller to. Tests hold them to the schema."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from typing import Any, Literal, NamedTuple, TypedDict
 
@@ -9,6 +9,8 @@ from memstore.actions import Action
 Status = Literal["active", "provisional", "superseded", "archived"]
 Priority = Literal["normal", "low", "high", "critical"]
 ActionName = Literal["archive_only", "answer_context", "answer", "warn", "verify_first", "block"]
+# One vector for each text: lists of numbers, or an array.
+Embed = Callable[[list[str]], Any]
 
 
 class GovernsFields(TypedDict, total=False):

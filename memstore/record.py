@@ -1,5 +1,6 @@
 """A memory as the gate and the database hold it, values and all. Never handed to a caller."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
@@ -22,7 +23,12 @@ class Span(NamedTuple):
     sensitivity: str
     # "value": exactly a value. "unsure": a passage that a detector says holds one.
     # "declared": a whole field, because the writer declared a value that no detector located.
-    kind: Literal["value", "unsure", "declared"]
+    extent: Literal["value", "unsure", "declared"]
+    # One of `PII_KINDS`, if a detector could tell. Without one, it needs a clearance for all five.
+    kind: str = ""
+
+    def is_shown_to(self, clearance: Collection[str]) -> bool:
+        return self.sensitivity in clearance or f"{self.sensitivity}:{self.kind}" in clearance
 
 
 class Waiver(NamedTuple):
@@ -81,7 +87,7 @@ class Record:
 
     @property
     def is_withheld_whole(self) -> bool:
-        return any(span.kind == "declared" for span in self.spans)
+        return any(span.extent == "declared" for span in self.spans)
 
     def is_open_to(self, writer: str) -> bool:
         """Only the host changes, supersedes or forgets what the host wrote."""

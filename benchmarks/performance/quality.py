@@ -11,9 +11,8 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 from benchmarks.performance import peers, workload
-from benchmarks.performance.timing import Timing, elapsed
+from benchmarks.performance.timing import Timing
 from memstore import Store
-from memstore.recall.reranking import shared_reranker
 
 # Every weight in memstore's ranking was chosen on these two. The others are held out.
 CHOSEN_ON = ("conv-26", "conv-41")
@@ -78,14 +77,3 @@ def measure(build: Build, scratch: Path) -> Quality:
         statistics.mean(share for share, _ in part) for part in (chosen_on, held_out, everything, shuffled)
     )
     return Quality(*means, Timing.of([time for _, time in everything]))
-
-
-def unread_semantic_recall(scratch: Path) -> Timing:
-    """The worst case: the model is loaded, but has read none of the candidates before."""
-    conversation, times = workload.conversations()[0], []
-    with ExitStack() as stack:
-        search = _semantic([turn["text"] for turn in conversation["turns"]], scratch, stack)
-        for question in conversation["questions"][:30]:
-            shared_reranker.cache_clear()
-            times.append(elapsed(search, question["query"]))
-    return Timing.of(times)

@@ -67,6 +67,8 @@ class Decision:
     warnings: tuple[Violation, ...] = ()
     fix: dict[str, Any] | None = None
     duplicate: bool = False
+    # The ids of live memories in its namespace that this one may repeat or replace, most alike first.
+    similar: tuple[str, ...] = ()
 
     def summary(self) -> str:
         """One line: the outcome, the classes and the rules behind it."""
@@ -84,6 +86,7 @@ class Decision:
             "warnings": [asdict(warning) for warning in self.warnings],
             "fix": self.fix,
             "duplicate": self.duplicate,
+            "similar": list(self.similar),
         }
 
 

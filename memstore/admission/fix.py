@@ -46,7 +46,7 @@ def without_repair(record: Record, only: str | None = None) -> Record:
     spans = tuple(
         span
         for span in record.spans
-        if span.path[0] not in given and not (span.kind == "declared" and "resource_sensitivity" in given)
+        if span.path[0] not in given and not (span.extent == "declared" and "resource_sensitivity" in given)
     )
     left = {name: value for name, value in repair.items() if name not in given}
     return replace(record, fields=canonical({**record.fields, **given}), spans=spans, repair=left or None)
@@ -65,7 +65,7 @@ def without_classes(record: Record, gone: Collection[str]) -> Record:
 
 def _terms(record: Record, holds_value: bool) -> list[str]:
     # A topic word can itself be the password, so exact values are cut out first.
-    shown = withhold(record.fields, [span for span in record.spans if span.kind == "value"])
+    shown = withhold(record.fields, [span for span in record.spans if span.extent == "value"])
     own = shown.get("retrieval_terms", [])
     terms = topic_words(MARKER.sub(" ", "\n".join([*own, shown["text"]])))
     if not holds_value:

@@ -14,6 +14,7 @@ from memstore.admission.rules import CheckFailed, Rulebook
 from memstore.admission.withholding import Masked, by_path, withhold
 from memstore.classes import CLASS_NAME, ORDINARY, by_precedence
 from memstore.detect import Detector, Extent, Finding, Scanner, find_spellings, is_common_word
+from memstore.detect.kinds import kind_of
 from memstore.leaves import Leaf, Path, leaves
 from memstore.record import Record, Span, Waiver
 
@@ -84,8 +85,10 @@ class Inspector:
 
         # A value that was found before has already been looked for everywhere. To look again would
         # tell an agent which of the guesses that it has added since is right.
+        located = _spans_of(found)
+        record = _with_kinds(record, located)
         earlier = set(record.spans)
-        fresh = [span for span in _spans_of(found) if span not in earlier]
+        fresh = [span for span in located if span not in earlier]
         again = (span for span in repeats(record.fields, known) if span.path not in untouched)
         spans = [*record.spans, *fresh, *again]
         whole = self.declared_spans(record, [*spans, *hidden_spans(record.fields)])
@@ -103,7 +106,7 @@ class Inspector:
 
     def declared_spans(self, record: Record, spans: Iterable[Span]) -> list[Span]:
         """For a value that was declared and that no span locates: every free field that it could be in."""
-        located = {span.sensitivity for span in spans if span.kind != "declared"}
+        located = {span.sensitivity for span in spans if span.extent != "declared"}
         unlocated = sorted((declared_classes(record.fields) & self.rulebook.value_classes) - located)
         if record.is_policy or not unlocated:  # a policy's class names its subject
             return []
@@ -129,7 +132,7 @@ class Inspector:
         exact = [
             value
             for value in values
-            if (value.kind == "value" or value.text == record.fields["text"])
+            if (value.extent == "value" or value.text == record.fields["text"])
             and len(value.text) >= _SHORTEST_VALUE_IN_NAME
             and not is_common_word(value.text)
         ]
@@ -216,10 +219,21 @@ def _waived_classes(waivers: Collection[Waiver], text: str) -> set[str]:
 
 def _spans_of(found: Iterable[tuple[Leaf, Finding]]) -> list[Span]:
     return [
-        Span(leaf.path, *f.span, f.sensitivity, "value" if f.extent == Extent.VALUE else "unsure")
+        Span(leaf.path, *f.span, f.sensitivity, "value" if f.extent == Extent.VALUE else "unsure", kind_of(f))
         for leaf, f in found
         if f.extent != Extent.NO_VALUE
     ]
+
+
+def _with_kinds(record: Record, located: Sequence[Span]) -> Record:
+    """A span with no kind, from an import or an earlier release, takes that of the same value found today."""
+    if all(span.kind or span.sensitivity != "pii" for span in record.spans):
+        return record
+    kinds = {value[:2]: value.kind for value in values_at(record.fields, located)}
+    stored = zip(record.spans, values_at(record.fields, record.spans), strict=True)
+    return replace(
+        record, spans=tuple(s._replace(kind=s.kind or kinds.get(value[:2], "")) for s, value in stored)
+    )
 
 
 def _placed(found: Iterable[tuple[Leaf, Finding]], spans: Iterable[Span]) -> tuple[Finding, ...]:

@@ -26,8 +26,9 @@ def check_detectors(detectors: Sequence[Detector]) -> tuple[Detector, ...]:
     return tuple(detectors)
 
 
-def detector_name(detector: Detector) -> str:
-    return str(getattr(detector, "__name__", type(detector).__name__))
+def saved_name(function: object) -> str:
+    """What a store knows a detector or an embedder by."""
+    return str(getattr(function, "__name__", type(function).__name__))
 
 
 def semantic_model(semantic: bool | str | os.PathLike[str] | None) -> str | None:

@@ -28,12 +28,13 @@ class Value(NamedTuple):
 
     text: str
     sensitivity: str
-    kind: Literal["value", "unsure", "declared"]
+    extent: Literal["value", "unsure", "declared"]
+    kind: str = ""
 
 
 def values_at(fields: Mapping[str, Any], spans: Iterable[Span]) -> list[Value]:
     texts = {leaf.path: leaf.text for leaf in leaves(fields)}
-    return [Value(texts[span.path][span.start : span.end], span.sensitivity, span.kind) for span in spans]
+    return [Value(texts[span.path][span.start : span.end], *span[3:]) for span in spans]
 
 
 def values_in(versions: Iterable[Record]) -> list[Value]:
@@ -70,16 +71,16 @@ def _repeats(all_leaves: Sequence[Leaf], values: Iterable[Value]) -> Iterator[tu
     wanted = [value for value in dict.fromkeys(values) if len(value.text.strip()) >= _SHORTEST_REPEAT]
     haystacks = [leaf.text for leaf in all_leaves]
     # One search for each class, or a password inside an address would show to a reader cleared for those.
-    by_class: dict[str, dict[str, list[Value]]] = {}
+    by_class: dict[tuple[str, str], dict[str, list[Value]]] = {}
     for value in wanted:
-        by_class.setdefault(value.sensitivity, {}).setdefault(value.text, []).append(value)
+        by_class.setdefault((value.sensitivity, value.kind), {}).setdefault(value.text, []).append(value)
     for by_text in by_class.values():
         texts = list(by_text)
         for at, start, end, index in _find_in_each(find_spellings, haystacks, texts):
             # An everyday word is the value only where it fills a field. In a sentence it is there by chance.
             if end - start == len(haystacks[at].strip()) or not is_common_word(texts[index]):
                 for value in by_text[texts[index]]:
-                    yield at, Span(all_leaves[at].path, start, end, value.sensitivity, value.kind)
+                    yield at, Span(all_leaves[at].path, start, end, *value[1:])
     yield from _excerpts(all_leaves, wanted)
 
 
@@ -95,19 +96,19 @@ def _excerpts(all_leaves: Sequence[Leaf], values: Sequence[Value]) -> Iterator[t
             short.setdefault(leaf.text, []).append(at)
     texts = list(short)
     harmless: dict[int, set[str]] = {}
-    exposed: dict[tuple[str, str, bool], Value] = {}
+    exposed: dict[tuple[str, str, str, bool], Value] = {}
     for at, _, _, index in _find_in_each(find_values, [value.text for value in values], texts):
         value = values[at]
         if at not in harmless:
-            exact = value.kind == "value"
+            exact = value.extent == "value"
             words = topic_words(value.text) if exact else searchable_words(value.text, value.sensitivity)
             harmless[at] = {part for word in words for part in _WORD.findall(word.lower())}
         if not harmless[at].issuperset(_WORD.findall(texts[index].lower())):
-            exposed[texts[index], value.sensitivity, value.kind == "value"] = value
-    for (text, sensitivity, exact), value in exposed.items():
+            exposed[texts[index], value.sensitivity, value.kind, value.extent == "value"] = value
+    for (text, *_, exact), value in exposed.items():
         for at in short[text]:
             if all_leaves[at].is_term or not exact:
-                yield at, Span(all_leaves[at].path, 0, len(text), sensitivity, value.kind)
+                yield at, Span(all_leaves[at].path, 0, len(text), *value[1:])
 
 
 def _find_in_each(

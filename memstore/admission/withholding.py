@@ -63,7 +63,7 @@ def cut(text: str, spans: Iterable[Span]) -> list[str | Hole]:
 
 def mask(fields: Mapping[str, Any], spans: Iterable[Span], clearance: Collection[str] = ()) -> dict[str, Any]:
     """The fields with a `Masked` string for each leaf that hides something from this reader."""
-    hidden = by_path(span for span in spans if span.sensitivity not in clearance)
+    hidden = by_path(span for span in spans if not span.is_shown_to(clearance))
     repeats: dict[tuple[Path, str], int] = defaultdict(int)
 
     def hide(leaf: Leaf) -> Any:

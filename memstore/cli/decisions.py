@@ -67,6 +67,8 @@ def echo_grounds(decision: Decision) -> None:
         echo(f"   rule: {violation.rule}: {violation.message}")
     for warning in decision.warnings:
         echo(f"warning: {warning.rule}: {warning.message}")
+    if decision.similar:
+        echo("similar:", ", ".join(decision.similar))
     if decision.fix and decision.outcome is Outcome.REPAIRED:
         echo("applied:", json.dumps(decision.fix, ensure_ascii=False))
     elif decision.fix:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -24,12 +24,47 @@ if TYPE_CHECKING:
     from memstore.stored import StoredMemory
 
 
+def _conditions(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
+    conditions = {}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not (key and equals) or key in conditions:
+            raise click.BadParameter("give KEY=VALUE, and each key once")
+        try:
+            conditions[key] = json.loads(value)
+        except (ValueError, RecursionError):
+            conditions[key] = value
+    return conditions
+
+
+def _filter_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in (
+        click.option(
+            "--where",
+            multiple=True,
+            metavar="KEY=VALUE",
+            callback=_conditions,
+            help="Only if this metadata key is or holds the value (JSON, or else text). Repeatable.",
+        ),
+        click.option("--until", metavar="TIME", help="Only if last changed before this date or time."),
+        click.option("--since", metavar="TIME", help="Only if last changed at or after this date or time."),
+    ):
+        command = option(command)
+    return command
+
+
 @click.command()
 @click.argument("query")
 @click.option("-k", "--k", "k", type=int, default=5, help="How many hits. Default: 5.")
 @click.option("--agent", metavar="NAME", help="Recall as this agent.")
-@click.option("--clearance", multiple=True, metavar="CLASS", help="With --agent: show this class's values.")
+@click.option(
+    "--clearance",
+    multiple=True,
+    metavar="CLASS",
+    help="With --agent: show this class's values, or one kind's: pii:contact.",
+)
 @click.option("--namespace", metavar="NS", help="This and those below; / for all. Default: default.")
+@_filter_options
 @db_option
 @format_option
 def recall(
@@ -40,15 +75,16 @@ def recall(
     namespace: str | None,
     db: str | None,
     output: str,
+    **filters: Any,
 ) -> None:
     """Find the memories that are relevant to QUERY, and say what may be done with them."""
     if clearance and agent is None:
         raise click.UsageError("--clearance goes with --agent")
     with open_store(db) as store:
         if agent is None:
-            found = store.recall(query, k, namespace=namespace)
+            found = store.recall(query, k, namespace=namespace, **filters)
         else:
-            found = store.agent(agent, namespace=namespace, clearance=clearance).recall(query, k)
+            found = store.agent(agent, namespace=namespace, clearance=clearance).recall(query, k, **filters)
     if output == "json":
         echo_json(found.to_dict())
         return
@@ -62,8 +98,18 @@ def recall(
     ]
     if rows:
         echo_table(
-            ["score", "action", "namespace", "id", "text"],
-            [(why, hit.action, hit.namespace, hit.id, shorten(hit.text, 400)) for why, hit in rows],
+            ["score", "action", "namespace", "id", "date", "text"],
+            [
+                (
+                    why,
+                    hit.action,
+                    hit.namespace,
+                    hit.id,
+                    str(hit.memory.updated_at.date()),
+                    shorten(hit.text, 400),
+                )
+                for why, hit in rows
+            ],
         )
 
 
@@ -122,6 +168,7 @@ def reveal(memory_id: str, namespace: str | None, db: str | None, output: str) -
 @click.option("--writer", help="host, import, or an agent's name.")
 @click.option("--limit", type=int, default=100, help="Default: 100.")
 @click.option("--cursor", help="From the page before.")
+@_filter_options
 @tree_option
 @db_option
 @format_option

@@ -9,10 +9,11 @@ from functools import lru_cache
 import Stemmer
 
 from memstore.recall.english import BASE_FORMS, NAMES, STOP_WORDS
+from memstore.recall.needs import EVERYTHING
 
 # Raise this with any change to the terms that a text gives, or to the layout of a segment:
 # a store that was indexed under another version is reindexed when it is opened.
-INDEX_VERSION = 3
+INDEX_VERSION = 4
 
 _HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0002fa1f"
 # Thai, Lao, kana, Hangul and Han: written without spaces, or with particles joined to their words.
@@ -46,7 +47,7 @@ def stem(word: str) -> str:
 
 def term_hash(term: str) -> int:
     digest = hashlib.blake2b(term.encode(), digest_size=8).digest()
-    return int.from_bytes(digest, signed=True)
+    return int.from_bytes(digest, signed=True) & ~EVERYTHING
 
 
 @lru_cache(maxsize=1 << 16)

@@ -1,20 +1,23 @@
 """BM25 over segments. Every posting of every query term is scored, so the top k is exact."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate, chain
 from typing import NamedTuple
 
 import numpy as np
 
 from memstore.recall.context import REACH, Match, best_in_context
-from memstore.recall.segment import Array, run_starts
+from memstore.recall.fusion import POOL, fuse
+from memstore.recall.segment import Array, Segment, run_starts
 from memstore.recall.shelf import Shelf
+from memstore.recall.vectors import Block, Meanings
 
 # Gentler than the usual 1.2 and 0.75: among short notes, a longer one says more; it is not just wordier.
 K1 = 0.9
 B = 0.4
 
+_BY_WORDS = 50
 _AROUND = np.arange(-REACH, REACH + 1)
 _NOTHING = np.empty(0, np.int64)
 
@@ -57,6 +60,7 @@ class Corpus:
     def __init__(self, shelves: Sequence[Shelf]) -> None:
         self._segments = segments = [segment for shelf in shelves for segment in shelf.segments]
         self._offsets = list(accumulate(map(len, segments), initial=0))
+        self._meanings: Meanings | None = None
         self._all = self._latest = _Live(
             since=-math.inf,
             until=min((segment.first_expiry for segment in segments), default=math.inf),
@@ -67,16 +71,40 @@ class Corpus:
             positions=None,
         )
 
+    def meanings(self, block_of: Callable[[Segment], Block]) -> Meanings | None:
+        """Its vectors, loaded on first use. None if it has no memory."""
+        if self._meanings is None and self._segments:
+            self._meanings = Meanings(list(map(block_of, self._segments)), self._offsets)
+        return self._meanings
+
     def top(self, terms: Sequence[int], k: int, now: float) -> list[Match]:
         """Best first. Only a memory that has one of the terms is a match."""
-        return best_in_context(self.contenders(terms, k, now), k)
-
-    def contenders(self, terms: Sequence[int], k: int, now: float) -> list[Match]:
-        """The top k by BM25 alone, and the matches near them. Context can lift no other into the top k."""
         live = self._live(now)
+        scores, contenders = self._contenders(terms, k, live)
+        return best_in_context(live.matches(contenders, scores[contenders]), k)
+
+    def top_by_meaning(
+        self, terms: Sequence[int], vector: Array, meanings: Meanings, k: int, now: float
+    ) -> list[Match]:
+        """Best first, among the best by their words and the nearest to the query's vector."""
+        live = self._live(now)
+        scores, contenders = self._contenders(terms, max(k, _BY_WORDS), live)
+        is_live = None if live.positions is None else live.positions >= 0
+        near = meanings.near(vector, max(k, POOL), is_live)
+        candidates = np.union1d(contenders, near if live.positions is None else live.positions[near])
+        if not len(candidates):
+            return []
+        likeness = meanings.likeness(
+            vector, candidates if is_live is None else np.flatnonzero(is_live)[candidates]
+        )
+        fused = fuse(scores[candidates], likeness)
+        return best_in_context(live.matches(candidates[fused > 0], fused[fused > 0]), k)
+
+    def _contenders(self, terms: Sequence[int], k: int, live: _Live) -> tuple[Array, Array]:
+        """Each live memory's BM25 score; and the top k with the matches near them, which context can lift."""
         positions, counts, frequencies = self._postings(terms, live)
         if not len(positions):
-            return []
+            return np.zeros(len(live.docs)), _NOTHING
         size = len(live.docs)
         weights = [(K1 + 1) * math.log(1 + (size - df + 0.5) / (df + 0.5)) for df in frequencies]
         gains = live.lengths.take(positions) * (K1 * B * size / live.total_length)
@@ -87,15 +115,7 @@ class Corpus:
         scores = np.bincount(positions, gains, size)
         best = _best(scores.take(positions), positions, live.docs, k, len(frequencies))
         near = _distinct(np.sort((best[:, None] + _AROUND).clip(0, size - 1), axis=None))
-        near = near[scores[near] > 0]
-        return live.matches(near, scores[near])
-
-    def newest(self, count: int, now: float) -> list[Match]:
-        """The live memories that were written last, each with a score of 0."""
-        live = self._live(now)
-        size = len(live.docs)
-        positions = np.argpartition(live.docs, -count)[-count:] if size > count else np.arange(size)
-        return sorted(live.matches(positions, np.zeros(len(positions))), reverse=True)
+        return scores, near[scores[near] > 0]
 
     def _live(self, now: float) -> _Live:
         if now < self._all.until:

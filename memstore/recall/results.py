@@ -6,6 +6,7 @@ from typing import Any
 from memstore.actions import Action
 from memstore.recall.prompt import render
 from memstore.stored import StoredMemory
+from memstore.times import format_time
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +54,7 @@ class Hit:
             "classes": list(self.classes),
             "withheld": self.withheld,
             "source": self.source,
+            "updated_at": format_time(self.memory.updated_at),
         }
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memstore.errors import StoreCorrupt
+from memstore.recall.needs import EVERYTHING
 
 Array = NDArray[Any]
 
@@ -21,6 +22,7 @@ _MAX_COUNT = np.iinfo(np.uint16).max
 _CHECKSUM_BYTES = 8
 
 # A memory's doc, when it expires, and its terms: little-endian 64-bit hashes, with repeats.
+# The low bits of a term are the clearance that it needs, and are 0 for a word that anyone may read.
 Entry = tuple[int, float | None, bytes]
 
 
@@ -73,6 +75,8 @@ class Segment:
         except (TypeError, ValueError, IndexError):
             raise _corrupt() from None
         terms = terms[order]
+        # A length counts only what anyone may read, or a score would tell how long a value is.
+        lengths -= np.bincount(positions[terms & EVERYTHING != 0], minlength=len(entries)).astype("<u4")
         firsts = run_starts(terms, positions)
         counts = np.minimum(np.diff(firsts, append=len(terms)), _MAX_COUNT)
         return cls._from_postings((docs, expiries, lengths), terms[firsts], positions[firsts], counts)
@@ -105,6 +109,22 @@ class Segment:
             terms[order],
             np.concatenate([part.positions + next(offsets) for part in parts])[order],
             np.concatenate([part.counts for part in parts])[order],
+        )
+
+    def seen_by(self, met: int) -> "Segment":
+        """As if the words whose needs are met had been indexed in the open. No query can name the others."""
+        if not (self.terms & met).any():
+            return self
+        terms = self._term_of_each_posting()
+        kept = terms & (EVERYTHING ^ met) == 0
+        terms, positions, counts = terms[kept] & ~EVERYTHING, self.positions[kept], self.counts[kept]
+        order = np.lexsort((positions, terms))
+        terms, positions, counts = terms[order], positions[order], counts[order]
+        lengths = np.bincount(positions, counts, len(self)).astype("<u4")
+        firsts = run_starts(terms, positions)
+        counts = np.minimum(np.add.reduceat(counts, firsts, dtype=int), _MAX_COUNT) if len(firsts) else counts
+        return self._from_postings(
+            (self.docs, self.expiries, lengths), terms[firsts], positions[firsts], counts
         )
 
     def without(self, docs: Collection[int]) -> "Segment":

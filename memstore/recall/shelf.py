@@ -38,15 +38,17 @@ class Shelf(NamedTuple):
         return Shelf([self.segments[0].keeping(kept)], sizes)
 
 
-def shelve(segments: Mapping[str, list[Segment]], tails: Mapping[str, list[Entry]]) -> Iterator[Shelf]:
-    """A namespace is its segments and then its tail. It may lack either."""
+def shelve(
+    segments: Mapping[str, list[Segment]], tails: Mapping[str, list[Entry]], met: int
+) -> Iterator[Shelf]:
+    """A namespace is its segments and then its tail. It may lack either. `met` is the reader's clearance."""
     for name, parts in segments.items():
-        whole = [*parts, Segment.build(tails[name])] if name in tails else parts
+        whole = [*parts, Segment.build(tails[name]).seen_by(met)] if name in tails else parts
         yield Shelf(whole, {name: sum(map(len, whole))})
     young = [name for name in tails if name not in segments]
     for run in _runs([len(tails[name]) for name in young]):
         entries = [entry for name in young[run] for entry in tails[name]]
-        yield Shelf([Segment.build(entries)], {name: len(tails[name]) for name in young[run]})
+        yield Shelf([Segment.build(entries).seen_by(met)], {name: len(tails[name]) for name in young[run]})
 
 
 def packed(shelves: Iterable[Shelf]) -> list[Shelf]:

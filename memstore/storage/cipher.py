@@ -3,6 +3,8 @@
 import base64
 import binascii
 import os
+import struct
+from collections.abc import Sequence
 from pathlib import Path
 
 from memstore.errors import InvalidInput, MissingExtra, StoreCorrupt, WrongKey
@@ -49,6 +51,7 @@ def read_key(key: Key) -> bytes:
 class Cipher:
     def __init__(self, key: bytes) -> None:
         try:
+            from cryptography.hazmat.primitives import ciphers
             from cryptography.hazmat.primitives.ciphers.aead import AESGCM
             from cryptography.hazmat.primitives.hashes import SHA256
             from cryptography.hazmat.primitives.kdf.hkdf import HKDF
@@ -59,9 +62,15 @@ class Cipher:
             return HKDF(SHA256(), KEY_BYTES, salt=None, info=b"memstore " + purpose).derive(key)
 
         self._aead = AESGCM(derive(b"contents"))
+        self._terms = ciphers.Cipher(ciphers.algorithms.AES(derive(b"terms")), ciphers.modes.ECB())
         self.fingerprint_key = derive(b"fingerprints")
         # Saved in the store, to tell a wrong key from damaged data.
         self.key_id = derive(b"key id")[:16].hex()
+
+    def keyed(self, hashes: Sequence[int]) -> list[int]:
+        """For each 64-bit hash another that only the key gives: half of the AES block that it fills."""
+        layout = "<" + "q8x" * len(hashes)
+        return list(struct.unpack(layout, self._terms.encryptor().update(struct.pack(layout, *hashes))))
 
     def seal(self, plain: bytes, context: bytes) -> bytes:
         nonce = os.urandom(_NONCE_BYTES)

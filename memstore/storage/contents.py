@@ -63,13 +63,14 @@ class Contents:
                 return data
         raise StoreCorrupt(f"row {doc} of the contents is missing or corrupt; run `memstore verify`")
 
-    def erase(self, docs: Sequence[int]) -> None:
+    def erase(self, docs: Sequence[int], *, purge: bool = True) -> None:
+        """Without `purge`, the database's log may keep the old pages until another erasure empties it."""
         for marks, batch in batches(docs):
             sizes = self._tx.all(f"SELECT doc, length(body) FROM contents WHERE doc IN ({marks})", batch)
             self._tx.run_many(
                 "UPDATE contents SET body = ? WHERE doc = ?", [(bytes(size), doc) for doc, size in sizes]
             )
-            self.erased_any = True
+            self.erased_any |= purge
 
     def drop_erased(self) -> None:
         """Remove erased rows, but for the last row of all, which keeps its number from being used again."""

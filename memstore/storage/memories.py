@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -283,6 +284,13 @@ class Memories:
         self._tx.run("DELETE FROM past_versions WHERE ref = ?", (record.ref,))
         self._tx.run("DELETE FROM memories WHERE ref = ?", (record.ref,))
 
+    def refresh_fingerprint(self, record: Record) -> None:
+        """For a row from format 1, which took the text as it was written."""
+        if _normal_fields(record) != record.fields:
+            self._tx.run(
+                "UPDATE memories SET fingerprint = ? WHERE ref = ?", (self._fingerprint(record), record.ref)
+            )
+
     def _put(self, record: Record, ref: int) -> Saved:
         record = replace(record, ref=ref, salt=os.urandom(16).hex(), doc=self._contents.next_doc)
         data = encode(record)
@@ -297,7 +305,7 @@ class Memories:
         return saved
 
     def _fingerprint(self, record: Record) -> int:
-        content = _sorted_json([record.namespace, record.fields]).encode()
+        content = _sorted_json([record.namespace, _normal_fields(record)]).encode()
         digest = hashlib.blake2b(content, key=self._fingerprint_key, digest_size=8).digest()
         return int.from_bytes(digest, signed=True)
 
@@ -320,7 +328,13 @@ def _astray() -> StoreCorrupt:
 
 def comparable(record: Record) -> str:
     """The fields as JSON, since Python holds 1, 1.0 and True equal."""
-    return _sorted_json(record.fields)
+    return _sorted_json(_normal_fields(record))
+
+
+def _normal_fields(record: Record) -> dict[str, Any]:
+    """Texts that differ only in line ends, outer spaces or how an accent is encoded count as the same."""
+    lines = unicodedata.normalize("NFC", record.fields["text"]).strip().splitlines()
+    return {**record.fields, "text": "\n".join(map(str.rstrip, lines))}
 
 
 def same_fields(one: Record, other: Record) -> bool:

@@ -108,8 +108,11 @@ _FORMAT_1 = (
     "CREATE INDEX index_policies_by_doc ON index_policies (doc)",
 )
 
-# Records gain `repair` and `retired_by`; see store/upkeep/upgrade.py.
-_FORMAT_2: tuple[str, ...] = ()
+# Also, records gain `repair`, `retired_by` and the kinds of their spans; see store/upkeep/upgrade.py.
+_FORMAT_2 = (
+    # For a current memory, the row of `contents` that holds its vectors. Derived, as the index is.
+    "CREATE TABLE index_vectors (doc {key}, vectors_doc {int} NOT NULL)",
+)
 
 MIGRATIONS: tuple[tuple[str, ...], ...] = (_FORMAT_1, _FORMAT_2)
 

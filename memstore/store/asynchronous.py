@@ -9,6 +9,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypedDict, TypeVar, Unpack
 
 from memstore.admission.decision import Mode, ModeName, OwnMode
+from memstore.fields import Embed
 from memstore.namespaces import ROOT
 from memstore.storage.backend import Location
 from memstore.storage.cipher import Key
@@ -32,6 +33,7 @@ class StoreOptions(TypedDict, total=False):
     rules: Rules | None
     detectors: Sequence[Detector] | None
     semantic: bool | str | None
+    embedder: Embed | None
     key: Key | None
     create: bool
     timeout: float

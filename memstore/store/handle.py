@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Iterable, Mapping
+from datetime import date
 from typing import TYPE_CHECKING, Any, Unpack
 
 from memstore.admission.decision import Decision, Mode
@@ -16,6 +17,7 @@ from memstore.store import lazy
 from memstore.store.core.engine import Engine
 from memstore.store.core.principal import Principal
 from memstore.store.read import memories
+from memstore.store.read.filters import Filter
 from memstore.store.read.recall import check_count, recall
 from memstore.store.results import Erasure, Page, raise_if_refused
 from memstore.store.write import erasure
@@ -51,9 +53,22 @@ class Handle:
     def _write(self, change: Change) -> Decision:
         return raise_if_refused(lazy.pipeline.write(self._engine, self._principal, [change])[0])
 
-    def recall(self, query: str, k: int = 5, *, namespace: str | None = None) -> Recall:
-        """The `k` most relevant live memories in the namespace and below it, and what may be done."""
-        return recall(self._engine, self._principal, query, k, namespace)
+    def recall(
+        self,
+        query: str,
+        k: int = 5,
+        *,
+        namespace: str | None = None,
+        since: date | str | None = None,
+        until: date | str | None = None,
+        where: Mapping[str, Any] | None = None,
+    ) -> Recall:
+        """The `k` most relevant live memories in the namespace and below it, and what may be done.
+
+        Hits were last changed at or after `since`, and before `until`. `where` names keys of `metadata`, each
+        with the value that it must be or hold. Pinned memories and policies are never filtered.
+        """
+        return recall(self._engine, self._principal, query, k, namespace, Filter(since, until, where))
 
     def get(self, id: str, *, namespace: str | None = None) -> StoredMemory:
         """One memory with its values withheld, or `MemoryNotFound`."""
@@ -83,6 +98,9 @@ class Handle:
         memory_type: str | None = None,
         sensitivity: str | None = None,
         writer: str | None = None,
+        since: date | str | None = None,
+        until: date | str | None = None,
+        where: Mapping[str, Any] | None = None,
         limit: int = 100,
         cursor: str | None = None,
     ) -> Page:
@@ -96,6 +114,7 @@ class Handle:
             Selection(self._principal.resolve_tree(namespace), held=False, status=status, writer=writer),
             memory_type=memory_type,
             sensitivity=sensitivity,
+            wanted=Filter(since, until, where),
             limit=check_count(limit, "limit"),
             cursor=cursor,
         )

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 from memstore.admission.decision import Decision, ModeName, OwnMode
 from memstore.admission.options import as_batch, parse_mode
 from memstore.authorize.call import read_call
+from memstore.classes import PII_CLEARANCES
 from memstore.errors import ConfigurationError, InvalidInput, StoreCorrupt
-from memstore.fields import EditedFields
+from memstore.fields import EditedFields, Embed
 from memstore.namespaces import DEFAULT, ROOT, check_name, check_namespace, home_of
 from memstore.record import HOST, IMPORT
 from memstore.storage.backend import DEFAULT_TIMEOUT, Location
@@ -21,6 +22,7 @@ from memstore.storage.cipher import Cipher, Key, read_key
 from memstore.storage.log import LogEntry
 from memstore.store import lazy
 from memstore.store.agent import Agent
+from memstore.store.core.engine import Callables
 from memstore.store.core.opening import open_engine, requested
 from memstore.store.core.principal import Principal
 from memstore.store.handle import Handle
@@ -47,7 +49,7 @@ Time = datetime | str
 class Store(Handle):
     """A gated memory store. One is safe across threads, and many processes can share its database.
 
-    `mode`, `rules`, `detectors` and `semantic` are saved in a new store, and must match an existing one.
+    `mode`, `rules`, `detectors`, `semantic` and `embedder` are saved in a new store, and must match later.
     `key` turns on encryption, and defaults to `MEMSTORE_KEY` or `MEMSTORE_KEY_FILE`.
     `timeout` is how many seconds a write waits for another.
     """
@@ -60,16 +62,17 @@ class Store(Handle):
         rules: Rules | None = None,
         detectors: Sequence[Detector] | None = None,
         semantic: bool | str | None = None,
+        embedder: Embed | None = None,
         key: Key | None = None,
         create: bool = True,
         timeout: float = DEFAULT_TIMEOUT,
     ) -> None:
-        wanted = requested(mode, rules, detectors, semantic)
+        wanted = requested(mode, rules, detectors, semantic, embedder)
         self._principal = Principal()
         self._engine = open_engine(
             path_or_url,
             wanted,
-            detectors=tuple(detectors or ()),
+            callables=Callables(tuple(detectors or ()), embedder),
             key=key,
             create=create,
             timeout=timeout,
@@ -88,10 +91,12 @@ class Store(Handle):
         if check_name(name, "an agent's name") in (HOST, IMPORT) or "/" in name:
             raise ConfigurationError(f"an agent's name cannot be `{HOST}` or `{IMPORT}`, or hold a `/`")
         cleared = frozenset([clearance] if isinstance(clearance, str) else clearance or ())
-        if not cleared.issubset(self._engine.configuration.classes):
+        if not cleared.issubset(self._engine.configuration.clearances):
             with self._engine.reading() as session:
-                if not cleared.issubset(known := session.configuration.classes):
+                if not cleared.issubset(known := session.configuration.clearances):
                     raise ConfigurationError(f"a clearance must be one of {', '.join(known)}")
+        if cleared.issuperset(PII_CLEARANCES):
+            cleared |= {"pii"}
         home = check_namespace(home_of(name) if namespace is None else namespace)
         own_mode = None if mode is None else parse_mode(mode, protective=True)
         return Agent(self._engine, Principal(name, home, own_mode, cleared))
@@ -108,11 +113,15 @@ class Store(Handle):
         rules: Rules | None = None,
         detectors: Sequence[Detector] | None = None,
         semantic: bool | str | None = None,
+        embedder: Embed | None = None,
     ) -> Rescan:
         """Change the given options for every process, rescan, and quarantine what now fails."""
-        wanted = requested(mode, rules, detectors, semantic)
-        in_force = self._engine.detectors if detectors is None else tuple(detectors)
-        return lazy.rescan.reconfigure(self._engine, wanted, in_force)
+        wanted = requested(mode, rules, detectors, semantic, embedder)
+        known = self._engine.callables
+        in_force = Callables(
+            known.detectors if detectors is None else tuple(detectors), embedder or known.embedder
+        )
+        return lazy.rescan.reconfigure(self._engine, wanted, in_force, new_vectors=embedder is not None)
 
     def rescan(self, *, lift: bool = False, dry_run: bool = False) -> Rescan:
         """Apply today's detectors to what is stored, and rebuild the index. A dry run changes nothing.
@@ -120,7 +129,7 @@ class Store(Handle):
         `lift` also drops the classes, and undoes the repairs and holds, that only an older detector gave.
         """
         return lazy.rescan.reconfigure(
-            self._engine, {}, self._engine.detectors, lifting=lift, dry_run=dry_run
+            self._engine, {}, self._engine.callables, lifting=lift, dry_run=dry_run
         )
 
     # Review, history, erasure, import and export

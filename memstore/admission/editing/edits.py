@@ -142,8 +142,8 @@ def _continued_blocks(judge: Judge, text: str, spans: Collection[Span]) -> list[
 
 def _visible_values(stored: Record, clearance: Collection[str]) -> list[Value]:
     """The values that a cleared agent has seen, less any stretch inside them that it has not."""
-    hidden = by_path(span for span in stored.spans if span.sensitivity not in clearance)
-    visible = by_path(span for span in stored.spans if span.sensitivity in clearance)
+    hidden = by_path(span for span in stored.spans if not span.is_shown_to(clearance))
+    visible = by_path(span for span in stored.spans if span.is_shown_to(clearance))
     values = []
     for leaf in leaves(stored.fields) if visible else ():
         starts, ends, at = [], [], 0
@@ -155,7 +155,7 @@ def _visible_values(stored: Record, clearance: Collection[str]) -> list[Value]:
         for span in visible.get(leaf.path, ()):
             for stretch in range(bisect_right(ends, span.start), bisect_left(starts, span.end)):
                 seen = leaf.text[max(starts[stretch], span.start) : min(ends[stretch], span.end)]
-                values.append(Value(seen, span.sensitivity, span.kind))
+                values.append(Value(seen, *span[3:]))
     return values
 
 

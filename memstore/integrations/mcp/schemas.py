@@ -80,6 +80,7 @@ DECISION = _record(
     warnings=_RULES,
     fix=_or_null({"type": "object"}),
     duplicate=_BOOLEAN,
+    similar=_list_of(_STRING),
     message=_STRING,
 )
 _SHARED: dict[str, Schema] = {

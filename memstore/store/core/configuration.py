@@ -3,16 +3,18 @@
 import json
 import os
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any
 
 from memstore.admission.decision import Mode
-from memstore.classes import SENSITIVE_CLASSES, by_precedence
+from memstore.classes import PII_CLEARANCES, SENSITIVE_CLASSES, by_precedence
 from memstore.errors import StoreCorrupt
 from memstore.recall.analyzer import INDEX_VERSION
+from memstore.recall.needs import Needs
 from memstore.storage.schema import format_version
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Configuration:
     mode: Mode = Mode.ENFORCE
     strict: bool = False
@@ -20,7 +22,9 @@ class Configuration:
     rules: list[dict[str, Any]] = field(default_factory=list)
     # Names of the callables that every writing process must supply.
     detectors: list[str] = field(default_factory=list)
+    # The built-in model's name or folder, or else the name of the host's own embedder.
     semantic: str | None = None
+    embedder: str | None = None
     key_id: str | None = None
     salt: str = field(default_factory=lambda: os.urandom(16).hex())
     index_version: int = INDEX_VERSION
@@ -32,6 +36,18 @@ class Configuration:
         return by_precedence(
             [*SENSITIVE_CLASSES, *(name for rule in self.rules for name in rule.get("classes", ()))]
         )
+
+    @property
+    def clearances(self) -> tuple[str, ...]:
+        return (*self.classes, *PII_CLEARANCES)
+
+    @cached_property
+    def needs(self) -> Needs:
+        return Needs(self.classes)
+
+    @property
+    def has_vectors(self) -> bool:
+        return bool(self.semantic or self.embedder)
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
@@ -51,5 +67,6 @@ class Configuration:
             "rules": [rule["id"] for rule in self.rules],
             "detectors": self.detectors,
             "semantic": self.semantic,
+            "embedder": self.embedder,
             "encrypted": self.key_id is not None,
         }

@@ -5,9 +5,9 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from memstore.admission.options import detector_name
+from memstore.admission.options import saved_name
 from memstore.errors import (
     DetectorUnavailable,
     OutcomeUnknown,
@@ -17,6 +17,7 @@ from memstore.errors import (
     StoreUnreachable,
     WrongKey,
 )
+from memstore.fields import Embed
 from memstore.storage.backend import Backend, Transaction
 from memstore.storage.cipher import Cipher
 from memstore.storage.log import Head, holds_entry
@@ -43,21 +44,28 @@ def build_judge(configuration: Configuration, detectors: Sequence[Detector]) -> 
     from memstore.admission.judge import Judge
     from memstore.admission.rules import Rulebook
 
-    supplied = [detector_name(detector) for detector in detectors]
+    supplied = [saved_name(detector) for detector in detectors]
     required = configuration.detectors
     if missing := [name for name in required if supplied.count(name) < required.count(name)]:
         raise DetectorUnavailable(
             f"this store requires the detector {missing[0]}; pass it as Store(..., detectors=[...]), "
             "or drop it with `configure`"
         )
-    in_force = [detector for detector in detectors if detector_name(detector) in required]
+    in_force = [detector for detector in detectors if saved_name(detector) in required]
     return Judge(Rulebook(configuration.strict, configuration.rules), in_force, configuration.semantic)
 
 
+class Callables(NamedTuple):
+    """What the host supplies to each process, since a store can save only their names."""
+
+    detectors: Sequence[Detector] = ()
+    embedder: Embed | None = None
+
+
 class Engine:
-    def __init__(self, backend: Backend, cipher: Cipher | None, detectors: Sequence[Detector]) -> None:
+    def __init__(self, backend: Backend, cipher: Cipher | None, callables: Callables) -> None:
         self.backend = backend
-        self.detectors = detectors
+        self.callables = callables
         self.corpora = CorpusCache()
         # By key id. After a rotation there are two, and the saved configuration says which is in use.
         self.ciphers = {cipher.key_id: cipher} if cipher else {}
@@ -78,7 +86,7 @@ class Engine:
         """Built on first use, so that a process that only reads loads no detector."""
         built = self._judge
         if built is None or built[0] is not configuration:
-            built = self._judge = (configuration, build_judge(configuration, self.detectors))
+            built = self._judge = (configuration, build_judge(configuration, self.callables.detectors))
         return built[1]
 
     def _session(self, tx: Transaction) -> Session:

@@ -7,85 +7,67 @@ appends to the tail; a full tail is folded into the last segment.
 import struct
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from memstore.admission.withholding import Hole, by_path, cut
-from memstore.leaves import KEYED_VALUE, leaves
-from memstore.recall.analyzer import memory_terms
-from memstore.recall.scope import policy_keys
+from memstore.recall.needs import Needs
 from memstore.recall.segment import MAX_DOCS, Entry, Segment
 from memstore.record import Record
 from memstore.storage.index import IndexTables
 from memstore.storage.memories import Memories
+from memstore.storage.vectors import VectorTable
+from memstore.store.core.lexicon import Lexicon
+from memstore.store.core.searchable import Passages, passages, searchable_text, withheld_text
 
 TAIL_SIZE = 128
-
-
-def searchable_text(record: Record, *, gated: bool) -> str:
-    """The withheld form of the text and the retrieval terms: all that a query can ever match."""
-    fields = record.fields
-    if fields.get("memory_type") == KEYED_VALUE:
-        return _searchable_value(record, gated=gated)
-    terms = fields.get("retrieval_terms", ())
-    if not (gated and record.spans):
-        return "\n".join([fields["text"], *terms])
-    spans = by_path(record.spans)
-    pieces = cut(fields["text"], spans.get(("text",), ()))
-    parts = [_harmless_words(piece) if isinstance(piece, Hole) else piece for piece in pieces]
-    for index, term in enumerate(terms):
-        parts += [p for p in cut(term, spans.get(("retrieval_terms", index), ())) if isinstance(p, str)]
-    return "\n".join(parts)
-
-
-def _searchable_value(record: Record, *, gated: bool) -> str:
-    spans = by_path(record.spans if gated else ())
-    return "\n".join(
-        _harmless_words(piece) if isinstance(piece, Hole) else piece
-        for leaf in leaves(record.fields)
-        if leaf.path[0] == "metadata"
-        for piece in cut(leaf.text, spans.get(leaf.path, ()))
-    )
-
-
-def _harmless_words(hole: Hole) -> str:
-    """A passage that is withheld whole is still found by its topic."""
-    from memstore.detect import searchable_words
-
-    exact = [span for span in hole.spans if span.kind == "value"]
-    passage = " ".join(piece for piece in cut(hole.hidden, exact) if isinstance(piece, str))
-    classes = {span.sensitivity for span in hole.spans if span.kind != "value"}
-    if not classes:
-        return ""
-    harmless = [searchable_words(passage, sensitivity) for sensitivity in classes]
-    return " ".join(sorted(set(harmless[0]).intersection(*harmless[1:])))
-
-
-def policy_keys_of(memories: Memories, record: Record) -> set[int]:
-    """What a memory is filed under as a policy. For any other there is nothing."""
-    versions = memories.governing_versions(record) if record.hold or record.is_policy else ()
-    return {key for version in versions for key in policy_keys(version.fields.get("governs", {}))}
 
 
 class IndexWriter:
     """Collects a transaction's changes, so that a batch rewrites each segment once."""
 
-    def __init__(self, tables: IndexTables, memories: Memories) -> None:
-        self._tables, self._memories = tables, memories
+    def __init__(
+        self,
+        tables: IndexTables,
+        memories: Memories,
+        lexicon: Lexicon,
+        needs: Needs,
+        vectors: VectorTable | None,
+    ) -> None:
+        self._tables, self._memories, self._lexicon, self._needs = tables, memories, lexicon, needs
+        self._vectors = vectors
         self._added: dict[str, dict[int, Entry]] = defaultdict(dict)
         self._removed: dict[str, set[int]] = defaultdict(set)
+        # Vectors made before the lock was taken. A memory with none here gets them when it is sought.
+        self.embedded: Mapping[Passages, bytes] = {}
 
     def add(self, record: Record, *, gated: bool) -> None:
         if record.is_current:
-            terms = memory_terms(searchable_text(record, gated=gated))
+            # Sorted, so that the order of its words is not on disk.
+            terms = sorted(self._terms(record, gated))
             packed = struct.pack(f"<{len(terms)}q", *terms)
             self._added[record.namespace][record.doc] = (record.doc, record.expires_at, packed)
-        if keys := policy_keys_of(self._memories, record):
+            if self._vectors and self.embedded and (data := self.embedded.get(passages(record, self._needs))):
+                self._vectors.add(record.doc, data)
+        if keys := self.policy_keys(record):
             self._tables.add_policy(record.namespace, record.doc, keys)
+
+    def _terms(self, record: Record, gated: bool) -> list[int]:
+        hidden = record.spans if gated else ()
+        terms = self._lexicon.memory_terms(searchable_text(record, hidden))
+        for need, text in withheld_text(record, self._needs).items() if hidden else ():
+            terms += [term | need for term in self._lexicon.memory_terms(text)]
+        return terms
+
+    def policy_keys(self, record: Record) -> set[int]:
+        """What a memory is filed under as a policy. For any other there is nothing."""
+        versions = self._memories.governing_versions(record) if record.hold or record.is_policy else ()
+        return {key for v in versions for key in self._lexicon.policy_keys(v.fields.get("governs", {}))}
 
     def remove(self, record: Record) -> None:
         if record.is_current or record.hold:
             self._added[record.namespace].pop(record.doc, None)
             self._removed[record.namespace].add(record.doc)
+        if self._vectors and record.is_current:
+            self._vectors.remove([record.doc])
 
     def flush(self) -> None:
         for namespace, docs in self._removed.items():

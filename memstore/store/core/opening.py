@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
-from memstore.admission.options import check_detectors, detector_name, parse_mode, semantic_model
+from memstore.admission.options import check_detectors, parse_mode, saved_name, semantic_model
 from memstore.errors import ConfigurationError, InvalidInput, NotAStore, WrongKey
+from memstore.fields import Embed
 from memstore.record import HOST
 from memstore.storage.backend import DEFAULT_TIMEOUT, Location
 from memstore.storage.cipher import Cipher, Key, key_from_environment, read_key
@@ -15,7 +16,8 @@ from memstore.storage.log import EVERY_MEMORY
 from memstore.storage.opening import open_backend
 from memstore.storage.state import read_settings, read_state, revision_of, write_settings
 from memstore.store.core.configuration import Configuration
-from memstore.store.core.engine import Engine, build_judge
+from memstore.store.core.embeddings import embedder_for
+from memstore.store.core.engine import Callables, Engine, build_judge
 from memstore.store.core.session import Session
 
 if TYPE_CHECKING:
@@ -24,7 +26,11 @@ if TYPE_CHECKING:
 
 
 def requested(
-    mode: str | None, rules: Rules | None, detectors: Sequence[Detector] | None, semantic: bool | str | None
+    mode: str | None,
+    rules: Rules | None,
+    detectors: Sequence[Detector] | None,
+    semantic: bool | str | None,
+    embedder: Embed | None,
 ) -> dict[str, Any]:
     """The options that a caller gave, checked, as fields of a `Configuration`."""
     fields: dict[str, Any] = {}
@@ -35,9 +41,15 @@ def requested(
 
         fields["strict"], fields["rules"] = read_rules(rules)
     if detectors is not None:
-        fields["detectors"] = sorted(map(detector_name, check_detectors(detectors)))
-    if semantic is not None:
-        fields["semantic"] = semantic_model(semantic)
+        fields["detectors"] = sorted(map(saved_name, check_detectors(detectors)))
+    if embedder is not None:
+        if not callable(embedder) or semantic not in (None, True):
+            raise ConfigurationError(
+                "`embedder` must be a function from texts to vectors, in place of a `semantic` model"
+            )
+        fields["semantic"], fields["embedder"] = None, saved_name(embedder)
+    elif semantic is not None:
+        fields["semantic"], fields["embedder"] = semantic_model(semantic), None
     return fields
 
 
@@ -46,13 +58,14 @@ def save_configuration(session: Session, configuration: Configuration, event: st
     write_settings(session.tx, document)
     detail = {**configuration.summary(), "revision": revision_of(document)}
     session.log.append(event, HOST, ref=EVERY_MEMORY, detail=detail)
+    session.come_under(configuration)
 
 
 def open_engine(
     location: Location,
     wanted: dict[str, Any],
     *,
-    detectors: Sequence[Detector],
+    callables: Callables,
     key: Key | None,
     create: bool,
     timeout: float,
@@ -64,9 +77,12 @@ def open_engine(
     key = key_from_environment() if key is None else key
     cipher = None if key is None else Cipher(read_key(key))
     initial = Configuration(**wanted, key_id=cipher.key_id if cipher else None)
-    if initial.rules or initial.semantic:
-        build_judge(initial, detectors)  # bad options fail before a file is made
-    engine = Engine(open_backend(location, create=create, timeout=timeout), cipher, detectors)
+    # Bad options fail before a file is made.
+    if initial.rules:
+        build_judge(initial, callables.detectors)
+    if initial.has_vectors:
+        embedder_for(initial, callables)
+    engine = Engine(open_backend(location, create=create, timeout=timeout), cipher, callables)
     try:
         _initialise(engine, initial, create)
         with engine.reading() as session:
@@ -107,7 +123,13 @@ def _check_options(name: str, saved: Configuration, wanted: dict[str, Any], *, h
         )
 
 
-_PLURAL = {"strict": "rules", "rules": "rules", "detectors": "detectors", "semantic": "semantic settings"}
+_PLURAL = {
+    "strict": "rules",
+    "rules": "rules",
+    "detectors": "detectors",
+    "semantic": "semantic settings",
+    "embedder": "semantic settings",
+}
 
 
 def saved_configuration(location: Location) -> Configuration:

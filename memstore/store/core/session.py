@@ -6,6 +6,7 @@ from typing import Any
 from memstore.admission.decision import Mode
 from memstore.errors import MemoryNotFound
 from memstore.namespaces import check_name
+from memstore.recall.needs import EVERYTHING
 from memstore.record import Record
 from memstore.storage.backend import Transaction
 from memstore.storage.cipher import Cipher
@@ -14,8 +15,10 @@ from memstore.storage.index import IndexTables
 from memstore.storage.log import Log
 from memstore.storage.memories import Memories
 from memstore.storage.state import State
+from memstore.storage.vectors import VectorTable
 from memstore.store.core.configuration import Configuration
 from memstore.store.core.indexing import IndexWriter
+from memstore.store.core.lexicon import Lexicon
 from memstore.store.core.principal import Principal
 
 
@@ -26,14 +29,27 @@ class Session:
         self.tx = tx
         self.state = state
         self.now = now
-        self.configuration = configuration
+        self._cipher = cipher
         self.log = Log(tx, state.head, now)
         self.contents = Contents(tx, cipher, state.last_doc)
         self.memories = Memories(
             tx, self.contents, cipher.fingerprint_key if cipher else configuration.salt.encode()
         )
         self.index_tables = IndexTables(tx)
-        self.index = IndexWriter(self.index_tables, self.memories)
+        self.vectors = VectorTable(tx, self.contents)
+        self.come_under(configuration)
+
+    def come_under(self, configuration: Configuration) -> None:
+        """The settings say how the index is made, so new ones hold for the rest of the transaction."""
+        self.configuration = configuration
+        self.needs = configuration.needs
+        self.lexicon = Lexicon(configuration, self._cipher)
+        vectors = self.vectors if configuration.has_vectors else None
+        self.index = IndexWriter(self.index_tables, self.memories, self.lexicon, self.needs, vectors)
+
+    def met_by(self, principal: Principal) -> int:
+        """The needs, in the index, that a reader meets."""
+        return self.needs.met_by(principal.clearance) if self.mode_for(principal).protective else EVERYTHING
 
     def mode_for(self, principal: Principal) -> Mode:
         return principal.mode or self.configuration.mode

@@ -11,7 +11,7 @@ from memstore.storage.backend import DEFAULT_TIMEOUT, Location
 from memstore.storage.cipher import Cipher, key_from_environment, read_key
 from memstore.storage.memories import Selection
 from memstore.storage.opening import open_backend
-from memstore.store.core.engine import Engine
+from memstore.store.core.engine import Callables, Engine
 from memstore.times import format_time, from_epoch
 
 # Under this key, what the store knows of a memory beyond its writer's fields.
@@ -23,7 +23,8 @@ def to_export(record: Record) -> dict[str, Any]:
         "writer": record.writer,
         "held": record.hold is not None,
         "classes": list(record.classes),
-        "spans": [[list(span.path), *span[1:]] for span in record.spans],
+        "spans": [[list(span.path), *span[1:5]] for span in record.spans],
+        "kinds": [span.kind for span in record.spans] if any(span.kind for span in record.spans) else None,
         "waivers": [list(waiver) for waiver in record.waivers],
         "approved_rules": list(record.approved_rules),
         "repair": record.repair,
@@ -58,7 +59,7 @@ def stored_records(copy: Location) -> Iterator[dict[str, Any]]:
     """Every memory, as `Store.export` gives it. Opening a file may write to it, so pass a copy."""
     key = key_from_environment()
     with closing(open_backend(copy, create=False, timeout=DEFAULT_TIMEOUT, as_it_is=True)) as backend:
-        engine = Engine(backend, Cipher(read_key(key)) if key else None, ())
+        engine = Engine(backend, Cipher(read_key(key)) if key else None, Callables())
         with engine.reading() as session:
             for page in session.memories.pages(Selection(ROOT)):
                 yield from map(to_export, page)

@@ -17,6 +17,7 @@ from memstore.storage.memories import Selection
 from memstore.store.core.engine import Engine
 from memstore.store.core.principal import Principal
 from memstore.store.core.session import Session
+from memstore.store.read.filters import Filter
 from memstore.store.results import Page
 from memstore.stored import StoredMemory
 from memstore.times import from_epoch
@@ -43,6 +44,7 @@ def list_page(
     *,
     memory_type: str | None,
     sensitivity: str | None,
+    wanted: Filter,
     limit: int,
     cursor: str | None,
 ) -> Page:
@@ -59,7 +61,11 @@ def list_page(
             for record in records:
                 # Filters see the view, so they cannot match what is withheld.
                 memory = view(record, gated=gated, clearance=principal.clearance)
-                if memory_type in (None, memory.memory_type) and sensitivity in (None, *memory.classes):
+                if (
+                    memory_type in (None, memory.memory_type)
+                    and sensitivity in (None, *memory.classes)
+                    and wanted.keeps(memory)
+                ):
                     shown.append((record, memory))
         # A class whose rule is gone may still be on a memory, so only an empty list is taken for a typo.
         if not (shown or cursor) and sensitivity not in (None, *(known := session.configuration.classes)):
@@ -119,7 +125,7 @@ def stats(engine: Engine) -> dict[str, Any]:
 
 def view(record: Record, *, gated: bool, clearance: Collection[str] = ()) -> StoredMemory:
     """`gated` is False in the modes that change no result."""
-    hidden = [span for span in record.spans if span.sensitivity not in clearance] if gated else []
+    hidden = [span for span in record.spans if not span.is_shown_to(clearance)] if gated else []
     fields = withhold(record.fields, hidden)
     if "expires_at" in fields:
         fields["expires_at"] = datetime.fromisoformat(fields["expires_at"])
@@ -145,7 +151,7 @@ def log_disclosures(engine: Engine, principal: Principal, records: Iterable[Reco
     disclosed = {
         record.ref: record
         for record in records
-        if any(span.sensitivity in principal.clearance for span in record.spans)
+        if any(span.is_shown_to(principal.clearance) for span in record.spans)
     }
     if disclosed:
         with engine.writing() as session:

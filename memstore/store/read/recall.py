@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from memstore.actions import recalled_action, strictest
 from memstore.admission.decision import Mode
@@ -9,17 +10,20 @@ from memstore.classes import by_precedence
 from memstore.errors import InvalidInput, StoreCorrupt
 from memstore.limits import MAX_QUERY_CHARS
 from memstore.namespaces import contains
-from memstore.recall.analyzer import query_terms
+from memstore.recall.alike import newer_first
 from memstore.recall.conclusion import LEADERS, conclude, covers_by_wording
-from memstore.recall.reranking import candidates, shared_reranker
 from memstore.recall.results import Hit, Recall
-from memstore.recall.scope import QueryScope
+from memstore.recall.segment import Array
 from memstore.record import Record
+from memstore.store.core.corpora import VectorsMissing
+from memstore.store.core.embeddings import build_missing, check_size, query_vector
 from memstore.store.core.engine import Engine
-from memstore.store.core.indexing import searchable_text
 from memstore.store.core.principal import Principal
 from memstore.store.core.session import Session
+from memstore.store.read.filters import Filter
 from memstore.store.read.memories import log_disclosures, view
+
+_MOST_BUILDS = 5
 
 
 def check_count(number: object, name: str) -> int:
@@ -36,8 +40,8 @@ def _check_index(is_sound: bool) -> None:
 
 def covering_policies(session: Session, namespace: str, text: str) -> list[Record]:
     """The live policies, in the namespace, below it or above it, that have this text in scope."""
-    scope = QueryScope(text)
-    filed = session.memories.load(session.index_tables.policies(namespace, scope.keys()))
+    scope, keys = session.lexicon.scope(text)
+    filed = session.memories.load(session.index_tables.policies(namespace, keys))
     covering = []
     for policy in filed:
         is_related = contains(namespace, policy.namespace) or contains(policy.namespace, namespace)
@@ -58,41 +62,83 @@ def _without_content(held: Record, in_scope: Sequence[Record]) -> Record:
     return replace(held, fields={"text": "[held for review]", "allowed_action_hint": hint.value}, spans=())
 
 
-def recall(engine: Engine, principal: Principal, query: str, k: int, namespace: str | None) -> Recall:
+class _Search(NamedTuple):
+    principal: Principal
+    scope: str
+    query: str
+    # The query's, in a store that has vectors.
+    vector: Array | None
+
+
+def _best(engine: Engine, session: Session, search: _Search, k: int) -> tuple[list[Record], list[float]]:
+    """The top k and their scores, with the newer first among near equals."""
+    met, terms = session.met_by(search.principal), session.lexicon.query_terms(search.query)
+    corpus = engine.corpora.corpus(session.index_tables, session.log, search.scope, met)
+    if search.vector is not None and (meanings := engine.corpora.meanings(corpus, session.vectors, met)):
+        check_size(len(search.vector), meanings.size)
+        ranked = corpus.top_by_meaning(terms, search.vector, meanings, k, session.now)
+    else:
+        ranked = corpus.top(terms, k, session.now)
+    found = session.memories.load([match.doc for match in ranked])
+    _check_index(all(record.is_current and contains(search.scope, record.namespace) for record in found))
+    order = newer_first([match.score for match in ranked], [record.updated_at for record in found])
+    return [found[at] for at, _ in order], [score for _, score in order]
+
+
+def _filtered(
+    engine: Engine, session: Session, search: _Search, k: int, wanted: Filter
+) -> tuple[list[Record], list[float]]:
+    """As `_best`, going deeper for as long as the filter leaves too few."""
+    gated, clearance, depth = session.mode_for(search.principal).protective, search.principal.clearance, k
+    while True:
+        depth *= 8
+        found, scores = _best(engine, session, search, depth)
+        kept = [at for at, r in enumerate(found) if wanted.keeps(view(r, gated=gated, clearance=clearance))]
+        if len(kept) >= k or len(found) < depth:
+            return [found[at] for at in kept], [scores[at] for at in kept]
+
+
+def recall(
+    engine: Engine, principal: Principal, query: str, k: int, namespace: str | None, wanted: Filter
+) -> Recall:
     if not isinstance(query, str):
         raise InvalidInput(f"the query must be a string, not {type(query).__name__}")
     if len(query) > MAX_QUERY_CHARS:
         raise InvalidInput(f"the query is longer than the limit of {MAX_QUERY_CHARS:,} characters")
     check_count(k, "k")
-    scope = principal.resolve_tree(namespace)
-    terms = query_terms(query)
-    with engine.reading() as session:
-        mode = session.mode_for(principal)
-        corpus = engine.corpora.corpus(session.index_tables, session.log, scope)
-        model = session.configuration.semantic
-        if model:
-            ranked = candidates(corpus, terms, k, session.now)
-        else:
-            ranked = corpus.top(terms, max(k, LEADERS), session.now)
-        found = session.memories.load([match.doc for match in ranked])
-        _check_index(all(record.is_current and contains(scope, record.namespace) for record in found))
-        pinned = session.memories.pinned(scope, session.now)
-        policies = covering_policies(session, scope, query)
-    policies += [r for r in found[:LEADERS] if r.is_policy and covers_by_wording(view(r, gated=True), query)]
-    if model:
-        # Outside the transaction, which would hold up an erasure for as long as the model runs.
-        texts = [searchable_text(record, gated=mode.protective) for record in found]
-        ranked = shared_reranker(model).top(query, ranked, texts, k)
-        by_doc = {record.doc: record for record in found}
-        found = [by_doc[match.doc] for match in ranked]
-    ranked, found = ranked[:k], found[:k]
+    search, embedded_under = _Search(principal, principal.resolve_tree(namespace), query, None), None
+    builds = 0
+    while True:
+        try:
+            with engine.reading() as session:
+                configuration, mode = session.configuration, session.mode_for(principal)
+                if embedded_under == (configuration if configuration.has_vectors else None):
+                    leaders, scores = _best(engine, session, search, max(k, LEADERS))
+                    found, scores = (
+                        _filtered(engine, session, search, k, wanted) if wanted else (leaders, scores)
+                    )
+                    pinned = session.memories.pinned(search.scope, session.now)
+                    policies = covering_policies(session, search.scope, query)
+                    break
+        except VectorsMissing:
+            # An index that lists a memory which is not there would lack its vectors for ever.
+            _check_index((builds := builds + 1) <= _MOST_BUILDS)
+            build_missing(engine, search.scope)
+            continue
+        # Outside the transaction, which would hold up an erasure for as long as the embedder runs.
+        embedded_under = configuration if configuration.has_vectors else None
+        search = search._replace(vector=query_vector(engine, configuration, query))
+    # No filter lifts a policy.
+    policies += [
+        r for r in leaders[:LEADERS] if r.is_policy and covers_by_wording(view(r, gated=True), query)
+    ]
+    found, scores = found[:k], scores[:k]
 
     def answer(*, gated: bool) -> Recall:
         def hits(records: Sequence[Record], scores: Sequence[float]) -> list[Hit]:
             views = (view(record, gated=gated, clearance=principal.clearance) for record in records)
             return list(map(Hit, views, scores or [0.0] * len(records)))
 
-        scores = [match.score for match in ranked]
         return conclude(query, hits(found, scores), hits(pinned, ()), hits(policies, ()), gated=gated)
 
     result = answer(gated=mode.protective)

@@ -1,21 +1,22 @@
 """Work on every memory at once: a change of configuration, a rescan, a new key. Each is one transaction."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from memstore.admission.decision import Mode, Outcome
 from memstore.admission.judge import Judge
-from memstore.detect import Detector
 from memstore.errors import StorageError
+from memstore.namespaces import ROOT
 from memstore.record import HOST, Record
 from memstore.storage.cipher import Cipher
 from memstore.storage.log import EVERY_MEMORY
 from memstore.storage.requests import Requests
 from memstore.storage.state import read_state
-from memstore.store.core.engine import Engine, build_judge
+from memstore.store.core.embeddings import build_missing, embedder_for
+from memstore.store.core.engine import Callables, Engine, build_judge
 from memstore.store.core.opening import save_configuration
 from memstore.store.core.session import Session
 from memstore.store.results import Rescan
@@ -31,28 +32,36 @@ class _DryRun(Exception):
 def reconfigure(
     engine: Engine,
     wanted: Mapping[str, Any],
-    detectors: Sequence[Detector],
+    callables: Callables,
     *,
+    new_vectors: bool = False,
     lifting: bool = False,
     dry_run: bool = False,
 ) -> Rescan:
     """Save a configuration and bring what is stored under it, so that nobody sees one alone."""
     with suppress(_DryRun), engine.writing() as session:
-        configuration = replace(session.configuration, **wanted)
-        judge = build_judge(configuration, detectors)
-        if configuration != session.configuration:
+        before, configuration = session.configuration, replace(session.configuration, **wanted)
+        judge = build_judge(configuration, callables.detectors)
+        new_vectors |= (before.semantic, before.embedder) != (configuration.semantic, configuration.embedder)
+        if new_vectors and configuration.has_vectors:
+            embedder_for(configuration, callables)  # one that cannot be had must not be saved
+        if configuration != before:
             save_configuration(session, configuration, "configure")
         lifted = lift.drop_false_alarms(session, judge) if lifting else ()
         result = replace(_rescan(session, judge, configuration.mode), lifted=lifted)
         lift.release(session, judge, lifted)
+        # A vector's need is a bit for each class, so other classes outdate those of sensitive memories.
+        session.vectors.sweep(sensitive=before.classes != configuration.classes, everything=new_vectors)
         if dry_run:
             raise _DryRun
     if dry_run:
         return result
-    engine.detectors = detectors
-    if result.changed or (configuration.mode.protective and not session.configuration.mode.protective):
+    engine.callables = callables
+    if result.changed or (configuration.mode.protective and not before.mode.protective):
         # The old index knew words that are values now. Only a rewrite leaves no trace of their hashes.
         _compact_if_possible(engine)
+    if configuration.semantic or callables.embedder:
+        build_missing(engine, ROOT)
     return result
 
 
@@ -113,9 +122,13 @@ def rotate_key(engine: Engine, cipher: Cipher) -> int:
         new.index_tables.clear()
         sealed = 0
         for page in old.memories.pages_by_age():
+            vectors = old.vectors.load([stored.doc for stored in page])
+            old.vectors.remove(list(vectors))
             for stored in page:
                 record = _move(old, new, stored, gated)
                 new.index.add(record, gated=gated)
+                if stored.doc in vectors:
+                    new.vectors.add(record.doc, vectors[stored.doc])
             sealed += len(page)
             new.index.flush()
         Requests(old.tx, old.contents).reseal(new.contents)

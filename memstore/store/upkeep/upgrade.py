@@ -41,6 +41,7 @@ def upgrade(engine: Engine) -> None:
         session.index_tables.clear()
         for page in session.memories.pages_by_age():
             for record in page:
+                session.memories.refresh_fingerprint(record)
                 session.index.add(record, gated=saved.mode.protective)
             session.index.flush()
 

@@ -18,8 +18,7 @@ from memstore.storage.opening import is_url, open_backend
 from memstore.storage.schema import format_version
 from memstore.store.calls import grants
 from memstore.store.core.corpora import indexed_docs
-from memstore.store.core.engine import Engine
-from memstore.store.core.indexing import policy_keys_of
+from memstore.store.core.engine import Callables, Engine
 from memstore.store.core.opening import saved_configuration
 from memstore.store.core.session import Session
 from memstore.store.results import Verification
@@ -117,7 +116,7 @@ class _Check:
             if record.is_current:
                 self._searchable.add((record.namespace, doc))
             with suppress(StoreCorrupt):  # a damaged past version is reported below
-                keys = policy_keys_of(self._session.memories, record)
+                keys = self._session.index.policy_keys(record)
                 self._policy_rows.update((key, space_of(record.namespace), doc) for key in keys)
         for ref, version, doc in self._session.memories.raw_past_rows():
             if self._read(doc, self._logged.get(ref, {}).pop(version, None)) is None:
@@ -131,6 +130,8 @@ class _Check:
         indexed = set(indexed_docs(tables))
         if indexed != self._searchable or set(map(tuple, tables.policy_rows())) != self._policy_rows:
             yield "the search index does not list exactly the current memories; `memstore rescan` rebuilds it"
+        if not self._session.vectors.is_sound():
+            yield "a vector is damaged, or belongs to no current memory; `memstore rescan` rebuilds it"
 
 
 def copy(engine: Engine, destination: Location) -> Verification:
@@ -139,7 +140,7 @@ def copy(engine: Engine, destination: Location) -> Verification:
         raise StoreCorrupt(f"{engine.backend.name}: not copied: {original.problems[0]}")
     copy_store(engine.backend, destination)
     with closing(open_backend(destination, create=False, timeout=engine.backend.timeout)) as backend:
-        twin = Engine(backend, None, ())
+        twin = Engine(backend, None, Callables())
         twin.ciphers = engine.ciphers
         result = verify(twin, original.head)
     if result.problems:

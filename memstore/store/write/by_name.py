@@ -18,11 +18,8 @@ from memstore.store.write.saver import Saver
 from memstore.stored import StoredMemory
 
 _CHANGED = "the memory has changed; read it again"
-
-
-def _unjudged(record: Record | None) -> Judgement:
-    """For a change that brings no content."""
-    return Judgement(Decision(Outcome.ADMITTED, record.id if record else None), record or Record("", "", {}))
+# For a change that stores no version.
+_NOTHING = Judgement(Decision(Outcome.ADMITTED), Record("", "", {"text": "", "status": "archived"}))
 
 
 @dataclass
@@ -40,7 +37,7 @@ class Overwrite(Change):
     def judge(self, context: Context, versions: Sequence[Record]) -> Draft:
         put, stored = self.put, versions[-1] if versions else None
         if put.fields is None:
-            return (stored and refusal_to_touch(context.principal, stored)) or _unjudged(stored)
+            return (stored and refusal_to_touch(context.principal, stored)) or _NOTHING
         if stored:
             draft: Draft = judge_fields(context, stored, put.fields)
         else:
@@ -105,8 +102,10 @@ class Postpone(Change):
         return [stored] if stored and is_due else []
 
     def judge(self, context: Context, versions: Sequence[Record]) -> Draft:
-        later = (replace(r, fields=canonical({**r.fields, "expires_at": self.until})) for r in versions)
-        return _unjudged(next(later, None))
+        for stored in versions:
+            fields = canonical({**stored.fields, "expires_at": self.until})
+            return Judgement(Decision(Outcome.ADMITTED), replace(stored, fields=fields))
+        return _NOTHING
 
     def save(self, saver: Saver, judgement: Judgement, versions: Sequence[Record]) -> Decision:
         return (

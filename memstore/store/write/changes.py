@@ -52,6 +52,8 @@ class Change(ABC):
     # Its name in the log.
     event: str
     reads: ClassVar[bool] = True
+    # Whether its decision lists the memories that it may repeat or replace.
+    names_similar: ClassVar[bool] = False
 
     @abstractmethod
     def read(self, session: Session, principal: Principal) -> list[Record]:
@@ -71,6 +73,7 @@ class Add(Change):
     namespace: str
     event: str = "add"
     reads = False
+    names_similar = True
 
     def read(self, session: Session, principal: Principal) -> list[Record]:
         return []
@@ -103,6 +106,7 @@ class Edit(Change):
     fields: Mapping[str, Any]
     expected_version: int | None = None
     event: str = "update"
+    names_similar = True
 
     def read(self, session: Session, principal: Principal) -> list[Record]:
         return [at_version(session.require(principal, self.id, self.namespace), self.expected_version)]

@@ -11,7 +11,7 @@ from memstore.admission.decision import Decision, Mode, Violation
 from memstore.admission.editing.markers import Markers
 from memstore.admission.judge import Draft, Judge, Judgement
 from memstore.admission.parsing import canonical, parse_memory
-from memstore.classes import CLASS_NAME, by_precedence
+from memstore.classes import CLASS_NAME, PII_KINDS, by_precedence
 from memstore.errors import InvalidInput
 from memstore.leaves import leaves
 from memstore.namespaces import check_name
@@ -160,11 +160,20 @@ def _parse(item: object, judge: Judge, trusted: bool) -> Record:
 def _with_exported_state(record: Record, known: Mapping[str, Any], trusted: bool) -> Record:
     """What adds protection is always taken over. What lifts any, or speaks as the host, needs trust."""
     lengths = {leaf.path: len(leaf.text) for leaf in leaves(record.fields)}
-    spans = tuple(Span(tuple(path), *rest) for path, *rest in known.get("spans", ()))
+    listed = known.get("spans", ())
+    # A kind shows a value to more readers than its class alone does.
+    kinds = (trusted and known.get("kinds")) or [""] * len(listed)
+    spans = tuple(
+        Span(tuple(s[0]), *s[1:])._replace(kind=kind) for s, kind in zip(listed, kinds, strict=True)
+    )
     for span in spans:
         whole_numbers = type(span.start) is int and type(span.end) is int
         inside = whole_numbers and 0 <= span.start < span.end <= lengths[span.path]
-        if not inside or span.kind not in ("value", "unsure", "declared"):
+        if (
+            not inside
+            or span.extent not in ("value", "unsure", "declared")
+            or span.kind not in ("", *PII_KINDS)
+        ):
             raise ValueError("not a span")
     classes = by_precedence([*known.get("classes", ()), *(span.sensitivity for span in spans)])
     if not all(re.fullmatch(CLASS_NAME, name) for name in classes):

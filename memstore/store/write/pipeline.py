@@ -1,7 +1,7 @@
-"""The one door. Every write of a memory is a `Change`, and every change goes through `write`.
+"""The one door. Every new version of a memory is a `Change`, and every change goes through `write`.
 
 1. Read the stored versions that the changes depend on.
-2. Judge each change. Detectors and rules run here, with no lock held.
+2. Judge each change. Detectors, rules and any embedder run here, with no lock held.
 3. Lock the store.
 4. Check that the settings, and what was read, are still the same. If not, start again.
 5. Save each change: its row, its index entry and its log entry, in one transaction.
@@ -16,13 +16,17 @@ from memstore.admission.decision import Decision, Outcome
 from memstore.admission.judge import Judgement
 from memstore.record import Record
 from memstore.store.core.configuration import Configuration
+from memstore.store.core.embeddings import supply, vectors_for
 from memstore.store.core.engine import Engine
 from memstore.store.core.principal import Principal
+from memstore.store.core.searchable import Passages
 from memstore.store.core.session import Session
+from memstore.store.read.similar import MOST_WRITES, with_similar
 from memstore.store.write.changes import Change, Context
 from memstore.store.write.saver import Saver
 
 _TRIES_WITHOUT_LOCK = 3
+_LET_IN = (Outcome.ADMITTED, Outcome.REPAIRED)
 
 
 class _Basis(NamedTuple):
@@ -52,20 +56,33 @@ def write(
     With `all_or_none`, the first refusal undoes the other changes, and is the only decision returned.
     """
     try:
-        for _ in range(_TRIES_WITHOUT_LOCK):
-            basis = _read_without_lock(engine, principal, changes)  # 1
-            judgements = _judge(engine, principal, changes, basis)  # 2
-            with engine.writing() as session:  # 3
-                if basis.is_same(_read(session, principal, changes)):  # 4
-                    return _save(session, principal, changes, basis, judgements, all_or_none)  # 5
-        # Rivals keep changing the same memory. Judging under the lock is the one way to be sure of a turn.
-        with engine.writing() as session:
-            basis = _read(session, principal, changes)
-            judgements = _judge(engine, principal, changes, basis)
-            return _save(session, principal, changes, basis, judgements, all_or_none)
+        judgements, decisions = _carry_out(engine, principal, changes, all_or_none)
     except _OneRefused as refused:
         with engine.writing() as session:
             return [Saver(session, principal).save(refused.change.event, refused.judgement)]
+    if 0 < len(changes) <= MOST_WRITES and all(change.names_similar for change in changes):
+        return with_similar(engine, principal, decisions, [judgement.record for judgement in judgements])
+    return decisions
+
+
+def _carry_out(
+    engine: Engine, principal: Principal, changes: Sequence[Change], all_or_none: bool
+) -> tuple[list[Judgement], list[Decision]]:
+    for _ in range(_TRIES_WITHOUT_LOCK):
+        basis = _read_without_lock(engine, principal, changes)  # 1
+        judgements = _judge(engine, principal, changes, basis)  # 2
+        vectors = _embed(engine, basis, judgements)
+        with engine.writing() as session:  # 3
+            if basis.is_same(_read(session, principal, changes)):  # 4
+                supply(session, vectors)
+                return judgements, _save(session, principal, changes, basis, judgements, all_or_none)  # 5
+    # Rivals keep changing the same memory. Judging under the lock is the one way to be sure of a turn.
+    with engine.writing() as session:
+        earlier, basis = basis, _read(session, principal, changes)
+        judgements = _judge(engine, principal, changes, basis)
+        # If the text has changed since, its vectors are made when it is first sought.
+        supply(session, vectors if basis.configuration == earlier.configuration else {})
+        return judgements, _save(session, principal, changes, basis, judgements, all_or_none)
 
 
 def _read_without_lock(engine: Engine, principal: Principal, changes: Sequence[Change]) -> _Basis:
@@ -86,6 +103,12 @@ def _judge(engine: Engine, principal: Principal, changes: Sequence[Change], basi
     drafts = [change.judge(context, read) for change, read in zip(changes, basis.versions, strict=True)]
     finished = [draft for draft in drafts if isinstance(draft, Judgement)]
     return finished if len(finished) == len(drafts) else context.judge.judge_many(drafts, context.mode)
+
+
+def _embed(engine: Engine, basis: _Basis, judgements: Sequence[Judgement]) -> dict[Passages, bytes]:
+    """In a store with vectors, those of what will be recallable."""
+    recallable = (j.record for j in judgements if j.decision.outcome in _LET_IN and j.record.is_current)
+    return vectors_for(engine, basis.configuration, recallable, [read[-1] for read in basis.versions if read])
 
 
 def _save(

@@ -68,11 +68,14 @@ class Saver:
         """Whether a stored memory with the same fields gives all that storing this one would."""
         record, principal = judgement.record, self.principal
         waived = {waiver.sensitivity for waiver in original.waivers}
-        hidden = {span.sensitivity for span in original.spans}
-        hidden |= {span.sensitivity for span in record.spans} - waived
+        spans = [*original.spans, *(span for span in record.spans if span.sensitivity not in waived)]
         return (
             # To be told "duplicate" of something withheld would confirm a guess.
-            (principal.is_host or not self._gated or hidden <= principal.clearance)
+            (
+                principal.is_host
+                or not self._gated
+                or all(span.is_shown_to(principal.clearance) for span in spans)
+            )
             and (original.hold is None or hold_for(judgement, None) is not None)
             and (original.writer == HOST or record.writer != HOST)
             and waived.union(original.classes) >= set(record.classes)

@@ -7,7 +7,6 @@ import pytest
 
 from memstore import ConfigurationError, MissingExtra
 from memstore.embedding import DEFAULT_MODEL, Embedder, shared_embedder
-from memstore.recall import reranking
 
 NOTES = [
     "I drive a blue Prius.",
@@ -23,7 +22,6 @@ def store(open_store):
         shared_embedder(DEFAULT_MODEL)
     except (MissingExtra, ConfigurationError) as error:
         pytest.skip(str(error))
-    reranking.shared_reranker.cache_clear()
     store = open_store(semantic=True, mode="repair")
     store.add_many([{"text": text} for text in NOTES])
     return store
@@ -67,21 +65,29 @@ def test_only_live_memories_within_reach_are_candidates(store):
     assert found(bot, "musical instrument") == ["She plays the piano."]
 
 
-def test_k_may_exceed_the_pool_and_the_readings_that_are_kept(store, monkeypatch):
-    monkeypatch.setattr(reranking, "POOL", 5)
-    monkeypatch.setattr(reranking, "_MOST_REMEMBERED_TOKENS", 10)
-    store.add_many([{"text": f"Otter number {number} swims."} for number in range(9)])
-
-    first, again = (store.recall("otter", k=8).hits for _ in range(2))
-    assert len(first) == 8
-    assert first == again
+def test_an_old_memory_is_found_by_meaning_among_many_later_ones(store):
+    store.add_many({"text": f"Shelf {number} holds boxes."} for number in range(150))
+    assert found(store, "musical instrument")[0] == "He plays the cello."
 
 
-def test_no_value_reaches_the_model_even_for_a_cleared_reader(store, monkeypatch):
+def test_a_long_memory_is_found_by_one_of_its_passages(store):
+    filler = " ".join(f"The meeting on day {day} covered the release plan." for day in range(60))
+    store.add(f"{filler}\n\nOn holiday she snorkels over coral reefs and swims with turtles.", id="long")
+    assert store.recall("ocean activities").hits[0].id == "long"
+
+
+def test_a_cleared_reader_finds_a_private_fact_by_its_meaning(store):
+    store.add("Zed has asthma.", id="zed", resource_sensitivity="pii")
+    cleared = store.agent("aide", namespace="default", clearance=["pii"])
+    assert found(cleared, "wheezing lungs")[0] == "Zed has asthma."
+    assert found(store, "wheezing lungs") == []
+
+
+def test_no_credential_reaches_the_model_even_for_a_cleared_reader(store, monkeypatch):
     cleared = store.agent("assistant", namespace="default", clearance=["credential"])
-    store.add("The VPN password is plum7Kettle-zq")
     read, token_ids = [], Embedder._token_ids
     monkeypatch.setattr(Embedder, "_token_ids", lambda self, text: read.append(text) or token_ids(self, text))
+    store.add("The VPN password is plum7Kettle-zq")
 
     assert found(cleared, "vpn password")[0] == "The VPN password is plum7Kettle-zq"
     assert any("The VPN password is" in text for text in read)

@@ -1,0 +1,104 @@
+"""Vectors as they are stored, and the search among them: by their signs first, then exactly."""
+
+import struct
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from memstore.errors import StoreCorrupt
+from memstore.recall.needs import EVERYTHING
+from memstore.recall.segment import Array
+
+# The number of vectors and their size. Then come the need of each, and the vectors, a byte for each number.
+_HEADER = struct.Struct("<II")
+
+
+def pack(needs: Sequence[int], vectors: Array) -> bytes:
+    largest = np.abs(vectors).max(axis=1, keepdims=True, initial=1e-12)
+    rows = np.rint(vectors * (127 / largest)).astype(np.int8)
+    return _HEADER.pack(*rows.shape) + np.array(needs, "<u2").tobytes() + rows.tobytes()
+
+
+def size_of(data: bytes) -> int:
+    """How many numbers each of these vectors has."""
+    return int(_HEADER.unpack_from(data)[1])
+
+
+def _signs(rows: Array) -> Array:
+    """A column of 64-bit words for each row."""
+    bits = np.packbits(rows > 0, axis=1)
+    return np.pad(bits, ((0, 0), (0, -bits.shape[1] % 8))).view(np.uint64).T.copy()
+
+
+class Block(NamedTuple):
+    """The vectors of one segment's memories that one reader may search."""
+
+    rows: Array
+    lengths: Array
+    signs: Array
+    # For each row, its memory's position in the segment. In order.
+    owners: Array
+
+    @classmethod
+    def unpack(cls, stored: Sequence[bytes], met: int) -> "Block":
+        """`stored` has what `pack` gave for each memory."""
+        try:
+            counts, sizes = zip(*map(_HEADER.unpack_from, stored), strict=True)
+            parts = [(data, _HEADER.size + 2 * count) for data, count in zip(stored, counts, strict=True)]
+            needs = np.frombuffer(b"".join(data[_HEADER.size : cut] for data, cut in parts), "<u2")
+            rows = np.frombuffer(b"".join(data[cut:] for data, cut in parts), np.int8).reshape(
+                len(needs), sizes[0]
+            )
+        except (struct.error, ValueError):
+            raise StoreCorrupt("a vector is corrupt; `memstore rescan` rebuilds it") from None
+        kept = needs & (EVERYTHING ^ met) == 0
+        rows, owners = rows[kept], np.repeat(np.arange(len(stored)), counts)[kept]
+        return cls(rows, np.maximum(np.linalg.norm(rows.astype(np.float32), axis=1), 1), _signs(rows), owners)
+
+    def unit_rows(self, chosen: Array | slice = slice(None)) -> Array:
+        unit: Array = self.rows[chosen] / self.lengths[chosen, None]
+        return unit
+
+
+class Meanings:
+    """The vectors of a corpus. A position is a memory's, counted over all of its segments."""
+
+    def __init__(self, blocks: Sequence[Block], offsets: Sequence[int]) -> None:
+        self._blocks = blocks
+        self._firsts = np.array([0, *accumulate(len(block.rows) for block in blocks)])
+        self._signs = np.concatenate([block.signs for block in blocks], axis=1)
+        self._owners = np.concatenate([block.owners + offsets[at] for at, block in enumerate(blocks)])
+        self.size = blocks[0].rows.shape[1]
+
+    def near(self, vector: Array, count: int, live: Array | None) -> Array:
+        """At least `count` positions, or all, among which the nearest almost surely are. `live` is a mask."""
+        distances = np.zeros(len(self._owners), np.uint16)
+        for words, word in zip(self._signs, _signs(vector[None])[:, 0], strict=True):
+            distances += np.bitwise_count(words ^ word)
+        rows = np.arange(len(distances)) if live is None else np.flatnonzero(live[self._owners])
+        wanted = count
+        while True:
+            # All that tie at the edge are taken, so the choice does not depend on where a row lies.
+            edge = np.partition(distances[rows], wanted)[wanted] if wanted < len(rows) else None
+            found = np.unique(self._owners[rows if edge is None else rows[distances[rows] <= edge]])
+            if edge is None or len(found) >= count:
+                return found
+            wanted *= 2
+
+    def likeness(self, vector: Array, positions: Array) -> Array:
+        """For each of these sorted positions, the cosine of its nearest passage; -1 if it has none."""
+        starts, ends = self._owners.searchsorted(positions), self._owners.searchsorted(positions, "right")
+        counts = ends - starts
+        rows = np.repeat(starts - (counts.cumsum() - counts), counts) + np.arange(counts.sum())
+        cosines = np.empty(len(rows), np.float32)
+        bounds = rows.searchsorted(self._firsts).tolist()
+        for block, first, start, end in zip(self._blocks, self._firsts, bounds, bounds[1:], strict=False):
+            if start < end:
+                chosen = rows[start:end] - first
+                # Not a matrix product, whose last bit can depend on a row's place among the others.
+                cosines[start:end] = np.einsum("ij,j->i", block.rows[chosen], vector) / block.lengths[chosen]
+        best = np.full(len(positions), -1.0)
+        np.maximum.at(best, np.repeat(np.arange(len(positions)), counts), cosines)
+        return best
