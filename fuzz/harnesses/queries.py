@@ -7,7 +7,7 @@ from fuzz.inputs import decoded, encoded
 from memstore.authorize import paths
 from memstore.errors import InvalidInput
 from memstore.leaves import TERM_LISTS
-from memstore.recall.analyzer import memory_terms, query_terms, readings
+from memstore.recall.analyzer import memory_terms, query_terms, spellings
 from memstore.recall.scope import QueryScope, policy_keys
 
 
@@ -33,7 +33,7 @@ def _check_query(query: str, given: dict[str, Any]) -> None:
     if not query.isupper():
         assert set(terms) <= set(memory_terms(query)), "a text does not match itself"
     scope = QueryScope(query)
-    assert scope.is_covered_by({"any_terms": [query]}) == bool(readings(query))
+    assert scope.is_covered_by({"any_terms": [query]}) == bool(spellings(query, split_names=False))
     lists = {name: given.get(name) for name in TERM_LISTS if isinstance(given.get(name), list)}
     governs = {name: [term for term in items if isinstance(term, str)] for name, items in lists.items()}
     if scope.is_covered_by(governs):

@@ -2,13 +2,12 @@
 
 import hashlib
 import re
-import threading
-import unicodedata
-from functools import lru_cache
+from collections.abc import Callable, Iterable
+from functools import lru_cache, partial
+from itertools import chain
 
-import Stemmer
-
-from memstore.recall.english import BASE_FORMS, NAMES, STOP_WORDS
+from memstore.recall.folding import camel_parts, tidy
+from memstore.recall.languages import Languages, is_stop_word, stems
 from memstore.recall.needs import EVERYTHING
 
 # Raise this with any change to the terms that a text gives, or to the layout of a segment:
@@ -27,22 +26,8 @@ _ASCII_SEPARATORS = "".join(c if c.isalnum() else " " for c in map(chr, range(12
 _HYPHEN = re.compile(r"(?<=[^\W\d_])[-\u2010](?=[^\W\d_])")
 _COMPOUND = re.compile(r"(?<![^\W\d_])[^\W\d_]+(?:[-\u2010][^\W\d_]+)+")
 _NEGATED_VERB = re.compile(r"\b[A-Za-z]{1,6}n['\u2019]t\b")
-_ACCENT_OR_INVISIBLE = re.compile("[\u0300-\u036f\u00ad\u200b-\u200f\u2060\ufeff]")
-
-
-class _Stemmers(threading.local):
-    """A stemmer is not safe across threads, and a lock that is held during a fork is held for ever."""
-
-    def __init__(self) -> None:
-        self.english = Stemmer.Stemmer("english", 0)
-
-
-_stemmers = _Stemmers()
-
-
-@lru_cache(maxsize=1 << 16)
-def stem(word: str) -> str:
-    return str(_stemmers.english.stemWord(word.casefold()))
+# A longer run of letters in both cases is encoded data, not a name.
+_LONGEST_NAME = 64
 
 
 def term_hash(term: str) -> int:
@@ -50,72 +35,83 @@ def term_hash(term: str) -> int:
     return int.from_bytes(digest, signed=True) & ~EVERYTHING
 
 
-@lru_cache(maxsize=1 << 16)
-def _word_term(word: str) -> int | None:
-    folded = word.casefold()
-    # In capitals it is an acronym: IT, US, WHO.
-    if folded in STOP_WORDS and not (word in NAMES or (len(word) > 1 and word.isupper())):
-        return None
-    return term_hash(stem(BASE_FORMS.get(folded, folded)))
-
-
-def _fold(text: str) -> str:
-    if text.isascii():
-        return text
-    return unicodedata.normalize("NFC", _ACCENT_OR_INVISIBLE.sub("", unicodedata.normalize("NFKD", text)))
-
-
-def _tokens(folded: str) -> list[str]:
-    if folded.isascii() and "+" not in folded and "#" not in folded:
-        return folded.translate(_ASCII_SEPARATORS).split()  # what `_TOKEN` finds, much sooner
-    return re.findall(_TOKEN, folded)
+def _tokens(text: str) -> list[str]:
+    if text.isascii() and "+" not in text and "#" not in text:
+        return text.translate(_ASCII_SEPARATORS).split()  # what `_TOKEN` finds, much sooner
+    return re.findall(_TOKEN, text)
 
 
 def _is_unspaced(token: str) -> bool:
     return not token.isascii() and re.match(_ONE_UNSPACED, token) is not None
 
 
-def _terms(text: str, *, every_character: bool) -> list[int]:
-    folded = _fold(text)
-    if "n't" in folded or "n\u2019t" in folded:
+def _word_terms(languages: Languages, word: str) -> tuple[int, ...]:
+    # RetryPolicy is also retry and policy.
+    parts = camel_parts(word) if len(word) <= _LONGEST_NAME else []
+    words = dict.fromkeys([word, *(part for part in parts if len(part) > 1)])
+    kept = (word for word in words if not is_stop_word(word, languages))
+    return tuple(term_hash(stem) for word in kept for stem in stems(word, languages))
+
+
+@lru_cache(maxsize=8)
+def _cached_word_terms(languages: Languages) -> Callable[[str], tuple[int, ...]]:
+    """A cache for each setting, since one that is keyed by a string alone is much the quickest."""
+    return lru_cache(maxsize=1 << 16)(partial(_word_terms, languages))
+
+
+def _terms_by_word(text: str, languages: Languages, *, every_character: bool) -> Iterable[tuple[int, ...]]:
+    text = tidy(text)
+    if "n't" in text or "n\u2019t" in text:
         # Or "won't" would be a win, and "Don't" a name.
-        folded = _NEGATED_VERB.sub("", folded)
-    tokens = _tokens(folded)
-    if "-" in folded or "\u2010" in folded:
-        # Wi-Fi is also wifi.
-        hyphenated = " ".join([word for word in folded.split() if "-" in word or "\u2010" in word])
-        tokens += [_HYPHEN.sub("", compound) for compound in _COMPOUND.findall(hyphenated)]
+        text = _NEGATED_VERB.sub("", text)
+    tokens = _tokens(text)
+    if "-" in text or "\u2010" in text:
+        # Wi-Fi is also wifi. In lower case, or its parts would count a second time as those of a name.
+        hyphenated = " ".join([word for word in text.split() if "-" in word or "\u2010" in word])
+        joined = (_HYPHEN.sub("", compound) for compound in _COMPOUND.findall(hyphenated))
+        tokens += [word if word.isupper() else word.lower() for word in joined]
+    word_terms = _cached_word_terms(languages)
     if all(map(str.isascii, tokens)):
-        return [term for term in map(_word_term, tokens) if term is not None]
-    terms: list[int] = []
+        return map(word_terms, tokens)
+    words: list[tuple[int, ...]] = []
     for token in tokens:
         if _is_unspaced(token):
             # Pairs of characters stand in for words. One Han character is often a word by itself.
             singles = token if every_character or len(token) == 1 else re.findall(_ONE_HAN, token)
             pairs = (token[start : start + 2] for start in range(len(token) - 1))
-            terms += map(term_hash, [*singles, *pairs])
-        elif (term := _word_term(token)) is not None:
-            terms.append(term)
-    return terms
+            words += [(term_hash(unit),) for unit in (*singles, *pairs)]
+        else:
+            words.append(word_terms(token))
+    return words
 
 
-def memory_terms(text: str) -> list[int]:
+def memory_terms(text: str, languages: Languages = ()) -> list[int]:
     """With repeats."""
-    return _terms(text, every_character=True)
+    return list(chain.from_iterable(_terms_by_word(text, languages, every_character=True)))
 
 
-def query_terms(query: str) -> list[int]:
-    """Each once."""
+def query_words(query: str, languages: Languages = ()) -> list[tuple[int, ...]]:
+    """The terms of each word that has any, each word once."""
     shouted = query.isupper() and " " in query.strip()
-    return list(dict.fromkeys(_terms(query.lower() if shouted else query, every_character=False)))
+    words = _terms_by_word(query.lower() if shouted else query, languages, every_character=False)
+    return list(dict.fromkeys(filter(None, words)))
 
 
-def readings(text: str) -> set[tuple[str, ...]]:
-    """The text as consecutive stems, stop words included, with its hyphens read as spaces and as nothing."""
-    folded = _fold(text)
-    return {
-        tuple(
-            unit for token in _tokens(variant) for unit in (token if _is_unspaced(token) else [stem(token)])
-        )
-        for variant in {folded, _HYPHEN.sub("", folded)}
-    } - {()}
+def query_terms(query: str, languages: Languages = ()) -> list[int]:
+    """Each once."""
+    return list(dict.fromkeys(chain.from_iterable(query_words(query, languages))))
+
+
+def spellings(text: str, *, split_names: bool) -> set[tuple[str, ...]]:
+    """The text as consecutive words, stop words included, with its hyphens read as spaces and as nothing.
+
+    With `split_names`, also with each name in camelCase read as its parts.
+    """
+    text = _NEGATED_VERB.sub(lambda verb: verb[0][:-2] + "t", tidy(text))  # "won't" holds no "won"
+    found = {
+        tuple(unit for token in _tokens(variant) for unit in (token if _is_unspaced(token) else [token]))
+        for variant in {text, _HYPHEN.sub("", text)}
+    }
+    if split_names:
+        found |= {tuple(chain.from_iterable(map(camel_parts, words))) for words in found}
+    return found - {()}
