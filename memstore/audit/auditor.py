@@ -10,10 +10,10 @@ from memstore.admission.decision import CHECK_FAILED, SCHEMA, Decision, Outcome,
 from memstore.audit import report
 from memstore.audit.baseline import Baseline
 from memstore.audit.destinations import Destination
-from memstore.audit.entries import WHOLE_SOURCE, Entry, Note, Passage, SourceRecord, Unreadable
+from memstore.audit.entries import WHOLE_SOURCE, Entry, Note, NotMemory, Passage, SourceRecord, Unreadable
 from memstore.audit.findings import Wording, holds_value
 from memstore.audit.placement import Placement
-from memstore.audit.report import Audited, Findings, Remark, Report, ReportRow, Summary
+from memstore.audit.report import Audited, FileCounts, Findings, Remark, Report, ReportRow, Summary
 from memstore.audit.sources import Argument, Source
 from memstore.audit.values import BAD_BYTE, as_text
 from memstore.audit.vocabulary import BrokenRecord, EmptyRecord, Vocabulary
@@ -71,6 +71,7 @@ class Auditor:
     def __post_init__(self) -> None:
         self._counts: Counter[str] = Counter()
         self._audited: list[Audited] = []
+        self._searched: list[Remark] = []
         self._skipped: list[Remark] = []
         self._notes: Counter[tuple[str, str]] = Counter()
         self._bytes_done = 0
@@ -81,7 +82,7 @@ class Auditor:
             for source in argument.sources:
                 self._audit(source)
                 self._bytes_done += source.size
-            if self._work_done() == before and not (allow_empty or argument.overlaps):
+            if self._work_done() == before and not (allow_empty or argument.may_be_empty):
                 cause = "nothing to audit: no memories were found; see --from and --text-column"
                 self._unreadable(Source(argument.name, "", ""), Unreadable(WHOLE_SOURCE, cause))
         self._notes.update({("the store", note): n for note, n in self.destination.notes.items()})
@@ -91,7 +92,11 @@ class Auditor:
             mode=self.destination.mode,
             duplicates=self._counts["duplicates"],
             baselined=self._counts["baselined"],
+            files=FileCounts(
+                memory=len(self._audited), searched=len(self._searched), skipped=len(self._skipped)
+            ),
             sources=self._audited,
+            searched=self._searched,
             skipped=self._skipped,
             notes=[
                 Remark(source=self.wording.path(source), message=self.wording.sentence(message), count=count)
@@ -101,13 +106,17 @@ class Auditor:
         )
 
     def _work_done(self) -> int:
-        return self._counts["scanned"] + self._counts["unreadable"] + self._counts["history"]
+        return sum(self._counts[name] for name in ("scanned", "unreadable", "exposed", "history", "textless"))
 
     def _audit(self, source: Source) -> None:
         scanned_before, formats, any_entry = self._counts["scanned"], set(), False
+        other: NotMemory | None = None
         batch: list[_Case | Unreadable] = []
         size = 0
         for entry in source.entries():
+            if isinstance(entry, NotMemory):
+                other = entry
+                continue
             any_entry = True
             if isinstance(entry, SourceRecord):
                 formats.add(entry.format)
@@ -119,7 +128,11 @@ class Auditor:
                 batch, size = [], 0
         self._settle(batch, source)
         name = self.wording.path(source.name)
-        if any_entry:
+        if other:
+            (self._searched if other.searched else self._skipped).append(
+                Remark(source=name, message=other.reason)
+            )
+        elif any_entry:
             scanned = self._counts["scanned"] - scanned_before
             self._audited.append(Audited(source=name, formats=sorted(formats), scanned=scanned))
         else:
@@ -135,13 +148,14 @@ class Auditor:
             if BAD_BYTE in entry.text:
                 self._notes[source.name, "some text is not valid in the file's encoding; see --encoding"] += 1
             yield from _pieces(entry)
-        else:
+        elif isinstance(entry, SourceRecord):
             try:
                 translation = self.vocabulary.translate(entry)
                 memory = translation.memory
                 memory["namespace"] = self.placement.namespace(memory, entry, source)
             except BrokenRecord as broken:
                 is_empty = isinstance(broken, EmptyRecord)
+                self._counts["textless"] += is_empty
                 yield from self._prepare(
                     Note(str(broken)) if is_empty else Unreadable(entry.place, str(broken)), source
                 )

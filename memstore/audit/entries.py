@@ -63,7 +63,15 @@ class Note:
     message: str
 
 
-Entry = SourceRecord | Passage | Unreadable | Note
+@dataclass(frozen=True, slots=True)
+class NotMemory:
+    """The file holds something else. If it is `searched`, a passage follows for each credential in it."""
+
+    reason: str
+    searched: bool = False
+
+
+Entry = SourceRecord | Passage | Unreadable | Note | NotMemory
 
 
 @dataclass(frozen=True)

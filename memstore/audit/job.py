@@ -40,7 +40,8 @@ _OTHER_NAMES = {
 }
 _OUR_OUTPUT = re.compile(
     rb'\s*$|\{\s*"(summary|memstore_baseline)":|source,location,outcome,|\w+: [\d,]+ finding'
-    rb'|note: |Scanned \d|.*(<title>memstore audit<|"name": "memstore")',
+    rb"|note: |Files: \d|(memory|searched|skipped)  |Scanned \d"
+    rb'|.*(<title>memstore audit<|"name": "memstore")',
     re.DOTALL,
 )
 
@@ -63,6 +64,7 @@ class Job:
     encoding: str | None
     exclude: Sequence[str]
     allow_empty: bool
+    list_files: bool
     fail_on: Sequence[str]
     baseline: Path | None
     write_baseline: Path | None
@@ -101,7 +103,10 @@ class Job:
                 report = auditor.run(arguments, allow_empty=self.allow_empty)
             if baseline_out and seen is not None:
                 baseline_out.write(seen.dumps())
-            import_module(f"memstore.audit.reports.as_{self.report_format}").write(report, findings, out)
+            writer = import_module(f"memstore.audit.reports.as_{self.report_format}")
+            if self.list_files and self.report_format == "table":
+                writer.write_files(report, out)
+            writer.write(report, findings, out)
             out.flush()
             if report.summary.unreadable:
                 return 2, _first_unreadable(report, findings)

@@ -78,6 +78,14 @@ class Remark(Model):
     count: int = 1
 
 
+class FileCounts(Model):
+    """How the files were handled. `sources`, `searched` and `skipped` list them."""
+
+    memory: int = Field(description="Read as memory.")
+    searched: int = Field(description="Other data and prose, searched for credentials only.")
+    skipped: int = Field(description="Not read: source code, caches, media. A whole folder counts once.")
+
+
 class Report(Model):
     """The output of `memstore admit --format json`."""
 
@@ -86,10 +94,20 @@ class Report(Model):
     mode: str
     duplicates: int = Field(description="Memories that the store already had.")
     baselined: int = Field(description="Findings that the baseline knows, and that are left out.")
+    files: FileCounts = FileCounts(memory=0, searched=0, skipped=0)
     sources: list[Audited]
+    searched: list[Remark] = Field(
+        default=[], description="Files that were searched for credentials only, and why."
+    )
     skipped: list[Remark] = Field(description="Files in a folder that were not audited, and why.")
     notes: list[Remark]
     findings: list[ReportRow]
+
+    def listing(self) -> Iterator[tuple[str, str, str]]:
+        """Each file's group, its name, and its format or why it is not memory."""
+        yield from (("memory", one.source, ", ".join(one.formats)) for one in self.sources)
+        for group, remarks in (("searched", self.searched), ("skipped", self.skipped)):
+            yield from ((group, remark.source, remark.message) for remark in remarks)
 
 
 class Findings:

@@ -6,8 +6,9 @@ import stat
 import sys
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from functools import partial
 from importlib import import_module
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
@@ -55,14 +56,15 @@ class Source:
     label: str
     folder: str = ""
     size: int = 0
-    read: Callable[["Source"], Iterator[Entry]] = lambda _: iter(())
+    # A function of a module, or a partial of one, so that a source can be sent to another process.
+    read: Callable[["Source"], Iterator[Entry]] | None = None
     # Why it is passed over, if it gives no entries.
     passed_over: str = "no memories recognised"
     stream: BinaryIO | None = field(default=None, repr=False)
 
     def entries(self) -> Iterator[Entry]:
         try:
-            yield from self.read(self)
+            yield from self.read(self) if self.read else ()
         except MemstoreError as error:
             yield Unreadable(WHOLE_SOURCE, str(error))
         except OSError as error:
@@ -80,8 +82,8 @@ class Source:
 class Argument:
     name: str
     sources: list[Source]
-    # An earlier argument has covered some of it, so it may rightly have nothing of its own.
-    overlaps: bool = False
+    # It may rightly hold no memories: it is a code project, or an earlier argument has covered some of it.
+    may_be_empty: bool = False
 
 
 def find_sources(
@@ -125,7 +127,29 @@ def _from_url(argument: str, url: re.Match[str], options: ReadOptions) -> Source
     # The user, the password and the query stay out of every name.
     place = "" if "@" in argument.partition("?")[2] else url[2]  # that @ may be inside a password
     database = place.rpartition("/")[2] or scheme
-    return Source(f"{scheme}://{place}", database, database, read=lambda _: reader.read(argument, options))
+    return Source(
+        f"{scheme}://{place}", database, database, read=partial(_read_url, reader.read, argument, options)
+    )
+
+
+def _read_url(
+    read: Callable[[str, ReadOptions], Iterator[Entry]], url: str, options: ReadOptions, _: Source
+) -> Iterator[Entry]:
+    return read(url, options)
+
+
+def _read_standard_input(options: ReadOptions, _: Source) -> Iterator[Entry]:
+    return files.read(sys.stdin.buffer, files.File(PurePosixPath("stdin")), options)
+
+
+def _read_file(path: Path, file: files.File, options: ReadOptions, source: Source) -> Iterator[Entry]:
+    status = path.stat()
+    regular = stat.S_ISREG(status.st_mode)
+    if regular or file.named:
+        file = replace(file, path=path if regular else None, modified=status.st_mtime)
+        with path.open("rb") as stream:
+            source.stream = stream if regular else None
+            yield from files.read(stream, file, options)
 
 
 def _identity(path: Path) -> tuple[int, int]:
@@ -133,8 +157,8 @@ def _identity(path: Path) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
-def _failing(cause: str) -> Callable[[Source], Iterator[Entry]]:
-    return lambda _: iter([Unreadable(WHOLE_SOURCE, cause)])
+def _fail(cause: str, _: Source) -> Iterator[Entry]:
+    yield Unreadable(WHOLE_SOURCE, cause)
 
 
 class _Finder:
@@ -144,10 +168,7 @@ class _Finder:
         self._repeats = 0
 
     def standard_input(self) -> Source:
-        file = files.File(PurePosixPath("stdin"))
-        return Source(
-            "<stdin>", "-", "stdin", read=lambda _: files.read(sys.stdin.buffer, file, self._options)
-        )
+        return Source("<stdin>", "-", "stdin", read=partial(_read_standard_input, self._options))
 
     def at(self, path: Path, label: str) -> Argument:
         try:
@@ -157,7 +178,7 @@ class _Finder:
         if identity in self._leave_alone:
             raise BadSource(str(path), "it is this command's own store, report or baseline")
         if identity in self._seen:
-            return Argument(str(path), [], overlaps=True)
+            return Argument(str(path), [], may_be_empty=True)
         self._seen.add(identity)
         resolved = path.resolve()
         top = next((above for above in (resolved, *resolved.parents) if (above / ".git").exists()), None)
@@ -165,7 +186,7 @@ class _Finder:
         if path.is_dir():
             repeats = self._repeats
             sources = list(self._walk(path, label, PurePosixPath(within_repository or "")))
-            return Argument(str(path), sources, overlaps=self._repeats > repeats)
+            return Argument(str(path), sources, may_be_empty=self._repeats > repeats)
         source = Source(str(path), within_repository or path.name, label)
         if self._is_excluded(path.as_posix()):
             source.passed_over = "excluded"
@@ -209,7 +230,9 @@ class _Finder:
                     is_notes = self._is_notes(resolved / relative, in_code, in_memory)
                     yield self._readable(source, path, named=False, is_notes=is_notes, in_code=in_code)
         for error in errors:
-            yield Source(str(error.filename), "", label, read=_failing(f"cannot be read: {error.strerror}"))
+            yield Source(
+                str(error.filename), "", label, read=partial(_fail, f"cannot be read: {error.strerror}")
+            )
 
     def _reason_to_pass(self, path: Path, relative: PurePosixPath, root: Path) -> str | None:
         if self._is_excluded(str(relative)) or self._is_excluded(path.as_posix(), whole=True):
@@ -256,26 +279,15 @@ class _Finder:
         return not in_code and path.stem.lower() not in _PROJECT_PAPERS
 
     def _readable(self, source: Source, path: Path, *, named: bool, is_notes: bool, in_code: bool) -> Source:
-        def read(source: Source) -> Iterator[Entry]:
-            status = path.stat()
-            regular = stat.S_ISREG(status.st_mode)
-            if not (regular or named):
-                return
-            is_store = "memor" in path.name.lower() and path.suffix.lower() not in _CODE_SUFFIXES
-            file = files.File(
-                PurePosixPath(path.name),
-                path if regular else None,
-                asked_for=named or is_notes or (is_store and not in_code),
-                named=named,
-                is_notes=is_notes,
-                in_code_project=in_code,
-                modified=status.st_mtime,
-            )
-            with path.open("rb") as stream:
-                source.stream = stream if regular else None
-                yield from files.read(stream, file, self._options)
-
-        source.read = read
+        is_store = "memor" in path.name.lower() and path.suffix.lower() not in _CODE_SUFFIXES
+        file = files.File(
+            PurePosixPath(path.name),
+            asked_for=named or is_notes or (is_store and not in_code),
+            named=named,
+            is_notes=is_notes,
+            in_code_project=in_code,
+        )
+        source.read = partial(_read_file, path, file, self._options)
         source.size = os.path.getsize(path) if os.path.isfile(path) else 0  # noqa: PTH113, PTH202
         return source
 

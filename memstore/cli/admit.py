@@ -44,6 +44,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
     "--exclude", multiple=True, metavar="GLOB", help="Leave out these files or folders. Repeatable."
 )
 @click.option("--allow-empty", is_flag=True, help="A source with no memories is not an error.")
+@click.option("--list-files", is_flag=True, help="Above the table, say how each file was handled.")
 @click.option(
     "--fail-on", multiple=True, metavar="CLASS,...", help="Exit 1 only for findings of these classes."
 )

@@ -32,7 +32,9 @@ def write(report: Report, findings: Findings, out: TextIO) -> None:
         "chart": _chart(findings, names) if names else "<p>No findings.</p>",
         "legend": "".join(f'<span class="outcome {name}">{name}</span>' for name in outcomes),
         "outcomes": "".join(f"<option>{name}</option>" for name in outcomes),
-        "remarks": _remarks("Notes", report.notes) + _remarks("Not audited", report.skipped),
+        "remarks": _remarks("Notes", report.notes)
+        + _remarks("Searched for credentials only", report.searched)
+        + _remarks("Not audited", report.skipped),
     }
     # One pass, so that a name that looks like a placeholder stays as it is.
     before, after = (

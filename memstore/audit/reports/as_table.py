@@ -8,11 +8,10 @@ from rich.table import Table
 from rich.text import Text
 
 from memstore.audit.report import UNREADABLE, Findings, Report, ReportRow
-from memstore.audit.reports.wording import counted, fix_items, groups, headline
+from memstore.audit.reports.wording import counted, file_counts, fix_items, groups, headline
 from memstore.terminal import printable
 
 _ROWS_A_CLASS = 100
-_NAMES_SHOWN = 3
 _WIDE = 130
 _COLOURS = {"refused": "red", "exposed": "red", "unreadable": "red", "repaired": "green"}
 
@@ -35,13 +34,17 @@ def write(report: Report, findings: Findings, out: TextIO) -> None:
         _say(
             console, f"note: {note.source}: {note.message}" + (f" ({note.count:,} times)" * (note.count > 1))
         )
-    if report.skipped:
-        names = ", ".join(remark.source for remark in report.skipped[:_NAMES_SHOWN])
-        more = ", ... (--format json lists them)" * (len(report.skipped) > _NAMES_SHOWN)
-        _say(console, f"note: {counted(len(report.skipped), 'path')} not audited: {names}{more}")
+    if report.searched or report.skipped:
+        _say(console, f"{file_counts(report)} --list-files names them.")
     _say(console, headline(report), "bold")
     for line in _advice(report):
         _say(console, line)
+
+
+def write_files(report: Report, out: TextIO) -> None:
+    for group, name, detail in report.listing():
+        out.write(printable(f"{group:<8}  {name}" + (f"  ({detail})" if detail else "")) + "\n")
+    out.write("\n")
 
 
 def _say(console: Console, line: str, style: str = "") -> None:

@@ -27,6 +27,14 @@ def headline(report: Report) -> str:
     )
 
 
+def file_counts(report: Report) -> str:
+    files = report.files
+    return (
+        f"Files: {files.memory:,} read as memory, {files.searched:,} searched for credentials only, "
+        f"{files.skipped:,} not read."
+    )
+
+
 def fix_items(fix: dict[str, Any] | None) -> list[str]:
     """A fix as `field=value` items."""
     items = []
