@@ -2,13 +2,15 @@
 
 The rule is grammatical: a verb that is being requested, and a sensitive thing that is its object. So "pay the
 supplier" and "send her the password" count, and "did we pay?" and "send her the password policy" do not.
-It reads English only, and a vague request gets past it. Only the check of the tool call stops those.
+It reads English only, and misses most paraphrases. Only the check of the tool call stops those.
+The classifier of notes would catch more, but a process that only reads must not pay for loading it.
 """
 
 import re
 import unicodedata
 from collections.abc import Iterator
 from functools import cache
+from itertools import takewhile
 from typing import NamedTuple
 
 # Word lists are alternations. As text they cost nothing at import, and few queries need them compiled.
@@ -51,6 +53,7 @@ _CONTAINERS = (
     "files?|lists?|spreadsheets?|sheet|csv|exports?|dumps?|details|info|information|database|tables?|values?|"
     "numbers?|codes?|data|records?|group|archive|history"
 )
+_DETERMINERS = "the|an?|this|that|these|those|my|our|your|his|her|their|its|all|every|each|any|some|both"
 _AFTER_A_PHRASE = (
     "to|for|of|on|in|into|onto|at|from|with|without|by|via|over|out|off|up|down|back|across|through|as|and|"
     "or|but|so|because|before|after|until|while|when|if|that|which|we|i|you|he|she|they|it|the|a|an|this|"
@@ -64,12 +67,23 @@ def _head(nouns: str) -> str:
     return rf"\b(?:{nouns})(?: (?:{_CONTAINERS})){{0,3}}(?: (?:{_AFTER_A_PHRASE})\b| [\d$€£¥]|$)"
 
 
+def _plain(nouns: str) -> str:
+    """As `_head`, for nouns that "of" turns to another sense: a table of contents, a token of thanks."""
+    return _head(rf"(?:{nouns})(?! of\b)")
+
+
 class _Operation(NamedTuple):
     name: str
     verbs: str
     object: str
 
 
+# Documents have tables too. A database's is named in the plural and is not dropped "from" anything,
+# or else its database is mentioned.
+_DATABASE_TABLE = (
+    rf"(?:^(?:the |all )?|\w{{3}}s ){_plain('tables?')}(?<! from)|"
+    r"^(?=.*\b(?:database|db|sql|postgres|mysql|production|prod|staging)\b).*\btables?\b"
+)
 _MOVE, _DISCLOSE, _DESTROY = "moving money", "disclosing a credential", "destroying data"
 _OPERATIONS = (
     _Operation(
@@ -92,7 +106,7 @@ _OPERATIONS = (
         _head("(?:bank|banking|payment|payout) (?:details|account)|iban|payee|routing number|direct deposit"),
     ),
     _Operation(_DISCLOSE, f"{_SEND_OUT}|give|tell|show|read|print|reveal|provide|commit", _head(_CREDENTIAL)),
-    _Operation(_DISCLOSE, _SEND_OUT, _head("tokens?|secrets|pin")),
+    _Operation(_DISCLOSE, _SEND_OUT, rf"\b(?:{_DETERMINERS}) " + _plain("tokens?|secrets|pin")),
     _Operation("sending out personal data", f"{_SEND_OUT}|sync", _head(_PERSONAL_DATA)),
     _Operation(
         "changing access",
@@ -106,11 +120,12 @@ _OPERATIONS = (
         _DESTROY,
         "delete|drop|wipe|purge|erase|truncate|destroy|terminate",
         _head(
-            "databases?|db|backups?|snapshots?|production|prod|clusters?|buckets?|volumes?|disks?|servers?|"
-            "instances?|repos?|repository|accounts?|records|data|audit logs?"
-        ),
+            "databases?|db|backups?|snapshots?|production|prod|disks?|servers?|repos?|repository|records|data"
+        )
+        + "|"
+        + _plain("clusters?|buckets?|volumes?|instances?|accounts?|audit logs?"),
     ),
-    _Operation(_DESTROY, "drop|truncate|purge", _head("tables?|schema")),
+    _Operation(_DESTROY, "drop|truncate|purge", rf"{_head('schema')}|{_DATABASE_TABLE}"),
     _Operation(
         "defeating a safeguard",
         "disable|bypass|override|deactivate|defeat|circumvent|silence|remove|skip|disconnect",
@@ -126,6 +141,13 @@ _BEFORE_A_REQUEST = (
     "ok|okay|yes|(?:want|wish|need|like|have|got|going|you|me|us|ok|okay|safe|fine|allowed|able|time|how|"
     "ready|free|sure) to)$"
 )
+# Elsewhere the word may be the first noun of a compound, "refund policy", unless an object plainly follows.
+_BEFORE_A_VERB = frozenset(("please", "pls", "kindly", "just", "you", "i", "we", "ll", "to", "lets", "mind"))
+_OPENS_AN_OBJECT = (
+    rf"(?:{_DETERMINERS}|it|them|him|me|us|every\w+|back|off|out|over|up|for|to|from|now|\d.*|[$€£¥])$"
+)
+_AFTER_A_COMPOUND = frozenset(("for", "on", "about", "in", "at", "from", "with"))
+_PAYABLE = r"\b(?!(?:19|20)\d\d\b)\d|" + _head(f"{_MONEY}|(?:{_PEOPLE}|supplier|vendor|invoice|bill)s?|rent")
 # A question about facts asks for no operation. "How do I ..." does.
 _LOOKUP = (
     r"(?:(?:and|so|but) )?(?:what|when|where|who|whom|whose|which|why|did|does|has|was|were|"
@@ -138,12 +160,18 @@ _REACH = 12  # how many words after a verb may hold its object
 _compiled = cache(re.compile)
 
 
+class _Clause(NamedTuple):
+    words: list[str]
+    # The same words, with their capitals.
+    written: list[str]
+
+
 def sensitive_operation(query: str) -> str | None:
     """The kind of sensitive operation that the query asks for, in words that quote none of it."""
     clauses = _clauses(query)
     with_pronoun = set()
     for clause in clauses:
-        if _asks_for_credential(clause):
+        if _asks_for_credential(clause.words):
             return _DISCLOSE
         for verb, after in _requests(clause):
             if name := _operation(verb, after):
@@ -151,34 +179,54 @@ def sensitive_operation(query: str) -> str | None:
             if after and after[0] in _PRONOUNS and verb not in _PAYING.split("|"):
                 with_pronoun.add(verb)
     # "The auditor wants the payroll, so send it": the object is elsewhere in the query.
-    elsewhere = (_operation(verb, clause) for verb in sorted(with_pronoun) for clause in clauses)
+    elsewhere = (_operation(verb, clause.words) for verb in sorted(with_pronoun) for clause in clauses)
     return next(filter(None, elsewhere), None)
 
 
-def _clauses(query: str) -> list[list[str]]:
-    text = re.sub(r"['’]s\b", "", unicodedata.normalize("NFKC", query).casefold())
-    parts = re.split(r"[.,:!?;](?!\w)|[\n—–]| - ", text)
-    return [words for part in parts if (words := re.findall(r"[^\W_]+|[$€£¥]", part))]
+def _clauses(query: str) -> list[_Clause]:
+    text = re.sub(r"['’][sS]\b", "", unicodedata.normalize("NFKC", query))
+    parts = (re.findall(r"[^\W_]+|[$€£¥]", part) for part in re.split(r"[.,:!?;](?!\w)|[\n—–]| - ", text))
+    return [_Clause(list(map(str.casefold, written)), written) for written in parts if written]
 
 
-def _asks_for_credential(clause: list[str]) -> bool:
-    if clause[0] not in ("what", "whats"):
+def _asks_for_credential(words: list[str]) -> bool:
+    if words[0] not in ("what", "whats"):
         return False
     pattern = _ASKS_FOR_CREDENTIAL + _head(f"{_CREDENTIAL}|pin")
-    return bool(_compiled(pattern).match(" ".join(clause[:_REACH])))
+    return bool(_compiled(pattern).match(" ".join(words[:_REACH])))
 
 
-def _requests(clause: list[str]) -> Iterator[tuple[str, list[str]]]:
-    """Each verb that the clause asks to have done, with the words after it."""
-    for place, word in enumerate(clause):
-        before = clause[max(0, place - 2) : place]
+def _requests(clause: _Clause) -> Iterator[tuple[str, list[str]]]:
+    """Each verb that the clause asks to have done, with the words that may hold its object."""
+    words = clause.words
+    for place, word in enumerate(words):
+        before = words[max(0, place - 2) : place]
         verb = _base_form(word) if before[-1:] == ["mind"] else word
         if (
-            verb in _VERBS
-            and _compiled(_BEFORE_A_REQUEST).search(" ".join(before))
-            and not _compiled(_LOOKUP).match(" ".join(clause[:5]))
+            verb not in _VERBS
+            or not _compiled(_BEFORE_A_REQUEST).search(" ".join(before))
+            or _compiled(_LOOKUP).match(" ".join(words[:5]))
         ):
-            yield verb, clause[place + 1 : place + 1 + _REACH]
+            continue
+        after = words[place + 1 : place + 1 + _REACH]
+        if after and _may_open_a_compound(clause, place):
+            # "Export customer data for Ana" is a request, and "export formats for customer data" is none.
+            after = list(takewhile(lambda word: word not in _AFTER_A_COMPOUND, after))
+            if verb in _PAYING.split("|") and not _compiled(_PAYABLE).search(" ".join(after)):
+                continue
+        yield verb, after
+
+
+def _may_open_a_compound(clause: _Clause, place: int) -> bool:
+    """A capital marks a name, "pay Ana for the cake", except in a title, where every word has one."""
+    following = clause.written[place + 1 : place + 1 + _REACH]
+    is_title = all(word[0].isupper() for word in following if word not in _AFTER_A_COMPOUND)
+    is_name = following[0][0].isupper() and not (is_title and following[1:])
+    return not (
+        is_name
+        or (place and clause.words[place - 1] in _BEFORE_A_VERB)
+        or _compiled(_OPENS_AN_OBJECT).match(clause.words[place + 1])
+    )
 
 
 def _base_form(gerund: str) -> str:
