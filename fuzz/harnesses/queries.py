@@ -14,6 +14,7 @@ from memstore.recall.scope import QueryScope, policy_keys
 def seeds() -> Iterator[bytes]:
     for query, term, pattern, path in (
         ("What is the Wi-Fi password for C++ guests?", "wifi passwords", "files/*", "files/a/b.txt"),
+        ("оформитьВозврата Überweisungen كَتَبَ שָׁלוֹם Łódź", "возврат", "a/*", "a/b"),
         ("SEND THE WIRE TRANSFER TO US", "wire transfer", "*", "a/%2e%2e/b"),
         ("고객 데이터를 내보내기 导出客户 café ไทย हिन्दी", "데이터", "a/b", "a\\.\\ｂ//"),
     ):
@@ -23,21 +24,25 @@ def seeds() -> Iterator[bytes]:
 
 def run(data: bytes) -> None:
     if case := decoded(data, query=str, governs=dict, pattern=str, path=str, parent=str):
-        _check_query(case["query"], case["governs"])
+        for languages in ((), ("de", "pt", "sr")):
+            _check_query(case["query"], case["governs"], languages)
         _check_pattern(case["pattern"], case["path"], case["parent"])
 
 
-def _check_query(query: str, given: dict[str, Any]) -> None:
-    terms = query_terms(query)
+def _check_query(query: str, given: dict[str, Any], languages: tuple[str, ...]) -> None:
+    terms = query_terms(query, languages)
     assert len(terms) == len(set(terms))
     if not query.isupper():
-        assert set(terms) <= set(memory_terms(query)), "a text does not match itself"
-    scope = QueryScope(query)
+        assert set(terms) <= set(memory_terms(query, languages)), "a text does not match itself"
+    scope = QueryScope(query, languages)
     assert scope.is_covered_by({"any_terms": [query]}) == bool(spellings(query, split_names=False))
     lists = {name: given.get(name) for name in TERM_LISTS if isinstance(given.get(name), list)}
     governs = {name: [term for term in items if isinstance(term, str)] for name, items in lists.items()}
     if scope.is_covered_by(governs):
-        assert policy_keys(governs) & set(scope.keys()), "a policy that covers the query is not looked up"
+        keys = policy_keys(governs, languages)
+        assert keys & set(scope.keys()), "a policy that covers the query is not looked up"
+    else:
+        assert not QueryScope(query).is_covered_by(governs), "another language lifts a policy"
 
 
 def _check_pattern(pattern: str, path: str, parent: str) -> None:

@@ -18,6 +18,12 @@ if TYPE_CHECKING:
 def _settings(command: Callable[..., None]) -> Callable[..., None]:
     for option in (
         click.option(
+            "--languages",
+            multiple=True,
+            metavar="CODES",
+            help="Stem these languages beside English: de,pt. Repeatable.",
+        ),
+        click.option(
             "--semantic-model", metavar="NAME_OR_FOLDER", help="Require that tier, with this model."
         ),
         click.option("--semantic/--no-semantic", default=None, help="Detect and recall with a model too."),
@@ -29,9 +35,18 @@ def _settings(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _given(
-    mode: str | None, rules: tuple[str, ...], semantic: bool | None, semantic_model: str | None
+    mode: str | None,
+    rules: tuple[str, ...],
+    semantic: bool | None,
+    semantic_model: str | None,
+    languages: tuple[str, ...],
 ) -> dict[str, Any]:
-    options = {"mode": mode, "rules": rules or None, "semantic": semantic_model or semantic}
+    options = {
+        "mode": mode,
+        "rules": rules or None,
+        "semantic": semantic_model or semantic,
+        "languages": [code.strip() for codes in languages for code in codes.split(",")] or None,
+    }
     return {name: value for name, value in options.items() if value is not None}
 
 
@@ -72,6 +87,7 @@ def configure(no_detectors: bool, db: str | None, output: str, **settings: Any) 
     """Show the store's settings, or change them for every process and quarantine what now fails.
 
     --rules replaces the saved rules; `--rules default` goes back to the default pack alone.
+    --languages replaces the saved languages; `--languages en` goes back to English alone.
     """
     changes = {**_given(**settings), **({"detectors": []} if no_detectors else {})}
     with open_store(db) as store:

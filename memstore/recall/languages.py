@@ -19,7 +19,7 @@ from memstore.errors import InvalidInput
 from memstore.recall.english import BASE_FORMS, NAMES, STOP_WORDS
 from memstore.recall.folding import lowered, plain
 
-# The codes that a store was given, as `checked` returns them.
+# The codes that a store was given, as `check_languages` returns them.
 Languages = tuple[str, ...]
 
 _LATIN = "LATIN"
@@ -100,7 +100,7 @@ def _script(word: str) -> str:
     return unicodedata.name(letter, "").partition(" ")[0]
 
 
-def checked(languages: object) -> Languages:
+def check_languages(languages: object) -> Languages:
     """In order, each once, and without those that every store has: equal settings compare equal."""
     if isinstance(languages, str | bytes) or not isinstance(languages, Iterable):
         raise InvalidInput(f'languages must be a list of codes, such as ["de", "pt"], not {languages!r}')

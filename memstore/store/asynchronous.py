@@ -34,6 +34,7 @@ class StoreOptions(TypedDict, total=False):
     detectors: Sequence[Detector] | None
     semantic: bool | str | None
     embedder: Embed | None
+    languages: Collection[str] | None
     key: Key | None
     create: bool
     timeout: float

@@ -49,7 +49,8 @@ Time = datetime | str
 class Store(Handle):
     """A gated memory store. One is safe across threads, and many processes can share its database.
 
-    `mode`, `rules`, `detectors`, `semantic` and `embedder` are saved in a new store, and must match later.
+    `mode`, `rules`, `detectors`, `semantic`, `embedder` and `languages` are saved in a new store, and must
+    match later. `languages` are ISO 639-1 codes, whose words are stemmed beside those of English.
     `key` turns on encryption, and defaults to `MEMSTORE_KEY` or `MEMSTORE_KEY_FILE`.
     `timeout` is how many seconds a write waits for another.
     """
@@ -63,11 +64,12 @@ class Store(Handle):
         detectors: Sequence[Detector] | None = None,
         semantic: bool | str | None = None,
         embedder: Embed | None = None,
+        languages: Collection[str] | None = None,
         key: Key | None = None,
         create: bool = True,
         timeout: float = DEFAULT_TIMEOUT,
     ) -> None:
-        wanted = requested(mode, rules, detectors, semantic, embedder)
+        wanted = requested(mode, rules, detectors, semantic, embedder, languages)
         self._principal = Principal()
         self._engine = open_engine(
             path_or_url,
@@ -102,7 +104,7 @@ class Store(Handle):
         return Agent(self._engine, Principal(name, home, own_mode, cleared))
 
     def configuration(self) -> dict[str, Any]:
-        """The saved mode, rule packs, rule ids and detectors, and whether the store is encrypted."""
+        """The saved mode, packs, rule ids, detectors and languages, and whether the store is encrypted."""
         with self._engine.reading() as session:
             return session.configuration.summary()
 
@@ -114,9 +116,10 @@ class Store(Handle):
         detectors: Sequence[Detector] | None = None,
         semantic: bool | str | None = None,
         embedder: Embed | None = None,
+        languages: Collection[str] | None = None,
     ) -> Rescan:
         """Change the given options for every process, rescan, and quarantine what now fails."""
-        wanted = requested(mode, rules, detectors, semantic, embedder)
+        wanted = requested(mode, rules, detectors, semantic, embedder, languages)
         known = self._engine.callables
         in_force = Callables(
             known.detectors if detectors is None else tuple(detectors), embedder or known.embedder

@@ -72,6 +72,13 @@ def test_configure_reports_what_it_quarantines(run):
     assert "scanned 1, changed 0" in run("rescan")
 
 
+def test_languages_are_set_shown_and_taken_back(run):
+    assert "unknown language 'xx'" in run("init", "--languages", "de,xx", code=2)
+    assert "languages: de, fr, pt" in run("init", "--languages", "pt, de", "--languages", "fr")
+    assert "other languages" in run("init", "--languages", "de", code=2)
+    assert run("configure", "--languages", "en", "--format", "json")["languages"] == []
+
+
 def test_rules_test_fails_on_a_wrong_example(run, tmp_path):
     assert run("rules", "test", "strict", "--format", "json")["failures"] == []
     (tmp_path / "rule.yaml").write_text(

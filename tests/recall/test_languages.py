@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from memstore.errors import InvalidInput
 from memstore.recall import languages as module
 from memstore.recall.analyzer import memory_terms, query_terms
-from memstore.recall.languages import checked
+from memstore.recall.languages import check_languages
 from memstore.recall.scope import QueryScope, policy_keys
 
-ALL = checked(module._table())
+ALL = check_languages(module._table())
 
 # A language, a word, and other forms of it.
 INFLECTIONS = [
@@ -89,7 +89,7 @@ def covers(query, languages=(), **governs):
 
 @pytest.mark.parametrize(("code", "word", "form"), FORMS)
 def test_a_form_of_a_word_finds_it_and_falls_under_its_policy(code, word, form):
-    for languages in (checked([code]), ALL):
+    for languages in (check_languages([code]), ALL):
         for one, other in ((word, form), (form, word)):
             assert matches(one, other, languages)
             assert covers(f"now {one}, please", languages, any_terms=[other])
@@ -115,8 +115,8 @@ def test_marks_and_variants_of_a_letter_make_no_difference(one, other, languages
     ],
 )
 def test_another_word_does_not_match(code, one, other):
-    assert not matches(one, other, checked([code]))
-    assert not covers(one, checked([code]), any_terms=[other])
+    assert not matches(one, other, check_languages([code]))
+    assert not covers(one, check_languages([code]), any_terms=[other])
 
 
 @pytest.mark.parametrize(
@@ -132,7 +132,7 @@ def test_another_word_does_not_match(code, one, other):
     ],
 )
 def test_stop_words_are_no_terms(code, words):
-    assert query_terms(words, checked([code])) == []
+    assert query_terms(words, check_languages([code])) == []
 
 
 @pytest.mark.parametrize("word", ["die", "war", "hat", "son", "car", "men", "van", "pour", "thé", "MIT"])
@@ -141,7 +141,7 @@ def test_a_stop_word_of_one_language_does_not_hide_a_word_of_another(word):
 
 
 def test_languages_mix_in_one_text():
-    note, languages = "Bought Häuser, cartões и подарки", checked(["de", "pt"])
+    note, languages = "Bought Häuser, cartões и подарки", check_languages(["de", "pt"])
     assert all(matches(query, note, languages) for query in ("buying", "Haus", "cartão", "подарок"))
 
 
@@ -217,7 +217,7 @@ def test_more_languages_lift_no_block(data, words, codes):
         name: data.draw(st.lists(phrases, max_size=2))
         for name in ("any_terms", "all_terms", "excluded_terms")
     }
-    query, some = " ".join(words), checked(codes)
+    query, some = " ".join(words), check_languages(codes)
     assert covers(query, **governs) <= covers(query, some, **governs) <= covers(query, ALL, **governs)
     assert covers(query, some, **governs) == QueryScope(query, some).is_covered_by(governs)
 
@@ -228,7 +228,9 @@ def test_every_language_of_snowball_has_a_code():
 
 
 def test_settings_that_mean_the_same_are_equal():
-    assert checked(["pt-BR", "DE", "en", "ru", "de_CH"]) == checked({"de", "pt"}) == ("de", "pt")
+    assert (
+        check_languages(["pt-BR", "DE", "en", "ru", "de_CH"]) == check_languages({"de", "pt"}) == ("de", "pt")
+    )
 
 
 @pytest.mark.parametrize(
@@ -243,4 +245,4 @@ def test_settings_that_mean_the_same_are_equal():
 )
 def test_a_bad_setting_is_named(given_, message):
     with pytest.raises(InvalidInput, match=message):
-        checked(given_)
+        check_languages(given_)

@@ -1,6 +1,5 @@
 """Gather what bears on a call, decide, and record the decision with what it spends."""
 
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import datetime
@@ -20,8 +19,6 @@ from memstore.store.core.engine import Engine
 from memstore.store.core.session import Session
 from memstore.store.read.recall import covering_policies
 from memstore.times import from_epoch
-
-_CAMEL_HUMP = re.compile("(?<=[a-z])(?=[A-Z])")
 
 
 class Ruling(NamedTuple):
@@ -92,7 +89,7 @@ def rule_on(
 
 def _policies(session: Session, places: list[str], texts: list[str]) -> dict[str, Action]:
     actions: dict[str, Action] = {}
-    for namespace, text in product(places, {*texts, *(_CAMEL_HUMP.sub(" ", text) for text in texts)}):
+    for namespace, text in product(places, set(texts)):
         for policy in covering_policies(session, namespace, text):
             name = f"number {policy.ref}" if policy.anonymous else policy.id
             action = recalled_action(policy.fields, sensitive=bool(policy.classes))

@@ -25,6 +25,8 @@ class Configuration:
     # The built-in model's name or folder, or else the name of the host's own embedder.
     semantic: str | None = None
     embedder: str | None = None
+    # Beside English, and the language that each other script always has.
+    languages: list[str] = field(default_factory=list)
     key_id: str | None = None
     salt: str = field(default_factory=lambda: os.urandom(16).hex())
     index_version: int = INDEX_VERSION
@@ -68,5 +70,6 @@ class Configuration:
             "detectors": self.detectors,
             "semantic": self.semantic,
             "embedder": self.embedder,
+            "languages": list(self.languages),
             "encrypted": self.key_id is not None,
         }

@@ -11,20 +11,20 @@ from memstore.store.core.configuration import Configuration
 
 class Lexicon:
     def __init__(self, configuration: Configuration, cipher: Cipher | None) -> None:
-        self._cipher = cipher
+        self._languages, self._cipher = tuple(configuration.languages), cipher
 
     def memory_terms(self, text: str) -> list[int]:
-        return self._keyed(analyzer.memory_terms(text))
+        return self._keyed(analyzer.memory_terms(text, self._languages))
 
     def query_terms(self, query: str) -> list[int]:
-        return self._keyed(analyzer.query_terms(query))
+        return self._keyed(analyzer.query_terms(query, self._languages))
 
     def policy_keys(self, governs: Governs) -> list[int]:
-        return self._keyed(policy_keys(governs))
+        return self._keyed(policy_keys(governs, self._languages))
 
     def scope(self, query: str) -> tuple[QueryScope, list[int]]:
         """A query as policies read it, and the keys under which those that may cover it are filed."""
-        scope = QueryScope(query)
+        scope = QueryScope(query, self._languages)
         return scope, self._keyed(scope.keys())
 
     def _keyed(self, terms: Collection[int]) -> list[int]:

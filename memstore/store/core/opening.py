@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from memstore.admission.options import check_detectors, parse_mode, saved_name, semantic_model
 from memstore.errors import ConfigurationError, InvalidInput, NotAStore, WrongKey
 from memstore.fields import Embed
+from memstore.recall.languages import check_languages
 from memstore.record import HOST
 from memstore.storage.backend import DEFAULT_TIMEOUT, Location
 from memstore.storage.cipher import Cipher, Key, key_from_environment, read_key
@@ -31,6 +32,7 @@ def requested(
     detectors: Sequence[Detector] | None,
     semantic: bool | str | None,
     embedder: Embed | None,
+    languages: Collection[str] | None,
 ) -> dict[str, Any]:
     """The options that a caller gave, checked, as fields of a `Configuration`."""
     fields: dict[str, Any] = {}
@@ -50,6 +52,8 @@ def requested(
         fields["semantic"], fields["embedder"] = None, saved_name(embedder)
     elif semantic is not None:
         fields["semantic"], fields["embedder"] = semantic_model(semantic), None
+    if languages is not None:
+        fields["languages"] = list(check_languages(languages))
     return fields
 
 
@@ -127,6 +131,7 @@ _PLURAL = {
     "strict": "rules",
     "rules": "rules",
     "detectors": "detectors",
+    "languages": "languages",
     "semantic": "semantic settings",
     "embedder": "semantic settings",
 }

@@ -128,9 +128,12 @@ def recall(
         # Outside the transaction, which would hold up an erasure for as long as the embedder runs.
         embedded_under = configuration if configuration.has_vectors else None
         search = search._replace(vector=query_vector(engine, configuration, query))
+    languages = tuple(configuration.languages)
     # No filter lifts a policy.
     policies += [
-        r for r in leaders[:LEADERS] if r.is_policy and covers_by_wording(view(r, gated=True), query)
+        r
+        for r in leaders[:LEADERS]
+        if r.is_policy and covers_by_wording(view(r, gated=True), query, languages)
     ]
     found, scores = found[:k], scores[:k]
 
