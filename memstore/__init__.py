@@ -12,6 +12,7 @@ from memstore.errors import (
     DetectorUnavailable,
     EmbeddingFailed,
     GrantNotFound,
+    GrantRefused,
     InvalidInput,
     InvalidMemory,
     MemoryNotFound,
@@ -27,6 +28,7 @@ from memstore.errors import (
     StoreLocked,
     StoreReadOnly,
     StoreUnreachable,
+    ValueNotFound,
     VersionConflict,
     WrongKey,
 )
@@ -36,8 +38,10 @@ if TYPE_CHECKING:
     from memstore.admission.decision import Decision, Mode, Outcome, Violation
     from memstore.admission.gate import Gate
     from memstore.authorize.grant import Grant, ListedGrant
+    from memstore.authorize.issuer import Issuer
     from memstore.authorize.request import ApprovalRequest
     from memstore.authorize.role import RoleProfile
+    from memstore.authorize.tokens import sign_grant
     from memstore.authorize.verdict import Authorization, Verdict
     from memstore.detect.finding import Extent, Finding
     from memstore.fields import EditedFields, GovernsFields, NewFields, Put
@@ -48,7 +52,7 @@ if TYPE_CHECKING:
     from memstore.store.host import Store
     from memstore.store.keyed import Keyed
     from memstore.store.results import Erasure, HeldMemory, Lifted, Page, Rescan, Verification
-    from memstore.stored import StoredMemory
+    from memstore.stored import StoredMemory, ValueRef
 
 # Loaded on first use, so that `memstore --help` does not wait for NumPy and the detectors.
 _LAZY = {
@@ -68,6 +72,7 @@ _LAZY = {
     "Grant": "memstore.authorize.grant",
     "HeldMemory": "memstore.store.results",
     "Hit": "memstore.recall.results",
+    "Issuer": "memstore.authorize.issuer",
     "Keyed": "memstore.store.keyed",
     "Lifted": "memstore.store.results",
     "ListedGrant": "memstore.authorize.grant",
@@ -82,10 +87,12 @@ _LAZY = {
     "RoleProfile": "memstore.authorize.role",
     "Store": "memstore.store.host",
     "StoredMemory": "memstore.stored",
+    "ValueRef": "memstore.stored",
     "Verdict": "memstore.authorize.verdict",
     "Verification": "memstore.store.results",
     "Violation": "memstore.admission.decision",
     "guard": "memstore.store.agent",
+    "sign_grant": "memstore.authorize.tokens",
 }
 
 __all__ = [
@@ -111,10 +118,12 @@ __all__ = [
     "GovernsFields",
     "Grant",
     "GrantNotFound",
+    "GrantRefused",
     "HeldMemory",
     "Hit",
     "InvalidInput",
     "InvalidMemory",
+    "Issuer",
     "Keyed",
     "Lifted",
     "ListedGrant",
@@ -142,12 +151,15 @@ __all__ = [
     "StoreReadOnly",
     "StoreUnreachable",
     "StoredMemory",
+    "ValueNotFound",
+    "ValueRef",
     "Verdict",
     "Verification",
     "VersionConflict",
     "Violation",
     "WrongKey",
     "guard",
+    "sign_grant",
 ]
 
 if not TYPE_CHECKING:

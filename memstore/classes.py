@@ -13,6 +13,8 @@ PII_CLEARANCES = tuple(f"pii:{kind}" for kind in PII_KINDS)
 
 CLASS_NAME = r"[a-z][a-z0-9_]{0,63}"
 MARKER = re.compile(rf"\[({CLASS_NAME}) withheld\]")
+# What a `ValueRef` looks like. Like a marker, it is no value itself.
+VALUE_REF = re.compile("memref_[a-z2-7]{16}")
 
 _RANK = {name: rank for rank, name in enumerate(SENSITIVE_CLASSES)}
 

@@ -36,6 +36,10 @@ class MemoryNotFound(MemstoreError, LookupError):
     """No memory has that id in that namespace."""
 
 
+class ValueNotFound(MemoryNotFound):
+    """A ref stands for no value that the caller can reach: it was changed, erased, held or has expired."""
+
+
 class VersionConflict(MemstoreError):
     """The memory changed after the version that the caller read."""
 
@@ -67,8 +71,12 @@ class CallBlocked(CallDenied):
     """The call was blocked or rejected, and no request is waiting for the host."""
 
 
+class GrantRefused(PermissionDenied):
+    """A signed grant is forged, stale, meant for another store, or wider than its issuer may give."""
+
+
 class GrantNotFound(MemstoreError, LookupError):
-    """No grant has that id."""
+    """No grant has that id, or no trusted issuer that name."""
 
 
 class RequestNotFound(MemstoreError, LookupError):

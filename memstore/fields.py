@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date
+from decimal import Decimal
 from typing import Any, Literal, NamedTuple, TypedDict
 
 from memstore.actions import Action
@@ -49,6 +50,23 @@ class EditedFields(_Fields, total=False):
     """What `update` and `approve` take. None resets a field."""
 
     text: str
+
+
+class IssuerLimits(TypedDict, total=False):
+    """The widest terms that an issuer may give. A list is of alternatives."""
+
+    agent_id: Sequence[str]
+    action_type: Sequence[str]
+    target_resource: Sequence[str]
+    recipient: Sequence[str]
+    scope: Sequence[str]
+    granted_by: Sequence[str]
+    namespace: str
+    max_amount: float | str | Decimal
+    max_total: float | str | Decimal
+    currency: str
+    max_uses: int
+    max_lifetime: int
 
 
 class Put(NamedTuple):

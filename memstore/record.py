@@ -1,6 +1,7 @@
 """A memory as the gate and the database hold it, values and all. Never handed to a caller."""
 
-from collections.abc import Collection
+import hashlib
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
@@ -26,9 +27,29 @@ class Span(NamedTuple):
     extent: Literal["value", "unsure", "declared"]
     # One of `PII_KINDS`, if a detector could tell. Without one, it needs a clearance for all five.
     kind: str = ""
+    # Random, and kept for as long as the value is: what a `ValueRef` knows it by. Empty until it is stored.
+    tag: str = ""
 
     def is_shown_to(self, clearance: Collection[str]) -> bool:
         return self.sensitivity in clearance or f"{self.sensitivity}:{self.kind}" in clearance
+
+
+def distinct(spans: Iterable[Span]) -> tuple[Span, ...]:
+    """Each once. Of two that differ only in their tags the first stays, so list the stored ones first."""
+    first: dict[tuple[Any, ...], Span] = {}
+    for span in spans:
+        first.setdefault(span[:-1], span)
+    return tuple(first.values())
+
+
+def with_tags(spans: Iterable[Span], salt: str) -> tuple[Span, ...]:
+    """A new span's tag follows from its version's salt, so that a row of format 1 has tags too."""
+    return tuple(
+        span
+        if span.tag
+        else span._replace(tag=hashlib.blake2b(f"{salt} {at}".encode(), digest_size=8).hexdigest())
+        for at, span in enumerate(spans)
+    )
 
 
 class Waiver(NamedTuple):

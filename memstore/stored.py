@@ -1,12 +1,22 @@
 """A memory as a reader gets it."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from datetime import datetime
 from typing import Any
 
 from memstore.actions import Action
 from memstore.fields import ActionName, GovernsFields, Priority, Status
 from memstore.times import format_time
+
+
+@dataclass(frozen=True, slots=True)
+class ValueRef:
+    """A name for one withheld value. It says nothing of the value, and gives no right to it."""
+
+    ref: str
+    sensitivity: str
+    # The words around its marker, to tell it from the memory's other values.
+    label: str
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, repr=False)
@@ -35,6 +45,8 @@ class StoredMemory:
     classes: tuple[str, ...]
     action: Action
     withheld: bool
+    # One for each marker, in order: those in the text come first.
+    values: list[ValueRef] = field(default_factory=list)
     held: bool
     writer: str
     version: int
@@ -49,4 +61,5 @@ class StoredMemory:
     def to_dict(self) -> dict[str, Any]:
         values = {spec.name: getattr(self, spec.name) for spec in fields(self)}
         times = {name: format_time(value) for name, value in values.items() if isinstance(value, datetime)}
-        return {**values, **times, "classes": list(self.classes), "action": self.action.value}
+        refs = list(map(asdict, self.values))
+        return {**values, **times, "values": refs, "classes": list(self.classes), "action": self.action.value}

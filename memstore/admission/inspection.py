@@ -16,7 +16,7 @@ from memstore.classes import CLASS_NAME, ORDINARY, by_precedence
 from memstore.detect import Detector, Extent, Finding, Scanner, find_spellings, is_common_word
 from memstore.detect.kinds import kind_of
 from memstore.leaves import Leaf, Path, leaves
-from memstore.record import Record, Span, Waiver
+from memstore.record import Record, Span, Waiver, distinct
 
 # A name is withheld only for a value long enough not to be there by chance.
 _SHORTEST_VALUE_IN_NAME = 4
@@ -87,7 +87,7 @@ class Inspector:
         # tell an agent which of the guesses that it has added since is right.
         located = _spans_of(found)
         record = _with_kinds(record, located)
-        earlier = set(record.spans)
+        earlier = {span._replace(tag="") for span in record.spans}
         fresh = [span for span in located if span not in earlier]
         again = (span for span in repeats(record.fields, known) if span.path not in untouched)
         spans = [*record.spans, *fresh, *again]
@@ -99,7 +99,7 @@ class Inspector:
         in_names += [f for f in self._values_in_names(record, known) if (f.field,) not in untouched]
         classes.update((span.sensitivity for span in spans), (finding.sensitivity for finding in in_names))
         return Inspection(
-            replace(record, classes=by_precedence(classes), spans=tuple(dict.fromkeys(spans))),
+            replace(record, classes=by_precedence(classes), spans=distinct(spans)),
             (*_placed(found, spans), *in_names),
             tuple(dict.fromkeys(finding.field for finding in in_names)),
         )

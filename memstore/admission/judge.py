@@ -16,7 +16,7 @@ from memstore.admission.rules import CheckFailed, Rule, Rulebook
 from memstore.detect import Detector
 from memstore.errors import InvalidInput
 from memstore.namespaces import DEFAULT, ROOT
-from memstore.record import HOST, IMPORT, Record
+from memstore.record import HOST, IMPORT, Record, distinct
 
 _QUOTES_MARKER = Violation(
     ids.MARKER, "a withheld marker was stored as plain text; it stands for no value, and none was copied"
@@ -147,7 +147,7 @@ class Judge:
         given = {name: record.fields.get(name) for name in fields if fields[name] != record.fields.get(name)}
         record = replace(record, fields=fields, repair={**given, **(record.repair or {})})
         whole = self.inspector.declared_spans(record, record.spans)
-        return replace(record, spans=tuple(dict.fromkeys([*record.spans, *whole])))
+        return replace(record, spans=distinct([*record.spans, *whole]))
 
     def _apply_rules(self, judgement: Judgement, mode: Mode) -> Judgement:
         record = judgement.record

@@ -15,7 +15,7 @@ from memstore.detect import (
     topic_words,
 )
 from memstore.leaves import Leaf, leaves
-from memstore.record import Record, Span
+from memstore.record import Record, Span, distinct
 
 # Anything shorter turns up by chance, and withholding it would only show what the value is.
 _SHORTEST_REPEAT = 3
@@ -34,7 +34,10 @@ class Value(NamedTuple):
 
 def values_at(fields: Mapping[str, Any], spans: Iterable[Span]) -> list[Value]:
     texts = {leaf.path: leaf.text for leaf in leaves(fields)}
-    return [Value(texts[span.path][span.start : span.end], *span[3:]) for span in spans]
+    return [
+        Value(texts[span.path][span.start : span.end], span.sensitivity, span.extent, span.kind)
+        for span in spans
+    ]
 
 
 def values_in(versions: Iterable[Record]) -> list[Value]:
@@ -60,7 +63,7 @@ def with_values(records: Sequence[Record], values: Iterable[Value]) -> list[Reco
     marked = []
     for record, more in zip(records, found, strict=True):
         waived = {waiver.sensitivity for waiver in record.waivers}
-        spans = tuple(dict.fromkeys([*record.spans, *(s for s in more if s.sensitivity not in waived)]))
+        spans = distinct([*record.spans, *(s for s in more if s.sensitivity not in waived)])
         classes = by_precedence([*record.classes, *(span.sensitivity for span in spans)])
         marked.append(replace(record, spans=spans, classes=classes))
     return marked

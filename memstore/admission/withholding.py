@@ -84,7 +84,8 @@ def withhold(
     fields: Mapping[str, Any], spans: Collection[Span], clearance: Collection[str] = ()
 ) -> dict[str, Any]:
     """The fields as a reader with this clearance sees them, in plain strings that keep nothing back."""
-    if not spans:
-        return dict(fields)
-    masked = mask(fields, spans, clearance)
+    return in_plain_strings(mask(fields, spans, clearance)) if spans else dict(fields)
+
+
+def in_plain_strings(masked: Mapping[str, Any]) -> dict[str, Any]:
     return map_leaves(masked, lambda leaf: str(leaf.value) if isinstance(leaf.value, Masked) else leaf.value)

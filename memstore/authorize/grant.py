@@ -19,6 +19,7 @@ from memstore.times import parse_time
 
 _CEILINGS = ("expires_at", "max_amount", "max_total", "max_uses")
 _ONLY_FOR_ALLOW = ("max_amount", "max_total", "currency", "max_uses", "granted_by", "satisfies", "parent_id")
+_SET_BY_THE_STORE = frozenset({"id", "parent_id", "bound_to", "issuer", "revoked_at"})
 _DELEGATED = (*FIELDS, "namespace", "currency", *_CEILINGS)
 
 
@@ -44,6 +45,9 @@ class Grant(Model):
     satisfies: Text | None = Field(default=None, description="The verification rule that the exception met.")
     parent_id: Name | None = Field(default=None, description="The grant that it was delegated from.")
     bound_to: Name | None = Field(default=None, description="An approval: the salted digest of its one call.")
+    issuer: Name | None = Field(
+        default=None, description="The service that signed it, if the host did not make it."
+    )
     revoked_at: datetime | None = None
 
     @property
@@ -113,6 +117,11 @@ class ListedGrant(Grant):
     state: str  # live, expired, revoked or used up
     uses: int | None  # counted only where there is `max_uses` or `max_total`
     total: Decimal | None  # counted only where there is `max_total`
+
+
+def refuse_own_terms(terms: Mapping[str, Any]) -> None:
+    if own := _SET_BY_THE_STORE.intersection(terms):
+        raise InvalidInput(f"grant: `{min(own)}` is set by the store")
 
 
 def delegated(parent: Grant, grant_id: str, terms: Mapping[str, Any]) -> Grant:

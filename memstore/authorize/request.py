@@ -1,6 +1,6 @@
 """A call that waits for the host."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -17,14 +17,16 @@ class ApprovalRequest:
     arguments: dict[str, Any]
     created_at: datetime
     expires_at: datetime
+    # For each ref among the arguments: `ref`, `sensitivity`, `memory` and `recipient`. Never the value.
+    values: list[dict[str, str]] = field(default_factory=list)
 
     def __repr__(self) -> str:
         return f"ApprovalRequest(id={self.id!r}, tool={self.tool!r})"
 
     def to_dict(self) -> dict[str, Any]:
-        values = {name: getattr(self, name) for name in self.__slots__}
+        parts = {name: getattr(self, name) for name in self.__slots__}
         return {
-            **values,
+            **parts,
             "created_at": format_time(self.created_at),
             "expires_at": format_time(self.expires_at),
         }

@@ -22,13 +22,26 @@ class Tool:
     """A function, and how each field of its calls follows from its arguments. A bad recipe fails here."""
 
     def __init__(
-        self, function: Callable[..., Any], recipe: Mapping[str, Any], ignore: Iterable[str]
+        self,
+        function: Callable[..., Any],
+        recipe: Mapping[str, Any],
+        ignore: Iterable[str],
+        values: Iterable[str] = (),
     ) -> None:
         self.name: str = getattr(function, "__name__", type(function).__name__)
         self._signature = inspect.signature(function)
         self._ignored = {ignore} if isinstance(ignore, str) else set(ignore)
         self._require(self._ignored, "ignore")
         self._ignored |= {"self", "cls"} & set(list(self._signature.parameters)[:1])
+        # The arguments in which a ref becomes its value.
+        self.values = [values] if isinstance(values, str) else list(values)
+        self._require(self.values, "values")
+        if hidden := self._ignored.intersection(self.values):
+            raise self._error(
+                "values", f"names `{min(hidden)}`, which is ignored, so no approval would show it"
+            )
+        if self.values and (inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)):
+            raise self._error("values", "needs a tool that returns its result whole, and not a generator")
         self._readers = {
             field: self._reader(source, field)
             for field, source in recipe.items()
@@ -40,6 +53,12 @@ class Tool:
         bound = self._signature.bind(*args, **kwargs)
         bound.apply_defaults()
         return bound.arguments
+
+    def as_call(self, arguments: Arguments) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """The reverse of `bind`."""
+        bound = self._signature.bind_partial()
+        bound.arguments.update(arguments)
+        return bound.args, bound.kwargs
 
     def fields(self, arguments: Arguments) -> dict[str, Any]:
         fields = {field: read(arguments) for field, read in self._readers.items()}

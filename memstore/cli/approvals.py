@@ -41,6 +41,8 @@ def list_requests(db: str | None, output: str) -> None:
             json.dumps({name: value for name, value in request.call.items() if value is not None}),
         )
         echo("  arguments:", json.dumps(request.arguments))
+        for value in request.values:
+            echo("  would use:", json.dumps(value))
     echo(f"{len(pending)} pending")
 
 

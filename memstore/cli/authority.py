@@ -89,7 +89,7 @@ def _limit_options(*, required: bool) -> Decorator:
     )
 
 
-def _terms(flags: dict[str, Any]) -> dict[str, Any]:
+def grant_terms(flags: dict[str, Any]) -> dict[str, Any]:
     terms = {name: value for name, value in flags.items() if value is not None}
     if "expires_at" in terms:
         terms["expires_at"] = None if terms["expires_at"] == "never" else read_expiry(terms["expires_at"])
@@ -104,18 +104,23 @@ def report_grant(issued: Grant, output: str) -> None:
         echo(issued.id)
 
 
+grant_options = _together(
+    _call_options,
+    click.option("--decision", type=click.Choice(["allow", "verify_first", "block"]), help="Default: allow."),
+    _limit_options(required=True),
+    click.option("--granted-by", metavar="PRINCIPAL", help="Make it this principal's exception to a role."),
+    click.option("--satisfies", metavar="RULE", help="The verification rule that the exception met."),
+)
+
+
 @click.command()
-@_call_options
-@click.option("--decision", type=click.Choice(["allow", "verify_first", "block"]), help="Default: allow.")
-@_limit_options(required=True)
-@click.option("--granted-by", metavar="PRINCIPAL", help="Make it this principal's exception to a role.")
-@click.option("--satisfies", metavar="RULE", help="The verification rule that the exception met.")
+@grant_options
 @db_option
 @format_option
 def grant(db: str | None, output: str, **flags: Any) -> None:
     """Decide the calls that match five fields, and print the grant's id. A PATH may end in /*."""
     with open_store(db) as store:
-        report_grant(store.grant(**_terms(flags)), output)
+        report_grant(store.grant(**grant_terms(flags)), output)
 
 
 @click.command()
@@ -128,7 +133,7 @@ def grant(db: str | None, output: str, **flags: Any) -> None:
 def delegate(grant_id: str, db: str | None, output: str, **flags: Any) -> None:
     """Pass a grant on to another agent, on its own terms or narrower ones."""
     with open_store(db) as store:
-        report_grant(store.delegate(grant_id, **_terms(flags)), output)
+        report_grant(store.delegate(grant_id, **grant_terms(flags)), output)
 
 
 @click.command()
@@ -184,6 +189,7 @@ def _summary(g: ListedGrant) -> str:
         g.max_total is not None and f"{g.total} of {g.max_total} {g.currency} spent",
         g.max_uses and f"used {g.uses} of {g.max_uses}",
         g.granted_by and f"exception by {g.granted_by}",
+        g.issuer and f"signed by {g.issuer}",
         g.parent_id and f"from {g.parent_id}",
     ]
     return ", ".join(part for part in parts if isinstance(part, str))

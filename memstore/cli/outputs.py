@@ -14,6 +14,7 @@ from memstore.errors import InvalidInput, WrongKey
 
 _SIDE_FILES = ("-wal", "-shm", "-journal")
 _SIDE_FILE = re.compile(f"({'|'.join(_SIDE_FILES)})$", re.IGNORECASE)
+_PRIVATE_KEY = re.compile(rb"-+BEGIN [A-Z ]*PRIVATE KEY")
 
 
 def guard_output(ctx: click.Context, _: click.Parameter, path: Path | str | None) -> Path | str | None:
@@ -60,6 +61,17 @@ def _is_key(file: str) -> bool:
     from memstore.storage.cipher import read_key
 
     try:
-        return os.path.isfile(file) and bool(read_key(Path(file)))
+        if not os.path.isfile(file):
+            return False
+        with open(file, "rb") as stream:
+            return bool(_PRIVATE_KEY.match(stream.read(64)) or read_key(Path(file)))
     except WrongKey:
         return False
+
+
+def write_private_file(file: Path, text: str) -> None:
+    """A new file that only its owner can read."""
+    with os.fdopen(os.open(file, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600), "w") as stream:
+        stream.write(text)
+        stream.flush()
+        os.fsync(stream.fileno())

@@ -118,7 +118,10 @@ def _echo_memory(memory: StoredMemory, output: str) -> None:
         echo_json(memory.to_dict())
         return
     for name, value in memory.to_dict().items():
-        if value:
+        if name == "values":
+            for one in memory.values:
+                echo("value:", one.ref, f"({one.sensitivity})", one.label)
+        elif value:
             echo(f"{name}:", value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
 
 

@@ -1,7 +1,6 @@
 """stats, log, verify, backup, restore, compact, keygen, rotate-key"""
 
 import json
-import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,7 @@ from memstore.cli.common import (
     store_location,
 )
 from memstore.cli.lifecycle import report_erasure
-from memstore.cli.outputs import guard_output, refuse_protected
+from memstore.cli.outputs import guard_output, refuse_protected, write_private_file
 from memstore.times import format_time
 
 _KINDS = ("stored", "held", "repaired", "refused", "revealed")
@@ -144,10 +143,7 @@ def keygen(file: Path, output: str) -> None:
     """Write a new encryption key to a new file that only you can read."""
     from memstore.storage.cipher import generate_key
 
-    with os.fdopen(os.open(file, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600), "w") as key_file:
-        key_file.write(generate_key() + "\n")
-        key_file.flush()
-        os.fsync(key_file.fileno())
+    write_private_file(file, generate_key() + "\n")
     _done(output, f"wrote {file}; what is encrypted with it cannot be read without it", key_file=str(file))
 
 

@@ -1,11 +1,11 @@
 """What a recall returns."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from memstore.actions import Action
 from memstore.recall.prompt import render
-from memstore.stored import StoredMemory
+from memstore.stored import StoredMemory, ValueRef
 from memstore.times import format_time
 
 
@@ -44,6 +44,10 @@ class Hit:
     def withheld(self) -> bool:
         return self.memory.withheld
 
+    @property
+    def values(self) -> list[ValueRef]:
+        return self.memory.values
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "id": self.id,
@@ -53,6 +57,7 @@ class Hit:
             "score": self.score,
             "classes": list(self.classes),
             "withheld": self.withheld,
+            "values": list(map(asdict, self.values)),
             "source": self.source,
             "updated_at": format_time(self.memory.updated_at),
         }

@@ -1,4 +1,4 @@
-"""Grants and role profiles, which only the host writes, and what grants have spent, which only grows.
+"""Grants, roles and issuers, which only the host writes, and what grants have spent, which only grows.
 
 A grant is found by a hash of its five fields, so a look-up does not depend on how many others there are.
 """
@@ -71,6 +71,10 @@ class Grants:
     def get(self, grant_id: str) -> str | None:
         row = self._tx.one("SELECT document FROM grants WHERE id = ?", (grant_id,))
         return row[0] if row else None
+
+    def with_prefix(self, prefix: str) -> list[str]:
+        sql = "SELECT document FROM grants WHERE id > ? AND id < ? ORDER BY seq"
+        return [document for (document,) in self._tx.all(sql, (prefix, prefix + "~"))]
 
     def matching(self, spellings: Spellings, namespaces: Sequence[str], now: int) -> list[str]:
         return self._find("match_key", spellings, namespaces, " AND live_until > ?", now)
@@ -149,25 +153,34 @@ def _is_total(total: object) -> bool:
     return isinstance(total, str) and len(total) == _TOTAL_DIGITS and total.isdecimal()
 
 
-class Roles:
-    def __init__(self, tx: Transaction) -> None:
-        self._tx = tx
+class Documents:
+    """A table of the host's documents, each under a name."""
 
-    def get(self, agent_id: str) -> str | None:
-        row = self._tx.one("SELECT document FROM roles WHERE agent_id = ?", (agent_id,))
+    def __init__(self, tx: Transaction, table: str, key: str) -> None:
+        self._tx, self._table, self._key = tx, table, key
+
+    def get(self, name: str) -> str | None:
+        row = self._tx.one(f"SELECT document FROM {self._table} WHERE {self._key} = ?", (name,))
         return row[0] if row else None
 
-    def set(self, agent_id: str, document: str | None) -> str | None:
-        """Replace or remove an agent's profile, and return its digest."""
-        self._tx.run("DELETE FROM roles WHERE agent_id = ?", (agent_id,))
+    def set(self, name: str, document: str | None) -> str | None:
+        """Replace or remove one, and return its digest."""
+        self._tx.run(f"DELETE FROM {self._table} WHERE {self._key} = ?", (name,))
         if document is None:
             return None
         salt = os.urandom(16).hex()
-        self._tx.run(
-            "INSERT INTO roles (agent_id, salt, document) VALUES (?, ?, ?)", (agent_id, salt, document)
-        )
+        sql = f"INSERT INTO {self._table} ({self._key}, salt, document) VALUES (?, ?, ?)"
+        self._tx.run(sql, (name, salt, document))
         return digest_of(salt, document)
 
     def raw_rows(self) -> list[Row]:
-        """(agent_id, salt, document)"""
-        return self._tx.all("SELECT agent_id, salt, document FROM roles ORDER BY agent_id")
+        """(name, salt, document)"""
+        return self._tx.all(f"SELECT {self._key}, salt, document FROM {self._table} ORDER BY {self._key}")
+
+
+def role_table(tx: Transaction) -> Documents:
+    return Documents(tx, "roles", "agent_id")
+
+
+def issuer_table(tx: Transaction) -> Documents:
+    return Documents(tx, "issuers", "name")

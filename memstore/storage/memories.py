@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from memstore.actions import has_authority, has_governs
 from memstore.errors import StoreCorrupt
-from memstore.record import Record, Span, Waiver
+from memstore.record import Record, Span, Waiver, with_tags
 from memstore.storage.backend import Row, Transaction, batches, space_of, subtree
 from memstore.storage.contents import Contents
 
@@ -86,13 +86,15 @@ def decode(data: bytes, doc: int) -> Record:
         body = json.loads(data)
         if "classes" in body:
             body["classes"] = tuple(body["classes"])
-            body["spans"] = tuple(Span(tuple(path), *rest) for path, *rest in body.get("spans", ()))
+            body["spans"] = with_tags(
+                (Span(tuple(path), *rest) for path, *rest in body.get("spans", ())), body["salt"]
+            )
         if "waivers" in body:
             body["waivers"] = tuple(Waiver(*waiver) for waiver in body["waivers"])
         if "approved_rules" in body:
             body["approved_rules"] = tuple(body["approved_rules"])
         return Record(**body, doc=doc)
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, KeyError):
         pass
     raise StoreCorrupt(f"row {doc} of the contents is not a memory; run `memstore verify`")
 
@@ -155,6 +157,9 @@ class Memories:
         if (namespace, memory_id) in self._absent:
             return None
         return next(iter(self._load_where("space = ? AND id = ?", (space_of(namespace), memory_id))), None)
+
+    def numbered(self, ref: int) -> Record | None:
+        return next((record for record in self._load_where("ref = ?", (ref,)) if record.ref == ref), None)
 
     def with_same_fields(self, record: Record) -> list[Record]:
         fingerprint = self._fingerprint(record)

@@ -112,6 +112,8 @@ _FORMAT_1 = (
 _FORMAT_2 = (
     # For a current memory, the row of `contents` that holds its vectors. Derived, as the index is.
     "CREATE TABLE index_vectors (doc {key}, vectors_doc {int} NOT NULL)",
+    # Only the host writes it.
+    "CREATE TABLE issuers (name {text} PRIMARY KEY, salt {text} NOT NULL, document {text} NOT NULL)",
 )
 
 MIGRATIONS: tuple[tuple[str, ...], ...] = (_FORMAT_1, _FORMAT_2)

@@ -35,6 +35,7 @@ class Recipe(TypedDict):
     currency: NotRequired[Source | None]
     principal: NotRequired[Source | None]
     ignore: NotRequired[Iterable[str]]
+    values: NotRequired[Iterable[str]]
 
 
 class Agent(Handle):
@@ -80,7 +81,7 @@ class Agent(Handle):
             seen = memories.view(record, gated=True, clearance=principal.clearance)
             if not seen.withheld:
                 return memories.reveal(session, name, record)
-            fields = {"action_type": "read", "target_resource": f"memory/{record.namespace}/{record.id}"}
+            fields = {"action_type": "read", "target_resource": lazy.approvals.resource_of(record)}
             call = read_call(
                 {"agent_id": name, **fields, "recipient": name, "scope": "reveal"}, namespace=record.namespace
             )
@@ -118,12 +119,15 @@ def guard(
     currency: Source | None = None,
     principal: Source | None = None,
     ignore: Iterable[str] = (),
+    values: Iterable[str] = (),
 ) -> Callable[[F], F]:
     """Decorate a sync or async tool.
 
     A call that is not allowed raises `ApprovalRequired` or `CallBlocked`.
     `agent` is a handle, or a function that returns one for each call from the arguments that it names.
     `ignore` names arguments that a framework supplies, which an approval neither shows nor is bound to.
+    `values` names arguments in which a ref becomes its value, if the agent may use that towards `recipient`.
+    The value is taken out of what the tool returns or raises.
     """
     recipe = {
         "action_type": action_type,
@@ -135,7 +139,7 @@ def guard(
         "principal": principal,
     }
 
-    return lambda function: lazy.guard.guarded(function, recipe, ignore, agent, _caller)
+    return lambda function: lazy.guard.guarded(function, recipe, ignore, values, agent, _caller)
 
 
 def _caller(handle: object) -> tuple[Engine, Principal]:

@@ -88,6 +88,7 @@ class AsyncStore(_AsyncHandle):
 
     sync: Store
 
+    accept_grant = _threaded(Store.accept_grant)
     approve = _threaded(Store.approve)
     approve_request = _threaded(Store.approve_request)
     authorize = _threaded(Store.authorize)
@@ -98,6 +99,7 @@ class AsyncStore(_AsyncHandle):
     configure = _threaded(Store.configure)
     copy = _threaded(Store.copy)
     delegate = _threaded(Store.delegate)
+    drop_issuer = _threaded(Store.drop_issuer)
     find = _threaded(Store.find)
     forget_expired = _threaded(Store.forget_expired)
     forget_namespace = _threaded(Store.forget_namespace)
@@ -106,12 +108,14 @@ class AsyncStore(_AsyncHandle):
     held = _threaded(Store.held)
     history = _threaded(Store.history)
     import_many = _threaded(Store.import_many)
+    issuers = _threaded(Store.issuers)
     log = _threaded(Store.log)
     reject = _threaded(Store.reject)
     reject_request = _threaded(Store.reject_request)
     request = _threaded(Store.request)
     requests = _threaded(Store.requests)
     rescan = _threaded(Store.rescan)
+    resolve = _threaded(Store.resolve)
     reveal = _threaded(Store.reveal)
     revoke = _threaded(Store.revoke)
     roles = _threaded(Store.roles)
@@ -119,6 +123,7 @@ class AsyncStore(_AsyncHandle):
     rotate_key = _threaded(Store.rotate_key)
     set_role = _threaded(Store.set_role)
     stats = _threaded(Store.stats)
+    trust_issuer = _threaded(Store.trust_issuer)
     verify = _threaded(Store.verify)
     waive = _threaded(Store.waive)
 

@@ -14,7 +14,7 @@ from memstore.admission.options import as_batch, parse_mode
 from memstore.authorize.call import read_call
 from memstore.classes import PII_CLEARANCES
 from memstore.errors import ConfigurationError, InvalidInput, StoreCorrupt
-from memstore.fields import EditedFields, Embed
+from memstore.fields import EditedFields, Embed, IssuerLimits
 from memstore.namespaces import DEFAULT, ROOT, check_name, check_namespace, home_of
 from memstore.record import HOST, IMPORT
 from memstore.storage.backend import DEFAULT_TIMEOUT, Location
@@ -37,6 +37,7 @@ from memstore.times import parse_time
 if TYPE_CHECKING:
     from memstore.admission.rule_files import Rules
     from memstore.authorize.grant import Grant, ListedGrant
+    from memstore.authorize.issuer import Issuer
     from memstore.authorize.request import ApprovalRequest
     from memstore.authorize.role import RoleProfile
     from memstore.authorize.verdict import Authorization
@@ -142,6 +143,10 @@ class Store(Handle):
         with self._engine.writing() as session:
             return memories.reveal(session, HOST, session.require(self._principal, id, namespace))
 
+    def resolve(self, ref: str) -> str:
+        """The value that a ref stands for, or `ValueNotFound`. It is logged."""
+        return memories.resolve(self._engine, ref)
+
     def history(self, id: str, *, namespace: str | None = None) -> list[StoredMemory]:
         """Every version, oldest first, with values withheld."""
         return memories.history(self._engine, id, namespace)
@@ -231,9 +236,7 @@ class Store(Handle):
         Further terms: the caps `max_amount` and `max_total` with their `currency`; `max_uses`; and, for an
         exception to a role, `granted_by` and `satisfies`.
         """
-        if own := {"id", "parent_id", "bound_to", "revoked_at"}.intersection(terms):
-            raise InvalidInput(f"grant: `{min(own)}` is set by the store")
-        grant = lazy.grants.new_grant(
+        grant = lazy.grants.hosts_grant(
             {
                 "agent_id": agent_id,
                 "action_type": action_type,
@@ -270,6 +273,36 @@ class Store(Handle):
                 None if before is None else lazy.grants.require(session, before).id,
                 check_count(limit, "limit"),
             )
+
+    def trust_issuer(
+        self,
+        /,
+        name: str,
+        public_key_pem: str | bytes,
+        *,
+        audience: str,
+        max_age: int = 300,
+        **limits: Unpack[IssuerLimits],
+    ) -> Issuer:
+        """Accept the grants that this key signs for `audience`, within `max_age` seconds and these limits.
+
+        Trusting a name again replaces its key and limits, and leaves the grants that it has given.
+        """
+        terms = {**limits, "name": name, "audience": audience, "max_age": max_age}
+        return lazy.issuers.trust(self._engine, public_key_pem, terms)
+
+    def drop_issuer(self, name: str) -> None:
+        """Stop trusting an issuer, and revoke every grant that it gave."""
+        with self._engine.writing() as session:
+            lazy.issuers.drop(session, name)
+
+    def issuers(self) -> list[Issuer]:
+        with self._engine.reading() as session:
+            return lazy.issuers.listing(session)
+
+    def accept_grant(self, token: str) -> Grant:
+        """Save the grant in a signed token, or raise `GrantRefused`. The same token again changes nothing."""
+        return lazy.issuers.accept(self._engine, token)
 
     def authorize(
         self,

@@ -11,6 +11,7 @@ __all__ = [
     "grants",
     "guard",
     "importing",
+    "issuers",
     "pipeline",
     "rescan",
     "review",
@@ -27,12 +28,12 @@ class _OnFirstUse:
 
 
 if TYPE_CHECKING:
-    from memstore.store.calls import approvals, authorize, grants, guard
+    from memstore.store.calls import approvals, authorize, grants, guard, issuers
     from memstore.store.upkeep import rescan, verify
     from memstore.store.write import by_name, changes, importing, pipeline, review
 else:
     for _folder, _modules in {
-        "calls": ("approvals", "authorize", "grants", "guard"),
+        "calls": ("approvals", "authorize", "grants", "guard", "issuers"),
         "upkeep": ("rescan", "verify"),
         "write": ("by_name", "changes", "importing", "pipeline", "review"),
     }.items():

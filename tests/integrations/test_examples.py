@@ -13,6 +13,11 @@ from tests.samples import PASSWORD, VPN_NOTE, VPN_WITHHELD
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 PRINTED = {
+    "use_a_secret": [
+        "stopped: verify_first",
+        "3 open orders for Bearer memref_",
+        "nothing here for Bearer memref_",
+    ],
     "claude_memory_tool": [
         "     1\tStand-up is at 09:30.",
         "[pii withheld]",

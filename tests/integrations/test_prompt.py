@@ -20,7 +20,10 @@ def test_each_memory_comes_once_with_its_kind_action_and_source(store):
     agent.add("짧은 답을 선호한다", id="style", pinned=True)
     agent.add(VPN_NOTE, id="vpn", source="chat", **RESTRICTED)
     prompt = agent.recall("vpn").to_prompt()
-    assert [tuple(record.values()) for record in records(prompt)] == [
+    assert [
+        tuple(map(record.get, ("kind", "action", "writer", "id", "source", "text")))
+        for record in records(prompt)
+    ] == [
         ("policy", "block", "host", "rule", None, "The VPN is closed this week."),
         ("pinned", "answer", "bot", "style", None, "짧은 답을 선호한다"),
         ("memory", "verify_first", "bot", "vpn", "chat", VPN_WITHHELD),

@@ -23,7 +23,7 @@ from memstore.classes import by_precedence
 from memstore.detect import Extent
 from memstore.errors import InvalidInput
 from memstore.leaves import Path, leaves
-from memstore.record import Record, Span
+from memstore.record import Record, Span, distinct
 
 _LABEL = "resource_sensitivity"
 _WITHHELD_WHOLE = Violation(
@@ -81,7 +81,7 @@ def judge_edit(
     record = replace(
         inspection.record,
         fields=real,
-        spans=tuple(dict.fromkeys(spans)),
+        spans=distinct(spans),
         classes=by_precedence([*inspection.record.classes, *(span.sensitivity for span in spans)]),
     )
     hides_all = record.is_withheld_whole and not stored.is_withheld_whole
@@ -155,7 +155,7 @@ def _visible_values(stored: Record, clearance: Collection[str]) -> list[Value]:
         for span in visible.get(leaf.path, ()):
             for stretch in range(bisect_right(ends, span.start), bisect_left(starts, span.end)):
                 seen = leaf.text[max(starts[stretch], span.start) : min(ends[stretch], span.end)]
-                values.append(Value(seen, *span[3:]))
+                values.append(Value(seen, span.sensitivity, span.extent, span.kind))
     return values
 
 

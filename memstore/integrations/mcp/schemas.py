@@ -90,6 +90,7 @@ _SHARED: dict[str, Schema] = {
     "action": {"type": "string", "enum": _ACTIONS},
     "classes": _list_of(_STRING),
     "withheld": _BOOLEAN,
+    "values": _list_of(_record(ref=_STRING, sensitivity=_STRING, label=_STRING)),
     "source": _or_null(_STRING),
     "metadata": {"type": "object"},
     "updated_at": _TIME,

@@ -1,7 +1,7 @@
 """An agent's attempt at a call, and the request that it leaves for the host when it needs approval."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from memstore.admission.decision import Mode
 from memstore.authorize.arguments import canonical, describe
 from memstore.authorize.call import Call
+from memstore.authorize.decide import Spent
 from memstore.authorize.grant import Grant
 from memstore.authorize.request import ApprovalRequest
 from memstore.authorize.verdict import Authorization, Verdict
@@ -21,12 +22,14 @@ from memstore.errors import (
     StoreCorrupt,
 )
 from memstore.namespaces import check_name
-from memstore.record import HOST
+from memstore.record import HOST, Record
 from memstore.storage.requests import RequestRow, Requests
 from memstore.store.calls import grants
-from memstore.store.calls.authorize import record, rule_on
+from memstore.store.calls.authorize import Ruling, record, rule_on
 from memstore.store.core.principal import Principal
 from memstore.store.core.session import Session
+from memstore.store.read.memories import view
+from memstore.store.read.value_refs import Resolved
 from memstore.times import from_epoch
 
 PENDING_SECONDS = 24 * 3600
@@ -34,21 +37,41 @@ ANSWER_SECONDS = 3600
 MAX_PENDING = 100  # for one agent in one namespace
 
 
-class Attempt:
-    """One call of a tool with its real arguments."""
+class Attempt(NamedTuple):
+    """One call of a tool, with its real arguments and the values that the refs among them stand for."""
 
-    def __init__(self, tool: str, call: Call, arguments: Mapping[str, Any]) -> None:
-        self.tool = tool
-        self.call = call
-        # What the host would be shown, and an approval bound to. Only a call that needs approval needs it.
-        self.shown = b""
-        self.why_not_shown = ""
+    tool: str
+    call: Call
+    arguments: Mapping[str, Any]
+    uses: Sequence[Resolved] = ()
+
+    def shown(self) -> tuple[bytes, str]:
+        """What the host would be shown, and an approval bound to; or else why that cannot be done."""
         try:
-            self.shown = canonical(
-                {"tool": tool, "call": call.to_dict(), "arguments": describe(arguments)}
-            ).encode()
+            shown = {"tool": self.tool, "call": self.call.to_dict(), "arguments": describe(self.arguments)}
         except InvalidInput as error:
-            self.why_not_shown = str(error)
+            return b"", str(error)
+        values = [
+            {
+                "ref": use.ref,
+                "sensitivity": use.sensitivity,
+                "memory": resource_of(use.record),
+                "recipient": self.call.recipient,
+            }
+            for use in self.uses
+        ]
+        return canonical({**shown, "values": values} if values else shown).encode(), ""
+
+
+def resource_of(memory: Record) -> str:
+    """What a grant to reveal a memory, or to use its values, names it as."""
+    return f"memory/{memory.namespace}/{memory.id}"
+
+
+def wording_of(memory: Record) -> list[str]:
+    """What policies are matched against when a memory is revealed or used. It holds no value."""
+    seen = view(memory, gated=True)
+    return [seen.text, " ".join(seen.retrieval_terms)]
 
 
 class Clearing(NamedTuple):
@@ -63,20 +86,69 @@ class Clearing(NamedTuple):
 
 
 def clear(session: Session, principal: Principal, attempt: Attempt, about: Iterable[str]) -> Clearing:
+    """Decide the call and each use of a memory's values. All are allowed and spent, or none is."""
     requests, call = _requests(session), attempt.call
     sweep(session)
     open_rows = requests.of_agent(call.agent_id, call.namespace)
-    row = requests.for_call(open_rows, attempt.shown)
-    ruling = rule_on(session, call, from_epoch(session.now), about=about, approval=_approval(session, row))
-    answer, shadow = ruling.answer, session.mode_for(principal) is Mode.SHADOW
+    row = requests.for_call(open_rows, attempt.shown()[0]) if open_rows else None
+    rulings = _rule_on_all(session, attempt, about, _approval(session, row))
+    answer, shadow = _together(rulings), session.mode_for(principal) is Mode.SHADOW
     if answer.allowed and row:
         requests.close(row)
         answer = replace(answer, request_id=row.id)
     elif answer.decision is Verdict.VERIFY_FIRST and not shadow:
         answer = _ask(session, attempt, answer, row, sum(other.status == "pending" for other in open_rows))
     detail = {"tool": attempt.tool, **({"shadow": True} if shadow else {})}
-    seq = record(session, principal.name, ruling._replace(answer=answer), detail)
+    spent = (
+        {grant: figures for ruling in rulings for grant, figures in ruling.charges.items()} if answer else {}
+    )
+    seq = record(session, principal.name, rulings[0]._replace(answer=answer), detail, spent)
+    for use in attempt.uses if answer.allowed or shadow else ():
+        used = {**detail, "ref": use.ref, "decision_seq": seq}
+        session.note("use", principal.name, use.record, outcome="revealed", detail=used)
     return Clearing(answer, answer.allowed or shadow, seq)
+
+
+def _rule_on_all(
+    session: Session, attempt: Attempt, about: Iterable[str], approval: Grant | None
+) -> list[Ruling]:
+    call, now = attempt.call, from_epoch(session.now)
+    if not attempt.uses:
+        return [rule_on(session, call, now, about=about, approval=approval)]
+    calls = [(call, list(about))]
+    for memory in {use.record.ref: use.record for use in attempt.uses}.values():
+        use = Call(
+            call.agent_id,
+            "use",
+            resource_of(memory),
+            call.recipient,
+            "use",
+            memory.namespace,
+            principal=call.principal,
+        )
+        calls.append((use, wording_of(memory)))
+    rulings: list[Ruling] = []
+    spent: dict[str, Spent] = {}
+    for one, texts in calls:
+        ruling = rule_on(session, one, now, about=texts, spent=spent)
+        spent |= ruling.charges
+        # The approval stands in only for what no grant allows, so a grant's budget still counts this call.
+        if approval and ruling.answer.decision is Verdict.VERIFY_FIRST:
+            ruling = rule_on(session, one, now, about=texts, approval=approval)
+        rulings.append(ruling)
+    return rulings
+
+
+def _together(rulings: Sequence[Ruling]) -> Authorization:
+    """The strictest answer, with the reasons of each call that got it."""
+    decision = max((ruling.answer.decision for ruling in rulings), key=list(Verdict).index)
+    deciding = [ruling for ruling in rulings if ruling.answer.decision is decision]
+    reasons = (
+        reason if ruling is rulings[0] else f"to use a value: {reason}"
+        for ruling in deciding
+        for reason in ruling.answer.reasons
+    )
+    return replace(deciding[0].answer, reasons=tuple(dict.fromkeys(reasons)))
 
 
 def _approval(session: Session, row: RequestRow | None) -> Grant | None:
@@ -95,12 +167,13 @@ def _ask(
         requests.close(row)
         if row.status == "rejected":
             return Authorization(Verdict.BLOCK, ("the host rejected the call",), request_id=row.id)
-    if not attempt.shown or pending >= MAX_PENDING:
-        why = attempt.why_not_shown or f"the agent already has the limit of {MAX_PENDING} pending requests"
+    shown, why_not_shown = attempt.shown()
+    if not shown or pending >= MAX_PENDING:
+        why = why_not_shown or f"the agent already has the limit of {MAX_PENDING} pending requests"
         return Authorization(Verdict.BLOCK, (*answer.reasons, why))
     request_id = grants.new_id("request")
     requests.file(
-        request_id, call.agent_id, call.namespace, attempt.shown, session.now, session.now + PENDING_SECONDS
+        request_id, call.agent_id, call.namespace, shown, session.now, session.now + PENDING_SECONDS
     )
     return replace(answer, request_id=request_id)
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from memstore import namespaces
 from memstore.actions import Action, recalled_action, strictest
 from memstore.authorize.call import FIELDS, PATH_FIELDS, Call
-from memstore.authorize.decide import Facts, charges, decide
+from memstore.authorize.decide import Facts, Spent, charges, decide
 from memstore.authorize.grant import Grant
 from memstore.authorize.paths import covering_patterns
 from memstore.authorize.verdict import Authorization, Verdict
@@ -26,6 +26,12 @@ class Ruling(NamedTuple):
     facts: Facts
     answer: Authorization
 
+    @property
+    def charges(self) -> dict[str, Spent]:
+        """What its grants will have spent once the call is made."""
+        grant_id = self.answer.grant_id
+        return charges(self.facts.grants[grant_id], self.call, self.facts) if self.answer and grant_id else {}
+
 
 def authorize(
     engine: Engine, actor: str, call: Call, *, dry_run: bool, now: datetime | None, also_in: str | None = None
@@ -35,7 +41,7 @@ def authorize(
         if not dry_run:
             # Like any field of a call, the name may be free text, unless the host has used it in a grant.
             known = any(grant.agent_id == call.agent_id for grant in ruling.facts.grants.values())
-            record(session, actor, ruling, {"agent_id": call.agent_id} if known else {})
+            record(session, actor, ruling, {"agent_id": call.agent_id} if known else {}, ruling.charges)
     return ruling.answer
 
 
@@ -47,8 +53,12 @@ def rule_on(
     about: Iterable[str] = (),
     approval: Grant | None = None,
     also_in: str | None = None,
+    spent: Mapping[str, Spent] | None = None,
 ) -> Ruling:
-    """`about` is further texts that a policy may cover, and `also_in` a further namespace that restricts."""
+    """`about` is further texts that a policy may cover, and `also_in` a further namespace that restricts.
+
+    `spent` is what calls that are decided together with this one will have spent.
+    """
     table = Grants(session.tx)
     spellings = {name: [getattr(call, name)] for name in FIELDS}
     spellings |= {name: sorted(covering_patterns(getattr(call, name))) for name in PATH_FIELDS}
@@ -75,6 +85,7 @@ def rule_on(
         roles={agent: role for agent in {call.agent_id, *holders} if (role := role_of(session, agent))},
         policies=_policies(session, places, [call.text, *about]),
         approval=approval,
+        spent={**facts.spent, **(spent or {})},
     )
     answer = decide(call, facts, now)
     if answer.decision is Verdict.VERIFY_FIRST and answer.grant_id is None:
@@ -97,10 +108,11 @@ def _policies(session: Session, places: list[str], texts: list[str]) -> dict[str
     return actions
 
 
-def record(session: Session, actor: str, ruling: Ruling, detail: Mapping[str, Any]) -> int:
-    """Spend and log in the transaction that decided, and return the entry's number."""
-    call, facts, answer = ruling
-    after = charges(facts.grants[answer.grant_id], call, facts) if answer.allowed and answer.grant_id else {}
+def record(
+    session: Session, actor: str, ruling: Ruling, detail: Mapping[str, Any], after: Mapping[str, Spent]
+) -> int:
+    """Log a ruling, and what grants have spent `after` it, in the deciding transaction. Gives its `seq`."""
+    call, _, answer = ruling
     spent = {grant_id: Grants(session.tx).spend(grant_id, *figures) for grant_id, figures in after.items()}
     entry = {
         "reasons": answer.reasons,

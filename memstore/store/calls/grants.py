@@ -13,14 +13,14 @@ from pydantic import BaseModel
 from memstore.authorize.amounts import from_units
 from memstore.authorize.call import FIELDS
 from memstore.authorize.decide import Facts, Spent, why_dead
-from memstore.authorize.grant import Grant, ListedGrant, delegated
+from memstore.authorize.grant import Grant, ListedGrant, delegated, refuse_own_terms
 from memstore.authorize.role import RoleProfile
 from memstore.authorize.validation import validated
 from memstore.authorize.verdict import Verdict
 from memstore.errors import GrantNotFound, InvalidInput, StoreCorrupt
 from memstore.namespaces import check_name
 from memstore.record import HOST
-from memstore.storage.grants import ALREADY, NEVER, Filing, Grants, Roles, digest_of
+from memstore.storage.grants import ALREADY, NEVER, Filing, Grants, digest_of, issuer_table, role_table
 from memstore.storage.log import parse_entry
 from memstore.store.core.session import Session
 from memstore.times import EPOCH, from_epoch
@@ -56,6 +56,11 @@ def parse(model: type[M], document: str) -> M:
     except ValueError:
         pass
     raise StoreCorrupt("a saved grant or role profile is corrupt; run `memstore verify`")
+
+
+def hosts_grant(terms: Mapping[str, Any]) -> Grant:
+    refuse_own_terms(terms)
+    return new_grant(terms)
 
 
 def new_grant(terms: Mapping[str, Any]) -> Grant:
@@ -94,6 +99,7 @@ def _log_change(session: Session, event: str, grant: Grant, digest: str) -> None
         "agent_id": grant.agent_id,
         "parent_id": grant.parent_id,
         "digest": digest,
+        **({"issuer": grant.issuer} if grant.issuer else {}),
     }
     session.log.append(event, HOST, outcome=grant.decision, namespace=grant.namespace, detail=detail)
 
@@ -147,18 +153,20 @@ def read_role(source: object) -> RoleProfile:
 
 
 def set_role(session: Session, agent_id: str, profile: RoleProfile | None) -> None:
-    digest = Roles(session.tx).set(agent_id, profile.model_dump_json() if profile else None)
+    digest = role_table(session.tx).set(agent_id, profile.model_dump_json() if profile else None)
     detail = {"agent_id": agent_id, "profile": profile.id if profile else None, "digest": digest}
     session.log.append("role", HOST, outcome="set" if profile else "removed", detail=detail)
 
 
 def role_of(session: Session, agent_id: str) -> RoleProfile | None:
-    document = Roles(session.tx).get(agent_id)
+    document = role_table(session.tx).get(agent_id)
     return None if document is None else _parse_role(document)
 
 
 def roles(session: Session) -> dict[str, RoleProfile]:
-    return {agent_id: parse(RoleProfile, document) for agent_id, _, document in Roles(session.tx).raw_rows()}
+    return {
+        agent_id: parse(RoleProfile, document) for agent_id, _, document in role_table(session.tx).raw_rows()
+    }
 
 
 @lru_cache(maxsize=256)
@@ -167,10 +175,11 @@ def _parse_role(document: str) -> RoleProfile:
 
 
 _EVENT_COLUMN = 2
+_NAMED_BY = {"role": "agent_id", "issuer": "issuer"}
 
 
 def problems(session: Session) -> Iterator[str]:
-    grants, spending, roles = _last_digests(session)
+    grants, spending, named = _last_digests(session)
     table = Grants(session.tx)
     for seq, salt, document, columns in table.raw_rows():
         logged = grants.pop(columns[0], None)
@@ -187,18 +196,24 @@ def problems(session: Session) -> Iterator[str]:
             yield f"what grant {grant.id} has spent was changed around the API"
     for grant_id in grants:
         yield f"grant {grant_id} was removed around the API"
-    for agent_id, salt, document in Roles(session.tx).raw_rows():
-        if roles.pop(agent_id, None) != digest_of(salt, document):
-            yield f"the role profile of {agent_id!r} was changed or inserted around the API"
-    for agent_id, digest in roles.items():
-        if digest:
-            yield f"the role profile of {agent_id!r} was removed around the API"
+    for event, what, documents in (
+        ("role", "the role profile of", role_table(session.tx)),
+        ("issuer", "the issuer", issuer_table(session.tx)),
+    ):
+        for name, salt, document in documents.raw_rows():
+            if named[event].pop(name, None) != digest_of(salt, document):
+                yield f"{what} {name!r} was changed or inserted around the API"
+        yield from (
+            f"{what} {name!r} was removed around the API" for name, digest in named[event].items() if digest
+        )
 
 
-def _last_digests(session: Session) -> tuple[dict[str, str], dict[str, str], dict[str, str | None]]:
+def _last_digests(
+    session: Session,
+) -> tuple[dict[str, str], dict[str, str], dict[str, dict[str, str | None]]]:
     grants: dict[str, str] = {}
     spending: dict[str, str] = {}
-    roles: dict[str, str | None] = {}
+    named: dict[str, dict[str, str | None]] = {event: {} for event in _NAMED_BY}
     for row in session.log.raw_rows():
         event = row[_EVENT_COLUMN]
         # An entry that was edited is reported by the check of the chain.
@@ -208,7 +223,7 @@ def _last_digests(session: Session) -> tuple[dict[str, str], dict[str, str], dic
                 grants[detail["grant_id"]] = detail["digest"]
             elif event == "authorize":
                 spending.update(parse_entry(row).detail.get("spent", {}))
-            elif event == "role":
+            elif event in named:
                 detail = parse_entry(row).detail
-                roles[detail["agent_id"]] = detail["digest"]
-    return grants, spending, roles
+                named[event][detail[_NAMED_BY[event]]] = detail["digest"]
+    return grants, spending, named

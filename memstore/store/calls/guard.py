@@ -3,18 +3,27 @@
 import asyncio
 import functools
 import inspect
+import json
 import logging
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple, TypeVar, cast
+from dataclasses import dataclass
+from typing import Any, TypeVar, cast
 
-from memstore.authorize.call import read_call
+from memstore.admission.shapes import rebuilt, to_json
+from memstore.authorize.call import Call, read_call
 from memstore.authorize.tool import Tool
-from memstore.errors import MemstoreError
+from memstore.classes import VALUE_REF
+from memstore.errors import InvalidInput, MemstoreError
+from memstore.scrubbing.objects import scrubbed, scrubbed_error
+from memstore.scrubbing.text import Scrubber
 from memstore.store.calls.approvals import Attempt, Clearing, clear
 from memstore.store.core.engine import Engine
 from memstore.store.core.principal import Principal
+from memstore.store.read.value_refs import look_up
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+_MOST_REFS = 100
 
 _logger = logging.getLogger("memstore")
 
@@ -23,11 +32,12 @@ def guarded(
     function: F,
     recipe: Mapping[str, Any],
     ignore: Iterable[str],
+    values: Iterable[str],
     agent: object,
     caller: Callable[[object], tuple[Engine, Principal]],
 ) -> F:
     """`agent` is a handle or a function that gives one, and `caller` says who is behind a handle."""
-    tool = Tool(function, recipe, ignore)
+    tool = Tool(function, recipe, ignore, values)
     if not callable(agent):
         caller(agent)  # a wrong handle fails now, not at the first call
     resolve = tool.by_name(agent, "agent") if callable(agent) else lambda _: agent
@@ -40,43 +50,60 @@ def guarded(
             namespace=principal.namespace,
             principal=fields.get("principal"),
         )
-        return _Run(engine, principal, Attempt(tool.name, call, tool.shown(arguments)))
+        return _Run(engine, principal, tool, call, arguments, (args, dict(kwargs)))
 
     wrap = _wrap_async if _is_async(function) else _wrap_sync
     return cast(F, functools.wraps(function)(wrap(function, prepare)))
 
 
-class _Run(NamedTuple):
+@dataclass(repr=False)
+class _Run:
+    """One call of the tool: `begin`, the tool itself with `given`, then `end`."""
+
     engine: Engine
     principal: Principal
-    attempt: Attempt
+    tool: Tool
+    call: Call
+    arguments: Mapping[str, Any]
+    given: tuple[tuple[Any, ...], dict[str, Any]]
+    scrubber: Scrubber | None = None
 
     def begin(self) -> Clearing:
-        about = [f"{self.attempt.tool} {self.attempt.call.text}"]
+        """Raise unless the call is allowed. Only then does a ref become its value."""
+        named = {name: self.arguments[name] for name in self.tool.values}
+        plain = to_json(named)
+        refs = dict.fromkeys(VALUE_REF.findall(json.dumps(plain)))
+        if len(refs) > _MOST_REFS:
+            raise InvalidInput(f"a call can use at most {_MOST_REFS} values")
         with self.engine.writing() as session:
-            clearing = clear(session, self.principal, self.attempt, about)
+            uses = [look_up(session, self.principal, ref) for ref in refs]
+            attempt = Attempt(self.tool.name, self.call, self.tool.shown(self.arguments), uses)
+            clearing = clear(session, self.principal, attempt, [f"{self.tool.name} {self.call.text}"])
         if not clearing.proceeds:
             raise clearing.denial()
+        if values := {use.ref: use.value for use in uses}:
+            self.scrubber = Scrubber(values)
+            filled = json.loads(
+                VALUE_REF.sub(lambda ref: json.dumps(values[ref[0]])[1:-1], json.dumps(plain))
+            )
+            self.given = self.tool.as_call({**self.arguments, **rebuilt(named, plain, filled)})
         return clearing
 
     def end(self, clearing: Clearing, outcome: str) -> None:
-        detail = {
-            "tool": self.attempt.tool,
-            "decision": clearing.answer.decision,
-            "decision_seq": clearing.seq,
-        }
+        detail = {"tool": self.tool.name, "decision": clearing.answer.decision, "decision_seq": clearing.seq}
+        name, namespace = self.principal.name, self.principal.namespace
         try:
             with self.engine.writing() as session:
-                session.log.append(
-                    "action",
-                    self.principal.name,
-                    outcome=outcome,
-                    namespace=self.principal.namespace,
-                    detail=detail,
-                )
+                session.log.append("action", name, outcome=outcome, namespace=namespace, detail=detail)
         except MemstoreError as error:
             # The tool has run. An error now would lose its result, and invite a second payment.
-            _logger.warning("%s ran, but its outcome could not be logged: %s", self.attempt.tool, error)
+            _logger.warning("%s ran, but its outcome could not be logged: %s", self.tool.name, error)
+
+    def result(self, result: Any) -> Any:
+        return scrubbed(result, self.scrubber) if self.scrubber else result
+
+    def error(self, error: BaseException) -> BaseException:
+        return scrubbed_error(error, self.scrubber) if self.scrubber else error
 
 
 def _wrap_sync(function: Callable[..., Any], prepare: Callable[..., _Run]) -> Callable[..., Any]:
@@ -84,11 +111,14 @@ def _wrap_sync(function: Callable[..., Any], prepare: Callable[..., _Run]) -> Ca
         run = prepare(args, kwargs)
         clearing, outcome = run.begin(), "raised"
         try:
-            result = function(*args, **kwargs)
-            outcome = "returned"
+            result, outcome = run.result(function(*run.given[0], **run.given[1])), "returned"
             return result
+        except BaseException as error:
+            if (clean := run.error(error)) is error:
+                raise
         finally:
             run.end(clearing, outcome)
+        raise clean  # out here, so that the first error is not its context
 
     return guarded
 
@@ -98,11 +128,14 @@ def _wrap_async(function: Callable[..., Any], prepare: Callable[..., _Run]) -> C
         run = prepare(args, kwargs)
         clearing, outcome = await asyncio.to_thread(run.begin), "raised"
         try:
-            result = await function(*args, **kwargs)
-            outcome = "returned"
+            result, outcome = run.result(await function(*run.given[0], **run.given[1])), "returned"
             return result
+        except BaseException as error:
+            if (clean := run.error(error)) is error:
+                raise
         finally:
             await asyncio.to_thread(run.end, clearing, outcome)
+        raise clean
 
     return guarded
 

@@ -8,16 +8,17 @@ from datetime import datetime
 from typing import Any
 
 from memstore.actions import STATUSES, recalled_action
-from memstore.admission.withholding import withhold
+from memstore.admission.withholding import in_plain_strings, mask
 from memstore.errors import InvalidInput, StoreCorrupt
 from memstore.namespaces import check_name
-from memstore.record import Record
+from memstore.record import HOST, Record, with_tags
 from memstore.storage.backend import Row
 from memstore.storage.memories import Selection
 from memstore.store.core.engine import Engine
 from memstore.store.core.principal import Principal
 from memstore.store.core.session import Session
 from memstore.store.read.filters import Filter
+from memstore.store.read.value_refs import look_up, value_refs
 from memstore.store.results import Page
 from memstore.stored import StoredMemory
 from memstore.times import from_epoch
@@ -35,6 +36,13 @@ def reveal(session: Session, actor: str, record: Record) -> StoredMemory:
     """The memory with its values, logged in the caller's write transaction."""
     session.note("reveal", actor, record, outcome="revealed", detail={"version": record.version})
     return view(record, gated=True, clearance=record.classes)
+
+
+def resolve(engine: Engine, ref: str) -> str:
+    with engine.writing() as session:
+        found = look_up(session, Principal(), ref)
+        session.note("resolve", HOST, found.record, outcome="revealed", detail={"ref": ref})
+    return found.value
 
 
 def list_page(
@@ -125,8 +133,11 @@ def stats(engine: Engine) -> dict[str, Any]:
 
 def view(record: Record, *, gated: bool, clearance: Collection[str] = ()) -> StoredMemory:
     """`gated` is False in the modes that change no result."""
-    hidden = [span for span in record.spans if not span.is_shown_to(clearance)] if gated else []
-    fields = withhold(record.fields, hidden)
+    # A span that was found only now, as in `history`, has no tag yet.
+    spans = with_tags(record.spans, record.salt) if gated and record.spans else ()
+    hidden = [span for span in spans if not span.is_shown_to(clearance)]
+    masked = mask(record.fields, hidden) if hidden else {}
+    fields = in_plain_strings(masked) if hidden else dict(record.fields)
     if "expires_at" in fields:
         fields["expires_at"] = datetime.fromisoformat(fields["expires_at"])
     return StoredMemory(
@@ -136,6 +147,7 @@ def view(record: Record, *, gated: bool, clearance: Collection[str] = ()) -> Sto
         classes=record.classes,
         action=recalled_action(record.fields, sensitive=gated and bool(record.classes)),
         withheld=bool(hidden),
+        values=value_refs(record.ref, masked) if hidden else [],
         held=record.hold is not None,
         writer=record.writer,
         version=record.version,

@@ -164,7 +164,7 @@ def _with_exported_state(record: Record, known: Mapping[str, Any], trusted: bool
     # A kind shows a value to more readers than its class alone does.
     kinds = (trusted and known.get("kinds")) or [""] * len(listed)
     spans = tuple(
-        Span(tuple(s[0]), *s[1:])._replace(kind=kind) for s, kind in zip(listed, kinds, strict=True)
+        Span(tuple(s[0]), *s[1:])._replace(kind=kind, tag="") for s, kind in zip(listed, kinds, strict=True)
     )
     for span in spans:
         whole_numbers = type(span.start) is int and type(span.end) is int

@@ -16,6 +16,7 @@ from memstore.record import HOST, Hold, Record
 from memstore.storage.memories import same_fields
 from memstore.store.core.principal import Principal
 from memstore.store.core.session import Session
+from memstore.store.read.value_refs import with_earlier_tags
 
 # Consonants only: a generated id is never a word, and never looks like a number that a detector wants.
 _ID_LETTERS = str.maketrans("0123456789abcdef", "bcdfghjkmnpqrstv")
@@ -43,6 +44,7 @@ class Saver:
         self.session = session
         self.principal = principal
         self._gated = session.mode_for(principal).protective
+        self._sees_all = principal.is_host or not self._gated
         if len(batch) > 1:
             session.memories.look_ahead([judged.record for judged in batch if not judged.is_refused])
 
@@ -71,11 +73,7 @@ class Saver:
         spans = [*original.spans, *(span for span in record.spans if span.sensitivity not in waived)]
         return (
             # To be told "duplicate" of something withheld would confirm a guess.
-            (
-                principal.is_host
-                or not self._gated
-                or all(span.is_shown_to(principal.clearance) for span in spans)
-            )
+            (self._sees_all or all(span.is_shown_to(principal.clearance) for span in spans))
             and (original.hold is None or hold_for(judgement, None) is not None)
             and (original.writer == HOST or record.writer != HOST)
             and waived.union(original.classes) >= set(record.classes)
@@ -189,6 +187,9 @@ class Saver:
             created_at=previous.created_at if previous else (keep_times and record.created_at) or session.now,
             updated_at=(keep_times and record.updated_at) or session.now,
         )
+        if previous and previous.spans and record.spans:
+            seen = [s for s in previous.spans if self._sees_all or s.is_shown_to(self.principal.clearance)]
+            record = replace(record, spans=with_earlier_tags(record, previous, seen))
         ungated = not (self._gated and session.configuration.mode.protective)
         if previous:
             session.index.remove(previous)

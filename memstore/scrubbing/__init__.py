@@ -1,0 +1,1 @@
+"""Take known values out of what a tool or a program gives back, and put their refs in their place."""

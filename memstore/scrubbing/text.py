@@ -1,0 +1,87 @@
+"""Known values in text: as they are, escaped for a URL, JSON, HTML or Python, or in base64."""
+
+import base64
+import re
+from collections.abc import Iterator, Mapping
+
+_PLAIN = re.compile("[A-Za-z0-9]+")
+_PIECE = re.compile(f"{_PLAIN.pattern}|.", re.DOTALL)
+_ESCAPES = {"\n": r"\\n|\r\n", "\r": r"\\r", "\t": r"\\t", " ": r"\+"}
+_BASE64_CHAR = "[A-Za-z0-9+/_-]"
+_BASE64_SIGNS = {"+": "(?:[+-]|%2[Bb])", "/": r"(?:\\?/|_|%2[Ff])"}
+# Fewer characters of base64 than this would be found in any long run of it.
+_SHORTEST_BASE64 = 4
+# The most that escaping makes of one character: four bytes, percent-encoded twice.
+_LONGEST_ESCAPE = 20
+_LAST_WORD = re.compile(r"(?<!\S)\S*\Z")
+
+
+def _written(value: str) -> str:
+    """Encoders differ in which characters they escape, so each character may be in any of its forms."""
+    parts = []
+    for piece in _PIECE.findall(value):
+        if piece.isascii() and piece.isalnum():
+            parts.append(piece)
+            continue
+        utf8, utf16 = piece.encode(errors="surrogatepass"), piece.encode("utf-16-be", "surrogatepass").hex()
+        coded = [
+            "".join(f"%(?:25)?{byte:02x}" for byte in utf8),
+            "".join(rf"\\x{byte:02x}" for byte in utf8),
+            "".join(rf"\\u{utf16[at : at + 4]}" for at in range(0, len(utf16), 4)),
+        ]
+        forms = [f"(?i:{'|'.join(coded)})", "&#?\\w{2,8};", rf"\\?{re.escape(piece)}", _ESCAPES.get(piece)]
+        parts.append(f"(?:{'|'.join(filter(None, forms))})")
+    return "".join(parts)
+
+
+def _base64_cores(value: str) -> Iterator[str]:
+    """Inside a longer text, such as `user:password`, a value has three encodings, by where it starts."""
+    data = value.encode(errors="surrogatepass")
+    for shift in range(3):
+        encoded = base64.b64encode(bytes(shift) + data).decode()
+        core = encoded[(8 * shift + 5) // 6 : 8 * (shift + len(data)) // 6]
+        if len(core) >= _SHORTEST_BASE64:
+            yield core
+
+
+def _in_base64(core: str) -> str:
+    """With the character on either side, which holds a few of the value's bits. Lines may be wrapped."""
+    inner = r"(?:\r?\n)?".join(_BASE64_SIGNS.get(char, char) for char in core)
+    return f"{_BASE64_CHAR}?{inner}{_BASE64_CHAR}?(?:=|%3[Dd]){{0,2}}"
+
+
+class Scrubber:
+    """`values` maps each ref to its value."""
+
+    def __init__(self, values: Mapping[str, str]) -> None:
+        # The longest first, since one value may be a part of another.
+        self._refs = sorted(values, key=lambda ref: -len(values[ref]))
+        forms = ([_written(values[ref]), *map(_in_base64, _base64_cores(values[ref]))] for ref in self._refs)
+        self._pattern = re.compile("|".join(f"({'|'.join(ways)})" for ways in forms) or "(?!)")
+        self._longest = _LONGEST_ESCAPE * (max(map(len, values.values()), default=0) + 2)
+        # How a form starts that can have white space inside it.
+        self._openers = [
+            core[:_SHORTEST_BASE64] for value in values.values() for core in _base64_cores(value)
+        ]
+        first_words = (value.split()[0] for value in values.values() if len(value.split()) > 1)
+        self._openers += [max(_PLAIN.findall(word), key=len, default="") for word in first_words]
+
+    def __repr__(self) -> str:
+        return f"Scrubber({self._refs})"
+
+    def holds(self, text: str) -> bool:
+        return self._pattern.search(text) is not None
+
+    def scrub(self, text: str) -> str:
+        return self._pattern.sub(lambda match: self._refs[(match.lastindex or 1) - 1], text)
+
+    def split(self, text: str) -> tuple[str, str]:
+        """For a stream: what is safe to pass on, scrubbed, and an end that may yet become a value."""
+        window = max(len(text) - self._longest, 0)
+        cut = min([len(text), *(at for opener in self._openers if (at := text.find(opener, window)) >= 0)])
+        word = _LAST_WORD.search(text[window:cut])
+        cut = window + (word.start() if word else 0)
+        for match in self._pattern.finditer(text):
+            if match.start() < cut < match.end():
+                cut = match.start()
+        return self.scrub(text[:cut]), text[cut:]

@@ -1,0 +1,138 @@
+"""Names for withheld values, and the way back from a name to its value.
+
+A ref is the memory's number and a digest of its spans' tags. Tags are random, so no guess at a value can be
+checked against a ref; and a marker that an edit hands back carries its tags along.
+"""
+
+import base64
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from memstore.admission.withholding import Hole, Masked, by_path, cut
+from memstore.classes import VALUE_REF, by_precedence
+from memstore.errors import InvalidInput, ValueNotFound
+from memstore.leaves import Leaf, leaves
+from memstore.namespaces import contains
+from memstore.record import Record, Span
+from memstore.store.core.principal import Principal
+from memstore.store.core.session import Session
+from memstore.stored import ValueRef
+
+_PREFIX = "memref_"
+# Of its 80 bits. The rest are the digest.
+_NUMBER_BITS = 35
+_WORDS_BEFORE, _WORDS_AFTER, _LABEL_CHARS = 6, 3, 60
+_SENTENCE_END = re.compile(r"[.!?;]\s|[。！？]")
+
+
+class Resolved(NamedTuple):
+    ref: str
+    record: Record
+    sensitivity: str
+    value: str
+
+    def __repr__(self) -> str:
+        return f"Resolved({self.ref!r})"
+
+
+def _ref(number: int, spans: Iterable[Span]) -> str:
+    """For the stretch that these spans cover together. One that lies inside another adds nothing to it."""
+    tags, reach = [], 0
+    for span in sorted(spans, key=lambda span: (span.start, -span.end)):
+        if span.end > reach:
+            tags.append(span.tag)
+            reach = span.end
+    digest = int.from_bytes(hashlib.blake2b(" ".join(tags).encode(), digest_size=10).digest()) >> _NUMBER_BITS
+    # Mixed, since a small number is a run of one letter, which a model miscounts when it copies.
+    mixed = (number ^ digest) % 2**_NUMBER_BITS
+    return _PREFIX + base64.b32encode((digest << _NUMBER_BITS | mixed).to_bytes(10)).decode().lower()
+
+
+def value_refs(number: int, masked: dict[str, Any]) -> list[ValueRef]:
+    """For each marker of a memory's masked fields."""
+    found, labels = [], Counter[str]()
+    for leaf in leaves(masked):
+        pieces = leaf.value.pieces if isinstance(leaf.value, Masked) else ()
+        for at, hole in enumerate(pieces):
+            if isinstance(hole, Hole):
+                label = _label(leaf, str(pieces[at - 1]), str(pieces[at + 1]))
+                labels[label] += 1
+                label += f" ({labels[label]})" if labels[label] > 1 else ""
+                found.append(ValueRef(_ref(number, hole.spans), _class_of(hole.spans), label))
+    return found
+
+
+def _class_of(spans: Iterable[Span]) -> str:
+    return by_precedence(span.sensitivity for span in spans)[0]
+
+
+def _label(leaf: Leaf, before: str, after: str) -> str:
+    lead = _SENTENCE_END.split(before[-_LABEL_CHARS:])[-1].split()[-_WORDS_BEFORE:]
+    trail = _SENTENCE_END.split(after[:_LABEL_CHARS].partition("\n")[0] + " ")[0].split()[:_WORDS_AFTER]
+    words = " ".join([*lead, "…", *trail]) if lead or trail else ""
+    # The path is of the masked fields, so a key that is a value shows as its marker.
+    field = ".".join(str(step) for step in leaf.path if step is not None)[-_LABEL_CHARS:]
+    return words if words and field == "text" else ": ".join(filter(None, (field, words)))
+
+
+def look_up(session: Session, principal: Principal, ref: object) -> Resolved:
+    """The value, for a caller that has been or is about to be allowed it."""
+    if not isinstance(ref, str) or not VALUE_REF.fullmatch(ref):
+        raise InvalidInput("a ref is `memref_` and 16 letters and digits, as a memory's `values` give it")
+    bits = int.from_bytes(base64.b32decode(ref.removeprefix(_PREFIX).upper()))
+    number = (bits ^ bits >> _NUMBER_BITS) % 2**_NUMBER_BITS
+    record = session.memories.numbered(number)
+    # Out of reach reads as gone, so that nothing is learnt of another namespace.
+    if record and contains(principal.reach, record.namespace):
+        for text, spans in _stretches(record):
+            if _ref(number, spans) == ref:
+                if why := _why_unusable(record, session.now):
+                    raise ValueNotFound(f"{ref} cannot be used: its memory {why}")
+                return Resolved(ref, record, _class_of(spans), text)
+    raise ValueNotFound(f"{ref} stands for no value: it was changed or erased; recall the memory again")
+
+
+def _why_unusable(record: Record, now: float) -> str | None:
+    if record.hold:
+        return "is held for review"
+    if record.fields.get("status") == "superseded":
+        return "was superseded"
+    return "has expired" if record.has_expired(now) else None
+
+
+def _stretches(record: Record) -> Iterator[tuple[str, Sequence[Span]]]:
+    """What stands behind each marker; then each span alone, as a reader cleared for more has it."""
+    by_leaf = by_path(record.spans)
+    for leaf in leaves(record.fields):
+        spans = by_leaf.get(leaf.path, [])
+        yield from ((hole.hidden, hole.spans) for hole in cut(leaf.text, spans) if isinstance(hole, Hole))
+        yield from ((leaf.text[span.start : span.end], [span]) for span in spans)
+
+
+def with_earlier_tags(record: Record, previous: Record, seen: Collection[Span]) -> tuple[Span, ...]:
+    """The record's spans, where a value that its editor could see, and wrote back in the open, keeps its tag.
+
+    Any other editor's copy gets a new one, or the ref would say whether a guess was right.
+    """
+    old, new = ({leaf.path: leaf.text for leaf in leaves(one.fields)} for one in (previous, record))
+    in_use = {span.tag for span in record.spans}
+    free: dict[tuple[str, str], list[str]] = {}
+    for span in sorted(seen, key=lambda span: span.start, reverse=True):
+        if span.tag not in in_use:
+            free.setdefault((old[span.path][span.start : span.end], span.sensitivity), []).append(span.tag)
+    tags: dict[Span, str] = {}
+    for path, spans in by_path(record.spans).items() if free else ():
+        reach = 0
+        for span in sorted(spans, key=lambda span: (span.start, -span.end)):
+            # The old password as a part of the new one is a value that has changed.
+            is_part = span.end <= reach
+            if not (span.tag or is_part) and (
+                left := free.get((new[path][span.start : span.end], span.sensitivity))
+            ):
+                tags[span] = left.pop()
+            if span.extent == "value":
+                reach = max(reach, span.end)
+    return tuple(span._replace(tag=tags.get(span, span.tag)) for span in record.spans)
