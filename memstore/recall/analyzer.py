@@ -87,7 +87,10 @@ def _terms_by_word(text: str, languages: Languages, *, every_character: bool) ->
 
 def memory_terms(text: str, languages: Languages = ()) -> list[int]:
     """With repeats."""
-    return list(chain.from_iterable(_terms_by_word(text, languages, every_character=True)))
+    terms: list[int] = []
+    for word in _terms_by_word(text, languages, every_character=True):
+        terms += word  # quicker than `chain`, and this runs for every word that is stored
+    return terms
 
 
 def query_words(query: str, languages: Languages = ()) -> list[tuple[int, ...]]:
