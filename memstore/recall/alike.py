@@ -1,28 +1,60 @@
 """Memories that say nearly the same: which of them a write may repeat, and which a reader sees first."""
 
-from collections.abc import Collection, Sequence
-from itertools import takewhile
+from collections.abc import Sequence, Set
+from typing import NamedTuple
 
-# The share of the better score within which two hits are near equals.
-NEAR = 0.95
-_MOST_RIVALS = 20
-_SHARED_TERMS = 0.5
-_LIKENESS = 0.75
+from memstore.recall.segment import Array
+
+# Hits change places only within a page, so the first k are the same however many are asked for.
+PAGE = 10
+# The share of a hit's score that its near equal reaches. An update is often longer, which costs it so much.
+NEAR = 0.7
+# With vectors, near equals are also this alike, unless their scores are all but the same.
+_SAME_SUBJECT = 0.4
+_TIE = 0.95
+_ROUNDING = 1e-9
+
+_SHARE_OF_SHORTER = 0.5
+_SHARE_OF_LONGER = 0.25
+_SIMILAR = 0.55
+_PARAPHRASE = 0.8
 
 
-def is_similar(terms: Collection[int], others: Collection[int], likeness: float) -> bool:
-    """`likeness` is the cosine of the two memories, or 0 in a store with no vectors."""
-    shared = len(set(terms).intersection(others))
-    return likeness >= _LIKENESS or (shared > 1 and 2 * shared >= _SHARED_TERMS * (len(terms) + len(others)))
+class Ranked(NamedTuple):
+    doc: int
+    score: float
+    # The summed weight of the query's terms that it has.
+    covered: float
+    # With vectors, the likeness of its best passage to that of each hit on its page.
+    likeness: Array | None = None
 
 
-def newer_first(scores: Sequence[float], times: Sequence[float]) -> list[tuple[int, float]]:
+def similarity(terms: Set[int], others: Set[int], likeness: float | None) -> float:
+    """Above 0 if either memory may repeat or replace the other. `likeness` is None without vectors."""
+    shared = len(terms & others)
+    shorter, longer = sorted((len(terms), len(others)))
+    overlap = shared / max(shorter, longer * _SHARE_OF_LONGER / _SHARE_OF_SHORTER, 1)
+    if likeness is None:
+        return overlap if overlap >= _SHARE_OF_SHORTER and (shared > 1 or terms == others) else 0
+    mean = (likeness + overlap) / 2
+    return mean if mean >= _SIMILAR or likeness >= _PARAPHRASE else 0
+
+
+def newer_first(hits: Sequence[Ranked], times: Sequence[float]) -> list[tuple[int, float]]:
     """Each hit's number and score, in the order to show them. One that passes another takes its score."""
-    left = list(range(len(scores)))
     ordered = []
-    while left:
-        best = scores[left[0]]
-        near = takewhile(lambda hit: scores[hit] >= NEAR * best, left[:_MOST_RIVALS])  # noqa: B023
-        left.remove(newest := max(near, key=times.__getitem__))
-        ordered.append((newest, best))
+    for start in range(0, len(hits), PAGE):
+        left = list(range(start, min(start + PAGE, len(hits))))
+        while left:
+            best = hits[left[0]]
+            equals = [at for at in left if _is_near_equal(hits[at], at - start, best)]
+            left.remove(newest := max(equals, key=lambda at: (times[at], hits[at].doc)))
+            ordered.append((newest, best.score))
     return ordered
+
+
+def _is_near_equal(hit: Ranked, place: int, best: Ranked) -> bool:
+    """A note on Leo's shoe size scores near one on Ines's, but lacks a word of the question about hers."""
+    if hit.score < NEAR * best.score or hit.covered < best.covered - _ROUNDING:
+        return False
+    return best.likeness is None or hit.score >= _TIE * best.score or best.likeness[place] >= _SAME_SUBJECT

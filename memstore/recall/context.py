@@ -1,32 +1,25 @@
 """Memories written one after another tend to share a subject: "Which team?", "The Wolves!"."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+import numpy as np
+
+from memstore.recall.segment import Array
 
 # A match closes this share of its gap to the best match within this many memories of it.
 PULL = 0.4
 REACH = 2
 
 
-class Match(NamedTuple):
-    doc: int
-    # Consecutive for the live memories of one namespace. Namespaces are more than REACH apart.
-    place: int
-    score: float
+def best_in_context(docs: Array, places: Array, scores: Array, k: int) -> tuple[Array, Array]:
+    """The numbers and scores of the top k matches, once each is drawn towards its best neighbour.
 
-
-def best_in_context(matches: Iterable[Match], k: int) -> list[Match]:
-    """The top k, once each match is drawn towards its best neighbour. Ties go to the earlier memory.
-
-    None reaches the neighbour that draws it. So the best hit, which sets a recall's action, is the best
-    on its own words, wherever it was written.
+    `places` rise, by one from a live memory to the next and by more than REACH between namespaces.
+    No match reaches the neighbour that draws it, so the best is the best by itself. Ties go to the later doc.
     """
-    by_place = {match.place: match for match in matches}
-    ranked = []
-    for doc, place, score in by_place.values():
-        best = score
-        for near in range(place - REACH, place + REACH + 1):
-            if near in by_place and by_place[near].score > best:
-                best = by_place[near].score
-        ranked.append((-(score + PULL * (best - score)), doc, place))
-    return [Match(doc, place, -negated) for negated, doc, place in sorted(ranked)[:k]]
+    best = scores.copy()
+    for step in range(1, REACH + 1):
+        within = places[step:] - places[:-step] <= REACH
+        np.maximum(best[step:], scores[:-step] * within, out=best[step:])
+        np.maximum(best[:-step], scores[step:] * within, out=best[:-step])
+    pulled = scores + PULL * (best - scores)
+    order = np.lexsort((docs, pulled))[::-1][:k]
+    return order, pulled[order]

@@ -7,17 +7,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from memstore.recall.context import REACH, Match, best_in_context
-from memstore.recall.fusion import POOL, fuse
+from memstore.recall.alike import PAGE, Ranked
+from memstore.recall.context import REACH, best_in_context
+from memstore.recall.fusion import fuse
 from memstore.recall.segment import Array, Segment, run_starts
 from memstore.recall.shelf import Shelf
 from memstore.recall.vectors import Block, Meanings
+from memstore.recall.yardstick import Probe
 
 # Gentler than the usual 1.2 and 0.75: among short notes, a longer one says more; it is not just wordier.
 K1 = 0.9
 B = 0.4
 
 _BY_WORDS = 50
+# A term of more than this share of the memories, and this many, says nothing of their subject: "user".
+_COMMONPLACE = 0.1
+_LEAST_COMMONPLACE = 10
 _AROUND = np.arange(-REACH, REACH + 1)
 _NOTHING = np.empty(0, np.int64)
 
@@ -49,9 +54,74 @@ class _Live(NamedTuple):
             positions=np.where(kept, counted - 1, -1),
         )
 
-    def matches(self, positions: Array, scores: Array) -> list[Match]:
+    def best(self, positions: Array, scores: Array, k: int) -> tuple[Array, list[float]]:
+        """The top k of these sorted positions and their scores, once context has had its say."""
         places = positions + REACH * self.ends.searchsorted(positions, side="right")
-        return list(map(Match, self.docs[positions].tolist(), places.tolist(), scores.tolist()))
+        order, pulled = best_in_context(self.docs[positions], places, scores, k)
+        return positions[order], pulled.tolist()
+
+    def near(self, meanings: Meanings, vector: Array, k: int) -> Array:
+        if self.positions is None:
+            return meanings.near(vector, k, None)
+        return self.positions.take(meanings.near(vector, k, self.positions >= 0))
+
+    def on_shelves(self, positions: Array) -> Array:
+        return positions if self.positions is None else np.flatnonzero(self.positions >= 0)[positions]
+
+
+class _Postings(NamedTuple):
+    """Term after term, the sorted positions of its live memories and its counts there."""
+
+    positions: Array
+    counts: Array
+    # The terms that occur on the shelves, and how many live memories have each.
+    terms: list[int]
+    frequencies: list[int]
+
+
+class _Words:
+    """BM25 of one query, for every live memory."""
+
+    def __init__(self, postings: _Postings, live: _Live) -> None:
+        self._postings, self._docs = postings, live.docs
+        self._weights = [self._idf(df) for df in postings.frequencies]
+        gains = live.lengths.take(postings.positions) * (K1 * B * len(live.docs) / (live.total_length or 1))
+        gains += K1 * (1 - B)
+        gains += postings.counts
+        np.divide(postings.counts, gains, out=gains)
+        gains *= np.repeat([(K1 + 1) * weight for weight in self._weights], postings.frequencies)
+        self.scores = np.bincount(postings.positions, gains, len(live.docs))
+
+    def _idf(self, df: int) -> float:
+        return math.log(1 + (len(self._docs) - df + 0.5) / (df + 0.5))
+
+    def weight_of(self, terms: int) -> float:
+        """The score of a memory of average length that has each of the query's terms once."""
+        found = [w for w, df in zip(self._weights, self._postings.frequencies, strict=True) if df]
+        return sum(found) + (terms - len(found)) * self._idf(0) or 1
+
+    def best(self, k: int) -> Array:
+        positions = self._postings.positions
+        scores = self.scores.take(positions)
+        # A position is listed once for each term that it has.
+        if len(scores) > (enough := k * len(self._weights)):
+            contending = np.flatnonzero(scores >= np.partition(scores, -enough)[-enough])
+            scores, positions = scores[contending], positions[contending]
+        return _distinct(positions[np.lexsort((-self._docs[positions], -scores))])[:k]
+
+    def contenders(self, k: int) -> Array:
+        """The top k, and the matches near them. Context can lift no other into the top k."""
+        near = _distinct(np.sort((self.best(k)[:, None] + _AROUND).clip(0, len(self._docs) - 1), axis=None))
+        return near[self.scores[near] > 0]
+
+    def covered(self, positions: Array) -> list[float]:
+        """For each memory, the weight of the terms that it has, whatever its length."""
+        covered, end = np.zeros(len(positions)), 0
+        for weight, df in zip(self._weights, self._postings.frequencies, strict=True):
+            holders, end = self._postings.positions[end : end + df], end + df
+            if df:
+                covered[holders.take(holders.searchsorted(positions), mode="clip") == positions] += weight
+        return list(covered.tolist())
 
 
 class Corpus:
@@ -77,45 +147,48 @@ class Corpus:
             self._meanings = Meanings(list(map(block_of, self._segments)), self._offsets)
         return self._meanings
 
-    def top(self, terms: Sequence[int], k: int, now: float) -> list[Match]:
+    def top(self, terms: Sequence[int], k: int, now: float) -> list[Ranked]:
         """Best first. Only a memory that has one of the terms is a match."""
         live = self._live(now)
-        scores, contenders = self._contenders(terms, k, live)
-        return best_in_context(live.matches(contenders, scores[contenders]), k)
+        words = _Words(self._postings(terms, live), live)
+        contenders = words.contenders(k)
+        positions, scores = live.best(contenders, words.scores[contenders], k)
+        return list(map(Ranked, live.docs[positions].tolist(), scores, words.covered(positions)))
 
     def top_by_meaning(
-        self, terms: Sequence[int], vector: Array, meanings: Meanings, k: int, now: float
-    ) -> list[Match]:
+        self, terms: Sequence[int], probe: Probe, meanings: Meanings, k: int, now: float
+    ) -> list[Ranked]:
         """Best first, among the best by their words and the nearest to the query's vector."""
         live = self._live(now)
-        scores, contenders = self._contenders(terms, max(k, _BY_WORDS), live)
-        is_live = None if live.positions is None else live.positions >= 0
-        near = meanings.near(vector, max(k, POOL), is_live)
-        candidates = np.union1d(contenders, near if live.positions is None else live.positions[near])
+        words = _Words(self._postings(terms, live), live)
+        candidates = np.union1d(words.contenders(max(k, _BY_WORDS)), live.near(meanings, probe.vector, k))
         if not len(candidates):
             return []
-        likeness = meanings.likeness(
-            vector, candidates if is_live is None else np.flatnonzero(is_live)[candidates]
-        )
-        fused = fuse(scores[candidates], likeness)
-        return best_in_context(live.matches(candidates[fused > 0], fused[fused > 0]), k)
+        cosines, rows = meanings.nearest_passages(probe.vector, live.on_shelves(candidates))
+        shares = words.scores[candidates] / words.weight_of(len(terms))
+        fused = fuse(shares, probe.likeness(cosines), probe, len(live.docs))
+        positions, scores = live.best(candidates[fused > 0], fused[fused > 0], k)
+        vectors = meanings.unit_rows(rows[candidates.searchsorted(positions)])
+        pages = (vectors[start : start + PAGE] for start in range(0, len(vectors), PAGE))
+        mutual = chain.from_iterable(probe.likeness(page @ page.T) for page in pages)
+        return list(map(Ranked, live.docs[positions].tolist(), scores, words.covered(positions), mutual))
 
-    def _contenders(self, terms: Sequence[int], k: int, live: _Live) -> tuple[Array, Array]:
-        """Each live memory's BM25 score; and the top k with the matches near them, which context can lift."""
-        positions, counts, frequencies = self._postings(terms, live)
-        if not len(positions):
-            return np.zeros(len(live.docs)), _NOTHING
-        size = len(live.docs)
-        weights = [(K1 + 1) * math.log(1 + (size - df + 0.5) / (df + 0.5)) for df in frequencies]
-        gains = live.lengths.take(positions) * (K1 * B * size / live.total_length)
-        gains += K1 * (1 - B)
-        gains += counts
-        np.divide(counts, gains, out=gains)
-        gains *= np.repeat(weights, frequencies)
-        scores = np.bincount(positions, gains, size)
-        best = _best(scores.take(positions), positions, live.docs, k, len(frequencies))
-        near = _distinct(np.sort((best[:, None] + _AROUND).clip(0, size - 1), axis=None))
-        return scores, near[scores[near] > 0]
+    def resembling(
+        self, terms: Sequence[int], meaning: tuple[Probe, Meanings] | None, k: int, now: float
+    ) -> tuple[dict[int, float | None], set[int]]:
+        """The k best docs by words and the k nearest, each with its likeness; and the commonplace terms."""
+        live = self._live(now)
+        postings = self._postings(terms, live)
+        most = max(_COMMONPLACE * len(live.docs), _LEAST_COMMONPLACE)
+        common = {term for term, df in zip(postings.terms, postings.frequencies, strict=True) if df > most}
+        best = _Words(postings, live).best(k)
+        if meaning is None:
+            return dict.fromkeys(live.docs[best].tolist()), common
+        probe, meanings = meaning
+        candidates = np.union1d(best, live.near(meanings, probe.vector, k))
+        likeness = probe.likeness(meanings.nearest_passages(probe.vector, live.on_shelves(candidates))[0])
+        kept = np.union1d(candidates.searchsorted(best), np.argsort(-likeness, kind="stable")[:k])
+        return dict(zip(live.docs[candidates[kept]].tolist(), likeness[kept].tolist(), strict=True)), common
 
     def _live(self, now: float) -> _Live:
         if now < self._all.until:
@@ -126,34 +199,28 @@ class Corpus:
             live = self._latest = self._all.at(now, expiries)
         return live
 
-    def _postings(self, terms: Sequence[int], live: _Live) -> tuple[Array, Array, list[int]]:
-        """Term after term, the positions of its live memories and its counts there; and how many each has."""
+    def _postings(self, terms: Sequence[int], live: _Live) -> _Postings:
         wanted = np.array(terms, np.int64)
         found: list[list[tuple[int, Array, Array]]] = [[] for _ in terms]
         for segment, offset in zip(self._segments, self._offsets, strict=False):
             for term, start, end in segment.find(wanted):
                 found[term].append((offset, segment.positions[start:end], segment.counts[start:end]))
         if not any(found):
-            return _NOTHING, _NOTHING, []
+            return _Postings(_NOTHING, np.empty(0), [], [])
         offsets, position_parts, count_parts = zip(*chain.from_iterable(found), strict=True)
         positions = np.repeat(offsets, list(map(len, position_parts)))
         positions += np.concatenate(position_parts)
         counts = np.concatenate(count_parts, dtype=np.float64)
         frequencies = [sum(len(part[1]) for part in parts) for parts in found if parts]
+        present = [term for term, parts in zip(terms, found, strict=True) if parts]
         if live.positions is None:
-            return positions, counts, frequencies
+            return _Postings(positions, counts, present, frequencies)
         positions = live.positions.take(positions)
         kept = positions >= 0
         firsts = list(accumulate(frequencies[:-1], initial=0))
-        return positions[kept], counts[kept], np.add.reduceat(kept, firsts, dtype=int).tolist()
-
-
-def _best(scores: Array, positions: Array, docs: Array, k: int, repeats: int) -> Array:
-    """The k best positions. Each may be listed up to `repeats` times, with the same score."""
-    if len(scores) > (enough := k * repeats):
-        contending = np.flatnonzero(scores >= np.partition(scores, -enough)[-enough])
-        scores, positions = scores[contending], positions[contending]
-    return _distinct(positions[np.lexsort((docs[positions], -scores))])[:k]
+        return _Postings(
+            positions[kept], counts[kept], present, np.add.reduceat(kept, firsts, dtype=int).tolist()
+        )
 
 
 def _distinct(grouped: Array) -> Array:

@@ -9,8 +9,10 @@ import numpy as np
 
 from memstore.errors import StoreCorrupt
 from memstore.recall.needs import EVERYTHING
-from memstore.recall.segment import Array
+from memstore.recall.segment import Array, run_starts
 
+# How many memories near a vector by their signs are then compared exactly, unless k is larger.
+POOL = 400
 # The number of vectors and their size. Then come the need of each, and the vectors, a byte for each number.
 _HEADER = struct.Struct("<II")
 
@@ -72,33 +74,45 @@ class Meanings:
         self._owners = np.concatenate([block.owners + offsets[at] for at, block in enumerate(blocks)])
         self.size = blocks[0].rows.shape[1]
 
-    def near(self, vector: Array, count: int, live: Array | None) -> Array:
-        """At least `count` positions, or all, among which the nearest almost surely are. `live` is a mask."""
+    def near(self, vector: Array, k: int, live: Array | None) -> Array:
+        """Some hundred positions, or all, among which the k nearest almost surely are. `live` is a mask."""
         distances = np.zeros(len(self._owners), np.uint16)
         for words, word in zip(self._signs, _signs(vector[None])[:, 0], strict=True):
             distances += np.bitwise_count(words ^ word)
-        rows = np.arange(len(distances)) if live is None else np.flatnonzero(live[self._owners])
-        wanted = count
-        while True:
+        owners = self._owners
+        if live is not None:
+            distances, owners = distances[kept := live[owners]], owners[kept]
+        wanted = count = max(k, POOL)
+        while wanted < len(owners):
             # All that tie at the edge are taken, so the choice does not depend on where a row lies.
-            edge = np.partition(distances[rows], wanted)[wanted] if wanted < len(rows) else None
-            found = np.unique(self._owners[rows if edge is None else rows[distances[rows] <= edge]])
-            if edge is None or len(found) >= count:
+            found = owners[distances <= np.partition(distances, wanted)[wanted]]
+            if len(found := found[run_starts(found)]) >= count:
                 return found
             wanted *= 2
+        return owners[run_starts(owners)]
 
-    def likeness(self, vector: Array, positions: Array) -> Array:
-        """For each of these sorted positions, the cosine of its nearest passage; -1 if it has none."""
+    def nearest_passages(self, vector: Array, positions: Array) -> tuple[Array, Array]:
+        """For each sorted position, the cosine and the row of its nearest passage; -1 if it has none."""
         starts, ends = self._owners.searchsorted(positions), self._owners.searchsorted(positions, "right")
         counts = ends - starts
-        rows = np.repeat(starts - (counts.cumsum() - counts), counts) + np.arange(counts.sum())
-        cosines = np.empty(len(rows), np.float32)
+        firsts = counts.cumsum() - counts
+        rows = np.repeat(starts - firsts, counts) + np.arange(counts.sum())
+        # Not a matrix product, whose last bit can depend on a row's place among the others.
+        cosines = np.einsum("ij,j->i", self._sorted_unit_rows(rows), vector)
+        nearest = np.lexsort((-cosines, np.repeat(positions, counts)))[firsts[counts > 0]]
+        best, best_rows = np.full(len(positions), -1.0), np.full(len(positions), -1)
+        best[counts > 0], best_rows[counts > 0] = cosines[nearest], rows[nearest]
+        return best, best_rows
+
+    def unit_rows(self, rows: Array) -> Array:
+        """Row -1 is all zeros."""
+        order = np.argsort(rows)
+        return self._sorted_unit_rows(rows[order]).take(np.argsort(order), axis=0)
+
+    def _sorted_unit_rows(self, rows: Array) -> Array:
+        found = np.zeros((len(rows), self.size), np.float32)
         bounds = rows.searchsorted(self._firsts).tolist()
         for block, first, start, end in zip(self._blocks, self._firsts, bounds, bounds[1:], strict=False):
             if start < end:
-                chosen = rows[start:end] - first
-                # Not a matrix product, whose last bit can depend on a row's place among the others.
-                cosines[start:end] = np.einsum("ij,j->i", block.rows[chosen], vector) / block.lengths[chosen]
-        best = np.full(len(positions), -1.0)
-        np.maximum.at(best, np.repeat(np.arange(len(positions)), counts), cosines)
-        return best
+                found[start:end] = block.unit_rows(rows[start:end] - first)
+        return found

@@ -1,7 +1,8 @@
+import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memstore.recall.context import Match, best_in_context
+from memstore.recall.context import best_in_context
 
 FILLER = [f"Note {number} is about gardening." for number in range(5)]
 
@@ -31,7 +32,7 @@ def test_context_does_not_cross_from_one_namespace_to_the_next(store):
 
 @given(st.lists(st.floats(0.01, 50), min_size=1, max_size=30), st.randoms())
 def test_the_best_hit_does_not_depend_on_its_neighbours(scores, chance):
-    places = chance.sample(range(40), len(scores))
-    matches = list(map(Match, range(len(scores)), places, scores))
+    places = np.array(sorted(chance.sample(range(40), len(scores))))
 
-    assert best_in_context(matches, 1) == [max(matches, key=lambda match: match.score)]
+    _, [best] = best_in_context(np.arange(len(scores)), places, np.array(scores), 1)
+    assert best == max(scores)

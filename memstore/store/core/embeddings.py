@@ -12,6 +12,7 @@ from memstore.errors import ConfigurationError, EmbeddingFailed
 from memstore.fields import Embed
 from memstore.recall.segment import Array
 from memstore.recall.vectors import pack, size_of
+from memstore.recall.yardstick import UNRELATED, Probe, Yardstick
 from memstore.record import Record
 from memstore.store.core.configuration import Configuration
 from memstore.store.core.engine import Callables, Engine
@@ -60,14 +61,22 @@ def embed(embedder: Embed, texts: Sequence[str]) -> Array:
     raise EmbeddingFailed(f"the embedder {problem}; nothing was written")
 
 
-def query_vector(engine: Engine, configuration: Configuration, query: str) -> Array | None:
+def yardstick(engine: Engine, configuration: Configuration) -> Yardstick:
+    """Measured once for each embedder that an engine is given."""
+    embedder = embedder_for(configuration, engine.callables)
+    if (known := engine.yardstick) is None or known[0] != embedder:
+        known = engine.yardstick = (embedder, Yardstick(embed(embedder, UNRELATED)))
+    return known[1]
+
+
+def query_probe(engine: Engine, configuration: Configuration, query: str) -> Probe | None:
     """None for a query with no word in it, which is like nothing."""
     if not (configuration.has_vectors and any(map(str.isalnum, query))):
         return None
-    vector: Array = embed(
-        embedder_for(configuration, engine.callables), [query.encode(errors="replace").decode()]
-    )[0]
-    return vector
+    measured = yardstick(engine, configuration)
+    [vector] = embed(embedder_for(configuration, engine.callables), [query.encode(errors="replace").decode()])
+    check_size(len(vector), measured.size)
+    return measured.probe(vector)
 
 
 def vectors_for(

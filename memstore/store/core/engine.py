@@ -18,6 +18,7 @@ from memstore.errors import (
     WrongKey,
 )
 from memstore.fields import Embed
+from memstore.recall.yardstick import Yardstick
 from memstore.storage.backend import Backend, Transaction
 from memstore.storage.cipher import Cipher
 from memstore.storage.log import Head, holds_entry
@@ -67,6 +68,7 @@ class Engine:
         self.backend = backend
         self.callables = callables
         self.corpora = CorpusCache()
+        self.yardstick: tuple[Embed, Yardstick] | None = None
         # By key id. After a rotation there are two, and the saved configuration says which is in use.
         self.ciphers = {cipher.key_id: cipher} if cipher else {}
         self._saved: tuple[str | None, Configuration] = (None, Configuration())

@@ -10,13 +10,13 @@ from memstore.classes import by_precedence
 from memstore.errors import InvalidInput, StoreCorrupt
 from memstore.limits import MAX_QUERY_CHARS
 from memstore.namespaces import contains
-from memstore.recall.alike import newer_first
+from memstore.recall.alike import PAGE, newer_first
 from memstore.recall.conclusion import LEADERS, conclude, covers_by_wording
 from memstore.recall.results import Hit, Recall
-from memstore.recall.segment import Array
+from memstore.recall.yardstick import Probe
 from memstore.record import Record
 from memstore.store.core.corpora import VectorsMissing
-from memstore.store.core.embeddings import build_missing, check_size, query_vector
+from memstore.store.core.embeddings import build_missing, check_size, query_probe
 from memstore.store.core.engine import Engine
 from memstore.store.core.principal import Principal
 from memstore.store.core.session import Session
@@ -67,21 +67,22 @@ class _Search(NamedTuple):
     scope: str
     query: str
     # The query's, in a store that has vectors.
-    vector: Array | None
+    probe: Probe | None
 
 
 def _best(engine: Engine, session: Session, search: _Search, k: int) -> tuple[list[Record], list[float]]:
     """The top k and their scores, with the newer first among near equals."""
     met, terms = session.met_by(search.principal), session.lexicon.query_terms(search.query)
     corpus = engine.corpora.corpus(session.index_tables, session.log, search.scope, met)
-    if search.vector is not None and (meanings := engine.corpora.meanings(corpus, session.vectors, met)):
-        check_size(len(search.vector), meanings.size)
-        ranked = corpus.top_by_meaning(terms, search.vector, meanings, k, session.now)
+    depth = k + -k % PAGE
+    if search.probe is not None and (meanings := engine.corpora.meanings(corpus, session.vectors, met)):
+        check_size(len(search.probe.vector), meanings.size)
+        ranked = corpus.top_by_meaning(terms, search.probe, meanings, depth, session.now)
     else:
-        ranked = corpus.top(terms, k, session.now)
+        ranked = corpus.top(terms, depth, session.now)
     found = session.memories.load([match.doc for match in ranked])
     _check_index(all(record.is_current and contains(search.scope, record.namespace) for record in found))
-    order = newer_first([match.score for match in ranked], [record.updated_at for record in found])
+    order = newer_first(ranked, [record.updated_at for record in found])[:k]
     return [found[at] for at, _ in order], [score for _, score in order]
 
 
@@ -127,7 +128,7 @@ def recall(
             continue
         # Outside the transaction, which would hold up an erasure for as long as the embedder runs.
         embedded_under = configuration if configuration.has_vectors else None
-        search = search._replace(vector=query_vector(engine, configuration, query))
+        search = search._replace(probe=query_probe(engine, configuration, query))
     languages = tuple(configuration.languages)
     # No filter lifts a policy.
     policies += [

@@ -4,11 +4,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 from memstore.admission.decision import Decision, Outcome
-from memstore.errors import StorageError
-from memstore.recall.alike import is_similar
+from memstore.errors import ConfigurationError, EmbeddingFailed, StorageError
+from memstore.recall.alike import similarity
 from memstore.recall.vectors import Block
+from memstore.recall.yardstick import Yardstick
 from memstore.record import Record
 from memstore.store.core.corpora import VectorsMissing
+from memstore.store.core.embeddings import yardstick
 from memstore.store.core.engine import Engine
 from memstore.store.core.principal import Principal
 from memstore.store.core.searchable import searchable_text
@@ -23,12 +25,16 @@ def with_similar(
     engine: Engine, principal: Principal, decisions: list[Decision], records: list[Record]
 ) -> list[Decision]:
     """It follows the commit, so a failure here costs the hint and not the write."""
+    measured = None
+    with suppress(ConfigurationError, EmbeddingFailed):
+        if (configuration := engine.configuration).has_vectors:
+            measured = yardstick(engine, configuration)
     with suppress(StorageError), engine.reading() as session:
         return [
             replace(decision, similar=found)
             if decision.id
             and decision.outcome is not Outcome.REFUSED
-            and (found := _similar(engine, session, principal, record.namespace, decision.id))
+            and (found := _similar(engine, session, principal, record.namespace, decision.id, measured))
             else decision
             for decision, record in zip(decisions, records, strict=True)
         ]
@@ -36,7 +42,12 @@ def with_similar(
 
 
 def _similar(
-    engine: Engine, session: Session, principal: Principal, namespace: str, memory_id: str
+    engine: Engine,
+    session: Session,
+    principal: Principal,
+    namespace: str,
+    memory_id: str,
+    measured: Yardstick | None,
 ) -> tuple[str, ...]:
     """Both sides are read as the writer may read them, so the hint confirms no guess at a value."""
     written = session.memories.find(namespace, memory_id)
@@ -47,28 +58,23 @@ def _similar(
     def terms_of(record: Record) -> list[int]:
         return session.lexicon.query_terms(searchable_text(record, session.needs.hidden(record.spans, met)))
 
-    terms = terms_of(written)
+    terms, meaning = terms_of(written), None
     corpus = engine.corpora.corpus(session.index_tables, session.log, namespace, met)
-    docs = [match.doc for match in corpus.top(terms, _MOST_SIMILAR + 1, session.now)]
-    likeness: dict[int, float] = {}
     with suppress(VectorsMissing):  # the next recall builds them
-        if session.configuration.has_vectors and (
-            meanings := engine.corpora.meanings(corpus, session.vectors, met)
+        if (
+            measured
+            and session.configuration.has_vectors
+            and (meanings := engine.corpora.meanings(corpus, session.vectors, met))
         ):
-            # Its last passage is from the fullest reading that the writer has.
-            for vector in Block.unpack([session.vectors.load([written.doc])[written.doc]], met).unit_rows()[
-                -1:
-            ]:
-                docs = [
-                    m.doc
-                    for m in corpus.top_by_meaning(terms, vector, meanings, _MOST_SIMILAR + 1, session.now)
-                ]
-                for doc, data in session.vectors.load(docs).items():
-                    likeness[doc] = float((Block.unpack([data], met).unit_rows() @ vector).max(initial=0))
-    others = session.memories.load([doc for doc in docs if doc != written.doc])
-    return tuple(
-        other.id
-        for other in others
+            own = Block.unpack([session.vectors.load([written.doc])[written.doc]], met).unit_rows()
+            if len(own) and meanings.size == measured.size:
+                # Its last passage is from the fullest reading that the writer has.
+                meaning = (measured.probe(own[-1]), meanings)
+    likeness, common = corpus.resembling(terms, meaning, _MOST_SIMILAR + 1, session.now)
+    scores = {
+        other.id: similarity(set(terms) - common, set(terms_of(other)) - common, likeness[other.doc])
+        for other in session.memories.load([doc for doc in likeness if doc != written.doc])
         # Only a memory of the same namespace can be superseded.
-        if other.namespace == namespace and is_similar(terms, terms_of(other), likeness.get(other.doc, 0))
-    )[:_MOST_SIMILAR]
+        if other.namespace == namespace
+    }
+    return tuple(sorted(filter(scores.get, scores), key=lambda name: -scores[name])[:_MOST_SIMILAR])
