@@ -4,14 +4,17 @@ from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 from memstore.recall.segment import Array
+from memstore.record import Record
 
 # Hits change places only within a page, so the first k are the same however many are asked for.
 PAGE = 10
 # The share of a hit's score that its near equal reaches. An update is often longer, which costs it so much.
 NEAR = 0.7
-# With vectors, near equals are also this alike, unless their scores are all but the same.
-_SAME_SUBJECT = 0.4
-_TIE = 0.95
+# Two weak matches are not versions of one fact. Near equals have this share of the query's words and, with
+# vectors, are somewhat alike; or else they are much alike.
+_MOST_WORDS = 0.5
+_SOMEWHAT_ALIKE = 0.4
+_MUCH_ALIKE = 0.6
 _ROUNDING = 1e-9
 
 _SHARE_OF_SHORTER = 0.5
@@ -23,7 +26,7 @@ _PARAPHRASE = 0.8
 class Ranked(NamedTuple):
     doc: int
     score: float
-    # The summed weight of the query's terms that it has.
+    # Of the query's terms that any memory has, the share that this one has, by weight.
     covered: float
     # With vectors, the likeness of its best passage to that of each hit on its page.
     likeness: Array | None = None
@@ -40,21 +43,32 @@ def similarity(terms: Set[int], others: Set[int], likeness: float | None) -> flo
     return mean if mean >= _SIMILAR or likeness >= _PARAPHRASE else 0
 
 
-def newer_first(hits: Sequence[Ranked], times: Sequence[float]) -> list[tuple[int, float]]:
+def newer_first(hits: Sequence[Ranked], records: Sequence[Record]) -> list[tuple[int, float]]:
     """Each hit's number and score, in the order to show them. One that passes another takes its score."""
     ordered = []
     for start in range(0, len(hits), PAGE):
         left = list(range(start, min(start + PAGE, len(hits))))
         while left:
-            best = hits[left[0]]
-            equals = [at for at in left if _is_near_equal(hits[at], at - start, best)]
-            left.remove(newest := max(equals, key=lambda at: (times[at], hits[at].doc)))
+            newest, best = left[0], hits[left[0]]
+            for at in left[1:]:
+                if _is_near_equal(hits[at], at - start, best) and _follows(records[at], records[newest]):
+                    newest = at
+            left.remove(newest)
             ordered.append((newest, best.score))
     return ordered
+
+
+def _follows(record: Record, other: Record) -> bool:
+    """A policy on a password is no new version of the note that holds it."""
+    is_later = (record.updated_at, record.doc) > (other.updated_at, other.doc)
+    return is_later and record.fields.get("memory_type") == other.fields.get("memory_type")
 
 
 def _is_near_equal(hit: Ranked, place: int, best: Ranked) -> bool:
     """A note on Leo's shoe size scores near one on Ines's, but lacks a word of the question about hers."""
     if hit.score < NEAR * best.score or hit.covered < best.covered - _ROUNDING:
         return False
-    return best.likeness is None or hit.score >= _TIE * best.score or best.likeness[place] >= _SAME_SUBJECT
+    has_most_words = best.covered > _MOST_WORDS + _ROUNDING
+    if best.likeness is None:
+        return has_most_words
+    return bool(best.likeness[place] >= (_SOMEWHAT_ALIKE if has_most_words else _MUCH_ALIKE))

@@ -84,7 +84,7 @@ class _Words:
 
     def __init__(self, postings: _Postings, live: _Live) -> None:
         self._postings, self._docs = postings, live.docs
-        self._weights = [self._idf(df) for df in postings.frequencies]
+        self._weights = [self._idf(df) if df else 0 for df in postings.frequencies]
         gains = live.lengths.take(postings.positions) * (K1 * B * len(live.docs) / (live.total_length or 1))
         gains += K1 * (1 - B)
         gains += postings.counts
@@ -97,8 +97,7 @@ class _Words:
 
     def weight_of(self, terms: int) -> float:
         """The score of a memory of average length that has each of the query's terms once."""
-        found = [w for w, df in zip(self._weights, self._postings.frequencies, strict=True) if df]
-        return sum(found) + (terms - len(found)) * self._idf(0) or 1
+        return sum(self._weights) + (terms - sum(map(bool, self._weights))) * self._idf(0) or 1
 
     def best(self, k: int) -> Array:
         positions = self._postings.positions
@@ -115,13 +114,13 @@ class _Words:
         return near[self.scores[near] > 0]
 
     def covered(self, positions: Array) -> list[float]:
-        """For each memory, the weight of the terms that it has, whatever its length."""
+        """For each memory, its share of the weight of the terms that occur, whatever its length."""
         covered, end = np.zeros(len(positions)), 0
         for weight, df in zip(self._weights, self._postings.frequencies, strict=True):
             holders, end = self._postings.positions[end : end + df], end + df
             if df:
                 covered[holders.take(holders.searchsorted(positions), mode="clip") == positions] += weight
-        return list(covered.tolist())
+        return list((covered / (sum(self._weights) or 1)).tolist())
 
 
 class Corpus:

@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 
 from memstore import Store
 from memstore.namespaces import ROOT, contains
+from memstore.recall.alike import PAGE, newer_first
 from memstore.recall.analyzer import memory_terms, query_terms
 from memstore.recall.context import PULL, REACH
 from memstore.recall.ranking import K1, B
@@ -34,15 +35,17 @@ class Note(NamedTuple):
 
 
 def exhaustive(notes, query, namespace, now):
-    """The score of every match, in the order of `notes`, which is that of writing."""
+    """Each match's score and share of the query's words, in the order of `notes`, that of writing."""
     live = [note for note in notes if contains(namespace, note.namespace) and now < note.expires]
     counts = {note: Counter(memory_terms(note.text)) for note in live}
     total_length = sum(count.total() for count in counts.values())
-    own = dict.fromkeys(live, 0.0)
+    own, covered, weight = dict.fromkeys(live, 0.0), Counter(), 0
     for term in query_terms(query):
         holders = [note for note in live if term in counts[note]]
         idf = math.log(1 + (len(live) - len(holders) + 0.5) / (len(holders) + 0.5))
+        weight += idf * bool(holders)
         for note in holders:
+            covered[note] += idf
             damping = K1 * (1 - B + B * counts[note].total() * len(live) / total_length)
             own[note] += idf * counts[note][term] * (K1 + 1) / (counts[note][term] + damping)
     scores = {}
@@ -52,19 +55,27 @@ def exhaustive(notes, query, namespace, now):
             if own[note]:
                 best = max(own[near] for near in row[max(place - REACH, 0) : place + REACH + 1])
                 scores[note] = own[note] + PULL * (best - own[note])
-    return {(note.namespace, note.id): scores[note] for note in live if note in scores}
+    return {
+        (note.namespace, note.id): (scores[note], covered[note] / weight) for note in live if note in scores
+    }
 
 
 def assert_exact(store, notes, question, now):
     """By score and not by position, since the same sum taken in another order can differ in its last bit."""
     query, k, namespace = question
     expected = exhaustive(notes, query, namespace, now)
-    hits = store.recall(query, k, namespace=namespace).hits
-    found = {(hit.namespace, hit.id): hit.score for hit in hits}
-    assert list(found.values()) == pytest.approx(sorted(expected.values(), reverse=True)[:k], rel=1e-12)
-    assert found == pytest.approx({key: expected.get(key) for key in found}, rel=1e-12)
+    with patch("memstore.store.read.recall.newer_first", wraps=newer_first) as reordering:
+        hits = store.recall(query, k, namespace=namespace).hits
+    ranked, records = reordering.call_args.args
+    found = {(r.namespace, r.id): hit for r, hit in zip(records, ranked, strict=True)}
+    best = sorted((score for score, _ in expected.values()), reverse=True)[: math.ceil(k / PAGE) * PAGE]
+    assert [hit.score for hit in ranked] == pytest.approx(best, rel=1e-12)
+    for key, hit in found.items():
+        assert (hit.score, hit.covered) == pytest.approx(expected[key], rel=1e-12)
     age = {key: position for position, key in enumerate(expected)}
-    assert list(found) == sorted(found, key=lambda key: (-found[key], age[key]))
+    assert list(found) == sorted(found, key=lambda key: (-found[key].score, -age[key]))
+    shown = [(records[at].id, score) for at, score in newer_first(ranked, records)]
+    assert [(hit.id, hit.score) for hit in hits] == shown[:k]
 
 
 def as_record(note):

@@ -48,7 +48,7 @@ def test_an_unrelated_or_empty_query_finds_nothing(store, query):
 
 
 def test_meaning_reorders_the_memories_that_share_a_word(store):
-    store.add_many([{"text": "Ana is tall."}, {"text": "Ana often cooks spicy noodles for dinner."}])
+    store.add_many([{"text": "Ana often cooks spicy noodles for dinner."}, {"text": "Ana is tall."}])
 
     assert found(store, "What does Ana eat?", k=1) == ["Ana often cooks spicy noodles for dinner."]
     store.configure(semantic=False)

@@ -82,7 +82,7 @@ def _best(engine: Engine, session: Session, search: _Search, k: int) -> tuple[li
         ranked = corpus.top(terms, depth, session.now)
     found = session.memories.load([match.doc for match in ranked])
     _check_index(all(record.is_current and contains(search.scope, record.namespace) for record in found))
-    order = newer_first(ranked, [record.updated_at for record in found])[:k]
+    order = newer_first(ranked, found)[:k]
     return [found[at] for at, _ in order], [score for _, score in order]
 
 
