@@ -19,7 +19,7 @@ _HEADER = struct.Struct("<II")
 
 def pack(needs: Sequence[int], vectors: Array) -> bytes:
     largest = np.abs(vectors).max(axis=1, keepdims=True, initial=1e-12)
-    rows = np.rint(vectors * (127 / largest)).astype(np.int8)
+    rows: Array = np.rint(vectors * (127 / largest)).astype(np.int8)
     return _HEADER.pack(*rows.shape) + np.array(needs, "<u2").tobytes() + rows.tobytes()
 
 
@@ -79,17 +79,17 @@ class Meanings:
         distances = np.zeros(len(self._owners), np.uint16)
         for words, word in zip(self._signs, _signs(vector[None])[:, 0], strict=True):
             distances += np.bitwise_count(words ^ word)
-        owners = self._owners
+        owners: Array = self._owners
         if live is not None:
             distances, owners = distances[kept := live[owners]], owners[kept]
         wanted = count = max(k, POOL)
         while wanted < len(owners):
             # All that tie at the edge are taken, so the choice does not depend on where a row lies.
-            found = owners[distances <= np.partition(distances, wanted)[wanted]]
+            found: Array = owners[distances <= np.partition(distances, wanted)[wanted]]
             if len(found := found[run_starts(found)]) >= count:
                 return found
             wanted *= 2
-        return owners[run_starts(owners)]
+        return np.unique(owners)
 
     def nearest_passages(self, vector: Array, positions: Array) -> tuple[Array, Array]:
         """For each sorted position, the cosine and the row of its nearest passage; -1 if it has none."""
