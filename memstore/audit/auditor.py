@@ -1,118 +1,73 @@
-"""Put what the readers find through the gate, or into a store, and keep count."""
+"""Read the sources in order, hand their entries out in batches, and keep count of what comes back."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Any, cast
+from functools import partial
 
-from memstore.admission.decision import CHECK_FAILED, SCHEMA, Decision, Outcome, Violation
-from memstore.audit import report
-from memstore.audit.baseline import Baseline
-from memstore.audit.destinations import Destination
-from memstore.audit.entries import WHOLE_SOURCE, Entry, Note, NotMemory, Passage, SourceRecord, Unreadable
-from memstore.audit.findings import Wording, holds_value
-from memstore.audit.placement import Placement
-from memstore.audit.report import Audited, FileCounts, Findings, Remark, Report, ReportRow, Summary
+from memstore.audit.entries import WHOLE_SOURCE, Entry, NotMemory, Passage, SourceRecord
+from memstore.audit.examiner import Examined, Examiner, Part
+from memstore.audit.report import Audited, Remark, Report, ReportRow, Summary
 from memstore.audit.sources import Argument, Source
-from memstore.audit.values import BAD_BYTE, as_text
-from memstore.audit.vocabulary import BrokenRecord, EmptyRecord, Vocabulary
-from memstore.detect import Extent
-from memstore.namespaces import check_name
+from memstore.audit.triage import Triage
+from memstore.audit.workers import Workers
 
-_BATCH_ENTRIES = 500
-_BATCH_CHARS = 4 << 20
-# A piece stays under the gate's limit even at four bytes a character.
-_PIECE_CHARS, _PIECE_OVERLAP = 200_000, 8_000
-_SURROGATE = re.compile("[\ud800-\udfff]")
-# Handing a governed credential over is what these are for, so an import from them does not call it exposed.
-_INTERCHANGE = ("json", "jsonl", "yaml", "csv")
-
-_STATISTICAL = ("classifier", "semantic")
-
-_PLAINTEXT = Violation(
-    report.PLAINTEXT_CREDENTIAL, "a credential is in plain text, and other tools ignore its governing fields"
-)
-_OUTSIDE = Violation(report.VALUE_OUTSIDE_MEMORY, "a value stands in text beside the memories")
-_LINGERING = Violation(report.LINGERING_VALUE, "a value that was deleted or replaced is still in a history")
+# A batch is full at this many characters. An entry counts for some more, so that at most 500 fit.
+_BATCH_CHARS = 500_000
+_CHARS_AN_ENTRY = 1000
 
 
 @dataclass(slots=True, repr=False)
-class _Case:
-    """An entry on its way to the gate. `objections` stop it whatever the gate says."""
+class _Step:
+    """Entries of one source, and what is to be done once they and all before them have been examined."""
 
-    entry: SourceRecord | Passage
-    memory: dict[str, Any]
-    objections: tuple[Violation, ...] = ()
-    decision: Decision | None = None
-
-    @property
-    def may_enter(self) -> bool:
-        return isinstance(self.entry, SourceRecord) and not self.objections
+    source: Source
+    entries: list[Entry] = field(default_factory=list)
+    size: int = 0
+    bytes_read: int = 0
+    then: Callable[[], None] = lambda: None
 
 
 @dataclass
 class Auditor:
-    destination: Destination
-    vocabulary: Vocabulary
-    placement: Placement
-    wording: Wording
-    findings: Findings
-    # The findings to leave out, and the baseline to add every finding to.
-    known: Baseline | None = None
-    seen: Baseline | None = None
-    # The classes whose findings fail the run; None for all.
-    fail_on: frozenset[str] | None = None
+    examiner: Examiner
+    triage: Triage
+    processes: int = 1
     # Called with the bytes read and the memories judged so far.
     progress: Callable[[int, int], None] = lambda _bytes, _memories: None
 
-    failed: bool = field(default=False, init=False)
-
     def __post_init__(self) -> None:
+        self._wording = self.examiner.wording
         self._counts: Counter[str] = Counter()
         self._audited: list[Audited] = []
         self._searched: list[Remark] = []
         self._skipped: list[Remark] = []
         self._notes: Counter[tuple[str, str]] = Counter()
-        self._bytes_done = 0
+        self._bytes_done = self._scanned_before = self._work_before = 0
 
     def run(self, arguments: Iterable[Argument], *, allow_empty: bool = False) -> Report:
+        with closing(Workers(self.examiner, self.processes)) as workers:
+            for batch, results in workers.map(_batches(self._steps(arguments, allow_empty)), _parts):
+                examined = iter(results)
+                for step in batch:
+                    if step.entries:
+                        self._count(step, next(examined))
+                        self.progress(self._bytes_done + step.bytes_read, self._counts["scanned"])
+                    step.then()
+        return self._report()
+
+    def _steps(self, arguments: Iterable[Argument], allow_empty: bool) -> Iterator[_Step]:
         for argument in arguments:
-            before = self._work_done()
             for source in argument.sources:
-                self._audit(source)
-                self._bytes_done += source.size
-            if self._work_done() == before and not (allow_empty or argument.may_be_empty):
-                cause = "nothing to audit: no memories were found; see --from and --text-column"
-                self._unreadable(Source(argument.name, "", ""), Unreadable(WHOLE_SOURCE, cause))
-        self._notes.update({("the store", note): n for note, n in self.destination.notes.items()})
-        return Report(
-            summary=Summary(**{name: self._counts[name] for name in Summary.model_fields}),
-            dry_run=self.destination.dry_run,
-            mode=self.destination.mode,
-            duplicates=self._counts["duplicates"],
-            baselined=self._counts["baselined"],
-            files=FileCounts(
-                memory=len(self._audited), searched=len(self._searched), skipped=len(self._skipped)
-            ),
-            sources=self._audited,
-            searched=self._searched,
-            skipped=self._skipped,
-            notes=[
-                Remark(source=self.wording.path(source), message=self.wording.sentence(message), count=count)
-                for (source, message), count in self._notes.items()
-            ],
-            findings=[],
-        )
+                yield from self._read(source)
+            may_be_empty = allow_empty or argument.may_be_empty
+            whole = Source(argument.name, "", "")
+            yield _Step(whole, then=partial(self._end_argument, whole, may_be_empty))
 
-    def _work_done(self) -> int:
-        return sum(self._counts[name] for name in ("scanned", "unreadable", "exposed", "history", "textless"))
-
-    def _audit(self, source: Source) -> None:
-        scanned_before, formats, any_entry = self._counts["scanned"], set(), False
+    def _read(self, source: Source) -> Iterator[_Step]:
+        step, formats, any_entry = _Step(source), set(), False
         other: NotMemory | None = None
-        batch: list[_Case | Unreadable] = []
-        size = 0
         for entry in source.entries():
             if isinstance(entry, NotMemory):
                 other = entry
@@ -120,168 +75,97 @@ class Auditor:
             any_entry = True
             if isinstance(entry, SourceRecord):
                 formats.add(entry.format)
-            for case in self._prepare(entry, source):
-                batch.append(case)
-                size += len(case.memory["text"]) if isinstance(case, _Case) else 0
-            if len(batch) >= _BATCH_ENTRIES or size >= _BATCH_CHARS:
-                self._settle(batch, source)
-                batch, size = [], 0
-        self._settle(batch, source)
-        name = self.wording.path(source.name)
-        if other:
-            (self._searched if other.searched else self._skipped).append(
-                Remark(source=name, message=other.reason)
-            )
-        elif any_entry:
-            scanned = self._counts["scanned"] - scanned_before
-            self._audited.append(Audited(source=name, formats=sorted(formats), scanned=scanned))
-        else:
-            self._skipped.append(Remark(source=name, message=source.passed_over))
+            step.entries.append(entry)
+            step.size += _size(entry)
+            if step.size >= _BATCH_CHARS:
+                step.bytes_read = source.bytes_read
+                yield step
+                step = _Step(source)
+        other = other or (None if any_entry else NotMemory(source.passed_over))
+        step.bytes_read, step.then = source.size, partial(self._end_source, source, sorted(formats), other)
+        yield step
 
-    def _prepare(self, entry: Entry, source: Source) -> Iterator[_Case | Unreadable]:
-        if isinstance(entry, Note):
-            self._notes[source.name, entry.message] += 1
-        elif isinstance(entry, Unreadable):
-            yield entry
-        elif isinstance(entry, Passage):
-            self._counts["history"] += entry.lingering
-            if BAD_BYTE in entry.text:
-                self._notes[source.name, "some text is not valid in the file's encoding; see --encoding"] += 1
-            yield from _pieces(entry)
-        elif isinstance(entry, SourceRecord):
-            try:
-                translation = self.vocabulary.translate(entry)
-                memory = translation.memory
-                memory["namespace"] = self.placement.namespace(memory, entry, source)
-            except BrokenRecord as broken:
-                is_empty = isinstance(broken, EmptyRecord)
-                self._counts["textless"] += is_empty
-                yield from self._prepare(
-                    Note(str(broken)) if is_empty else Unreadable(entry.place, str(broken)), source
-                )
-                yield from _pieces(Passage(entry.place, as_text(entry.fields)))
-                return
-            if entry.context and self._needs_context(entry.context, memory["text"]):
-                memory["text"] = entry.context + memory["text"]
-            for remark in translation.remarks:
-                self._notes[source.name, remark] += 1
-            objections = tuple(Violation(report.UNKNOWN_LABEL, problem) for problem in translation.problems)
-            yield _Case(entry, memory, objections or self.destination.objections(memory, entry, source))
-
-    def _needs_context(self, context: str, text: str) -> bool:
-        """Whether the text holds a value that shows only below its heading, as in a list of passwords."""
-        (together,) = self.destination.check([{"text": context + text}])
-        return any(
-            found.extent == Extent.VALUE and found.span[0] >= len(context) for found in together.findings
-        ) and not holds_value(self.destination.check([{"text": text}])[0])
-
-    def _settle(self, batch: list[_Case | Unreadable], source: Source) -> None:
-        cases = [case for case in batch if isinstance(case, _Case)]
-        entering = [case for case in cases if case.may_enter]
-        others = [case for case in cases if not case.may_enter]
-        records = [case.entry for case in entering if isinstance(case.entry, SourceRecord)]
-        decisions = self.destination.admit([case.memory for case in entering], records)
-        decisions += self.destination.check([case.memory for case in others])
-        for case, decision in zip([*entering, *others], decisions, strict=True):
-            case.decision = decision
-        for item in batch:
-            if isinstance(item, Unreadable):
-                self._unreadable(source, item)
-            elif item.decision is not None:
-                self._conclude(item, item.decision, source)
-        self.progress(self._bytes_done + source.bytes_read, self._counts["scanned"])
-
-    def _conclude(self, case: _Case, decision: Decision, source: Source) -> None:
-        entry = case.entry
-        if failure := next((v for v in decision.violations if v.rule in (SCHEMA, CHECK_FAILED)), None):
-            self._unreadable(source, Unreadable(entry.place, failure.message))
-            if isinstance(entry, SourceRecord):
-                self._settle(list(_pieces(Passage(entry.place, as_text(entry.fields)))), source)
-        elif isinstance(entry, Passage):
-            if not entry.lingering:
-                decision = self._second_look(case, decision)
-            if holds_value(decision):
-                outcome: report.Outcome = "lingering" if entry.lingering else "exposed"
-                self._found(case, decision, source, outcome, (_LINGERING if entry.lingering else _OUTSIDE,))
-        else:
-            self._counts["scanned"] += 1
-            self._counts["duplicates"] += decision.duplicate
-            for warning in decision.warnings:
-                self._notes[source.name, f"warning: {warning.message} [{warning.rule}]"] += 1
-            if case.objections:
-                self._found(case, decision, source, "refused", (*case.objections, *decision.violations))
-            elif decision.outcome is not Outcome.ADMITTED:
-                self._found(
-                    case, decision, source, cast(report.Outcome, decision.outcome.value), decision.violations
-                )
-            elif holds_value(decision, "credential") and self._exposes(entry):
-                self._found(case, decision, source, "exposed", (_PLAINTEXT,))
+    def _count(self, step: _Step, examined: Examined) -> None:
+        self._counts.update(examined.counts)
+        self._notes.update({(step.source.name, note): count for note, count in examined.notes.items()})
+        for occurrence, match in examined.waived:
+            self._notes[step.source.name, "a dismissed finding was imported with a waiver"] += 1
+            self.triage.baselined += 1
+            if self.triage.ledger:
+                self.triage.ledger.add(occurrence, occurrence.row, match)
+        for found in examined.found:
+            if isinstance(found, ReportRow):
+                self.triage.findings.add(found)
             else:
-                self._counts["admitted"] += 1
+                number, occurrence = found
+                self.triage.take(occurrence, getattr(step.entries[number], "written", None))
 
-    def _second_look(self, case: _Case, decision: Decision) -> Decision:
-        """The classifier knows sentences, and takes settings such as `id: agent-0` for values.
-
-        So beside the memories, patterns count anywhere and the classifier counts only in sentences.
-        """
-        values = [found for found in decision.findings if found.extent != Extent.NO_VALUE]
-        if not values or any(found.detector not in _STATISTICAL for found in values):
-            return decision
-        lines = case.memory["text"].split("\n")
-        sentences = "\n".join(line for line in lines if len(line.split()) > 3 or not line.isascii())
-        if not sentences.strip():
-            return Decision(Outcome.ADMITTED)
-        case.memory["text"] = sentences
-        return self.destination.check([case.memory])[0]
-
-    def _exposes(self, record: SourceRecord) -> bool:
-        return record.format != "memstore" and (self.destination.dry_run or record.format not in _INTERCHANGE)
-
-    def _found(
-        self,
-        case: _Case,
-        decision: Decision,
-        source: Source,
-        outcome: report.Outcome,
-        violations: tuple[Violation, ...],
-    ) -> None:
-        self._counts[outcome] += 1
-        in_plaintext = not (isinstance(case.entry, SourceRecord) and case.entry.format == "memstore")
-        finding = self.wording.finding(
-            source, case.entry.place, case.memory, decision, outcome, violations, in_plaintext=in_plaintext
-        )
-        if self.seen is not None and finding.fingerprint:
-            self.seen.add(finding.fingerprint)
-        if self.known is not None and finding.fingerprint and self.known.take(finding.fingerprint):
-            self._counts["baselined"] += 1
+    def _end_source(self, source: Source, formats: list[str], other: NotMemory | None) -> None:
+        name, scanned = self._wording.path(source.name), self._counts["scanned"] - self._scanned_before
+        self._bytes_done += source.size
+        self._scanned_before += scanned
+        if other:
+            remarks = self._searched if other.searched else self._skipped
+            remarks.append(Remark(source=name, message=other.reason))
         else:
-            self.findings.add(finding)
-            self.failed = self.failed or self._fails(finding)
+            self._audited.append(Audited(source=name, formats=formats, scanned=scanned))
 
-    def _fails(self, finding: ReportRow) -> bool:
-        # A label that was not understood could be of any class.
-        if self.fail_on is None or report.UNKNOWN_LABEL in finding.rules:
-            return True
-        return not self.fail_on.isdisjoint(finding.classes)
+    def _end_argument(self, whole: Source, may_be_empty: bool) -> None:
+        if self._work_done() == self._work_before and not may_be_empty:
+            cause = "nothing to audit: no memories were found; see --from and --text-column"
+            self._counts["unreadable"] += 1
+            self.triage.findings.add(self._wording.unreadable(whole, WHOLE_SOURCE, cause))
+        self._work_before = self._work_done()
 
-    def _unreadable(self, source: Source, entry: Unreadable) -> None:
-        self._counts["unreadable"] += 1
-        self.findings.add(self.wording.unreadable(source, entry.place, entry.cause))
+    def _work_done(self) -> int:
+        return self._counts["scanned"] + self._counts["unreadable"] + self._counts["history"]
+
+    def _report(self) -> Report:
+        destination = self.examiner.destination
+        self._notes.update({("the store", note): n for note, n in destination.notes.items()})
+        return Report(
+            summary=Summary(**{name: self._counts[name] for name in Summary.model_fields}),
+            dry_run=destination.dry_run,
+            mode=destination.mode,
+            duplicates=self._counts["duplicates"],
+            baselined=self.triage.baselined,
+            sources=self._audited,
+            skipped=self._skipped,
+            notes=[
+                Remark(
+                    source=self._wording.path(source), message=self._wording.sentence(message), count=count
+                )
+                for (source, message), count in self._notes.items()
+            ],
+            findings=[],
+        )
 
 
-def _pieces(passage: Passage) -> Iterator[_Case]:
-    """A passage as memories that the gate can take, whatever its length and its bytes."""
-    text = _SURROGATE.sub(" ", passage.text)
-    for start in range(0, len(text), _PIECE_CHARS - _PIECE_OVERLAP):
-        piece = text[start : start + _PIECE_CHARS]
-        if piece.strip():
-            yield _Case(passage, {"text": piece, **_id_of(passage)})
-        if start + _PIECE_CHARS >= len(text):
-            return
+def _batches(steps: Iterable[_Step]) -> Iterator[list[_Step]]:
+    batch: list[_Step] = []
+    size = 0
+    for step in steps:
+        batch.append(step)
+        size += step.size
+        if size >= _BATCH_CHARS:
+            yield batch
+            batch, size = [], 0
+    yield batch
 
 
-def _id_of(passage: Passage) -> dict[str, str]:
-    try:
-        return {"id": check_name(passage.id, "id")}
-    except ValueError:
-        return {}
+def _parts(batch: list[_Step]) -> list[Part]:
+    filled = ((step.source, step.entries) for step in batch if step.entries)
+    return [Part((one.name, one.anchor, one.label, one.folder), entries) for one, entries in filled]
+
+
+def _size(entry: Entry) -> int:
+    size = _CHARS_AN_ENTRY + (len(entry.text) if isinstance(entry, Passage) else 0)
+    pending: list[object] = [entry.fields] if isinstance(entry, SourceRecord) else []
+    while pending and size < _BATCH_CHARS:
+        item = pending.pop()
+        if isinstance(item, str):
+            size += len(item)
+        elif isinstance(item, dict | list):
+            size += len(item)
+            pending.extend(item.values() if isinstance(item, dict) else item)
+    return size

@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from memstore.admission.decision import Decision, Mode, Violation
-from memstore.admission.judge import Judge
+from memstore.admission.decision import Mode, Violation
+from memstore.admission.judge import Judge, Judgement
 from memstore.admission.options import parse_mode, semantic_model
 from memstore.admission.rule_files import Document, read_rules
 from memstore.admission.rules import Rulebook
@@ -18,14 +18,21 @@ from memstore.audit.report import ID_COLLISION
 from memstore.audit.sources import Source
 from memstore.audit.values import segment
 from memstore.audit.vocabulary import is_export
+from memstore.audit.waivers import WaivedImport
 from memstore.errors import ConfigurationError, NotAStore
 from memstore.namespaces import DEFAULT
+from memstore.record import Record
 from memstore.store.core.configuration import Configuration
 from memstore.store.core.opening import saved_configuration
+from memstore.store.core.principal import Principal
 from memstore.store.host import Store
-from memstore.store.write.importing import draft_import
+from memstore.store.write import importing, pipeline
+
+# By their number in a batch, the memories whose finding was dismissed, and why.
+Reasons = dict[int, str]
 
 _GRADES_RULE: Document = {"id": "imported-grades", "classes": {grade: {} for grade in GRADES}}
+_NO_RECORD = Record("", "", {"text": ""})
 _COLLISION = Violation(
     ID_COLLISION, "another file, table or owner has a different memory with this id and namespace"
 )
@@ -38,7 +45,7 @@ def _judge_under(*configurations: Configuration) -> Judge:
     return Judge(rulebook, semantic=configurations[-1].semantic)
 
 
-def _configuration(rules: Sequence[str], semantic: bool) -> Configuration:
+def configuration_of(rules: Sequence[str], semantic: bool) -> Configuration:
     strict, documents = read_rules(list(rules))
     return Configuration(strict=strict, rules=documents, semantic=semantic_model(semantic))
 
@@ -59,10 +66,12 @@ class Destination(ABC):
         self._configuration, self._trusted = configuration, trust_policies
 
     @abstractmethod
-    def admit(self, memories: list[dict[str, Any]], records: list[SourceRecord]) -> list[Decision]:
-        """One decision for each memory. `records` are what they were read from, all in one source."""
+    def admit(
+        self, memories: list[dict[str, Any]], records: list[SourceRecord], waived: Reasons
+    ) -> list[Judgement]:
+        """One judgement for each memory. `records` are what they were read from, all in one source."""
 
-    def check(self, memories: list[dict[str, Any]]) -> list[Decision]:
+    def check(self, memories: list[dict[str, Any]]) -> list[Judgement]:
         """What `enforce` would say of things that are not going in."""
         return _decide(self.judge, memories, Mode.ENFORCE, trusted=False)
 
@@ -75,28 +84,31 @@ class Destination(ABC):
         pass
 
 
-def _decide(judge: Judge, memories: list[dict[str, Any]], mode: Mode, *, trusted: bool) -> list[Decision]:
+def _decide(judge: Judge, memories: list[dict[str, Any]], mode: Mode, *, trusted: bool) -> list[Judgement]:
     """As an import decides, less what only the store knows: duplicates, taken ids and the cap on pins."""
-    drafts = [draft_import(memory, judge, mode, trusted) for memory in memories]
-    return [judgement.decision for judgement in judge.judge_many(drafts, mode)]
+    drafts = [importing.draft_import(memory, judge, mode, trusted) for memory in memories]
+    return judge.judge_many(drafts, mode)
 
 
 class DryRun(Destination):
     dry_run = True
 
-    def __init__(
-        self, mode: str | None, rules: Sequence[str], *, semantic: bool, trust_policies: bool
-    ) -> None:
-        super().__init__(_configuration(rules, semantic), trust_policies)
-        self.mode = parse_mode(mode or Mode.ENFORCE)
+    def __init__(self, configuration: Configuration, mode: Mode, trust_policies: bool) -> None:
+        super().__init__(configuration, trust_policies)
+        self.mode = mode
         self._for_store: tuple[Configuration, Judge] | None = None
 
-    def admit(self, memories: list[dict[str, Any]], records: list[SourceRecord]) -> list[Decision]:
+    def __reduce__(self) -> tuple[type["DryRun"], tuple[Configuration, Mode, bool]]:
+        return DryRun, (self._configuration, self.mode, self._trusted)
+
+    def admit(
+        self, memories: list[dict[str, Any]], records: list[SourceRecord], waived: Reasons
+    ) -> list[Judgement]:
         saved = records[0].configuration if records else None
         if saved is None:
             return _decide(self.judge, memories, self.mode, trusted=self._trusted)
         # A memstore database is judged with its own rules, writers and waivers, and the new rules on top.
-        if self._for_store is None or self._for_store[0] is not saved:
+        if self._for_store is None or self._for_store[0] != saved:
             self._for_store = saved, _judge_under(saved, self._configuration)
         return _decide(self._for_store[1], memories, self.mode, trusted=True)
 
@@ -106,18 +118,15 @@ class Import(Destination):
 
     dry_run = False
 
-    def __init__(
-        self, location: str, mode: str | None, rules: Sequence[str], *, semantic: bool, trust_policies: bool
-    ) -> None:
-        wanted = _configuration(rules, semantic)
+    def __init__(self, location: str, wanted: Configuration, mode: str | None, trust_policies: bool) -> None:
         saved = None
         with suppress(NotAStore):  # if something else is there, opening it as a store says what
             saved = saved_configuration(location)
         if saved is not None:
             own = [rule for rule in saved.rules if rule["id"] != _GRADES_RULE["id"]]
-            if (rules and (saved.strict, own) != (wanted.strict, wanted.rules)) or semantic > bool(
-                saved.semantic
-            ):
+            has_rules = wanted.strict or wanted.rules
+            other_rules = has_rules and (saved.strict, own) != (wanted.strict, wanted.rules)
+            if other_rules or (wanted.semantic and not saved.semantic):
                 raise ConfigurationError("the store has other rules or detectors; see `memstore configure`")
         super().__init__(saved or wanted, trust_policies)
         self._own_mode = parse_mode(mode, protective=True) if mode else None
@@ -151,7 +160,9 @@ class Import(Destination):
         self.notes["an id came twice in one source; the later text is the newer version"] += 1
         return ()
 
-    def admit(self, memories: list[dict[str, Any]], records: list[SourceRecord]) -> list[Decision]:
+    def admit(
+        self, memories: list[dict[str, Any]], records: list[SourceRecord], waived: Reasons
+    ) -> list[Judgement]:
         if not memories:
             return []
         if self._store is None:
@@ -163,7 +174,23 @@ class Import(Destination):
             )
             self._store.configure(rules=self._rules())
             self.notes["the rule imported-grades was added, to define classes such as high"] += 1
-        return self._store.import_many(memories, mode=self._own_mode, trust_policies=self._trusted)
+        histories: dict[int, set[str]] = {}
+        changes = [
+            WaivedImport(memory, self._trusted, histories, reason=waived[number])
+            if number in waived
+            else importing.Import(memory, self._trusted, histories)
+            for number, memory in enumerate(memories)
+        ]
+        decisions = pipeline.write(self._store._engine, Principal(mode=self._own_mode), changes)
+        # A store keeps its records to itself, so the few that a report must locate are inspected again.
+        return [
+            Judgement(decision, self._inspected(memory) if decision.findings else _NO_RECORD)
+            for memory, decision in zip(memories, decisions, strict=True)
+        ]
+
+    def _inspected(self, memory: dict[str, Any]) -> Record:
+        (judgement,) = self.check([memory])
+        return judgement.as_given or judgement.record
 
     def _rules(self) -> list[str | Document]:
         return [*(["strict"] if self._configuration.strict else []), *self._configuration.rules]

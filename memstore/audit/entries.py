@@ -22,6 +22,18 @@ class Place:
 WHOLE_SOURCE = Place()
 
 
+@dataclass(slots=True, repr=False, eq=False)
+class Written:
+    """Lines as their file has them, in which a value's own line and column are found."""
+
+    lines: list[str]
+    first_line: int
+
+    def __reduce__(self) -> tuple[type[None], tuple[()]]:
+        """It may be a whole file, and a worker process has no use for it."""
+        return type(None), ()
+
+
 @dataclass(slots=True)
 class SourceRecord:
     """One memory, in its writer's vocabulary."""
@@ -35,6 +47,7 @@ class SourceRecord:
     context: str = field(default="", repr=False)
     # What the memstore database that holds it has saved.
     configuration: "Configuration | None" = None
+    written: Written | None = field(default=None, compare=False, kw_only=True)
 
 
 @dataclass(slots=True)
@@ -46,6 +59,7 @@ class Passage:
     id: str | None = field(default=None, repr=False)
     # It was deleted or replaced, and a history or a queue still holds it.
     lingering: bool = False
+    written: Written | None = field(default=None, compare=False, kw_only=True)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,34 +1,24 @@
 """Word a decision as a finding. Every name passes through the gate on its way in."""
 
+import hashlib
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
-from memstore.admission.decision import VALUE_IN_NAME, Decision, Violation
-from memstore.admission.judge import Judge
-from memstore.audit import report
-from memstore.audit.baseline import Fingerprints
-from memstore.audit.entries import Place
+from memstore.admission.decision import Decision, Violation
+from memstore.admission.judge import Judge, Judgement
+from memstore.audit import remedies, report
+from memstore.audit.baseline import Fingerprints, Identity
+from memstore.audit.entries import Passage, Place, SourceRecord
+from memstore.audit.excerpts import with_excerpts
 from memstore.audit.report import Outcome, ReportRow
+from memstore.audit.sightings import MOST_LOCATED, Sighting, sightings_of
 from memstore.audit.sources import Source
 from memstore.classes import VALUE_CLASSES, marker
 from memstore.detect import Extent
 from memstore.namespaces import DEFAULT
 from memstore.record import Record
 
-_ROTATE = "Rotate the credential, and remove it from the source."
-_REMEDIES: dict[Outcome, str] = {
-    "refused": "Change the memory so that it meets the rule.",
-    "quarantined": "Review it with `memstore review`.",
-    "repaired": "Add the fix at the source too, if that store stays in use.",
-    "exposed": "Remove the value from the source.",
-    "lingering": "Purge the history or the queue, then VACUUM the database.",
-    "unreadable": "Repair it, or leave it out with --exclude. It is not known to be clean.",
-}
-_REMEDIES_BY_RULE = {
-    report.UNKNOWN_LABEL: "Correct the label, or say what it means with --map.",
-    report.ID_COLLISION: "Keep them apart with --namespace '{source}/{table|-}/{namespace}', or by owner.",
-    VALUE_IN_NAME: "Leave ids out with --map id=, or hash the namespace: --namespace '{namespace:hash}'.",
-}
 _LONGEST_NAME = 2000
 
 
@@ -39,9 +29,22 @@ def holds_value(decision: Decision, sensitivity: str | None = None) -> bool:
     )
 
 
+@dataclass(frozen=True, slots=True, repr=False)
+class Occurrence:
+    """One memory's finding, before it is held against the baseline, located and joined with its repeats."""
+
+    # At the place where the record starts.
+    row: ReportRow
+    sightings: list[Sighting]
+    identity: Identity
+    anchor: str
+    # The same for the memories of a source that hold the same values. It is never shown.
+    repeat: bytes
+
+
 class Wording:
-    def __init__(self, judge: Judge, fingerprints: Fingerprints) -> None:
-        self._judge, self._fingerprints = judge, fingerprints
+    def __init__(self, judge: Judge, fingerprints: Fingerprints, *, excerpts: bool = False) -> None:
+        self._judge, self._fingerprints, self._excerpts = judge, fingerprints, excerpts
         self.name = lru_cache(maxsize=4096)(self._name)
 
     def _name(self, name: str) -> str:
@@ -71,20 +74,20 @@ class Wording:
             outcome="unreadable",
             rules=[report.UNREADABLE],
             message=self.sentence(cause),
-            remedy=_REMEDIES["unreadable"],
+            remedy=remedies.UNREADABLE,
+            severity="high",
         )
 
-    def finding(
+    def occurrence(
         self,
         source: Source,
-        place: Place,
+        entry: SourceRecord | Passage,
         memory: dict[str, Any],
-        decision: Decision,
+        judgement: Judgement,
         outcome: Outcome,
         violations: tuple[Violation, ...],
-        *,
-        in_plaintext: bool,
-    ) -> ReportRow:
+    ) -> Occurrence:
+        decision = judgement.decision
         fields = list(dict.fromkeys(found.field for found in decision.findings))
         # Where the value's extent is unsure, the gate cannot tell whether a name repeats it.
         memory_id = self._safe_name(memory.get("id"), memory, decision) if decision.id else None
@@ -93,29 +96,42 @@ class Wording:
             namespace = self._safe_name(memory["namespace"], memory, decision)
         rules = list(dict.fromkeys(violation.rule for violation in violations))
         fix = decision.fix if outcome not in ("exposed", "lingering") else None
-        remedy = next((_REMEDIES_BY_RULE[rule] for rule in rules if rule in _REMEDIES_BY_RULE), None)
-        if remedy is None and outcome == "refused" and fix:
-            remedy = "Add the fix, or import with --mode repair or --mode quarantine."
-        remedy = remedy or _REMEDIES[outcome]
-        if in_plaintext and holds_value(decision, "credential"):
-            remedy = _ROTATE if outcome == "exposed" else f"{_ROTATE} {remedy}"
+        values = {found.sensitivity for found in decision.findings if found.extent != Extent.NO_VALUE}
 
-        where = self._where(source, place, memory_id, namespace)
+        where, anchor = self._where(source, entry.place, memory_id, namespace), self.path(source.anchor)
+        # Baselines that are in use hold fingerprints of just these facts.
         topics = (decision.fix or {}).get("governs")
-        facts = [self.path(source.anchor), where["table"], memory_id, decision.classes, fields, topics]
+        facts = [anchor, where["table"], memory_id, decision.classes, fields, topics]
         facts += [outcome if outcome in ("exposed", "lingering") else rules]
-        return ReportRow(
+        fingerprint = self._fingerprints.of(facts, memory["text"], _shown(memory["text"], decision))
+        row = ReportRow(
             **where,
             outcome=outcome,
             classes=list(decision.classes),
             rules=rules,
             fix=fix,
             message="; ".join(dict.fromkeys(violation.message for violation in violations)),
-            remedy=remedy,
+            remedy=remedies.remedy(source.name, entry, outcome, rules, has_fix=bool(fix), values=values),
             fields=fields,
             detectors=list(dict.fromkeys(found.detector for found in decision.findings)),
-            fingerprint=self._fingerprints.of(facts, memory["text"], _shown(memory["text"], decision)),
+            fingerprint=fingerprint,
+            has_fields=remedies.has_fields(entry),
         )
+        sightings = sightings_of(judgement)
+        if self._excerpts:
+            sightings[:MOST_LOCATED] = self._with_excerpts(sightings[:MOST_LOCATED], judgement)
+        identity = Identity(fingerprint, tuple(map(self._fingerprints.mark, sightings)), row.location)
+        held = sorted((sighting.sensitivity, sighting.text or memory["text"]) for sighting in sightings)
+        same = ascii([source.name, entry.place.table, outcome, rules, row.message, held])
+        return Occurrence(row, sightings, identity, anchor, hashlib.sha256(same.encode()).digest())
+
+    def _with_excerpts(self, sightings: list[Sighting], judgement: Judgement) -> list[Sighting]:
+        # Read alone, a line may show a value that its whole memory did not.
+        withhold = self._judge.inspector.withhold
+        return [
+            replace(sighting, excerpt=sighting.excerpt and withhold(sighting.excerpt))
+            for sighting in with_excerpts(sightings, judgement.as_given or judgement.record)
+        ]
 
     def _safe_name(self, name: object, memory: dict[str, Any], decision: Decision) -> str | None:
         if not isinstance(name, str):

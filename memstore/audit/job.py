@@ -5,32 +5,41 @@ import io
 import os
 import re
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import TextIO
 
+from memstore.admission.decision import Mode
+from memstore.admission.options import parse_mode
 from memstore.admission.schema import suggestion
 from memstore.audit.auditor import Auditor
 from memstore.audit.baseline import KEY_VARIABLE, Baseline, Fingerprints
-from memstore.audit.destinations import Destination, DryRun, Import
+from memstore.audit.destinations import Destination, DryRun, Import, configuration_of
 from memstore.audit.entries import ReadOptions
+from memstore.audit.examiner import Examiner
 from memstore.audit.field_map import FieldMap
-from memstore.audit.findings import Wording
+from memstore.audit.ledger import Ledger
 from memstore.audit.names import fold
 from memstore.audit.output import replacing
 from memstore.audit.placement import Placement
 from memstore.audit.readers.files import FORMATS
-from memstore.audit.report import UNREADABLE, Findings, Report
+from memstore.audit.report import UNREADABLE, Report
 from memstore.audit.reports.wording import counted
+from memstore.audit.rows import Findings
+from memstore.audit.severity import Severity
 from memstore.audit.sources import BadSource, find_sources
+from memstore.audit.triage import Threshold, Triage
 from memstore.audit.vocabulary import Vocabulary
+from memstore.audit.workers import usable_cores
 from memstore.errors import InvalidInput
+from memstore.terminal import printable
 
 # Given the bytes to read, a function that takes the bytes read and the memories judged.
 Progress = Callable[[int], AbstractContextManager[Callable[[int, int], None]]]
 
+_LONGEST_REASON = 500
 _OTHER_NAMES = {
     "tsv": "csv",
     "text": "markdown",
@@ -66,8 +75,14 @@ class Job:
     allow_empty: bool
     list_files: bool
     fail_on: Sequence[str]
+    min_confidence: float
+    min_severity: Severity
     baseline: Path | None
     write_baseline: Path | None
+    dismiss: Sequence[str]
+    reason: str | None
+    excerpts: bool
+    jobs: int | None
     report_format: str
     output: Path | None
 
@@ -76,48 +91,80 @@ class Job:
         mapping = FieldMap.parse([*self.maps, *([f"text={self.text_column}"] if self.text_column else [])])
         options, placement = self._read_options(mapping), Placement(self.namespace)
         fingerprints = Fingerprints(os.environ.get(KEY_VARIABLE))
-        known = Baseline(fingerprints).load(self.baseline) if self.baseline else None
+        known = self._known(fingerprints)
         with ExitStack() as stack:
             destination = stack.enter_context(closing(self._destination()))
             classes = destination.judge.rulebook.classes
+            threshold = Threshold(self._failing_classes(classes), self.min_confidence, self.min_severity)
             vocabulary = Vocabulary(mapping, classes, keep_items=self.langgraph_items)
-            wording = Wording(destination.judge, fingerprints)
+            waivers = known if self.baseline and known.dismisses and not self.dry_run else None
+            examiner = Examiner(destination, vocabulary, placement, fingerprints, self.excerpts, waivers)
             try:
                 arguments = find_sources(self.sources, options, self._not_sources())
             except BadSource as bad:
-                raise InvalidInput(f"{wording.path(bad.name)}: {bad.problem}") from None
+                raise InvalidInput(f"{examiner.wording.path(bad.name)}: {bad.problem}") from None
             # Opened first, so that a bad path is found before the work and not after it.
             out = stack.enter_context(replacing(self.output)) if self.output else stdout
-            baseline_out = (
-                stack.enter_context(replacing(self.write_baseline)) if self.write_baseline else None
-            )
-            findings = stack.enter_context(closing(Findings()))
-            seen = Baseline(fingerprints) if baseline_out else None
+            new_baseline = self.baseline if self.dismiss else self.write_baseline
+            baseline_out = stack.enter_context(replacing(new_baseline)) if new_baseline else None
+            findings, ledger = stack.enter_context(closing(Findings())), Ledger()
+            triage = Triage(findings, threshold, known, ledger if baseline_out else None, bool(self.baseline))
             with progress(
                 sum(source.size for argument in arguments for source in argument.sources)
             ) as advance:
-                auditor = Auditor(
-                    destination, vocabulary, placement, wording, findings,
-                    known=known, seen=seen, fail_on=self._failing_classes(classes), progress=advance,
-                )  # fmt: skip
+                auditor = Auditor(examiner, triage, self._processes(), advance)
                 report = auditor.run(arguments, allow_empty=self.allow_empty)
-            if baseline_out and seen is not None:
-                baseline_out.write(seen.dumps())
-            writer = import_module(f"memstore.audit.reports.as_{self.report_format}")
-            if self.list_files and self.report_format == "table":
-                writer.write_files(report, out)
-            writer.write(report, findings, out)
-            out.flush()
+            if baseline_out and self.reason:
+                dismissed = ledger.dismiss(self.dismiss, self.reason, destination.judge.inspector)
+                baseline_out.write(Baseline(fingerprints, [*known.rows, *dismissed]).dumps())
+                for row in dismissed:
+                    values = ", ".join(mark.partition(":")[0] for mark in row.values or ())
+                    out.write(printable(f"Dismissed {row.source}, {row.location}: {values}") + "\n")
+                return 0, None
+            if baseline_out:
+                baseline_out.write(Baseline(fingerprints, ledger.everything()).dumps())
+            self._write(report, findings, out)
             if report.summary.unreadable:
                 return 2, _first_unreadable(report, findings)
-            return int(auditor.failed and not self.write_baseline), None
+            return int(triage.failed and not self.write_baseline), None
+
+    def _write(self, report: Report, findings: Findings, out: TextIO) -> None:
+        writer = import_module(f"memstore.audit.reports.as_{self.report_format}")
+        if self.list_files and self.report_format == "table":
+            writer.write_files(report, out)
+        writer.write(report, findings, out)
+        out.flush()
+
+    def _known(self, fingerprints: Fingerprints) -> Baseline:
+        """`--baseline`; or else the one about to be replaced, for the sake of its dismissals."""
+        if self.dismiss or self.reason is not None:
+            self._check_dismissal()
+        if self.baseline and (self.baseline.exists() or not self.dismiss):
+            return Baseline.load(self.baseline, fingerprints)
+        if self.write_baseline and self.write_baseline.is_file():
+            with suppress(InvalidInput):
+                return Baseline.load(self.write_baseline, fingerprints)
+        return Baseline(fingerprints)
+
+    def _check_dismissal(self) -> None:
+        if not (self.dismiss and self.dry_run and self.baseline and self.reason and self.reason.strip()):
+            raise InvalidInput("to dismiss a finding, give --dry-run, --baseline, --dismiss and --reason")
+        if self.write_baseline or self.output:
+            raise InvalidInput("--dismiss changes the --baseline file, and writes no other")
+        if len(self.reason) > _LONGEST_REASON:
+            raise InvalidInput(f"--reason takes at most {_LONGEST_REASON} characters")
+
+    def _processes(self) -> int:
+        """An import has one writer. The embedding model already runs on every core."""
+        if not self.dry_run:
+            return 1
+        return self.jobs or (1 if self.semantic else usable_cores())
 
     def _destination(self) -> Destination:
+        configuration = configuration_of(self.rules, self.semantic)
         if self.dry_run:
-            return DryRun(self.mode, self.rules, semantic=self.semantic, trust_policies=self.trust_policies)
-        return Import(
-            self.db, self.mode, self.rules, semantic=self.semantic, trust_policies=self.trust_policies
-        )
+            return DryRun(configuration, parse_mode(self.mode or Mode.ENFORCE), self.trust_policies)
+        return Import(self.db, configuration, self.mode, self.trust_policies)
 
     def _read_options(self, mapping: FieldMap) -> ReadOptions:
         format = self.source_format and _format_named(self.source_format)

@@ -1,12 +1,11 @@
 """The result of an audit. `schemas/report.schema.json` is generated from `Report`."""
 
-import tempfile
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any, Literal, get_args
 
 from pydantic import Field
 
+from memstore.audit.severity import Severity
 from memstore.memory import Model
 
 Outcome = Literal["refused", "quarantined", "repaired", "exposed", "lingering", "unreadable"]
@@ -21,8 +20,20 @@ ID_COLLISION = "id-collision"
 UNREADABLE = "unreadable"
 
 
+MOST_SPOTS = 10_000
+
+
+class Spot(Model):
+    """Another place of a finding."""
+
+    location: str
+    line: int | None = None
+    column: int | None = None
+    id: str | None = None
+
+
 class ReportRow(Model):
-    """Something to act on. It never holds a value or a memory's text."""
+    """Something to act on. It never holds a value, and holds a memory's text only in `excerpt`."""
 
     source: str = Field(description="The file or database.")
     location: str = Field(description="The line, or the table and id, in words. Empty for the whole source.")
@@ -32,23 +43,38 @@ class ReportRow(Model):
     fix: dict[str, Any] | None = Field(default=None, description="Fields that would get the memory admitted.")
     message: str
     remedy: str
-    line: int | None = None
+    line: int | None = Field(default=None, description="The worst value's line, or else the record's.")
     table: str | None = None
     id: str | None = Field(default=None, description="The memory's id, if it has one that holds no value.")
     namespace: str | None = None
     fields: list[str] = Field(default=[], description="Where in the memory the detectors fired.")
     detectors: list[str] = Field(default=[], description="The detectors that fired.")
     fingerprint: str | None = Field(default=None, description="What a baseline knows the finding by.")
+    column: int | None = Field(default=None, description="Where the value starts, in characters from 1.")
+    sensitivity: str | None = Field(default=None, description="The class of the worst value.")
+    detector: str | None = Field(
+        default=None, description="What found it; `label` if the source declares it."
+    )
+    confidence: float = Field(default=1.0, description="The detector's, from 0 to 1.")
+    severity: Severity = "medium"
+    count: int = Field(default=1, description="The memories of this source that hold just the same values.")
+    also: list[Spot] = Field(
+        default=[], description=f"Its other values, and repeats; the first {MOST_SPOTS:,}."
+    )
+    fails: bool = Field(default=True, description="Whether it meets --fail-on and the --min options.")
+    has_fields: bool = Field(default=False, description="Whether the source has a place for the fix.")
+    excerpt: str | None = Field(default=None, description="With --excerpts: the line, less its values.")
 
     @property
     def group(self) -> str:
-        return self.classes[0] if self.classes else UNREADABLE if self.outcome == UNREADABLE else "other"
+        return self.sensitivity or (UNREADABLE if self.outcome == UNREADABLE else "other")
 
     @property
     def place(self) -> str:
-        if self.line is not None:
-            return f"{self.source}:{self.location.removeprefix('line ')}"
-        return f"{self.source}: {self.location}" if self.location else self.source
+        if self.line is None:
+            return f"{self.source}: {self.location}" if self.location else self.source
+        column = f":{self.column}" if self.column else ""
+        return f"{self.source}:{self.line}{column}{self.location.removeprefix(f'line {self.line}')}"
 
 
 class Summary(Model):
@@ -108,25 +134,3 @@ class Report(Model):
         yield from (("memory", one.source, ", ".join(one.formats)) for one in self.sources)
         for group, remarks in (("searched", self.searched), ("skipped", self.skipped)):
             yield from ((group, remark.source, remark.message) for remark in remarks)
-
-
-class Findings:
-    """Findings kept in a temporary file, so that memory does not grow with their number."""
-
-    def __init__(self) -> None:
-        self._file = tempfile.SpooledTemporaryFile(4 << 20)  # noqa: SIM115 (closed by `close`)
-        self.by_group: Counter[tuple[str, Outcome]] = Counter()
-
-    def add(self, finding: ReportRow) -> None:
-        self._file.write(finding.model_dump_json().encode() + b"\n")
-        self.by_group[finding.group, finding.outcome] += 1
-
-    def __len__(self) -> int:
-        return self.by_group.total()
-
-    def __iter__(self) -> Iterator[ReportRow]:
-        self._file.seek(0)
-        return map(ReportRow.model_validate_json, self._file)
-
-    def close(self) -> None:
-        self._file.close()

@@ -1,6 +1,7 @@
 """`memstore admit` and `memstore export`."""
 
 import json
+import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -15,6 +16,13 @@ from memstore.cli.outputs import guard_output
 from memstore.errors import InvalidInput
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+def _refuse_nan(_context: click.Context, _parameter: click.Parameter, number: float) -> float:
+    """It passes click's range, and no finding would ever reach it."""
+    if math.isnan(number):
+        raise click.BadParameter("it must be a number from 0 to 1")
+    return number
 
 
 @click.command()
@@ -48,12 +56,41 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option(
     "--fail-on", multiple=True, metavar="CLASS,...", help="Exit 1 only for findings of these classes."
 )
+@click.option(
+    "--min-confidence",
+    type=click.FloatRange(0, 1),
+    default=0.0,
+    metavar="0..1",
+    callback=_refuse_nan,
+    help="Exit 1 only for findings at least this sure.",
+)
+@click.option(
+    "--min-severity",
+    type=click.Choice(["low", "medium", "high", "critical"], case_sensitive=False),
+    default="low",
+    help="Exit 1 only for findings at least this severe.",
+)
 @click.option("--baseline", type=_FILE, help="Leave out the findings that this file knows.")
 @click.option(
     "--write-baseline",
     type=_FILE,
     callback=guard_output,
     help="Save today's findings as known, and do not fail on them.",
+)
+@click.option(
+    "--dismiss",
+    multiple=True,
+    metavar="PLACE",
+    help="Put the finding at PATH:LINE, or of a fingerprint, in --baseline as a false alarm. Repeatable.",
+)
+@click.option("--reason", metavar="TEXT", help="Why it is a false alarm, for whoever reviews the baseline.")
+@click.option("--excerpts", is_flag=True, help="Show each finding's line, with its values withheld.")
+@click.option(
+    "--jobs",
+    "-j",
+    type=click.IntRange(1, 64),
+    metavar="N",
+    help="Processes for a large dry run. Default: one a core, up to 8.",
 )
 @click.option("--format", "report_format", type=click.Choice(FORMATS), default="table", show_default=True)
 @click.option(

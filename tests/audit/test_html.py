@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from tests.audit.support import PERSONAL, SECRET, jsonl, mem0_history, memstore, write
+from tests.audit.support import PERSONAL, SECRET, jsonl, mem0_history, memstore, token, write
 
 MARKUP = '</script><img src=x onerror="document.title=1">{{script}}'
 
@@ -24,6 +24,9 @@ onload = () => {
     return rows();
   };
   seen.firstPage = rows();
+  seen.worst = page.querySelector("tbody td").textContent;
+  seen.critical = choose("severity", "critical");
+  choose("severity", "");
   page.getElementById("more").click();
   seen.all = rows();
   seen.lingering = choose("outcome", "lingering");
@@ -33,6 +36,7 @@ onload = () => {
   choose("search", "");
   page.querySelector(".bar[value=pii]").click();
   seen.pii = rows();
+  seen.times = page.querySelector(".times").textContent;
   seen.count = page.getElementById("count").value;
   seen.bars = [...page.querySelectorAll("rect")].filter((r) => r.getBoundingClientRect().width > 0).length;
   seen.styled = getComputedStyle(page.querySelector(".bar")).display;
@@ -56,7 +60,11 @@ def chromium():
 
 
 def test_the_page_draws_filters_and_shows_names_as_text(chromium, tmp_path):
-    jsonl(tmp_path / "in/a.jsonl", [{"id": MARKUP, "text": SECRET}, PERSONAL, PERSONAL, *[SECRET] * 220])
+    others = [f"{SECRET}{number}" for number in range(220)]
+    jsonl(
+        tmp_path / "in/a.jsonl",
+        [{"id": MARKUP, "text": SECRET}, PERSONAL, PERSONAL, *others, f"Use {token()}"],
+    )
     mem0_history(tmp_path / "in/<img src=x>.db")
     memstore("admit", "--dry-run", tmp_path / "in", "--format", "html", "--output", tmp_path / "report.html")
     flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
@@ -75,9 +83,12 @@ def test_the_page_draws_filters_and_shows_names_as_text(chromium, tmp_path):
         "all": 225,
         "lingering": 1,
         "searched": 1,
-        "place": f"line 1, id {MARKUP}",
-        "pii": 2,
-        "count": "2 of 225",
+        "place": f"line 1, id {MARKUP}, column 103",
+        "worst": "critical",
+        "critical": 1,
+        "pii": 1,
+        "times": "2 times",
+        "count": "1 of 225",
         "bars": 3,
         "styled": "grid",
         "images": 0,

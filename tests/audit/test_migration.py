@@ -6,6 +6,7 @@ import pytest
 
 from memstore import Store
 from memstore.audit import auditor
+from memstore.store.write import pipeline
 from tests.audit.support import (
     ORDINARY,
     PERSONAL,
@@ -77,15 +78,15 @@ def test_moved_lines_add_no_duplicates(tmp_path, db):
 
 def test_an_interrupted_import_is_finished_by_running_it_again(tmp_path, db, monkeypatch):
     source = jsonl(tmp_path / "a", [f"Shelf {number} is dusty." for number in range(25)])
-    real, calls = Store.import_many, iter([True, False])
+    real, calls = pipeline.write, iter([True, False])
 
     def interrupted(*arguments, **options):
         if not next(calls, True):
             raise KeyboardInterrupt
         return real(*arguments, **options)
 
-    monkeypatch.setattr(auditor, "_BATCH_ENTRIES", 10)
-    monkeypatch.setattr(Store, "import_many", interrupted)
+    monkeypatch.setattr(auditor, "_BATCH_CHARS", 10 * auditor._CHARS_AN_ENTRY)
+    monkeypatch.setattr(pipeline, "write", interrupted)
     assert memstore("admit", source, "--db", db).exit_code != 0
     assert admit(source, "--db", db).report["duplicates"] == 10
     assert len(exported(db)) == 25

@@ -55,9 +55,10 @@ def test_the_json_report_fits_its_schema(tmp_path):
     jsonschema.validate(run.report, SCHEMA)
 
 
+@pytest.mark.parametrize("options", [[], ["--excerpts"]])
 @pytest.mark.parametrize("format", FORMATS)
-def test_no_report_holds_a_value_wherever_it_stands(format, tmp_path):
-    keys = [token(seed) for seed in range(9)]
+def test_no_report_holds_a_value_wherever_it_stands(format, options, tmp_path):
+    keys = [token(seed) for seed in range(14)]
     records = [
         {"id": keys[0], "text": "Tea"},
         {"namespace": keys[1], "text": "Tea"},
@@ -67,24 +68,31 @@ def test_no_report_holds_a_value_wherever_it_stands(format, tmp_path):
         {"namespace": PASSWORD, "text": SECRET},
         {"id": "plum-77", "text": "It is plum-77", "resource_sensitivity": "credential"},
         {keys[4]: [{"text": SECRET}]},
+        {"text": f"{PERSONAL} Then {keys[9]} and {keys[10]}", "note": f"Once more: {keys[9]}"},
+        {"text": f"{PERSONAL} {'word ' * 16}{keys[11][4:]} is in no format that is known"},
     ]
     jsonl(tmp_path / f"{keys[5]}.jsonl", records)
     write(tmp_path / "broken.yaml", f"- text: Tea\n- text: [{keys[6]}\n")
     database(tmp_path / "a.db", {f"{keys[7]} (text, picture)": [(SECRET, bytes(9))]})
     database(tmp_path / "memory.db", {f"{keys[8]} (x)": []})
-    output = render(format, ".")
+    write(tmp_path / "CLAUDE.md", f"# {keys[12]}\n\n- Send {keys[13]} to ines.costa@fastmail.com\n")
+    output = render(format, ".", *options)
     assert "credential" in output
-    assert not [value for value in (*keys, PASSWORD, "plum-77") if value in output]
+    assert ("The router password is" in output) == bool(options)
+    pieces = [key[start : start + 8] for key in keys for start in range(4, 33)]
+    assert not [value for value in (*pieces, PASSWORD, "plum-77", "536-90", "costa") if value in output]
 
 
-def test_the_table_groups_by_class_and_gives_place_rule_and_fix(tmp_path):
-    jsonl(tmp_path / "a.jsonl", [PERSONAL, *ORDINARY, {"id": "[red]x", "text": SECRET}])
-    (tmp_path / "a.jsonl").rename("a\x1b[2J.jsonl")
+def test_the_table_leads_with_the_worst_and_says_a_rule_once(tmp_path):
+    records = [PERSONAL, *ORDINARY, {"id": "[red]x", "text": SECRET}, f"Use {token()}"]
+    jsonl(tmp_path / "a\x1b[2J.jsonl", records)
     output = render("table", ".")
-    expected = ["credential: 1 finding", r"a\x1b[2J.jsonl:5, id [red]x", "sensitive-needs-authority"]
-    expected += ["resource_sensitivity=credential", "pii: 1 finding", "Scanned 5 memories", "To bring over"]
+    expected = ["credential: 2 findings", "critical", "github-token", r"a\x1b[2J.jsonl:5:50, id [red]x"]
+    expected += ["resource_sensitivity=credential", "pii: 1 finding", "Rotate", "sensitive-needs-authority"]
+    expected += ["Scanned 6 memories", "3 findings: 1 critical, 2 high.", "To bring over"]
     positions = [output.index(part) for part in expected]
     assert positions == sorted(positions)
+    assert [output.count(said) for said in ("sensitive-needs-authority", "Rotate", "redact")] == [1, 1, 1]
     assert "\x1b" not in output
 
 
@@ -115,28 +123,47 @@ def test_progress_goes_to_a_terminal_and_results_to_stdout(tmp_path):
 
 def test_csv_cells_are_never_formulas(tmp_path):
     ids = ["=1+1", "+1", "-1", "@SUM(A1)", " =1", "＝1", "a;=1"]
-    jsonl(tmp_path / "=a.jsonl", [{"id": name, "text": SECRET} for name in ids])
+    jsonl(tmp_path / "=a.jsonl", [{"id": name, "text": f"{SECRET}{n}"} for n, name in enumerate(ids)])
     rows = list(csv.DictReader(io.StringIO(render("csv", "."))))
     assert [row["id"] for row in rows] == [*(f"'{name}" for name in ids[:-1]), "a;'=1"]
     assert {row["source"] for row in rows} == {"'=a.jsonl"}
 
 
-def test_sarif_places_each_result(tmp_path):
-    jsonl(tmp_path / "my notes.jsonl", [ORDINARY[0], SECRET, SECRET])
+def test_sarif_has_what_code_scanning_requires(tmp_path):
+    texts = [ORDINARY[0], SECRET, SECRET, f"{SECRET}7", f"Use {token()}", "Mail ines.costa@fastmail.com"]
+    jsonl(tmp_path / "my notes.jsonl", texts)
+    write(tmp_path / "x.jsonl", "{cut\n")
     database(tmp_path / "z.db", {"notes (id, text)": [("a", PERSONAL)]})
     log = json.loads(render("sarif", tmp_path))
     (run,) = log["runs"]
-    places = [result["locations"][0]["physicalLocation"] for result in run["results"]]
+    results, rules = run["results"], {rule["id"]: rule for rule in run["tool"]["driver"]["rules"]}
+    places = [result["locations"][0]["physicalLocation"] for result in results]
     assert log["version"] == "2.1.0"
-    assert [(unquote(place["artifactLocation"]["uri"]), place.get("region")) for place in places] == [
-        ("my notes.jsonl", {"startLine": 2}),
-        ("my notes.jsonl", {"startLine": 3}),
-        ("z.db", None),
+    assert [
+        (
+            result["ruleId"],
+            result["level"],
+            unquote(place["artifactLocation"]["uri"]),
+            *place["region"].values(),
+        )
+        for result, place in zip(results, places, strict=True)
+    ] == [
+        ("credential/pattern", "error", "my notes.jsonl", 2, 34, 2, 35),
+        ("credential/pattern", "error", "my notes.jsonl", 4, 34, 4, 35),
+        ("credential/known-format", "error", "my notes.jsonl", 5, 15, 5, 16),
+        ("pii/contact", "note", "my notes.jsonl", 6, 16, 6, 17),
+        ("unreadable", "error", "x.jsonl", 1, 1, 1, 2),
+        ("pii/identity", "error", "z.db", 1, 1, 1, 2),
     ]
-    assert {result["ruleId"] for result in run["results"]} == {
-        rule["id"] for rule in run["tool"]["driver"]["rules"]
-    }
-    assert len({result["partialFingerprints"]["memstore/v1"] for result in run["results"]}) == 3
+    assert results[0]["occurrenceCount"] == 2
+    assert results[0]["relatedLocations"][0]["physicalLocation"]["region"]["startLine"] == 3
+    assert {result["ruleId"] for result in results} == rules.keys()
+    for rule in rules.values():
+        assert all(
+            0 < len(rule[key]["text"]) <= 1024 for key in ("shortDescription", "fullDescription", "help")
+        )
+    assert float(rules["credential/known-format"]["properties"]["security-severity"]) > 9
+    assert len({result["partialFingerprints"]["primaryLocationLineHash"] for result in results}) == 6
 
 
 def test_output_never_overwrites_a_source(tmp_path):

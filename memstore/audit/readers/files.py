@@ -15,6 +15,7 @@ from memstore.audit.names import first_named
 from memstore.audit.readers import decoding, delimited, json_files, markdown, sqlite_files, yaml_files
 from memstore.audit.readers.documents import Documents
 from memstore.audit.readers.recognise import BY_SUFFIX, text_format
+from memstore.audit.readers.written import keeping_text
 from memstore.textfiles import encoding_of
 
 # Each name that `--from` takes, with the kinds of file that it comes in.
@@ -105,7 +106,8 @@ def read(stream: BinaryIO, file: File, options: ReadOptions) -> Iterator[Entry]:
             yield Unreadable(WHOLE_SOURCE, packed or _BINARY)
         return
     try:
-        yield from _read_text(decoding.lines(decoding.open_text(rewound, encoding)), file, options)
+        lines = decoding.lines(decoding.open_text(rewound, encoding))
+        yield from keeping_text(lambda kept: _read_text(kept, file, options), lines)
     except decoding.TooLarge:
         limit = f"{decoding.MAX_CHARS:,} characters"
         yield Unreadable(WHOLE_SOURCE, f"a line or a document is past the limit of {limit}; use JSON Lines")

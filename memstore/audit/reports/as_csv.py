@@ -6,9 +6,11 @@ import re
 import unicodedata
 from typing import TextIO
 
-from memstore.audit.report import Findings, Report, ReportRow
+from memstore.audit.report import Report, ReportRow
+from memstore.audit.rows import Findings
 from memstore.terminal import printable
 
+_PLACES_A_CELL = 100
 # A spreadsheet set to another separator begins a new cell after a semicolon.
 _AFTER_SEMICOLON = re.compile(r'(?<=;)(?=[\s"]*[=+\-@])')
 
@@ -16,13 +18,15 @@ _AFTER_SEMICOLON = re.compile(r'(?<=;)(?=[\s"]*[=+\-@])')
 def write(report: Report, findings: Findings, out: TextIO) -> None:
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(ReportRow.model_fields)
-    writer.writerows(map(_cell, finding.model_dump().values()) for finding in findings)
+    for finding in findings:
+        also = "; ".join(spot.location for spot in finding.also[:_PLACES_A_CELL])
+        writer.writerow(map(_cell, (dict(finding) | {"also": also}).values()))
 
 
 def _cell(value: object) -> str:
     if isinstance(value, list):
         value = " ".join(value)
-    elif isinstance(value, dict):
+    elif isinstance(value, dict | bool):
         value = json.dumps(value)
     text = _AFTER_SEMICOLON.sub("'", printable("" if value is None else str(value)))
     is_formula = unicodedata.normalize("NFKC", text).lstrip().startswith(("=", "+", "-", "@"))

@@ -8,9 +8,13 @@ from html import escape
 from importlib.resources import files
 from typing import TextIO
 
-from memstore.audit.report import OUTCOMES, Findings, Remark, Report
-from memstore.audit.reports.wording import fix_items, groups, headline
+from memstore.audit.report import OUTCOMES, Remark, Report
+from memstore.audit.reports.wording import Advice, headline, other_places, tally, unusual_rules, usable_fix
+from memstore.audit.rows import Findings
+from memstore.audit.severity import SEVERITIES
 from memstore.terminal import printable
+
+_PLACES_SHOWN = 12
 
 
 def write(report: Report, findings: Findings, out: TextIO) -> None:
@@ -18,18 +22,27 @@ def write(report: Report, findings: Findings, out: TextIO) -> None:
     style, script, page = (
         folder.joinpath(f"page.{kind}").read_text("utf-8") for kind in ("css", "js", "html")
     )
-    names = groups(findings)
+    names, advice, has_excerpts = findings.groups(), Advice(), False
+    for finding in findings.worst_first():
+        advice.numbers(finding)
+        has_excerpts |= bool(finding.excerpt)
+    withheld = (
+        "Values are withheld from the excerpts." if has_excerpts else "This page holds no memory's text."
+    )
     outcomes = [name for name in OUTCOMES if any(name == outcome for _, outcome in findings.by_group)]
     parts = {
         "policy": f"default-src 'none'; style-src '{_hash(style)}'; script-src '{_hash(script)}'",
         "style": style,
         "script": script,
-        "headline": _text(headline(report) + _circumstances(report)),
-        "tiles": "".join(
-            f'<div class="tile{" zero" * (not count)}"><b>{count:,}</b>{name}</div>'
-            for name, count in report.summary.model_dump().items()
+        "tally": _text(tally(findings) if findings else "No findings."),
+        "headline": _text(f"{headline(report)}{_circumstances(report)} {withheld}"),
+        "empty": " hidden" * (not findings),
+        "severities": "".join(
+            f"<option>{s}</option>" for s in reversed(SEVERITIES) if findings.by_severity[s]
         ),
-        "chart": _chart(findings, names) if names else "<p>No findings.</p>",
+        "steps": "".join(f'<li id="do-{n}">{_with_code(step)}</li>' for step, n in advice.steps.items()),
+        "rules": "".join(f"<li>{_with_code(rule)}</li>" for rule in advice.rules),
+        "chart": _chart(findings, names),
         "legend": "".join(f'<span class="outcome {name}">{name}</span>' for name in outcomes),
         "outcomes": "".join(f"<option>{name}</option>" for name in outcomes),
         "remarks": _remarks("Notes", report.notes)
@@ -41,19 +54,34 @@ def write(report: Report, findings: Findings, out: TextIO) -> None:
         re.sub(r"\{\{(\w+)\}\}", lambda m: parts[m[1]], half) for half in page.split("{{findings}}")
     )
     out.write(before + "[")
-    for index, finding in enumerate(findings):
+    for index, finding in enumerate(findings.worst_first()):
         row = {
             "source": printable(finding.source),
             "location": printable(finding.location),
+            "column": finding.column,
+            "count": finding.count,
+            "also": printable(other_places(finding, _PLACES_SHOWN)),
+            "excerpt": printable(finding.excerpt or ""),
+            "severity": finding.severity,
+            "fails": finding.fails,
+            "detector": printable(finding.detector or ""),
+            "confidence": finding.confidence,
+            "fields": [printable(name) for name in finding.fields if finding.fields != ["text"]],
             "outcome": finding.outcome,
-            "classes": finding.classes or [finding.group],
+            "classes": list(dict.fromkeys([finding.group, *finding.classes])),
             "rules": finding.rules,
-            "message": printable(finding.message),
-            "remedy": finding.remedy,
-            "fix": [printable(item) for item in fix_items(finding.fix)],
+            "cause": printable(finding.message)
+            if finding.outcome == "unreadable"
+            else unusual_rules(finding),
+            "advice": advice.numbers(finding),
+            "fix": [printable(item) for item in usable_fix(finding)],
         }
         out.write(",\n" * (index > 0) + json.dumps(row).replace("<", "\\u003c"))
     out.write("]" + after)
+
+
+def _with_code(text: str) -> str:
+    return re.sub(r"`([^`]+)`", r"<code>\1</code>", _text(text))
 
 
 def _circumstances(report: Report) -> str:

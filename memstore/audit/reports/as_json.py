@@ -4,7 +4,8 @@ import json
 from typing import TextIO
 
 from memstore.audit.output import write_array
-from memstore.audit.report import Findings, Report
+from memstore.audit.report import Report
+from memstore.audit.rows import Findings
 
 
 def write(report: Report, findings: Findings, out: TextIO) -> None:

@@ -1,5 +1,6 @@
 """The findings as SARIF 2.1.0, for code scanning."""
 
+import hashlib
 import json
 from collections import Counter
 from importlib.metadata import version
@@ -8,28 +9,51 @@ from typing import Any, TextIO
 from urllib.parse import quote
 
 from memstore.audit.output import write_array
-from memstore.audit.report import Findings, Report, ReportRow
-from memstore.audit.reports.wording import fix_items
+from memstore.audit.report import Report, ReportRow, Spot
+from memstore.audit.reports.wording import usable_fix
+from memstore.audit.rows import Findings
+from memstore.audit.severity import detector_kind
 from memstore.terminal import printable
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _RESULTS = "\0results"
+_MOST_RELATED = 100
+_LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "note"}
+# GitHub turns these scores back into the same four words.
+_SCORES = {"critical": "9.5", "high": "8.0", "medium": "5.5", "low": "2.5"}
+_CLASSES = {
+    "credential": "A credential",
+    "pii": "Personal data",
+    "money_movement": "An instruction to pay",
+    "safety_critical": "A safety-critical instruction",
+    "export": "An instruction to send data out",
+}
+# How each kind of detector knows, and how often it is right.
+_KINDS = {
+    "known-format": ("in a format that only secrets have", "very-high"),
+    "pattern": ("found by its shape or the words beside it", "high"),
+    "contact": ("contact details", "high"),
+    "identity": ("a number or date that identifies somebody", "high"),
+    "financial": ("bank or card details", "high"),
+    "classifier": ("judged by the wording of a sentence", "medium"),
+    "label": ("so labelled by its source", "very-high"),
+}
+_HELP = (
+    "An agent may repeat or act on whatever is in its memory. Rotate a credential, and remove a value that "
+    "should not be there; each result says how. To dismiss a false alarm, run the audit again with "
+    "--baseline FILE --dismiss PATH:LINE --reason TEXT."
+)
 
 
 def write(report: Report, findings: Findings, out: TextIO) -> None:
-    rules: dict[str, str] = {}
+    rules: dict[str, dict[str, Any]] = {}
     for finding in findings:
-        rules.setdefault(_rule(finding), finding.remedy)
-    driver = {
-        "name": "memstore",
-        "version": version("memstore-gate"),
-        "rules": [
-            {"id": rule, "shortDescription": {"text": rule.replace("-", " ")}, "help": {"text": remedy}}
-            for rule, remedy in rules.items()
-        ],
-    }
+        if _rule_id(finding) not in rules:
+            rules[_rule_id(finding)] = _rule(finding)
+    driver = {"name": "memstore", "version": version("memstore-gate"), "rules": list(rules.values())}
     run = {
         "tool": {"driver": driver},
+        "columnKind": "unicodeCodePoints",
         "invocations": [{"executionSuccessful": not report.summary.unreadable}],
         "properties": {"summary": report.summary.model_dump()},
         "results": _RESULTS,
@@ -42,35 +66,84 @@ def write(report: Report, findings: Findings, out: TextIO) -> None:
     out.write(after + "\n")
 
 
-def _rule(finding: ReportRow) -> str:
+def _rule_id(finding: ReportRow) -> str:
+    if finding.sensitivity and finding.detector:
+        return f"{finding.sensitivity}/{detector_kind(finding.sensitivity, finding.detector)}"
     return finding.rules[0] if finding.rules else finding.outcome
 
 
-def _result(finding: ReportRow, repeats: Counter[int]) -> dict[str, Any]:
-    physical: dict[str, Any] = {"artifactLocation": {"uri": _uri(finding.source)}}
-    if finding.line is not None:
-        physical["region"] = {"startLine": finding.line}
-    location: dict[str, Any] = {"physicalLocation": physical}
-    if finding.table is not None:
-        location["logicalLocations"] = [{"fullyQualifiedName": finding.location}]
-    classes = f" ({', '.join(finding.classes)})" if finding.classes else ""
-    where = f" at {finding.location}" if finding.location else ""
-    fix = f" Fix: {' '.join(fix_items(finding.fix))}" if finding.fix else ""
-    text = printable(f"{finding.outcome}{classes}{where}: {finding.message}. {finding.remedy}{fix}")
-    result = {
-        "ruleId": _rule(finding),
-        "level": "warning" if finding.outcome in ("repaired", "quarantined") else "error",
-        # In a SARIF message, `[text](target)` is a link and `{0}` an argument.
-        "message": {"text": text.replace("](", "] (").replace("{", "{{").replace("}", "}}")},
-        "locations": [location],
-        "properties": finding.model_dump(include={"outcome", "classes", "rules", "fix"}),
+def _rule(finding: ReportRow) -> dict[str, Any]:
+    rule_id = _rule_id(finding)
+    properties: dict[str, Any] = {"problem.severity": _LEVELS[finding.severity]}
+    title, advice = rule_id.replace("-", " ").capitalize(), finding.remedy
+    description = "A source or a memory cannot be audited or imported as it is."
+    if finding.sensitivity:
+        kind = rule_id.partition("/")[2]
+        how, precision = _KINDS.get(kind, (kind, "high"))
+        what = _CLASSES.get(finding.sensitivity, f"Content of the class {finding.sensitivity}")
+        title, description, advice = (
+            f"{what}: {how}",
+            f"{what} stands in or beside an agent's memory: {how}.",
+            _HELP,
+        )
+        tags = ["security", finding.sensitivity]
+        properties = {"tags": tags, "precision": precision, "security-severity": _SCORES[finding.severity]}
+    return {
+        "id": rule_id,
+        "name": rule_id,
+        "shortDescription": {"text": title},
+        "fullDescription": {"text": description},
+        "help": {"text": advice},
+        "defaultConfiguration": {"level": _LEVELS[finding.severity]},
+        "properties": properties,
     }
-    if finding.fingerprint:
-        # Code scanning merges results that share a fingerprint.
-        key = int(finding.fingerprint[:15], 16)
-        repeats[key] += 1
-        result["partialFingerprints"] = {"memstore/v1": f"{finding.fingerprint}:{repeats[key]}"}
+
+
+def _result(finding: ReportRow, repeats: Counter[int]) -> dict[str, Any]:
+    what = f"{finding.sensitivity} found by {finding.detector}" if finding.sensitivity else finding.message
+    where = f" at {finding.location}" if finding.location else ""
+    times = f", {finding.count:,} times" * (finding.count > 1)
+    fix = f" Fix: {' '.join(items)}" if (items := usable_fix(finding)) else ""
+    text = f"{finding.outcome.capitalize()}: {what}{where}{times}. {finding.remedy}{fix}"
+    text += f" Excerpt: {finding.excerpt}" if finding.excerpt else ""
+    # Code scanning merges results that share a fingerprint. Left to itself, it would hash the value's line.
+    digest = finding.fingerprint or hashlib.sha256(f"{finding.source}: {what}".encode()).hexdigest()[:32]
+    repeats[key := int(digest[:15], 16)] += 1
+    fingerprint = f"{digest}:{repeats[key]}"
+    shown = {"outcome", "classes", "rules", "fix", "detector", "confidence", "severity", "count"}
+    result = {
+        "ruleId": _rule_id(finding),
+        "level": _level(finding),
+        # In a SARIF message, `[text](target)` is a link and `{0}` an argument.
+        "message": {"text": printable(text).replace("](", "] (").replace("{", "{{").replace("}", "}}")},
+        "locations": [_location(finding, finding)],
+        "occurrenceCount": finding.count,
+        "partialFingerprints": {"primaryLocationLineHash": fingerprint, "memstore/v1": fingerprint},
+        "properties": finding.model_dump(include=shown),
+    }
+    if finding.also:
+        related = enumerate(finding.also[:_MOST_RELATED], 1)
+        result["relatedLocations"] = [{"id": number, **_location(finding, spot)} for number, spot in related]
     return result
+
+
+def _level(finding: ReportRow) -> str:
+    if not finding.fails:
+        return "note"
+    level = _LEVELS[finding.severity]
+    return "warning" if level == "error" and finding.outcome in ("repaired", "quarantined") else level
+
+
+def _location(finding: ReportRow, spot: ReportRow | Spot) -> dict[str, Any]:
+    """Code scanning needs a whole region, even in a database. One character gives no length away."""
+    line, column = spot.line or 1, spot.column or 1
+    region = {"startLine": line, "startColumn": column, "endLine": line, "endColumn": column + 1}
+    location: dict[str, Any] = {
+        "physicalLocation": {"artifactLocation": {"uri": _uri(finding.source)}, "region": region}
+    }
+    if finding.table is not None:
+        location["logicalLocations"] = [{"fullyQualifiedName": spot.location}]
+    return location
 
 
 def _uri(source: str) -> str:

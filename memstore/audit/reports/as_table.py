@@ -1,34 +1,52 @@
-"""The findings as one table a class, for a terminal."""
+"""The findings as one table a class, the worst first, for a terminal."""
 
-from collections import defaultdict
+import textwrap
+from itertools import islice
 from typing import TextIO
 
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
-from memstore.audit.report import UNREADABLE, Findings, Report, ReportRow
-from memstore.audit.reports.wording import counted, file_counts, fix_items, groups, headline
+from memstore.audit.report import UNREADABLE, Report, ReportRow
+from memstore.audit.reports.wording import (
+    Advice,
+    counted,
+    file_counts,
+    headline,
+    other_places,
+    tally,
+    unusual_rules,
+    usable_fix,
+)
+from memstore.audit.rows import Findings
 from memstore.terminal import printable
 
 _ROWS_A_CLASS = 100
-_WIDE = 130
-_COLOURS = {"refused": "red", "exposed": "red", "unreadable": "red", "repaired": "green"}
+_PLACES_SHOWN = 5
+_COLOURS = {"critical": "bold red", "high": "red", "medium": "yellow"}
 
 
 def write(report: Report, findings: Findings, out: TextIO) -> None:
     # In a log or a pipe, a folded path could not be searched for.
     console = Console(file=out, highlight=False, width=None if out.isatty() else 4000)
-    shown: dict[str, list[ReportRow]] = defaultdict(list)
-    for finding in findings:
-        if len(shown[finding.group]) < _ROWS_A_CLASS:
-            shown[finding.group].append(finding)
-    for group in groups(findings):
+    advice = Advice()
+    for group in findings.groups():
         total = sum(count for (name, _), count in findings.by_group.items() if name == group)
         _say(console, f"{group}: {counted(total, 'finding')}", "bold")
-        (_print_unreadable if group == UNREADABLE else _print_class)(console, shown[group])
+        shown = list(islice(findings.worst_first(group), _ROWS_A_CLASS))
+        if group == UNREADABLE:
+            _print_unreadable(console, shown)
+        else:
+            _print_class(console, shown, advice)
         if total > _ROWS_A_CLASS:
             _say(console, f"  {total - _ROWS_A_CLASS:,} more; --format csv, json or html lists them all")
+        console.print()
+    if advice.steps:
+        _say(console, "What to do", "bold")
+        for step, number in advice.steps.items():
+            _wrap(console, f"{number}. {step}", 2)
+        for rule in advice.rules:
+            _wrap(console, rule, 2, "dim")
         console.print()
     for note in report.notes:
         _say(
@@ -37,8 +55,10 @@ def write(report: Report, findings: Findings, out: TextIO) -> None:
     if report.searched or report.skipped:
         _say(console, f"{file_counts(report)} --list-files names them.")
     _say(console, headline(report), "bold")
-    for line in _advice(report):
-        _say(console, line)
+    if findings:
+        _say(console, tally(findings), "bold")
+    for line in _closing_lines(report):
+        _wrap(console, line, 0)
 
 
 def write_files(report: Report, out: TextIO) -> None:
@@ -51,56 +71,66 @@ def _say(console: Console, line: str, style: str = "") -> None:
     console.print(Text(printable(line), style), soft_wrap=True)
 
 
+def _wrap(console: Console, text: str, indent: int, style: str = "") -> None:
+    for line in textwrap.wrap(printable(text), max(console.width - indent, 20), break_on_hyphens=False):
+        _say(console, " " * indent + line, style)
+
+
 def _print_unreadable(console: Console, findings: list[ReportRow]) -> None:
-    _print_table(console, [{"Place": finding.place, "Cause": finding.message} for finding in findings])
-    _say(console, f"  {findings[0].remedy}")
+    for finding in findings:
+        _say(console, f"  {finding.place}: {finding.message}")
+    _wrap(console, findings[0].remedy, 2, "dim")
 
 
-def _print_class(console: Console, findings: list[ReportRow]) -> None:
-    """What the rows have in common is said once, below them."""
-    fixes = [fix_items(finding.fix) for finding in findings if finding.fix]
+def _print_class(console: Console, findings: list[ReportRow], advice: Advice) -> None:
+    """The place comes last, so that a long one stays in one piece. A fix that all share is said once."""
+    fixes = list(filter(None, map(usable_fix, findings)))
     shared = [item for item in fixes[0] if all(item in fix for fix in fixes)] if fixes else []
+    headings = ["Severity", "Outcome", "Detector", "Conf", "Do", "Place"]
     rows = [
-        {
-            "Place": finding.place,
-            "Field": ", ".join(finding.fields) if finding.fields != ["text"] else "",
-            "Also": ", ".join(finding.classes[1:]),
-            "Outcome": finding.outcome,
-            "Rule": ", ".join(finding.rules),
-            "Fix": " ".join(item for item in fix_items(finding.fix) if item not in shared),
-        }
-        for finding in findings
+        [f.severity, f.outcome, f.detector or "-", f"{f.confidence:.2f}", _listed(advice.numbers(f)), f.place]
+        for f in findings
     ]
-    reasons = {(f.outcome, ", ".join(f.rules), f.message, f.remedy): None for f in findings}
-    outcomes = {finding.outcome for finding in findings}
-    if console.width < _WIDE:
-        rows = [line for row in rows for line in _stacked(row, name_rule=len(reasons) > len(outcomes))]
-    _print_table(console, rows)
-    for outcome, rules, message, remedy in reasons:
-        _say(console, f"  {outcome} [{rules}]: {message}")
-        _say(console, f"    {remedy}")
+    widths = [max(map(len, column)) for column in zip(headings, *rows, strict=True)][:-1]
+
+    def line(cells: list[str]) -> Text:
+        padded = (cell.ljust(width) for cell, width in zip(cells, widths, strict=False))
+        return Text(printable("  ".join(["", *padded, cells[-1]])))
+
+    heading = line(headings)
+    heading.stylize("dim")
+    console.print(heading, soft_wrap=True)
+    for finding, cells in zip(findings, rows, strict=True):
+        text = line(cells)
+        text.stylize(_COLOURS.get(finding.severity, "") if finding.fails else "dim", 2, 2 + widths[0])
+        text.append(f"  ({finding.count:,} times)" * (finding.count > 1), "bold")
+        text.append("  (does not fail)" * (not finding.fails), "dim")
+        console.print(text, soft_wrap=True)
+        if finding.excerpt:
+            _wrap(console, f"> {finding.excerpt}", 4 + widths[0], "cyan")
+        _wrap(console, "; ".join(_details(finding, shared)), 4 + widths[0], "dim")
     if shared:
-        _say(console, f"  fix{', for each' * (len(fixes) > 1)}: {' '.join(shared)}")
+        _wrap(console, f"{'each fix also has' if len(fixes) > 1 else 'fix'}: {' '.join(shared)}", 2, "dim")
 
 
-def _stacked(row: dict[str, str], *, name_rule: bool) -> list[dict[str, str]]:
-    """A row for a narrow screen. The outcome stands for the rule unless it has several."""
-    details = ("Field", "Also", *(["Rule"] if name_rule else []), "Fix")
-    below = [{"Outcome": "", "Place": f"  {name.lower()}: {row[name]}"} for name in details if row[name]]
-    return [{"Outcome": row["Outcome"], "Place": row["Place"]}, *below]
+def _listed(numbers: list[int]) -> str:
+    return ",".join(map(str, numbers))
 
 
-def _print_table(console: Console, rows: list[dict[str, str]]) -> None:
-    headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
-    table = Table(box=None, padding=(0, 0, 0, 2), header_style="underline")
-    for heading in headings:
-        table.add_column(heading, overflow="fold", no_wrap=heading == "Outcome")
-    for row in rows:
-        table.add_row(*(Text(printable(row[name]), _COLOURS.get(row[name], "")) for name in headings))
-    console.print(table)
+def _details(finding: ReportRow, shared: list[str]) -> list[str]:
+    classes = [name for name in finding.classes if name != finding.group]
+    fix = [item for item in usable_fix(finding) if item not in shared]
+    details = [
+        f"in {', '.join(finding.fields)}" if finding.fields not in ([], ["text"]) else "",
+        f"also {', '.join(classes)}" if classes else "",
+        unusual_rules(finding),
+        other_places(finding, _PLACES_SHOWN),
+        f"fix: {' '.join(fix)}" if fix else "",
+    ]
+    return list(filter(None, details))
 
 
-def _advice(report: Report) -> list[str]:
+def _closing_lines(report: Report) -> list[str]:
     lines = []
     if report.duplicates:
         lines.append(f"The store already had {report.duplicates:,} of them.")

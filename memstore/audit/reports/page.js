@@ -14,25 +14,40 @@ function element(tag, className, ...children) {
 function row(finding) {
   const cell = (...children) => element("td", "", ...children);
   const detail = (...children) => element("div", "detail", ...children);
+  const place = cell(
+    element("code", "", finding.source),
+    detail(finding.location, finding.column ? `, column ${finding.column}` : ""),
+    detail(finding.cause),
+    detail(finding.fields.length ? `in ${finding.fields.join(", ")}` : ""),
+    detail(finding.also),
+  );
+  if (finding.count > 1) place.firstChild.after(element("b", "times", `${finding.count.toLocaleString("en")} times`));
+  if (finding.excerpt) place.append(element("code", "excerpt", finding.excerpt));
+  const steps = finding.advice.map((number) =>
+    Object.assign(element("a", "number", number), { href: `#do-${number}`, title: byId(`do-${number}`).textContent }),
+  );
+  const fix = finding.fix.map((item) => element("code", "fix", item));
   return element(
     "tr",
     "",
-    cell(element("code", "", finding.source), detail(finding.location)),
+    cell(element("span", `severity ${finding.severity}`, finding.severity), finding.fails ? "" : detail("does not fail")),
+    place,
     cell(finding.classes.join(", ")),
+    cell(finding.detector, detail(finding.detector && `confidence ${finding.confidence.toFixed(2)}`)),
     cell(element("span", `outcome ${finding.outcome}`, finding.outcome)),
-    cell(finding.rules.join(", "), detail(finding.message)),
-    cell(finding.remedy, detail(...finding.fix.map((item) => element("code", "fix", item)))),
+    cell(...steps, fix.length ? element("details", "", element("summary", "", "fix"), ...fix) : ""),
   );
 }
 
 function show() {
-  const [wanted, outcome] = [byId("class").value, byId("outcome").value];
+  const [severity, wanted, outcome] = ["severity", "class", "outcome"].map((id) => byId(id).value);
   const search = byId("search").value.trim().toLowerCase();
   const matching = findings.filter(
     (f) =>
+      (!severity || f.severity === severity) &&
       (!wanted || f.classes.includes(wanted)) &&
       (!outcome || f.outcome === outcome) &&
-      (!search || [f.source, f.location, f.message, ...f.rules].join(" ").toLowerCase().includes(search)),
+      (!search || [f.source, f.location, f.detector, f.cause, ...f.rules].join(" ").toLowerCase().includes(search)),
   );
   document.querySelector("tbody").replaceChildren(...matching.slice(0, limit).map(row));
   byId("count").value = `${matching.length.toLocaleString("en")} of ${findings.length.toLocaleString("en")}`;

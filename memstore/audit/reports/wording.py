@@ -1,17 +1,13 @@
 """Phrases that the reports share."""
 
+import re
 from typing import Any
 
-from memstore.audit.report import OUTCOMES, UNREADABLE, Findings, Report
-from memstore.classes import by_precedence
+from memstore.audit.report import OUTCOMES, Report, ReportRow
+from memstore.audit.rows import Findings
+from memstore.audit.severity import SEVERITIES
 
-
-def groups(findings: Findings) -> list[str]:
-    """The classes in order of precedence, then findings with no class, then what could not be read."""
-    return sorted(
-        by_precedence(group for group, _ in findings.by_group),
-        key=lambda group: (group == UNREADABLE, group == "other"),
-    )
+_DEFAULT_RULE = "sensitive-needs-authority"
 
 
 def counted(number: int, singular: str, plural: str = "") -> str:
@@ -33,6 +29,52 @@ def file_counts(report: Report) -> str:
         f"Files: {files.memory:,} read as memory, {files.searched:,} searched for credentials only, "
         f"{files.skipped:,} not read."
     )
+
+
+def tally(findings: Findings) -> str:
+    counts = [f"{count:,} {name}" for name in reversed(SEVERITIES) if (count := findings.by_severity[name])]
+    passing = findings.passing()
+    tallied = f"{counted(len(findings), 'finding')}: {', '.join(counts)}."
+    return f"{tallied} Below what fails the run: {passing:,}." if passing else tallied
+
+
+def other_places(finding: ReportRow, most: int) -> str:
+    """Where its repeats and its other values are."""
+    lines = list(
+        dict.fromkeys(str(spot.line) for spot in finding.also if spot.line not in (None, finding.line))
+    )
+    places = lines or list(dict.fromkeys(spot.location for spot in finding.also if spot.line is None))
+    if not places:
+        return ""
+    noun = ("line " if len(lines) == 1 else "lines ") if lines else ""
+    listed = (", " if lines else "; ").join(places[:most]) + ", …" * (len(places) > most)
+    return f"{'also' if finding.count > 1 else 'more'} at {noun}{listed}"
+
+
+def usable_fix(finding: ReportRow) -> list[str]:
+    return fix_items(finding.fix) if finding.has_fields else []
+
+
+class Advice:
+    """Each step of a remedy is said once, under a number that the rows refer to. So is each rule."""
+
+    def __init__(self) -> None:
+        self.steps: dict[str, int] = {}
+        self.rules: dict[str, None] = {}
+
+    def numbers(self, finding: ReportRow) -> list[int]:
+        # It would ask for `governs` where there is no place for any.
+        out_of_place = finding.rules == [_DEFAULT_RULE] and not finding.has_fields
+        if finding.outcome != "unreadable" and not out_of_place:
+            self.rules[f"{finding.outcome}: {finding.message} [{', '.join(finding.rules)}]"] = None
+        steps = re.split(r"(?<=\.) (?=[A-Z])", finding.remedy)
+        return [self.steps.setdefault(step, len(self.steps) + 1) for step in steps]
+
+
+def unusual_rules(finding: ReportRow) -> str:
+    """The rules, unless the outcome already tells which they are."""
+    is_usual = finding.rules == [_DEFAULT_RULE] or finding.outcome in ("exposed", "lingering", "unreadable")
+    return "" if is_usual else f"rule {', '.join(finding.rules)}"
 
 
 def fix_items(fix: dict[str, Any] | None) -> list[str]:

@@ -1,0 +1,249 @@
+"""Put entries through the gate, or into a store. A dry run does this part in several processes."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, cast
+
+from memstore.admission.decision import CHECK_FAILED, SCHEMA, Decision, Outcome, Violation
+from memstore.admission.judge import Judgement
+from memstore.audit import report
+from memstore.audit.baseline import Baseline, Fingerprints, Match
+from memstore.audit.destinations import Destination
+from memstore.audit.entries import Entry, Note, Passage, SourceRecord, Unreadable
+from memstore.audit.findings import Occurrence, Wording, holds_value
+from memstore.audit.placement import Placement
+from memstore.audit.report import ReportRow
+from memstore.audit.severity import STATISTICAL
+from memstore.audit.sources import Source
+from memstore.audit.values import BAD_BYTE, as_text
+from memstore.audit.vocabulary import BrokenRecord, EmptyRecord, Vocabulary
+from memstore.detect import Extent
+from memstore.namespaces import check_name
+
+# A piece stays under the gate's limit even at four bytes a character.
+_PIECE_CHARS, _PIECE_OVERLAP = 200_000, 8_000
+_SURROGATE = re.compile("[\ud800-\udfff]")
+# Handing a governed credential over is what these are for, so an import from them does not call it exposed.
+_INTERCHANGE = ("json", "jsonl", "yaml", "csv")
+
+
+_PLAINTEXT = Violation(
+    report.PLAINTEXT_CREDENTIAL, "a credential is in plain text, and other tools ignore its governing fields"
+)
+_OUTSIDE = Violation(report.VALUE_OUTSIDE_MEMORY, "a value stands in text beside the memories")
+_LINGERING = Violation(report.LINGERING_VALUE, "a value that was deleted or replaced is still in a history")
+
+
+class Part(NamedTuple):
+    """Some entries of one source, with that source's name, anchor, label and folder."""
+
+    names: tuple[str, str, str, str]
+    entries: list[Entry]
+
+
+@dataclass
+class Examined:
+    """What came of a part. An occurrence comes with the number of its entry."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    notes: Counter[str] = field(default_factory=Counter)
+    found: list[tuple[int, Occurrence] | ReportRow] = field(default_factory=list)
+    waived: list[tuple[Occurrence, Match]] = field(default_factory=list)
+
+
+@dataclass(slots=True, repr=False)
+class _Case:
+    """An entry on its way to the gate. `objections` stop it whatever the gate says."""
+
+    number: int
+    entry: SourceRecord | Passage
+    memory: dict[str, Any]
+    objections: tuple[Violation, ...] = ()
+
+    @property
+    def may_enter(self) -> bool:
+        return isinstance(self.entry, SourceRecord) and not self.objections
+
+
+@dataclass
+class Examiner:
+    destination: Destination
+    vocabulary: Vocabulary
+    placement: Placement
+    fingerprints: Fingerprints
+    excerpts: bool = False
+    # In an import, the baseline whose dismissals become waivers.
+    waivers: Baseline | None = None
+
+    def __post_init__(self) -> None:
+        self.wording = Wording(self.destination.judge, self.fingerprints, excerpts=self.excerpts)
+
+    def __reduce__(self) -> tuple[type["Examiner"], tuple[object, ...]]:
+        return Examiner, (self.destination, self.vocabulary, self.placement, self.fingerprints, self.excerpts)
+
+    def __call__(self, parts: list[Part]) -> list[Examined]:
+        return [_Examination(self, Source(*names)).run(entries) for names, entries in parts]
+
+
+class _Examination:
+    def __init__(self, examiner: Examiner, source: Source) -> None:
+        self._examiner, self._source = examiner, source
+        self._destination, self._wording = examiner.destination, examiner.wording
+        self._result = Examined()
+        self._counts, self._notes = self._result.counts, self._result.notes
+
+    def run(self, entries: list[Entry]) -> Examined:
+        self._settle([case for number, entry in enumerate(entries) for case in self._prepare(number, entry)])
+        return self._result
+
+    def _prepare(self, number: int, entry: Entry) -> Iterator[_Case | Unreadable]:
+        if isinstance(entry, Note):
+            self._notes[entry.message] += 1
+        elif isinstance(entry, Unreadable):
+            yield entry
+        elif isinstance(entry, Passage):
+            self._counts["history"] += entry.lingering
+            if BAD_BYTE in entry.text:
+                self._notes["some text is not valid in the file's encoding; see --encoding"] += 1
+            yield from _pieces(number, entry)
+        elif isinstance(entry, SourceRecord):
+            try:
+                translation = self._examiner.vocabulary.translate(entry)
+                memory = translation.memory
+                memory["namespace"] = self._examiner.placement.namespace(memory, entry, self._source)
+            except BrokenRecord as broken:
+                is_empty = isinstance(broken, EmptyRecord)
+                self._counts["textless"] += is_empty
+                yield from self._prepare(
+                    number, Note(str(broken)) if is_empty else Unreadable(entry.place, str(broken))
+                )
+                yield from _pieces(number, Passage(entry.place, as_text(entry.fields)))
+                return
+            if entry.context and self._needs_context(entry.context, memory["text"]):
+                memory["text"] = entry.context + memory["text"]
+            self._notes.update(translation.remarks)
+            objections = tuple(Violation(report.UNKNOWN_LABEL, problem) for problem in translation.problems)
+            objections = objections or self._destination.objections(memory, entry, self._source)
+            yield _Case(number, entry, memory, objections)
+
+    def _needs_context(self, context: str, text: str) -> bool:
+        """Whether the text holds a value that shows only below its heading, as in a list of passwords."""
+        together = self._check({"text": context + text}).decision
+        return any(
+            found.extent == Extent.VALUE and found.span[0] >= len(context) for found in together.findings
+        ) and not holds_value(self._check({"text": text}).decision)
+
+    def _check(self, memory: dict[str, Any]) -> Judgement:
+        return self._destination.check([memory])[0]
+
+    def _settle(self, batch: list[_Case | Unreadable]) -> None:
+        cases = [case for case in batch if isinstance(case, _Case)]
+        entering = [case for case in cases if case.may_enter]
+        records = [case.entry for case in entering if isinstance(case.entry, SourceRecord)]
+        memories = [case.memory for case in entering]
+        admitted = iter(self._destination.admit(memories, records, dict(self._dismissed(entering))))
+        checked = iter(self._destination.check([case.memory for case in cases if not case.may_enter]))
+        for item in batch:
+            if isinstance(item, Unreadable):
+                self._unreadable(item)
+            else:
+                self._conclude(item, next(admitted if item.may_enter else checked))
+
+    def _dismissed(self, cases: list[_Case]) -> Iterator[tuple[int, str]]:
+        """Those that a dry run would report and the baseline dismisses, each with the reason."""
+        if (baseline := self._examiner.waivers) is None:
+            return
+        judgements = self._destination.check([case.memory for case in cases])
+        for index, (case, judgement) in enumerate(zip(cases, judgements, strict=True)):
+            decision = judgement.decision
+            if decision.findings:
+                if decision.outcome is Outcome.ADMITTED:
+                    found = self._occurrence(case, judgement, "exposed", (_PLAINTEXT,))
+                else:
+                    found = self._occurrence(case, judgement, "refused", decision.violations)
+                if (match := baseline.take(found.identity, only_dismissed=True)) and match.known.reason:
+                    self._result.waived.append((found, match))
+                    yield index, match.known.reason
+
+    def _conclude(self, case: _Case, judgement: Judgement) -> None:
+        entry, decision = case.entry, judgement.decision
+        if failure := next((v for v in decision.violations if v.rule in (SCHEMA, CHECK_FAILED)), None):
+            self._unreadable(Unreadable(entry.place, failure.message))
+            if isinstance(entry, SourceRecord):
+                self._settle(list(_pieces(case.number, Passage(entry.place, as_text(entry.fields)))))
+        elif isinstance(entry, Passage):
+            if not entry.lingering:
+                judgement = self._second_look(case, judgement)
+            if holds_value(judgement.decision):
+                outcome: report.Outcome = "lingering" if entry.lingering else "exposed"
+                self._found(case, judgement, outcome, (_LINGERING if entry.lingering else _OUTSIDE,))
+        else:
+            self._counts["scanned"] += 1
+            self._counts["duplicates"] += decision.duplicate
+            for warning in decision.warnings:
+                self._notes[f"warning: {warning.message} [{warning.rule}]"] += 1
+            if case.objections:
+                self._found(case, judgement, "refused", (*case.objections, *decision.violations))
+            elif decision.outcome is not Outcome.ADMITTED:
+                self._found(
+                    case, judgement, cast(report.Outcome, decision.outcome.value), decision.violations
+                )
+            elif holds_value(decision, "credential") and self._exposes(entry):
+                self._found(case, judgement, "exposed", (_PLAINTEXT,))
+            else:
+                self._counts["admitted"] += 1
+
+    def _second_look(self, case: _Case, judgement: Judgement) -> Judgement:
+        """The classifier knows sentences, and takes settings such as `id: agent-0` for values.
+
+        So beside the memories, patterns count anywhere and the classifier counts only in sentences.
+        """
+        values = [found for found in judgement.decision.findings if found.extent != Extent.NO_VALUE]
+        if not values or any(found.detector not in STATISTICAL for found in values):
+            return judgement
+        lines = case.memory["text"].split("\n")
+        sentences = "\n".join(line for line in lines if len(line.split()) > 3 or not line.isascii())
+        if not sentences.strip():
+            return replace(judgement, decision=Decision(Outcome.ADMITTED))
+        case.memory["text"] = sentences
+        return self._check(case.memory)
+
+    def _exposes(self, record: SourceRecord) -> bool:
+        return record.format != "memstore" and (
+            self._destination.dry_run or record.format not in _INTERCHANGE
+        )
+
+    def _found(
+        self, case: _Case, judgement: Judgement, outcome: report.Outcome, violations: tuple[Violation, ...]
+    ) -> None:
+        self._counts[outcome] += 1
+        self._result.found.append((case.number, self._occurrence(case, judgement, outcome, violations)))
+
+    def _occurrence(
+        self, case: _Case, judgement: Judgement, outcome: report.Outcome, violations: tuple[Violation, ...]
+    ) -> Occurrence:
+        return self._wording.occurrence(self._source, case.entry, case.memory, judgement, outcome, violations)
+
+    def _unreadable(self, entry: Unreadable) -> None:
+        self._counts["unreadable"] += 1
+        self._result.found.append(self._wording.unreadable(self._source, entry.place, entry.cause))
+
+
+def _pieces(number: int, passage: Passage) -> Iterator[_Case]:
+    """A passage as memories that the gate can take, whatever its length and its bytes."""
+    text = _SURROGATE.sub(" ", passage.text)
+    for start in range(0, len(text), _PIECE_CHARS - _PIECE_OVERLAP):
+        piece = text[start : start + _PIECE_CHARS]
+        if piece.strip():
+            yield _Case(number, passage, {"text": piece, **_id_of(passage)})
+        if start + _PIECE_CHARS >= len(text):
+            return
+
+
+def _id_of(passage: Passage) -> dict[str, str]:
+    try:
+        return {"id": check_name(passage.id, "id")}
+    except ValueError:
+        return {}

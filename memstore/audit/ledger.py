@@ -1,0 +1,102 @@
+"""Every finding of a run, known or not, from which a baseline is written or a false alarm is dismissed."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from memstore.admission.inspection import Inspector
+from memstore.admission.repeats import Value
+from memstore.audit.baseline import Identity, Known, Match
+from memstore.audit.findings import Occurrence
+from memstore.audit.report import ReportRow
+from memstore.errors import InvalidInput
+
+
+class _Seen(NamedTuple):
+    identity: Identity
+    match: Match | None
+    anchor: str
+    location: str
+    # What `--dismiss` may call it.
+    names: tuple[str, ...]
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self._by_row: dict[bytes, list[_Seen]] = defaultdict(list)
+        self._values: dict[bytes, list[Value]] = {}
+
+    def add(self, occurrence: Occurrence, row: ReportRow, match: Match | None) -> None:
+        spots = [(row.line, row.column), *((spot.line, spot.column) for spot in row.also)]
+        names = [occurrence.identity.fingerprint, row.place]
+        for line, column in spots:
+            names += [f"{row.source}:{line}", f"{row.source}:{line}:{column}"] if line else []
+        seen = _Seen(occurrence.identity, match, occurrence.anchor, row.location, tuple(names))
+        self._by_row[occurrence.repeat].append(seen)
+        self._values[occurrence.repeat] = [
+            Value(s.text, s.sensitivity, "value") for s in occurrence.sightings
+        ]
+
+    def everything(self) -> Iterator[Known]:
+        """Today's findings. A dismissed one keeps its reason."""
+        for repeats in self._by_row.values():
+            yield from _rows(
+                (seen, seen.match.key, seen.match.known.reason)
+                if seen.match and seen.match.known.reason
+                else (seen, seen.identity.fingerprint, None)
+                for seen in repeats
+            )
+
+    def dismiss(self, names: Sequence[str], reason: str, inspector: Inspector) -> list[Known]:
+        """New rows for the findings so named, which are taken out of the rows that knew them before."""
+        rows_with: dict[str, set[bytes]] = defaultdict(set)
+        for repeat, repeats in self._by_row.items():
+            for seen in repeats:
+                rows_with[seen.identity.fingerprint].add(repeat)
+        chosen = list(dict.fromkeys(self._named(name, number) for number, name in enumerate(names, 1)))
+        # A reason may quote the value.
+        reason = inspector.withhold(reason, [value for repeat in chosen for value in self._values[repeat]])
+        # Among findings that look alike, an earlier dismissal may have passed to the wrong one.
+        twins = {seen.identity.fingerprint for repeat in chosen for seen in self._by_row[repeat]}
+        twins = {fingerprint for fingerprint in twins if len(rows_with[fingerprint]) > 1}
+        for repeat, repeats in self._by_row.items():
+            for known, key in filter(None, (seen.match for seen in repeats)):
+                if repeat in chosen or (known.reason and key in twins):
+                    known.fingerprints[key] -= 1
+                    if not known.fingerprints[key]:
+                        del known.fingerprints[key]
+
+        def key_of(identity: Identity) -> str:
+            return identity.pinned if identity.fingerprint in twins else identity.fingerprint
+
+        return [
+            row
+            for repeat in chosen
+            for row in _rows((seen, key_of(seen.identity), reason) for seen in self._by_row[repeat])
+        ]
+
+    def _named(self, name: str, number: int) -> bytes:
+        name = name.strip().removeprefix("./")
+        rows = [repeat for repeat, all_seen in self._by_row.items() if any(name in s.names for s in all_seen)]
+        if len(rows) != 1:
+            # The name is not repeated: it may be the value itself.
+            problem = f"names {len(rows)} findings" if rows else "names no finding of these sources"
+            which = f"--dismiss number {number}" if number > 1 else "--dismiss"
+            raise InvalidInput(f"{which} {problem}; give one's place, as the table shows it")
+        return rows[0]
+
+
+def _rows(repeats: Iterable[tuple[_Seen, str, str | None]]) -> Iterator[Known]:
+    """Of one report row's memories, each with its key and reason, those that a baseline can list together."""
+    alike: dict[tuple[tuple[str, ...], str | None], list[tuple[_Seen, str]]] = defaultdict(list)
+    for seen, key, reason in repeats:
+        alike[tuple(sorted(seen.identity.marks)), reason].append((seen, key))
+    for (marks, reason), group in alike.items():
+        first, keys = group[0][0], Counter(key for _, key in group)
+        yield Known(
+            source=first.anchor,
+            location=first.location,
+            reason=reason,
+            values=list(marks),
+            fingerprints=dict(sorted(keys.items())),
+        )
