@@ -178,3 +178,22 @@ def test_an_import_does_not_write_a_marker_over_a_value(store):
     store.import_many([{"id": "a", "text": VPN_NOTE, **RESTRICTED}])
     [decision] = store.import_many([{"id": "a", "text": f"{VPN_WITHHELD} New.", **RESTRICTED}])
     assert (decision.outcome, store.reveal("a").text) == ("refused", VPN_NOTE)
+
+
+SECTIONS = "## Ana\nEmail: {a}\nLikes tea.\n\n## Ben\nEmail: {b}\nLikes tea.\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (SECTIONS, "## Ben\nEmail: {b}\nLikes tea.\n"),
+        (SECTIONS, "## Ana\nLikes tea.\n\n## Ben\nEmail: {b}\nLikes coffee.\n"),
+        (SECTIONS, "## Ben\nEmail: {b}\nLikes tea.\n\n## Ana\nEmail: {a}\nLikes tea.\n"),
+        ("- Tea\n- Cho: {a} (work), {b} (home)", "- Cho: {a} (work), {b} (home)\n- Tea at home"),
+        ("1. {a} - organiser\n2. {b} - speaker", "1. {b} - speaker\n2. {a} - organiser"),
+    ],
+)
+def test_sections_and_lines_of_markdown_can_be_moved_and_removed(store, editor, before, after):
+    editor.add(before.format(a=ALICE, b=BOB), id="a", **RESTRICTED)
+    editor.update("a", text=after.format(a="[pii withheld]", b="[pii withheld]"))
+    assert store.reveal("a").text == after.format(a=ALICE, b=BOB)

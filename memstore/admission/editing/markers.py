@@ -9,7 +9,7 @@ from itertools import count
 from typing import Any
 from urllib.parse import unquote
 
-from memstore.admission.editing.pairing import Place, keeps_order, pair
+from memstore.admission.editing.pairing import Place, anchors, keeps_order, pair
 from memstore.admission.withholding import Hole, Masked, by_path
 from memstore.classes import MARKER
 from memstore.leaves import Leaf, leaves, map_leaves
@@ -139,7 +139,7 @@ def _places(text: str, markers: Sequence[tuple[int, int]]) -> dict[int, Place]:
     """By where each marker starts."""
     edges = [0, *(edge for marker in markers for edge in marker), len(text)]
     gaps = [text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
-    places, heading = {}, ""
+    places, heading, anchored = {}, "", anchors(text, markers)
     for number, (start, end) in enumerate(markers):
         before, after = gaps[number : number + 2]
         *lines, left = before.split("\n")
@@ -152,6 +152,7 @@ def _places(text: str, markers: Sequence[tuple[int, int]]) -> dict[int, Place]:
             f"{left[-_CONTEXT_CHARS:]}\n{right[:_CONTEXT_CHARS]}" if is_alone else None,
             f"{heading}\n{before[-_CONTEXT_CHARS:]}",
             _PARAGRAPH_END.split(after[:_CONTEXT_CHARS])[0],
+            anchored[start],
         )
     return places
 

@@ -6,14 +6,17 @@ and an error is not.
 
 import re
 import unicodedata
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 Words = frozenset[str]
 
 _WORD = re.compile(r"[^\W_]+")
 _TOKEN = re.compile(r"[^\W_]+|\S")
+_HEADING = re.compile(r"^(?=#{1,6} )", re.MULTILINE)
+_LIST_NUMBER = re.compile(r"^\s*\d{1,3}[.)] ")
 
 
 class Place(NamedTuple):
@@ -25,10 +28,46 @@ class Place(NamedTuple):
     # Back to the last marker and the last heading; and on to the next marker or the end of the paragraph.
     before: str
     after: str
+    # Descriptions, each of which settles a match if it fits just one place in either text.
+    anchors: Sequence[Hashable] = ()
 
 
 def _words(text: str, word: re.Pattern[str] = _WORD) -> list[str]:
     return word.findall(unicodedata.normalize("NFKC", text).casefold())
+
+
+def anchors(text: str, markers: Sequence[tuple[int, int]]) -> dict[int, list[Hashable]]:
+    """By where each marker starts: its line, with what places that line. No label reaches past a heading."""
+    found: dict[int, list[Hashable]] = {}
+    waiting, offset = deque(markers), 0
+    for section in _HEADING.split(text):
+        lines: list[tuple[str, list[tuple[int, str]]]] = []
+        for line in section.splitlines(keepends=True):
+            offset += len(line)
+            lines.append((line, []))
+            while waiting and waiting[0][0] < offset:
+                start, end = waiting.popleft()
+                lines[-1][1].append((start, text[start:end]))
+        heading = _digest(lines[0][0]) if _HEADING.match(section) else None
+        counts = Counter(marker for _, marked in lines for _, marker in marked)
+        runs = [list(run) for _, run in groupby(lines, lambda line: bool(line[1]))]
+        # The last stands for both ends of the section.
+        prose = [*(_digest("".join(line for line, marked in run if not marked)) for run in runs), _digest("")]
+        for at, run in enumerate(runs):
+            for line, marked in run:
+                own = _digest(line) if marked else None
+                for number, (start, marker) in enumerate(marked):
+                    found[start] = [(own, number, heading, prose[at - 1], prose[at + 1])]
+                    if heading is not None and counts[marker] == 1:
+                        found[start].append((own, number, heading))
+                    if len(marked) > 1:
+                        found[start].append((own, number))
+    return found
+
+
+def _digest(passage: str) -> int:
+    """A list item's number is left out, since it changes when others come and go."""
+    return hash(tuple(_words(_LIST_NUMBER.sub("", passage))))
 
 
 def keeps_order(old: str, new: str) -> bool:
@@ -42,7 +81,8 @@ def keeps_order(old: str, new: str) -> bool:
 
 def pair(new: Sequence[Place], old: Sequence[Place], *, in_order: bool) -> list[int] | None:
     """The number of the old place for each new one, or None. Position counts only if `in_order`."""
-    partners: dict[int, int] = {}
+    # 1. What the edit left as it was, wherever it stands now.
+    partners = _anchored(new, old)
 
     def match(key: Callable[[Place], Hashable], *, by_position: bool) -> dict[int, int]:
         """Settle the places that share a key with no other, or with as many in the other text."""
@@ -56,11 +96,11 @@ def pair(new: Sequence[Place], old: Sequence[Place], *, in_order: bool) -> list[
         partners.update(found)
         return found
 
-    # 1. By the words of its own line, less those that the edit added or removed.
+    # 2. By the words of its own line, less those that the edit added or removed.
     kept = set().union(*map(_around, new)) & set().union(*map(_around, old))
     labelled = match(lambda place: _own(place) & kept or None, by_position=False)
 
-    # 2. By surroundings that are unchanged. A word between two markers labels the second, unless the last
+    # 3. By surroundings that are unchanged. A word between two markers labels the second, unless the last
     # marker has words after it too: then it may be either's, and both sides must be unchanged.
     taken = set(partners.values())
     may_follow = any(_words(p.after) for p in [p for number, p in enumerate(old) if number not in taken][-1:])
@@ -68,7 +108,7 @@ def pair(new: Sequence[Place], old: Sequence[Place], *, in_order: bool) -> list[
         lambda p: (*_words(p.before, _TOKEN), 0, *_words(p.after * may_follow, _TOKEN)), by_position=in_order
     )
 
-    # 3. By position, if none of the rest was moved or removed.
+    # 4. By position, if none of the rest was moved or removed.
     guessed = match(lambda _: True, by_position=in_order)
     if len(partners) < len(new) or _passes_a_word_on([(new[n], old[o]) for n, o in guessed.items()]):
         return None
@@ -77,6 +117,15 @@ def pair(new: Sequence[Place], old: Sequence[Place], *, in_order: bool) -> list[
     changes += [(_around(new[n]), _around(old[o])) for n, o in guessed.items()]
     dropped = [_around(old[number]) for number in set(range(len(old))) - set(partners.values())]
     return None if _may_be_swapped(changes, dropped, kept) else [partners[n] for n in range(len(new))]
+
+
+def _anchored(new: Sequence[Place], old: Sequence[Place]) -> dict[int, int]:
+    fits: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+    for side, places in enumerate((new, old)):
+        for number, place in enumerate(places):
+            for anchor in place.anchors:
+                fits[place.kind, anchor][side].append(number)
+    return {ours[0]: theirs[0] for ours, theirs in fits.values() if len(ours) == len(theirs) == 1}
 
 
 def _own(place: Place) -> Words:
