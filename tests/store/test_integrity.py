@@ -211,6 +211,12 @@ def test_a_waiver_of_one_class_keeps_the_repair_for_the_other(open_store):
     assert memory.text == f"{VPN_NOTE} His SSN is [pii withheld]."
 
 
+def test_an_import_finds_its_memory_after_one_class_of_it_was_waived(open_store):
+    store, memory = open_store(mode="repair"), {"text": f"{VPN_NOTE} His SSN is {SSN}."}
+    store.waive(store.import_many([memory])[0].id, "credential", reason="a sample")
+    assert store.import_many([memory])[0].duplicate
+
+
 # Policies
 
 

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Any
 
 from memstore.actions import POLICY_TYPES
 from memstore.admission import decision as ids
 from memstore.admission.decision import Decision, Mode, Violation
 from memstore.admission.editing.markers import Markers
+from memstore.admission.fix import without_classes
 from memstore.admission.judge import Draft, Judge, Judgement
 from memstore.admission.parsing import canonical, parse_memory
 from memstore.classes import CLASS_NAME, PII_KINDS, by_precedence
@@ -28,6 +30,8 @@ _UNTRUSTED_POLICY = Violation(
     "untrusted-policy", "imported without `trust_policies`, so it restricts only itself and covers no query"
 )
 _OLDER = Violation("older-than-stored", "the stored memory was updated later than this one, so it stays")
+# Each class doubles the forms to look for.
+_MOST_WAIVED = 5
 _REPAIRABLE = {"resource_sensitivity", "verification_required", "allowed_action_hint", "priority", "governs"}
 
 
@@ -57,7 +61,7 @@ class Import(Change):
             return saver.save(self.event, judgement)
         # An earlier run may have had another mode.
         given = judgement.as_given or record
-        forms = [given, self._judge.repaired(given)] if given.classes else [given]
+        forms = [given, *_repairs(self._judge, given)]
         supersede = not self._knows_better(memories, record)
         stored = _twin(memories, judgement, forms)
         if stored is None:
@@ -104,6 +108,13 @@ class Import(Change):
             self.histories[stored.ref] = set(map(comparable, memories.past_versions(stored)))
         self.histories[stored.ref].add(comparable(stored))
         return self.histories[stored.ref]
+
+
+def _repairs(judge: Judge, given: Record) -> list[Record]:
+    """What a repair makes of a record, also once the host has waived some of its classes."""
+    classes = given.classes[:_MOST_WAIVED]
+    waived = (gone for size in range(len(classes)) for gone in combinations(classes, size))
+    return [judge.repaired(without_classes(given, gone) if gone else given) for gone in waived]
 
 
 def _twin(memories: Memories, judgement: Judgement, forms: Sequence[Record]) -> Record | None:
