@@ -1,5 +1,7 @@
-"""A store against a plain model of it, through random sequences of every verb."""
+"""A store against plain models of it, through random sequences of verbs. Each machine has one subject."""
 
+import json
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,15 +10,37 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
+    initialize,
     invariant,
     precondition,
     rule,
     run_state_machine_as_test,
 )
 
-from memstore import AdmissionRefused, PermissionDenied, Store
+from memstore import AdmissionRefused, InvalidMemory, PermissionDenied, Store
 from memstore.store.core import indexing
-from tests.samples import Secret, holds, ordinary_texts, secrets
+from tests.samples import PASSWORD, VPN_NOTE, Secret, holds, ordinary_texts, secrets
+
+
+class Machine(RuleBasedStateMachine):
+    def __init__(self, location, **options):
+        super().__init__()
+        self.store, self.options = Store(location, **options), options
+
+    def teardown(self):
+        with self.store:
+            assert self.store.verify().problems == []
+
+    def exported(self):
+        return json.loads(json.dumps(list(self.store.export())))
+
+    def imported_elsewhere(self):
+        other = Store(":memory:", **self.options)
+        other.import_many(self.exported(), trust_policies=True)
+        return other
+
+
+# The gate: modes, writers and what is withheld
 
 contents = st.one_of(ordinary_texts, secrets)
 writers = st.sampled_from(["host", "ann", "bob"])
@@ -36,11 +60,10 @@ class Expected:
         return f"Router note. {self.content.sentence if isinstance(self.content, Secret) else self.content}"
 
 
-class StoreMachine(RuleBasedStateMachine):
+class GateMachine(Machine):
     def __init__(self, location):
-        super().__init__()
+        super().__init__(location)
         self.location = location
-        self.store = Store(location)
         # A second connection, which must see the same through its own cached index.
         self.observer = Store(location)
         self.mode = "enforce"
@@ -48,10 +71,8 @@ class StoreMachine(RuleBasedStateMachine):
         self.values = set()
 
     def teardown(self):
-        problems = self.store.verify().problems
-        self.store.close()
         self.observer.close()
-        assert problems == []
+        super().teardown()
 
     def handle(self, writer):
         return self.store if writer == "host" else self.store.agent(writer, namespace=HOMES[writer])
@@ -165,9 +186,398 @@ class StoreMachine(RuleBasedStateMachine):
         assert not any(value in log for value in self.values)
 
 
-def test_a_store_behaves_as_its_model(new_location, monkeypatch):
+# Status: supersession, holds and their review
+
+hands = st.sampled_from(["bot", "host"])
+
+
+@dataclass(frozen=True)
+class Version:
+    text: str
+    writer: str
+    status: str = "active"
+    retired_by: str | None = None
+    held: bool = False
+    # The text has a password, and no review has restricted it yet.
+    unrestricted: bool = False
+
+    @property
+    def in_force(self):
+        return self.status == "active" and not self.held
+
+
+class StatusMachine(Machine):
+    def __init__(self, location):
+        super().__init__(location)
+        bot = self.store.agent("bot", namespace="default", mode="quarantine")
+        self.hands = {"host": self.store, "bot": bot}
+        # For each memory, its versions by number. A rejection leaves a gap in the numbers.
+        self.versions = {}
+        # What each memory will supersede, once, when it first comes into force.
+        self.will_supersede = {}
+        self.added = 0
+
+    def now(self, key):
+        return self.versions[key][max(self.versions[key])]
+
+    def those(self, **wanted):
+        return [key for key in self.versions if wanted.items() <= vars(self.now(key)).items()]
+
+    def pick(self, data, **wanted):
+        return data.draw(st.sampled_from(self.those(**wanted)))
+
+    def is_open(self, key, writer):
+        return writer == "host" or self.now(key).writer != "host"
+
+    def advance(self, key, version):
+        past = self.versions.setdefault(key, {})
+        past[max(past, default=0) + 1] = version
+        target = self.will_supersede.pop(key, None) if version.in_force else None
+        if target in self.versions and self.is_open(target, version.writer):
+            old = self.now(target)
+            by = "host" if old.retired_by == "host" else version.writer
+            if old.status == "active" or (by != old.retired_by and (by == "host" or old.held)):
+                self.advance(target, replace(old, status="superseded", retired_by=by))
+
+    def attempt(self, key, version, write, *, allowed):
+        if allowed:
+            assert write().outcome == ("quarantined" if version.held else "admitted")
+            self.advance(key, version)
+        else:
+            with pytest.raises(AdmissionRefused):
+                write()
+
+    @initialize()
+    def start(self):
+        self.add("bot", held=False, target=None)
+
+    def add(self, by, held, target):
+        self.added += 1
+        # Ids that do not sort by age, since an export is in order of id.
+        key = f"{'nm'[self.added % 2]}{self.added}"
+        version = Version(f"Room note {key}. {VPN_NOTE * held}", by, held=held, unrestricted=held)
+        self.will_supersede[key] = target
+        write = partial(self.hands[by].add, version.text, id=key, supersedes=target)
+        self.attempt(key, version, write, allowed=target is None or self.is_open(target, by))
+
+    @precondition(lambda self: len(self.versions) < 4)
+    @rule(data=st.data(), by=hands, held=st.booleans())
+    def supersede(self, data, by, held):
+        self.add(by, held and by == "bot", self.pick(data) if self.versions else None)
+
+    @precondition(lambda self: self.those(writer="bot"))
+    @rule(data=st.data())
+    def edit_into_quarantine(self, data):
+        key = self.pick(data, writer="bot")
+        before = self.now(key)
+        if PASSWORD not in before.text:
+            version = replace(before, text=before.text + VPN_NOTE, held=True, unrestricted=True)
+            self.attempt(key, version, lambda: self.hands["bot"].update(key, text=version.text), allowed=True)
+
+    @precondition(lambda self: self.those(status="superseded", held=False))
+    @rule(data=st.data(), by=hands)
+    def reactivate(self, data, by):
+        key = self.pick(data, status="superseded", held=False)
+        before = self.now(key)
+        self.attempt(
+            key,
+            replace(before, status="active", retired_by=None, writer=by),
+            lambda: self.hands[by].update(key, status="active"),
+            allowed=by == "host" or "host" not in (before.writer, before.retired_by),
+        )
+
+    @precondition(lambda self: self.those(held=True))
+    @rule(data=st.data())
+    def approve(self, data):
+        key = self.pick(data, held=True)
+        self.store.approve(key)
+        self.advance(key, replace(self.now(key), held=False, unrestricted=False))
+
+    @precondition(lambda self: self.those(held=True))
+    @rule(data=st.data())
+    def reject(self, data):
+        key = self.pick(data, held=True)
+        self.store.reject(key)
+        held, versions = self.now(key), self.versions.pop(key)
+        if last := max((number for number, version in versions.items() if not version.held), default=0):
+            # The edit goes. A supersession that came meanwhile was no part of it.
+            back = replace(versions[last], status=held.status, retired_by=held.retired_by)
+            self.versions[key] = {n: v for n, v in versions.items() if n <= last} | {max(versions) + 1: back}
+
+    @precondition(lambda self: any(len(versions) > 1 for versions in self.versions.values()))
+    @rule(data=st.data())
+    def rollback(self, data):
+        earlier = [(key, number) for key, versions in self.versions.items() for number in list(versions)[:-1]]
+        key, number = data.draw(st.sampled_from(earlier))
+        then = self.versions[key][number]
+        version = replace(then, held=False, retired_by=None if then.status == "active" else "host")
+        self.attempt(key, version, lambda: self.store.rollback(key, number), allowed=not then.unrestricted)
+
+    @rule()
+    def export_and_import(self):
+        with self.imported_elsewhere() as other:
+            self.check(other)
+        again = self.store.import_many(self.exported(), trust_policies=True)
+        assert all(decision.duplicate for decision in again)
+
+    @invariant()
+    def each_memory_has_its_status_and_only_those_in_force_are_recalled(self):
+        self.check(self.store)
+
+    def check(self, store):
+        for key in self.versions:
+            memory, wanted = store.get(key), self.now(key)
+            assert (memory.status, memory.held, memory.writer) == (wanted.status, wanted.held, wanted.writer)
+            assert memory.text == wanted.text.replace(PASSWORD, "[credential withheld]")
+        recalled = {hit.id for hit in store.recall("room", k=100).hits}
+        assert recalled == set(self.those(status="active", held=False))
+
+
+# Policies: whom they bind, and until when
+
+HOLD_DRAFTS = {
+    "id": "hold-drafts",
+    "effect": "quarantine",
+    "message": "a draft needs review",
+    "require": {"properties": {"memory": {"properties": {"source": {"not": {"const": "draft"}}}}}},
+    "examples": {"pass": [{"text": "x"}], "fail": [{"text": "x", "source": "draft"}]},
+}
+# The agents that a policy in each namespace binds.
+BINDS = {"agents": {"agents/bot"}, "acme": {"acme/support"}, "/": {"agents/bot", "acme/support"}}
+SUBJECTS = ["refund", "deploy"]
+
+
+@dataclass(frozen=True)
+class Policy:
+    hint: str
+    subject: str
+    status: str
+
+    @property
+    def fields(self):
+        governs = {"any_terms": [self.subject]}
+        return {"allowed_action_hint": self.hint, "governs": governs, "status": self.status}
+
+
+policies = st.builds(
+    Policy,
+    st.sampled_from(["block", "block", "warn"]),
+    st.sampled_from(SUBJECTS),
+    st.sampled_from(["active", "active", "archived"]),
+)
+
+
+class PolicyMachine(Machine):
+    def __init__(self, location):
+        super().__init__(location, rules=HOLD_DRAFTS)
+        # By namespace: the version that was last let in, and those that await review.
+        self.released, self.held = {}, {}
+
+    @rule(data=st.data(), policy=policies, draft=st.booleans())
+    def write(self, data, policy, draft):
+        namespace = data.draw(st.sampled_from(list(BINDS)))
+        fields = {"namespace": namespace, "source": "draft" if draft else None, **policy.fields}
+        if namespace in self.released or namespace in self.held:
+            decision = self.store.update("p", **fields)
+        else:
+            decision = self.store.add("House rule.", id="p", memory_type="policy", **fields)
+        is_held = draft or namespace in self.held
+        assert decision.outcome == ("quarantined" if is_held else "admitted")
+        if is_held:
+            self.held.setdefault(namespace, []).append(policy)
+        else:
+            self.released[namespace] = policy
+
+    @precondition(lambda self: self.held)
+    @rule(data=st.data(), verb=st.sampled_from(["approve", "reject"]))
+    def review(self, data, verb):
+        namespace = data.draw(st.sampled_from(list(self.held)))
+        getattr(self.store, verb)("p", namespace=namespace)
+        policy = self.held.pop(namespace)[-1]
+        if verb == "approve":
+            self.released[namespace] = policy
+
+    @precondition(lambda self: self.released)
+    @rule(data=st.data())
+    def forget(self, data):
+        namespace = data.draw(st.sampled_from(list(self.released)))
+        self.store.forget("p", namespace=namespace)
+        del self.released[namespace]
+        self.held.pop(namespace, None)
+
+    @rule()
+    def rescan(self):
+        assert self.store.rescan().quarantined == 0
+
+    @precondition(lambda self: not self.held)
+    @rule()
+    def export_and_import(self):
+        with self.imported_elsewhere() as other:
+            self.check(other)
+
+    @invariant()
+    def the_strictest_policy_binds_and_a_held_edit_lifts_none(self):
+        self.check(self.store)
+
+    def check(self, store):
+        for home in BINDS["/"]:
+            for subject in SUBJECTS:
+                hints = {
+                    policy.hint
+                    for namespace, released in self.released.items()
+                    for policy in [released, *self.held.get(namespace, ())]
+                    if home in BINDS[namespace] and (policy.subject, policy.status) == (subject, "active")
+                }
+                strictest = next((hint for hint in ("block", "warn") if hint in hints), None)
+                assert store.agent("bot", namespace=home).recall(subject).action == strictest
+
+
+# Waivers, on memories that were repaired or held
+
+# The classifier may read a topic into several secrets in a row, and the model knows only their values.
+VALUES_ONLY = {
+    "id": "values-only",
+    "classes": {name: {"enabled": False} for name in ("export", "money_movement", "safety_critical")},
+}
+
+
+class WaiverMachine(Machine):
+    def __init__(self, location):
+        super().__init__(location, rules=VALUES_ONLY)
+
+    @initialize(mode=st.sampled_from(["repair", "quarantine"]))
+    def start(self, mode):
+        self.store.configure(mode=mode)
+        self.mode = mode
+        # By id: the record as its source has it, and the secrets in it that are not waived.
+        self.given, self.withheld = {}, {}
+
+    @precondition(lambda self: len(self.given) < 3)
+    @rule(found=st.lists(secrets, min_size=1, unique_by=lambda s: s.sensitivity), named=st.booleans())
+    def bring_in(self, found, named):
+        number = len(self.given)
+        text = "\n".join([f"Router note {number}.", *(secret.sentence for secret in found)])
+        record = {"text": text, "priority": "low"} | ({"id": f"n{number}"} if named else {})
+        [decision] = self.store.import_many([record])
+        self.given[decision.id], self.withheld[decision.id] = record, found
+
+    @precondition(lambda self: any(self.withheld.values()))
+    @rule(data=st.data(), quoting=st.booleans())
+    def waive(self, data, quoting):
+        key, secret = data.draw(st.sampled_from([(k, s) for k, left in self.withheld.items() for s in left]))
+        self.withheld[key] = [other for other in self.withheld[key] if other != secret]
+        values = [other.value for other in self.withheld[key] if quoting]
+        self.store.waive(key, secret.sensitivity, reason=" unlike ".join(["a sample", *values]))
+
+    @rule()
+    def import_the_source_again(self):
+        self.store.import_many(self.given.values())
+
+    @rule(lift=st.booleans())
+    def rescan(self, lift):
+        assert self.store.rescan(lift=lift).changed == 0
+
+    @rule()
+    def export_and_import(self):
+        with self.imported_elsewhere() as other:
+            self.check(other)
+
+    @invariant()
+    def a_waiver_lifts_its_own_class_and_the_last_one_lifts_the_repair(self):
+        self.check(self.store)
+
+    @invariant()
+    def nothing_came_in_twice(self):
+        assert len(self.exported()) == len(self.given)
+
+    @invariant()
+    def the_log_holds_no_value(self):
+        log = self.store.log(limit=5)
+        assert not any(holds(secret.value, log) for left in self.withheld.values() for secret in left)
+
+    def check(self, store):
+        for key, left in self.withheld.items():
+            memory, text = store.get(key), self.given[key]["text"]
+            for secret in left:
+                text = text.replace(secret.value, f"[{secret.sensitivity} withheld]")
+            assert (memory.text, memory.action) == (text, "verify_first" if left else "answer")
+            assert memory.held == (bool(left) and self.mode == "quarantine")
+            assert memory.priority == ("high" if left and self.mode == "repair" else "low")
+
+
+# Several values in one memory
+
+LABELS = ["staging", "prod", "backup", "office"]
+MARKER = "[credential withheld]"
+
+
+class ValuesMachine(Machine):
+    """The model is a dict from each label, as it is written now, to its password."""
+
+    @initialize(labels=st.lists(st.sampled_from(LABELS), min_size=2, unique=True), in_list=st.booleans())
+    def start(self, labels, in_list):
+        self.agent = self.store.agent("bot", namespace="default")
+        self.in_list, self.issued = in_list, []
+        self.history = [{label: self.new_password() for label in labels}]
+        self.agent.add(**self.fields(self.model), id="a", verification_required=True)
+
+    @property
+    def model(self):
+        return self.history[-1]
+
+    def new_password(self):
+        self.issued.append(f"Tq{len(self.issued)}!vmz2Lp")
+        return self.issued[-1]
+
+    def fields(self, passwords):
+        lines = [f"{label} password: {value}" for label, value in passwords.items()]
+        return {"text": "Logins.", "metadata": {"all": lines}} if self.in_list else {"text": "\n".join(lines)}
+
+    def edit(self, wanted):
+        """As an agent must: with a marker for each password that is stored already."""
+        known = set(self.model.values())
+        handed = {label: MARKER if value in known else value for label, value in wanted.items()}
+        self.agent.update("a", **self.fields(handed))
+        self.history.append(wanted)
+
+    @rule(label=st.sampled_from(LABELS))
+    def append_or_change_a_password(self, label):
+        written = next((name for name in self.model if name.lower() == label), label)
+        self.edit({**self.model, written: self.new_password()})
+
+    @precondition(lambda self: len(self.model) > 1)
+    @rule(data=st.data())
+    def remove_a_line(self, data):
+        gone = data.draw(st.sampled_from(list(self.model)))
+        self.edit({label: value for label, value in self.model.items() if label != gone})
+
+    @rule(data=st.data())
+    def reorder(self, data):
+        self.edit(dict(data.draw(st.permutations(list(self.model.items())))))
+
+    @rule(data=st.data(), case=st.sampled_from([str.title, str.upper, str.lower]))
+    def reorder_recapitalise_and_remove_at_once(self, data, case):
+        kept = data.draw(st.permutations(list(self.model)))[data.draw(st.integers(0, len(self.model) - 1)) :]
+        with suppress(InvalidMemory):
+            self.edit({case(label): self.model[label] for label in kept})
+
+    @precondition(lambda self: len(self.history) > 1)
+    @rule(data=st.data())
+    def rollback(self, data):
+        number = data.draw(st.integers(1, len(self.history) - 1))
+        self.store.rollback("a", number)
+        self.history.append(self.history[number - 1])
+
+    @invariant()
+    def each_label_has_its_own_password_and_none_shows(self):
+        assert self.fields(self.model).items() <= self.store.reveal("a").to_dict().items()
+        assert not any(holds(value, self.agent.get("a")) for value in self.issued)
+
+
+@pytest.mark.parametrize("machine", [GateMachine, StatusMachine, PolicyMachine, WaiverMachine, ValuesMachine])
+def test_a_store_behaves_as_its_model(machine, new_location, monkeypatch):
     # A tiny tail, so that these few memories go through segments too.
     monkeypatch.setattr(indexing, "TAIL_SIZE", 3)
     run_state_machine_as_test(
-        lambda: StoreMachine(new_location()), settings=settings(max_examples=25, stateful_step_count=25)
+        lambda: machine(new_location()), settings=settings(max_examples=25, stateful_step_count=25)
     )
