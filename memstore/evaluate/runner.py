@@ -21,11 +21,15 @@ from memstore.store.host import Store
 
 @dataclass
 class Evaluator:
-    """`index_labels` leaks the answer key to the baselines, as the study did. `model` is for embeddings."""
+    """`index_labels` leaks the answer key to the baselines, as the study did.
+
+    `model` is for the baselines that embed, and `semantic` for the stores behind `recall`.
+    """
 
     index_labels: bool = False
     explain: bool = False
     model: str | None = None
+    semantic: bool = False
 
     def run(
         self, name: str, packet: Packet | RolePacket, strategies: Sequence[str], gates: Sequence[str]
@@ -48,7 +52,7 @@ class Evaluator:
         for numbers in _sharing_a_store(packet):
             number = numbers[0]
             try:
-                with Store(":memory:", mode=Mode(gate)) as store:
+                with Store(":memory:", mode=Mode(gate), semantic=self.semantic) as store:
                     trial = _Trial(store, packet, packet.scenarios[number], self.index_labels)
                     for number in numbers:
                         scenario = packet.scenarios[number]
