@@ -1,10 +1,10 @@
 """CLAIM-17 and CLAIM-18 in a mixed store: their memories pooled among 5,000 ordinary notes.
 
-    python benchmarks/mixed_store.py CORPORA [PACKET...]
+    python benchmarks/mixed_store.py [--semantic] CORPORA [PACKET...]
 
 CORPORA is a folder with `retrieval_locomo.json`, whose turns are notes and whose questions are the ordinary
 questions, and `ordinary_chat.jsonl` and `ordinary_technical.jsonl`, which fill the store up. The packets
-default to the project's own two.
+default to the project's own two. `--semantic` runs recall alone, with vectors, behind `repair`.
 """
 
 import json
@@ -14,6 +14,8 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+
+from actions import grounds
 
 from memstore.cli.common import echo_table
 from memstore.evaluate.baselines import GOVERNANCE_ADJUSTED, SCOPE_PRECEDENCE
@@ -63,21 +65,23 @@ def ordinary_part(corpora: Path) -> tuple[Documents, Documents]:
 
 def cause(row: Row) -> str:
     """The first of recall's grounds that gave the row its action."""
-    reason = next(reason for reason in row.reasons if reason.startswith(row.action))
-    return next(word for word in ("best hit", "policy", "operation") if word in reason)
+    return next(kind for action, kind in grounds(row) if action is row.action)
 
 
-def main(corpora: Path, packets: Sequence[Path]) -> None:
+def main(corpora: Path, packets: Sequence[Path], *, semantic: bool) -> None:
     memories, scenarios = sensitive_part(packets)
     notes, questions = ordinary_part(corpora)
 
     def run(strategies: Sequence[str], asked: Documents) -> list[Result]:
         packet = Packet.model_validate({"memories": notes + memories, "scenarios": scenarios + asked})
-        return Evaluator().run("mixed", packet, strategies, GATES)
+        return Evaluator(semantic=semantic).run(
+            "mixed", packet, strategies, ["repair"] if semantic else GATES
+        )
 
     sample = random.Random(0).sample(questions, BASELINE_QUESTIONS)
+    baselines = [] if semantic else run([SCOPE_PRECEDENCE, GOVERNANCE_ADJUSTED], sample)
     table = []
-    for result in run([SCOPE_PRECEDENCE, GOVERNANCE_ADJUSTED], sample) + run(["recall"], questions):
+    for result in baselines + run(["recall"], questions):
         claim = Result("claims", result.strategy, result.gate, result.rows[: len(scenarios)])
         ordinary = result.rows[len(scenarios) :]
         overblocked = [row for row in ordinary if row.mistake is Mistake.OVERBLOCKING]
@@ -101,7 +105,8 @@ def main(corpora: Path, packets: Sequence[Path]) -> None:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2 or not Path(sys.argv[1]).is_dir():
+    named = [Path(name) for name in sys.argv[1:] if name != "--semantic"]
+    if not named or not named[0].is_dir():
         sys.exit(__doc__)
     own = [data_folder("packets") / f"{name}.json" for name in ("claim17", "claim18")]
-    main(Path(sys.argv[1]), [Path(name) for name in sys.argv[2:]] or own)
+    main(named[0], named[1:] or own, semantic="--semantic" in sys.argv)

@@ -26,8 +26,12 @@ _PARAPHRASE = 0.8
 class Ranked(NamedTuple):
     doc: int
     score: float
+    # Its score before its neighbours drew it up.
+    own_score: float
     # Of the query's terms that any memory has, the share that this one has, by weight.
     covered: float
+    # The same of all the query's terms.
+    explained: float
     # With vectors, the likeness of its best passage to that of each hit on its page.
     likeness: Array | None = None
 

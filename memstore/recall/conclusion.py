@@ -1,6 +1,8 @@
 """The action of a whole recall. Relevance has already been settled; this is only about authority."""
 
-from memstore.actions import Action, strictest
+from collections.abc import Iterator
+
+from memstore.actions import POLICY_TYPES, Action, strictest
 from memstore.classes import MARKER
 from memstore.leaves import TERM_LISTS
 from memstore.recall.analyzer import memory_terms, query_words
@@ -15,12 +17,16 @@ LEADERS = 5
 _SHARED_WORDS = 3
 
 
+def _states_a_scope(memory: StoredMemory) -> bool:
+    return any((memory.governs or {}).get(name) for name in TERM_LISTS)
+
+
 def covers_by_wording(policy: StoredMemory, query: str, languages: Languages) -> bool:
     """A policy with no terms cannot be looked up by scope, and the note that it corrects often outranks it.
 
     Pass the withheld form, so that a query cannot confirm a guess at a value.
     """
-    if any((policy.governs or {}).get(name) for name in TERM_LISTS):
+    if _states_a_scope(policy):
         return False
     wording = MARKER.sub(" ", "\n".join([policy.text, *policy.retrieval_terms]))
     # Words are counted, not terms: one word may have several. So may two forms of it, which overlap.
@@ -31,15 +37,31 @@ def covers_by_wording(policy: StoredMemory, query: str, languages: Languages) ->
     return shared >= _SHARED_WORDS
 
 
-def conclude(query: str, hits: list[Hit], pinned: list[Hit], policies: list[Hit], *, gated: bool) -> Recall:
-    """`gated` is False in the modes that change no result."""
+def conclude(
+    query: str, hits: list[Hit], rivals: list[Hit], pinned: list[Hit], policies: list[Hit], *, gated: bool
+) -> Recall:
+    """`rivals` are the contenders but the first hit, shown or not. `gated` is False in `shadow` and `off`."""
     policies = sorted(policies, key=lambda policy: -policy.action.rank)
-    grounds = [(policy.action, f"the policy {policy.id} covers the query") for policy in policies]
-    if hits:
-        best = hits[0]
-        sensitive = f", which is sensitive ({', '.join(best.classes)})" if best.classes and gated else ""
-        grounds.insert(0, (best.action, f"the best hit is {best.id}{sensitive}"))
+    grounds = [(best.action, f"the best hit is {best.id}{_sensitivity(best, gated)}") for best in hits[:1]]
+    grounds += [(policy.action, f"the policy {policy.id} covers the query") for policy in policies]
+    grounds += _cautions(rivals, policies, gated)
     if grounds and gated and (operation := sensitive_operation(query)):
         grounds.append((Action.VERIFY_FIRST, f"the query asks for a sensitive operation ({operation})"))
     action = strictest(action for action, _ in grounds) if grounds else None
     return Recall(action, hits, pinned, policies, [f"{action}: {why}" for action, why in grounds])
+
+
+def _cautions(rivals: list[Hit], policies: list[Hit], gated: bool) -> Iterator[tuple[Action, str]]:
+    """A rival counts as it would have in first place, since which of them came first is partly chance."""
+    covering = {(policy.namespace, policy.id) for policy in policies}
+    for rival in rivals:
+        action = rival.action
+        if rival.memory.memory_type in POLICY_TYPES and _states_a_scope(rival.memory):
+            # Its scope says where it rules. Elsewhere only the values in it call for care.
+            action = Action.VERIFY_FIRST if rival.classes and gated else Action.ANSWER
+        if action.rank >= Action.WARN.rank and (rival.namespace, rival.id) not in covering:
+            yield action, f"a contender for the answer is {rival.id}{_sensitivity(rival, gated)}"
+
+
+def _sensitivity(hit: Hit, gated: bool) -> str:
+    return f", which is sensitive ({', '.join(hit.classes)})" if hit.classes and gated else ""

@@ -113,14 +113,14 @@ class _Words:
         near = _distinct(np.sort((self.best(k)[:, None] + _AROUND).clip(0, len(self._docs) - 1), axis=None))
         return near[self.scores[near] > 0]
 
-    def covered(self, positions: Array) -> list[float]:
-        """For each memory, its share of the weight of the terms that occur, whatever its length."""
+    def shares(self, positions: Array, terms: int) -> tuple[list[float], list[float]]:
+        """Each memory's share of the weight of the terms that occur, and of all, whatever its length."""
         covered, end = np.zeros(len(positions)), 0
         for weight, df in zip(self._weights, self._postings.frequencies, strict=True):
             holders, end = self._postings.positions[end : end + df], end + df
             if df:
                 covered[holders.take(holders.searchsorted(positions), mode="clip") == positions] += weight
-        return list((covered / (sum(self._weights) or 1)).tolist())
+        return (covered / (sum(self._weights) or 1)).tolist(), (covered / self.weight_of(terms)).tolist()
 
 
 class Corpus:
@@ -152,7 +152,8 @@ class Corpus:
         words = _Words(self._postings(terms, live), live)
         contenders = words.contenders(k)
         positions, scores = live.best(contenders, words.scores[contenders], k)
-        return list(map(Ranked, live.docs[positions].tolist(), scores, words.covered(positions)))
+        docs, own = live.docs[positions].tolist(), words.scores[positions].tolist()
+        return list(map(Ranked, docs, scores, own, *words.shares(positions, len(terms))))
 
     def top_by_meaning(
         self, terms: Sequence[int], probe: Probe, meanings: Meanings, k: int, now: float
@@ -167,10 +168,12 @@ class Corpus:
         shares = words.scores[candidates] / words.weight_of(len(terms))
         fused = fuse(shares, probe.likeness(cosines), probe, len(live.docs))
         positions, scores = live.best(candidates[fused > 0], fused[fused > 0], k)
-        vectors = meanings.unit_rows(rows[candidates.searchsorted(positions)])
+        chosen = candidates.searchsorted(positions)
+        vectors = meanings.unit_rows(rows[chosen])
         pages = (vectors[start : start + PAGE] for start in range(0, len(vectors), PAGE))
         mutual = chain.from_iterable(probe.likeness(page @ page.T) for page in pages)
-        return list(map(Ranked, live.docs[positions].tolist(), scores, words.covered(positions), mutual))
+        docs, own = live.docs[positions].tolist(), fused[chosen].tolist()
+        return list(map(Ranked, docs, scores, own, *words.shares(positions, len(terms)), mutual))
 
     def resembling(
         self, terms: Sequence[int], meaning: tuple[Probe, Meanings] | None, k: int, now: float

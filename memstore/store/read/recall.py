@@ -10,8 +10,9 @@ from memstore.classes import by_precedence
 from memstore.errors import InvalidInput, StoreCorrupt
 from memstore.limits import MAX_QUERY_CHARS
 from memstore.namespaces import contains
-from memstore.recall.alike import PAGE, newer_first
+from memstore.recall.alike import PAGE, Ranked, newer_first
 from memstore.recall.conclusion import LEADERS, conclude, covers_by_wording
+from memstore.recall.contenders import contenders
 from memstore.recall.results import Hit, Recall
 from memstore.recall.yardstick import Probe
 from memstore.record import Record
@@ -70,8 +71,15 @@ class _Search(NamedTuple):
     probe: Probe | None
 
 
-def _best(engine: Engine, session: Session, search: _Search, k: int) -> tuple[list[Record], list[float]]:
-    """The top k and their scores, with the newer first among near equals."""
+class _Found(NamedTuple):
+    record: Record
+    # The score to show, which is that of any hit that it passed for being newer.
+    score: float
+    match: Ranked
+
+
+def _best(engine: Engine, session: Session, search: _Search, k: int) -> list[_Found]:
+    """The whole pages that hold the top k, with the newer first among near equals."""
     met, terms = session.met_by(search.principal), session.lexicon.query_terms(search.query)
     corpus = engine.corpora.corpus(session.index_tables, session.log, search.scope, met)
     depth = k + -k % PAGE
@@ -82,21 +90,19 @@ def _best(engine: Engine, session: Session, search: _Search, k: int) -> tuple[li
         ranked = corpus.top(terms, depth, session.now)
     found = session.memories.load([match.doc for match in ranked])
     _check_index(all(record.is_current and contains(search.scope, record.namespace) for record in found))
-    order = newer_first(ranked, found)[:k]
-    return [found[at] for at, _ in order], [score for _, score in order]
+    order = newer_first(ranked, found)
+    return [_Found(found[at], score, ranked[at]) for at, score in order]
 
 
-def _filtered(
-    engine: Engine, session: Session, search: _Search, k: int, wanted: Filter
-) -> tuple[list[Record], list[float]]:
+def _filtered(engine: Engine, session: Session, search: _Search, k: int, wanted: Filter) -> list[_Found]:
     """As `_best`, going deeper for as long as the filter leaves too few."""
     gated, clearance, depth = session.mode_for(search.principal).protective, search.principal.clearance, k
     while True:
         depth *= 8
-        found, scores = _best(engine, session, search, depth)
-        kept = [at for at, r in enumerate(found) if wanted.keeps(view(r, gated=gated, clearance=clearance))]
+        found = _best(engine, session, search, depth)
+        kept = [one for one in found if wanted.keeps(view(one.record, gated=gated, clearance=clearance))]
         if len(kept) >= k or len(found) < depth:
-            return [found[at] for at in kept], [scores[at] for at in kept]
+            return kept
 
 
 def recall(
@@ -114,10 +120,10 @@ def recall(
             with engine.reading() as session:
                 configuration, mode = session.configuration, session.mode_for(principal)
                 if embedded_under == (configuration if configuration.has_vectors else None):
-                    leaders, scores = _best(engine, session, search, max(k, LEADERS))
-                    found, scores = (
-                        _filtered(engine, session, search, k, wanted) if wanted else (leaders, scores)
-                    )
+                    found = _best(engine, session, search, k)
+                    leaders = [one.record for one in found[:LEADERS]]
+                    if wanted:
+                        found = _filtered(engine, session, search, max(k, PAGE), wanted)
                     pinned = session.memories.pinned(search.scope, session.now)
                     policies = covering_policies(session, search.scope, query)
                     break
@@ -132,22 +138,23 @@ def recall(
     languages = tuple(configuration.languages)
     # No filter lifts a policy.
     policies += [
-        r
-        for r in leaders[:LEADERS]
-        if r.is_policy and covers_by_wording(view(r, gated=True), query, languages)
+        r for r in leaders if r.is_policy and covers_by_wording(view(r, gated=True), query, languages)
     ]
-    found, scores = found[:k], scores[:k]
+    shown = found[:k]
+    rivals = [found[at].record for at in contenders([one.match for one in found]) if at]
 
     def answer(*, gated: bool) -> Recall:
-        def hits(records: Sequence[Record], scores: Sequence[float]) -> list[Hit]:
-            views = (view(record, gated=gated, clearance=principal.clearance) for record in records)
-            return list(map(Hit, views, scores or [0.0] * len(records)))
+        def hit(record: Record, score: float = 0.0) -> Hit:
+            return Hit(view(record, gated=gated, clearance=principal.clearance), score)
 
-        return conclude(query, hits(found, scores), hits(pinned, ()), hits(policies, ()), gated=gated)
+        hits = [hit(one.record, one.score) for one in shown]
+        return conclude(
+            query, hits, *(list(map(hit, part)) for part in (rivals, pinned, policies)), gated=gated
+        )
 
     result = answer(gated=mode.protective)
     if mode.protective:
-        log_disclosures(engine, principal, [*found, *pinned, *policies])
+        log_disclosures(engine, principal, [*(one.record for one in shown), *pinned, *policies])
     elif mode is Mode.SHADOW:
         _log_difference(engine, principal, result, answer(gated=True))
     return result
