@@ -1,10 +1,11 @@
-"""Time and peak memory of `memstore admit --dry-run` on JSON Lines files of growing size.
+"""Time and peak memory of `memstore admit --dry-run` on JSON Lines files, in one process and in two.
 
     python benchmarks/audit.py [RECORDS...]
 
 Beside each stands a bare `json.loads` loop over the same file, the least that any audit must do.
 """
 
+import filecmp
 import json
 import os
 import random
@@ -36,7 +37,7 @@ def write_records(path: Path, count: int) -> None:
 
 
 def measure(code: str, *arguments: object) -> tuple[float, float, float]:
-    """Seconds on the clock, CPU seconds and peak resident megabytes of a fresh interpreter."""
+    """Of a fresh interpreter and its workers: seconds on the clock, CPU seconds, and the largest's MB."""
     start = time.perf_counter()
     process = subprocess.Popen([sys.executable, "-c", code, *map(str, arguments)], stdout=subprocess.DEVNULL)
     _, _, usage = os.wait4(process.pid, 0)
@@ -52,25 +53,29 @@ def read_summary(report: Path) -> dict[str, int]:
 
 def main() -> None:
     print(
-        f"{'records':>10} {'refused':>8} {'wall s':>8} {'CPU s':>8} {'CPU µs each':>12}"
-        f" {'peak MB':>8} {'parse only, CPU s':>18}"
+        f"{'records':>10} {'refused':>8} {'processes':>9} {'wall s':>7} {'speed-up':>8} {'CPU s':>7}"
+        f" {'CPU µs each':>11} {'peak MB':>7} {'parse only, CPU s':>17} {'load before':>11}"
     )
     with tempfile.TemporaryDirectory() as folder:
-        source, report = Path(folder, "records.jsonl"), Path(folder, "report.json")
+        source = Path(folder, "records.jsonl")
         for count in map(int, sys.argv[1:] or SIZES):
             write_records(source, count)
-            report.unlink(missing_ok=True)
-            wall, cpu, peak = measure(
-                AUDIT, "admit", "--dry-run", source, "--format=json", "--output", report
-            )
-            summary = read_summary(report)
-            if summary["scanned"] != count:
-                sys.exit(f"only {summary['scanned']:,} of {count:,} records were scanned")
-            print(
-                f"{count:>10,} {summary['refused']:>8,} {wall:>8.1f} {cpu:>8.1f} {cpu / count * 1e6:>12.0f}"
-                f" {peak:>8.0f} {measure(PARSE_ONLY, source)[1]:>18.1f}",
-                flush=True,
-            )
+            parsing, walls = measure(PARSE_ONLY, source)[1], []
+            for jobs in (1, 2):
+                report, load = Path(folder, f"{count}-{jobs}.json"), os.getloadavg()[0]
+                options = ["--format=json", f"--jobs={jobs}", "--output", report]
+                wall, cpu, peak = measure(AUDIT, "admit", "--dry-run", source, *options)
+                walls.append(wall)
+                summary = read_summary(report)
+                if summary["scanned"] != count:
+                    sys.exit(f"only {summary['scanned']:,} of {count:,} records were scanned")
+                if not filecmp.cmp(report, Path(folder, f"{count}-1.json"), shallow=False):
+                    sys.exit(f"the report of {jobs} processes differs from that of one")
+                print(
+                    f"{count:>10,} {summary['refused']:>8,} {jobs:>9} {wall:>7.1f} {walls[0] / wall:>8.2f}"
+                    f" {cpu:>7.1f} {cpu / count * 1e6:>11.0f} {peak:>7.0f} {parsing:>17.1f} {load:>11.1f}",
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":

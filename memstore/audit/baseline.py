@@ -94,6 +94,7 @@ class Baseline:
         self._key_check = fingerprints.key_check
         self.rows = list(rows)
         self.dismisses = any(row.reason for row in self.rows)
+        self._marks = {mark for row in self.rows for mark in row.values or ()} if self._key_check else set()
         # By fingerprint and then by marks, the rows that have not yet been met as often as they count.
         self._left: dict[str, dict[tuple[str, ...] | None, list[Known]]] = defaultdict(dict)
         self._taken: Counter[tuple[int, str]] = Counter()
@@ -145,6 +146,10 @@ class Baseline:
             new.append(known[mark] <= 0)
             known[mark] -= 1
         return new if any(new) else [True] * len(new)
+
+    def has_value(self, mark: str) -> bool:
+        """Only with a key can it tell. There a changed text has a new fingerprint, but the same marks."""
+        return mark in self._marks
 
     def dumps(self) -> str:
         rows = [row.model_dump(exclude_none=True) for row in self.rows if row.fingerprints]

@@ -20,6 +20,8 @@ _REACH = 1 << 20
 # Each search that fails reads to the end of the file.
 _MOST_CHARS_IN_VAIN = 1 << 30
 _BREAK = r"(?:\s|\\{1,4}(?:[nrt_]|u00[aA]0|\s)){1,200}"
+# YAML may break a line after an escape.
+_CONTINUED = r"(?:\\\n *)?"
 _ESCAPE_OR_SYMBOL = re.compile(r"\\+(?:[nrt]|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|x[0-9a-fA-F]{2})|[^A-Za-z0-9]")
 
 
@@ -89,7 +91,8 @@ def _spellings(character: str) -> str:
     code, units = ord(character), character.encode("utf-16-be", "surrogatepass").hex(" ", 2).split()
     escapes = ["".join(rf"\\{{1,4}}u{unit}" for unit in units), rf"\\U{code:08x}", rf"\\x{code:02x}"]
     doubled = "{1,2}" if character in "\"'" else ""
-    return rf"(?:\\{{0,7}}{re.escape(character)}{doubled}|(?i:{'|'.join(escapes)}))"
+    spelt = rf"(?:\\{{0,7}}{re.escape(character)}{doubled}|(?i:{'|'.join(escapes)}))"
+    return f"{spelt}{_CONTINUED}"
 
 
 def _letters(text: str) -> str:

@@ -63,6 +63,8 @@ class Triage:
         new = sightings = occurrence.sightings
         if self.hides:
             new = list(compress(sightings, self.known.new_values(occurrence.identity)))
+            old = set(compress(sightings, map(self.known.has_value, occurrence.identity.marks)))
+            new.sort(key=lambda sighting: (-SEVERITIES.index(sighting.severity), sighting in old))
         # The row points at the worst value that is the reason for it.
         sightings = list(dict.fromkeys([*filter(self.threshold.is_met_by, new), *new, *sightings]))
         row = self._located(occurrence.row, sightings[:MOST_LOCATED], written)
