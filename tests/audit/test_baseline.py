@@ -181,7 +181,7 @@ def test_a_dismissal_becomes_a_logged_waiver(earlier_mode, ids):
     assert (memory["updated_at"][:10], "governs" in memory) == ("2020-01-02", False)
     with Store("new.db") as store:
         assert PASSWORD in store.agent("aide", namespace="default").recall("router").to_prompt()
-    assert memstore("log", "--db", "new.db", "--json").stdout.count(REASON) == 1
+    assert memstore("log", "--db", "new.db", "--format=json").stdout.count(REASON) == 1
     assert memstore("verify", "--db", "new.db").exit_code == 0
     assert [f["classes"] for f in audit("new.db").findings if "credential" in f["classes"]] == []
 
