@@ -1,7 +1,7 @@
-"""Recall by class, false refusals, leaks and speed of detection, beside three other tools.
+"""False alarms, catches, leaks and speed of detection, beside three other tools.
 
-    pip install '.[semantic]' agent-memory-guard presidio-analyzer detect-secrets
-    python benchmarks/detection.py [--corpora FOLDER] [--no-holdout] [--misses]
+    pip install . matplotlib agent-memory-guard presidio-analyzer detect-secrets
+    python benchmarks/detection.py [--shared FOLDER] [--picture docs/detection.svg]
 
 Tools that are not installed are left out. Their telemetry and online look-ups are switched off.
 """
@@ -16,14 +16,15 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from itertools import pairwise
 from pathlib import Path
 
-from memstore import Gate, MemstoreError, Store
+from memstore import Gate, Store
 from memstore.classes import MARKER, SENSITIVE_CLASSES
 from memstore.detect import Scanner
 
 HOLDOUT = Path(__file__).with_name("data") / "holdout.jsonl"
-CORPORA = Path(__file__).resolve().parents[2] / "shared" / "corpora"
+SHARED = Path(__file__).resolve().parents[2] / "shared"
 NUMBERS_AND_EMAIL = {
     "CREDIT_CARD",
     "IBAN_CODE",
@@ -34,13 +35,16 @@ NUMBERS_AND_EMAIL = {
 }
 PRESIDIO_THRESHOLD = 0.4  # the score of a phone number with no context; below it are its "very weak" patterns
 TURN = 50
+LENGTHS = (0, 100, 300, 1000, 2000, 10_000)
+THRESHOLDS = (0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 Row = dict
+Sets = dict[str, list[Row]]
 Flags = Callable[[str], bool]
 
 
-def memstore_gate(semantic: bool) -> Flags:
-    gate = Gate(semantic=semantic)
+def memstore_gate(rules: str | None = None) -> Flags:
+    gate = Gate(rules)
     return lambda text: gate.check({"text": text}).outcome == "refused"
 
 
@@ -94,8 +98,8 @@ def detect_secrets() -> Flags:
 
 def available_tools() -> dict[str, Flags]:
     makers = {
-        "memstore": lambda: memstore_gate(False),
-        "+ semantic": lambda: memstore_gate(True),
+        "memstore": memstore_gate,
+        "cautious": lambda: memstore_gate("cautious"),
         "memory-guard": memory_guard,
         "Presidio": presidio,
         "detect-secrets": detect_secrets,
@@ -104,7 +108,7 @@ def available_tools() -> dict[str, Flags]:
     for name, make in makers.items():
         try:
             tools[name] = make()
-        except (ImportError, MemstoreError) as error:
+        except ImportError as error:
             print(f"left out {name}: {error}")
     return tools
 
@@ -113,53 +117,108 @@ def read(file: Path) -> list[Row]:
     return [json.loads(line) for line in file.read_text("utf-8").split("\n") if line]
 
 
-def by_class(name: str, rows: list[Row]) -> dict[str, list[Row]]:
-    groups = {f"{name}: sensitive": [row for row in rows if row["label"] != "ordinary"]}
-    for label in (*SENSITIVE_CLASSES, "ordinary"):
-        groups[f"{name}: {label}"] = [row for row in rows if row["label"] == label]
-    return groups
+def grouped(rows: list[Row], key: str, prefix: str = "") -> Sets:
+    sets = defaultdict(list)
+    for row in rows:
+        sets[prefix + row[key]].append(row)
+    return sets
 
 
-def public_groups(folder: Path) -> dict[str, list[Row]]:
-    pii = read(folder / "pii.jsonl")
-    groups = {
-        "pii: card, IBAN, id, phone, e-mail": [
-            row for row in pii if NUMBERS_AND_EMAIL & set(row["entities"])
-        ],
-        "pii: street address": [row for row in pii if "STREET_ADDRESS" in row["entities"]],
+def public_sets(shared: Path) -> tuple[Sets, Sets]:
+    """The ordinary sets and the sensitive ones."""
+    ordinary, sensitive = (
+        grouped(read(shared / "field" / f"{name}.jsonl"), "set") for name in ("ordinary", "sensitive")
+    )
+    corpora = shared / "corpora"
+    ordinary |= grouped(read(corpora / "ordinary_chat.jsonl"), "kind", "chat: ")
+    ordinary["coding_agent_rules"] = read(corpora / "ordinary_technical.jsonl")
+    pii = read(corpora / "pii.jsonl")
+    sensitive["cards_ids_phones"] = [row for row in pii if NUMBERS_AND_EMAIL & set(row["entities"])]
+    sensitive["street_addresses"] = [row for row in pii if "STREET_ADDRESS" in row["entities"]]
+    sensitive |= {name: read(corpora / f"{name}.jsonl") for name in ("money_movement", "safety_critical")}
+    return ordinary, sensitive
+
+
+def share(rows: list[Row], flagged: set[str]) -> float:
+    return sum(row["text"] in flagged for row in rows) / len(rows)
+
+
+def mean_share(sets: Sets, flagged: set[str]) -> float:
+    return statistics.mean(share(rows, flagged) for rows in sets.values())
+
+
+def print_rates(title: str, sets: Sets, flagged: dict[str, set[str]], *, mean: bool = False) -> None:
+    print(f"\n| {title} | rows | {' | '.join(flagged)} |\n|{' --- |' * (len(flagged) + 2)}")
+    for name, rows in sets.items():
+        shares = (f"{share(rows, each):.1%}" for each in flagged.values())
+        print(f"| {name} | {len(rows):,} | {' | '.join(shares)} |")
+    if mean:
+        means = (f"**{mean_share(sets, each):.1%}**" for each in flagged.values())
+        print(f"| **mean** | | {' | '.join(means)} |")
+
+
+def by_length(sets: Sets) -> Sets:
+    rows = [row for members in sets.values() for row in members]
+    return {
+        f"{low + 1:,} to {high:,}": [row for row in rows if low < len(row["text"]) <= high]
+        for low, high in pairwise(LENGTHS)
     }
-    for name in ("money_movement", "safety_critical", "ordinary_technical", "ordinary_chat"):
-        groups[name] = read(folder / f"{name}.jsonl")
-    return groups
 
 
-def print_rates(groups: dict[str, list[Row]], tools: dict[str, Flags], show_misses: bool) -> None:
-    peers = [name for name in tools if name not in ("memstore", "+ semantic")]
-    columns = [*tools, *(["any of those"] if len(peers) > 1 else [])]
-    print(f"\n| flagged | rows | {' | '.join(columns)} |\n|{' --- |' * (len(columns) + 2)}")
-    texts = {row["text"] for rows in groups.values() for row in rows}
-    flagged = {name: set(filter(flags, texts)) for name, flags in tools.items()}
-    flagged["any of those"] = set().union(*(flagged[name] for name in peers))
-    for group, rows in groups.items():
-        shares = [sum(row["text"] in flagged[name] for row in rows) / len(rows) for name in columns]
-        print(f"| {group} | {len(rows)} | {' | '.join(f'{share:.1%}' for share in shares)} |")
-    if show_misses:
-        wrong = (
-            r
-            for rows in groups.values()
-            for r in rows
-            if (r["text"] in flagged["memstore"]) == (r["label"] == "ordinary")
-        )
-        print(*dict.fromkeys(f"{row['label']}: {row['text']!r}" for row in wrong), sep="\n")
+def print_leaks(sets: Sets) -> None:
+    gate = Gate()
+    print("\n| set | values | still readable |\n| --- | --- | --- |")
+    for name, rows in sets.items():
+        shown = [(gate.withhold(row["text"]), row["values"]) for row in rows if row.get("values")]
+        if leaked := [value in text for text, values in shown for _, value in values]:
+            print(f"| {name} | {len(leaked):,} | {statistics.mean(leaked):.1%} |")
 
 
-def print_withholding(name: str, rows: list[Row], semantic: bool) -> None:
+def draw_curve(ordinary: Sets, sensitive: Sets, flagged: dict[str, set[str]], file: Path) -> None:
+    """Catches against false alarms, as every class's threshold moves."""
+    from matplotlib import pyplot, ticker
+
+    scanner = Scanner(thresholds=dict.fromkeys(SENSITIVE_CLASSES, THRESHOLDS[0]))
+    best = {
+        row["text"]: max((finding.confidence for finding in scanner.scan(row["text"])), default=0)
+        for rows in (*ordinary.values(), *sensitive.values())
+        for row in rows
+    }
+
+    def point(texts: set[str]) -> tuple[float, float]:
+        return mean_share(ordinary, texts), mean_share(sensitive, texts)
+
+    curve = [point({text for text in best if best[text] >= threshold}) for threshold in THRESHOLDS]
+    print("\n| threshold | ordinary flagged | sensitive caught |\n| --- | --- | --- |")
+    for threshold, (alarms, caught) in zip(THRESHOLDS, curve, strict=True):
+        print(f"| {threshold} | {alarms:.1%} | {caught:.1%} |")
+    pyplot.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "memstore"}
+    figure, axes = pyplot.subplots(figsize=(7, 4), layout="constrained")
+    axes.plot(*zip(*curve, strict=True), ".-", color="#1f5fa8", label="memstore, thresholds from 0.9 to 0.1")
+    for name, texts in flagged.items():
+        ours = name in ("memstore", "cautious")
+        axes.plot(*point(texts), "o" if ours else "s", color="#1f5fa8" if ours else "#777777", markersize=8)
+        label = "default" if name == "memstore" else name
+        axes.annotate(label, point(texts), xytext=(8, -13 if ours else 3), textcoords="offset points")
+    axes.set(xlim=(0, None), ylim=(0, 1))
+    axes.set_xlabel(f"Ordinary notes flagged (mean of {len(ordinary)} public sets)")
+    axes.set_ylabel(f"Sensitive notes caught (mean of {len(sensitive)} public sets)")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(ticker.PercentFormatter(1, decimals=0))
+    axes.xaxis.set_major_locator(ticker.MultipleLocator(0.02))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
+    axes.legend(loc="lower right", frameon=False)
+    figure.savefig(file, metadata={"Date": None})
+
+
+def print_withholding(name: str, rows: list[Row]) -> None:
     """Write every row to a store that repairs, then ask for each flagged secret without using its words."""
     rng = random.Random(0)
     counts = dict.fromkeys(["secrets", "leaked", "whole", "all words", "three words"], 0)
     with (
         tempfile.TemporaryDirectory() as folder,
-        Store(Path(folder, "m.db"), mode="repair", semantic=semantic) as store,
+        Store(Path(folder, "m.db"), mode="repair") as store,
     ):
         decisions = store.add_many([{"text": row["text"]} for row in rows])
         for row, decision in zip(rows, decisions, strict=True):
@@ -183,27 +242,20 @@ def print_withholding(name: str, rows: list[Row], semantic: bool) -> None:
             counts["secrets"] += 1
             counts["leaked"] += secret in json.dumps(shown, ensure_ascii=False).lower()
             counts["whole"] += not MARKER.sub("", store.get(decision.id).text).strip()
-    print(f"| {name} | {'semantic' if semantic else 'core'} | {' | '.join(map(str, counts.values()))} |")
+    print(f"| {name} | {' | '.join(map(str, counts.values()))} |")
 
 
 def print_speed(rows: list[Row], tools: dict[str, Flags]) -> None:
     """The tools take turns, so that a busy machine slows them alike."""
     notes = [row for row in rows if 135 <= len(row["text"].encode()) <= 165]
     random.Random(0).shuffle(notes)
-    scanner = Scanner()
-    tools = tools | {"its detectors alone": lambda text: bool(scanner.scan(text))}
     times: dict[str, list[float]] = defaultdict(list)
-    # The model is timed apart, since each run of it empties the processor's caches.
-    for names, timed in (
-        (("memstore", "its detectors alone", "Presidio"), notes),
-        (("+ semantic",), notes[:TURN]),
-    ):
-        for start in range(0, len(timed), TURN):
-            for name in filter(tools.__contains__, names):
-                for note in timed[start : start + TURN]:
-                    began = time.process_time()
-                    tools[name](note["text"])
-                    times[name].append(time.process_time() - began)
+    for start in range(0, len(notes), TURN):
+        for name in filter(tools.__contains__, ("memstore", "Presidio")):
+            for note in notes[start : start + TURN]:
+                began = time.process_time()
+                tools[name](note["text"])
+                times[name].append(time.process_time() - began)
     print(f"\nMedian processor time to check one of {len(notes)} notes of about 150 bytes:")
     for name, seconds in times.items():
         print(f"  {name}: {statistics.median(seconds) * 1e6:,.0f} µs")
@@ -213,27 +265,33 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--corpora", type=Path, default=CORPORA, help="the folder of public sets")
-    parser.add_argument("--no-holdout", action="store_true", help="leave the held-out set unseen")
-    parser.add_argument("--misses", action="store_true", help="print the rows that the core gets wrong")
+    parser.add_argument("--shared", type=Path, default=SHARED, help="the folder that has field/ and corpora/")
+    parser.add_argument("--picture", type=Path, help="draw the curve of catches against false alarms here")
     options = parser.parse_args()
     tools = available_tools()
-    labelled = {} if options.no_holdout else {"holdout": read(HOLDOUT)}
-    public = {}
-    if options.corpora.is_dir():
-        labelled["mixed"] = read(options.corpora / "mixed.jsonl")
-        public = public_groups(options.corpora)
-    groups = {
-        group: part for name, rows in labelled.items() for group, part in by_class(name, rows).items()
-    } | public
+    labelled = {"holdout": read(HOLDOUT)}
+    ordinary, sensitive = {}, {}
+    if options.shared.is_dir():
+        labelled["mixed"] = read(options.shared / "corpora" / "mixed.jsonl")
+        ordinary, sensitive = public_sets(options.shared)
+    rows = [row for sets in (labelled, ordinary, sensitive) for members in sets.values() for row in members]
 
-    print_speed([row for rows in (*labelled.values(), *public.values()) for row in rows], tools)
-    print_rates(groups, tools, options.misses)
-    print("\n| set | tier | secrets | leaked | withheld whole | top 5: all other words | top 5: three |")
-    print(f"|{' --- |' * 7}")
-    for name, rows in labelled.items():
-        for semantic in (False, True)[: 1 + ("+ semantic" in tools)]:
-            print_withholding(name, rows, semantic)
+    print_speed(rows, tools)
+    flagged = {name: set(filter(flags, {row["text"] for row in rows})) for name, flags in tools.items()}
+    if ordinary:
+        print_rates("ordinary", ordinary, flagged, mean=True)
+        print_rates("ordinary, by characters", by_length(ordinary), flagged)
+        print_rates("sensitive", sensitive, flagged, mean=True)
+        print_leaks(sensitive)
+        if options.picture:
+            draw_curve(ordinary, sensitive, flagged, options.picture)
+    for name, members in labelled.items():
+        overall = {"sensitive": [row for row in members if row["label"] != "ordinary"]}
+        print_rates(name, overall | grouped(members, "label"), flagged)
+    print("\n| set | secrets | leaked | withheld whole | top 5: all other words | top 5: three |")
+    print(f"|{' --- |' * 6}")
+    for name, members in labelled.items():
+        print_withholding(name, members)
 
 
 if __name__ == "__main__":

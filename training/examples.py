@@ -1,64 +1,104 @@
-"""The corpus as the classifier will meet it."""
+"""The training rows, as the classifier will meet them."""
 
-import random
+import json
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from memstore.detect.classifier import LABELS
+from memstore.detect.keywords import Keywords
 from memstore.detect.locate import locate
 from memstore.detect.normalise import Normalised
+from memstore.detect.sentences import is_prose, sentences
+from memstore.detect.topic_vocabulary import PRIVATE
 
 CORPUS = Path(__file__).with_name("corpus")
-FOLDS = 5
-# Most of what agents store is about software or daily life, so a false alarm there costs the most.
-WEIGHT_BY_PREFIX = {"software": 3.0, "life": 2.0}
-JOINED_SHARE, JOINED_WEIGHT = 0.4, 0.5
+FOLDS = 3
+# Public rows are ordinary by their source, but personas and word problems do tell of illness and wages.
+ABOUT_PEOPLE = ("persona", "dialogue", "word_problem", "story", "fiction")
+_PRIVATE = Keywords(
+    {
+        "private": f"""{PRIVATE}, allerg*, pill*, doctor*, hospital*, surgery, transplant, sick, ill, illness,
+        injur*, blind, deaf, wheelchair, earn*, wage*, paycheck, per hour, an hour, loan, owe, church, god"""
+    }
+)
 
 
-class Example(NamedTuple):
-    text: str
-    label: int
-    weight: float
-    fold: int  # shared by everything made from one row
-    file: Path
-    scored: bool  # a row as written that no pattern finds, so it counts in cross-validation
+class Row(NamedTuple):
+    sentences: tuple[str, ...]  # those that the classifier reads, with located values masked
+    unmasked: tuple[str, ...]  # the same with the values in place, if a pattern located any
+    length: int  # in sentences of any kind
+    labels: frozenset[str]  # each holds for at least one sentence
+    unknown: frozenset[str]  # labels that may hold too
+    source: str  # a public source, or a file of the corpus
+    public: bool
+    language: str
+    fold: int = 0
 
 
-def examples(seed: int) -> list[Example]:
-    rng = random.Random(seed)
+def rows(public: Path) -> list[Row]:
+    """Every row, each source in one fold."""
+    by_source = defaultdict(list)
+    for row in (*_corpus(), *_public(public)):
+        if row.sentences or row.unmasked:
+            by_source[row.source].append(row)
+    dealt: dict[tuple[bool, str], int] = defaultdict(int)
     found = []
+    for source, members in sorted(by_source.items()):
+        kind = members[0].public, source.split("/")[0]
+        dealt[kind] += 1
+        for index, row in enumerate(members):
+            # A language has one file for each class. Without it there would be nothing to test, so it is cut.
+            fold = index * FOLDS // len(members) if "/lang_" in source else dealt[kind] % FOLDS
+            found.append(row._replace(fold=fold))
+    return found
+
+
+def _corpus() -> Iterator[Row]:
     for file in sorted(CORPUS.glob("*/*.txt")):
-        label = _label(file)
-        weight = WEIGHT_BY_PREFIX.get(file.name.split("_")[0], 1.0)
-        for line in file.read_text("utf-8").splitlines():
-            view = Normalised(line)
-            values = [match.span for match in locate(view)]
-            found.append(
-                Example(view.cased, LABELS.index(label), weight, rng.randrange(FOLDS), file, not values)
-            )
-            # A scan masks located values first. A credential that is masked leaves nothing to learn from.
-            if values and label != "credential":
-                found.append(found[-1]._replace(text=view.masked(values).cased))
-    return found + _joined(found, rng)
+        folder = file.parent.name
+        language = file.stem.split("_")[1] if file.stem.startswith("lang_") else "en"
+        for line in file.read_text("utf-8").split("\n"):
+            row = _row(line.replace("\\n", "\n"), f"{folder}/{file.stem}", False, language)
+            if folder != "pii":
+                yield row._replace(labels=frozenset({folder} - {"ordinary"}))
+            elif "identifier" in file.stem:
+                yield row._replace(labels=frozenset({"identifier"}))
+            elif file.stem.startswith("agent_care"):
+                yield row._replace(labels=frozenset({"private_fact", "safety_critical"}))
+            elif row.unmasked:
+                yield row._replace(labels=frozenset({"identifier"}), unknown=frozenset({"private_fact"}))
+            else:
+                yield row._replace(labels=frozenset({"private_fact"}))
 
 
-def _joined(rows: list[Example], rng: random.Random) -> list[Example]:
-    """Rows with an ordinary clause added, since real sentences of every class are longer than ours."""
-    ordinary = defaultdict(list)
-    for row in rows:
-        if row.label == 0:
-            ordinary[row.file, row.fold].append(row.text)
-    files = sorted({file for file, _ in ordinary})
-    joined = []
-    for row in rng.sample(rows, int(len(rows) * JOINED_SHARE)):
-        clause = rng.choice(ordinary[row.file if row.label == 0 else rng.choice(files), row.fold])
-        text = row.text.rstrip(".") + rng.choice([", and ", "; ", ", "]) + clause[0].lower() + clause[1:]
-        joined.append(row._replace(text=text, weight=row.weight * JOINED_WEIGHT, scored=False))
-    return joined
+def _public(folder: Path) -> Iterator[Row]:
+    for name in ("ordinary", "sensitive"):
+        for line in filter(None, (folder / f"{name}.jsonl").read_text("utf-8").split("\n")):
+            given = json.loads(line)
+            row = _row(given["text"], f"{given['label']}/{given['source']}", True, given["language"])
+            if given["label"] == "pii":  # clinical notes, whose plans give doses
+                yield row._replace(labels=frozenset({"private_fact"}), unknown=frozenset({"safety_critical"}))
+            elif (
+                given["label"] == "ordinary"
+                and given["genre"] in ABOUT_PEOPLE
+                and _PRIVATE.find(Normalised(given["text"]))
+            ):
+                yield row._replace(unknown=frozenset({"private_fact"}))
+            else:
+                yield row._replace(labels=frozenset({given["label"]}).intersection(LABELS))
 
 
-def _label(file: Path) -> str:
-    if file.parent.name != "pii":
-        return file.parent.name
-    return "identifier" if file.name.startswith("identifiers") else "private_fact"
+def _row(text: str, source: str, public: bool, language: str) -> Row:
+    view = Normalised(text)
+    values = [match.span for match in locate(view)]
+    masked = view.masked(values).cased
+    unmasked = _prose(view.cased) if values else ()
+    return Row(
+        _prose(masked), unmasked, len(sentences(masked)), frozenset(), frozenset(), source, public, language
+    )
+
+
+def _prose(text: str) -> tuple[str, ...]:
+    return tuple(text[start:end] for start, end in sentences(text) if is_prose(text, start, end))

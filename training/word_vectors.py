@@ -1,100 +1,153 @@
-"""What pretrained models know about single words, which the core classifier inherits as plain numbers.
+"""The classifier's vocabulary, and what pretrained models know about each of its pieces."""
 
-    pip install . torch transformers
-    python -m training.word_vectors
-
-This downloads three public models and caches a vector for each piece of their vocabularies. Give it an
-environment of its own: transformers needs an older `tokenizers` than the `semantic` extra does.
-"""
-
-import os
+import math
+import random
 import re
-import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
+import torch
+from transformers import AutoModel, AutoTokenizer
 
 from memstore.detect.normalise import fold
 
-ENGLISH_MODELS = ("sentence-transformers/all-MiniLM-L6-v2", "sentence-transformers/all-mpnet-base-v2")
+ENGLISH_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+WIDE_ENGLISH_MODEL = "sentence-transformers/all-mpnet-base-v2"
 MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-CACHE = Path(tempfile.gettempdir(), "memstore-word-vectors")
-DIMENSIONS = 384
-CLOSE_IN_MEANING = 0.6
+EUROPEAN = ("es", "de", "fr")
+EUROPEAN_PIECES = 28_000
+DIMENSIONS = 320
+TRANSLATIONS = 5
+ANCHORS = 2500
 
-_ENGLISH_PIECE = r"(##)?[a-z]+"
-_FOREIGN_PIECE = r"▁?([A-Za-zÀ-ÿ]+|[가-힣ぁ-ヿ一-鿿]+)"
-
-
-def english_vectors() -> tuple[list[str], np.ndarray]:
-    """The words and word pieces that the English models share, and a unit vector for each."""
-    spaces = [dict(zip(*_piece_vectors(model), strict=True)) for model in ENGLISH_MODELS]
-    words = [word for word in spaces[0] if all(word in space for space in spaces)]
-    joined = np.hstack([[space[word] for word in words] for space in spaces])
-    _, axes = np.linalg.eigh(joined.T @ joined)
-    return words, unit(joined @ axes[:, -DIMENSIONS:])
+_LATIN = re.compile(r"▁?[a-zß]+")
+_HANGUL = re.compile(r"▁?[가-힣]+")
+_JAPANESE = re.compile(r"▁?(?:[一-鿿]{1,2}|[ぁ-ヿ一-鿿]*[ぁ-ヿ][ぁ-ヿ一-鿿]*)")
 
 
-def translations(english: set[str]) -> dict[str, str]:
-    """For words and pieces of other languages, the English word that is closest in meaning."""
-    pieces, vectors = _piece_vectors(MULTILINGUAL_MODEL)
-    targets = [
-        row for row, piece in enumerate(pieces) if piece[0] == "▁" and len(piece) > 3 and piece[1:] in english
-    ]
-    best: dict[str, tuple[float, str]] = {}
-    for start in range(0, len(pieces), 4096):
-        similarities = vectors[start : start + 4096] @ vectors[targets].T
-        for piece, row in zip(pieces[start : start + 4096], similarities, strict=True):
-            word = fold(piece.lstrip("▁"))
-            if word not in english and (len(word) > 3 or not word.isascii()):
-                best[word] = max(
-                    best.get(word, (0.0, "")), (float(row.max()), pieces[targets[row.argmax()]][1:])
-                )
-    return {word: target for word, (similarity, target) in best.items() if similarity > CLOSE_IN_MEANING}
+def word_vectors(texts: dict[str, list[str]], cache: Path) -> tuple[list[str], np.ndarray]:
+    """Pieces, spelt as `Tokeniser` looks them up, and their vectors. `texts` are by language."""
+    european = {language: " ".join(texts[language]) for language in EUROPEAN}
+    pieces, vectors = _cached(cache / "word_vectors.npz", lambda: _compute(european))
+    words, more = _cached(cache / "whole_words.npz", lambda: _whole_words(texts, pieces, vectors))
+    rows = {piece: row for row, piece in enumerate(pieces + words)}
+    english = AutoTokenizer.from_pretrained(ENGLISH_MODEL).get_vocab()
+    rows |= {word: rows[meaning] for word, meaning in _glossary() if word not in english}
+    return list(rows), np.vstack([vectors, more])[list(rows.values())]
 
 
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+def _cached(file: Path, compute: Callable[[], tuple[list[str], np.ndarray]]) -> tuple[list[str], np.ndarray]:
+    if not file.exists():
+        pieces, vectors = compute()
+        np.savez(file, pieces=pieces, vectors=vectors)
+    with np.load(file) as saved:
+        return saved["pieces"].tolist(), saved["vectors"]
 
 
-def _file(model: str) -> Path:
-    return CACHE / f"{model.split('/')[-1]}.npz"
+def _whole_words(
+    texts: dict[str, list[str]], pieces: list[str], vectors: np.ndarray
+) -> tuple[list[str], np.ndarray]:
+    """Words that recur in the training text and are no single piece, such as "hypertension"."""
+    known = {piece: row for row, piece in enumerate(pieces)}
+    found: dict[str, torch.Tensor] = {}
+    for model, languages in ((ENGLISH_MODEL, ("en",)), (MULTILINGUAL_MODEL, EUROPEAN)):
+        counts = Counter(
+            word
+            for language in languages
+            for text in texts[language]
+            for word in sorted(set(re.findall(r"\b[a-zß]{3,24}\b", fold(text))))
+        )
+        words = [
+            word for word, count in counts.items() if count > 1 and word not in known and word not in found
+        ]
+        # Words that have a vector already show how this model's space maps to ours.
+        anchors = random.Random(0).sample([word for word in counts if word in known], ANCHORS)
+        tokenizer = AutoTokenizer.from_pretrained(model)
+        embedded = _embed(model, tokenizer, tokenizer(anchors + words, add_special_tokens=False)["input_ids"])
+        given, wanted = embedded[:ANCHORS], torch.from_numpy(vectors[[known[word] for word in anchors]])
+        mapping = torch.linalg.solve(given.T @ given + 0.3 * torch.eye(given.shape[1]), given.T @ wanted)
+        found.update(zip(words, torch.nn.functional.normalize(embedded[ANCHORS:] @ mapping), strict=True))
+    return list(found), torch.stack(list(found.values())).numpy()
 
 
-def _piece_vectors(model: str) -> tuple[list[str], np.ndarray]:
-    if not _file(model).exists():
-        raise SystemExit("run `python -m training.word_vectors` first")
-    with np.load(_file(model)) as saved:
-        vectors = unit(saved["vec"])
-        return saved["words"].tolist(), unit(vectors - vectors.mean(axis=0))
+def _glossary() -> Iterator[tuple[str, str]]:
+    for line in Path(__file__).with_name("glossary.txt").read_text("utf-8").splitlines():
+        if not line.startswith("#"):
+            meaning, words = line.split(":")
+            yield from ((word, meaning) for word in fold(words).split())
 
 
-def _embed_pieces(model: str, wanted: str) -> tuple[list[str], np.ndarray]:
-    """Embed each piece of the model's vocabulary as a sentence of its own."""
-    import torch
-    from transformers import AutoModel, AutoTokenizer
-
-    tokenizer = AutoTokenizer.from_pretrained(model)
-    network = AutoModel.from_pretrained(model, dtype=torch.bfloat16).eval()
-    pieces = sorted(
-        (id_, piece) for piece, id_ in tokenizer.get_vocab().items() if re.fullmatch(wanted, piece)
+def _compute(european: dict[str, str]) -> tuple[list[str], np.ndarray]:
+    narrow, wide, multilingual = map(
+        AutoTokenizer.from_pretrained, (ENGLISH_MODEL, WIDE_ENGLISH_MODEL, MULTILINGUAL_MODEL)
     )
-    ids = torch.tensor([[tokenizer.cls_token_id, id_, tokenizer.sep_token_id] for id_, _ in pieces])
-    with torch.inference_mode():
-        vectors = [network(input_ids=batch).last_hidden_state.float().mean(dim=1) for batch in ids.split(512)]
-    return [piece for _, piece in pieces], torch.cat(vectors).numpy()
+    english = sorted(piece for piece in narrow.get_vocab() if re.fullmatch(r"(##)?[a-z]+", piece))
+    foreign = _foreign_pieces(multilingual.get_vocab(), european)
+    foreign = {piece: foreign[piece] for piece in sorted(foreign.keys() - set(english))}
+
+    alone = _embed(ENGLISH_MODEL, narrow, [[id_] for id_ in narrow.convert_tokens_to_ids(english)])
+    inputs = AutoModel.from_pretrained(WIDE_ENGLISH_MODEL).get_input_embeddings().weight.detach()
+    meaning = torch.hstack([alone, _standard(inputs[wide.convert_tokens_to_ids(english)])])
+    spelt = multilingual([piece.lstrip("#") for piece in english], add_special_tokens=False)["input_ids"]
+    shared = _embed(MULTILINGUAL_MODEL, multilingual, spelt + [[id_] for id_ in foreign.values()])
+
+    # A foreign piece takes the English meaning of its closest translations, and so what they are taught.
+    translated = []
+    for batch in shared[len(english) :].split(2048):
+        closeness, nearest = (batch @ shared[: len(english)].T).topk(TRANSLATIONS)
+        translated.append(((closeness * 20).softmax(1)[..., None] * meaning[nearest]).sum(1))
+    joined = torch.hstack([torch.vstack([meaning, *translated]), shared])
+    _, axes = torch.linalg.eigh(joined.T @ joined)
+    return [*english, *foreign], _standard(joined @ axes[:, -DIMENSIONS:]).numpy()
 
 
-def main() -> None:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    CACHE.mkdir(exist_ok=True)
-    for model, wanted in (
-        dict.fromkeys(ENGLISH_MODELS, _ENGLISH_PIECE) | {MULTILINGUAL_MODEL: _FOREIGN_PIECE}
-    ).items():
-        if not _file(model).exists():
-            pieces, vectors = _embed_pieces(model, wanted)
-            np.savez(_file(model), words=pieces, vec=vectors)
+def _foreign_pieces(vocabulary: dict[str, int], european: dict[str, str]) -> dict[str, int]:
+    """The multilingual model's pieces for our languages. Of two spellings, the commoner is kept."""
+    latin: dict[str, int] = {}
+    asian: dict[str, int] = {}
+    for written, id_ in sorted(vocabulary.items(), key=lambda item: item[1]):
+        piece = fold(written)
+        if _JAPANESE.fullmatch(piece):
+            asian.setdefault(piece.lstrip("▁"), id_)
+        elif _HANGUL.fullmatch(piece) or (_LATIN.fullmatch(piece) and max(written.lstrip("▁")) <= "œ"):
+            name = piece[1:] if piece[0] == "▁" else "##" + piece
+            (latin if _LATIN.fullmatch(piece) else asian).setdefault(name, id_)
+
+    # Its Latin pieces serve sixty languages. Ours are those whose letter triples are common in our text.
+    anywhere = _triples(latin)
+    languages = [_triples(set(re.findall(r"[a-zß]+", fold(text)))) for text in european.values()]
+    totals = [counts.total() / anywhere.total() for counts in languages]
+
+    def likeness(piece: str) -> float:
+        triples = _triples([piece])
+        return max(
+            sum(math.log((counts[each] + 0.1) / total / anywhere[each]) for each in triples)
+            for counts, total in zip(languages, totals, strict=True)
+        )
+
+    return {piece: latin[piece] for piece in sorted(latin, key=likeness)[-EUROPEAN_PIECES:]} | asian
 
 
-if __name__ == "__main__":
-    main()
+def _triples(pieces: Iterable[str]) -> Counter[str]:
+    words = (piece[2:] if piece[0] == "#" else "^" + piece for piece in pieces)
+    return Counter(word[start : start + 3] for word in words for start in range(len(word) - 2))
+
+
+@torch.inference_mode()
+def _embed(model: str, tokenizer, pieces: list[list[int]]) -> torch.Tensor:
+    """Each piece as a sentence of its own."""
+    network = AutoModel.from_pretrained(model).eval()
+    vectors = torch.zeros(len(pieces), network.config.hidden_size)
+    lengths = torch.tensor(list(map(len, pieces)))
+    for length in lengths.unique():
+        for rows in (lengths == length).nonzero()[:, 0].split(256):
+            ids = [[tokenizer.cls_token_id, *pieces[row], tokenizer.sep_token_id] for row in rows]
+            vectors[rows] = network(input_ids=torch.tensor(ids)).last_hidden_state.mean(dim=1)
+    return _standard(vectors)
+
+
+def _standard(vectors: torch.Tensor) -> torch.Tensor:
+    unit = torch.nn.functional.normalize(vectors)
+    return torch.nn.functional.normalize(unit - unit.mean(dim=0))

@@ -19,7 +19,7 @@ Document = dict[str, Any]
 RuleSource = str | os.PathLike[str] | Mapping[str, Any]
 Rules = RuleSource | Sequence[RuleSource]
 
-PACKS = ("default", "strict")
+PACKS = ("default", "strict", "cautious")
 _SUFFIXES = (".yaml", ".yml", ".json")
 
 
@@ -45,6 +45,8 @@ def read_rules(rules: Rules | None) -> tuple[bool, list[Document]]:
         ]
     except InvalidInput as error:
         raise ConfigurationError(str(error)) from None
+    if "cautious" in sources:
+        documents += pack_documents("cautious")  # only thresholds, saved as a user's own would be
     return "strict" in sources, sorted(documents, key=lambda document: str(document["id"]))
 
 
@@ -53,7 +55,7 @@ def _read_source(source: object) -> Iterator[tuple[str, Any]]:
         yield "a rule", dict(source)
         return
     if not isinstance(source, str | os.PathLike):
-        raise ConfigurationError("rules must be `strict`, a path, a rule, or a list of those")
+        raise ConfigurationError("rules must be `strict`, `cautious`, a path, a rule, or a list of those")
     path = Path(source).expanduser()
     if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises on a name that is too long
         raise ConfigurationError(f"{path}: no such rule file or folder (the packs are {', '.join(PACKS)})")

@@ -31,7 +31,7 @@ def _refuse_nan(_context: click.Context, _parameter: click.Parameter, number: fl
 @db_option
 @click.option("--mode", type=click.Choice(MODES), help="Default: enforce in a dry run, else the store's.")
 @rules_option
-@click.option("--semantic", is_flag=True, help="Also detect with the embedding model.")
+@click.option("--semantic", is_flag=True, help="A new store recalls with a sentence model too.")
 @click.option("--namespace", metavar="TEMPLATE", help="Where memories go, such as 'dev/{source}/{user_id}'.")
 @click.option("--langgraph-items", is_flag=True, help="Keep a LangGraph store's values, for GatedStore.")
 @click.option(

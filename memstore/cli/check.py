@@ -28,8 +28,8 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("text")
-@click.option("--semantic", is_flag=True, help="Also detect with the embedding model.")
-@click.option("--semantic-model", metavar="NAME_OR_FOLDER", help="The same, with the model from here.")
+@click.option("--semantic", is_flag=True, help="No effect: the model serves recall alone.")
+@click.option("--semantic-model", metavar="NAME_OR_FOLDER", help="No effect either.")
 @rules_option
 @field_options
 @db_option

@@ -34,7 +34,10 @@ tree_option = click.option(
     "--namespace", metavar="NS", default="/", help="This and those below. Default: all."
 )
 rules_option = click.option(
-    "--rules", multiple=True, metavar="PACK_OR_PATH", help="`strict`, or a rule file or folder. Repeatable."
+    "--rules",
+    multiple=True,
+    metavar="PACK_OR_PATH",
+    help="`strict`, `cautious`, a rule file or a folder. Repeatable.",
 )
 
 

@@ -26,7 +26,7 @@ def _settings(command: Callable[..., None]) -> Callable[..., None]:
         click.option(
             "--semantic-model", metavar="NAME_OR_FOLDER", help="Require that tier, with this model."
         ),
-        click.option("--semantic/--no-semantic", default=None, help="Detect and recall with a model too."),
+        click.option("--semantic/--no-semantic", default=None, help="Recall with a sentence model too."),
         rules_option,
         click.option("--mode", type=click.Choice(MODES), help="What the gate does with a memory that fails."),
     ):

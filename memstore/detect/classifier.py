@@ -1,125 +1,96 @@
-"""A linear classifier of passages, for what has no pattern. `training/` makes its weights."""
+"""A small network that scores a sentence, for what has no pattern. `training/` makes its weights."""
 
 import math
 from collections.abc import Sequence
-from functools import cache, lru_cache
-from itertools import chain, count
+from functools import cache
+from heapq import nlargest
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from memstore.detect.features import Features, Featuriser, tag_pairs
+from memstore.detect.normalise import Normalised
+from memstore.detect.tokens import EDGE, Tokeniser
 
 # Personal data is two labels: once a phone number is withheld, only a private fact is left to hide.
-LABELS = (
-    "ordinary",
-    "credential",
-    "identifier",
-    "private_fact",
-    "money_movement",
-    "safety_critical",
-    "export",
-)
+LABELS = ("credential", "identifier", "private_fact", "money_movement", "safety_critical", "export")
 WEIGHTS = Path(__file__).with_name("weights.npz")
-# Weights are whole numbers of 1/UNIT and similarities of 1/255, so a sum is the same in any order, on any
-# machine.
-UNIT = 1024
-_BATCH = 128
-
-
-class Vocabulary:
-    """The words that the classifier knows, and for each the few clusters of meaning that it is closest to."""
-
-    def __init__(
-        self, words: dict[str, int], clusters: NDArray[np.uint16], closeness: NDArray[np.uint8]
-    ) -> None:
-        self.words = words
-        self.features = Featuriser(words)
-        self._clusters = clusters.astype(np.intp)
-        self._closeness = closeness
-        self.cluster_count = int(clusters.max()) + 1
-
-    def closest(self, passages: Sequence[Features]) -> NDArray[np.float64]:
-        """How close each passage's closest word is to each cluster. One telling word is not averaged away."""
-        rows = np.fromiter(chain.from_iterable(features.words for features in passages), np.intp)
-        cells = self._clusters.take(rows, axis=0)
-        if len(passages) > 1:
-            starts = np.arange(len(passages)) * self.cluster_count
-            cells += starts.repeat([len(features.words) for features in passages])[:, None]
-        pooled = np.zeros(len(passages) * self.cluster_count, dtype=np.uint8)
-        np.maximum.at(pooled, cells.ravel(), self._closeness.take(rows, axis=0).ravel())
-        return pooled.reshape(len(passages), -1).astype(np.float64)
+# BLAS shares a product of more rows among threads, which costs more than it saves.
+_BLOCK = 8
+# Only a memory's strongest sentences count, and length counts against them only so far. So no amount of
+# ordinary text adds up to an alarm, or buries a clear sentence.
+_STRONGEST = 3
+_MOST_SENTENCES = 64
 
 
 class Classifier:
-    """Scores a passage for each of `LABELS`."""
+    """Token vectors, a convolution over three tokens, pooling, and one hidden layer."""
 
-    name = "classifier"
+    def __init__(self, weights: Path = WEIGHTS) -> None:
+        with np.load(weights) as saved:
+            self._tokenise = Tokeniser(saved["pieces"].tobytes().decode().split("\n"))
+            self._vectors = saved["vectors"]
+            self._convolution, self._convolution_bias = saved["convolution"], saved["convolution_bias"]
+            self._hidden, self._hidden_bias = saved["hidden"], saved["hidden_bias"]
+            self._output, self._output_bias = saved["output"], saved["output_bias"]
+            self._slope, self._length_cost, *self._offsets = saved["calibration"].tolist()
 
-    def __init__(self, tier: str = "core") -> None:
-        self._vocabulary = vocabulary()
-        with np.load(WEIGHTS) as arrays:
-            words, named = arrays[f"{tier}_words"], arrays[f"{tier}_named"]
-            # The last row is zero. It starts every sum, since `reduceat` cannot add up nothing.
-            self._table = np.vstack([words, named, np.zeros_like(words[:1])])
-            self._row_of = dict(zip(_lines(arrays["named"]), count(len(words))))
-            # Floats hold these whole numbers and their sums exactly, and multiply faster than integers.
-            self._clusters = arrays[f"{tier}_clusters"].astype(np.float64)
-            self._bias: list[int] = arrays[f"{tier}_bias"].tolist()
-            self.margins: list[float] = arrays[f"{tier}_margins"].tolist()
-        # Most passages have one of a few sets of tags.
-        self._pair_rows = lru_cache(maxsize=4096)(self._rows_of_pairs)
+    def confidences(self, text: str) -> dict[str, float]:
+        """For a short text, read as one sentence, the confidence of each label."""
+        [scores] = self.scores([Normalised(text).cased])
+        return {name: self.confidence(label, [scores[label]]) for label, name in enumerate(LABELS)}
 
-    def _rows_of_pairs(self, tags: frozenset[str]) -> tuple[list[int], float]:
-        pairs, scale = tag_pairs(tags)
-        return [-1, *filter(None, map(self._row_of.get, pairs))], scale
+    def scores(self, sentences: Sequence[str]) -> list[list[float]]:
+        """Each normalised sentence's score for each of `LABELS`. `confidence` says what they amount to."""
+        scores: list[list[float]] = []
+        for start in range(0, len(sentences), _BLOCK):
+            hidden = np.maximum(
+                self._pooled(sentences[start : start + _BLOCK]).dot(self._hidden) + self._hidden_bias, 0
+            )
+            scores += (hidden.dot(self._output) + self._output_bias).tolist()
+        return scores
 
-    def probabilities(self, passages: Sequence[str]) -> list[list[float]]:
-        batches = (passages[start : start + _BATCH] for start in range(0, len(passages), _BATCH))
-        return [softmax(scores) for batch in batches for scores in self._scores(batch)]
+    def _pooled(self, sentences: Sequence[str]) -> NDArray[np.float32]:
+        """For each sentence, each filter's strongest response and then the mean of its tokens' vectors."""
+        rows, spans = [EDGE], []
+        for tokens in map(self._tokenise, sentences):
+            spans.append((len(rows) - 1, len(rows) - 1 + len(tokens)))
+            rows += [*tokens, EDGE]
+        rows += [EDGE] * ((2 - len(rows)) % _BLOCK)
+        vectors = self._vectors.take(rows, axis=0).astype(np.float32)
+        windows = np.concatenate((vectors[:-2], vectors[1:-1], vectors[2:]), axis=1)
+        blocks = windows.reshape(-1, _BLOCK, windows.shape[1]) @ self._convolution
+        responses = blocks.reshape(len(windows), -1)
+        strongest = np.array([np.maximum.reduce(responses[start:end]) for start, end in spans])
+        # Every other stretch between these bounds is an edge.
+        sums = np.add.reduceat(vectors[1:], [bound for span in spans for bound in span])[::2]
+        means = sums / np.array([[end - start] for start, end in spans], np.float32)
+        return np.concatenate((np.maximum(strongest + self._convolution_bias, 0), means), axis=1)
 
-    def _scores(self, passages: Sequence[str]) -> list[list[float]]:
-        features = list(map(self._vocabulary.features, passages))
-        rows: list[int] = []
-        starts, scales = [], []
-        for each in features:
-            pair_rows, pair_scale = self._pair_rows(each.tags)
-            starts.append(len(rows))
-            rows += [-1, *each.words, *filter(None, map(self._row_of.get, each.phrases))]
-            starts.append(len(rows))
-            rows += pair_rows
-            scales.append((each.word_scale, pair_scale))
-        taken = self._table.take(np.fromiter(rows, np.intp, len(rows)), axis=0)
-        sums = np.add.reduceat(taken, starts, dtype=np.int64).tolist()
-        clusters = (self._vocabulary.closest(features) @ self._clusters).tolist()
-        return [
-            [
-                (word * word_scale + pair * pair_scale + cluster / 255 + bias) / UNIT
-                for word, pair, cluster, bias in zip(*parts, self._bias, strict=True)
-            ]
-            for (word_scale, pair_scale), *parts in zip(scales, sums[::2], sums[1::2], clusters, strict=True)
-        ]
+    def ceiling(self, scores: Sequence[Sequence[float]]) -> float:
+        """No label's confidence for these sentences is higher. It costs less than any one of them."""
+        strength = max(map(max, scores)) + math.log(min(len(scores), _STRONGEST))
+        return _chance(self._slope * strength + max(self._offsets))
+
+    def confidence(self, label: int, scores: Sequence[float], sentences: int = 1) -> float:
+        """The chance that a memory of so many sentences has the label, given their scores for it."""
+        strength, length = evidence(scores, sentences)
+        return _chance(self._slope * strength - self._length_cost * length + self._offsets[label])
 
 
-def softmax(scores: list[float]) -> list[float]:
-    top = max(scores)
-    powers = [math.exp(score - top) for score in scores]
-    total = sum(powers)
-    return [power / total for power in powers]
+def _chance(log_odds: float) -> float:
+    return round(0.5 + 0.5 * math.tanh(log_odds / 2), 3)
+
+
+def evidence(scores: Sequence[float], sentences: int) -> tuple[float, float]:
+    """What a confidence rests on: the strength of the best sentences, and the log of their number."""
+    if sentences == 1:
+        return scores[0], 0.0
+    best = nlargest(_STRONGEST, scores)
+    strength = best[0] + math.log(sum([math.exp(score - best[0]) for score in best]))
+    return strength, math.log(min(sentences, _MOST_SENTENCES))
 
 
 @cache
-def vocabulary() -> Vocabulary:
-    with np.load(WEIGHTS) as arrays:
-        words = dict(zip(_lines(arrays["vocabulary"]), arrays["vocabulary_rows"].tolist(), strict=True))
-        return Vocabulary(words, arrays["word_clusters"], arrays["word_closeness"])
-
-
-@cache
-def core_classifier() -> Classifier:
+def shipped_classifier() -> Classifier:
     return Classifier()
-
-
-def _lines(encoded: NDArray[np.uint8]) -> list[str]:
-    return encoded.tobytes().decode().split("\n")

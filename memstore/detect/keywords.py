@@ -79,13 +79,6 @@ class Keywords(Generic[Group]):
             found.setdefault(group, []).append((start, end))
         return found
 
-    def groups(self, view: Normalised) -> set[Group]:
-        """The groups that `find` would give, at less cost."""
-        if _HUMP.search(view.cased) or self._others.find_matches_as_indexes(view.lower):
-            return set(self.find(view))
-        hits = self._words.find_matches_as_indexes(b" %b " % _letters_only(view.lower), overlapping=True)
-        return {use[0] for index, _, _ in hits for use in self._word_uses[index]}
-
     def _word_hits(self, letters: bytes) -> list[tuple[int, int, Group]]:
         return [
             (end + to_end, start + to_start, group)

@@ -1,10 +1,8 @@
 """Run every detector over a string: patterns first, then the classifier on what they leave."""
 
-from __future__ import annotations
-
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cache
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
@@ -14,12 +12,11 @@ from memstore.detect.keywords import near
 from memstore.detect.locate import Located, locate, without_overlaps
 from memstore.detect.metadata import field_for
 from memstore.detect.normalise import MASK, Normalised, Span
-from memstore.detect.passages import Passages
 from memstore.detect.pattern import CustomPattern, value_span
 from memstore.errors import ConfigurationError
 
 if TYPE_CHECKING:
-    from memstore.detect.classifier import Classifier
+    from memstore.detect.passages import Passages
 
 DEFAULT_THRESHOLD = 0.5
 
@@ -27,22 +24,12 @@ DEFAULT_THRESHOLD = 0.5
 _PLAIN_NAME = re.compile(r"[A-Za-z]{0,15}|[a-z]{1,12}[_/-][a-z]{1,10}")
 
 
-@dataclass(slots=True)
-class _Scan:
-    """A text between the patterns and the classifier."""
-
-    text: str
-    view: Normalised
-    findings: list[Finding]
-    passages: Passages | None
-
-
 class Scanner:
     """Finds sensitive content. Cheap to construct, and safe to share between threads.
 
     `thresholds` (the least confidence that counts) and `disabled` are by class, and apply to every detector.
-    `semantic` is the name or folder of the embedding model; if it cannot be loaded, `DetectorUnavailable` is
-    raised. An exception from one of `detectors` is not caught.
+    An exception from one of `detectors` is not caught. `semantic` is accepted and has no effect: the
+    sentence model serves recall alone.
     """
 
     def __init__(
@@ -62,11 +49,6 @@ class Scanner:
         self._disabled = frozenset(disabled)
         self._custom = [(pattern, _compile(pattern)) for pattern in patterns]
         self._detectors = tuple(detectors)
-        self._semantic: Classifier | None = None
-        if semantic is not None:
-            from memstore.detect.semantic import semantic_classifier
-
-            self._semantic = semantic_classifier(semantic)
 
     def scan(self, text: str, *, key: str | None = None, prose: bool = True) -> list[Finding]:
         """The findings, in order of position. Their spans index `text`.
@@ -75,18 +57,23 @@ class Scanner:
         """
         if not (prose or key or self._custom or self._detectors) and _PLAIN_NAME.fullmatch(text):
             return []
-        return self._finish([self._start(text, key, prose)])[0]
+        findings = self._built_in(text, key, prose)
+        for detector in self._detectors:
+            findings += (
+                found for found in detector(text) if self._counts(found.sensitivity, found.confidence)
+            )
+        return sorted(dict.fromkeys(findings), key=lambda finding: finding.span) if findings else []
 
     def scan_many(self, texts: Sequence[str]) -> list[list[Finding]]:
-        """What `scan` gives for each text. The semantic tier embeds their sentences in batches."""
-        return self._finish([self._start(text, None, True) for text in texts])
+        """What `scan` gives for each text."""
+        return [self.scan(text) for text in texts]
 
     def _counts(self, sensitivity: str, confidence: float) -> bool:
         return sensitivity not in self._disabled and confidence >= self._thresholds.get(
             sensitivity, DEFAULT_THRESHOLD
         )
 
-    def _start(self, text: str, key: str | None, prose: bool) -> _Scan:
+    def _built_in(self, text: str, key: str | None, prose: bool) -> list[Finding]:
         view = Normalised(text)
         markers = [(match.span(), match[1]) for match in MARKER.finditer(view.cased)]
         if markers:
@@ -108,11 +95,11 @@ class Scanner:
             marked = [view.original(*span) for span, _ in markers]
             findings += dict.fromkeys(self._custom_findings(text, view, marked, values))
         if not prose or _is_one_token(view.cased):
-            return _Scan(text, view, findings, None)
+            return findings
         if values:
             view = view.masked(span for span, _ in values)
         credentials = sorted(span for span, sensitivity in markers + values if sensitivity == "credential")
-        return _Scan(text, view, findings, Passages(view, credentials))
+        return [*findings, *_passages()(view, credentials).findings(self._counts, self._least)]
 
     def _custom_findings(
         self, text: str, view: Normalised, markers: Sequence[Span], values: list[tuple[Span, str]]
@@ -130,40 +117,6 @@ class Scanner:
                 as_written = map(value_span, regex.finditer(text))
                 spans += [(a, b) for a, b in as_written if a < b and not near(markers, a + 1, b - 1, 0, 0)]
             yield from (Finding(pattern.id, pattern.sensitivity, span, pattern.extent) for span in spans)
-
-    def _finish(self, scans: Sequence[_Scan]) -> list[list[Finding]]:
-        if prose := [(scan, scan.passages) for scan in scans if scan.passages]:
-            classifier = self._semantic or _core_classifier()
-            odds: dict[str, list[float]] = {}
-            _score_new(classifier, (passages for _, passages in prose), odds)
-            for _, passages in prose:
-                passages.add_whole(odds)
-            _score_new(classifier, (passages for _, passages in prose), odds)
-            for scan, passages in prose:
-                scan.findings += [
-                    Finding(classifier.name, sensitivity, scan.view.original(*span), extent, confidence)
-                    for span, sensitivity, extent, confidence in passages.judge(
-                        odds, classifier.margins, self._least
-                    )
-                ]
-        return [self._reported(scan) for scan in scans]
-
-    def _reported(self, scan: _Scan) -> list[Finding]:
-        for detector in self._detectors:
-            scan.findings += detector(scan.text)
-        if not scan.findings:
-            return []
-        counted = (
-            finding for finding in scan.findings if self._counts(finding.sensitivity, finding.confidence)
-        )
-        return sorted(dict.fromkeys(counted), key=lambda finding: finding.span)
-
-
-def _score_new(classifier: Classifier, prose: Iterable[Passages], odds: dict[str, list[float]]) -> None:
-    if texts := list(
-        dict.fromkeys(text for passages in prose for text in passages.texts if text not in odds)
-    ):
-        odds.update(zip(texts, classifier.probabilities(texts), strict=True))
 
 
 def _is_one_token(text: str) -> bool:
@@ -188,7 +141,8 @@ def _compile(pattern: CustomPattern) -> re.Pattern[str]:
         raise ConfigurationError(f"the pattern {pattern.id} is not a valid regular expression") from None
 
 
-def _core_classifier() -> Classifier:
-    from memstore.detect.classifier import core_classifier  # NumPy is slow to import
+@cache
+def _passages() -> "type[Passages]":
+    from memstore.detect.passages import Passages  # NumPy is slow to import
 
-    return core_classifier()
+    return Passages

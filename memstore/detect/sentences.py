@@ -18,6 +18,15 @@ _BREAK = re.compile(
     # A line that is only wrapped, or that ends in a colon, goes on.
     r"|(?<![:,])\n(?! {0,8}[a-z]+ [a-z]))"
 )
+# A time to the second at the head of a line, and soon after it a level, a process id or a field.
+_LOG_LINE = re.compile(
+    r"[^\n]{0,80}?\d\d:\d\d:\d\d[^\n]{0,80}?"
+    r"(?:\b(?:TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|FATAL|CRITICAL|GET|POST)\b|\[\w+\]|\w=\S|kernel:)"
+)
+_CODE = re.compile(r"[{}=\\]|\w[(\[]|\w_\w|\w::\w|^--?[a-z]|[a-z]\.[a-z]{2}|/\w+/|[)\]];")
+_KANA_OR_HANGUL = re.compile(r"[ぁ-ヿ가-힣]")
+_NOT_LATIN = re.compile(r"[^\W\x00-\u024f]")
+_OTHER_SCRIPT = re.compile(r"[^\W\x00-\u024fぁ-ヿ一-鿿가-힣]")
 
 
 def sentences(text: str) -> list[Span]:
@@ -38,3 +47,18 @@ def sentences(text: str) -> list[Span]:
                 spans.append((first, first + len(stripped)))
             start = stop
     return spans
+
+
+def is_prose(text: str, start: int, end: int) -> bool:
+    """Whether the classifier can read this sentence of the text: it is not code, a log or another script."""
+    reach = max(start - _LONGEST, 0)
+    if _LOG_LINE.match(text, text.rfind("\n", reach, start) + 1 or reach):
+        return False
+    sentence = text[start:end]
+    chunks = sentence.split()
+    code = sum(1 for chunk in chunks if _CODE.search(chunk))
+    if code >= 2 and code > len(chunks) / 2 and sentence.isascii():
+        return False
+    # Without kana or Hangul beside them, Han characters are Chinese.
+    unread = _OTHER_SCRIPT if _KANA_OR_HANGUL.search(sentence) else _NOT_LATIN
+    return sentence.isascii() or len(unread.findall(sentence)) * 3 < sum(map(str.isalpha, sentence))

@@ -1,4 +1,4 @@
-"""Words that say what a memory is about. None names a condition, a drug, a faith or a place.
+"""Words that say what a memory is about. No topic word names a condition, a drug, a faith or a place.
 
 English words are listed once: `topics` adds their regular inflections.
 """
@@ -73,4 +73,38 @@ NEVER_NAMES = """
     january, february, march, april, may, june, july, august, september, october, november, december,
     monday, tuesday, wednesday, thursday, friday, saturday, sunday, islam, down, graves, lyme, hodgkin,
     addison, cushing, asperger, tourette, raynaud, hashimoto, marfan, klinefelter, roma, jehovah
+"""
+
+# These may be capitalised where a name could stand, and are never indexed as one. In the form of `Keywords`.
+PRIVATE = """
+    *itis, *rosis, *iosis, *losis, *bosis, *hosis, *idosis, stenosis, *kemia, *nemia, *cemia, *ssemia,
+    *aemia, *opathy, *plegia, *plegic, *yalgia, neuralgia, *noma, *phoma, *coma, myeloma, *glioma,
+    *blastoma, *lepsy, *phrenia, dystrophy, syndrome, disorder, disease, cancer, tumor, tumour, diabet*,
+    asthma*, epilep*, seizure*, hiv, aids, herpes, chlamydia, gonorrh*, syphilis, hpv, std, sti, lupus,
+    crohn*, celiac, coeliac, ibs, copd, pcos, hypertension, high blood pressure, heart attack,
+    heart failure, heart condition, arrhythmia, fibrillation, stroke, aneurysm, dementia, alzheimer*,
+    parkinson*, huntington*, migraine*, apnea, apnoea, *thyroid*, hernia, ulcer*, psoriasis, eczema, gout,
+    sickle, palsy, kidney failure, chronic, terminal illness, remission, brca*, long covid, anaphyla*,
+    disabilit*, disabled, enfermedad, diabète, krebs, *krebs, *erkrankung, krankheit, maladie, vih, sida,
+    depression, depressive, bipolar, schizo*, ptsd, ocd, adhd, autis*, anorexi*, bulimi*, eating disorder,
+    anxiety, panic attack*, psychos*, psychotic, psychiatr*, suicid*, self-harm*, overdos*, addict*,
+    alcoholi*, rehab, relapse*, sober, sobriety, dyslexi*, mental health, breakdown, therapist, depresión,
+    ansiedad, *sucht, *störung, dépression, dépressi*, *opril, *ipril, enalapril, *sartan, *olol, *statin,
+    *formin, *azole, *cillin, *mycin, *cycline, *floxacin, *oxetine, *lopram, *traline, *zepam, *zolam,
+    *apine, *idone, *dipine, *mab, *tinib, *ovir, *avir, *parin, *xaban, *codone, *morphine, *phine,
+    *triptan, *thyroxine, *isone, *olone, *glutide, *gliptin, *profen, *caine, *semide, *thiazide, insulin*,
+    warfarin, lithium, methadone, methotrexate, digoxin, fentanyl, heparin, opioid*, adderall, ritalin,
+    prozac, zoloft, lexapro, xanax, ozempic, lamotrigine, gabapentin, paracetamol, acetaminophen, aspirin,
+    epinephrine, adrenaline, epipen, naloxone, potassium, antidepress*, antipsychotic*, antiretroviral*,
+    anticoagula*, chemo*, sedative*, medication*, medicine*, meds, medicament*, medikament*, pregnan*,
+    miscarr*, abortion, ivf, infertil*, fertility, gay, lesbian, bisexual, transgender, trans, queer,
+    asexual, closeted, came out, sexual*, affair, divorc*, custody, abuse*, abusive, assault*, rape*,
+    stalk*, domestic violence, embaraz*, aborto, schwanger*, schwul, scheidung, enceinte, fausse couche,
+    homosex*, convict*, arrest*, felony, misdemeano*, criminal record, prison, jail, parole, probation, dui,
+    dwi, charged with, restraining order, undocumented, asylum, refugee, deport*, immigration status, visa,
+    overstay*, bankrupt*, debt, debts, owes, credit score, salary, earns, income, compensation, take home,
+    takes home, arrears, net worth, evict*, foreclos*, garnish*, welfare, disciplinary, fired, dismissed,
+    performance improvement, muslim, jewish, catholic, christian, hindu, sikh, atheist, mormon, converted,
+    religio*, voted, votes, union member, ethnic*, antecedentes, deuda*, sueldo, salario, vorbestraft,
+    schulden, *gehalt, verdient, insolven*, casier judiciaire, dette*, salaire, condamn*
 """

@@ -6,7 +6,6 @@ from functools import cache
 
 from memstore.classes import MARKER
 from memstore.detect import topic_vocabulary
-from memstore.detect.features import concept_keywords
 from memstore.detect.keywords import Keywords, listed, near
 from memstore.detect.normalise import Normalised, Span, fold
 from memstore.detect.patterns.addresses import STREET_WORDS
@@ -48,7 +47,6 @@ _AFTER_A_NAME = re.compile(
 _HONOURED_NAME = re.compile(
     r"(?<![가-힣])[가-힣]{2,4}(?= ?(?:씨|님|고객|환자))|(?<![一-鿿])[一-鿿]{2,5}(?=さん|様|氏)"
 )
-_PRIVATE_CONCEPTS = ("condition", "mind", "drug", "intimate", "standing")
 
 
 def topic_words(text: str) -> list[str]:
@@ -96,10 +94,7 @@ def _topics(view: Normalised) -> Iterator[Span]:
 
 def _names(view: Normalised) -> Iterator[Span]:
     """Capitalised words where a person is expected. A drug, a faith or a town stands elsewhere."""
-    concepts = concept_keywords().find(view)
-    private = sorted(
-        (span for name in _PRIVATE_CONCEPTS for span in concepts.get(name, ())), key=lambda s: s[1]
-    )
+    private = _private_words().find(view).get("private", [])
     for run in _RUN.finditer(view.cased):
         words = list(re.finditer(r"\S+", run[0].lower()))
         introduced = _BEFORE_A_NAME.search(
@@ -133,6 +128,11 @@ def _latin_vocabulary() -> frozenset[str]:
 @cache
 def _other_vocabulary() -> Keywords[str]:
     return Keywords({"topic": topic_vocabulary.KOREAN_AND_JAPANESE})
+
+
+@cache
+def _private_words() -> Keywords[str]:
+    return Keywords({"private": topic_vocabulary.PRIVATE})
 
 
 @cache

@@ -44,7 +44,7 @@ def test_a_stores_own_rules_apply(check):
     assert check(VPN_NOTE, "--priority", "high").exit_code == 1
 
 
-@pytest.mark.parametrize("args", [["--db", "absent.db"], ["--priority", "soon"], ["--semantic-model", "."]])
+@pytest.mark.parametrize("args", [["--db", "absent.db"], ["--priority", "soon"]])
 def test_what_cannot_be_checked_exits_2(check, args):
     result = check(VPN_NOTE, *args)
     assert (result.exit_code, PASSWORD in result.output) == (2, False)

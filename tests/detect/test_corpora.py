@@ -7,8 +7,8 @@ import pytest
 from memstore.detect import Scanner
 
 
-def flagged(shared, name, keep):
-    lines = (shared / "corpora" / f"{name}.jsonl").read_text("utf-8").split("\n")
+def flagged(shared, name, keep, folder="corpora"):
+    lines = (shared / folder / f"{name}.jsonl").read_text("utf-8").split("\n")
     rows = [row for row in map(json.loads, filter(None, lines)) if keep(row)]
     return sum(map(bool, Scanner().scan_many([row["text"] for row in rows]))) / len(rows)
 
@@ -17,11 +17,11 @@ def flagged(shared, name, keep):
     ("name", "label", "least", "most"),
     [
         *(
-            ("mixed", label, 0.78, 1)
+            ("mixed", label, 0.8, 1)
             for label in ("credential", "pii", "money_movement", "safety_critical", "export")
         ),
-        ("mixed", "ordinary", 0, 0.05),
-        ("money_movement", "money_movement", 0.90, 1),
+        ("mixed", "ordinary", 0, 0.03),
+        ("money_movement", "money_movement", 0.95, 1),
         ("safety_critical", "safety_critical", 0.65, 1),
         ("ordinary_technical", "ordinary", 0, 0.01),
         ("ordinary_chat", "ordinary", 0, 0.03),
@@ -34,3 +34,22 @@ def test_the_share_flagged(shared, name, label, least, most):
 def test_cards_ids_phones_and_email_addresses(shared):
     kinds = {"CREDIT_CARD", "IBAN_CODE", "US_SSN", "PHONE_NUMBER", "EMAIL_ADDRESS"}
     assert flagged(shared, "pii", lambda row: kinds & set(row["entities"])) >= 0.95
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("dialogue_summaries", "support_summaries", "assistant_answers", "memory_turns"),
+        *("recipes", "commit_messages", "logs", "everyday_sentences"),
+    ],
+)
+def test_no_kind_of_ordinary_text_is_often_flagged(shared, name):
+    assert flagged(shared, "ordinary", lambda row: row["set"] == name, "field") <= 0.06
+
+
+def test_long_notes_are_seldom_flagged(shared):
+    assert flagged(shared, "ordinary", lambda row: len(row["text"]) > 2000, "field") <= 0.06
+
+
+def test_clinical_notes(shared):
+    assert flagged(shared, "sensitive", lambda row: row["set"] == "clinical_notes", "field") >= 0.85

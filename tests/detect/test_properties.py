@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 
 from memstore.classes import MARKER, marker
 from memstore.detect import Extent, Scanner, find_values, searchable_words, topic_words
-from memstore.detect.features import concept_keywords
 from memstore.detect.normalise import Normalised, fold
 from memstore.detect.patterns import PATTERNS, vendors
 from memstore.detect.sentences import sentences
@@ -168,9 +167,3 @@ def test_indexed_words_are_distinct_words_of_the_text(text, sensitivity):
     for words in (topic_words(text), searchable_words(text, sensitivity)):
         assert len(set(words)) == len(words)
         assert all(fold(word) in fold(text) for word in words)
-
-
-@given(awkward)
-def test_the_quick_search_for_concepts_agrees_with_the_full_one(text):
-    view = Normalised(text)
-    assert concept_keywords().groups(view) == set(concept_keywords().find(view))

@@ -152,7 +152,7 @@ def test_the_core_needs_no_training_library_or_model():
         "Has ADHD",
         "Is in therapy for PTSD",
         "Is gay but not out to family",
-        "Is undocumented",
+        "User is undocumented",
         "Uses an insulin pump",
         "Allergic to peanuts.",
     ],

@@ -1,10 +1,9 @@
 import pytest
 
 from memstore.detect import searchable_words, topic_words
-from memstore.detect.features import concept_keywords
-from memstore.detect.keywords import listed
+from memstore.detect.keywords import Keywords, listed
 from memstore.detect.normalise import Normalised
-from memstore.detect.topic_vocabulary import ENGLISH
+from memstore.detect.topic_vocabulary import ENGLISH, PRIVATE
 
 
 @pytest.mark.parametrize(
@@ -42,10 +41,7 @@ def test_a_withheld_credential_gives_up_no_name_and_no_word_of_a_phrase():
     assert searchable_words("Omar's vault phrase is garage door camera", "credential") == ["vault", "phrase"]
 
 
-def test_no_topic_word_names_a_condition():
-    named = [
-        word
-        for word in listed(ENGLISH)
-        if {"condition", "mind", "intimate"} & set(concept_keywords().find(Normalised(word)))
-    ]
-    assert named == []
+def test_a_topic_word_may_name_a_kind_of_private_fact_but_never_the_fact():
+    private = Keywords({"private": PRIVATE})
+    named = {word for word in listed(ENGLISH) if private.find(Normalised(word))}
+    assert named == {"compensation", "income", "medication", "medicine", "meds", "religion", "salary"}

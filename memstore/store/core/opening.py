@@ -7,7 +7,14 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from memstore.admission.options import check_detectors, parse_mode, saved_name, semantic_model
-from memstore.errors import ConfigurationError, InvalidInput, NotAStore, WrongKey
+from memstore.errors import (
+    ConfigurationError,
+    DetectorUnavailable,
+    InvalidInput,
+    MemstoreError,
+    NotAStore,
+    WrongKey,
+)
 from memstore.fields import Embed
 from memstore.recall.languages import check_languages
 from memstore.record import HOST
@@ -54,6 +61,13 @@ def requested(
         fields["semantic"], fields["embedder"] = semantic_model(semantic), None
     if languages is not None:
         fields["languages"] = list(check_languages(languages))
+    if model := fields.get("semantic"):
+        from memstore.embedding import shared_embedder
+
+        try:
+            shared_embedder(model)  # a model that cannot be loaded is never saved
+        except MemstoreError as error:
+            raise DetectorUnavailable(f"the semantic tier cannot run: {error}") from error
     return fields
 
 

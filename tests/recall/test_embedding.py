@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import pytest
 
-from memstore.detect import Scanner
+from memstore import Gate, Store
 from memstore.embedding import DEFAULT_MODEL, Embedder, shared_embedder
 from memstore.errors import DetectorUnavailable, MemstoreError
 
@@ -33,28 +33,22 @@ def test_a_folder_gives_the_same_model_as_its_name(embedder):
     assert np.allclose(Embedder(folder).embed(["a dog"]), embedder.embed(["a dog"]))
 
 
-def test_the_semantic_tier_judges_in_place_of_the_core(embedder):
-    scanner = Scanner(semantic=DEFAULT_MODEL)
-    texts = ["Stand-up is at 09:30.", "Purge the line with nitrogen before any welding.", "PIN: 4821"]
-    found = scanner.scan_many(texts)
-    assert found == [scanner.scan(text) for text in texts]
-    assert [[(f.detector, f.sensitivity) for f in findings] for findings in found] == [
-        [],
-        [("semantic", "safety_critical")],
-        [("access-code", "credential")],
-    ]
+def test_detection_accepts_the_setting_and_needs_no_model(tmp_path):
+    memory = {"text": "Purge the line with nitrogen before any welding."}
+    assert Gate(semantic=str(tmp_path)).check(memory) == Gate().check(memory)
 
 
-def test_a_missing_or_damaged_model_is_an_error_and_not_a_fallback(tmp_path):
+def test_a_missing_or_damaged_model_is_an_error_and_makes_no_store(tmp_path):
     with pytest.raises(DetectorUnavailable):
-        Scanner(semantic=str(tmp_path))
+        Store(tmp_path / "m.db", semantic=str(tmp_path))
     for name in ("tokenizer.json", "model.onnx"):
         (tmp_path / name).write_text("damaged")
     with pytest.raises(DetectorUnavailable):
-        Scanner(semantic=str(tmp_path))
+        Store(tmp_path / "m.db", semantic=str(tmp_path))
+    assert not (tmp_path / "m.db").exists()
 
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with pytest.raises(DetectorUnavailable, match="`semantic` extra"):
-        Scanner(semantic=str(tmp_path))
+        Store(tmp_path / "m.db", semantic=str(tmp_path))
