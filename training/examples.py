@@ -59,7 +59,7 @@ def _corpus() -> Iterator[Row]:
     for file in sorted(CORPUS.glob("*/*.txt")):
         folder = file.parent.name
         language = file.stem.split("_")[1] if file.stem.startswith("lang_") else "en"
-        for line in file.read_text("utf-8").split("\n"):
+        for line in file.read_text("utf-8-sig").split("\n"):
             row = _row(line.replace("\\n", "\n"), f"{folder}/{file.stem}", False, language)
             if folder != "pii":
                 yield row._replace(labels=frozenset({folder} - {"ordinary"}))
@@ -75,7 +75,7 @@ def _corpus() -> Iterator[Row]:
 
 def _public(folder: Path) -> Iterator[Row]:
     for name in ("ordinary", "sensitive"):
-        for line in filter(None, (folder / f"{name}.jsonl").read_text("utf-8").split("\n")):
+        for line in filter(None, (folder / f"{name}.jsonl").read_text("utf-8-sig").split("\n")):
             given = json.loads(line)
             row = _row(given["text"], f"{given['label']}/{given['source']}", True, given["language"])
             if given["label"] == "pii":  # clinical notes, whose plans give doses
