@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks.performance import quality, scale, speed, tables, workload
+from benchmarks.performance import assistant, quality, scale, semantic, speed, tables, workload
 from benchmarks.performance.chart import chart
 
 PAGE = workload.PROJECT / "docs" / "performance.md"
-PARTS = ("speed", "scale", "quality")
+PARTS = ("speed", "scale", "semantic", "quality", "assistant")
 
 
 @contextmanager
@@ -45,7 +45,18 @@ def _scale(cache: Path) -> str:
 def _quality(cache: Path) -> str:
     with _step("quality", cache) as scratch:
         rows = {name: quality.measure(build, scratch) for name, build in quality.SYSTEMS.items()}
-        return tables.quality(rows, quality.unread_semantic_recall(scratch))
+        return tables.quality(rows)
+
+
+def _semantic(cache: Path) -> str:
+    return tables.semantic(semantic.measure(cache))
+
+
+def _assistant(cache: Path) -> str:
+    return tables.assistant(assistant.measure(semantic=False), assistant.measure(semantic=True))
+
+
+_TABLES = {"scale": _scale, "semantic": _semantic, "quality": _quality, "assistant": _assistant}
 
 
 def _put_in_docs(part: str, markdown: str) -> None:
@@ -68,13 +79,13 @@ def main() -> None:
         cache = options.cache or Path(temporary)
         cache.mkdir(parents=True, exist_ok=True)
         for part in options.only or PARTS:
-            if part == "quality" and not workload.conversations():
-                print(f"quality is not measured: it needs LoCoMo in {workload.CORPORA}", file=sys.stderr)
+            if part == "quality" and not (workload.conversations() and quality.FIELD.exists()):
+                print(
+                    f"quality is not measured: it needs the sets in {workload.CORPORA.parent}",
+                    file=sys.stderr,
+                )
                 continue
-            if part == "speed":
-                markdown = _speed(cache, options.write_docs)
-            else:
-                markdown = _scale(cache) if part == "scale" else _quality(cache)
+            markdown = _speed(cache, options.write_docs) if part == "speed" else _TABLES[part](cache)
             print(markdown, end="\n\n", flush=True)
             if options.write_docs:
                 _put_in_docs(part, markdown)

@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing
 from itertools import count
 from pathlib import Path
 
+from memstore.embedding import DEFAULT_MODEL, shared_embedder
 from memstore.recall.english import STOP_WORDS
 
 Write = Callable[[str], object]
@@ -87,6 +88,12 @@ def rank_bm25_search(texts: Sequence[str]) -> Search:
 
     index, positions = BM25Okapi([_words(text) for text in texts]), range(len(texts))
     return lambda question: index.get_top_n(_keywords(question), positions, K)
+
+
+def cosine_search(texts: Sequence[str]) -> Search:
+    embed = shared_embedder(DEFAULT_MODEL).embed
+    vectors = embed(texts)
+    return lambda question: (-vectors @ embed([question])[0]).argsort()[:K].tolist()
 
 
 def fts5_search(texts: Sequence[str], folder: Path, stack: ExitStack) -> Search:

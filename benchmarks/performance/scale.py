@@ -55,10 +55,10 @@ def _measure(path: Path) -> Figures:
         oldest = store.list(namespace=FIRST, limit=40)
         forgets = [elapsed(partial(store.forget, namespace=FIRST), memory.id) for memory in oldest]
     timings = map(Timing.of, (recalls, after_writes, adds, forgets))
-    return Figures(first_recall, *timings, file_megabytes, _peak_bytes() / 1e6)
+    return Figures(first_recall, *timings, file_megabytes, peak_bytes() / 1e6)
 
 
-def _peak_bytes() -> int:
+def peak_bytes() -> int:
     if sys.platform == "linux":  # where `ru_maxrss` is inherited from the parent
         return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

@@ -11,6 +11,7 @@ from pathlib import Path
 from benchmarks.performance import workload
 from benchmarks.performance.quality import Quality
 from benchmarks.performance.scale import Figures
+from benchmarks.performance.semantic import Figures as SemanticFigures
 from benchmarks.performance.stores import Shape
 from benchmarks.performance.timing import Comparison, Timing
 
@@ -60,14 +61,24 @@ def scale(columns: Mapping[Shape, Figures]) -> str:
     )
 
 
-def quality(rows: Mapping[str, Quality], unread: Timing) -> str:
-    table = _table(
-        ["Recall@10", "Chosen on", "Held out", "All five", "Held out, shuffled", "ms (p95)"],
-        ([name, *(f"{mean:.3f}" for mean in means), _timing(time)] for name, (*means, time) in rows.items()),
+def semantic(rows: Mapping[str, SemanticFigures]) -> str:
+    return _table(
+        ["100,000 memories", "Processor ms (p95)", "Nearest ten missed", "Peak memory, MB"],
+        ([name, _timing(time), f"{missed:.1%}", number(peak)] for name, (time, missed, peak) in rows.items()),
     )
-    return (
-        f"{table}\n\nA semantic recall whose candidates the process has never read takes "
-        f"{number(unread.median)} ms (p95 {number(unread.p95)})."
+
+
+def quality(rows: Mapping[str, Quality]) -> str:
+    return _table(
+        ["Recall", "Facts, top 10", "Preferences, top 5", "Turns, top 10", "Other three", "Those, shuffled"],
+        ([name, *(f"{mean:.3f}" for mean in means)] for name, means in rows.items()),
+    )
+
+
+def assistant(*tiers: Mapping[str, Sequence[bool]]) -> str:
+    return _table(
+        ["Measure", "Core", "`semantic=True`"],
+        ([name, *(f"{sum(tier[name])} of {len(tier[name])}" for tier in tiers)] for name in tiers[0]),
     )
 
 

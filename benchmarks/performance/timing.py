@@ -5,9 +5,11 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+Clock = Callable[[], float]
+
 
 class Timing(NamedTuple):
-    """Milliseconds on the clock."""
+    """Milliseconds."""
 
     median: float
     p95: float
@@ -28,16 +30,21 @@ class Comparison(NamedTuple):
         return self.ours.median / self.theirs.median
 
 
-def elapsed(call: Callable[..., object], *arguments: Any) -> float:
-    start = time.perf_counter()
+def elapsed(call: Callable[..., object], *arguments: Any, clock: Clock = time.perf_counter) -> float:
+    start = clock()
     call(*arguments)
-    return (time.perf_counter() - start) * 1000
+    return (clock() - start) * 1000
 
 
-def race(rivals: Mapping[str, Callable[[Any], object]], items: Sequence[Any], turn: int) -> dict[str, Timing]:
+def race(
+    rivals: Mapping[str, Callable[[Any], object]],
+    items: Sequence[Any],
+    turn: int,
+    clock: Clock = time.perf_counter,
+) -> dict[str, Timing]:
     """Give each rival every item, `turn` items at a time. The first turn is a warm-up and is not counted."""
     samples: dict[str, list[float]] = {name: [] for name in rivals}
     for start in range(0, len(items), turn):
         for name, call in rivals.items():
-            samples[name] += [elapsed(call, item) for item in items[start : start + turn]]
+            samples[name] += [elapsed(call, item, clock=clock) for item in items[start : start + turn]]
     return {name: Timing.of(times[turn:]) for name, times in samples.items()}
