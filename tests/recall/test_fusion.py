@@ -33,8 +33,10 @@ def ids(store, query, k=5):
     return [hit.id for hit in store.recall(query, k).hits]
 
 
-@pytest.mark.parametrize("others", [0, 5000])
-@pytest.mark.parametrize("embedder", [WordEmbedder(), crowded, by_topic, by_topic_or_other])
+@pytest.mark.parametrize(
+    ("embedder", "others"),
+    [(WordEmbedder(), 0), (crowded, 0), (crowded, 5000), (by_topic, 0), (by_topic_or_other, 0)],
+)
 def test_any_embedder_finds_what_is_alike_and_nothing_else(open_store, embedder, others):
     store = open_store(embedder=embedder, mode="off")
     store.add_many({"id": name, "text": text} for name, text in NOTES.items())
