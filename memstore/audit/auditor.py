@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 
-from memstore.audit.entries import WHOLE_SOURCE, Entry, NotMemory, Passage, SourceRecord
+from memstore.audit.entries import WHOLE_SOURCE, Entry, NotMemory, Passage, SourceRecord, Written
 from memstore.audit.examiner import Examined, Examiner, Part
 from memstore.audit.report import Audited, Remark, Report, ReportRow, Summary
 from memstore.audit.sources import Argument, Source
@@ -68,6 +68,7 @@ class Auditor:
     def _read(self, source: Source) -> Iterator[_Step]:
         step, formats, any_entry = _Step(source), set(), False
         other: NotMemory | None = None
+        written: Written | None = None
         for entry in source.entries():
             if isinstance(entry, NotMemory):
                 other = entry
@@ -77,6 +78,10 @@ class Auditor:
                 formats.add(entry.format)
             step.entries.append(entry)
             step.size += _size(entry)
+            # An entry keeps the text around it in memory, which is not judged and so weighs less.
+            if isinstance(entry, SourceRecord | Passage) and entry.written and entry.written is not written:
+                written = entry.written
+                step.size += sum(map(len, written.lines)) // 8
             if step.size >= _BATCH_CHARS:
                 step.bytes_read = source.bytes_read
                 yield step

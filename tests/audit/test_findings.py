@@ -167,10 +167,10 @@ def test_an_unknown_label_fails_whatever_the_threshold(tmp_path):
 
 
 def test_an_excerpt_is_the_values_line_less_anything_like_a_value(tmp_path):
-    path = write(tmp_path / "a.md", f"Above\nGive {EMAIL} the key {KEY} for xq7Rt2, please.\nBelow\n")
+    path = write(tmp_path / "a.md", f"Above\nOn floor 12b, give {EMAIL} this: {KEY}\nBelow\n")
     assert audit(path).findings[0]["excerpt"] is None
     assert audit(path, "--excerpts").findings[0]["excerpt"] == (
-        "Give [pii withheld] the key [credential withheld] for …, please."
+        "On floor …, give [pii withheld] this: [credential withheld]"
     )
     declared = jsonl(tmp_path / "b", [{"text": "open sesame", "sensitivity": "credential"}])
     assert "sesame" not in json.dumps(audit(declared, "--excerpts").report)

@@ -45,6 +45,8 @@ def write(report: Report, findings: Findings, out: TextIO) -> None:
         _say(console, "What to do", "bold")
         for step, number in advice.steps.items():
             _wrap(console, f"{number}. {step}", 2)
+        if advice.rules:
+            _say(console, "Rules", "bold")
         for rule in advice.rules:
             _wrap(console, rule, 2, "dim")
         console.print()
@@ -110,7 +112,7 @@ def _print_class(console: Console, findings: list[ReportRow], advice: Advice) ->
             _wrap(console, f"> {finding.excerpt}", 4 + widths[0], "cyan")
         _wrap(console, "; ".join(_details(finding, shared)), 4 + widths[0], "dim")
     if shared:
-        _wrap(console, f"{'each fix also has' if len(fixes) > 1 else 'fix'}: {' '.join(shared)}", 2, "dim")
+        _wrap(console, f"{'in every fix' if len(fixes) > 1 else 'the fix'}: {' '.join(shared)}", 2, "dim")
 
 
 def _listed(numbers: list[int]) -> str:
