@@ -31,7 +31,7 @@ _OTHER_SECRET = re.compile(
 # A sentence with none of these only talks about a value.
 _SIGN_OF = {
     "credential": re.compile(
-        r'\d|\w[!#$%^&*]|\w-\w+-\w|["「]|pass[wc]|\bpin\b|crypt|restor|recover|recuper|'
+        r'\d|\w[!#$%^&*]|\w-\w+-\w|["「]|pass[wc]|crypt|restor|recover|recuper|'
         rf"(?:\b(?:zero|one|two|three|four|five|six|seven|eight|nine)\W+){{3}}|{_OTHER_SECRET.pattern}"
     ),
     "identifier": re.compile(r"[\d@]"),

@@ -25,6 +25,7 @@ ORDINARY = [
     "The default model is Llama3-70B",
     "Last login time: 2025-11-03 09:12:40 AM UTC+0000",
     "Lines 1310-1342 call the wrong handler.",
+    "The host's pin.",
     "**Authentication**: API key for the CLI",
     "Der Nutzer spielt sonntags Tennis mit seiner Schwester.",
     "ユーザーは週末に山登りをするのが好きです。",
