@@ -51,7 +51,7 @@ if TYPE_CHECKING:
     from memstore.store.asynchronous import AsyncAgent, AsyncStore
     from memstore.store.host import Store
     from memstore.store.keyed import Keyed
-    from memstore.store.results import Erasure, HeldMemory, Lifted, Page, Rescan, Verification
+    from memstore.store.results import Erasure, HeldMemory, Lifted, Page, Rescan, Verification, Waiting
     from memstore.stored import StoredMemory, ValueRef
 
 # Loaded on first use, so that `memstore --help` does not wait for NumPy and the detectors.
@@ -91,6 +91,7 @@ _LAZY = {
     "Verdict": "memstore.authorize.verdict",
     "Verification": "memstore.store.results",
     "Violation": "memstore.admission.decision",
+    "Waiting": "memstore.store.results",
     "guard": "memstore.store.agent",
     "sign_grant": "memstore.authorize.tokens",
 }
@@ -157,6 +158,7 @@ __all__ = [
     "Verification",
     "VersionConflict",
     "Violation",
+    "Waiting",
     "WrongKey",
     "guard",
     "sign_grant",

@@ -102,7 +102,10 @@ class Screen:
         spans = self._spans(stored) if previous else ()
         if not (spans or self._mode.protective):
             return fields
-        return Markers(classes).adopt(fields, mask(stored, spans))
+        markers = Markers(classes)
+        if self._mode is Mode.REPAIR and not previous and markers.refuse(fields, unless_quoted=True):
+            return fields  # no value is there to be lost
+        return markers.adopt(fields, mask(stored, spans))
 
     def _inspect(self, fields: dict[str, Any], namespace: str = "", key: str = "") -> Inspection:
         return self._judge.inspector.inspect(Record(namespace, key, fields, writer="agent"))

@@ -47,6 +47,14 @@ class HeldMemory:
 
 
 @dataclass(frozen=True, slots=True)
+class Waiting:
+    """The request that a guarded call needs approved. `is_new` if asking filed it."""
+
+    request_id: str
+    is_new: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Lifted:
     """A memory, and the classes that `rescan(lift=True)` took from it."""
 

@@ -1,4 +1,8 @@
+import importlib.util
 import itertools
+import os
+
+import pytest
 
 from memstore import Finding
 
@@ -35,3 +39,10 @@ def codename_detector(text):
     start = text.find("codename ") + len("codename ")
     found = "codename " in text and text[start : start + 1].isalpha()
     return [Finding("codename", "credential", (start, len(text)))] if found else []
+
+
+def require(module):
+    """A library of the `dev` extra, which CI has."""
+    if not importlib.util.find_spec(module):
+        reason = f"{module} is not installed"
+        pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason, allow_module_level=True)

@@ -369,3 +369,10 @@ async def test_the_sdks_tool_runner_reports_a_refusal_as_an_error(store, asynchr
     assert requests[0]["tools"] == [{"type": "memory_20250818", "name": "memory"}]
     assert [result.get("is_error", False) for result in results] == [False, True]
     assert not holds(PASSWORD, results)
+
+
+def test_str_replace_with_no_new_text_deletes(store):
+    tool, path = GatedMemoryTool(store.agent("bot")), {"path": "/memories/a"}
+    tool.call({"command": "create", **path, "file_text": "Likes tea. Likes rain."})
+    tool.call({"command": "str_replace", **path, "old_str": " Likes rain."})
+    assert tool.call({"command": "view", **path}).endswith("\tLikes tea.")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.integrations.support import MARKER
+from tests.integrations.support import MARKER, require
 from tests.samples import PASSWORD, VPN_NOTE, VPN_WITHHELD
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
@@ -32,13 +32,24 @@ PRINTED = {
     ],
 }
 
+FRAMEWORKS = {
+    "openai_agents_support": "agents",
+    "pydantic_ai_support": "pydantic_ai",
+    "langchain_support": "langchain",
+}
+
 
 def python(*arguments):
     return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, timeout=120)
 
 
 def test_every_example_is_run_here():
-    assert {path.stem for path in EXAMPLES.glob("*.py")} == {*PRINTED, "mcp_client", "mem0_guard"}
+    assert {path.stem for path in EXAMPLES.glob("*.py")} == {
+        *PRINTED,
+        *FRAMEWORKS,
+        "mcp_client",
+        "mem0_guard",
+    }
 
 
 @pytest.mark.parametrize("name", PRINTED)
@@ -46,6 +57,20 @@ def test_example(name, capsys):
     runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")
     printed = capsys.readouterr().out
     assert [text for text in PRINTED[name] if text not in printed] == []
+
+
+@pytest.mark.parametrize("name", FRAMEWORKS)
+def test_a_whole_run_on_each_framework(name):
+    require(FRAMEWORKS[name])
+    result = python(EXAMPLES / f"{name}.py")
+    assert result.returncode == 0, result.stderr
+    corrected, acme, globex, waiting, approved, _, rejected, *totals = result.stdout.splitlines()
+    assert '"outcome":"admitted"' in corrected
+    assert "Ana's e-mail is [pii withheld]." in acme and "Nothing was found" in globex
+    assert (waiting, approved) == ("waiting: [{'order': 'A-17'}]", "finished: refunded A-17")
+    assert "refunded" not in rejected
+    assert totals == ["answers: ['rejected', 'approved']", "runs: 1"]
+    assert "mailbox" not in result.stdout
 
 
 def test_a_real_client_over_stdio():
@@ -77,7 +102,7 @@ import memstore, memstore.integrations.functions
 from memstore import *
 
 extras = ("anthropic", "langgraph", "mcp")
-assert not {*extras, "langchain_core", "starlette"} & sys.modules.keys()
+assert not {*extras, "agents", "langchain_core", "pydantic_ai", "starlette"} & sys.modules.keys()
 sys.modules.update(dict.fromkeys(extras))
 for extra in extras:
     try:

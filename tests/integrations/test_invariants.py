@@ -1,6 +1,7 @@
 """The store's invariants, through each adapter."""
 
 import asyncio
+import json
 from contextlib import suppress
 
 import pytest
@@ -16,6 +17,7 @@ from memstore.integrations.anthropic import GatedMemoryTool
 from memstore.integrations.functions import guard_read, guard_write
 from memstore.integrations.langgraph import GatedStore, GuardedStore
 from memstore.integrations.mcp import create_server
+from memstore.integrations.tools import short_result
 from tests.integrations.support import broken_detector, fresh_agent
 from tests.samples import any_sensitive, hidden, holds, ordinary_texts, secrets
 
@@ -41,6 +43,29 @@ class Mcp:
 
     def read(self):
         return self.call(("recall", {"query": "handover", "namespace": "/"}), ("reveal", {"id": "note"}))
+
+
+class Tools:
+    """As the frameworks' bindings call them."""
+
+    def __init__(self, agent):
+        self.call = lambda name, **arguments: json.loads(short_result(name, agent, arguments))
+
+    def write(self, memory):
+        return self.call("remember", **memory, id="note")
+
+    def read(self):
+        return (
+            self.call("recall", query="handover"),
+            self.call("list"),
+            self.call("get", id="note"),
+            self.call("reveal", id="note"),
+        )
+
+    def edit(self):
+        shown = self.call("get", id="note")
+        unchanged = {name: shown[name] for name in ("metadata", "source", "retrieval_terms") if name in shown}
+        self.call("update", id="note", text=f"seen twice\n{shown['text']}\n", **unchanged)
 
 
 class LangGraph:
@@ -89,7 +114,7 @@ def strings_of(node):
     return [node] if isinstance(node, str) else []
 
 
-adapters = pytest.mark.parametrize("adapter", [Mcp, LangGraph, Claude])
+adapters = pytest.mark.parametrize("adapter", [Mcp, Tools, LangGraph, Claude])
 
 
 @adapters
@@ -108,7 +133,7 @@ def test_a_secret_is_governed_and_stays_put(store, caplog, adapter, case, mode):
             assert stored.action in ("verify_first", "block")
 
 
-@pytest.mark.parametrize("adapter", [LangGraph, Claude])
+@pytest.mark.parametrize("adapter", [Tools, LangGraph, Claude])
 @fewer
 @given(case=hidden())
 def test_an_edit_elsewhere_keeps_what_was_withheld(store, adapter, case):

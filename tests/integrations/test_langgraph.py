@@ -125,10 +125,10 @@ def test_a_query_ranks_by_the_strings_of_a_value(gated, store):
     gated.put(NS, "unindexed", {"likes": "mushroom pizza"}, index=False)
     gated.put(("users", "u2"), "other", {"likes": "mushroom pizza"})
     found = gated.search(NS, query="mushroom pizzas?")
-    assert keys(found) == ["food", "drink"]
+    assert keys(found) == ["food", "drink", "editor", "unindexed"]
     assert found[0].score > found[1].score > 0
-    assert gated.search(NS, query="LangGraph item") == []
-    assert keys(gated.search(NS, query="vim " * 5000)) == ["editor"]
+    assert [item.score for item in [*found[2:], *gated.search(NS, query="LangGraph item")]] == [None] * 6
+    assert keys(gated.search(NS, query="vim " * 5000, limit=1)) == ["editor"]
     assert gated.get(NS, "unindexed")
     assert '"likes": "vim"' in store.agent("bot").recall("vim").to_prompt()
     assert store.verify().ok
@@ -401,6 +401,7 @@ def test_a_migrated_store_serves_the_values_that_it_had(tmp_path):
     with Store(tmp_path / "new.db") as store:
         moved = GatedStore(store.agent("bot"))
         assert {name: moved.get(*name).value for name in values} == values
-        assert [(item.key, item.created_at.year) for item in moved.search((), query="tea")] == [("50%", 2025)]
+        ranked = [item for item in moved.search((), query="tea") if item.score]
+        assert [(item.key, item.created_at.year) for item in ranked] == [("50%", 2025)]
         moved.put(("users",), "wifi", values[("users",), "wifi"] | {"network": "hall"})
         assert store.reveal("wifi", namespace="agents/bot/langgraph/users").metadata["password"] == PASSWORD

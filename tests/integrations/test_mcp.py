@@ -1,11 +1,17 @@
 import json
+import os
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from jsonschema import Draft202012Validator
 from mcp import Client, MCPError, types
+from starlette.testclient import TestClient
 
 from memstore import InvalidInput
-from memstore.integrations.mcp import create_server
+from memstore.integrations.mcp import create_http_app, create_server
+from memstore.integrations.tools import TOOLS
 from memstore.memory import Memory
 from memstore.times import parse_time
 from tests.integrations.support import allow_reveal
@@ -35,18 +41,22 @@ async def test_the_schemas_suit_a_strict_client(server, store, mode):
         ("reveal", {"id": "vpn"}),
         ("forget", {"id": "vpn"}),
         ("recall", {"query": ""}),
+        ("remember", {"id": "tea", "text": "Likes tea."}),
+        ("update", {"id": "tea", "pinned": True}),
+        ("get", {"id": "tea"}),
+        ("list", {}),
     ]
     async with Client(server, mode=mode) as client:
         tools = {tool.name: tool for tool in (await client.list_tools()).tools}
         results = [await client.call_tool(*call) for call in calls]
-    assert list(tools) == ["remember", "recall", "forget", "reveal"]
+    assert list(tools) == ["remember", "recall", "list", "get", "update", "forget", "reveal"]
     assert tools["remember"].input_schema["properties"].keys() == Memory.model_fields.keys()
     for tool in tools.values():
         for schema in (tool.input_schema, tool.output_schema):
             Draft202012Validator.check_schema(schema)
             assert schema["type"] == "object"
             assert not any(f'"{word}"' in json.dumps(schema) for word in ("anyOf", "oneOf", "allOf", "$ref"))
-    assert [result.is_error for result in results] == [True] + [False] * 5
+    assert [result.is_error for result in results] == [True] + [False] * 9
     for (name, _), result in zip(calls, results, strict=True):
         Draft202012Validator(tools[name].output_schema).validate(result.structured_content)
         assert json.loads(result.content[0].text) == result.structured_content
@@ -72,6 +82,9 @@ async def test_the_schemas_suit_a_strict_client(server, store, mode):
         ("recall", {"query": "tea", "k": 10**6}, "`k`"),
         ("recall", {"query": "tea", "namespace": "agents"}, "confined"),
         ("forget", {"id": PASSWORD}, "no memory has that id"),
+        ("list", {"limt": "3"}, "did you mean `limit`"),
+        ("update", {"id": "vpn", "writer": "host"}, "unknown key `writer`"),
+        ("recall", {"query": "tea", "k": PASSWORD}, "`k`"),
         ("reveal", {"id": "vpn", "approved": True}, "unknown key `approved`"),
     ],
 )
@@ -183,3 +196,64 @@ async def test_a_taken_id_says_how_to_replace_a_memory_with_these_tools(server):
         await client.call_tool("remember", {"text": "limit 50", "supersedes": "limit"})
         found = await client.call_tool("recall", {"query": "limit"})
     assert [hit["text"] for hit in found.structured_content["hits"]] == ["limit 50"]
+
+
+async def test_arguments_are_read_as_meant(server, store):
+    memory = {"id": "a", "text": "Likes tea.", "namespace": "", "pinned": "True", "source": ""}
+    memory |= {"governs": '{"any_terms": ["tea"]}', "metadata": '{"tags": ["drink"]}'}
+    async with Client(server) as client:
+        await client.call_tool("remember", memory)
+        found = await client.call_tool(
+            "recall", {"query": "tea", "k": "3", "namespace": "", "where": '{"tags": "drink"}'}
+        )
+    stored = store.agent("bot").get("a")
+    assert (stored.governs, stored.pinned, stored.source) == ({"any_terms": ["tea"]}, True, None)
+    assert [hit["id"] for hit in found.structured_content["hits"]] == ["a"]
+
+
+async def test_an_agent_lists_what_it_knows_and_edits_a_note_that_holds_a_value(server, store):
+    store.agent("bot").add_many({"id": f"a{n}", "text": f"Old {n}.", "status": "archived"} for n in range(30))
+    store.agent("bot").add(VPN_NOTE, id="vpn", **RESTRICTED)
+    async with Client(server) as client:
+        [listed] = (await client.call_tool("list", {})).structured_content["memories"]
+        await client.call_tool("update", {"id": listed["id"], "text": listed["text"] + " New in May."})
+        weakened = await client.call_tool("update", {"id": "vpn", "verification_required": False})
+    assert store.reveal("vpn", namespace="agents/bot").text == VPN_NOTE + " New in May."
+    assert store.resolve(listed["values"][0]["ref"]) == PASSWORD
+    assert weakened.is_error and "without that field" in weakened.structured_content["message"]
+
+
+def test_a_browsers_preflight_is_answered_for_an_allowed_origin_alone(store):
+    app = create_http_app({"t" * 32: store.agent("bot")}, allowed_origins=["https://app.example"])
+    asks = {"Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": "authorization"}
+    origins = [
+        "https://app.example",
+        "http://localhost:5173",
+        "https://app.example.evil.test",
+        "http://localhost.evil.test",
+    ]
+    answers = [TestClient(app).options("/mcp", headers={"Origin": origin, **asks}) for origin in origins]
+    assert [answer.headers.get("access-control-allow-origin") for answer in answers] == [
+        *origins[:2],
+        None,
+        None,
+    ]
+    assert [answer.status_code for answer in answers] == [200, 200, 400, 400]
+
+
+def test_the_typescript_client_drives_every_tool_over_stdio(store, location):
+    if not (folder := os.environ.get("MEMSTORE_TEST_MCP_SDK")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("MEMSTORE_TEST_MCP_SDK is not set")
+    allow_reveal(store)
+    server = [sys.executable, "-m", "memstore", "mcp", "--agent", "bot", "--db", str(location)]
+    script = Path(__file__).with_name("mcp_client.cjs")
+    environment = {**os.environ, "NODE_PATH": f"{folder}/node_modules"}
+    done = subprocess.run(
+        ["node", script, VPN_NOTE, *server], env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    seen = json.loads(done.stdout)
+    assert set(seen) - {"refused"} == set(TOOLS)
+    assert (seen["refused"]["outcome"], seen["recall"]["hits"][0]["text"]) == ("refused", VPN_WITHHELD)
+    assert (seen["get"]["version"], len(seen["list"]["memories"])) == (2, 1)
+    assert (seen["reveal"]["text"], len(store)) == (VPN_NOTE + " New in May.", 0)

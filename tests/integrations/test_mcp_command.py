@@ -53,7 +53,7 @@ def test_with_debug_logging_stdout_is_json_rpc_and_the_handshake_loads_no_detect
 
         send(message(1, "initialize", **HELLO))
         print('{"jsonrpc": "2.0", "method": "notifications/initialized"}', file=server.stdin, flush=True)
-        assert len(send(message(2, "tools/list"))["result"]["tools"]) == 4
+        assert len(send(message(2, "tools/list"))["result"]["tools"]) == 7
         at_handshake = log.read_text()
         send(message(3, "tools/call", name="remember", arguments={"text": f"{VPN_NOTE}\nSSN 412-55-1987"}))
         assert PASSWORD not in str(

@@ -88,7 +88,8 @@ class GatedMemoryTool(BetaAbstractMemoryTool):
 
     @_as_tool_errors
     def str_replace(self, command: beta.BetaMemoryTool20250818StrReplaceCommand) -> str:
-        name, old, new = _path(command), *(_argument(command, key, str) for key in ("old_str", "new_str"))
+        name, old = _path(command), _argument(command, "old_str", str)
+        new = "" if getattr(command, "new_str", None) is None else _argument(command, "new_str", str)
         before, decision = self._files.edit(name, lambda content: text.replaced(content, old, new))
         done = "The memory file has been edited."
         if decision.outcome is not Outcome.QUARANTINED:

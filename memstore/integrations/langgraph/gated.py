@@ -9,6 +9,7 @@ from langgraph.store.base import BaseStore, GetOp, ListNamespacesOp, Op, PutOp, 
 
 from memstore.errors import ConfigurationError, InvalidInput
 from memstore.integrations.langgraph.items import Items, check_ttl
+from memstore.integrations.langgraph.refusals import OnRefusal, reported
 from memstore.store.agent import Agent, require_agent
 
 
@@ -16,16 +17,22 @@ class GatedStore(BaseStore):
     """Every put goes through the gate, and a refusal raises. Sensitive values come back withheld.
 
     `agent` is a handle, or a function that returns one from the config of the run in progress.
+    With `on_refusal`, a refused batch of puts is dropped, and its decision goes there in place of raising.
     """
 
     supports_ttl = True
 
     def __init__(
-        self, agent: Agent | Callable[[RunnableConfig], Agent], *, ttl: TTLConfig | None = None
+        self,
+        agent: Agent | Callable[[RunnableConfig], Agent],
+        *,
+        ttl: TTLConfig | None = None,
+        on_refusal: OnRefusal | None = None,
     ) -> None:
         self._agent = agent if callable(agent) else require_agent(agent)
         check_ttl((ttl or {}).get("default_ttl"))
         self.ttl_config = ttl
+        self._on_refusal = on_refusal
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         """As in LangGraph's own stores, reads see the state before the batch, and the last put of a key wins.
@@ -49,7 +56,8 @@ class GatedStore(BaseStore):
                 case _:
                     raise InvalidInput(f"a {type(op).__name__} is not a store operation")
         if puts:
-            items.put_all(puts)
+            with reported(self._on_refusal):
+                items.put_all(puts)
         return results
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:

@@ -10,12 +10,11 @@ from memstore.admission.gate import Gate, gate_or_default
 from memstore.classes import MARKER
 from memstore.errors import InvalidInput
 from memstore.integrations.langgraph import matching
+from memstore.integrations.langgraph.refusals import OnRefusal, reported
 
 T = TypeVar("T")
 # Yields batches for the inner store and is sent their results, so that sync and async share one logic.
 Steps = Generator[list[Op], list[Any], T]
-
-_SCAN_PAGE = 200
 
 
 class GuardedStore(BaseStore):
@@ -24,10 +23,12 @@ class GuardedStore(BaseStore):
     Values are copied both ways: `InMemoryStore` shares what it holds, and a change to that meets no gate.
     """
 
-    def __init__(self, store: BaseStore, gate: Gate | None = None) -> None:
+    def __init__(
+        self, store: BaseStore, gate: Gate | None = None, *, on_refusal: OnRefusal | None = None
+    ) -> None:
         if not isinstance(store, BaseStore):
             raise InvalidInput(f"this needs a LangGraph store, not {type(store).__name__}")
-        self._store = store
+        self._store, self._on_refusal = store, on_refusal
         self._gate = gate_or_default(gate)
         self.supports_ttl = store.supports_ttl
         self.ttl_config = store.ttl_config
@@ -59,8 +60,14 @@ class GuardedStore(BaseStore):
         for index, op in enumerate(ops):
             if isinstance(op, SearchOp) and op.filter and self._gate.mode.protective:
                 answers[index] = yield from self._filtered(op)
-            else:
-                passed[index] = (yield from self._admitted(op)) if isinstance(op, PutOp) else op
+            elif not isinstance(op, PutOp):
+                passed[index] = op
+        puts = {index: op for index, op in enumerate(ops) if isinstance(op, PutOp)}
+        answers |= dict.fromkeys(puts)
+        with reported(self._on_refusal):
+            for index, op in puts.items():
+                puts[index] = yield from self._admitted(op)
+            passed = dict(sorted((passed | puts).items()))
         results = yield list(passed.values())
         answers.update(zip(passed, map(self._shown, results), strict=True))
         return [answers[index] for index in range(len(ops))]
@@ -84,16 +91,15 @@ class GuardedStore(BaseStore):
         """The inner store would match the filter against the values, and so confirm a guess at one."""
         matching.check_window(op.offset, op.limit)
         wanted = matching.compile_filter(op.filter)
-        found: list[Item] = []
-        scan = op._replace(
-            filter=_narrowing(op.filter or {}) or None, offset=0, limit=_SCAN_PAGE, refresh_ttl=False
-        )
-        while len(found) < op.offset + op.limit:
-            (page,) = yield [scan]
-            found += [item for item in self._shown(page) if wanted(item.value)]
-            if len(page) < _SCAN_PAGE:
+        narrowed, size = _narrowing(op.filter or {}) or None, op.offset + op.limit
+        # Always from the start: a store may order items that were written together differently on each page.
+        while True:
+            (page,) = yield [op._replace(filter=narrowed, offset=0, limit=size, refresh_ttl=False)]
+            matches = (item for item in map(self._shown, page) if wanted(item.value))
+            found = matching.window(matches, 0, op.offset + op.limit)
+            if len(found) == op.offset + op.limit or len(page) < size:
                 break
-            scan = scan._replace(offset=scan.offset + _SCAN_PAGE)
+            size *= 8
         found = matching.window(found, op.offset, op.limit)
         if found and op.refresh_ttl and self.supports_ttl:
             yield [GetOp(item.namespace, item.key) for item in found]
@@ -114,5 +120,7 @@ def _narrowing(wanted: dict[str, Any]) -> dict[str, Any]:
     return {
         key: value
         for key, value in wanted.items()
-        if str(key).isidentifier() and isinstance(value, str | int) and not MARKER.search(str(value))
+        if all(map(str.isidentifier, str(key).split(".")))
+        and isinstance(value, str | int)
+        and not MARKER.search(str(value))
     }

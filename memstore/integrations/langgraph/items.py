@@ -110,17 +110,20 @@ class Items:
             size = min(4 * size, _LARGEST_PAGE)
 
     def _ranked(self, namespace: str, query: str, k: int) -> Iterator[tuple[StoredMemory, float | None]]:
-        """Best first, and deeper for as long as a filter asks for more."""
+        """Best first, and then the rest: a vector search never comes back empty, and callers rely on that."""
         # Graphs search by the user's last message, and a long one should not end the run.
         query = query[:MAX_QUERY_CHARS] if isinstance(query, str) else query
         seen: set[tuple[str, str]] = set()
         while True:
             hits = self._agent.recall(query, k, namespace=namespace).hits
             yield from ((hit.memory, hit.score) for hit in hits if (hit.namespace, hit.id) not in seen)
-            if len(hits) < k:
-                return
             seen.update((hit.namespace, hit.id) for hit in hits)
+            if len(hits) < k:
+                break
             k *= 8
+        yield from (
+            item for item in self._listed(namespace, k) if (item[0].namespace, item[0].id) not in seen
+        )
 
     def _is_live(self, memory: StoredMemory) -> bool:
         return not memory.held and (memory.expires_at is None or memory.expires_at > self._now)

@@ -41,7 +41,15 @@ def compile_filter(wanted: Mapping[str, Any] | None) -> Test:
 
 def _has_all(wanted: Mapping[str, Any]) -> Test:
     tests = {key: _compile(inner) for key, inner in wanted.items()}
-    return lambda value: isinstance(value, Mapping) and all(test(value.get(k)) for k, test in tests.items())
+    return lambda value: isinstance(value, Mapping) and all(test(_at(value, k)) for k, test in tests.items())
+
+
+def _at(value: Any, key: str) -> Any:
+    """A key that is not there as written is a path with dots, as LangGraph's SQLite store reads it."""
+    if key in value or not isinstance(key, str):
+        return value.get(key)
+    outer, _, inner = key.partition(".")
+    return _at(value[outer], inner) if isinstance(value.get(outer), Mapping) else None
 
 
 def _compile(wanted: Any) -> Test:

@@ -10,6 +10,7 @@ from mcp.server.auth.provider import AccessToken
 from mcp.server.transport_security import TransportSecuritySettings
 from starlette.applications import Starlette
 from starlette.middleware.authentication import AuthenticationMiddleware
+from starlette.middleware.cors import CORSMiddleware
 
 from memstore.errors import ConfigurationError
 from memstore.integrations.mcp.server import Context, build_server
@@ -41,6 +42,15 @@ def create_http_app(
     )
     # The SDK adds this itself only along with OAuth's metadata, which fixed tokens have no use for.
     app.add_middleware(AuthenticationMiddleware, backend=BearerAuthBackend(tokens))
+    # Outermost, since a browser's preflight carries no token.
+    origins = "|".join(re.escape(origin).replace(r":\*", r":\d+") for origin in security.allowed_origins)
+    app.add_middleware(
+        CORSMiddleware,
+        allow_origin_regex=origins,
+        allow_methods=["GET", "POST", "DELETE"],
+        allow_headers=["*"],
+        expose_headers=["Mcp-Session-Id"],
+    )
     return app
 
 

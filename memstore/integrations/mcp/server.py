@@ -2,6 +2,7 @@
 quotes a bad one in its error, and parses a string that looks like JSON.
 """
 
+import json
 import logging
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,8 +17,9 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from memstore.errors import ApprovalRequired, InvalidInput, MemstoreError, RequestNotFound
+from memstore.integrations import tools
 from memstore.integrations.mcp import consent
-from memstore.integrations.mcp.tools import INSTRUCTIONS, TOOLS, failure
+from memstore.integrations.tools import INSTRUCTIONS, TOOLS
 from memstore.store.agent import Agent, require_agent
 from memstore.store.host import Store
 
@@ -28,7 +30,7 @@ _logger = logging.getLogger("memstore")
 
 
 def create_server(agent: Agent, *, ask_user: Store | None = None) -> Server[Any]:
-    """A server with the tools `remember`, `recall`, `forget` and `reveal`, all as this agent.
+    """A server with the memory tools, all as this agent.
 
     With `ask_user`, the user's yes to a `reveal` is recorded there as the host's approval.
     """
@@ -41,7 +43,7 @@ def build_server(agent_for: Callable[[Context], Agent], host: Store | None) -> S
         raise InvalidInput("`ask_user` must be the Store that made the agent handle")
 
     async def list_tools(_: Context, __: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[tool.listed(name) for name, tool in TOOLS.items()])
+        return types.ListToolsResult(tools=list(map(_listed, TOOLS)))
 
     async def call_tool(context: Context, call: types.CallToolRequestParams) -> Result:
         if call.name not in TOOLS:
@@ -50,11 +52,11 @@ def build_server(agent_for: Callable[[Context], Agent], host: Store | None) -> S
         try:
             result = await _call(context, call, agent, host)
         except MemstoreError as error:
-            result = failure(str(error))
+            result = _failure(str(error))
         except Exception as error:
             # The message of somebody else's error may quote the arguments.
             _logger.error("%s failed with %s", call.name, type(error).__name__)
-            result = failure(f"the server failed with {type(error).__name__}")
+            result = _failure(f"the server failed with {type(error).__name__}")
         failed = isinstance(result, types.CallToolResult) and result.is_error
         _logger.debug("%s called %s: %s", agent.name, call.name, "error" if failed else "ok")
         return result
@@ -68,11 +70,37 @@ def build_server(agent_for: Callable[[Context], Agent], host: Store | None) -> S
     )
 
 
+def _listed(name: str) -> types.Tool:
+    tool = TOOLS[name]
+    hints = types.ToolAnnotations(
+        read_only_hint=tool.read_only, destructive_hint=tool.destructive, open_world_hint=False
+    )
+    return types.Tool(
+        name=name,
+        description=tool.description,
+        input_schema=tool.takes,
+        output_schema=tool.gives,
+        annotations=hints,
+    )
+
+
+def _result(name: str, agent: Agent, arguments: dict[str, Any]) -> types.CallToolResult:
+    document = tools.call_tool(name, agent, arguments)
+    text = types.TextContent(type="text", text=json.dumps(document, ensure_ascii=False))
+    return types.CallToolResult(
+        content=[text], structured_content=document, is_error=document.get("outcome") == "refused"
+    )
+
+
+def _failure(message: str) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(type="text", text=message)], is_error=True)
+
+
 async def _call(
     context: Context, call: types.CallToolRequestParams, agent: Agent, host: Store | None
 ) -> Result:
-    arguments = call.arguments or {}
-    run = partial(run_sync, TOOLS[call.name].run, agent, arguments)
+    arguments = tools.as_meant(call.arguments or {}, TOOLS[call.name].takes)
+    run = partial(run_sync, _result, call.name, agent, arguments)
     try:
         return await run()
     except ApprovalRequired as waiting:

@@ -30,6 +30,7 @@ from memstore.store.core.principal import Principal
 from memstore.store.core.session import Session
 from memstore.store.read.memories import view
 from memstore.store.read.value_refs import Resolved
+from memstore.store.results import Waiting
 from memstore.times import from_epoch
 
 PENDING_SECONDS = 24 * 3600
@@ -107,6 +108,25 @@ def clear(session: Session, principal: Principal, attempt: Attempt, about: Itera
         used = {**detail, "ref": use.ref, "decision_seq": seq}
         session.note("use", principal.name, use.record, outcome="revealed", detail=used)
     return Clearing(answer, answer.allowed or shadow, seq)
+
+
+def ask_ahead(
+    session: Session, principal: Principal, attempt: Attempt, about: Sequence[str]
+) -> Waiting | None:
+    """File the request that a call will need, if any, for a framework that pauses before it runs a tool.
+
+    Nothing is spent, and a call that needs no request, or has one already, leaves no trace.
+    """
+    requests, call = _requests(session), attempt.call
+    sweep(session)
+    row = requests.for_call(requests.of_agent(call.agent_id, call.namespace), attempt.shown()[0])
+    answer = _together(_rule_on_all(session, attempt, about, _approval(session, row)))
+    if answer.decision is not Verdict.VERIFY_FIRST or session.mode_for(principal) is Mode.SHADOW:
+        return None
+    if row and row.status != "approved":
+        return Waiting(row.id, is_new=False) if row.status == "pending" else None
+    filed = clear(session, principal, attempt, about).answer
+    return Waiting(filed.request_id, is_new=True) if filed.request_id else None
 
 
 def _rule_on_all(

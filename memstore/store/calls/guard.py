@@ -16,10 +16,12 @@ from memstore.classes import VALUE_REF
 from memstore.errors import InvalidInput, MemstoreError
 from memstore.scrubbing.objects import scrubbed, scrubbed_error
 from memstore.scrubbing.text import Scrubber
-from memstore.store.calls.approvals import Attempt, Clearing, clear
+from memstore.store.calls.approvals import Attempt, Clearing, ask_ahead, clear
 from memstore.store.core.engine import Engine
 from memstore.store.core.principal import Principal
+from memstore.store.core.session import Session
 from memstore.store.read.value_refs import look_up
+from memstore.store.results import Waiting
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -53,7 +55,9 @@ def guarded(
         return _Run(engine, principal, tool, call, arguments, (args, dict(kwargs)))
 
     wrap = _wrap_async if _is_async(function) else _wrap_sync
-    return cast(F, functools.wraps(function)(wrap(function, prepare)))
+    wrapped: Any = functools.wraps(function)(wrap(function, prepare))
+    wrapped.request_approval = lambda *args, **kwargs: prepare(args, kwargs).ask_ahead()
+    return cast(F, wrapped)
 
 
 @dataclass(repr=False)
@@ -68,20 +72,30 @@ class _Run:
     given: tuple[tuple[Any, ...], dict[str, Any]]
     scrubber: Scrubber | None = None
 
+    def _attempt(self, session: Session, plain: Any) -> tuple[Attempt, list[str]]:
+        """With the texts that a policy may cover. `plain` is the arguments that take values, as JSON."""
+        refs = dict.fromkeys(VALUE_REF.findall(json.dumps(plain)))
+        if len(refs) > _MOST_REFS:
+            raise InvalidInput(f"a call can use at most {_MOST_REFS} values")
+        uses = [look_up(session, self.principal, ref) for ref in refs]
+        attempt = Attempt(self.tool.name, self.call, self.tool.shown(self.arguments), uses)
+        return attempt, [f"{self.tool.name} {self.call.text}"]
+
+    def ask_ahead(self) -> Waiting | None:
+        plain = to_json({name: self.arguments[name] for name in self.tool.values})
+        with self.engine.writing() as session:
+            return ask_ahead(session, self.principal, *self._attempt(session, plain))
+
     def begin(self) -> Clearing:
         """Raise unless the call is allowed. Only then does a ref become its value."""
         named = {name: self.arguments[name] for name in self.tool.values}
         plain = to_json(named)
-        refs = dict.fromkeys(VALUE_REF.findall(json.dumps(plain)))
-        if len(refs) > _MOST_REFS:
-            raise InvalidInput(f"a call can use at most {_MOST_REFS} values")
         with self.engine.writing() as session:
-            uses = [look_up(session, self.principal, ref) for ref in refs]
-            attempt = Attempt(self.tool.name, self.call, self.tool.shown(self.arguments), uses)
-            clearing = clear(session, self.principal, attempt, [f"{self.tool.name} {self.call.text}"])
+            attempt, about = self._attempt(session, plain)
+            clearing = clear(session, self.principal, attempt, about)
         if not clearing.proceeds:
             raise clearing.denial()
-        if values := {use.ref: use.value for use in uses}:
+        if values := {use.ref: use.value for use in attempt.uses}:
             self.scrubber = Scrubber(values)
             filled = json.loads(
                 VALUE_REF.sub(lambda ref: json.dumps(values[ref[0]])[1:-1], json.dumps(plain))

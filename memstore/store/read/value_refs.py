@@ -46,9 +46,13 @@ def _ref(number: int, spans: Iterable[Span]) -> str:
             tags.append(span.tag)
             reach = span.end
     digest = int.from_bytes(hashlib.blake2b(" ".join(tags).encode(), digest_size=10).digest()) >> _NUMBER_BITS
-    # Mixed, since a small number is a run of one letter, which a model miscounts when it copies.
-    mixed = (number ^ digest) % 2**_NUMBER_BITS
+    mixed = _mixed(number, digest)
     return _PREFIX + base64.b32encode((digest << _NUMBER_BITS | mixed).to_bytes(10)).decode().lower()
+
+
+def _mixed(number: int, digest: int) -> int:
+    """Its own inverse. A small number would be a run of one letter, which a model miscounts as it copies."""
+    return (number ^ digest * digest >> 20) & (1 << _NUMBER_BITS) - 1
 
 
 def value_refs(number: int, masked: dict[str, Any]) -> list[ValueRef]:
@@ -83,7 +87,7 @@ def look_up(session: Session, principal: Principal, ref: object) -> Resolved:
     if not isinstance(ref, str) or not VALUE_REF.fullmatch(ref):
         raise InvalidInput("a ref is `memref_` and 16 letters and digits, as a memory's `values` give it")
     bits = int.from_bytes(base64.b32decode(ref.removeprefix(_PREFIX).upper()))
-    number = (bits ^ bits >> _NUMBER_BITS) % 2**_NUMBER_BITS
+    number = _mixed(bits, bits >> _NUMBER_BITS)
     record = session.memories.numbered(number)
     # Out of reach reads as gone, so that nothing is learnt of another namespace.
     if record and contains(principal.reach, record.namespace):

@@ -17,8 +17,13 @@ _ACTIONS = [action.value for action in Action]
 _NAMESPACE = {"type": "string", "description": "Your own namespace (the default) or one below it, in full."}
 
 
-def _arguments(required: str, **properties: Schema) -> Schema:
-    return {"type": "object", "properties": properties, "required": [required], "additionalProperties": False}
+def _arguments(*required: str, **properties: Schema) -> Schema:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(required),
+        "additionalProperties": False,
+    }
 
 
 def _record(**properties: Schema) -> Schema:
@@ -61,14 +66,38 @@ def _memory() -> Schema:
 
 
 MEMORY = _memory()
+_ID = {"type": "string", "description": "As `remember`, `recall` or `list` gave it."}
+_FILTERS: dict[str, Schema] = {
+    "since": {"type": "string", "description": "Only what changed on or after this ISO 8601 date or time."},
+    "until": {"type": "string", "description": "Only what changed before this."},
+    "where": {"type": "object", "description": 'Metadata that must match, such as {"tags": "family"}.'},
+    "namespace": _NAMESPACE,
+}
 QUERY = _arguments(
     "query",
     query={"type": "string", "description": "The question or task, in words."},
     k={"type": "integer", "minimum": 1, "maximum": MOST_HITS, "description": "How many hits; 5 by default."},
-    namespace=_NAMESPACE,
+    **_FILTERS,
 )
-ONE_MEMORY = _arguments(
-    "id", id={"type": "string", "description": "As `remember` or `recall` gave it."}, namespace=_NAMESPACE
+LISTING = _arguments(
+    limit={"type": "integer", "minimum": 1, "maximum": MOST_HITS, "description": "20 by default."},
+    cursor={"type": "string", "description": "From the page before."},
+    status={
+        **MEMORY["properties"]["status"],
+        "description": "By default, what is neither superseded nor archived.",
+    },
+    **_FILTERS,
+)
+ONE_MEMORY = _arguments("id", id=_ID, namespace=_NAMESPACE)
+# The fields are described under `remember`, and each description would cost its tokens twice.
+_BARE_FIELDS = {
+    name: {key: value for key, value in spec.items() if key != "description"}
+    for name, spec in MEMORY["properties"].items()
+}
+EDIT = _arguments(
+    "id",
+    **{**_BARE_FIELDS, **ONE_MEMORY["properties"]},
+    expected_version={"type": "integer", "description": "Change nothing unless it is still at this version."},
 )
 
 _RULES = _list_of(_record(rule=_STRING, message=_STRING))
@@ -95,6 +124,7 @@ _SHARED: dict[str, Schema] = {
     "metadata": {"type": "object"},
     "updated_at": _TIME,
 }
+SHARED_FIELDS = tuple(_SHARED)
 _HITS = _list_of(_record(**_SHARED, score={"type": "number"}))
 RECALL = _record(
     action={"type": ["string", "null"], "enum": [*_ACTIONS, None]},
@@ -105,4 +135,6 @@ RECALL = _record(
     policies=_HITS,
 )
 REVEALED = _record(**_SHARED, created_at=_TIME, expires_at=_or_null(_TIME))
+WHOLE = _record(**_SHARED, version={"type": "integer"}, status=_STRING)
+PAGE = _record(memories=_list_of(_record(**_SHARED, shortened=_BOOLEAN)), cursor=_or_null(_STRING))
 FORGOTTEN = _record(forgotten=_BOOLEAN)
