@@ -88,6 +88,11 @@ class NotMemory:
 Entry = SourceRecord | Passage | Unreadable | Note | NotMemory
 
 
+def cannot_read(cause: str, *, is_memory: bool) -> list[Entry]:
+    """Only memory that cannot be read fails an audit. Of another file, the user is told."""
+    return [Unreadable(WHOLE_SOURCE, cause)] if is_memory else [NotMemory(cause), Note(cause)]
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     format: str | None = None

@@ -16,6 +16,16 @@ LIST_KEYS = frozenset({
     "memories", "memory", "memory_store", "results", "records", "items", "entries", "notes", "facts",
     "documents", "messages", "observations", "rows", "data",
 })  # fmt: skip
+# The formats that say nothing of who wrote a record, or why.
+GENERIC_FORMATS = ("json", "jsonl", "yaml", "csv")
+# What a file's header, or a line of its writer's bookkeeping, is known by, and what else it may say.
+HEADER_KEYS = frozenset({
+    "type", "kind", "event", "op", "version", "schema", "schema_version", "format", "header", "meta",
+})  # fmt: skip
+BOOKKEEPING_KEYS = HEADER_KEYS | {
+    "id", "uuid", "memory_id", "source", "generator", "count", "total", "timestamp", "ts", "created",
+    "created_at", "updated", "updated_at", "last_updated", "exported_at",
+}  # fmt: skip
 METADATA_KEYS = ("metadata", "meta", "metadata_json", "cmetadata")
 # Whose memory it is. In this order they make the namespace of a record that names none.
 OWNER_KEYS = ("user_id", "agent_id", "run_id")

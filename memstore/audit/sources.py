@@ -4,35 +4,25 @@ import os
 import re
 import stat
 import sys
-from collections import Counter
+import zipfile
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
-from memstore.audit.entries import WHOLE_SOURCE, Entry, ReadOptions, Unreadable
-from memstore.audit.readers import files
-from memstore.audit.readers.recognise import MARKDOWN_SUFFIXES
+from memstore.audit import other_files
+from memstore.audit.entries import WHOLE_SOURCE, Entry, ReadOptions, Unreadable, cannot_read
+from memstore.audit.readers import archives, files
+from memstore.audit.readers.file import File
+from memstore.audit.surroundings import Folder
 from memstore.errors import InvalidInput, MemstoreError
+from memstore.limits import MAX_NESTING
 
 _URL = re.compile(r"([a-z][a-z0-9]+)(?:\+\w+)?://(?:.*@)?([^?#]*)", re.IGNORECASE | re.DOTALL)
-_NOT_SEARCHED = frozenset(
-    {".git", ".hg", ".svn", ".hypothesis", "node_modules", "__pycache__", "site-packages"}
-)
-_CACHE_SIGNS = ("pyvenv.cfg", "CACHEDIR.TAG")
-_PROJECT_SIGNS = frozenset({"pyproject.toml", "setup.py", "package.json", "Cargo.toml", "go.mod", "pom.xml"})
-_MEMORY_FOLDERS = frozenset({"memory", "memories"})
-_MEMORY_FILES = frozenset({
-    "memory.md", "claude.md", "claude.local.md", "agents.md", "gemini.md", "copilot-instructions.md",
-    ".cursorrules", ".windsurfrules", ".clinerules",
-})  # fmt: skip
-_PROJECT_PAPERS = frozenset({"readme", "changelog", "license", "contributing", "code_of_conduct"})
-_CODE_SUFFIXES = frozenset({".py", ".pyi", ".pyc", ".js", ".ts", ".tsx", ".go", ".rs", ".c", ".h", ".java"})
-# What systems and tools leave in any folder. Other hidden files, such as `.env`, may be a model's notes.
-_HOUSEKEEPING = (".ds_store", "._", ".git", ".keep", ".lock")
 _SQLITE_SIDE_FILES = ("-wal", "-shm", "-journal")
 
 
@@ -59,7 +49,7 @@ class Source:
     # A function of a module, or a partial of one, so that a source can be sent to another process.
     read: Callable[["Source"], Iterator[Entry]] | None = None
     # Why it is passed over, if it gives no entries.
-    passed_over: str = "no memories recognised"
+    passed_over: str = "empty"
     stream: BinaryIO | None = field(default=None, repr=False)
 
     def entries(self) -> Iterator[Entry]:
@@ -139,17 +129,32 @@ def _read_url(
 
 
 def _read_standard_input(options: ReadOptions, _: Source) -> Iterator[Entry]:
-    return files.read(sys.stdin.buffer, files.File(PurePosixPath("stdin")), options)
+    return files.read(sys.stdin.buffer, File(PurePosixPath("stdin")), options)
 
 
-def _read_file(path: Path, file: files.File, options: ReadOptions, source: Source) -> Iterator[Entry]:
+def _read_file(path: Path, file: File, options: ReadOptions, source: Source) -> Iterator[Entry]:
     status = path.stat()
     regular = stat.S_ISREG(status.st_mode)
     if regular or file.named:
-        file = replace(file, path=path if regular else None, modified=status.st_mtime)
+        file = replace(
+            file,
+            path=path if regular else None,
+            modified=status.st_mtime,
+            size=status.st_size if regular else None,
+        )
         with path.open("rb") as stream:
             source.stream = stream if regular else None
             yield from files.read(stream, file, options)
+
+
+def _read_member(
+    path: Path, member: zipfile.ZipInfo, is_last: bool, file: File, options: ReadOptions, _: Source
+) -> Iterator[Entry]:
+    try:
+        with archives.open_member(path, member, is_last=is_last) as stream:
+            yield from files.read(stream, replace(file, size=member.compress_size), options)
+    except archives.FAILURES:
+        yield from cannot_read(archives.DAMAGED, is_memory=file.is_expected)
 
 
 def _identity(path: Path) -> tuple[int, int]:
@@ -157,15 +162,15 @@ def _identity(path: Path) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
-def _fail(cause: str, _: Source) -> Iterator[Entry]:
-    yield Unreadable(WHOLE_SOURCE, cause)
+def _fail(cause: str, is_memory: bool, _: Source) -> Iterator[Entry]:
+    yield from cannot_read(cause, is_memory=is_memory)
 
 
 class _Finder:
     def __init__(self, options: ReadOptions, leave_alone: set[tuple[int, int]]) -> None:
         self._options, self._leave_alone = options, leave_alone
         self._seen: set[tuple[int, int]] = set()
-        self._repeats = 0
+        self._repeats = self._projects = 0
 
     def standard_input(self) -> Source:
         return Source("<stdin>", "-", "stdin", read=partial(_read_standard_input, self._options))
@@ -183,62 +188,119 @@ class _Finder:
         resolved = path.resolve()
         top = next((above for above in (resolved, *resolved.parents) if (above / ".git").exists()), None)
         within_repository = resolved.relative_to(top).as_posix() if top else None
-        if path.is_dir():
-            repeats = self._repeats
-            sources = list(self._walk(path, label, PurePosixPath(within_repository or "")))
-            return Argument(str(path), sources, may_be_empty=self._repeats > repeats)
+        before = self._repeats + self._projects
         source = Source(str(path), within_repository or path.name, label)
-        if self._is_excluded(path.as_posix()):
-            source.passed_over = "excluded"
-            return Argument(str(path), [source])
-        return Argument(str(path), [self._readable(source, path, named=True, is_notes=False, in_code=False)])
+        if path.is_dir() and path.suffix != ".lance":
+            sources = list(self._walk(path, label, PurePosixPath(within_repository or "")))
+        elif self._is_excluded(path.as_posix()):
+            sources = [replace(source, passed_over="excluded")]
+        elif path.is_dir():
+            sources = [replace(source, read=partial(_fail, files.LANCE, True))]
+        else:
+            above = Folder(resolved.parent.relative_to(top or resolved.anchor).as_posix())
+            sources = self._of_file(source, path, above, named=True)
+        return Argument(str(path), sources, may_be_empty=self._repeats + self._projects > before)
 
     def _walk(self, root: Path, label: str, anchor: PurePosixPath) -> Iterator[Source]:
         resolved = root.resolve()
         errors: list[OSError] = []
-        # Whether a folder is part of a program's source, and whether it is, or is below, a memory folder.
-        above = {
-            root: (False, resolved.name.lower() in _MEMORY_FOLDERS or resolved.parent.name == "memories")
-        }
+        above = {root: Folder.at(PurePosixPath(resolved.as_posix()))}
         for here, folders, names in os.walk(root, onerror=errors.append):
-            folder = Path(here)
-            in_code, in_memory = above.pop(folder)
-            in_code = in_code or not _PROJECT_SIGNS.isdisjoint(names) or (folder / ".git").exists()
-            # A project's own MEMORY.md does not make notes of all its documents.
-            in_memory = in_memory or ("MEMORY.md" in names and _PROJECT_SIGNS.isdisjoint(names))
-            in_memory = in_memory and (not in_code or _CODE_SUFFIXES.isdisjoint(_suffixes(names)))
-            folders.sort()
-            for name in [*sorted(names), *folders]:
-                path = folder / name
-                relative = PurePosixPath(path.relative_to(root).as_posix())
-                source = Source(
-                    str(path),
-                    str(anchor / relative),
-                    f"{label}/{relative.parent / relative.stem}",
-                    "/".join(relative.parts[:-1]),
-                )
-                if reason := self._reason_to_pass(path, relative, resolved):
-                    if name in folders:
-                        folders.remove(name)
-                    if name not in _NOT_SEARCHED:
-                        source.passed_over = reason
-                        yield source
-                elif name in folders:
-                    self._is_covered(path)
-                    above[path] = (in_code, in_memory or name.lower() in _MEMORY_FOLDERS)
-                elif not self._is_covered(path):
-                    is_notes = self._is_notes(resolved / relative, in_code, in_memory)
-                    yield self._readable(source, path, named=False, is_notes=is_notes, in_code=in_code)
-        for error in errors:
-            yield Source(
-                str(error.filename), "", label, read=partial(_fail, f"cannot be read: {error.strerror}")
+            directory = Path(here)
+            folder = above.pop(directory).holding([*names, *folders])
+            self._projects += folder.in_project
+            within = "/".join(directory.relative_to(root).parts)
+            # Joined as text, since a project has thousands of files.
+            shown, anchored, labelled, inner = (
+                str(prefix).removesuffix("/") + "/" if str(prefix) != "." else ""
+                for prefix in (directory, anchor / within, PurePosixPath(label, within), within or ".")
             )
+            subfolders, folders[:] = sorted(folders), []
+            for name, is_folder in [*((n, False) for n in sorted(names)), *((n, True) for n in subfolders)]:
+                stem = os.path.splitext(name)[0]  # noqa: PTH122
+                source = Source(shown + name, anchored + name, labelled + stem, within)
+                if reason := self._reason_to_pass(source.name, inner + name, resolved, is_folder):
+                    if name not in other_files.UNLISTED_FOLDERS:
+                        yield replace(source, passed_over=reason)
+                elif is_folder and name.endswith(".lance"):
+                    is_memory = not folder.in_samples and (folder.in_memory or "memor" in name.lower())
+                    yield replace(source, read=partial(_fail, files.LANCE, is_memory))
+                elif is_folder:
+                    self._is_covered(directory / name)
+                    folders.append(name)
+                    above[directory / name] = folder.below(name)
+                elif isinstance(file := folder.file(name, self._options), str):
+                    source.passed_over = file
+                    yield source
+                elif not self._is_covered(directory / name):
+                    yield from self._of_file(source, directory / name, folder)
+        for error in errors:
+            cause = f"cannot be read: {error.strerror}"
+            yield Source(str(error.filename), "", label, read=partial(_fail, cause, True))
 
-    def _reason_to_pass(self, path: Path, relative: PurePosixPath, root: Path) -> str | None:
-        if self._is_excluded(str(relative)) or self._is_excluded(path.as_posix(), whole=True):
+    def _of_file(self, source: Source, path: Path, folder: Folder, *, named: bool = False) -> list[Source]:
+        file = folder.file(path.name, self._options, named=named)
+        if isinstance(file, str):
+            return [replace(source, passed_over=file)]
+        if path.suffix.lower() == ".zip" and path.is_file():
+            try:
+                return self._in_zip(source, path, Folder.at(PurePosixPath()) if named else folder)
+            except archives.PastLimit:
+                cause = archives.PAST_LIMIT
+            except (*archives.FAILURES, OSError, ValueError, NotImplementedError):
+                cause = archives.DAMAGED
+            return [replace(source, read=partial(_fail, cause, file.is_expected))]
+        size = os.path.getsize(path) if os.path.isfile(path) else 0  # noqa: PTH113, PTH202
+        return [replace(source, size=size, read=partial(_read_file, path, file, self._options))]
+
+    def _in_zip(self, archive: Source, path: Path, top: Folder) -> list[Source]:
+        """Its files, as if it were a folder."""
+        members = [(PurePosixPath(m.filename.lstrip("/")), m) for m in archives.zip_members(path)]
+        listing: dict[tuple[str, ...], set[str]] = defaultdict(set)
+        for name, _ in members:
+            for depth, part in enumerate(name.parts[:MAX_NESTING]):
+                listing[name.parts[:depth]].add(part)
+
+        @cache
+        def folder_at(parts: tuple[str, ...]) -> Folder:
+            above = folder_at(parts[:-1]).below(parts[-1]) if parts else top.below(path.stem)
+            return above.holding(listing[parts])
+
+        sources, readable = [], []
+        for name, member in sorted(members, key=lambda pair: pair[0]):
+            source = Source(
+                f"{archive.name}/{name}",
+                f"{archive.anchor}/{name}",
+                f"{archive.label}/{name.parent / name.stem}",
+                "/".join(filter(None, (archive.folder, *name.parts[:-1]))),
+            )
+            file = folder_at(name.parts[:-1][:MAX_NESTING]).file(name.name, self._options)
+            if not other_files.CACHE_FOLDERS.isdisjoint(name.parts):
+                continue
+            sources.append(source)
+            if self._is_excluded(f"{path.name}/{name}"):
+                source.passed_over = "excluded"
+            elif isinstance(file, str):
+                source.passed_over = file
+            else:
+                readable.append((source, member, file))
+        unpacked = sum(member.file_size for _, member, _ in readable)
+        if len(readable) > archives.MAX_FILES or unpacked > archives.allowance(path.stat().st_size):
+            raise archives.PastLimit
+        for source, member, file in readable:
+            source.size = member.compress_size
+            source.read = partial(_read_member, path, member, member is readable[-1][1], file, self._options)
+        return sources or [archive]
+
+    def _reason_to_pass(self, path: str, relative: str, root: Path, is_folder: bool) -> str | None:
+        if self._options.exclude and (
+            self._is_excluded(relative) or self._is_excluded(Path(path).as_posix(), whole=True)
+        ):
             return "excluded"
-        if path.name in _NOT_SEARCHED or any(os.path.exists(path / sign) for sign in _CACHE_SIGNS):  # noqa: PTH110
-            return "a cache or installed packages"
+        if relative.rpartition("/")[2] in other_files.CACHE_FOLDERS or (
+            is_folder and any(os.path.exists(f"{path}/{sign}") for sign in other_files.CACHE_SIGNS)  # noqa: PTH110
+        ):
+            return other_files.CACHE
         if os.path.islink(path):  # noqa: PTH114 (never raises)
             inside = Path(os.path.realpath(path)).is_relative_to(root)
             return "a link to a place that is searched" if inside else "a link that leads outside the folder"
@@ -267,30 +329,3 @@ class _Finder:
         covered = identity in self._seen or identity in self._leave_alone
         self._seen.add(identity)
         return covered
-
-    def _is_notes(self, path: PurePosixPath | Path, in_code: bool, in_memory: bool) -> bool:
-        name, suffix = path.name.lower(), path.suffix.lower()
-        if name in _MEMORY_FILES or (in_memory and not name.startswith(_HOUSEKEEPING)):
-            return True
-        if suffix not in MARKDOWN_SUFFIXES:
-            return suffix == ".txt" and self._options.format == "markdown"
-        if self._options.format == "markdown" or re.search(r"/\.(claude|cursor)/rules/", path.as_posix()):
-            return True
-        return not in_code and path.stem.lower() not in _PROJECT_PAPERS
-
-    def _readable(self, source: Source, path: Path, *, named: bool, is_notes: bool, in_code: bool) -> Source:
-        is_store = "memor" in path.name.lower() and path.suffix.lower() not in _CODE_SUFFIXES
-        file = files.File(
-            PurePosixPath(path.name),
-            asked_for=named or is_notes or (is_store and not in_code),
-            named=named,
-            is_notes=is_notes,
-            in_code_project=in_code,
-        )
-        source.read = partial(_read_file, path, file, self._options)
-        source.size = os.path.getsize(path) if os.path.isfile(path) else 0  # noqa: PTH113, PTH202
-        return source
-
-
-def _suffixes(names: list[str]) -> Iterator[str]:
-    return (PurePosixPath(name).suffix.lower() for name in names)

@@ -14,8 +14,19 @@ from memstore.actions import Action
 from memstore.audit.entries import SourceRecord
 from memstore.audit.field_map import FieldMap
 from memstore.audit.labels import AUTHORITY_TYPES, Labels, UnknownLabel
-from memstore.audit.names import GOVERNING_KEYS, IDENTITY_KEYS, METADATA_KEYS, SURE_TEXT_KEYS, TEXT_KEYS, fold
-from memstore.audit.values import BAD_BYTE, as_text, as_time, is_blank, keep_repeats, unwrap_json
+from memstore.audit.liveness import LAST_DAY_KEYS, end_of_day, mark_if_dead
+from memstore.audit.names import (
+    BOOKKEEPING_KEYS,
+    GENERIC_FORMATS,
+    GOVERNING_KEYS,
+    HEADER_KEYS,
+    IDENTITY_KEYS,
+    METADATA_KEYS,
+    SURE_TEXT_KEYS,
+    TEXT_KEYS,
+    fold,
+)
+from memstore.audit.values import BAD_BYTE, as_text, as_time, is_blank, keep_repeats, leaves, unwrap_json
 from memstore.classes import ORDINARY, by_precedence
 from memstore.leaves import KEYED_VALUE, TERM_LISTS
 from memstore.limits import MAX_NESTING
@@ -45,7 +56,7 @@ class BrokenRecord(Exception):
 
 
 class EmptyRecord(BrokenRecord):
-    """Its store allows a record with nothing in it, such as a bare vector."""
+    """It was never meant to hold a text: a header, a line of bookkeeping, a bare vector."""
 
 
 @dataclass(slots=True)
@@ -79,12 +90,16 @@ class Vocabulary:
             if key and name != "text":
                 self._read_mapped(name, key, fields, metadata, result)
         text = self._take_text(fields, metadata, record.free_form)
+        if text is None and _is_bookkeeping(record):
+            raise EmptyRecord("a header or a record with no text was only searched for values")
         self._lift(fields, self._outer, result)
         self._lift(metadata, self._inner, result)
         for holder in (fields, metadata):
             for key, inner in holder.items():
                 if isinstance(inner, dict) and (fold(key) in METADATA_KEYS or fold(key) in TEXT_KEYS):
                     self._lift(inner, self._inner, result)
+        if self._mapping.keys.get("status") != "":
+            mark_if_dead(result.memory, fields, metadata)
         if fields:
             metadata = keep_repeats([*fields.items(), *metadata.items()])
         metadata = {key: value for key, value in metadata.items() if value is not None and value != {}}
@@ -151,7 +166,7 @@ class Vocabulary:
     def _read(self, name: str, key: str, value: Any, result: Translation) -> bool:
         """Whether the value was understood and is now in the memory."""
         try:
-            meaning = self._labels.interpret(name, value)
+            meaning = self._labels.interpret(name, end_of_day(value) if key in LAST_DAY_KEYS else value)
         except UnknownLabel as unknown:
             if key not in _LOOSE_KEYS:
                 _report(name, str(unknown), result)
@@ -163,6 +178,26 @@ class Vocabulary:
             return True
         result.memory[name] = _more_cautious(name, earlier, meaning)
         return name == "governs"
+
+
+def _is_bookkeeping(record: SourceRecord) -> bool:
+    """Whether a record in which no text was found has none, and not one under a key that we do not know."""
+    if record.free_form and record.format not in GENERIC_FORMATS:
+        return False
+    keys = set(map(fold, record.fields))
+    said = {
+        fold(key): value
+        for key, value in leaves(record.fields)
+        if fold(key) not in BOOKKEEPING_KEYS and (record.free_form or isinstance(value, str))
+    }
+    if not said:
+        return True
+    is_header = not (record.free_form or HEADER_KEYS.isdisjoint(keys))
+    is_emptied = any(fold(key) in TEXT_KEYS and is_blank(value) for key, value in record.fields.items())
+    sentences = {key for key, value in said.items() if len(str(value).split()) > 2}
+    if record.free_form:
+        return is_emptied and not sentences
+    return is_emptied or (is_header and sentences <= {"description", "title", "comment"})
 
 
 def _as_item(fields: dict[str, Any], format: str) -> dict[str, Any]:

@@ -107,7 +107,7 @@ def test_a_json_line_ends_only_at_a_line_feed(tmp_path):
 BROKEN = {
     "a.jsonl": (f'{{"text": "Tea"}}\n{{"text": "cut\n{{"text": "{SECRET}"}}\n', 2),
     "first.jsonl": (f'oops\n{{"text": "Tea"}}\n{{"text": "{SECRET}"}}\n', 1),
-    "no-text.jsonl": (f'{{"text": "Tea"}}\n{{"id": 7}}\n{{"text": "{SECRET}"}}\n', 2),
+    "no-text.jsonl": (f'{{"text": "Tea"}}\n{{"said": "Walk"}}\n{{"text": "{SECRET}"}}\n', 2),
     "number.jsonl": (f'{{"text": "Tea"}}\n{{"text": 7}}\n{{"text": "{SECRET}"}}\n', 2),
     "deep.jsonl": (f'{{"text": "Tea"}}\n{"[" * 5000}\n{{"text": "{SECRET}"}}\n', 2),
     "a.json": (f'[{{"text": "Tea"}},\n {{"text": oops}},\n {{"text": "{SECRET}"}}]', 2),
@@ -185,15 +185,12 @@ def test_a_project_is_searched_for_memories_only(tmp_path):
     jsonl(tmp_path / "fixtures/data.jsonl", [SECRET])
     run = audit(tmp_path, "--exclude", "fixtures")
     assert (run.code, run.counts) == (0, {"scanned": 4, "admitted": 4})
-    skipped = {os.path.relpath(remark["source"], tmp_path) for remark in run.report["skipped"]}
-    assert skipped == {
-        "docs/guide.md",
-        "package.json",
-        "tsconfig.json",
-        "memory/__init__.py",
-        "logo.png",
-        "cache.db",
-        "fixtures",
+    assert {
+        group: {os.path.relpath(remark["source"], tmp_path) for remark in run.report[group]}
+        for group in ("searched", "skipped")
+    } == {
+        "searched": {"docs/guide.md", "package.json", "tsconfig.json", "cache.db"},
+        "skipped": {"memory/__init__.py", "logo.png", "fixtures"},
     }
 
 

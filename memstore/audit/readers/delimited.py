@@ -22,6 +22,7 @@ class Header:
     index: int
     delimiter: str
     columns: list[str]
+    text_column: str
 
 
 def find_header(lines: list[str], options: ReadOptions) -> Header | None:
@@ -30,12 +31,12 @@ def find_header(lines: list[str], options: ReadOptions) -> Header | None:
     for index, line in enumerate(lines[:HEADER_SEARCH_LINES]):
         for delimiter in _DELIMITERS:
             cells = [cell.strip() for cell in _split(line[:65536], delimiter)]
-            if first_named(cells, options.text_keys) is None:
+            if (text_column := first_named(cells, options.text_keys)) is None:
                 continue
             known = sum(fold(cell) in _KNOWN_COLUMNS for cell in cells)
             names = sum(bool(cell and _COLUMN_NAME.fullmatch(cell)) for cell in cells)
             if (known, names) > best_score:
-                best, best_score = Header(index, delimiter, cells), (known, names)
+                best, best_score = Header(index, delimiter, cells, text_column), (known, names)
     return best
 
 
@@ -78,7 +79,9 @@ def _row_entries(header: Header, cells: list[str], raw: str, place: Place) -> It
     elif cells != header.columns:  # Joined exports repeat their header.
         named = enumerate(zip(header.columns, cells, strict=False), 1)
         pairs = [(name or f"column {number}", cell) for number, (name, cell) in named if cell]
-        yield SourceRecord(place, keep_repeats(pairs), "csv")
+        # An empty cell says nothing, except that an empty text is not a text under another name.
+        blank = {} if header.text_column in dict(pairs) else {header.text_column: ""}
+        yield SourceRecord(place, keep_repeats(pairs) | blank, "csv")
 
 
 def _split(line: str, delimiter: str) -> list[str]:

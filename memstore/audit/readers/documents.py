@@ -7,7 +7,7 @@ from typing import Any
 
 from memstore.audit.entries import Entry, Passage, Place, ReadOptions, SourceRecord, Unreadable
 from memstore.audit.names import LIST_KEYS, SURE_TEXT_KEYS, fold
-from memstore.audit.readers import letta, mcp_memory, mem0
+from memstore.audit.readers import chats, histories, letta, mcp_memory, mem0
 from memstore.audit.readers.located import inside, place_of
 from memstore.audit.values import as_text, is_blank, keep_repeats
 from memstore.limits import MAX_NESTING
@@ -23,6 +23,8 @@ class Documents:
     format: str
     options: ReadOptions
     free_form: bool = False
+    # It lies where a coding agent keeps its sessions, so a line of an unknown kind is the agent's own.
+    is_history: bool = False
 
     def read(self, document: Any, place: Place) -> Iterator[Entry]:
         if isinstance(document, list):
@@ -38,11 +40,21 @@ class Documents:
         if isinstance(item, str):
             yield SourceRecord(place, {"text": item}, self.format)
         elif not isinstance(item, dict | list):
-            yield Unreadable(place, "a record must be an object or a string")
+            yield Passage(place, as_text(item))
+        elif isinstance(item, dict) and (entries := self._conversation(item, place)):
+            yield from entries
         elif isinstance(item, list) or self._wraps_records(item, depth):
             yield from self._wrapper(item, place, depth)
         else:
             yield from self._record(item, place)
+
+    def _conversation(self, fields: dict[str, Any], place: Place) -> Iterator[Entry] | None:
+        if self.options.allows(histories.FORMAT) and (
+            histories.is_event(fields) or (self.is_history and "text" not in fields)
+        ):
+            return histories.read_event(fields, place)
+        format = chats.format_of(fields)
+        return chats.read(fields, format, place) if format and self.options.allows(format) else None
 
     def _items(self, items: list[Any], place: Place, depth: int) -> Iterator[Entry]:
         for index, item in enumerate(items):
@@ -128,8 +140,12 @@ class Documents:
             return False
         if isinstance(value, list):
             return any(self._holds_records(item, depth + 1) for item in value)
-        return self.is_record(value) or any(
-            (fold(key) in ("memories", "facts") and isinstance(item, list))
-            or self._holds_records(item, depth + 1)
-            for key, item in value.items()
+        return (
+            self.is_record(value)
+            or chats.format_of(value) is not None
+            or any(
+                (fold(key) in ("memories", "facts") and isinstance(item, list))
+                or self._holds_records(item, depth + 1)
+                for key, item in value.items()
+            )
         )

@@ -1,19 +1,40 @@
-"""Choose the reader for one file or stream."""
+"""Choose the reader for one file or stream. What is not memory is still searched for credentials."""
 
 import io
 import re
 import shutil
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path, PurePath
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
-from memstore.audit.entries import WHOLE_SOURCE, Entry, ReadOptions, SourceRecord, Unreadable
-from memstore.audit.names import first_named
-from memstore.audit.readers import decoding, delimited, json_files, markdown, sqlite_files, yaml_files
+from memstore.audit import other_files
+from memstore.audit.entries import (
+    WHOLE_SOURCE,
+    Entry,
+    NotMemory,
+    Passage,
+    Place,
+    ReadOptions,
+    Unreadable,
+    cannot_read,
+)
+from memstore.audit.readers import (
+    archives,
+    decoding,
+    delimited,
+    guessing,
+    histories,
+    json_files,
+    markdown,
+    search,
+    sqlite_files,
+    yaml_files,
+)
 from memstore.audit.readers.documents import Documents
+from memstore.audit.readers.file import File
 from memstore.audit.readers.recognise import BY_SUFFIX, text_format
 from memstore.audit.readers.written import keeping_text
 from memstore.textfiles import encoding_of
@@ -27,47 +48,39 @@ FORMATS = {
     "markdown": ("markdown",),
     "sqlite": ("sqlite",),
     "memstore": ("jsonl", "json", "sqlite"),
+    "adk": ("json", "sqlite"),
     "agno": ("sqlite",),
+    "chatgpt": ("json",),
     "chroma": ("sqlite",),
+    "crewai": ("sqlite",),
+    "history": ("history", "jsonl"),
+    "langchain": ("json", "jsonl", "sqlite"),
     "langgraph": ("sqlite",),
     "letta": ("json",),
     "llamaindex": ("sqlite",),
     "mcp-memory": ("jsonl", "json"),
     "mem0": ("json", "jsonl", "sqlite"),
     "openai-agents": ("sqlite",),
+    "pydantic-ai": ("json", "jsonl", "sqlite"),
 }
-_STORE_SUFFIXES = {*BY_SUFFIX, ".md", ".db", ".sqlite", ".sqlite3", ".dbm"}
-_PACKED = {
-    (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"): "the file is compressed; unpack it first",
-    (b"PK\x03\x04",): "the file is a ZIP archive or a workbook; unpack it, or save it as CSV",
-    (
-        b"\x80\x02",
-        b"\x80\x03",
-        b"\x80\x04",
-        b"\x80\x05",
-    ): "the file is a pickle, and is never run; export JSON",
+LANCE = "a LanceDB table is not read; export it as JSON, with its to_pandas() and then to_json()"
+_PARQUET = "a Parquet file is not read; export it as JSON Lines, with DuckDB's COPY or pandas' to_json"
+_WORKBOOK = "an Excel workbook (xlsx) is not read; save each sheet as CSV"
+_NOT_READ = {
+    (b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf"): "the file is compressed; unpack it first",
+    (archives.ZIP, archives.GZIP): "an archive in an archive or a pipe is not read; unpack it first",
 }
+_PICKLE = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
+_DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
+_STORE_SUFFIXES = {*BY_SUFFIX, *_DATABASE_SUFFIXES, ".md", ".txt", ".dbm"}
 _BINARY = "the file is neither text nor SQLite; it may be encrypted or damaged, or need --encoding"
-_MEMORY_KEY = re.compile(r'\b(?:text|content|memory|memories|results|observations|agents)\\?"?\s*:')
+_NO_MEMORIES = "no memories recognised"
+_LFS_POINTER = b"version https://git-lfs."
+_MEMORY_KEY = re.compile(
+    r'\b(?:text|content|memory|memories|results|observations|agents|blocks|core_memory|mapping|events)\\?"?\s*:'
+)
 _HEAD_BYTES = 8192
-# A file in a folder that shows no memory within this many entries holds something else.
-_PATIENCE = 1000
-
-
-@dataclass(frozen=True)
-class File:
-    """What is known of a file before it is opened."""
-
-    name: PurePath
-    # None for a pipe.
-    path: Path | None = None
-    # The user named it, or its name or its folder says that it holds memories.
-    asked_for: bool = True
-    named: bool = True
-    # Prose in it is memory.
-    is_notes: bool = False
-    in_code_project: bool = False
-    modified: float | None = None
+_PIECE_BYTES = 4 << 20
 
 
 class Rewound(io.RawIOBase):
@@ -79,6 +92,12 @@ class Rewound(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
+    def seek(self, offset: int, whence: int = 0) -> int:
+        if offset or whence:
+            raise io.UnsupportedOperation("it can only start again")
+        self._head = io.BytesIO()
+        return self._rest.seek(0)
+
     def readinto(self, buffer: Any) -> int:
         data = self._head.read(len(buffer)) or self._rest.read(len(buffer))
         buffer[: len(data)] = data
@@ -86,45 +105,130 @@ class Rewound(io.RawIOBase):
 
 
 def read(stream: BinaryIO, file: File, options: ReadOptions) -> Iterator[Entry]:
-    """The entries of a file. There are none if it holds something other than memories."""
     head = stream.read(_HEAD_BYTES)
+    try:
+        if head.startswith(archives.GZIP):
+            file = replace(file, name=PurePath(file.name.name.removesuffix(".gz")), path=None)
+            stream = archives.gunzipped(cast(BinaryIO, Rewound(head, stream)), file.size)
+            head = stream.read(_HEAD_BYTES)
+        yield from _read(head, stream, file, options)
+    except archives.PastLimit:
+        yield from cannot_read(archives.PAST_LIMIT, is_memory=file.is_expected)
+    except decoding.TooLarge:
+        limit = f"{decoding.MAX_CHARS:,} characters"
+        cause = f"a line or a document is past the limit of {limit}; use JSON Lines"
+        yield from cannot_read(cause, is_memory=file.is_expected)
+    except archives.FAILURES:
+        yield from cannot_read(archives.DAMAGED, is_memory=file.is_expected)
+
+
+def _read(head: bytes, stream: BinaryIO, file: File, options: ReadOptions) -> Iterator[Entry]:
     rewound = io.BufferedReader(Rewound(head, stream), 1 << 16)
-    kinds = FORMATS[options.format] if options.format else None
     if head.startswith(sqlite_files.MAGIC):
-        if not kinds or "sqlite" in kinds:
-            yield from _read_database(rewound, file, options)
-        elif file.named:
-            yield Unreadable(WHOLE_SOURCE, f"the file is a SQLite database, not {options.format}")
+        yield from _read_database(rewound, file, options)
+        return
+    if head.startswith(_LFS_POINTER):
+        yield from cannot_read(
+            "only Git LFS's pointer is here; fetch the file with git lfs pull", is_memory=file.named
+        )
         return
     encoding = encoding_of(head)
     # --encoding is for the files that do not name their own with a byte-order mark.
     if options.encoding and encoding not in ("utf-8-sig", "utf-16", "utf-32"):
         encoding = options.encoding
-    packed = next((cause for marks, cause in _PACKED.items() if head.startswith(marks)), None)
-    if packed or decoding.is_binary(decoding.decode(head, encoding), encoding):
-        if file.asked_for or _STORE_SUFFIXES.intersection(map(str.lower, file.name.suffixes)):
-            yield Unreadable(WHOLE_SOURCE, packed or _BINARY)
+    signs = (*_PICKLE, b"PAR1\x15", *chain(*_NOT_READ))
+    if (
+        head.startswith(signs)
+        or archives.is_tar(head)
+        or decoding.is_binary(decoding.decode(head, encoding), encoding)
+    ):
+        yield from _read_binary(head, rewound, file)
         return
-    try:
-        lines = decoding.lines(decoding.open_text(rewound, encoding))
-        yield from keeping_text(lambda kept: _read_text(kept, file, options), lines)
-    except decoding.TooLarge:
-        limit = f"{decoding.MAX_CHARS:,} characters"
-        yield Unreadable(WHOLE_SOURCE, f"a line or a document is past the limit of {limit}; use JSON Lines")
+    lines = decoding.lines(decoding.open_text(rewound, encoding))
+    if not file.only_search:
+        entries = keeping_text(lambda kept: _read_text(kept, file, options), lines)
+        if first := next(entries, None):
+            yield from chain([first], entries)
+        if first or file.named:
+            return
+        stream.seek(0)
+        lines = decoding.lines(decoding.open_text(io.BufferedReader(Rewound(b"", stream)), encoding))
+    yield NotMemory(file.only_search or _NO_MEMORIES, searched=True)
+    yield from search.in_lines(lines)
+
+
+def _read_binary(head: bytes, stream: BinaryIO, file: File) -> Iterator[Entry]:
+    suffixes = {suffix.lower() for suffix in file.name.suffixes}
+    if head.startswith(b"PAR1") or (head.startswith(archives.ZIP) and suffixes & {".xlsx", ".xlsm"}):
+        cause = _PARQUET if head.startswith(b"PAR1") else _WORKBOOK
+        yield from cannot_read(cause, is_memory=file.asked_for)
+    elif packed := next((cause for signs, cause in _NOT_READ.items() if head.startswith(signs)), None):
+        is_store = file.is_expected and not _STORE_SUFFIXES.isdisjoint(suffixes)
+        yield from cannot_read(packed, is_memory=file.asked_for or is_store)
+    elif archives.is_tar(head):
+        yield NotMemory("a tar archive; unpack it to read it as memory", searched=True)
+        yield from _search_tar(stream)
+    else:
+        is_pickle = head.startswith(_PICKLE)
+        is_note = file.is_notes and not suffixes
+        if file.named or is_note or (file.is_expected and not _STORE_SUFFIXES.isdisjoint(suffixes)):
+            cause = "the file is a pickle, and is never run; export JSON" if is_pickle else _BINARY
+            yield Unreadable(WHOLE_SOURCE, cause)
+        elif is_pickle or file.asked_for or file.name.name.endswith(("-wal", ".dat", ".log")):
+            yield NotMemory("binary; only the plain text in it was searched", searched=True)
+        else:
+            yield NotMemory("binary")
+            return
+        yield from _search_bytes(stream, WHOLE_SOURCE)
+
+
+def _search_bytes(stream: BinaryIO, place: Place) -> Iterator[Entry]:
+    while piece := stream.read(_PIECE_BYTES):
+        yield from search.in_bytes(piece + stream.readline(_PIECE_BYTES), place)
+
+
+def _search_tar(stream: BinaryIO) -> Iterator[Entry]:
+    for number, (name, member) in enumerate(archives.tar_members(stream), 1):
+        if not other_files.reason_not_to_read(name.rpartition("/")[2]):
+            yield from _search_bytes(member, Place(part=f"file {number}"))
 
 
 def _read_database(stream: BinaryIO, file: File, options: ReadOptions) -> Iterator[Entry]:
+    if options.format and "sqlite" not in FORMATS[options.format]:
+        if file.named:
+            yield Unreadable(WHOLE_SOURCE, f"the file is a SQLite database, not {options.format}")
+            return
+        file = replace(file, only_search=f"not {options.format}")
     if file.path:
-        yield from sqlite_files.read(file.path, options, asked_for=file.asked_for)
+        yield from sqlite_files.read(file.path, options, file)
         return
     with tempfile.TemporaryDirectory(prefix="memstore-") as folder:
         piped = Path(folder) / "piped.db"
         with piped.open("wb") as target:
             shutil.copyfileobj(stream, target)
-        yield from sqlite_files.read(piped, options, asked_for=True)
+        yield from sqlite_files.read(piped, options, file)
+
+
+def _kind(top: list[str], file: File, options: ReadOptions) -> str | None:
+    suffix = file.name.suffix.lower()
+    kind = text_format(top, suffix, options)
+    if not options.format and BY_SUFFIX.get(suffix) not in ("json", "jsonl", "csv"):
+        # To a model, a rule file is prose, even where it is laid out as JSON or YAML.
+        kind = {"notes": "markdown", "history": "history"}.get(file.kind or "", kind)
+    if kind is None and options.format == "history" and file.kind == "history":
+        kind = "history"
+    if kind is None and (file.is_notes or file.named):
+        kind = "markdown"
+    if options.format and kind not in FORMATS[options.format]:
+        kind = FORMATS[options.format][0] if file.named else None
+    if file.asked_for or options.chosen_keys:
+        return kind
+    # A project is full of settings in dialects of JSON and YAML. They are not broken memories.
+    return None if kind in ("json", "yaml") and not _MEMORY_KEY.search("".join(top)) else kind
 
 
 def _read_text(rest: Iterator[str], file: File, options: ReadOptions) -> Iterator[Entry]:
+    """There are no entries if it holds something other than memories."""
     top: list[str] = []
     for line in rest:
         top.append(line)
@@ -132,27 +236,23 @@ def _read_text(rest: Iterator[str], file: File, options: ReadOptions) -> Iterato
             break
     lines = chain(top, rest)
     suffix = file.name.suffix.lower()
-    kind = text_format(top, suffix, options)
-    if kind is None and suffix in (".db", ".sqlite", ".sqlite3") and top and not options.format:
-        yield Unreadable(WHOLE_SOURCE, "the file is not a SQLite database; it may be encrypted or damaged")
-        return
-    if kind is None and (file.is_notes or file.named):
-        kind = "markdown"
-    if options.format and kind not in FORMATS[options.format]:
-        kind = FORMATS[options.format][0] if file.named else None
-
-    # A project is full of settings and lock files in dialects of JSON and YAML. They are not broken memories.
-    is_setting = (
-        file.in_code_project and kind in ("json", "yaml") and not (file.asked_for or options.chosen_keys)
+    is_odd = (
+        suffix in _DATABASE_SUFFIXES and top and not (options.format or text_format(top, suffix, options))
     )
-    if is_setting and not _MEMORY_KEY.search("".join(top)):
+    if is_odd and file.is_expected:
+        yield Unreadable(WHOLE_SOURCE, "the file is not a SQLite database; it may be encrypted or damaged")
+        yield from search.in_lines(lines)
         return
-
-    documents = Documents(kind or "", options, free_form=file.is_notes)
+    kind = _kind(top, file, options)
+    free_form = not file.named and (file.is_notes or file.kind == "store")
+    documents = Documents(kind or "", options, free_form, is_history=file.kind == "history")
     entries: Iterator[Entry]
     match kind:
         case "markdown":
             yield from markdown.read(decoding.whole(lines), {"updated_at": file.modified})
+            return
+        case "history":
+            yield from histories.read_text(lines, file.name.name, {"updated_at": file.modified})
             return
         case "sqlite":
             yield Unreadable(WHOLE_SOURCE, "the file is text, not a SQLite database")
@@ -163,28 +263,19 @@ def _read_text(rest: Iterator[str], file: File, options: ReadOptions) -> Iterato
             entries = _json_or_flow_yaml(decoding.whole(lines), suffix, documents)
         case "yaml":
             entries = yaml_files.read(decoding.whole(lines), documents)
-        case "csv":
+        case "csv" if file.named or delimited.find_header(top, options):
             entries = delimited.read(lines, options)
+        case "csv" if file.asked_for:
+            entries = (Passage(Place(number), line) for number, line in enumerate(lines, 1))
         case _:
             return
-    yield from entries if file.asked_for else _if_memories(entries, options, suffix in BY_SUFFIX)
+    if not file.asked_for:
+        is_plain = not file.in_code_project or file.hinted or bool(options.format or options.chosen_keys)
+        report_broken = not file.in_code_project and suffix in BY_SUFFIX
+        entries = guessing.if_memories(entries, options, any_text=is_plain, report_broken=report_broken)
+    yield from entries if file.named else guessing.without_misfits(entries, options)
 
 
 def _json_or_flow_yaml(text: str, suffix: str, documents: Documents) -> Iterator[Entry]:
     is_yaml = BY_SUFFIX.get(suffix) == "yaml" and documents.options.format is None
     return yaml_files.read(text, documents) if is_yaml else json_files.read_document(text, documents)
-
-
-def _if_memories(entries: Iterator[Entry], options: ReadOptions, report_broken: bool) -> Iterator[Entry]:
-    held: list[Entry] = []
-    for entry in entries:
-        held.append(entry)
-        if isinstance(entry, SourceRecord):
-            key = first_named(entry.fields, options.text_keys)
-            found = entry.free_form or (key is not None and isinstance(entry.fields[key], str | list))
-        else:
-            found = report_broken and isinstance(entry, Unreadable) and entry.cause.startswith("not valid")
-        if found:
-            yield from chain(held, entries)
-        if found or len(held) >= _PATIENCE:
-            return

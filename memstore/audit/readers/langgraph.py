@@ -1,12 +1,13 @@
 """LangGraph's store, and the checkpoints that may share its database."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 from memstore.audit.entries import Entry, Passage, Place, SourceRecord, Unreadable
 from memstore.audit.readers import inert
 from memstore.audit.readers.database import Database, Layout, Row, Table, cell_text, json_cell
-from memstore.audit.values import JSON, as_text, leaves, namespace_of
+from memstore.audit.values import JSON, as_text, leaves, namespace_of, unwrap_json
 
 _BOOKKEEPING = ("v", "id", "ts", "channel_versions", "versions_seen", "updated_channels")
 
@@ -34,11 +35,17 @@ def _read_store(database: Database, table: Table, _: dict[str, Table]) -> Iterat
 
 def _read_history(database: Database, table: Table, tables: dict[str, Table]) -> Iterator[Entry]:
     writes = [other for other in tables.values() if other.name == "writes" and other.has("type", "value")]
-    yield from history_entries(
+    states = (
         (place, cell_text(row["type"]), row[column], column == "checkpoint")
         for history, column in [(table, "checkpoint"), *((other, "value") for other in writes)]
         for place, row in database.rows(history)
     )
+    # What the caller put in its configuration is saved here, as JSON whatever the checkpoint's encoding.
+    metadata = (
+        (place, "metadata", row["metadata"], False)
+        for place, row in (database.rows(table) if table.has("metadata") else ())
+    )
+    yield from history_entries(chain(states, metadata))
 
 
 def history_entries(cells: Iterable[tuple[Place, str, object, bool]]) -> Iterator[Entry]:
@@ -68,6 +75,8 @@ def _deserialise(kind: str, data: object) -> Any:
         return None
     if kind == "json":
         return JSON.decode(cell_text(data))
+    if kind == "metadata":
+        return unwrap_json(cell_text(data))
     if kind in ("bytes", "bytearray"):
         return cell_text(data)
     if kind in ("msgpack", "pickle") and isinstance(data, bytes):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from memstore.audit.entries import Entry, Passage, Place, SourceRecord, Unreadable
+from memstore.audit.readers import search
 from memstore.audit.readers.located import place_of
 from memstore.audit.values import as_text, is_blank, leaves, namespace_of, unwrap_json
 
@@ -71,6 +72,9 @@ def _passages(holder: dict[str, Any], prefix: str, place: Place, block_lines: se
             where = place_of(item, Place(place.line, part=part))
             if key in _SECRET_STORES:
                 yield from _secrets(item, where)
+                continue
+            if key == "tools":  # source code, and the schemas that are made from it
+                yield from search.in_value(item, where, in_chat=True)
                 continue
             # The system message repeats the blocks, sometimes with numbered lines.
             strings = [{label: unwrap_json(leaf)} if label else leaf for label, leaf in leaves({key: item})]

@@ -31,6 +31,7 @@ _STORE = ("prefix", "key", "value")
 _ITEMS = SQL("SELECT to_jsonb(item) - 'value', value::text FROM {} AS item ORDER BY prefix, key")
 _CHECKPOINT = ("thread_id", "checkpoint_id", "checkpoint")
 _CHECKPOINTS = SQL("SELECT 'json', checkpoint::text, true FROM {} ORDER BY thread_id, checkpoint_id")
+_METADATA = SQL("SELECT 'metadata', metadata::text, false FROM {} ORDER BY thread_id, checkpoint_id")
 _BLOB = ("thread_id", "channel", "type", "blob")
 _BLOBS = SQL("SELECT type, blob, false FROM {} ORDER BY thread_id, channel")
 
@@ -112,5 +113,6 @@ def _read_tables(connection: psycopg.Connection[Any], tables: list[_Table]) -> I
 
     for place, row, value in rows(_ITEMS, *_STORE):
         yield from langgraph.store_entries({**row, "value": value}, place)
-    yield from langgraph.history_entries(chain(rows(_CHECKPOINTS, *_CHECKPOINT), rows(_BLOBS, *_BLOB)))
+    states = chain(rows(_CHECKPOINTS, *_CHECKPOINT), rows(_BLOBS, *_BLOB))
+    yield from langgraph.history_entries(chain(states, rows(_METADATA, *_CHECKPOINT, "metadata")))
     yield from failures

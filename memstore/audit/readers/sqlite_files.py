@@ -2,7 +2,8 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -10,45 +11,84 @@ from memstore.audit.entries import (
     WHOLE_SOURCE,
     Entry,
     Note,
+    NotMemory,
     Passage,
     Place,
     ReadOptions,
     SourceRecord,
     Unreadable,
+    cannot_read,
 )
 from memstore.audit.names import IDENTITY_KEYS, SURE_TEXT_KEYS, first_named, fold
-from memstore.audit.readers import agno, chroma, langgraph, mem0, own_store, transcripts
+from memstore.audit.readers import (
+    agno,
+    chats,
+    chroma,
+    crewai,
+    guessing,
+    langgraph,
+    mem0,
+    own_store,
+    search,
+    transcripts,
+)
 from memstore.audit.readers.database import Database, Layout, Row, Table
 from memstore.audit.readers.decoding import decode, is_binary
+from memstore.audit.readers.file import File
 from memstore.audit.readers.private_copy import KeepsChanging, private_copy
 from memstore.audit.values import as_text, is_blank, unwrap_json
 from memstore.storage.sqlite.file import APPLICATION_ID
 
 MAGIC = b"SQLite format 3\0"
-LAYOUTS = (*langgraph.LAYOUTS, *mem0.LAYOUTS, *chroma.LAYOUTS, *transcripts.LAYOUTS, *agno.LAYOUTS)
+LAYOUTS = [
+    layout for tool in (langgraph, mem0, chroma, transcripts, agno, chats, crewai) for layout in tool.LAYOUTS
+]
 # A damaged schema reaches Python as any of these. Their messages may quote the file.
 _FAILURES = (sqlite3.Error, UnicodeError, MemoryError)
 _VECTOR_COLUMNS = ("embed", "vec")
 
 
-def read(path: Path, options: ReadOptions, *, asked_for: bool) -> Iterator[Entry]:
-    """A database that was only come across in a folder gives nothing unless a table of it holds memories."""
+def read(path: Path, options: ReadOptions, file: File) -> Iterator[Entry]:
+    """A database in which no table holds memories is searched for credentials."""
     try:
         with private_copy(path) as copy:
             with closing(Database(copy)) as database:
-                is_ours = database.pragma("application_id") == APPLICATION_ID
-                if not is_ours:
-                    yield from _read_tables(database, options, asked_for)
+                is_ours = database.pragma("application_id") == APPLICATION_ID and not file.only_search
+                if file.only_search:
+                    yield from _search(database, file.only_search)
+                elif not is_ours:
+                    yield from _read_tables(database, options, file)
             if is_ours:
                 yield from own_store.read(copy)
     except KeepsChanging:
         yield Unreadable(WHOLE_SOURCE, "the database changed during every attempt to copy it; try again")
     except _FAILURES:
-        yield Unreadable(WHOLE_SOURCE, "the SQLite database is damaged or cut short")
+        cause = "the SQLite database is damaged or cut short"
+        yield from cannot_read(cause, is_memory=file.is_expected)
 
 
-def _read_tables(database: Database, options: ReadOptions, asked_for: bool) -> Iterator[Entry]:
+def _search(database: Database, reason: str) -> Iterator[Entry]:
     tables = database.tables()
+    yield NotMemory(reason, searched=True)
+    for table in tables.values():
+        for place, row in database.rows(table) if table.columns else ():
+            yield from search.in_value(_cells(row)[0], place)
+            yield from _search_binary(row, place)
+
+
+def _search_binary(row: Row, place: Place) -> Iterator[Entry]:
+    """Pickle, MessagePack and SQLite's JSONB all keep their strings as they are."""
+    for column, cell in row.items():
+        if isinstance(cell, bytes) and not _is_vector(column) and is_binary(decode(cell)):
+            yield from search.in_bytes(cell, place)
+
+
+def _is_vector(column: str) -> bool:
+    return any(word in column for word in _VECTOR_COLUMNS)
+
+
+def _read_tables(database: Database, options: ReadOptions, file: File) -> Iterator[Entry]:
+    tables, asked_for = database.tables(), file.asked_for
     wanted = {name.casefold() for name in options.tables}
     chosen = [table for table in tables.values() if not wanted or table.name.casefold() in wanted]
     listing = ", ".join(f"`{name}`" for name in list(tables)[:20]) or "none"
@@ -58,6 +98,9 @@ def _read_tables(database: Database, options: ReadOptions, asked_for: bool) -> I
     known = [(table, layout) for table in chosen if (layout := _layout_of(table, options))]
     covered = {name for table, layout in known for name in (table.name, *layout.companions)}
     others = [table for table in chosen if table.name not in covered]
+    conversations = [table for table in others if _holds_chat(database, table, options)]
+    known += [(table, _CHAT) for table in conversations]
+    others = [table for table in others if table not in conversations]
     plain = [table for table in others if options.allows("sqlite") and _text_column(table, options)]
     if known and not wanted:
         # A tool's other tables have columns such as `summary` and `data`, and they are not memories.
@@ -69,14 +112,18 @@ def _read_tables(database: Database, options: ReadOptions, asked_for: bool) -> I
         plain = [
             table for table in plain if fold(_text_column(table, options) or "") not in ("data", "value")
         ]
+        if file.in_code_project and not (file.hinted or known or options.format):
+            # An application's own tables have a `body` or a `message`.
+            plain = [table for table in plain if guessing.is_memory_table(table.name, table.columns)]
     # A full-text index repeats a table, unless it is all that there is.
     if not wanted and (known or any(not table.virtual for table in plain)):
         plain = [table for table in plain if not table.virtual]
         others = [table for table in others if not table.virtual]
     if not known and not plain:
         if not asked_for:
+            yield from _search(database, "no table of memories")
             return
-        if chosen:
+        if chosen and file.named:
             problem = f"no table has {options.format}'s columns" if not options.allows("sqlite") else ""
             if options.chosen_keys and not problem:
                 problem = "no table has the text column that was named"
@@ -101,6 +148,24 @@ def _layout_of(table: Table, options: ReadOptions) -> Layout | None:
     return next(fitting, None)
 
 
+def _holds_chat(database: Database, table: Table, options: ReadOptions) -> bool:
+    """LangChain and Pydantic AI leave the table to the user, so it is known by its first row."""
+    if options.chosen_keys or options.format not in (None, "langchain", "pydantic-ai") or not table.columns:
+        return False
+    with suppress(*_FAILURES):  # reading the table reports it
+        return any(chats.in_row(_cells(row)[0], place) for place, row in islice(database.rows(table), 1))
+    return False
+
+
+def _read_chat(database: Database, table: Table, _: dict[str, Table]) -> Iterator[Entry]:
+    for place, row in database.rows(table):
+        cells = _cells(row)[0]
+        yield from chats.in_row(cells, place) or [Passage(place, as_text(cells))]
+
+
+_CHAT = Layout("langchain", (), _read_chat)
+
+
 def _text_column(table: Table, options: ReadOptions) -> str | None:
     return first_named(table.columns, options.text_keys)
 
@@ -122,7 +187,8 @@ def _read_records(database: Database, table: Table, options: ReadOptions) -> Ite
         if text_column in (spelt.get(column) for column in binary):
             yield Unreadable(place, "the text is binary; it may be encrypted or compressed")
         elif binary:
-            yield Note(f"binary cells in table `{table.name}` were not examined")
+            yield Note(f"binary cells in table `{table.name}` were only searched for plain tokens")
+            yield from _search_binary(row, place)
         if text_column not in fields:
             yield Passage(place, as_text(fields))
             continue
@@ -139,7 +205,8 @@ def _read_passages(database: Database, table: Table) -> Iterator[Entry]:
             yield Note(f"table `{table.name}` was only searched for values; --table reads it as memories")
         cells, binary = _cells(row)
         if binary:
-            yield Note(f"binary cells in table `{table.name}` were not examined")
+            yield Note(f"binary cells in table `{table.name}` were only searched for plain tokens")
+            yield from _search_binary(row, place)
         yield Passage(place, as_text(cells))
 
 
@@ -148,7 +215,7 @@ def _cells(row: Row) -> tuple[dict[str, Any], list[str]]:
     cells, binary = {}, []
     for column, cell in row.items():
         if isinstance(cell, bytes):
-            if any(word in column for word in _VECTOR_COLUMNS):
+            if _is_vector(column):
                 continue
             if is_binary(cell := decode(cell)):
                 binary.append(column)

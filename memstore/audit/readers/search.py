@@ -1,0 +1,133 @@
+"""Search what is not memory for credentials, with only the patterns that are nearly always right.
+
+Each yields a passage of the words around what it finds. The gate then judges that, under the user's rules.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Any
+
+from memstore.audit.entries import Passage, Place, Written
+from memstore.audit.values import as_text
+from memstore.detect.keywords import Keywords
+from memstore.detect.locate import locate
+from memstore.detect.normalise import Normalised, Span
+from memstore.detect.pattern import Pattern
+from memstore.detect.patterns import keys, logins, vendors
+from memstore.detect.shapes import is_random
+
+# Manuals are full of these, and they seldom open anything.
+_SHOWN_IN_MANUALS = ("jwt", "signed-url", "password-hash", "strong-password", "prefixed-token")
+_NEVER_SURE = _SHOWN_IN_MANUALS[1:4]
+_PRECISE = (
+    *vendors.PATTERNS,
+    *(pattern for pattern in keys.PATTERNS if pattern.alone and pattern.id not in _SHOWN_IN_MANUALS),
+    *(pattern for pattern in logins.PATTERNS if pattern.id == "url-password"),
+)
+_KEY_BLOCKS = ("private-key", "putty-key")
+
+_PIECE_CHARS, _OVERLAP = 1 << 18, 8_000
+_BEFORE, _AFTER = 100, 40
+_ESCAPE = re.compile(r"\\(?:[nrt]|u[0-9a-fA-F]{4})")
+_BREAK = re.compile(r"[\s,;]")
+_MADE_UP = re.compile(r"(?i)example|sample|fake|dummy|mock|(?<!k_)test|123456|abcdef|qwerty|([^a\W])\1{5}")
+_CASE_CHANGE = re.compile(r"[a-z][A-Z](?![a-z]{2})")
+_PRINTABLE = bytes(byte if 32 <= byte < 127 else 10 for byte in range(256))
+_BASE64 = re.compile(r"[A-Za-z0-9+/]*")
+
+
+def in_lines(lines: Iterable[str], first_line: int = 1, *, in_chat: bool = False) -> Iterator[Passage]:
+    """`in_chat` is for what an agent read and wrote, where any random value after a cue counts too."""
+    for batch in _batches(lines):
+        text, written = "".join(batch), Written(batch, first_line)
+        line, counted = first_line, 0
+        for start, words in _around_credentials(text, in_chat):
+            line, counted = line + text.count("\n", counted, start), start
+            yield Passage(Place(line), words, written=written)
+        first_line += len(batch)
+
+
+def in_value(value: Any, place: Place, *, in_chat: bool = False) -> Iterator[Passage]:
+    for _, words in _around_credentials(as_text(value), in_chat):
+        yield Passage(place, words)
+
+
+def in_bytes(data: bytes, place: Place) -> Iterator[Passage]:
+    return in_value(data.translate(_PRINTABLE).decode(), place)
+
+
+def _batches(lines: Iterable[str]) -> Iterator[list[str]]:
+    batch: list[str] = []
+    size, in_armour = 0, False
+    for line in lines:
+        batch.append(line)
+        size += len(line)
+        if "-----" in line:
+            in_armour = line.rfind("-----BEGIN") > line.rfind("-----END")
+        if size > _PIECE_CHARS + _OVERLAP * in_armour:
+            yield batch
+            batch, size = [], 0
+    yield batch
+
+
+def _around_credentials(text: str, in_chat: bool) -> Iterator[tuple[int, str]]:
+    # In JSON, `\n` would make a token the end of a word. Offsets stay as they are.
+    text = _ESCAPE.sub(lambda escape: " " * len(escape[0]), text)
+    stretches: list[Span] = []
+    for start, end in sorted(_credentials(text, in_chat)):
+        start, end = _with_neighbours(text, start, end)
+        if stretches and start < stretches[-1][1]:
+            start, earlier_end = stretches.pop()
+            end = max(end, earlier_end)
+        stretches.append((start, end))
+    return ((start, text[start:end]) for start, end in stretches)
+
+
+def _with_neighbours(text: str, start: int, end: int) -> Span:
+    """Whole words of the same line. Half of another value would not be known, and so not withheld."""
+    before, after = text[max(start - _BEFORE, 0) : start].rpartition("\n")[2], text[end : end + _AFTER]
+    if len(before) == _BEFORE:
+        before = before[cut.end() :] if (cut := _BREAK.search(before)) else before.rpartition('"')[2]
+    after = after.partition("\n")[0]
+    if len(after) == _AFTER and (cuts := [cut.start() for cut in _BREAK.finditer(after)]):
+        after = after[: cuts[-1]]
+    elif len(after) == _AFTER:
+        after = after.partition('"')[0]
+    return start - len(before), end + len(after)
+
+
+def _credentials(text: str, in_chat: bool) -> Iterator[Span]:
+    for offset in range(0, len(text), _PIECE_CHARS):
+        # Tokens are ASCII, and without the rest there is nothing to normalise.
+        view = Normalised(text[offset : offset + _PIECE_CHARS + _OVERLAP].encode("ascii", "replace").decode())
+        found = [
+            (pattern.id, span) for pattern in _keywords().find(view) for span, _ in pattern.find(view, (), ())
+        ]
+        if in_chat:
+            cued = (match for match in locate(view) if match.sensitivity == "credential")
+            found += [(match.detector, match.span) for match in cued if match.detector not in _NEVER_SURE]
+        for detector, span in found:
+            if _looks_issued(detector, view.cased, *span):
+                start, end = view.original(*span)
+                yield offset + start, offset + end
+
+
+@cache
+def _keywords() -> Keywords[Pattern]:
+    return Keywords({pattern: pattern.keywords for pattern in _PRECISE})
+
+
+def _looks_issued(detector: str, text: str, start: int, end: int) -> bool:
+    """Not typed for a manual or a test, and not a stretch of an encoded image that begins as a token does."""
+    value = text[start:end]
+    if detector in _KEY_BLOCKS:
+        return bool(re.search(r"[A-Za-z0-9+/]{40}", value)) and (len(value) > 110 or detector == "putty-key")
+    if _MADE_UP.search(value):
+        return False
+    sides = (text[max(start - 20, 0) : start], text[end : end + 20])
+    if _BASE64.fullmatch(value) and any(len(side) == 20 and _BASE64.fullmatch(side) for side in sides):
+        return False
+    if detector == "aws-token":  # it may have no digit
+        return len(value) == 20
+    return is_random(value) or len(_CASE_CHANGE.findall(value)) > 2
