@@ -8,7 +8,7 @@ from functools import partial
 
 from memstore.audit.entries import WHOLE_SOURCE, Entry, NotMemory, Passage, SourceRecord, Written
 from memstore.audit.examiner import Examined, Examiner, Part
-from memstore.audit.report import Audited, Remark, Report, ReportRow, Summary
+from memstore.audit.report import Audited, FileCounts, Remark, Report, ReportRow, Summary
 from memstore.audit.sources import Argument, Source
 from memstore.audit.triage import Triage
 from memstore.audit.workers import Workers
@@ -134,7 +134,11 @@ class Auditor:
             mode=destination.mode,
             duplicates=self._counts["duplicates"],
             baselined=self.triage.baselined,
+            files=FileCounts(
+                memory=len(self._audited), searched=len(self._searched), skipped=len(self._skipped)
+            ),
             sources=self._audited,
+            searched=self._searched,
             skipped=self._skipped,
             notes=[
                 Remark(

@@ -110,7 +110,7 @@ def test_stores_that_the_tools_wrote(made, project):
         write(project / "saved.json", text)
     else:
         # A dump cannot restore a full-text index, which only repeats its table.
-        statements = [s for s in re.split(r"(?<=;)\n(?=[A-Z])", text) if "_fts" not in s]
+        statements = [s for s in re.split(r"(?<=;)\n(?=[A-Z])(?!END)", text) if "_fts" not in s]
         with closing(sqlite3.connect(project / "saved.db")) as connection:
             connection.executescript("\n".join(s for s in statements if sqlite3.complete_statement(s)))
     run = found(project)
@@ -141,6 +141,7 @@ def test_harmless_files_neither_fail_nor_are_found(project):
         "src/memory/package.json": '{"name": "memory"}',
         "chart/values.yaml": "content: {{ .Values.a }\n",
         "memory-bank/diagram.png": bytes(range(256)),
+        "docs/video.yaml": f"data: EAAA{KEY[4:]}==",
         "locales/en.json": json.dumps({"text": SECRET}),
         "docs/keys.md": f"Use ghp_{'1234567890' * 4}, or {SECRET}",
     }.items():

@@ -126,7 +126,9 @@ def _looks_issued(detector: str, text: str, start: int, end: int) -> bool:
     if _MADE_UP.search(value):
         return False
     sides = (text[max(start - 20, 0) : start], text[end : end + 20])
-    if _BASE64.fullmatch(value) and any(len(side) == 20 and _BASE64.fullmatch(side) for side in sides):
+    is_amid = any(len(side) == 20 and _BASE64.fullmatch(side) for side in sides)
+    # Padding follows encoded data, and its zero bytes are runs of A.
+    if _BASE64.fullmatch(value) and (is_amid or sides[1].startswith("=") or "A" * 6 in value):
         return False
     if detector == "aws-token":  # it may have no digit
         return len(value) == 20
