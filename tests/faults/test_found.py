@@ -89,7 +89,7 @@ def test_the_timeout_is_for_a_stuck_writer_and_not_for_a_queue_that_moves(tmp_pa
 
 
 def fork_inside_a_call(path):
-    """`update` runs a detector inside its transaction, so a fork there cannot wait for it to end."""
+    """`rescan` runs a detector inside its transaction, so a fork there cannot wait for it to end."""
     statuses = []
 
     def forking_detector(text):
@@ -105,7 +105,9 @@ def fork_inside_a_call(path):
         return []
 
     with Store(path, detectors=[forking_detector]) as store:
-        store.update(store.add("before").id, text="fork")
+        store.add("fork")
+        statuses.clear()  # `add` runs it outside its transaction
+        store.rescan()
         return set(statuses), store.verify().problems
 
 

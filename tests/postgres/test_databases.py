@@ -47,7 +47,8 @@ def test_racing_clients_create_and_migrate_a_store_once(url, postgres_admin, mon
         patch.setattr(schema, "MIGRATIONS", (*schema.MIGRATIONS, later))
         open_at_once(url)
         with Store(url) as store:
-            assert [entry.event for entry in store.log()] == ["init"]
+            # A new format brings the records up to date too, which only the first client may do.
+            assert [entry.event for entry in store.log()] == ["reindex", "init"]
     assert postgres_admin.execute(f"SELECT * FROM {schema_of(url)}.later").fetchall() == [(1,)]
     with pytest.raises(NotAStore, match="newer"):
         Store(url)
