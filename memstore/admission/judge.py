@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Any
 
 from memstore.actions import POLICY_TYPES
 from memstore.admission import decision as ids
 from memstore.admission.decision import Decision, Mode, Outcome, Violation, refusal
 from memstore.admission.editing.markers import Markers, StrayMarker
-from memstore.admission.fix import restricting_fields
+from memstore.admission.fix import restricting_fields, without_classes
 from memstore.admission.inspection import Inspection, Inspector
 from memstore.admission.parsing import canonical, parse_memory
 from memstore.admission.repeats import Value
@@ -18,6 +19,8 @@ from memstore.errors import InvalidInput
 from memstore.namespaces import DEFAULT, ROOT
 from memstore.record import HOST, IMPORT, Record, distinct
 
+# Each class doubles the forms that a repair may have left.
+_MOST_WAIVED = 5
 _QUOTES_MARKER = Violation(
     ids.MARKER, "a withheld marker was stored as plain text; it stands for no value, and none was copied"
 )
@@ -148,6 +151,12 @@ class Judge:
         record = replace(record, fields=fields, repair={**given, **(record.repair or {})})
         whole = self.inspector.declared_spans(record, record.spans)
         return replace(record, spans=distinct([*record.spans, *whole]))
+
+    def repairs(self, given: Record) -> list[Record]:
+        """What a repair makes of a record, also once the host has waived some of its classes."""
+        classes = given.classes[:_MOST_WAIVED]
+        waived = (gone for size in range(len(classes)) for gone in combinations(classes, size))
+        return [self.repaired(without_classes(given, gone) if gone else given) for gone in waived]
 
     def _apply_rules(self, judgement: Judgement, mode: Mode) -> Judgement:
         record = judgement.record

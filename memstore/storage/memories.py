@@ -221,14 +221,18 @@ class Memories:
         """
         if record.hold == "write" or record.retired_by:
             return []
+        return [v for v in self.versions_in_review(record) if v.is_policy and not v.is_retired]
+
+    def versions_in_review(self, record: Record) -> list[Record]:
+        """Newest first: this version and, if an edit is held, those back to the one that it would replace."""
         versions = [record]
-        for past in reversed(self.past_versions(record)) if record.hold else ():
+        for past in reversed(self.past_versions(record)) if record.hold in ("edit", "rescan") else ():
             if past.hold is None and versions[-1].hold == "rescan":
                 break  # the rescan held the version that was in force
             versions.append(past)
             if past.hold is None:
                 break
-        return [version for version in versions if version.is_policy and not version.is_retired]
+        return versions
 
     def _past_docs(self, record: Record) -> list[int]:
         if record.version == 1:

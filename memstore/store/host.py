@@ -211,9 +211,8 @@ class Store(Handle):
     ) -> list[Decision]:
         """As `add_many`, but records keep their `created_at` and `updated_at`, and none comes in twice."""
         own_mode = None if mode is None else parse_mode(mode, protective=True)
-        histories: dict[int, set[str]] = {}
-        changes = [lazy.importing.Import(record, trust_policies, histories) for record in as_batch(records)]
-        return lazy.pipeline.write(self._engine, Principal(mode=own_mode), changes)
+        principal = Principal(mode=own_mode)
+        return lazy.importing.import_all(self._engine, principal, as_batch(records), trust_policies)
 
     # Grants, roles and tool calls
 

@@ -217,6 +217,15 @@ def test_an_import_finds_its_memory_after_one_class_of_it_was_waived(open_store)
     assert store.import_many([memory])[0].duplicate
 
 
+@pytest.mark.parametrize("named", [{}, {"id": "a"}])
+@pytest.mark.parametrize("waived", ["credential", "pii"])
+def test_add_finds_its_memory_after_one_class_of_it_was_waived(open_store, named, waived):
+    store, memory = open_store(mode="repair"), {"text": f"{VPN_NOTE} His SSN is {SSN}.", **named}
+    store.waive(store.add(**memory).id, waived, reason="a sample")
+    assert store.add(**memory).duplicate
+    assert len(store) == 1
+
+
 # Policies
 
 
@@ -244,6 +253,60 @@ def test_a_policy_blocks_until_the_edit_that_weakens_it_is_approved(open_store, 
     getattr(store, verb)("p")
     assert (store.recall("refund").action == "block") == (verb == "reject")
     assert store.verify().problems == []
+
+
+@pytest.mark.parametrize("verb", ["approve", "reject"])
+@pytest.mark.parametrize("weakening", [{"allowed_action_hint": "answer"}, {"memory_type": "context"}])
+def test_a_policy_with_a_held_edit_blocks_where_it_is_imported(open_store, weakening, verb):
+    store = open_store(rules=HOLD_DRAFTS)
+    store.add("No refunds.", id="p", **BLOCK)
+    store.update("p", source="draft", **weakening)
+    store.update("p", text="Second thoughts.")
+    exported = json.loads(json.dumps(list(store.export())))
+    with Store(":memory:") as other:
+        [decision] = other.import_many(exported, trust_policies=True)
+        assert (decision.outcome, other.recall("refund").action) == ("quarantined", "block")
+        versions = other.history("p")
+        assert other.import_many(exported, trust_policies=True)[0].duplicate
+        assert other.history("p") == versions
+        getattr(other, verb)("p")
+        assert other.import_many(exported, trust_policies=True)[0].duplicate
+        assert (other.recall("refund").action == "block") == (verb == "reject")
+        assert other.verify().problems == []
+    with Store(":memory:") as other:
+        other.import_many(exported)
+        assert other.recall("refund").action is None
+
+
+@pytest.mark.parametrize("edit", [{}, {"allowed_action_hint": "answer"}])
+def test_a_policy_that_a_rescan_held_blocks_where_it_is_imported(store, edit):
+    store.add("No refunds.", id="p", source="draft", **BLOCK)
+    store.configure(rules=HOLD_DRAFTS)
+    if edit:
+        store.update("p", **edit)
+    with Store(":memory:") as other:
+        other.import_many(store.export(), trust_policies=True)
+        assert other.get("p").held
+        assert store.recall("refund").action == other.recall("refund").action == "block"
+        assert other.verify().problems == []
+
+
+def test_rejecting_an_imported_edit_brings_back_the_version_before_it(open_store):
+    store = open_store(mode="quarantine")
+    store.add("Tea is at four.", id="a")
+    store.update("a", text=VPN_NOTE)
+    with Store(":memory:") as other:
+        for _ in range(2):
+            other.import_many({**memory, "namespace": "moved"} for memory in store.export())
+        assert len(other.history("a", namespace="moved")) == 2
+        other.reject("a", namespace="moved")
+        assert [hit.text for hit in other.recall("tea", namespace="/").hits] == ["Tea is at four."]
+
+
+@pytest.mark.parametrize("earlier", ["text", [3], {"text": "x"}, [[]]])
+def test_malformed_earlier_versions_are_refused(store, earlier):
+    [decision] = store.import_many([{"id": "a", "text": "x", "memstore": {"held": True, "earlier": earlier}}])
+    assert (rules_of(decision.violations), len(store)) == (["schema"], 0)
 
 
 def test_a_policy_in_the_root_binds_every_namespace(store):

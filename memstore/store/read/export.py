@@ -9,7 +9,7 @@ from memstore.namespaces import ROOT
 from memstore.record import HOST, Record
 from memstore.storage.backend import DEFAULT_TIMEOUT, Location
 from memstore.storage.cipher import Cipher, key_from_environment, read_key
-from memstore.storage.memories import Selection
+from memstore.storage.memories import Memories, Selection
 from memstore.storage.opening import open_backend
 from memstore.store.core.engine import Callables, Engine
 from memstore.times import format_time, from_epoch
@@ -18,10 +18,18 @@ from memstore.times import format_time, from_epoch
 STORE_KEY = "memstore"
 
 
-def to_export(record: Record) -> dict[str, Any]:
+def to_export(memories: Memories, record: Record) -> dict[str, Any]:
+    """A held edit takes along what still binds, and what a rejection would bring back."""
+    _, *past = memories.versions_in_review(record)
+    earlier = [_version(version) for version in reversed(past) if version.is_policy or not version.hold]
+    return {"id": record.id, "namespace": record.namespace, **_version(record, earlier)}
+
+
+def _version(record: Record, earlier: list[dict[str, Any]] | None = None) -> dict[str, Any]:
     known = {
         "writer": record.writer,
         "held": record.hold is not None,
+        "held_by_rescan": record.hold == "rescan",
         "classes": list(record.classes),
         "spans": [[list(span.path), *span[1:5]] for span in record.spans],
         "kinds": [span.kind for span in record.spans] if any(span.kind for span in record.spans) else None,
@@ -29,10 +37,9 @@ def to_export(record: Record) -> dict[str, Any]:
         "approved_rules": list(record.approved_rules),
         "repair": record.repair,
         "retired_by": record.retired_by,
+        "earlier": earlier,
     }
     return {
-        "id": record.id,
-        "namespace": record.namespace,
         **record.fields,
         "created_at": format_time(from_epoch(record.created_at)),
         "updated_at": format_time(from_epoch(record.updated_at)),
@@ -46,12 +53,13 @@ def export(engine: Engine, namespace: str) -> Iterator[dict[str, Any]]:
     while True:
         with engine.reading() as session:
             page = session.memories.page(Selection(namespace), after)
+            exported = [to_export(session.memories, record) for record in page]
         if not page:
             return
         with engine.writing() as session:
             classes = by_precedence(name for record in page for name in record.classes)
             session.log.append("export", HOST, classes=classes, detail={"memories": len(page)})
-        yield from map(to_export, page)
+        yield from exported
         after = page[-1].namespace, page[-1].id
 
 
@@ -62,4 +70,4 @@ def stored_records(copy: Location) -> Iterator[dict[str, Any]]:
         engine = Engine(backend, Cipher(read_key(key)) if key else None, Callables())
         with engine.reading() as session:
             for page in session.memories.pages(Selection(ROOT)):
-                yield from map(to_export, page)
+                yield from (to_export(session.memories, record) for record in page)

@@ -79,12 +79,16 @@ class Add(Change):
         return []
 
     def judge(self, context: Context, versions: Sequence[Record]) -> Draft:
+        self._judge = context.judge
         return draft_new(context, self.memory, self.namespace)
 
     def save(self, saver: Saver, judgement: Judgement, versions: Sequence[Record]) -> Decision:
         if judgement.record.namespace == DEFAULT and judgement.record.is_policy and not judgement.is_refused:
             judgement = judgement.warned(_MISSES_AGENTS)
-        return saver.add(self.event, judgement)
+        given = judgement.as_given
+        # With one class waived and another left, the stored memory has the repair for the other.
+        forms = self._judge.repairs(given) if given and len(given.classes) > 1 else ()
+        return saver.add(self.event, judgement, other_forms=forms)
 
 
 def draft_new(context: Context, memory: object, namespace: str, *, may_quote: bool = True) -> Draft:

@@ -1,16 +1,15 @@
 """Bring memories in from another store, keeping their ids and times, and never twice."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import islice
 from typing import Any
 
 from memstore.actions import POLICY_TYPES
 from memstore.admission import decision as ids
-from memstore.admission.decision import Decision, Mode, Violation
+from memstore.admission.decision import Decision, Mode, Outcome, Violation
 from memstore.admission.editing.markers import Markers
-from memstore.admission.fix import without_classes
 from memstore.admission.judge import Draft, Judge, Judgement
 from memstore.admission.parsing import canonical, parse_memory
 from memstore.classes import CLASS_NAME, PII_KINDS, by_precedence
@@ -19,10 +18,12 @@ from memstore.leaves import leaves
 from memstore.namespaces import check_name
 from memstore.record import HOST, IMPORT, Record, Span, Waiver
 from memstore.storage.memories import Memories, comparable, same_fields
+from memstore.store.core.engine import Engine
 from memstore.store.core.principal import Principal
 from memstore.store.core.session import Session
 from memstore.store.read.export import STORE_KEY
 from memstore.store.write.changes import Change, Context
+from memstore.store.write.pipeline import write
 from memstore.store.write.saver import Saver, hold_for
 from memstore.times import parse_time
 
@@ -30,9 +31,39 @@ _UNTRUSTED_POLICY = Violation(
     "untrusted-policy", "imported without `trust_policies`, so it restricts only itself and covers no query"
 )
 _OLDER = Violation("older-than-stored", "the stored memory was updated later than this one, so it stays")
-# Each class doubles the forms to look for.
-_MOST_WAIVED = 5
+_EARLIER_REFUSED = Violation(
+    "earlier-refused", "a version before this held edit was refused, so it binds nothing and cannot come back"
+)
 _REPAIRABLE = {"resource_sensitivity", "verification_required", "allowed_action_hint", "priority", "governs"}
+
+
+def import_all(
+    engine: Engine, principal: Principal, items: Iterable[object], trusted: bool
+) -> list[Decision]:
+    """One decision for each item, though an exported edit that was held comes in as several versions."""
+    histories: dict[int, set[str]] = {}
+    memories = [[*_earlier_versions(item), item] for item in items]
+    changes = [Import(version, trusted, histories) for versions in memories for version in versions]
+    written, decisions = iter(write(engine, principal, changes)), []
+    for versions in memories:
+        *earlier, last = islice(written, len(versions))
+        if any(decision.outcome is Outcome.REFUSED for decision in earlier):
+            last = replace(last, warnings=(*last.warnings, _EARLIER_REFUSED))
+        decisions.append(last)
+    return decisions
+
+
+def _earlier_versions(item: object) -> list[dict[str, Any]]:
+    """They go wherever the item goes, since a caller may have given it another id or namespace."""
+    if not (isinstance(item, Mapping) and item.get("id") and isinstance(item.get(STORE_KEY), Mapping)):
+        return []
+    earlier = item[STORE_KEY].get("earlier")
+    names = {name: item.get(name) for name in ("id", "namespace")}
+    return [{**version, **names} for version in earlier] if _is_list_of_objects(earlier) else []
+
+
+def _is_list_of_objects(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(each, Mapping) for each in value)
 
 
 @dataclass
@@ -61,7 +92,7 @@ class Import(Change):
             return saver.save(self.event, judgement)
         # An earlier run may have had another mode.
         given = judgement.as_given or record
-        forms = [given, *_repairs(self._judge, given)]
+        forms = [given, *self._judge.repairs(given)]
         supersede = not self._knows_better(memories, record)
         stored = _twin(memories, judgement, forms)
         if stored is None:
@@ -108,13 +139,6 @@ class Import(Change):
             self.histories[stored.ref] = set(map(comparable, memories.past_versions(stored)))
         self.histories[stored.ref].add(comparable(stored))
         return self.histories[stored.ref]
-
-
-def _repairs(judge: Judge, given: Record) -> list[Record]:
-    """What a repair makes of a record, also once the host has waived some of its classes."""
-    classes = given.classes[:_MOST_WAIVED]
-    waived = (gone for size in range(len(classes)) for gone in combinations(classes, size))
-    return [judge.repaired(without_classes(given, gone) if gone else given) for gone in waived]
 
 
 def _twin(memories: Memories, judgement: Judgement, forms: Sequence[Record]) -> Record | None:
@@ -192,11 +216,13 @@ def _with_exported_state(record: Record, known: Mapping[str, Any], trusted: bool
     writer = check_name(known.get("writer", IMPORT), "writer")
     if not _REPAIRABLE.issuperset(repair := dict(known.get("repair", ()))):
         raise ValueError("not a repair")
+    if not _is_list_of_objects(known.get("earlier", [])):
+        raise ValueError("not versions")
     record = replace(
         record,
         classes=classes,
         spans=spans,
-        hold="write" if known.get("held") else None,
+        hold=("rescan" if known.get("held_by_rescan") else "write") if known.get("held") else None,
         repair=repair or None,
         retired_by=check_name(known["retired_by"], "writer")
         if record.is_retired and "retired_by" in known

@@ -34,7 +34,10 @@ def hold_for(judgement: Judgement, previous: Record | None) -> Hold | None:
     """The one rule for whether a version is held, and so for what a rejection will undo."""
     if judgement.decision.outcome is not Outcome.QUARANTINED and not judgement.record.hold:
         return None
-    return "write" if previous is None else previous.hold or "edit"
+    if previous is None:
+        # What a rescan held where it came from was in force there, and a policy among them still binds.
+        return judgement.record.hold or "write"
+    return previous.hold or "edit"
 
 
 class Saver:
@@ -49,14 +52,20 @@ class Saver:
             session.memories.look_ahead([judged.record for judged in batch if not judged.is_refused])
 
     def add(
-        self, event: str, judgement: Judgement, *, keep_times: bool = False, supersede: bool = True
+        self,
+        event: str,
+        judgement: Judgement,
+        *,
+        other_forms: Sequence[Record] = (),
+        keep_times: bool = False,
+        supersede: bool = True,
     ) -> Decision:
-        """Save a new memory, unless it is there already or its id is taken."""
+        """Save a new memory, unless it is there already, in any of its forms, or its id is taken."""
         record, memories = judgement.record, self.session.memories
         if not judgement.is_refused:
             taken = memories.find(record.namespace, record.id) if record.id else None
             # The host may have waived, and so undone, the repair that the stored one came in with.
-            for form in filter(None, (record, judgement.as_given)):
+            for form in filter(None, (record, judgement.as_given, *other_forms)):
                 for original in filter(None, [taken]) if record.id else memories.with_same_fields(form):
                     if same_fields(original, form) and self._stands_for(original, judgement):
                         return self.note_duplicate(event, judgement, original)
