@@ -55,6 +55,8 @@ def newer_first(hits: Sequence[Ranked], records: Sequence[Record]) -> list[tuple
         while left:
             newest, best = left[0], hits[left[0]]
             for at in left[1:]:
+                if hits[at].score < NEAR * best.score:
+                    break
                 if _is_near_equal(hits[at], at - start, best) and _follows(records[at], records[newest]):
                     newest = at
             left.remove(newest)
@@ -70,7 +72,7 @@ def _follows(record: Record, other: Record) -> bool:
 
 def _is_near_equal(hit: Ranked, place: int, best: Ranked) -> bool:
     """A note on Leo's shoe size scores near one on Ines's, but lacks a word of the question about hers."""
-    if hit.score < NEAR * best.score or hit.covered < best.covered - _ROUNDING:
+    if hit.covered < best.covered - _ROUNDING:
         return False
     has_most_words = best.covered > _MOST_WORDS + _ROUNDING
     if best.likeness is None:

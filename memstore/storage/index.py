@@ -121,6 +121,9 @@ class IndexTables:
             [(term, space_of(namespace), doc) for term in terms],
         )
 
+    def has_policies(self) -> bool:
+        return bool(self._tx.all("SELECT 1 FROM index_policies LIMIT 1", ()))
+
     def policies(self, namespace: str, terms: Sequence[int]) -> list[int]:
         """Docs of the policies filed under any of these terms, in the namespace, below it or above it."""
         above = [space_of(outer) for outer in ancestors(namespace)]

@@ -41,6 +41,8 @@ def _check_index(is_sound: bool) -> None:
 
 def covering_policies(session: Session, namespace: str, text: str) -> list[Record]:
     """The live policies, in the namespace, below it or above it, that have this text in scope."""
+    if not session.index_tables.has_policies():
+        return []  # reading a text as policies do costs a fifth of a recall
     scope, keys = session.lexicon.scope(text)
     filed = session.memories.load(session.index_tables.policies(namespace, keys))
     covering = []
@@ -141,16 +143,15 @@ def recall(
         r for r in leaders if r.is_policy and covers_by_wording(view(r, gated=True), query, languages)
     ]
     shown = found[:k]
-    rivals = [found[at].record for at in contenders([one.match for one in found]) if at]
+    contending = [at for at in contenders([one.match for one in found]) if at]
 
     def answer(*, gated: bool) -> Recall:
         def hit(record: Record, score: float = 0.0) -> Hit:
             return Hit(view(record, gated=gated, clearance=principal.clearance), score)
 
         hits = [hit(one.record, one.score) for one in shown]
-        return conclude(
-            query, hits, *(list(map(hit, part)) for part in (rivals, pinned, policies)), gated=gated
-        )
+        rivals = [hits[at] if at < k else hit(found[at].record) for at in contending]
+        return conclude(query, hits, rivals, list(map(hit, pinned)), list(map(hit, policies)), gated=gated)
 
     result = answer(gated=mode.protective)
     if mode.protective:
