@@ -57,6 +57,10 @@ class Inspector:
                 return [self.inspect(r, text_findings=found) for r, found in zip(records, batch, strict=True)]
         return list(map(self.inspect, records))
 
+    def located(self, record: Record) -> list[Span]:
+        """Where the detectors themselves find values, with no search for repeats; or `CheckFailed`."""
+        return _spans_of(_detect(self._scanner, record))
+
     def withhold(self, text: str, known: Iterable[Value] = ()) -> str:
         """The text with its values replaced. If a detector fails, nothing of it is shown."""
         inspection = self.inspect(Record("", "", {"text": text}), known)

@@ -37,6 +37,7 @@ JOBS = {
     },
     "Other stores and clients": {
         "admit": ("admit", "admit", "Audit other stores, or import them through the gate."),
+        "redact": ("redact", "redact", "Move values out of memory files, and leave their refs."),
         "export": ("admit", "export", "Write every memory, values included. It is logged."),
         "copy": ("copy", "copy", "Copy a whole store between files and PostgreSQL."),
         "mcp": ("mcp", "mcp", "Serve an agent's memory to an MCP client."),

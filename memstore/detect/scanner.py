@@ -6,7 +6,7 @@ from functools import cache
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
-from memstore.classes import MARKER
+from memstore.classes import MARKER, VALUE_REF
 from memstore.detect.finding import Detector, Extent, Finding
 from memstore.detect.keywords import near
 from memstore.detect.locate import Located, locate, without_overlaps
@@ -76,6 +76,8 @@ class Scanner:
     def _built_in(self, text: str, key: str | None, prose: bool) -> list[Finding]:
         view = Normalised(text)
         markers = [(match.span(), match[1]) for match in MARKER.finditer(view.cased)]
+        # A ref does not say its class. Beside a word such as "password", it is what that word is about.
+        markers += [(match.span(), "credential") for match in VALUE_REF.finditer(view.cased)]
         if markers:
             view = view.masked(span for span, _ in markers)
         matches = list(locate(view))

@@ -55,6 +55,11 @@ def _mixed(number: int, digest: int) -> int:
     return (number ^ digest * digest >> 20) & (1 << _NUMBER_BITS) - 1
 
 
+def ref_of(record: Record, span: Span) -> str:
+    """For exactly this span of a stored record, whatever else is withheld around it."""
+    return _ref(record.ref, [span])
+
+
 def value_refs(number: int, masked: dict[str, Any]) -> list[ValueRef]:
     """For each marker of a memory's masked fields."""
     found, labels = [], Counter[str]()

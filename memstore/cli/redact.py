@@ -1,0 +1,170 @@
+"""redact"""
+
+import codecs
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+
+from memstore.audit.entries import ReadOptions
+from memstore.audit.sources import BadSource, Source, find_sources
+from memstore.cli.common import db_option, echo, namespace_option, open_store, store_location
+from memstore.errors import InvalidInput, NotAStore
+from memstore.namespaces import DEFAULT, check_namespace
+from memstore.redact.finding import Finder
+from memstore.redact.plan import Left, Plan, plan_for
+from memstore.redact.textfile import UNFINISHED
+from memstore.store.host import Store
+
+_ROTATE = (
+    "Rotate each credential: it stood in plain text, and git history, backups and past conversations keep it."
+)
+
+
+class _Report:
+    """Prints as it goes, and keeps the exit code."""
+
+    def __init__(self, withhold: Callable[[str], str]) -> None:
+        self._withhold, self.code = withhold, 0
+
+    def line(self, name: str, line: int | None, message: str, *, err: bool = False) -> None:
+        # Part by part, so that a value in one leaves the rest to find the file by.
+        parts = name.encode(errors="replace").decode().split(os.sep)  # noqa: PTH206
+        place = os.sep.join(part and self._withhold(part) for part in parts)  # noqa: PTH118
+        echo(f"{place}:{line}:" if line else f"{place}:", message, err=err)
+
+    def left(self, name: str, left: Iterable[Left]) -> None:
+        for line, why in dict.fromkeys(left):
+            self.line(name, line, f"left: {why}")
+            self.code = max(self.code, 1)
+
+    @contextmanager
+    def of_file(self, name: str) -> Iterator[None]:
+        """One file's fault does not stop the others."""
+        try:
+            yield
+        except (InvalidInput, OSError) as error:
+            self.line(name, None, f"not changed: {getattr(error, 'strerror', None) or error}", err=True)
+            self.code = 2
+
+
+@click.command()
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@click.option("--yes", is_flag=True, help="Do not ask.")
+@click.option("--unsure", is_flag=True, help="Also move, whole, each passage that may hold a value.")
+@namespace_option
+@click.option("--agent", metavar="NAME", help="Store the values in this agent's namespace.")
+@click.option("--encoding", metavar="NAME", help="For text that is not Unicode, such as cp1252.")
+@click.option(
+    "--exclude", multiple=True, metavar="GLOB", help="Leave out these files or folders. Repeatable."
+)
+@db_option
+def redact(
+    paths: tuple[str, ...],
+    yes: bool,
+    unsure: bool,
+    namespace: str | None,
+    agent: str | None,
+    encoding: str | None,
+    exclude: tuple[str, ...],
+    db: str | None,
+) -> None:
+    """Move each value out of Markdown, text, JSON and JSON Lines memory files, and leave its ref.
+
+    It shows the change and asks first. A value is in the store before it leaves its file.
+    Exit 1: a value, or a passage that may hold one, is still there.
+    """
+    if agent is not None and namespace is not None:
+        raise click.UsageError("give --agent or --namespace, not both")
+    options = ReadOptions(encoding=_codec(encoding), exclude=(*exclude, f"*{UNFINISHED}"))
+    with _store_or_stand_in(db) as store:
+        if not store.mode.protective:
+            raise InvalidInput(
+                f"in the mode {store.mode} the store withholds nothing; see `memstore configure`"
+            )
+        if agent is not None:
+            namespace = store.agent(agent).namespace
+        namespace = DEFAULT if namespace is None else check_namespace(namespace)
+        inspector = store._engine.judge(store._engine.configuration).inspector
+    report, finder = _Report(inspector.withhold), Finder(inspector, unsure=unsure)
+    plans: dict[str, Plan] = {}
+    for source in _sources(paths, options, db, report):
+        with report.of_file(source.name):
+            if plan := plan_for(source, finder, options):
+                plans[source.name] = plan
+                for move in plan.moves:
+                    report.line(source.name, move.line, move.shown)
+                report.left(source.name, plan.left)
+    changing = {name: plan for name, plan in plans.items() if plan.moves}
+    if not changing:
+        echo(f"Nothing to move in {_count(len(plans), 'memory file')}.")
+    elif yes or _agrees(changing, namespace):
+        with open_store(db, create=True) as store:
+            _carry_out(changing, store, namespace, report)
+    else:
+        echo("Nothing was changed.")
+        report.code = max(report.code, 1)
+    click.get_current_context().exit(report.code)
+
+
+def _codec(name: str | None) -> str | None:
+    try:
+        "".encode(name or "utf-8")
+    except (LookupError, ValueError):
+        raise InvalidInput("--encoding must name a text encoding, such as cp1252 or cp949") from None
+    return name and codecs.lookup(name).name
+
+
+def _store_or_stand_in(db: str | None) -> Store:
+    """A store is created only once there is something to put in it."""
+    if store_location(db) == ":memory:":
+        raise InvalidInput("a store in memory would lose the values")
+    try:
+        return open_store(db)
+    except NotAStore:
+        return Store(":memory:")
+
+
+def _sources(paths: Sequence[str], options: ReadOptions, db: str | None, report: _Report) -> list[Source]:
+    for path in paths:
+        if path == "-" or not (os.path.isfile(path) or os.path.isdir(path)):  # noqa: PTH112, PTH113
+            # A URL is not repeated, since it may hold a password.
+            report.line("the URL" if "://" in path else path, None, "not a file or a folder", err=True)
+            click.get_current_context().exit(2)
+    try:
+        arguments = find_sources(paths, options, [Path(store_location(db))])
+    except BadSource as error:
+        report.line(error.name, None, error.problem, err=True)
+        click.get_current_context().exit(2)
+    return [source for argument in arguments for source in argument.sources]
+
+
+def _agrees(plans: dict[str, Plan], namespace: str) -> bool:
+    if not (sys.stdin and sys.stdin.isatty()):
+        raise InvalidInput("nothing was changed, since there is no terminal to ask at; add --yes")
+    values = _count(sum(len(plan.moves) for plan in plans.values()), "value")
+    try:
+        return click.confirm(f"Move {values} from {_count(len(plans), 'file')} to the namespace {namespace}?")
+    except click.Abort:
+        return False
+
+
+def _carry_out(plans: dict[str, Plan], store: Store, namespace: str, report: _Report) -> None:
+    values = files = 0
+    for name, plan in plans.items():
+        with report.of_file(name):
+            moved, left = plan.carry_out(store._engine, namespace)
+            values, files = values + len(moved), files + bool(moved)
+            report.left(name, left)
+    echo(f"Moved {_count(values, 'value')} from {_count(files, 'file')} to the namespace {namespace}.")
+    if values and not store.configuration()["encrypted"]:
+        echo("The store now holds them, and is not encrypted; see `memstore keygen`.")
+    if any(move.stretch.sensitivity == "credential" for plan in plans.values() for move in plan.moves):
+        echo(_ROTATE)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
