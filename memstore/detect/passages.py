@@ -38,6 +38,12 @@ _SIGN_OF = {
 }
 
 
+def _is_around_a_mask(token: re.Match[str]) -> bool:
+    """The user and the host of `postgres://app1:<value>@db:5432` are no further values."""
+    text, (start, end) = token.string, token.span()
+    return text.startswith(f":{MASK}", end) or (start > 0 and text.startswith(f"{MASK}@", start - 1))
+
+
 class Passages:
     """The sentences of a text whose located values are masked. `credentials` are the masks of that class."""
 
@@ -100,7 +106,7 @@ class Passages:
     def _values(self, name: str, index: int) -> list[Span]:
         shape = _PASSWORD if name == "credential" else _NUMBER
         tokens = _TOKEN.finditer(self._view.cased, *self._spans[index])
-        return [token.span() for token in tokens if shape.match(token[0])]
+        return [token.span() for token in tokens if shape.match(token[0]) and not _is_around_a_mask(token)]
 
     def _places(self, name: str, chosen: list[int]) -> Iterator[tuple[Span, Extent]]:
         if name == "private_fact":

@@ -336,6 +336,7 @@ def test_a_value_at_the_edge_of_a_window_of_a_long_file(redact, write, open_stor
         {"text": "password: REF"},
         {"text": "The VPN password is REF."},
         {"text": "Connect with postgres://app:REF@db.internal/orders"},
+        {"text": "Orders are in postgres://app1:REF@db.internal:5432/app"},
         {"text": 'curl -H "Authorization: Bearer REF" and {"api_key": "REF"}'},
         {"text": "Settings", "metadata": {"api_key": "REF", "password": "REF", "token": ["REF"], "REF": 1}},
     ],
