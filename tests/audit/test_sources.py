@@ -142,6 +142,7 @@ def test_harmless_files_neither_fail_nor_are_found(project):
         "chart/values.yaml": "content: {{ .Values.a }\n",
         "memory-bank/diagram.png": bytes(range(256)),
         "docs/video.yaml": f"data: EAAA{KEY[4:]}==",
+        "docs/sound.yaml": f"data: {KEY[4:]}-EAAA{KEY[4:]}_p4Q",
         "locales/en.json": json.dumps({"text": SECRET}),
         "docs/keys.md": f"Use ghp_{'1234567890' * 4}, or {SECRET}",
     }.items():

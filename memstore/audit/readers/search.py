@@ -28,12 +28,14 @@ _PRECISE = (
 _KEY_BLOCKS = ("private-key", "putty-key")
 
 _PIECE_CHARS, _OVERLAP = 1 << 18, 8_000
+_LONGEST_TOKEN = 2000
 _BEFORE, _AFTER = 100, 40
 _ESCAPE = re.compile(r"\\(?:[nrt]|u[0-9a-fA-F]{4})")
 _BREAK = re.compile(r"[\s,;]")
 _MADE_UP = re.compile(r"(?i)example|sample|fake|dummy|mock|(?<!k_)test|123456|abcdef|qwerty|([^a\W])\1{5}")
 _CASE_CHANGE = re.compile(r"[a-z][A-Z](?![a-z]{2})")
 _PRINTABLE = bytes(byte if 32 <= byte < 127 else 10 for byte in range(256))
+_URL_SAFE = re.compile(r"[\w-]{20}")
 _BASE64 = re.compile(r"[A-Za-z0-9+/]*")
 
 
@@ -123,12 +125,15 @@ def _looks_issued(detector: str, text: str, start: int, end: int) -> bool:
     value = text[start:end]
     if detector in _KEY_BLOCKS:
         return bool(re.search(r"[A-Za-z0-9+/]{40}", value)) and (len(value) > 110 or detector == "putty-key")
-    if _MADE_UP.search(value):
+    if _MADE_UP.search(value) or (len(value) > _LONGEST_TOKEN and detector != "jwt"):
         return False
     sides = (text[max(start - 20, 0) : start], text[end : end + 20])
     is_amid = any(len(side) == 20 and _BASE64.fullmatch(side) for side in sides)
     # Padding follows encoded data, and its zero bytes are runs of A.
     if _BASE64.fullmatch(value) and (is_amid or sides[1].startswith("=") or "A" * 6 in value):
+        return False
+    # The same in base64's alphabet for URLs, where only a prefix of letters can come by chance.
+    if value[:8].isalnum() and _URL_SAFE.fullmatch(sides[0]) and is_random(sides[0]):
         return False
     if detector == "aws-token":  # it may have no digit
         return len(value) == 20
