@@ -40,6 +40,7 @@ JOBS = {
         "redact": ("redact", "redact", "Move values out of memory files, and leave their refs."),
         "export": ("admit", "export", "Write every memory, values included. It is logged."),
         "copy": ("copy", "copy", "Copy a whole store between files and PostgreSQL."),
+        "hook": ("hook", "hook", "Keep secrets out of a coding agent's memory files."),
         "mcp": ("mcp", "mcp", "Serve an agent's memory to an MCP client."),
     },
     "Tool calls": {

@@ -1,0 +1,32 @@
+"""hook claude-code"""
+
+import json
+import sys
+
+import click
+
+from memstore.errors import MemstoreError
+
+
+@click.group()
+def hook() -> None:
+    """Run as a coding agent's hook. It needs no store."""
+
+
+@hook.command("claude-code")
+def claude_code() -> None:
+    """A PreToolUse hook: stop a Write or Edit that adds a secret or personal value to a memory file.
+
+    It reads the event from standard input. Exit 2 stops the call, and the model reads standard error.
+    """
+    # Claude Code lets the call go ahead after any other exit code, so no error may escape.
+    try:
+        from memstore.audit.hook import objection
+
+        reason = objection(json.loads(sys.stdin.buffer.read()))
+    except Exception as error:
+        why = error if isinstance(error, MemstoreError) else type(error).__name__
+        reason = f"memstore: the change could not be checked ({why}), so nothing was written. Tell the user."
+    if reason:
+        click.echo(reason, err=True)
+        click.get_current_context().exit(2)
