@@ -327,6 +327,8 @@ def _trimmed(text: str, start: int, end: int) -> Span:
             start, token = start + len(opener), inner
     closers = "".join(close for opener, close in ("()", "[]", "{}") if opener not in token)
     end = start + len(token.rstrip(".,;:?\"'` " + closers))
+    if text.startswith(("-...", "_..."), end - 1):  # a key's prefix and no more, which is a stand-in
+        end += 3
     return min(start + len(token) - len(token.lstrip("\"'`")), end), end
 
 
@@ -354,9 +356,9 @@ def _nearby(
             earlier = leading if labelled else open_cues
             kinds |= {kind for kind in leading if near(earlier.get(kind, ()), start, start, 80, 0)}
         beside_secret = near(answered, start, end, before, after)
-        if not (kinds or beside_secret):
-            continue
         token = text[start:end]
+        if not (kinds or beside_secret) or shapes.is_placeholder(token):
+            continue
         named = _NAMES_SOMETHING.search(view.lower, max(start - 14, 0), start)
         holds_cue = any(near(spans, start + 1, end - 1, 0, 0) for spans in open_cues.values())
         answers = text.endswith("?\n", 0, start - before)  # and its label is a speaker

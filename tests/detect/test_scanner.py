@@ -39,6 +39,8 @@ def test_a_token_is_found_however_it_is_written(written):
         "loss 0.4125987600314579",
         "firmware 4.2.0.17",
         "api_key=<your-key>",
+        'MAPS_API_KEY="your-maps-api-key"',
+        "MAIL_API_KEY=mk-live-v2-...",
         expand("<h40>"),
         expand("fixed in commit <h40>"),
         expand("request <h8>-<h4>-<h4>-<h4>-<h12> failed"),
