@@ -6,13 +6,14 @@ from collections.abc import Iterator, Mapping
 
 _PLAIN = re.compile("[A-Za-z0-9]+")
 _PIECE = re.compile(f"{_PLAIN.pattern}|.", re.DOTALL)
-_ESCAPES = {"\n": r"\\n|\r\n", "\r": r"\\r", "\t": r"\\t", " ": r"\+"}
+_ESCAPES = {"\n": r"\\{1,2}n|\r\n", "\r": r"\\{1,2}r", "\t": r"\\{1,2}t", " ": r"\+"}
 _BASE64_CHAR = "[A-Za-z0-9+/_-]"
 _BASE64_SIGNS = {"+": "(?:[+-]|%2[Bb])", "/": r"(?:\\?/|_|%2[Ff])"}
 # Fewer characters of base64 than this would be found in any long run of it.
 _SHORTEST_BASE64 = 4
 # The most that escaping makes of one character: four bytes, percent-encoded twice.
 _LONGEST_ESCAPE = 20
+_SHORTEST_LINE = 12
 _LAST_WORD = re.compile(r"(?<!\S)\S*\Z")
 
 
@@ -27,11 +28,19 @@ def _written(value: str) -> str:
         coded = [
             "".join(f"%(?:25)?{byte:02x}" for byte in utf8),
             "".join(rf"\\x{byte:02x}" for byte in utf8),
-            "".join(rf"\\u{utf16[at : at + 4]}" for at in range(0, len(utf16), 4)),
+            "".join(rf"\\{{1,2}}u{utf16[at : at + 4]}" for at in range(0, len(utf16), 4)),
         ]
-        forms = [f"(?i:{'|'.join(coded)})", "&#?\\w{2,8};", rf"\\?{re.escape(piece)}", _ESCAPES.get(piece)]
+        # JSON inside JSON has three backslashes before a quote.
+        escaped = rf"\\{{0,3}}{re.escape(piece)}"
+        forms = [f"(?i:{'|'.join(coded)})", "&#?\\w{2,8};", escaped, _ESCAPES.get(piece)]
         parts.append(f"(?:{'|'.join(filter(None, forms))})")
     return "".join(parts)
+
+
+def _lines(value: str) -> list[str]:
+    """Of a key, say, which a log or YAML prints with something before each line. Its armour is no secret."""
+    lines = [line.strip() for line in value.splitlines()]
+    return [line for line in lines if lines[1:] and len(line) >= _SHORTEST_LINE and line[:5] != "-----"]
 
 
 def _base64_cores(value: str) -> Iterator[str]:
@@ -55,19 +64,24 @@ class Scrubber:
 
     def __init__(self, values: Mapping[str, str]) -> None:
         # The longest first, since one value may be a part of another.
-        self._refs = sorted(values, key=lambda ref: -len(values[ref]))
-        forms = ([_written(values[ref]), *map(_in_base64, _base64_cores(values[ref]))] for ref in self._refs)
+        parts = [(ref, part) for ref, value in values.items() for part in (value, *_lines(value))]
+        parts.sort(key=lambda pair: -len(pair[1]))
+        self._refs = [ref for ref, _ in parts]
+        forms = (
+            [_written(part), *map(_in_base64, _base64_cores(part) if part == values[ref] else ())]
+            for ref, part in parts
+        )
         self._pattern = re.compile("|".join(f"({'|'.join(ways)})" for ways in forms) or "(?!)")
         self._longest = _LONGEST_ESCAPE * (max(map(len, values.values()), default=0) + 2)
         # How a form starts that can have white space inside it.
         self._openers = [
             core[:_SHORTEST_BASE64] for value in values.values() for core in _base64_cores(value)
         ]
-        first_words = (value.split()[0] for value in values.values() if len(value.split()) > 1)
+        first_words = (value.split()[0] for _, value in parts if len(value.split()) > 1)
         self._openers += [max(_PLAIN.findall(word), key=len, default="") for word in first_words]
 
     def __repr__(self) -> str:
-        return f"Scrubber({self._refs})"
+        return f"Scrubber({list(dict.fromkeys(self._refs))})"
 
     def holds(self, text: str) -> bool:
         return self._pattern.search(text) is not None

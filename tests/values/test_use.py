@@ -253,7 +253,7 @@ def chained(password):
         (lambda password: FileNotFoundError(2, "No such file", password), FileNotFoundError),
         (lambda password: subprocess.CalledProcessError(1, ["vpn", password]), subprocess.CalledProcessError),
         (lambda password: Quiet(sent=password), Quiet),
-        (lambda password: ExceptionGroup("several", [ValueError(password)]), RuntimeError),
+        (lambda password: ExceptionGroup("several", [ValueError(password)]), ExceptionGroup),
         (chained, TimeoutError),
     ],
 )

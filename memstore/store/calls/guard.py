@@ -100,8 +100,21 @@ class _Run:
             filled = json.loads(
                 VALUE_REF.sub(lambda ref: json.dumps(values[ref[0]])[1:-1], json.dumps(plain))
             )
-            self.given = self.tool.as_call({**self.arguments, **rebuilt(named, plain, filled)})
+            arguments = {**self.arguments, **rebuilt(named, plain, filled)}
+            if not self._is_same_call(arguments):
+                self.end(clearing, "raised")
+                raise InvalidInput(
+                    f"{self.tool.name} was not run: a value would change the call that was allowed"
+                )
+            self.given = self.tool.as_call(arguments)
         return clearing
+
+    def _is_same_call(self, filled: Mapping[str, Any]) -> bool:
+        """An agent can store any text as a password, also one that gives a URL another host."""
+        try:
+            return self.tool.fields(filled) == self.tool.fields(self.arguments)
+        except Exception:  # its message may quote the value
+            return False
 
     def end(self, clearing: Clearing, outcome: str) -> None:
         detail = {"tool": self.tool.name, "decision": clearing.answer.decision, "decision_seq": clearing.seq}
