@@ -3,12 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from memstore.cli.common import MODES, db_option, echo, echo_json, format_option, open_store, rules_option
+from memstore.cli.common import (
+    MODES,
+    db_option,
+    echo,
+    echo_json,
+    format_option,
+    open_store,
+    rules_option,
+    store_location,
+)
 
 if TYPE_CHECKING:
     from memstore.store.host import Store
@@ -103,7 +113,11 @@ def configure(no_detectors: bool, db: str | None, output: str, **settings: Any) 
 @format_option
 def rescan(lift: bool, dry_run: bool, db: str | None, output: str) -> None:
     """Apply today's detectors to what is stored, and rebuild the index. What now fails is quarantined."""
-    with open_store(db) as store:
+    from memstore.store.upkeep.verify import expendable
+
+    location = store_location(db)
+    # Opening an older store upgrades it for good, which a dry run must not do.
+    with expendable(location) if dry_run else nullcontext(location) as path, open_store(str(path)) as store:
         result = store.rescan(lift=lift, dry_run=dry_run)
         if dry_run:
             echo("a dry run: this is what a rescan would do, and nothing was changed", err=True)

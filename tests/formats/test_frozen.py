@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from click.testing import CliRunner
 
 from memstore import Store
 from memstore.cli import cli
+from memstore.store.core.opening import save_configuration
 from tests.formats.freeze import CALL, FOLDER, KEYS, observe
 from tests.samples import VPN_NOTE, VPN_WITHHELD
 
@@ -53,8 +55,22 @@ def test_an_upgrade_learns_from_the_log_what_was_repaired_and_superseded(tmp_pat
         assert store.verify().problems == []
 
 
+def test_a_label_that_no_repair_would_have_chosen_is_the_writers(tmp_path):
+    with Store(tmp_path / "store.db", mode="repair") as store:
+        store.add(VPN_NOTE, id="a", resource_sensitivity="export")
+    # Format 1 kept nothing of a repair but its log entry.
+    with Store(tmp_path / "store.db") as store, store._engine.writing() as session:
+        session.memories.rewrite(replace(session.memories.find("default", "a"), repair=None), ungated=False)
+        save_configuration(session, replace(session.configuration, records_format=1), "configure")
+    with Store(tmp_path / "store.db") as store:
+        assert store.log(event="upgrade")
+        assert store.rescan(lift=True).lifted == ()
+        assert store.get("a").resource_sensitivity == "export"
+
+
 def test_looking_at_an_older_store_does_not_upgrade_it(tmp_path):
     old = Path(shutil.copy(FOLDER / "1-plain.db", tmp_path))
     Store.restore(old, tmp_path / "restored.db").close()
     assert CliRunner().invoke(cli, ["check", "Visitor BDG-11111.", "--db", str(old)]).exit_code == 1
+    assert CliRunner().invoke(cli, ["rescan", "--lift", "--dry-run", "--db", str(old)]).exit_code == 0
     assert old.read_bytes() == (FOLDER / "1-plain.db").read_bytes()

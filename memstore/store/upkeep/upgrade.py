@@ -69,8 +69,7 @@ def _amend(session: Session, stored: Record, repaired: set[int], retired: Mappin
     for version in session.memories.versions(stored):
         fields = version.fields
         if version.version in repaired:
-            # Where all the text is withheld, no detector found the class, so the label was the writer's.
-            names = _SET_BY_REPAIR[:-1] if version.is_withheld_whole else _SET_BY_REPAIR
+            names = _SET_BY_REPAIR[:-1] if _writer_gave_label(version) else _SET_BY_REPAIR
             set_by_repair = {name: fields[name] for name in names if name in fields}
         set_by_repair = {name: value for name, value in set_by_repair.items() if fields.get(name) == value}
         retired_by = retired.get(version.version, retired_by) if version.is_retired else None
@@ -81,3 +80,8 @@ def _amend(session: Session, stored: Record, repaired: set[int], retired: Mappin
             amendment.past(amended)
     if amendment.digests:
         session.note("upgrade", HOST, stored, changed=True, detail=amendment.detail())
+
+
+def _writer_gave_label(version: Record) -> bool:
+    """A repair named the first class, and all the text is withheld only if no detector found the class."""
+    return version.is_withheld_whole or version.fields.get("resource_sensitivity") not in version.classes[:1]
