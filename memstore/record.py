@@ -26,6 +26,7 @@ class Span(NamedTuple):
     # "declared": a whole field, because the writer declared a value that no detector located.
     extent: Literal["value", "unsure", "declared"]
     # One of `PII_KINDS`, if a detector could tell. Without one, it needs a clearance for all five.
+    # What may be of two kinds has a span for each.
     kind: str = ""
     # Random, and kept for as long as the value is: what a `ValueRef` knows it by. Empty until it is stored.
     tag: str = ""

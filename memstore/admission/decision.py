@@ -81,7 +81,7 @@ class Decision:
             "outcome": self.outcome.value,
             "id": self.id,
             "classes": list(self.classes),
-            "findings": [{**asdict(finding), "span": list(finding.span)} for finding in self.findings],
+            "findings": [{**asdict(f), "span": list(f.span), "kinds": list(f.kinds)} for f in self.findings],
             "violations": [asdict(violation) for violation in self.violations],
             "warnings": [asdict(warning) for warning in self.warnings],
             "fix": self.fix,

@@ -12,9 +12,8 @@ from memstore.admission.editing.markers import hidden_spans
 from memstore.admission.repeats import Value, repeats, values_at
 from memstore.admission.rules import CheckFailed, Rulebook
 from memstore.admission.withholding import Masked, by_path, withhold
-from memstore.classes import CLASS_NAME, ORDINARY, by_precedence
+from memstore.classes import CLASS_NAME, ORDINARY, PII_KINDS, by_precedence
 from memstore.detect import Detector, Extent, Finding, Scanner, find_spellings, is_common_word
-from memstore.detect.kinds import kind_of
 from memstore.leaves import Leaf, Path, leaves
 from memstore.record import Record, Span, Waiver, distinct
 
@@ -189,6 +188,8 @@ def _checked(findings: list[Finding], text: str) -> list[Finding]:
         start, end = finding.span
         if not (0 <= start < end <= len(text) and re.fullmatch(CLASS_NAME, finding.sensitivity)):
             raise ValueError("a finding needs a class name and a span inside the text")
+        if not set(finding.kinds) <= set(PII_KINDS if finding.sensitivity == "pii" else ()):
+            raise ValueError("only personal data has kinds, and there are five")
     return findings
 
 
@@ -222,22 +223,27 @@ def _waived_classes(waivers: Collection[Waiver], text: str) -> set[str]:
 
 
 def _spans_of(found: Iterable[tuple[Leaf, Finding]]) -> list[Span]:
+    """One for each kind, so that a reader must be cleared for them all."""
     return [
-        Span(leaf.path, *f.span, f.sensitivity, "value" if f.extent == Extent.VALUE else "unsure", kind_of(f))
+        Span(leaf.path, *f.span, f.sensitivity, "value" if f.extent == Extent.VALUE else "unsure", kind)
         for leaf, f in found
         if f.extent != Extent.NO_VALUE
+        for kind in f.kinds or [""]
     ]
 
 
 def _with_kinds(record: Record, located: Sequence[Span]) -> Record:
-    """A span with no kind, from an import or an earlier release, takes that of the same value found today."""
+    """A span with no kind, from an import or an earlier release, takes those that its value has today."""
     if all(span.kind or span.sensitivity != "pii" for span in record.spans):
         return record
-    kinds = {value[:2]: value.kind for value in values_at(record.fields, located)}
-    stored = zip(record.spans, values_at(record.fields, record.spans), strict=True)
-    return replace(
-        record, spans=tuple(s._replace(kind=s.kind or kinds.get(value[:2], "")) for s, value in stored)
-    )
+    kinds: dict[tuple[str, str], dict[str, None]] = {}
+    for value in values_at(record.fields, located):
+        kinds.setdefault(value[:2], {})[value.kind] = None
+    spans: list[Span] = []
+    for span, value in zip(record.spans, values_at(record.fields, record.spans), strict=True):
+        first, *more = [span.kind] if span.kind else kinds.get(value[:2], [""])
+        spans += [span._replace(kind=first), *(span._replace(kind=kind, tag="") for kind in more)]
+    return replace(record, spans=tuple(spans))
 
 
 def _placed(found: Iterable[tuple[Leaf, Finding]], spans: Iterable[Span]) -> tuple[Finding, ...]:

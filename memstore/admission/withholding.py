@@ -1,5 +1,6 @@
 """Replace the spans of a record with markers."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
@@ -39,8 +40,11 @@ def by_path(spans: Iterable[Span]) -> dict[Path, list[Span]]:
     return dict(grouped)
 
 
-def cut(text: str, spans: Iterable[Span]) -> list[str | Hole]:
-    """Split a text into what shows and what does not. Overlapping spans share one marker."""
+def cut(text: str, spans: Iterable[Span], cleared: Iterable[Span] = ()) -> list[str | Hole]:
+    """Split a text into what shows and what does not. Overlapping spans share one marker.
+
+    A `cleared` span hides nothing. One that lies behind a marker stays with it, or an edit would lose it.
+    """
     groups: list[list[Span]] = []
     ends: list[int] = []
     for span in sorted(spans, key=lambda span: span.start):
@@ -50,26 +54,33 @@ def cut(text: str, spans: Iterable[Span]) -> list[str | Hole]:
         else:
             groups.append([span])
             ends.append(span.end)
+    names = [marker(by_precedence(span.sensitivity for span in group)[0]) for group in groups]
+    for span in cleared:
+        at = bisect_left(ends, span.end)
+        if at < len(groups) and groups[at][0].start <= span.start:
+            groups[at].append(span)
     pieces: list[str | Hole] = []
     done = 0
-    for group, end in zip(groups, ends, strict=True):
+    for group, end, name in zip(groups, ends, names, strict=True):
         start = group[0].start
         inner = tuple(span._replace(start=span.start - start, end=span.end - start) for span in group)
-        name = marker(by_precedence(span.sensitivity for span in group)[0])
         pieces += [text[done:start], Hole(name, text[start:end], inner)]
         done = end
     return [*pieces, text[done:]]
 
 
-def mask(fields: Mapping[str, Any], spans: Iterable[Span], clearance: Collection[str] = ()) -> dict[str, Any]:
+def mask(
+    fields: Mapping[str, Any], spans: Collection[Span], clearance: Collection[str] = ()
+) -> dict[str, Any]:
     """The fields with a `Masked` string for each leaf that hides something from this reader."""
     hidden = by_path(span for span in spans if not span.is_shown_to(clearance))
+    cleared = by_path(span for span in spans if span.is_shown_to(clearance))
     repeats: dict[tuple[Path, str], int] = defaultdict(int)
 
     def hide(leaf: Leaf) -> Any:
         if leaf.path not in hidden:
             return leaf.value
-        masked = Masked(cut(leaf.text, hidden[leaf.path]), leaf.value)
+        masked = Masked(cut(leaf.text, hidden[leaf.path], cleared.get(leaf.path, ())), leaf.value)
         if leaf.is_key:
             # Two withheld keys of one object would otherwise collapse into one.
             repeats[leaf.path[:-2], masked] += 1

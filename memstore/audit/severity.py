@@ -2,7 +2,6 @@
 
 from typing import Literal, get_args
 
-from memstore.detect import Finding
 from memstore.detect.kinds import kind_of
 from memstore.detect.patterns import PATTERNS
 
@@ -25,7 +24,7 @@ def detector_kind(sensitivity: str, detector: str) -> str:
         return LABEL
     if detector in _KNOWN_FORMATS:
         return "known-format"
-    return kind_of(Finding(detector, sensitivity, (0, 0))) or "pattern"
+    return (sensitivity == "pii" and kind_of(detector)) or "pattern"
 
 
 def severity_of(sensitivity: str, detector: str) -> Severity:

@@ -50,6 +50,16 @@ class Classifier:
             scores += (hidden.dot(self._output) + self._output_bias).tolist()
         return scores
 
+    def vectors(self, text: str) -> NDArray[np.float32]:
+        """One for each token of a normalised text."""
+        vectors: NDArray[np.float32] = self._vectors[self._tokenise(text)].astype(np.float32)
+        return vectors
+
+    def some_vectors(self) -> NDArray[np.float32]:
+        """An even sample of the vocabulary."""
+        sample: NDArray[np.float32] = self._vectors[::16].astype(np.float32)
+        return sample
+
     def _pooled(self, sentences: Sequence[str]) -> NDArray[np.float32]:
         """For each sentence, each filter's strongest response and then the mean of its tokens' vectors."""
         rows, spans = [EDGE], []

@@ -21,6 +21,8 @@ class Finding:
     extent: Extent = Extent.VALUE
     confidence: float = 1.0
     field: str = "text"
+    # Every kind of personal data that it may be. A reader needs them all; with none, all five.
+    kinds: tuple[str, ...] = ()
 
 
 Detector = Callable[[str], Iterable[Finding]]

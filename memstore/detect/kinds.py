@@ -1,7 +1,6 @@
-"""Which kind of personal data a finding is, so that a clearance for one does not show the others."""
+"""Which kind of personal data a pattern finds, so that a clearance for one does not show the others."""
 
 from memstore.classes import PII_KINDS
-from memstore.detect.finding import Finding
 from memstore.detect.patterns import addresses, banking, contact, identity
 
 _BY_DETECTOR = {
@@ -12,6 +11,6 @@ _BY_DETECTOR = {
 }
 
 
-def kind_of(finding: Finding) -> str:
+def kind_of(detector: str) -> str:
     """Empty if it is not known."""
-    return _BY_DETECTOR.get(finding.detector, "") if finding.sensitivity == "pii" else ""
+    return _BY_DETECTOR.get(detector, "")

@@ -19,6 +19,9 @@ _MARKUP = re.compile(r"[:=<|\n]")
 _KEY_WORDS = ", ".join(["pass", *(field.words for field in FIELDS)])
 _IDLE = ({Cue.LOCK}, {Cue.ANY_CODE})  # each needs the other
 _IN_FIELD = 0.7  # no more than a pattern that knows the value's own shape, which then names the finding
+# Once its check holds, such a value is nothing else, whatever cue is near. An id may pass a card's check.
+_UNMISTAKABLE = ("email", "iban", "international-phone")
+_CHECKED = 0.9
 # The `cb` of `3cb55c` is no word.
 _HASH_LIKE = re.compile(r"[0-9][a-z]+[0-9]")
 _AMID_DIGITS = re.compile(r"(?<=\d)[a-z]{2,3}\d|[a-z]{2,3}\d+[a-z]+\d")
@@ -29,6 +32,7 @@ class Located(NamedTuple):
     detector: str
     sensitivity: str
     confidence: float
+    readings: tuple["Located", ...] = ()  # after `without_overlaps`, each match that may be the true one
 
 
 @cache
@@ -98,13 +102,25 @@ def _token_starts() -> frozenset[str]:
 
 def without_overlaps(matches: Iterable[Located]) -> list[Located]:
     """In order. Matches that overlap become one, which covers them and is named for the most confident."""
+    groups: list[list[Located]] = []
     merged: list[Located] = []
     for match in sorted(matches, key=lambda match: match.span[0]):
-        if merged and match.span[0] < merged[-1].span[1]:
-            if match.detector == "email" and merged[-1].sensitivity == "credential":
-                continue  # the tail of user:password@host
-            last = merged.pop()
+        if not merged or match.span[0] >= merged[-1].span[1]:
+            groups.append([match])
+            merged.append(match)
+        elif match.detector != "email" or merged[-1].sensitivity != "credential":  # as in user:password@host
+            groups[-1].append(match)
+            last = merged[-1]
             best = match if match.confidence > last.confidence else last
-            match = best._replace(span=(last.span[0], max(last.span[1], match.span[1])))
-        merged.append(match)
-    return merged
+            merged[-1] = best._replace(span=(last.span[0], max(last.span[1], match.span[1])))
+    return [match._replace(readings=_readings(group)) for match, group in zip(merged, groups, strict=True)]
+
+
+def _readings(group: list[Located]) -> tuple[Located, ...]:
+    whole = group[0].span[0], max(match.span[1] for match in group)
+    certain = [
+        match
+        for match in group
+        if match.span == whole and match.detector in _UNMISTAKABLE and match.confidence >= _CHECKED
+    ]
+    return tuple(certain or group)

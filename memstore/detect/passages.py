@@ -2,11 +2,13 @@
 
 import re
 import sys
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 from memstore.classes import VALUE_CLASSES
 from memstore.detect.classifier import LABELS, shipped_classifier
+from memstore.detect.fact_kinds import kinds_of_passage
 from memstore.detect.finding import Extent, Finding
 from memstore.detect.keywords import near
 from memstore.detect.normalise import MASK, Normalised, Span
@@ -77,8 +79,15 @@ class Passages:
                 for index, score in read.items()
                 if score == best or self._classifier.confidence(label, [score]) >= doubt
             ]
+            facts = frozenset(chosen)
             for span, extent in self._places(name, chosen):
-                yield Finding(DETECTOR, sensitivity, self._view.original(*span), extent, confidence)
+                kinds = self._kinds(span, facts) if name == "private_fact" else ()
+                place = self._view.original(*span)
+                yield Finding(DETECTOR, sensitivity, place, extent, confidence, kinds=kinds)
+
+    def _kinds(self, passage: Span, facts: frozenset[int]) -> tuple[str, ...]:
+        inside = range(*(bisect_left(self._spans, (edge,)) for edge in passage))
+        return kinds_of_passage((self._view.cased[slice(*self._spans[at])], at in facts) for at in inside)
 
     def _confidence(self, label: int, scores: Sequence[float]) -> float:
         return self._classifier.confidence(label, scores, len(self._spans))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from memstore.classes import MARKER, VALUE_REF
 from memstore.detect.finding import Detector, Extent, Finding
 from memstore.detect.keywords import near
+from memstore.detect.kinds import kind_of
 from memstore.detect.locate import Located, locate, without_overlaps
 from memstore.detect.metadata import field_for
 from memstore.detect.normalise import MASK, Normalised, Span
@@ -86,12 +87,7 @@ class Scanner:
         located = without_overlaps(
             match for match in matches if self._counts(match.sensitivity, match.confidence)
         )
-        findings = [
-            Finding(
-                match.detector, match.sensitivity, view.original(*match.span), confidence=match.confidence
-            )
-            for match in located
-        ]
+        findings = [finding for match in located for finding in _findings(match, view)]
         values = [(match.span, match.sensitivity) for match in located]
         if self._custom:
             marked = [view.original(*span) for span, _ in markers]
@@ -119,6 +115,19 @@ class Scanner:
                 as_written = map(value_span, regex.finditer(text))
                 spans += [(a, b) for a, b in as_written if a < b and not near(markers, a + 1, b - 1, 0, 0)]
             yield from (Finding(pattern.id, pattern.sensitivity, span, pattern.extent) for span in spans)
+
+
+def _findings(match: Located, view: Normalised) -> Iterator[Finding]:
+    """A value that could be of several kinds has them all, so that no clearance shows it by mistake."""
+    span = view.original(*match.span)
+    kinds = tuple(sorted({kind_of(reading.detector) for reading in match.readings} - {""}))
+    own = kinds if match.sensitivity == "pii" else ()
+    yield Finding(match.detector, match.sensitivity, span, confidence=match.confidence, kinds=own)
+    if match.sensitivity == "money_movement":  # which covers an account, but not the id that it may be
+        for other in match.readings:
+            if other.sensitivity == "pii" and kind_of(other.detector) != "financial":
+                yield Finding(other.detector, "pii", span, confidence=other.confidence, kinds=kinds)
+                break
 
 
 def _is_one_token(text: str) -> bool:

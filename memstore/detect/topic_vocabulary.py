@@ -76,7 +76,7 @@ NEVER_NAMES = """
 """
 
 # These may be capitalised where a name could stand, and are never indexed as one. In the form of `Keywords`.
-PRIVATE = """
+HEALTH = """
     *itis, *rosis, *iosis, *losis, *bosis, *hosis, *idosis, stenosis, *kemia, *nemia, *cemia, *ssemia,
     *aemia, *opathy, *plegia, *plegic, *yalgia, neuralgia, *noma, *phoma, *coma, myeloma, *glioma,
     *blastoma, *lepsy, *phrenia, dystrophy, syndrome, disorder, disease, cancer, tumor, tumour, diabet*,
@@ -97,9 +97,11 @@ PRIVATE = """
     prozac, zoloft, lexapro, xanax, ozempic, lamotrigine, gabapentin, paracetamol, acetaminophen, aspirin,
     epinephrine, adrenaline, epipen, naloxone, potassium, antidepress*, antipsychotic*, antiretroviral*,
     anticoagula*, chemo*, sedative*, medication*, medicine*, meds, medicament*, medikament*, pregnan*,
-    miscarr*, abortion, ivf, infertil*, fertility, gay, lesbian, bisexual, transgender, trans, queer,
-    asexual, closeted, came out, sexual*, affair, divorc*, custody, abuse*, abusive, assault*, rape*,
-    stalk*, domestic violence, embaraz*, aborto, schwanger*, schwul, scheidung, enceinte, fausse couche,
+    miscarr*, abortion, ivf, infertil*, fertility, embaraz*, aborto, schwanger*, enceinte, fausse couche
+"""
+PRIVATE_LIFE = """
+    gay, lesbian, bisexual, transgender, trans, queer, asexual, closeted, came out, sexual*, affair,
+    divorc*, custody, abuse*, abusive, assault*, rape*, stalk*, domestic violence, schwul, scheidung,
     homosex*, convict*, arrest*, felony, misdemeano*, criminal record, prison, jail, parole, probation, dui,
     dwi, charged with, restraining order, undocumented, asylum, refugee, deport*, immigration status, visa,
     overstay*, bankrupt*, debt, debts, owes, credit score, salary, earns, income, compensation, take home,
@@ -108,3 +110,4 @@ PRIVATE = """
     religio*, voted, votes, union member, ethnic*, antecedentes, deuda*, sueldo, salario, vorbestraft,
     schulden, *gehalt, verdient, insolven*, casier judiciaire, dette*, salaire, condamn*
 """
+PRIVATE = f"{HEALTH}, {PRIVATE_LIFE}"

@@ -1,12 +1,15 @@
 """What a handle may read it can find, and nothing that it may not read moves its results."""
 
 import struct
+from itertools import combinations
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memstore import ConfigurationError, Store
+from memstore import AdmissionRefused, ConfigurationError, Finding, Store
+from memstore.classes import PII_CLEARANCES
+from memstore.detect.fact_kinds import kinds_of_passage
 from memstore.recall.analyzer import memory_terms
 from memstore.storage.cipher import generate_key
 from memstore.store.core import indexing
@@ -23,6 +26,7 @@ VALUES = {
     "pii:financial": ("Her IBAN is {} now.", ["DE89 3704 0044 0532 0130 00", "GB82WEST12345698765432"]),
     "credential": ("The VPN password is {} now.", [PASSWORD, "Otter-42-Brick-Kiln"]),
 }
+# A number near the word "IBAN" may be an account, and would need that clearance too.
 APART = "\n\n" + "The design review moved to the small room. " * 3 + "\n\n"
 
 
@@ -37,7 +41,7 @@ def ids(handle, query):
 @pytest.mark.parametrize("tail", [2, 128])
 def test_a_clearance_shows_and_finds_its_own_kind_alone(store, monkeypatch, tail):
     monkeypatch.setattr(indexing, "TAIL_SIZE", tail)
-    store.add(" ".join(form.format(values[0]) for form, values in VALUES.values()), id="a", **RESTRICTED)
+    store.add(APART.join(form.format(values[0]) for form, values in VALUES.values()), id="a", **RESTRICTED)
     store.add("Stand-up is at 09:30.")
     for clearance in ([], ["pii:contact"], ["pii:identity", "pii:financial"], ["pii"], ["credential"]):
         handle = reader(store, *clearance)
@@ -53,6 +57,88 @@ def test_a_private_fact_is_found_by_its_owner_alone(open_store):
     owner.add("Maya is allergic to peanuts.", id="maya", resource_sensitivity="pii")
     assert [hit.text for hit in owner.recall("peanuts").hits] == ["Maya is allergic to peanuts."]
     assert ids(store, "peanuts") == ids(reader(store, "pii:contact"), "peanuts") == []
+
+
+def readers_of(store, value):
+    """The smallest sets of clearances that are shown the value, which must be those that find it."""
+    names = [*PII_CLEARANCES, "money_movement"]
+    smallest = []
+    for clearance in (set(some) for size in range(4) for some in combinations(names, size)):
+        handle = reader(store, *clearance)
+        is_shown = value in handle.get("a").text
+        assert ids(handle, value) == (["a"] if is_shown else [])
+        if is_shown and not any(known <= clearance for known in smallest):
+            smallest.append(clearance)
+    return smallest
+
+
+@pytest.mark.parametrize(
+    ("text", "value", "needs"),
+    [
+        ("Maya is allergic to peanuts.", "peanuts", "pii:health"),
+        ("Mon fils est épileptique.", "épileptique", "pii:health"),
+        ("User is bisexual.", "bisexual", "pii:private"),
+        ("User was convicted of embezzlement.", "embezzlement", "pii:private"),
+        ("User is gay and has asthma.", "asthma", "pii:health pii:private"),
+        ("User has asthma. User is on parole.", "asthma", "pii:health pii:private"),
+        ("User has asthma. Her number is +44 20 7946 0958.", "asthma", "pii:health"),
+        (
+            "His SSN is 536-22-1847. Her IBAN is DE89370400440532013000.",
+            "536-22-1847",
+            "pii:identity pii:financial",
+        ),
+        (
+            "His SSN is 536-22-1847. Her IBAN is DE89370400440532013000.",
+            "DE89370400440532013000",
+            "pii:financial",
+        ),
+        ("SSN 536221847, bank to follow.", "536221847", "pii:identity pii:financial"),
+        ("Pay the bank. SSN 536-22-1847.", "536-22-1847", "pii:identity pii:financial money_movement"),
+    ],
+)
+def test_a_reader_needs_every_kind_that_a_value_may_be(store, text, value, needs):
+    store.add(text, id="a", **RESTRICTED)
+    assert readers_of(store, value) == [set(needs.split())]
+
+
+def test_a_fact_of_no_clear_kind_may_be_of_either():
+    fact, vague = ("User has asthma.", True), "Nobody at the club knows about that."
+    assert kinds_of_passage([fact, (vague, False)]) == ("health",)
+    assert kinds_of_passage([fact, (vague, True)]) == ("health", "private")
+
+
+def test_a_question_brings_a_health_fact_only_to_who_is_cleared_for_it(open_store):
+    store = open_store(mode="repair")
+    fact, question = "Maya is allergic to peanuts.", "what is Maya allergic to?"
+    store.add(fact, id="a")
+    for clearance in ("pii", "pii:health"):
+        assert [hit.text for hit in reader(store, clearance).recall(question).hits] == [fact]
+    assert store.reveal(store.recall(question).hits[0].id).text == fact
+    others = [name for name in PII_CLEARANCES if name != "pii:health"]
+    for handle in (store, reader(store), reader(store, *others)):
+        found = handle.recall(question)
+        assert [hit.text for hit in found.hits] == ["[pii withheld]"]
+        assert "peanuts" not in found.to_prompt()
+
+
+def test_a_detector_of_the_host_may_name_kinds(open_store):
+    def wards(text):
+        return [Finding("ward", "pii", (0, len(text)), kinds=(text.split()[-1],))] if "quince" in text else []
+
+    store = open_store(detectors=[wards])
+    store.add("quince health", id="a", **RESTRICTED)
+    assert readers_of(store, "quince") == [{"pii:health"}]
+    with pytest.raises(AdmissionRefused, match="detector"):
+        store.add("quince phone", **RESTRICTED)
+
+
+@pytest.mark.parametrize("trusted", [True, False])
+def test_both_kinds_outlast_an_edit_and_an_export(store, trusted):
+    reader(store).add("User is gay and has asthma.", id="a", **RESTRICTED)
+    reader(store, "pii:health").update("a", text="From the intake call.\n[pii withheld]")
+    with Store(":memory:") as other:
+        other.import_many(store.export(), trust_policies=trusted)
+        assert readers_of(other, "asthma") == readers_of(store, "asthma") == [{"pii:health", "pii:private"}]
 
 
 def test_a_value_of_no_known_kind_needs_all_five(store):

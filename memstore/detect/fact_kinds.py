@@ -1,0 +1,103 @@
+"""Whether a private fact is about health or about the rest of a private life.
+
+The classifier has one label for both, so the words decide. A word that is in neither list counts for the
+list that it lies near among the classifier's word vectors, as `embezzlement` does near `fraud`.
+"""
+
+from collections.abc import Iterable
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memstore.detect.classifier import shipped_classifier
+from memstore.detect.keywords import Keywords, listed
+from memstore.detect.normalise import Normalised
+from memstore.detect.topic_vocabulary import HEALTH, PRIVATE_LIFE
+
+_HEALTH = f"""{HEALTH},
+    health, medical, illness, ill, sick, diagnosed, diagnosis, symptoms, patient, doctor, hospital, clinic,
+    surgery, operation, biopsy, scan, therapy, treatment, dialysis, transplant, prescribed, pills, dose, mg,
+    antibiotics, inhaler, vaccine, allergy, allergic, intolerance, infection, fever, cough, nausea, pain,
+    injury, fracture, blood, cholesterol, cardiac, heart, lung, kidney, liver, bowel, spine, knee, panic,
+    insomnia, wheelchair, deaf, blind, contraception, menopause, diagnosticaron, médico, pastillas, alergia,
+    operaron, krank, arzt, klinik, tabletten, allergie, therapie, malade, médecin, hôpital, traitement,
+    opéré, allerg*, alerg*, diagnos*, surgeon, surgical, nurse, physio*, *ectomy, *otomy, *oscopy, *plasty,
+    *ologist, x-ray, mri, exam, tablets, injection*, infusion*, transfusion, hormone*, testosterone,
+    swelling, rash, bleeding, vomiting, breath, chest, abdomen, abdominal, skin, brain, bone, muscle,
+    bladder, hearing aid*, hearing loss, obese, obesity, smoker, intolerant, gluten, lactose, sprain*,
+    concussion, flu, covid, pneumonia, hospice, counselling, counseling, depressed, hospital*, cirugía,
+    tratamiento, medicación, *ärzt*, *schmerz*, operiert, behandlung, 病, 病院, 診断, 治療, 手術, 薬, 症,
+    がん, 癌, 入院, 妊娠, 障害, アレルギー, 병원, 진단, 치료, 수술, 약, 암, 당뇨, 우울증, 입원, 임신, 장애,
+    알레르기, 通院, 服用, 検査, 痛, うつ, 医, 복용, 검사, 질환, 증상, 환자
+"""
+_PRIVATE_LIFE = f"""{PRIVATE_LIFE},
+    bi, nonbinary, orientation, gender, polyamorous, violence, harassment, faith, church, mosque, synagogue,
+    prays, god, islam, ramadan, kosher, baptist, jehovah, buddhist, criminal, guilty, sentenced, court,
+    police, incarcerated, bail, theft, fraud, misconduct, immigration, immigrant, illegally, citizenship,
+    residency, permit, sponsorship, wages, paid, bonus, pension, savings, inherited, loan, borrowed,
+    mortgage, rent, overdraft, credit, tax, lesbiana, musulmán, católica, iglesia, cárcel, condenado,
+    papeles, asilo, gana, euros, lesbisch, katholisch, kirche, gefängnis, verurteilt, asyl, aufenthalt,
+    juive, église, casier, papiers, asile, séjour, gagne, lgbt*, pansexual, non-binary, pronouns, attracted,
+    coming out, out to, pray*, baptis*, evangelical, orthodox, protestant, pentecostal, quaker, agnostic,
+    pagan, judaism, jew, buddhis*, hinduism, christianity, temple, halal, hijab, sabbath, shabbat, bible,
+    quran, crime, felon, offence, offense, offender, burglary, robbery, shoplifting, stealing, inmate,
+    incarcerat*, imprison*, warrant, pleaded, green card, h-1b, daca, papers, legal status, work permit,
+    leave to remain, detention, earn*, wage*, paycheck, payday, pay rise, an hour, per hour, per annum,
+    net pay, owe, owed, owing, loans, overdrawn, behind on, defaulted, collections, repossess*, alimony,
+    child support, food stamps, benefits, broke, unemploy*, prisión, detenid*, cobra, debe, hipoteca, haft,
+    *strafe, bewährung, *kredit*, jüdisch, muslim*, duldung, musulman*, catholique, juif, sursis,
+    surendett*, ゲイ, 同性, 信者, 宗教, 教徒, 前科, 逮捕, 刑務所, 在留, 難民, ビザ, 年収, 給料, 借金, 破産,
+    万円, 게이, 동성애자, 종교, 신자, 교회, 전과, 교도소, 체류, 난민, 비자, 연봉, 월급, 빚, 대출, 파산,
+    服役, 執行猶予, ローン, 月収, 手取り, 信仰, 不法, レズビアン, トランスジェンダー, バイセクシュアル,
+    징역, 집행유예, 불법, 기독교, 불교, 레즈비언, 트랜스젠더, 양성애자, 신용
+"""
+_WORDS = {"health": _HEALTH, "private": _PRIVATE_LIFE}
+# Cosines to the nearest listed word. It takes more to settle on a kind than to keep the other one open.
+_CLEAR = 0.75
+_POSSIBLE = 0.6
+
+
+def kinds_of_passage(sentences: Iterable[tuple[str, bool]]) -> tuple[str, ...]:
+    """Given each sentence and whether it states a private fact. A fact of no clear kind may be of either."""
+    kinds: set[str] = set()
+    for sentence, is_fact in sentences:
+        nearness = _lexicon().nearness(Normalised(sentence))
+        kinds.update(kind for kind, cosine in nearness.items() if cosine >= _POSSIBLE)
+        if len(kinds) == len(_WORDS) or (is_fact and max(nearness.values()) < _CLEAR):
+            return tuple(_WORDS)
+    return tuple(kinds)
+
+
+class _Lexicon:
+    def __init__(self) -> None:
+        self._keywords = Keywords(_WORDS)
+        self._classifier = shipped_classifier()
+        # The vectors vary most in how sensitive a word is. Whitening lets what it is about count as much.
+        sample = self._classifier.some_vectors()
+        spread, axes = np.linalg.eigh(np.cov(sample.T))
+        self._centre, self._whitening = sample.mean(axis=0), axes / np.sqrt(spread)
+        self._typical = [self._directions(self._whole_words(words)) for words in _WORDS.values()]
+
+    def nearness(self, view: Normalised) -> dict[str, float]:
+        """For each kind, 1 if a word of its list is there, or else the best cosine of a word on its side."""
+        words = self._directions(self._classifier.vectors(view.cased))
+        cosines = np.array([(words @ typical.T).max(axis=1) for typical in self._typical])
+        best = np.where(cosines == cosines.max(axis=0), cosines, 0).max(axis=1)
+        found = self._keywords.find(view)
+        return {kind: 1 if kind in found else cosine for kind, cosine in zip(_WORDS, best, strict=True)}
+
+    def _whole_words(self, words: str) -> NDArray[np.float32]:
+        """Less any ending, and any word that is known only in pieces: those stand for other words too."""
+        spelt = (Normalised(word.rstrip("*")).cased for word in listed(words) if word[0] != "*")
+        return np.concatenate([rows for rows in map(self._classifier.vectors, spelt) if len(rows) == 1])
+
+    def _directions(self, vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+        whitened = (vectors - self._centre) @ self._whitening
+        directions: NDArray[np.float32] = whitened / np.linalg.norm(whitened, axis=1, keepdims=True)
+        return directions
+
+
+@cache
+def _lexicon() -> _Lexicon:
+    return _Lexicon()
