@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, Literal
@@ -55,7 +56,21 @@ class Violation:
     message: str
 
 
-@dataclass(frozen=True, slots=True)
+class _Ids:
+    """A field that holds ids, or a function that gives them when the field is read."""
+
+    def __set_name__(self, _: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, holder: object, _: type) -> tuple[str, ...]:
+        ids = () if holder is None else vars(holder)[self._name]
+        return ids() if callable(ids) else ids
+
+    def __set__(self, holder: object, ids: tuple[str, ...] | Callable[[], tuple[str, ...]]) -> None:
+        vars(holder)[self._name] = ids
+
+
+@dataclass(frozen=True)
 class Decision:
     """What became of a write, and why. It holds no value, so it is safe to log or to show to a model."""
 
@@ -68,7 +83,7 @@ class Decision:
     fix: dict[str, Any] | None = None
     duplicate: bool = False
     # The ids of live memories in its namespace that this one may repeat or replace, most alike first.
-    similar: tuple[str, ...] = ()
+    similar: _Ids = _Ids()
 
     def summary(self) -> str:
         """One line: the outcome, the classes and the rules behind it."""

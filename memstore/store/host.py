@@ -436,8 +436,7 @@ class Store(Handle):
         return cls(destination, key=key, create=False)
 
     def close(self) -> None:
-        self._engine.purge(wait=False)
-        self._engine.backend.close()
+        self._engine.close()
 
     def __enter__(self) -> Self:
         return self

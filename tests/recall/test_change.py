@@ -1,13 +1,15 @@
 """Dates, filters, duplicates, and the hint that a write replaces something."""
 
 import json
+import pickle
 import unicodedata
+from dataclasses import asdict
 from datetime import date
 
 import pytest
 from click.testing import CliRunner
 
-from memstore import InvalidInput
+from memstore import InvalidInput, Store
 from memstore.cli import cli
 from tests.samples import RESTRICTED
 
@@ -127,3 +129,11 @@ def test_a_write_names_what_it_may_replace_and_merges_nothing(store):
     )
     assert bot.update("new", supersedes="old").similar == ()
     assert bot.get("old").status == "superseded"
+
+
+def test_similar_is_the_same_when_it_is_read_late(location):
+    with Store(location) as store:
+        old, new = (store.add(f"The deploy day is {day}.") for day in ("Tuesday", "Friday"))
+        copied = pickle.loads(pickle.dumps(store.add("The deploy day is Monday.")))
+    assert (old.similar, new.similar, asdict(new)["similar"]) == ((), (old.id,), (old.id,))
+    assert set(copied.similar) == {old.id, new.id}

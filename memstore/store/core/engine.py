@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -68,6 +69,8 @@ class Engine:
         self.backend = backend
         self.callables = callables
         self.corpora = CorpusCache()
+        # The look-ups that the latest results have put off. Those still held are made before closing.
+        self.before_closing: deque[Callable[[], Callable[[], object] | None]] = deque(maxlen=100)
         self.yardstick: tuple[Embed, Yardstick] | None = None
         # By key id. After a rotation there are two, and the saved configuration says which is in use.
         self.ciphers = {cipher.key_id: cipher} if cipher else {}
@@ -111,6 +114,13 @@ class Engine:
                 else f"{self.backend.name}: the store is encrypted; set MEMSTORE_KEY or MEMSTORE_KEY_FILE"
             )
         return Session(tx, state, configuration, cipher, time.time())
+
+    def close(self) -> None:
+        for held in list(self.before_closing):
+            if look_up := held():
+                look_up()
+        self.purge(wait=False)
+        self.backend.close()
 
     @contextmanager
     def reading(self) -> Iterator[Session]:

@@ -1,10 +1,12 @@
 """The live memories that a write may repeat or replace. It is a hint: nothing is ever merged on it."""
 
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
+from weakref import ref
 
 from memstore.admission.decision import Decision, Outcome
-from memstore.errors import ConfigurationError, EmbeddingFailed, StorageError
+from memstore.errors import MemstoreError
 from memstore.recall.alike import similarity
 from memstore.recall.vectors import Block
 from memstore.recall.yardstick import Yardstick
@@ -16,29 +18,44 @@ from memstore.store.core.principal import Principal
 from memstore.store.core.searchable import searchable_text
 from memstore.store.core.session import Session
 
-# A larger batch is a bulk load, for which a search each would double the time.
-MOST_WRITES = 100
 _MOST_SIMILAR = 5
 
 
-def with_similar(
-    engine: Engine, principal: Principal, decisions: list[Decision], records: list[Record]
-) -> list[Decision]:
-    """It follows the commit, so a failure here costs the hint and not the write."""
-    measured = None
-    with suppress(ConfigurationError, EmbeddingFailed):
-        if (configuration := engine.configuration).has_vectors:
-            measured = yardstick(engine, configuration)
-    with suppress(StorageError), engine.reading() as session:
-        return [
-            replace(decision, similar=found)
-            if decision.id
-            and decision.outcome is not Outcome.REFUSED
-            and (found := _similar(engine, session, principal, record.namespace, decision.id, measured))
-            else decision
-            for decision, record in zip(decisions, records, strict=True)
-        ]
-    return decisions
+@dataclass(eq=False)
+class _Hint:
+    """Looked up when it is first read, since that takes longer than the write and most callers never ask."""
+
+    engine: Engine
+    principal: Principal
+    namespace: str
+    memory_id: str
+    ids: tuple[str, ...] | None = None
+
+    def __call__(self) -> tuple[str, ...]:
+        if self.ids is None:
+            self.ids = self._look_up()
+        return self.ids
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return tuple, (self(),)
+
+    def _look_up(self) -> tuple[str, ...]:
+        """The write has been made, so a failure here costs only the hint."""
+        measured = None
+        with suppress(MemstoreError):
+            if (configuration := self.engine.configuration).has_vectors:
+                measured = yardstick(self.engine, configuration)
+        with suppress(MemstoreError), self.engine.reading() as session:
+            return _similar(self.engine, session, self.principal, self.namespace, self.memory_id, measured)
+        return ()
+
+
+def with_similar(engine: Engine, principal: Principal, decision: Decision, record: Record) -> Decision:
+    if not decision.id or decision.outcome is Outcome.REFUSED:
+        return decision
+    hint = _Hint(engine, principal, record.namespace, decision.id)
+    engine.before_closing.append(ref(hint))
+    return replace(decision, similar=hint)
 
 
 def _similar(
@@ -74,7 +91,7 @@ def _similar(
     scores = {
         other.id: similarity(set(terms) - common, set(terms_of(other)) - common, likeness[other.doc])
         for other in session.memories.load([doc for doc in likeness if doc != written.doc])
-        # Only a memory of the same namespace can be superseded.
-        if other.namespace == namespace
+        # Only an earlier memory of the same namespace can be superseded.
+        if other.namespace == namespace and other.created_at <= written.updated_at
     }
     return tuple(sorted(filter(scores.get, scores), key=lambda name: -scores[name])[:_MOST_SIMILAR])

@@ -21,7 +21,7 @@ from memstore.store.core.engine import Engine
 from memstore.store.core.principal import Principal
 from memstore.store.core.searchable import Passages
 from memstore.store.core.session import Session
-from memstore.store.read.similar import MOST_WRITES, with_similar
+from memstore.store.read.similar import with_similar
 from memstore.store.write.changes import Change, Context
 from memstore.store.write.saver import Saver
 
@@ -60,9 +60,12 @@ def write(
     except _OneRefused as refused:
         with engine.writing() as session:
             return [Saver(session, principal).save(refused.change.event, refused.judgement)]
-    if 0 < len(changes) <= MOST_WRITES and all(change.names_similar for change in changes):
-        return with_similar(engine, principal, decisions, [judgement.record for judgement in judgements])
-    return decisions
+    if not all(change.names_similar for change in changes):
+        return decisions
+    return [
+        with_similar(engine, principal, decision, judgement.record)
+        for decision, judgement in zip(decisions, judgements, strict=True)
+    ]
 
 
 def _carry_out(
