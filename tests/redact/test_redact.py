@@ -357,24 +357,23 @@ def _start(folder, location, values):
 
 @posix_only
 def test_killed_at_any_moment_it_loses_no_value_and_leaves_no_half_file(tmp_path, new_location):
-    rng, duration = random.Random(16), 0.0
+    rng = random.Random(16)
     originals = {
         f"{n}.md": "".join(f"- Deploys authenticate with {vendor_token(3 * n + i)} now\n" for i in range(3))
         for n in range(12)
     }
-    for turn in range(1 + int(os.environ.get("MEMSTORE_TEST_KILLS", "4"))):
+    for turn in range(int(os.environ.get("MEMSTORE_TEST_KILLS", "4"))):
         (folder := tmp_path / str(turn)).mkdir()
         for name, text in originals.items():
             (folder / name).write_text(text)
         location = new_location()
         with _start(folder, location, 36) as child:
-            if turn:
-                time.sleep(rng.uniform(0, duration))
-                child.kill()
-            else:
-                began = time.monotonic()
-                child.stdout.readline()
-                duration = time.monotonic() - began
+            # By its progress and not by the clock, so that a busy machine kills it amid its work too.
+            awaited = folder / rng.choice(sorted(originals)[:-3])
+            while "memref_" not in awaited.read_text() and child.poll() is None:
+                time.sleep(0.001)
+            time.sleep(rng.uniform(0, 0.01))
+            child.kill()
             child.communicate()
         with Store(location) as store:
             texts = {name: (folder / name).read_text() for name in originals}
