@@ -33,16 +33,13 @@ class Inspection:
 
 
 class Inspector:
-    def __init__(
-        self, rulebook: Rulebook, detectors: Sequence[Detector] = (), semantic: str | None = None
-    ) -> None:
+    def __init__(self, rulebook: Rulebook, detectors: Sequence[Detector] = ()) -> None:
         self.rulebook = rulebook
         self._scanner = Scanner(
             thresholds=rulebook.thresholds,
             disabled=rulebook.disabled,
             patterns=rulebook.patterns,
             detectors=detectors,
-            semantic=semantic,
         )
         # Nearly every write names a namespace that was seen a moment ago.
         self._scan_namespace = lru_cache(maxsize=1024)(self._scan_name)

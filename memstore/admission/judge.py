@@ -62,11 +62,9 @@ Draft = Record | Judgement
 
 
 class Judge:
-    def __init__(
-        self, rulebook: Rulebook, detectors: Sequence[Detector] = (), semantic: str | None = None
-    ) -> None:
+    def __init__(self, rulebook: Rulebook, detectors: Sequence[Detector] = ()) -> None:
         self.rulebook = rulebook
-        self.inspector = Inspector(rulebook, detectors, semantic)
+        self.inspector = Inspector(rulebook, detectors)
 
     def draft(
         self, memory: object, mode: Mode, *, writer: str, namespace: str = DEFAULT, may_quote: bool = True

@@ -42,7 +42,7 @@ def _judge_under(*configurations: Configuration) -> Judge:
     """The rules of all, with a later one replacing an earlier one of the same id."""
     rules = {rule["id"]: rule for one in configurations for rule in (_GRADES_RULE, *one.rules)}
     rulebook = Rulebook(any(one.strict for one in configurations), list(rules.values()))
-    return Judge(rulebook, semantic=configurations[-1].semantic)
+    return Judge(rulebook)
 
 
 def configuration_of(rules: Sequence[str], semantic: bool) -> Configuration:

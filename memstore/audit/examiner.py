@@ -201,7 +201,7 @@ class _Examination:
         So beside the memories, patterns count anywhere and the classifier counts only in sentences.
         """
         values = [found for found in judgement.decision.findings if found.extent != Extent.NO_VALUE]
-        if not values or any(found.detector not in STATISTICAL for found in values):
+        if not values or any(found.detector != STATISTICAL for found in values):
             return judgement
         lines = case.memory["text"].split("\n")
         sentences = "\n".join(line for line in lines if len(line.split()) > 3 or not line.isascii())

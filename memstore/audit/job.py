@@ -155,10 +155,10 @@ class Job:
             raise InvalidInput(f"--reason takes at most {_LONGEST_REASON} characters")
 
     def _processes(self) -> int:
-        """An import has one writer. The embedding model already runs on every core."""
+        """An import has one writer."""
         if not self.dry_run:
             return 1
-        return self.jobs or (1 if self.semantic else usable_cores())
+        return self.jobs or usable_cores()
 
     def _destination(self) -> Destination:
         configuration = configuration_of(self.rules, self.semantic)

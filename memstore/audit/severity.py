@@ -10,7 +10,7 @@ SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
 # Stands for the detector when the source itself names the class.
 LABEL = "label"
-STATISTICAL = ("classifier", "semantic")
+STATISTICAL = "classifier"
 
 _KNOWN_FORMATS = frozenset(p.id for p in PATTERNS if p.sensitivity == "credential" and p.alone >= 0.95)
 _OF_PERSONAL_DATA: dict[str, Severity] = {"identity": "high", "financial": "high", "contact": "low"}
@@ -18,7 +18,7 @@ _OF_PERSONAL_DATA: dict[str, Severity] = {"identity": "high", "financial": "high
 
 def detector_kind(sensitivity: str, detector: str) -> str:
     """`known-format`, `pattern`, `classifier` or `label`; for personal data, its kind if that is known."""
-    if detector in STATISTICAL:
+    if detector == STATISTICAL:
         return "classifier"
     if detector == LABEL:
         return LABEL

@@ -28,21 +28,15 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("text")
-@click.option("--semantic", is_flag=True, help="No effect: the model serves recall alone.")
-@click.option("--semantic-model", metavar="NAME_OR_FOLDER", help="No effect either.")
+@click.option(
+    "--semantic", is_flag=True, expose_value=False, help="No effect: the model serves recall alone."
+)
+@click.option("--semantic-model", metavar="NAME_OR_FOLDER", expose_value=False, help="No effect either.")
 @rules_option
 @field_options
 @db_option
 @format_option
-def check(
-    text: str,
-    semantic: bool,
-    semantic_model: str | None,
-    rules: tuple[str, ...],
-    db: str | None,
-    output: str,
-    **flags: Any,
-) -> None:
+def check(text: str, rules: tuple[str, ...], db: str | None, output: str, **flags: Any) -> None:
     """Explain what mode enforce would do with a memory. With - as TEXT, it is read from standard input.
 
     Nothing is written. The rules are those named, or else the store's, or else the default pack. Exit 1 if
@@ -52,7 +46,7 @@ def check(
     from memstore.admission.withholding import withhold
     from memstore.record import HOST
 
-    judge = _judge(rules, semantic_model or semantic, db)
+    judge = _judge(rules, db)
     memory = given_fields({**flags, "text": text_or_stdin(text)})
     [judgement] = judge.judge_many([judge.draft(memory, Mode.ENFORCE, writer=HOST)], Mode.ENFORCE)
     decision, record = replace(judgement.decision, id=None), judgement.record
@@ -70,15 +64,14 @@ def check(
         click.get_current_context().exit(1)
 
 
-def _judge(rules: tuple[str, ...], semantic: bool | str, db: str | None) -> Judge:
+def _judge(rules: tuple[str, ...], db: str | None) -> Judge:
     from memstore.admission.judge import Judge
-    from memstore.admission.options import semantic_model
     from memstore.admission.rule_files import read_rules
     from memstore.admission.rules import Rulebook
 
     location = store_location(db)
     if rules or (db is None and location == "memstore.db" and not Path(location).exists()):
-        return Judge(Rulebook(*read_rules(rules)), semantic=semantic_model(semantic))
+        return Judge(Rulebook(*read_rules(rules)))
 
     from memstore.store.core.opening import saved_configuration
 
@@ -87,4 +80,4 @@ def _judge(rules: tuple[str, ...], semantic: bool | str, db: str | None) -> Judg
         raise DetectorUnavailable(
             f"this store needs detectors that only Python can supply: {', '.join(saved.detectors)}"
         )
-    return Judge(Rulebook(saved.strict, saved.rules), semantic=semantic_model(semantic) or saved.semantic)
+    return Judge(Rulebook(saved.strict, saved.rules))

@@ -22,6 +22,7 @@ def test_an_ordinary_memory_is_admitted_with_nothing_to_say():
         "warnings": [],
         "fix": None,
         "duplicate": False,
+        "similar": [],
     }
 
 

@@ -54,7 +54,7 @@ def build_judge(configuration: Configuration, detectors: Sequence[Detector]) -> 
             "or drop it with `configure`"
         )
     in_force = [detector for detector in detectors if saved_name(detector) in required]
-    return Judge(Rulebook(configuration.strict, configuration.rules), in_force, configuration.semantic)
+    return Judge(Rulebook(configuration.strict, configuration.rules), in_force)
 
 
 class Callables(NamedTuple):
