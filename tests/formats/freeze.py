@@ -1,10 +1,12 @@
 """Freeze a store of the current format, once: `python -m tests.formats.freeze`."""
 
 import json
+import zlib
 from contextlib import suppress
 from pathlib import Path
 
-from memstore import PermissionDenied, Store
+from memstore import PermissionDenied, Store, sign_grant
+from memstore.authorize.tokens import new_key_pair
 from memstore.storage.schema import format_version
 from tests.samples import RESTRICTED, VPN_NOTE
 
@@ -23,6 +25,15 @@ BADGES = {
     "patterns": [{"id": "badge-number", "class": "badge", "regex": r"BDG-\d{5}"}],
     "examples": {"pass": [{"text": "BDG-1"}], "fail": [{"text": "BDG-40417"}]},
 }
+
+
+def embedder(texts):
+    """It knows one synonym, so that a recall can tell that the vectors are there."""
+    bags = (
+        {zlib.crc32(word.encode()) % 256 for word in text.lower().replace("sofa", "couch").split()}
+        for text in texts
+    )
+    return [[float(place in bag) for place in range(256)] for bag in bags]
 
 
 def fill(store):
@@ -46,12 +57,19 @@ def fill(store):
     store.waive(
         {"text": "The sample password is Demo-1234.", "id": "waived"}, "credential", reason="a sample"
     )
+    store.add("couch", id="couch", namespace="home")
+    store.add("Die Häuser", id="houses", namespace="home")
+    store.add("Write to ana.reis@mailbox.org today.", id="contact", namespace="home")
     store.forget(store.add("Erased.").id)
     store.agent("bot", mode="quarantine").add(VPN_NOTE, id="held")
 
     grant = store.grant(**CALL, expires_at=None, max_uses=2)
     store.revoke(store.delegate(grant.id, agent_id="intern").id)
     store.authorize(CALL)
+    private_key, public_key = new_key_pair()
+    store.trust_issuer("desk", public_key, audience="shop", action_type="pay")
+    terms = CALL | {"agent_id": "clerk", "expires_at": "2999-01-01T00:00:00Z"}
+    store.accept_grant(sign_grant(terms, private_key, issuer="desk", audience="shop"))
     store.set_role(
         "writer", {"id": "notes", "principals": ["editor"], "action_types": ["draft"], "recipients": ["wiki"]}
     )
@@ -67,15 +85,19 @@ def observe(store):
         "memories": {f"{record['namespace']}/{record['id']}": record for record in exported},
         "history": [version.to_dict() for version in store.history("vpn")],
         "grants": [grant.model_dump(mode="json") for grant in store.grants()],
+        "issuers": [issuer.model_dump(mode="json") for issuer in store.issuers()],
+        "refs": [value.ref for value in store.get("vpn").values],
         "roles": {agent: role.model_dump(mode="json") for agent, role in store.roles().items()},
     }
     return json.loads(json.dumps(seen))
 
 
-def main():
+def freeze(folder):
     for name, key in KEYS.items():
-        path = FOLDER / f"{format_version()}-{name}.db"
-        with Store(":memory:", mode="repair", rules=BADGES, key=key) as store:
+        path = folder / f"{format_version()}-{name}.db"
+        with Store(
+            ":memory:", mode="repair", rules=BADGES, key=key, embedder=embedder, languages=["de"]
+        ) as store:
             fill(store)
             frozen = {"holds": observe(store), "head": store.verify().head}
             store.backup(path)
@@ -83,4 +105,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    freeze(FOLDER)

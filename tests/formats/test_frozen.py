@@ -10,8 +10,9 @@ from click.testing import CliRunner
 
 from memstore import Store
 from memstore.cli import cli
+from memstore.storage.schema import format_version
 from memstore.store.core.opening import save_configuration
-from tests.formats.freeze import CALL, FOLDER, KEYS, observe
+from tests.formats.freeze import CALL, FOLDER, KEYS, embedder, freeze, observe
 from tests.samples import VPN_NOTE, VPN_WITHHELD
 
 
@@ -24,12 +25,22 @@ def as_of(frozen, today):
     return today
 
 
+@pytest.fixture
+def frozen_file(version, name, tmp_path_factory):
+    """A format is frozen when it is released. Until then, the store that would be frozen stands in."""
+    folder, file = FOLDER, f"{version}-{name}.db"
+    if version == format_version() and not (FOLDER / file).exists():
+        freeze(folder := tmp_path_factory.mktemp("unreleased"))
+    return folder / file
+
+
 @pytest.mark.parametrize("name", KEYS)
-@pytest.mark.parametrize("version", [1])
-def test_a_frozen_store_opens_whole(version, name, tmp_path, location):
-    frozen = json.loads((FOLDER / f"{version}-{name}.json").read_text())
-    copy = shutil.copy(FOLDER / f"{version}-{name}.db", tmp_path / "frozen.db")
-    with Store.restore(copy, location, key=KEYS[name]) as store:
+@pytest.mark.parametrize("version", range(1, format_version() + 1))
+def test_a_frozen_store_opens_whole(version, name, frozen_file, tmp_path, location):
+    frozen = json.loads(frozen_file.with_suffix(".json").read_text())
+    copy = shutil.copy(frozen_file, tmp_path / "frozen.db")
+    Store.restore(copy, location, key=KEYS[name]).close()
+    with Store(location, key=KEYS[name], embedder=embedder if version > 1 else None) as store:
         assert store.verify(head=frozen["head"]).problems == []
         assert as_of(frozen["holds"], observe(store)) == frozen["holds"]
 
@@ -42,6 +53,21 @@ def test_a_frozen_store_opens_whole(version, name, tmp_path, location):
         assert store.waive("badge", "badge", reason="a sample").classes == ()
         assert store.approve("held", namespace="agents/bot").outcome == "repaired"
         assert store.verify().problems == []
+
+
+@pytest.mark.parametrize("name", KEYS)
+@pytest.mark.parametrize("version", range(2, format_version() + 1))
+def test_vectors_languages_kinds_refs_and_signed_grants_still_work(name, frozen_file, tmp_path):
+    refs = json.loads(frozen_file.with_suffix(".json").read_text())["holds"]["refs"]
+    copy = shutil.copy(frozen_file, tmp_path)
+    with Store(copy, key=KEYS[name], embedder=embedder) as store:
+        reader = store.agent("reader", namespace="home", clearance=["pii:contact"])
+        assert [reader.recall(query).hits[0].id for query in ("sofa", "Haus")] == ["couch", "houses"]
+        assert not reader.get("contact").withheld
+        assert store.resolve(refs[0]) in VPN_NOTE
+        assert store.authorize(CALL | {"agent_id": "clerk"}).decision == "allow"
+        store.drop_issuer("desk")
+        assert store.authorize(CALL | {"agent_id": "clerk"}).decision != "allow"
 
 
 def test_an_upgrade_learns_from_the_log_what_was_repaired_and_superseded(tmp_path):
