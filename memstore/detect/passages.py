@@ -26,7 +26,8 @@ _NAMES_A_SECRET = re.compile(r"(?:pass(?:wor[dt]|code|phrase|e)|\bpin|contrasena
 _BULLET = re.compile(r"(?<!\S)[#*-]+ ")
 _TOKEN = re.compile(r"[^\x00-\x20\"'(`\x7f-\U0010ffff](?:[!-~]*[^\x00-\x20.,;:?\"')`\x7f-\U0010ffff])?")
 _NUMBER = re.compile(r"(?:\D*\d){5}")
-_PASSWORD = re.compile(r"(?=.{6})(?=.*[A-Za-z])(?=.*(?:\d|[!#$%^&*]\w))")
+# Stars at the edge of a word are emphasis.
+_PASSWORD = re.compile(r"(?=.{6})(?=.*[A-Za-z])(?=.*(?:\d|[!#$%^&]\w|\w\*+\w))")
 _OTHER_SECRET = re.compile(
     r"(?<!\S)\d{3,}\b|phrase|answer|question|\bwords?\b|frase|respuesta|antwort|reponse|[답答]"
 )

@@ -325,6 +325,9 @@ def _trimmed(text: str, start: int, end: int) -> Span:
         inner = token.rstrip(".,;:").removeprefix(opener).removesuffix(closer)
         if len(inner) == len(token.rstrip(".,;:")) - 2 * len(opener) and inner and opener not in inner:
             start, token = start + len(opener), inner
+    line = text[max(start - _REACH, 0) : start].rpartition("\n")[2]
+    if line.count("**") % 2 and (bare := token.rstrip(".,;:")).endswith("**") and bare.strip("*"):
+        token = bare[:-2]  # the end of bold text that began before it
     closers = "".join(close for opener, close in ("()", "[]", "{}") if opener not in token)
     end = start + len(token.rstrip(".,;:?\"'` " + closers))
     if text.startswith(("-...", "_..."), end - 1):  # a key's prefix and no more, which is a stand-in

@@ -173,3 +173,15 @@ def test_a_private_fact_stated_outright_is_withheld_whole(text):
 )
 def test_the_same_words_about_no_person_are_ordinary(text):
     assert found(text) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("**Garage password is fig4Lantern**", "fig4Lantern"),
+        ("**Important** the router password is fig4Lantern.", "fig4Lantern"),
+        ("**Router** password: fig4Lantern**", "fig4Lantern**"),
+    ],
+)
+def test_emphasis_is_no_part_of_a_value_and_makes_none(text, value):
+    assert [text[slice(*finding.span)] for finding in Scanner().scan(text)] == [value]
