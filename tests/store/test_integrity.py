@@ -309,6 +309,13 @@ def test_malformed_earlier_versions_are_refused(store, earlier):
     assert (rules_of(decision.violations), len(store)) == (["schema"], 0)
 
 
+def test_a_held_edit_comes_in_with_a_warning_if_the_version_before_it_cannot(store):
+    state = {"held": True, "earlier": [{"text": "Tea is at four.", "priority": "soon"}]}
+    [decision] = store.import_many([{"id": "a", "text": "Tea is at five.", "memstore": state}])
+    assert (decision.outcome, rules_of(decision.warnings)) == ("quarantined", ["earlier-refused"])
+    assert len(store.history("a")) == 1
+
+
 def test_a_policy_in_the_root_binds_every_namespace(store):
     assert store.add("No refunds.", id="p", namespace="/", **BLOCK).warnings == ()
     agents = [store.agent("bot"), store.agent("aide", namespace="acme/support")]
