@@ -83,4 +83,5 @@ def test_every_path_that_a_command_takes_is_guarded_or_known_to_be_only_read():
         for parameter in command.params
         if isinstance(parameter.type, click.Path) and parameter.callback is not guard_output
     }
-    assert unguarded == {"baseline", "file", "new_key_file", "packets", "roster", "source", "token_file"}
+    keys = {"new_key_file", "private_key_file", "public_key_file"}
+    assert unguarded == {"baseline", "file", "packets", "roster", "source", "token_file", *keys}

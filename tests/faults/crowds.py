@@ -87,7 +87,7 @@ def _round(store, word, number, report):
     same = call("add", f"everybody writes this in round {number}")
     report.count("first writes of a shared text", not same.duplicate)
     if number % 5 == 0:
-        call("forget", call("add", f"passing {word}").id)
+        call("forget", call("add", f"dropped {word}").id)
         call("add_many", [{"id": "counter", "text": "A counter."}], namespace="once")
         seen = store.get("counter", namespace="once")
         try:

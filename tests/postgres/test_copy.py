@@ -8,10 +8,12 @@ from contextlib import closing
 import pytest
 
 from memstore import ApprovalRequired, InvalidInput, NotAStore, StorageError, Store, StoreCorrupt
+from memstore.authorize.tokens import new_key_pair
 from memstore.storage import copying, schema
 from memstore.storage.opening import open_backend
 from tests.audit.support import SECRET, memstore
 from tests.authorize.examples import CALL, issue
+from tests.formats.freeze import embedder
 
 KEY = bytes(range(32))
 
@@ -48,8 +50,9 @@ def file(tmp_path):
 
 def test_a_store_is_the_same_after_every_kind_of_copy(tmp_path, new_postgres_location):
     first = tmp_path / "first.db"
-    with Store(first, key=KEY) as store:
+    with Store(first, key=KEY, embedder=embedder) as store:
         fill(store)
+        store.trust_issuer("desk", new_key_pair()[1], audience="shop")
         head = store.verify().head
     original = rows_of(first)
     assert {name for name, rows in original.items() if not rows} == {"unpurged"}
