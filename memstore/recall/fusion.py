@@ -15,7 +15,7 @@ _SURE = 0.9
 
 
 def fuse(words: Array, likeness: Array, probe: Probe, memories: int) -> Array:
-    """Each candidate's score, or 0 if it is no match. `words` is BM25 as a share of the query's weight.
+    """Each candidate's score, or 0 if it is no match. `words` is the share of the query's weight that it has.
 
     Words count for as much as the query is put in the terms of some memory, which shows in either measure.
     "When did Ana sell the boat?" is, and the exact words pick among many memories that are alike.

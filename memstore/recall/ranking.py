@@ -165,7 +165,8 @@ class Corpus:
         if not len(candidates):
             return []
         cosines, rows = meanings.nearest_passages(probe.vector, live.on_shelves(candidates))
-        shares = words.scores[candidates] / words.weight_of(len(terms))
+        # Not BM25, by which the shorter of two memories with the same words beats the one that is meant.
+        shares = np.array(words.shares(candidates, len(terms))[1])
         fused = fuse(shares, probe.likeness(cosines), probe, len(live.docs))
         positions, scores = live.best(candidates[fused > 0], fused[fused > 0], k)
         chosen = candidates.searchsorted(positions)
