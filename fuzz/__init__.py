@@ -11,6 +11,8 @@ from types import ModuleType
 
 _HERE = Path(__file__).parent
 NAMES = sorted(module.name for module in pkgutil.iter_modules([str(_HERE / "harnesses")]))
+# The engine writes it once a harness has had all of its time.
+FIGURES = "figures.json"
 
 
 def harness(name: str) -> ModuleType:

@@ -1,49 +1,57 @@
 """Run each harness in a process of its own, and print what it did and found."""
 
 import argparse
-import re
-import resource
+import json
+import os
 import subprocess
 import sys
+import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from fuzz import NAMES
+from fuzz import FIGURES, NAMES
 
 
 def fuzz(name: str, seconds: int, folder: Path) -> bool:
-    folder.mkdir(parents=True, exist_ok=True)
-    started, cpu_before = time.monotonic(), _cpu_of_children()
-    with (folder / "log").open("w") as log:
+    """The corpus in `folder` grows from run to run, and the input of an earlier fault is tried again."""
+    (folder / "corpus").mkdir(parents=True, exist_ok=True)
+    (folder / FIGURES).unlink(missing_ok=True)
+    for earlier in folder.glob("fault-*.input"):
+        earlier.with_suffix(".txt").unlink(missing_ok=True)
+        earlier.replace(folder / "corpus" / earlier.stem)
+    started = time.monotonic()
+    # The engine leaves without tidying up.
+    with tempfile.TemporaryDirectory(prefix="memstore-fuzz-") as scratch, (folder / "log").open("w") as log:
         command = [sys.executable, "-m", "fuzz.engine", name, str(seconds), str(folder)]
-        code = subprocess.run(command, stdout=log, stderr=log, check=False).returncode
-    done = re.search(r"Done (\d+) runs in (\d+) second", (folder / "log").read_text(errors="replace"))
+        subprocess.run(command, stdout=log, stderr=log, env={**os.environ, "TMPDIR": scratch}, check=False)
+    ending = f"ended early, see {folder / 'log'}"
+    if finished := (folder / FIGURES).exists():
+        ending = "{executions:,} executions in {cpu:.0f} s of CPU".format_map(
+            json.loads((folder / FIGURES).read_text())
+        )
     faults = sorted(folder.glob("fault-*.input"))
-    ending = f"{int(done[1]):,} executions in {done[2]} s" if done else f"ended early, see {folder / 'log'}"
-    print(
-        f"{name}: {ending}; with start-up {time.monotonic() - started:.0f} s, "
-        f"{_cpu_of_children() - cpu_before:.0f} s of CPU; {len(faults)} faults",
-        *faults,
-        sep="\n  ",
-        flush=True,
-    )
-    return code == 0 and not faults
-
-
-def _cpu_of_children() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+    summary = f"{name}: {ending}; {time.monotonic() - started:.0f} s by the clock; {len(faults)} faults"
+    print("\n  ".join([summary, *map(str, faults)]), flush=True)
+    return finished and not faults
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m fuzz", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="HARNESS", help=f"default: {', '.join(NAMES)}")
-    parser.add_argument("--seconds", type=int, default=600, help="for each harness; default: 600")
+    parser.add_argument(
+        "--seconds", type=int, default=600, help="of CPU for each harness, after its start-up; default: 600"
+    )
+    parser.add_argument("--jobs", type=int, default=1, help="harnesses to run at once; default: 1")
     parser.add_argument("--out", type=Path, default=Path("build/fuzz"), help="default: build/fuzz")
     options = parser.parse_args()
     if not set(options.names) <= set(NAMES):
         parser.error(f"the harnesses are {', '.join(NAMES)}")
-    clean = [fuzz(name, options.seconds, options.out / name) for name in options.names or NAMES]
+    if min(options.seconds, options.jobs) < 1:
+        parser.error("--seconds and --jobs must be at least 1")
+    with ThreadPoolExecutor(options.jobs) as pool:
+        names = dict.fromkeys(options.names or NAMES)
+        clean = list(pool.map(lambda name: fuzz(name, options.seconds, options.out / name), names))
     return 0 if all(clean) else 1
 
 

@@ -1,15 +1,18 @@
 """Drive one harness with atheris. A fault is saved and the run goes on, so one run finds them all."""
 
+import json
+import os
 import random
 import signal
 import sys
+import time
 import traceback
 from collections.abc import Callable
 from pathlib import Path
 
 import atheris
 
-from fuzz import harness, kept_crashes
+from fuzz import FIGURES, harness, kept_crashes
 from fuzz.mutation import WORDS, mutate_json
 
 # Of CPU time, so that a busy machine does not look like a hang.
@@ -50,6 +53,21 @@ def _recording(run: Callable[[bytes], None], folder: Path) -> Callable[[bytes], 
     return attempt
 
 
+def _until_spent(run: Callable[[bytes], None], seconds: int, folder: Path) -> Callable[[bytes], None]:
+    """libFuzzer's own limit goes by the clock, so on a busy machine it would fuzz less."""
+    started, executions = time.process_time(), 0
+
+    def attempt(data: bytes) -> None:
+        nonlocal executions
+        if (cpu := time.process_time() - started) >= seconds:
+            (folder / FIGURES).write_text(json.dumps({"executions": executions, "cpu": cpu}))
+            os._exit(0)  # libFuzzer takes any other way out for a crash
+        run(data)
+        executions += 1
+
+    return attempt
+
+
 def _mutate(data: bytes, max_size: int, seed: int) -> bytes:
     def mutate_bytes(part: bytes) -> bytes:
         return atheris.Mutate(part, min(max_size, len(part) + 64))
@@ -59,7 +77,7 @@ def _mutate(data: bytes, max_size: int, seed: int) -> bytes:
     return (mutate_bytes(data) if mutated is None else mutated)[:max_size]
 
 
-def main(name: str, seconds: str, folder: Path) -> None:
+def main(name: str, seconds: int, folder: Path) -> None:
     signal.signal(signal.SIGVTALRM, _hang)
     corpus, dictionary = folder / "corpus", folder / "dictionary"
     corpus.mkdir(exist_ok=True)
@@ -75,15 +93,15 @@ def main(name: str, seconds: str, folder: Path) -> None:
             except Exception:
                 continue  # it is met again, and recorded, when the corpus is read
         flags = [
-            f"-max_total_time={seconds}",
             f"-max_len={_MAX_BYTES}",
             f"-dict={dictionary}",
             f"-artifact_prefix={folder}/",
-            "-timeout=300",
+            "-timeout=1200",
         ]
-        atheris.Setup([name, str(corpus), *flags], _recording(module.run, folder), custom_mutator=_mutate)
+        attempt = _until_spent(_recording(module.run, folder), seconds, folder)
+        atheris.Setup([name, str(corpus), *flags], attempt, custom_mutator=_mutate)
         atheris.Fuzz()
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], sys.argv[2], Path(sys.argv[3]))
+    main(sys.argv[1], int(sys.argv[2]), Path(sys.argv[3]))
