@@ -51,7 +51,7 @@ if TYPE_CHECKING:
     from memstore.store.asynchronous import AsyncAgent, AsyncStore
     from memstore.store.host import Store
     from memstore.store.keyed import Keyed
-    from memstore.store.results import Erasure, HeldMemory, Lifted, Page, Rescan, Verification, Waiting
+    from memstore.store.results import Erasure, HeldMemory, Lifted, Page, Place, Rescan, Verification, Waiting
     from memstore.stored import StoredMemory, ValueRef
 
 # Loaded on first use, so that `memstore --help` does not wait for NumPy and the detectors.
@@ -81,6 +81,7 @@ _LAZY = {
     "NewFields": "memstore.fields",
     "Outcome": "memstore.admission.decision",
     "Page": "memstore.store.results",
+    "Place": "memstore.store.results",
     "Put": "memstore.fields",
     "Recall": "memstore.recall.results",
     "Rescan": "memstore.store.results",
@@ -139,6 +140,7 @@ __all__ = [
     "OutcomeUnknown",
     "Page",
     "PermissionDenied",
+    "Place",
     "Put",
     "Recall",
     "RequestNotFound",

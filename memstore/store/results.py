@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 from memstore.admission.decision import MARKER, SCHEMA, Decision, Outcome
 from memstore.errors import AdmissionRefused, InvalidMemory
@@ -23,11 +24,27 @@ class Page:
 
 
 @dataclass(frozen=True, slots=True)
+class Place:
+    """Something other than a memory that holds a value. `why` is a phrase for a person, and quotes nothing.
+
+    The `id` of a role profile is its agent's name. `pages` are a database's old pages, and have none.
+    """
+
+    kind: Literal["request", "grant", "role", "issuer", "pages"]
+    id: str
+    namespace: str
+    why: str
+
+
+@dataclass(frozen=True, slots=True)
 class Erasure:
-    """`complete` is False while a reader keeps old pages alive; the next write, open or close finishes it."""
+    """`count` is of memories. `complete` is False if anything is `left`."""
 
     count: int
     complete: bool
+    requests: int = 0
+    grants: int = 0
+    left: tuple[Place, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

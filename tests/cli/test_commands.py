@@ -45,7 +45,7 @@ def test_a_memorys_life(run, location):
     assert (
         on_store("find", PASSWORD)["memories"] == on_store("list", "--class", "credential")["memories"] != []
     )
-    assert on_store("forget", "a") == {"count": 1, "complete": True}
+    assert on_store("forget", "a") == {"count": 1, "complete": True, "requests": 0, "grants": 0, "left": []}
     assert on_store("log", "--limit", "1")["entries"][0]["event"] == "forget"
     assert on_store("stats")["revealed"]["total"] == 1
     assert on_store("verify", "--head", on_store("verify")["head"])["ok"]
