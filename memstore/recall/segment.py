@@ -50,18 +50,15 @@ class Segment:
     def first_expiry(self) -> float:
         return float(self.expiries.min(initial=np.inf))
 
-    @cached_property
-    def total_length(self) -> int:
-        return int(self.lengths.sum())
+    @staticmethod
+    def bounds_of(terms: Sequence[int]) -> Array:
+        """What `find` takes: each term, and the number after it."""
+        return np.array([bound for term in terms for bound in (term, term + 1)], np.int64)
 
-    def find(self, terms: Array) -> Iterator[tuple[int, int, int]]:
-        """For each of the terms that occurs here: its index, and where its postings start and end."""
-        slots = self.terms.searchsorted(terms).tolist()
-        # `item` costs a tenth of any operation on an array, and a query has few terms.
-        term_at, start_at, size = self.terms.item, self.starts.item, len(self.terms)
-        for index, slot in enumerate(slots):
-            if slot < size and term_at(slot) == terms.item(index):
-                yield index, start_at(slot), start_at(slot + 1)
+    def find(self, bounds: Array) -> Iterator[slice]:
+        """Where each term's postings are. For one that does not occur here the slice is empty."""
+        edges = self.starts.take(self.terms.searchsorted(bounds)).tolist()
+        return map(slice, edges[::2], edges[1::2])
 
     @classmethod
     def build(cls, entries: Sequence[Entry]) -> "Segment":

@@ -19,8 +19,8 @@ from memstore import Store
 from memstore.namespaces import ROOT, contains
 from memstore.recall.alike import PAGE, newer_first
 from memstore.recall.analyzer import memory_terms, query_terms
+from memstore.recall.bm25 import K1, B
 from memstore.recall.context import PULL, REACH
-from memstore.recall.ranking import K1, B
 
 WORDS = ["otter", "otters", "kiln", "fjord", "maple", "quartz", "the", "배포"]
 NAMESPACES = ["a", "a/b", "a/b/c", "a/d", "a/e", "ab"]
@@ -132,6 +132,7 @@ class Model:
 
 # So small that a few dozen memories cross every boundary.
 TINY = {
+    "memstore.recall.bm25.MOST_KEPT_POSTINGS": 10,
     "memstore.store.core.indexing.TAIL_SIZE": 3,
     "memstore.store.core.indexing.MAX_DOCS": 8,
     "memstore.recall.segment.MAX_DOCS": 8,
