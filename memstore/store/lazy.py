@@ -1,7 +1,10 @@
 """The modules that load detectors or pydantic, imported on first use. A reader needs none of them."""
 
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
+
+from memstore.forks import no_fork
 
 __all__ = [
     "approvals",
@@ -21,10 +24,14 @@ __all__ = [
 
 class _OnFirstUse:
     def __init__(self, folder: str, module: str) -> None:
-        self._module = f"memstore.store.{folder}.{module}"
+        self._name = f"memstore.store.{folder}.{module}"
+        self._module: ModuleType | None = None
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(import_module(self._module), name)
+        if self._module is None:
+            with no_fork:
+                self._module = import_module(self._name)
+        return getattr(self._module, name)
 
 
 if TYPE_CHECKING:

@@ -140,7 +140,8 @@ def _fork_while_busy(path, children):
 
     def keep_busy(name):
         while not stop.is_set():
-            store.add(text := f"parent {name} {len(written)}")
+            # With authority, since the classifier may take a long number for somebody's id.
+            store.add(text := f"parent {name} {len(written)}", priority="high")
             written.append(text)
             store.recall(text)
 

@@ -22,11 +22,11 @@ _BEGIN = 'self._connections.insist(connection, "BEGIN IMMEDIATE")'
 _YIELD = "\n            yield _Transaction(connection)\n            "
 SABOTAGES = {
     "no transactions": Sabotage(
-        "kills", "storage/sqlite.py", f'{_BEGIN}{_YIELD}connection.execute("COMMIT")', _YIELD
+        "kills", "storage/sqlite/backend.py", f'{_BEGIN}{_YIELD}connection.execute("COMMIT")', _YIELD
     ),
     "no commit of a single add": Sabotage(
         "kills",
-        "storage/sqlite.py",
+        "storage/sqlite/backend.py",
         f'{_YIELD}connection.execute("COMMIT")',
         f"\n            before = connection.total_changes{_YIELD}"
         'connection.execute("ROLLBACK" if connection.total_changes - before == 4 else "COMMIT")',
@@ -35,17 +35,15 @@ SABOTAGES = {
         "kills", "storage/contents.py", "SET body = ? WHERE doc = ?", "SET body = ? WHERE doc = -?"
     ),
     "the WAL is not emptied after an erasure": Sabotage(
-        "kills", "storage/sqlite.py", "wal_checkpoint(TRUNCATE)", "wal_checkpoint(PASSIVE)"
+        "kills", "storage/sqlite/backend.py", "wal_checkpoint(TRUNCATE)", "wal_checkpoint(PASSIVE)"
     ),
     "a writer takes its lock late": Sabotage(
-        "processes", "storage/sqlite.py", _BEGIN, 'connection.execute("BEGIN")'
+        "processes", "storage/sqlite/backend.py", _BEGIN, 'connection.execute("BEGIN")'
     ),
     "duplicates are not looked for": Sabotage(
-        "threads", "store/adding.py", "session.memories.with_same_fields(record)", "[]"
+        "threads", "store/write/saver.py", "memories.with_same_fields(form)", "[]"
     ),
-    "connections cross a fork": Sabotage(
-        "forks", "storage/forks.py", 'hasattr(os, "register_at_fork")', "False"
-    ),
+    "connections cross a fork": Sabotage("forks", "forks.py", 'hasattr(os, "register_at_fork")', "False"),
     "rows have no checksum": Sabotage(
         "damage", "storage/contents.py", " and checksum == zlib.crc32(data).to_bytes(_CHECKSUM_BYTES)", ""
     ),

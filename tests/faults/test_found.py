@@ -2,6 +2,8 @@
 
 import os
 import sqlite3
+import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -113,6 +115,43 @@ def fork_inside_a_call(path):
 
 def test_a_child_forked_inside_a_call_is_refused_and_the_parent_goes_on(tmp_path):
     assert in_child(fork_inside_a_call, tmp_path / "store.db") == ({0}, [])
+
+
+FORKS_WHILE_A_THREAD_WORKS = """
+import os, signal, sys, threading, time
+from memstore import Store
+
+at_work, lock = threading.Event(), threading.Lock()
+
+def dawdle(where):
+    if where == sys.argv[2] and not at_work.is_set():
+        at_work.set()
+        time.sleep(0.3)
+
+class SlowImports:
+    def find_spec(self, name, *_):
+        dawdle(name)
+
+def detector(text):
+    with lock:
+        dawdle("a detector")
+    return []
+
+sys.meta_path.insert(0, SlowImports())
+store = Store(sys.argv[1], detectors=[detector])
+threading.Thread(target=store.add, args=["Ines likes tea."]).start()
+assert at_work.wait(60)
+if os.fork() == 0:
+    signal.alarm(30)
+    store.add("Omar likes coffee.")
+    os._exit(0)
+sys.exit(os.wait()[1])
+"""
+
+
+@pytest.mark.parametrize("where", ["memstore.store.write.saver", "memstore.detect.passages", "a detector"])
+def test_a_child_inherits_no_lock_from_another_threads_first_write(tmp_path, where):
+    subprocess.run([sys.executable, "-c", FORKS_WHILE_A_THREAD_WORKS, tmp_path / "s.db", where], check=True)
 
 
 def read_while_the_owner_writes():

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from memstore.errors import InvalidInput, NotAStore, StoreFull
+from memstore.forks import no_fork
 from memstore.storage.backend import Location, Row, Transaction
 from memstore.storage.schema import format_version, statements_from
 from memstore.storage.sqlite.connections import Connections, pause
@@ -20,7 +21,6 @@ from memstore.storage.sqlite.file import (
     create_private_file,
     translate,
 )
-from memstore.storage.sqlite.forks import no_fork
 
 IN_MEMORY = ":memory:"
 TYPES = {

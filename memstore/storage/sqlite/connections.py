@@ -9,8 +9,8 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from memstore.errors import StorageError, StoreFull, StoreLocked, StoreReadOnly
+from memstore.forks import no_fork
 from memstore.storage.sqlite.file import FAILURES, connect, has_log, is_writable, stamp, translate
-from memstore.storage.sqlite.forks import no_fork
 
 # By file, the connections that were in use when this process was forked. Even to close one is unsafe.
 _inherited: dict[object, set[sqlite3.Connection]] = {}

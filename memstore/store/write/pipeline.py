@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from memstore.admission.decision import Decision, Outcome
 from memstore.admission.judge import Judgement
+from memstore.forks import no_fork
 from memstore.record import Record
 from memstore.store.core.configuration import Configuration
 from memstore.store.core.embeddings import supply, vectors_for
@@ -103,9 +104,10 @@ def _read(session: Session, principal: Principal, changes: Sequence[Change]) -> 
 def _judge(engine: Engine, principal: Principal, changes: Sequence[Change], basis: _Basis) -> list[Judgement]:
     """A change gives a finished judgement, or a record. The records are scanned together, which is faster."""
     context = Context(engine, principal, basis.configuration)
-    drafts = [change.judge(context, read) for change, read in zip(changes, basis.versions, strict=True)]
-    finished = [draft for draft in drafts if isinstance(draft, Judgement)]
-    return finished if len(finished) == len(drafts) else context.judge.judge_many(drafts, context.mode)
+    with no_fork:
+        drafts = [change.judge(context, read) for change, read in zip(changes, basis.versions, strict=True)]
+        finished = [draft for draft in drafts if isinstance(draft, Judgement)]
+        return finished if len(finished) == len(drafts) else context.judge.judge_many(drafts, context.mode)
 
 
 def _embed(engine: Engine, basis: _Basis, judgements: Sequence[Judgement]) -> dict[Passages, bytes]:

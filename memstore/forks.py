@@ -1,8 +1,9 @@
-"""Keep SQLite connections from crossing a fork.
+"""Keep a fork from falling in the middle of another thread's work.
 
-SQLite keeps one record for each file of the locks that the process holds. A child inherits that record and
-not the locks, so even its new connections believe that they hold them, and its writes go to a WAL that the
-parent deletes when it closes. So a fork waits until no connection is in use, and closes them all.
+A child inherits every lock that was held, and no thread to release it: that of a module being imported, or
+one inside a detector. It also inherits SQLite's record of the file locks that the process holds, and not the
+locks, so even its new connections believe that they hold them, and its writes go to a WAL that the parent
+deletes when it closes. So a fork waits until no other thread is at work, and closes SQLite's connections.
 """
 
 import os
@@ -10,7 +11,7 @@ import threading
 from typing import Protocol
 from weakref import WeakSet
 
-from memstore.storage.backend import DEFAULT_TIMEOUT
+_LONGEST_WAIT_SECONDS = 15
 
 
 class Holder(Protocol):
@@ -50,7 +51,7 @@ class _ForkGuard:
     def before_fork(self) -> None:
         self._changed.acquire()
         self._forks += 1
-        self._changed.wait_for(lambda: self._depths.keys() <= {threading.get_ident()}, DEFAULT_TIMEOUT)
+        self._changed.wait_for(lambda: self._depths.keys() <= {threading.get_ident()}, _LONGEST_WAIT_SECONDS)
         for holder in self._holders:
             holder.before_fork()
 
