@@ -51,13 +51,25 @@ if TYPE_CHECKING:
     from memstore.store.asynchronous import AsyncAgent, AsyncStore
     from memstore.store.host import Store
     from memstore.store.keyed import Keyed
-    from memstore.store.results import Erasure, HeldMemory, Lifted, Page, Place, Rescan, Verification, Waiting
+    from memstore.store.results import (
+        Answered,
+        Erasure,
+        HeldMemory,
+        Lifted,
+        OutcomeCount,
+        Page,
+        Place,
+        Rescan,
+        Verification,
+        Waiting,
+    )
     from memstore.stored import StoredMemory, ValueRef
 
 # Loaded on first use, so that `memstore --help` does not wait for NumPy and the detectors.
 _LAZY = {
     "Action": "memstore.actions",
     "Agent": "memstore.store.agent",
+    "Answered": "memstore.store.results",
     "ApprovalRequest": "memstore.authorize.request",
     "AsyncAgent": "memstore.store.asynchronous",
     "AsyncStore": "memstore.store.asynchronous",
@@ -80,6 +92,7 @@ _LAZY = {
     "Mode": "memstore.admission.decision",
     "NewFields": "memstore.fields",
     "Outcome": "memstore.admission.decision",
+    "OutcomeCount": "memstore.store.results",
     "Page": "memstore.store.results",
     "Place": "memstore.store.results",
     "Put": "memstore.fields",
@@ -101,6 +114,7 @@ __all__ = [
     "Action",
     "AdmissionRefused",
     "Agent",
+    "Answered",
     "ApprovalRequest",
     "ApprovalRequired",
     "AsyncAgent",
@@ -137,6 +151,7 @@ __all__ = [
     "NewFields",
     "NotAStore",
     "Outcome",
+    "OutcomeCount",
     "OutcomeUnknown",
     "Page",
     "PermissionDenied",

@@ -3,7 +3,7 @@
 import dataclasses
 import json
 import math
-from collections.abc import Mapping, Set
+from collections.abc import Callable, Mapping, Set
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -48,6 +48,23 @@ def describe(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 def canonical(data: Any) -> str:
     return json.dumps(data, sort_keys=True, separators=(",", ":"))
+
+
+def untagged(described: Any, hide: Callable[[Any], str]) -> Any:
+    """One argument with the names of its types left out, and `hide` in place of each of pydantic's secrets.
+
+    Arguments may now look alike, but each value stands under its own name, where a detector expects it.
+    """
+    if isinstance(described, list):
+        return [untagged(item, hide) for item in described]
+    if not isinstance(described, dict):
+        return described
+    if _TYPE not in described:
+        return {key: untagged(item, hide) for key, item in described.items()}
+    kind, value = described[_TYPE], untagged(described["value"], hide)
+    if kind in ("bytes", "bytearray"):
+        return bytes.fromhex(value).decode(errors="replace")
+    return hide(value) if kind in ("Secret", "SecretStr", "SecretBytes") else value
 
 
 def _describe(value: Any, room: int) -> Any:

@@ -74,6 +74,20 @@ def subtree(namespace: str) -> tuple[str, str]:
     return ("", "\U0010ffff" * 2) if namespace == ROOT else (namespace + "/", namespace + "0")
 
 
+def within(namespace: str) -> tuple[str, list[str]]:
+    """SQL to add to a condition, and its values, for a `namespace` column, which has no final slash."""
+    if namespace == ROOT:
+        return "", []
+    return " AND (namespace = ? OR (namespace >= ? AND namespace < ?))", [namespace, *subtree(namespace)]
+
+
+def has_class(sensitivity: str | None) -> tuple[str, list[str]]:
+    """The same for a `classes` column. None matches anything."""
+    if sensitivity is None:
+        return "", []
+    return " AND replace(',' || classes || ',', ?, '') <> ',' || classes || ','", [f",{sensitivity},"]
+
+
 def batches(items: Sequence[T]) -> Iterator[tuple[str, Sequence[T]]]:
     """Placeholders for `IN (...)` with their values, within any database's limit."""
     for start in range(0, len(items), _MOST_PARAMETERS):

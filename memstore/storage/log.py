@@ -3,20 +3,26 @@
 import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from memstore.errors import StoreCorrupt
-from memstore.storage.backend import Row, Transaction
-from memstore.times import format_time, from_epoch
+from memstore.storage.backend import Row, Transaction, has_class, within
+from memstore.times import EPOCH, format_time, from_epoch
 
 _COLUMNS = "seq, at, event, outcome, actor, namespace, memory_id, ref, classes, detail, hash"
 _PAGE = 2000
+_FURTHEST_HOUR = 10**7  # from 1970; a date cannot be made of much more
 _to_json = json.JSONEncoder(separators=(",", ":")).encode
 
 # As an entry's `ref`: the change may have touched any memory.
 EVERY_MEMORY = 0
+
+# `by` and `reason`, which each entry of this thread or task gains as strings. See store/core/attribution.py.
+ATTRIBUTION: ContextVar[Mapping[str, object] | None] = ContextVar("memstore_attribution", default=None)
+_STOPPED = ("refused", "quarantined")
 
 
 class Head(NamedTuple):
@@ -42,9 +48,50 @@ class LogEntry:
     detail: dict[str, Any]
     hash: str
 
+    @property
+    def awaits_review(self) -> bool:
+        """Whether it tells of a memory that was held, or of a call that has just begun to wait."""
+        return self.outcome == "quarantined" or self.detail.get("filed") is True
+
+    @property
+    def would_be(self) -> str | None:
+        """For a write that `shadow` let in and `enforce` would not have: `refused` or `quarantined`."""
+        return outcome if (outcome := self.detail.get("would_be")) in _STOPPED else None
+
     def to_dict(self) -> dict[str, Any]:
         values = {name: getattr(self, name) for name in self.__slots__}
         return {**values, "at": format_time(self.at), "classes": list(self.classes)}
+
+
+class LogQuery(NamedTuple):
+    # By the name of a column.
+    equal: Mapping[str, str]
+    by: str | None
+    sensitivity: str | None
+    after: int | None
+    before: int | None
+    since: datetime | None
+
+
+class Kind(NamedTuple):
+    """What entries are counted by."""
+
+    event: str
+    outcome: str | None
+    would_be: str | None
+    actor: str
+    classes: str
+
+
+def _attributed(detail: Mapping[str, Any] | None) -> Mapping[str, Any]:
+    """`by` comes first, which is how SQL finds it with no JSON functions."""
+    if given := ATTRIBUTION.get():
+        return {**{name: str(given[name]) for name in ("by", "reason") if name in given}, **(detail or {})}
+    return detail or {}
+
+
+def _since(moment: datetime | None) -> tuple[str, list[int]]:
+    return ("", []) if moment is None else (" AND at >= ?", [(moment - EPOCH) // timedelta(microseconds=1)])
 
 
 def chain_hash(previous: str, row: Sequence[Any]) -> str:
@@ -73,6 +120,8 @@ class Log:
         self._tx = tx
         self._at = round(now * 1e6)
         self.head = head
+        # Whole rows, to be published once they are committed.
+        self.appended: list[Row] = []
 
     def append(
         self,
@@ -99,10 +148,11 @@ class Log:
             memory_id,
             ref,
             ",".join(classes),
-            _to_json(detail or {}),
+            _to_json(_attributed(detail)),
         )
         self.head = Head(seq, chain_hash(self.head.hash, row))
-        self._tx.run(f"INSERT INTO log ({_COLUMNS}) VALUES (?,?,?,?,?,?,?,?,?,?,?)", (*row, self.head.hash))
+        self.appended.append((*row, self.head.hash))
+        self._tx.run(f"INSERT INTO log ({_COLUMNS}) VALUES (?,?,?,?,?,?,?,?,?,?,?)", self.appended[-1])
         return seq
 
     def changed_since(self, seq: int) -> set[str | None]:
@@ -110,17 +160,22 @@ class Log:
         rows = self._tx.all("SELECT DISTINCT namespace FROM log WHERE seq > ? AND ref IS NOT NULL", (seq,))
         return {namespace for (namespace,) in rows}
 
-    def newest(
-        self, equal: Mapping[str, str], sensitivity: str | None, before: int | None, limit: int
-    ) -> list[LogEntry]:
-        """Newest first. The keys of `equal` are column names."""
-        condition = "".join(f" AND {column} = ?" for column in equal)
-        params: list[Any] = [self.head.seq + 1 if before is None else before, *equal.values()]
-        if sensitivity is not None:
-            condition += " AND replace(',' || classes || ',', ?, '') <> ',' || classes || ','"
-            params.append(f",{sensitivity},")
-        sql = f"SELECT {_COLUMNS} FROM log WHERE seq < ?{condition} ORDER BY seq DESC LIMIT {int(limit)}"
-        return [parse_entry(row) for row in self._tx.all(sql, params)]
+    def select(self, query: LogQuery, limit: int) -> list[LogEntry]:
+        """Newest first. With `after`, oldest first, so that a reader who pages forward misses none."""
+        parts: list[tuple[str, Sequence[Any]]] = [
+            ("seq < ?", [self.head.seq + 1 if query.before is None else query.before]),
+            *((f" AND {column} = ?", [value]) for column, value in query.equal.items()),
+            has_class(query.sensitivity),
+            _since(query.since),
+        ]
+        if query.after is not None:
+            parts.append((" AND seq > ?", [query.after]))
+        if query.by is not None:
+            start = _to_json({"by": query.by})[:-1]
+            parts.append((f" AND substr(detail, 1, {len(start)}) = ?", [start]))
+        condition, order = "".join(sql for sql, _ in parts), "DESC" if query.after is None else "ASC"
+        sql = f"SELECT {_COLUMNS} FROM log WHERE {condition} ORDER BY seq {order} LIMIT {int(limit)}"
+        return [parse_entry(row) for row in self._tx.all(sql, [v for _, values in parts for v in values])]
 
     def changes(self, *, event: str, outcome: str) -> Iterator[tuple[int, LogEntry]]:
         """The entries that changed a memory and have this event or this outcome, each with its `ref`."""
@@ -135,8 +190,21 @@ class Log:
             yield from rows
             after = rows[-1][0]
 
-    def tally(self) -> list[Row]:
-        """(event, outcome, actor, classes, count)"""
-        return self._tx.all(
-            "SELECT event, outcome, actor, classes, count(*) FROM log GROUP BY event, outcome, actor, classes"
+    def tally(
+        self, namespace: str, *, after: int = 0, since: datetime | None = None
+    ) -> list[tuple[int, Kind, int]]:
+        """(hours since 1970, kind, count) of the entries about a namespace and those below it."""
+        # A quote inside a string is escaped, so no reason can look like this.
+        marks = [f'%"would_be":"{outcome}"%' for outcome in _STOPPED]
+        would_be = "".join(f" WHEN detail LIKE ? THEN '{outcome}'" for outcome in _STOPPED)
+        (tree, names), (recent, start) = within(namespace), _since(since)
+        rows = self._tx.all(
+            f"SELECT at / 3600000000, event, outcome, CASE{would_be} END, actor, classes, count(*) "
+            f"FROM log WHERE seq > ?{tree}{recent} GROUP BY 1, 2, 3, 4, 5, 6",
+            [*marks, after, *names, *start],
         )
+        for hour, event, outcome, _, actor, classes, _ in rows:
+            names_are_text = all(isinstance(name, str) for name in (event, outcome or "", actor, classes))
+            if not (names_are_text and isinstance(hour, int) and abs(hour) < _FURTHEST_HOUR):
+                raise StoreCorrupt("a row of the log is corrupt; run `memstore verify`")
+        return [(row[0], Kind(*row[1:-1]), row[-1]) for row in rows]

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 from memstore.actions import has_authority, has_governs
 from memstore.errors import StoreCorrupt
+from memstore.namespaces import ROOT
 from memstore.record import Record, Span, Waiver, with_tags
-from memstore.storage.backend import Row, Transaction, batches, space_of, subtree
+from memstore.storage.backend import Row, Transaction, batches, has_class, space_of, subtree
 from memstore.storage.contents import Contents
 
 _PAGE = 500
@@ -52,6 +53,19 @@ class Selection(NamedTuple):
     held: bool | None = None
     status: str | None = None
     writer: str | None = None
+    sensitivity: str | None = None
+    id: str | None = None
+
+    def narrowing(self) -> tuple[str, list[Any]]:
+        """SQL to add to a condition, and its values, for all but the namespace."""
+        condition, params = has_class(self.sensitivity)
+        if self.held is not None:
+            condition += f" AND held = {int(self.held)}"  # spelt out, or no partial index would apply
+        for column in ("status", "writer", "id"):
+            if (value := getattr(self, column)) is not None:
+                condition += f" AND {column} = ?"
+                params.append(value)
+        return condition, params
 
 
 def encode(record: Record) -> bytes:
@@ -183,14 +197,20 @@ class Memories:
         """In order of namespace and id, starting after that (namespace, id)."""
         low, high = subtree(selection.namespace)
         start = max((space_of(after[0]), after[1]), (low, "")) if after else (low, "")
-        condition, params = "(space, id) > (?, ?) AND space < ?", [*start, high]
-        if selection.held is not None:
-            condition += f" AND held = {int(selection.held)}"
-        for column, value in (("status", selection.status), ("writer", selection.writer)):
-            if value is not None:
-                condition += f" AND {column} = ?"
-                params.append(value)
-        return self._load_where(f"{condition} ORDER BY space, id LIMIT {int(limit)}", params)
+        narrowing, params = selection.narrowing()
+        condition = f"(space, id) > (?, ?) AND space < ?{narrowing} ORDER BY space, id LIMIT {int(limit)}"
+        return self._load_where(condition, [*start, high, *params])
+
+    def page_by_age(self, selection: Selection, after: int, limit: int) -> list[Record]:
+        """In the order that their current versions were written, starting after that row."""
+        narrowing, params = selection.narrowing()
+        if selection.namespace != ROOT:
+            narrowing += " AND space >= ? AND space < ?"
+            params += subtree(selection.namespace)
+        return self._load_where(f"doc > ?{narrowing} ORDER BY doc LIMIT {int(limit)}", [after, *params])
+
+    def held_in_row(self, doc: int) -> Record | None:
+        return next(iter(self._load_where("held = 1 AND doc = ?", (doc,))), None)
 
     def pages(self, selection: Selection, after: tuple[str, str] | None = None) -> Iterator[list[Record]]:
         while page := self.page(selection, after):
@@ -252,10 +272,18 @@ class Memories:
         sql = "SELECT DISTINCT space FROM memories WHERE space >= ? AND space < ? AND held = 0"
         return sorted(space[:-1] for (space,) in self._tx.all(sql, subtree(namespace)))
 
-    def tally(self) -> list[Row]:
+    def tally(self, namespace: str) -> list[Row]:
         """(held, writer, classes, count)"""
+        tree = "" if namespace == ROOT else "WHERE space >= ? AND space < ? "
+        sql = f"SELECT held, writer, classes, count(*) FROM memories {tree}GROUP BY held, writer, classes"
+        return self._tx.all(sql, subtree(namespace) if tree else ())
+
+    def tally_held(self, namespace: str) -> list[Row]:
+        """(namespace, writer, classes, count)"""
         return self._tx.all(
-            "SELECT held, writer, classes, count(*) FROM memories GROUP BY held, writer, classes"
+            "SELECT substr(space, 1, length(space) - 1), writer, classes, count(*) FROM memories "
+            "WHERE held = 1 AND space >= ? AND space < ? GROUP BY space, writer, classes",
+            subtree(namespace),
         )
 
     def insert(self, record: Record, *, ungated: bool) -> Saved:

@@ -6,10 +6,12 @@ salt when the agent has had the answer. After that the digest cannot confirm a g
 
 import hashlib
 import hmac
+import json
 import os
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from memstore.storage.backend import Transaction
+from memstore.storage.backend import Row, Transaction, within
 from memstore.storage.contents import Contents
 
 Status = Literal["pending", "approved", "rejected"]
@@ -26,6 +28,16 @@ class RequestRow(NamedTuple):
     salt_doc: int
     call_doc: int | None
     grant_id: str | None
+    reasons: str
+
+
+class RequestQuery(NamedTuple):
+    """The pending requests of a namespace and those below it. `after` is a `salt_doc`."""
+
+    namespace: str
+    agent_id: str | None
+    after: int
+    limit: int | None
 
 
 _COLUMNS = ", ".join(RequestRow._fields)
@@ -41,12 +53,22 @@ class Requests:
         self._contents = contents
 
     def file(
-        self, request_id: str, agent_id: str, namespace: str, call: bytes, now: float, until: float
+        self,
+        request_id: str,
+        agent_id: str,
+        namespace: str,
+        call: bytes,
+        now: float,
+        until: float,
+        reasons: Sequence[str],
     ) -> None:
         salt = os.urandom(16)
         digest = _digest(salt, hashlib.sha256(call).digest())
         docs = self._contents.put(salt), self._contents.put(call)
-        self._insert(RequestRow(request_id, agent_id, namespace, "pending", now, until, digest, *docs, None))
+        why = json.dumps(list(reasons))
+        self._insert(
+            RequestRow(request_id, agent_id, namespace, "pending", now, until, digest, *docs, None, why)
+        )
 
     def get(self, request_id: str) -> RequestRow | None:
         return next(iter(self._select("id = ?", request_id)), None)
@@ -54,8 +76,23 @@ class Requests:
     def of_agent(self, agent_id: str, namespace: str) -> list[RequestRow]:
         return self._select("agent_id = ? AND namespace = ?", agent_id, namespace)
 
-    def pending(self, now: float) -> list[RequestRow]:
-        return self._select("status = 'pending' AND expires_at > ?", now)
+    def pending(self, now: float, query: RequestQuery) -> list[RequestRow]:
+        narrowing, params = within(query.namespace)
+        if query.agent_id is not None:
+            narrowing += " AND agent_id = ?"
+            params.append(query.agent_id)
+        page = f" ORDER BY salt_doc LIMIT {int(query.limit)}" if query.limit else ""
+        condition = f"status = 'pending' AND salt_doc > ? AND expires_at > ?{narrowing}{page}"
+        return self._select(condition, query.after, now, *params)
+
+    def tally(self, namespace: str, now: float) -> list[Row]:
+        """(namespace, agent_id, count) of the pending ones."""
+        tree, names = within(namespace)
+        return self._tx.all(
+            "SELECT namespace, agent_id, count(*) FROM requests "
+            f"WHERE status = 'pending' AND expires_at > ?{tree} GROUP BY namespace, agent_id",
+            (now, *names),
+        )
 
     def expired(self, now: float) -> list[RequestRow]:
         return self._select("expires_at <= ?", now)

@@ -114,6 +114,12 @@ _FORMAT_2 = (
     "CREATE TABLE index_vectors (doc {key}, vectors_doc {int} NOT NULL)",
     # Only the host writes it.
     "CREATE TABLE issuers (name {text} PRIMARY KEY, salt {text} NOT NULL, document {text} NOT NULL)",
+    # The queue, read without the rest of the store. Only what waits is in these.
+    "CREATE INDEX memories_held_by_age ON memories (doc, space, writer, classes) WHERE held = 1",
+    "CREATE INDEX memories_held_by_kind ON memories (space, writer, classes, doc) WHERE held = 1",
+    "CREATE INDEX requests_pending ON requests (salt_doc) WHERE status = 'pending'",
+    # Why the call waits, as a JSON list. They are the log's reasons, so they hold no value.
+    "ALTER TABLE requests ADD COLUMN reasons {text} NOT NULL DEFAULT '[]'",
 )
 
 MIGRATIONS: tuple[tuple[str, ...], ...] = (_FORMAT_1, _FORMAT_2)

@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 import asyncio
+import inspect
 from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Sequence
+from concurrent.futures import Future
+from contextlib import AbstractContextManager
 from functools import wraps
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypedDict, TypeVar, Unpack
 
 from memstore.admission.decision import Mode, ModeName, OwnMode
+from memstore.errors import ConfigurationError
 from memstore.fields import Embed
 from memstore.namespaces import ROOT
 from memstore.storage.backend import Location
 from memstore.storage.cipher import Key
+from memstore.storage.log import LogEntry
 from memstore.store.agent import Agent, Recipe
+from memstore.store.core.events import OnEvent, report_failure
 from memstore.store.handle import Handle
 from memstore.store.host import Store
 
@@ -38,6 +44,41 @@ class StoreOptions(TypedDict, total=False):
     key: Key | None
     create: bool
     timeout: float
+    on_event: OnEvent | None
+
+
+class _OnTheLoop:
+    """Runs an async `on_event` as a task of the loop that opened the store. No write waits for it."""
+
+    def __init__(self, on_event: Callable[[LogEntry], Coroutine[Any, Any, object]]) -> None:
+        try:
+            self._loop = asyncio.get_running_loop()
+        except RuntimeError:
+            raise ConfigurationError(
+                "with an async `on_event`, open the store inside its event loop"
+            ) from None
+        self._on_event = on_event
+        self._running: set[Future[None]] = set()
+
+    def __call__(self, entry: LogEntry) -> None:
+        task = asyncio.run_coroutine_threadsafe(self._deliver(entry), self._loop)
+        self._running.add(task)
+        task.add_done_callback(self._running.discard)
+
+    async def _deliver(self, entry: LogEntry) -> None:
+        try:
+            await self._on_event(entry)
+        except Exception as error:
+            report_failure(entry, error)
+
+    async def finish(self) -> None:
+        while running := list(self._running):
+            await asyncio.wait(map(asyncio.wrap_future, running))
+
+
+def _with_plain_callback(options: StoreOptions) -> StoreOptions:
+    on_event = options.get("on_event")
+    return {**options, "on_event": _OnTheLoop(on_event)} if inspect.iscoroutinefunction(on_event) else options
 
 
 def _threaded(
@@ -89,11 +130,11 @@ class AsyncStore(_AsyncHandle):
     sync: Store
 
     accept_grant = _threaded(Store.accept_grant)
+    answer_many = _threaded(Store.answer_many)
     approve = _threaded(Store.approve)
     approve_request = _threaded(Store.approve_request)
     authorize = _threaded(Store.authorize)
     backup = _threaded(Store.backup)
-    close = _threaded(Store.close)
     compact = _threaded(Store.compact)
     configuration = _threaded(Store.configuration)
     configure = _threaded(Store.configure)
@@ -110,6 +151,7 @@ class AsyncStore(_AsyncHandle):
     import_many = _threaded(Store.import_many)
     issuers = _threaded(Store.issuers)
     log = _threaded(Store.log)
+    outcomes = _threaded(Store.outcomes)
     reject = _threaded(Store.reject)
     reject_request = _threaded(Store.reject_request)
     request = _threaded(Store.request)
@@ -125,15 +167,17 @@ class AsyncStore(_AsyncHandle):
     stats = _threaded(Store.stats)
     trust_issuer = _threaded(Store.trust_issuer)
     verify = _threaded(Store.verify)
+    waiting = _threaded(Store.waiting)
     waive = _threaded(Store.waive)
 
     def __init__(self, path_or_url: Location, **options: Unpack[StoreOptions]) -> None:
-        self.sync = Store(path_or_url, **options)
+        self.sync = Store(path_or_url, **_with_plain_callback(options))
 
     @classmethod
     async def open(cls, path_or_url: Location, **options: Unpack[StoreOptions]) -> Self:
         """As the constructor, which blocks while it opens the database."""
-        return await asyncio.to_thread(lambda: cls(path_or_url, **options))
+        plain = _with_plain_callback(options)
+        return await asyncio.to_thread(lambda: cls(path_or_url, **plain))
 
     @classmethod
     async def restore(cls, backup: Location, destination: Location, *, key: Key | None = None) -> Self:
@@ -151,11 +195,21 @@ class AsyncStore(_AsyncHandle):
     ) -> AsyncAgent:
         return AsyncAgent(self.sync.agent(name, namespace=namespace, mode=mode, clearance=clearance))
 
+    def attributed(self, *, by: str | None = None, reason: str | None = None) -> AbstractContextManager[None]:
+        """For a plain `with`, around what the task awaits."""
+        return self.sync.attributed(by=by, reason=reason)
+
     async def export(self, *, namespace: str = ROOT) -> AsyncIterator[dict[str, Any]]:
         records = self.sync.export(namespace=namespace)
         while page := await asyncio.to_thread(tuple, islice(records, _EXPORT_PAGE)):
             for record in page:
                 yield record
+
+    async def close(self) -> None:
+        """It waits for an async `on_event`, which may still need the store."""
+        if isinstance(on_event := self.sync._engine.on_event, _OnTheLoop):
+            await on_event.finish()
+        await asyncio.to_thread(self.sync.close)
 
     async def __aenter__(self) -> Self:
         return self

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from datetime import datetime
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 from memstore.admission.decision import Decision, ModeName, OwnMode
 from memstore.admission.options import as_batch, parse_mode
@@ -20,15 +20,18 @@ from memstore.record import HOST, IMPORT
 from memstore.storage.backend import DEFAULT_TIMEOUT, Location
 from memstore.storage.cipher import Cipher, Key, read_key
 from memstore.storage.log import LogEntry
+from memstore.storage.memories import Selection
 from memstore.store import lazy
 from memstore.store.agent import Agent
+from memstore.store.core.attribution import attributed
 from memstore.store.core.engine import Callables
+from memstore.store.core.events import OnEvent
 from memstore.store.core.opening import open_engine, requested
 from memstore.store.core.principal import Principal
 from memstore.store.handle import Handle
-from memstore.store.read import export, memories
+from memstore.store.read import counts, export, log, memories
 from memstore.store.read.recall import check_count
-from memstore.store.results import Erasure, HeldMemory, Rescan, Verification
+from memstore.store.results import Answered, Erasure, HeldMemory, OutcomeCount, Rescan, Verification
 from memstore.store.upkeep.upgrade import upgrade
 from memstore.store.write import erasure
 from memstore.stored import StoredMemory
@@ -53,7 +56,7 @@ class Store(Handle):
     `mode`, `rules`, `detectors`, `semantic`, `embedder` and `languages` are saved in a new store, and must
     match later. `languages` are ISO 639-1 codes, whose words are stemmed beside those of English.
     `key` turns on encryption, and defaults to `MEMSTORE_KEY` or `MEMSTORE_KEY_FILE`.
-    `timeout` is how many seconds a write waits for another.
+    `timeout` is how many seconds a write waits for another. `on_event` gets each log entry after its commit.
     """
 
     def __init__(
@@ -69,6 +72,7 @@ class Store(Handle):
         key: Key | None = None,
         create: bool = True,
         timeout: float = DEFAULT_TIMEOUT,
+        on_event: OnEvent | None = None,
     ) -> None:
         wanted = requested(mode, rules, detectors, semantic, embedder, languages)
         self._principal = Principal()
@@ -80,6 +84,7 @@ class Store(Handle):
             create=create,
             timeout=timeout,
             upgrade=upgrade,
+            on_event=on_event,
         )
 
     def agent(
@@ -138,6 +143,10 @@ class Store(Handle):
 
     # Review, history, erasure, import and export
 
+    def attributed(self, *, by: str | None = None, reason: str | None = None) -> AbstractContextManager[None]:
+        """In this block, each entry that the thread or task logs says who acted and why, less any value."""
+        return attributed(by, reason, lambda: self._engine.judge(self._engine.configuration))
+
     def reveal(self, id: str, *, namespace: str | None = None) -> StoredMemory:
         """One memory with its values. It is logged."""
         with self._engine.writing() as session:
@@ -155,11 +164,25 @@ class Store(Handle):
         """Make an earlier version the next one, through the gate."""
         return self._write(lazy.changes.Rollback(id, namespace, version))
 
-    def held(self, *, namespace: str = ROOT, limit: int = 1000) -> list[HeldMemory]:
-        """What awaits review, each with the rules that it breaks and its fix."""
-        return lazy.review.held(
-            self._engine, self._principal.resolve_tree(namespace), check_count(limit, "limit")
-        )
+    def waiting(self, *, namespace: str = ROOT) -> dict[str, Any]:
+        """How many memories are held and how many calls wait, by namespace, class and writer or agent."""
+        return lazy.queue.waiting(self._engine, self._principal.resolve_tree(namespace))
+
+    def held(
+        self,
+        *,
+        namespace: str = ROOT,
+        sensitivity: str | None = None,
+        writer: str | None = None,
+        id: str | None = None,
+        oldest_first: bool = False,
+        after: HeldMemory | str | None = None,
+        limit: int = 1000,
+    ) -> list[HeldMemory]:
+        """What awaits review, by namespace and id or oldest first. `after` is one of them, or its cursor."""
+        tree = self._principal.resolve_tree(namespace)
+        selection = Selection(tree, held=True, writer=writer, sensitivity=sensitivity, id=id)
+        return lazy.queue.held(self._engine, selection, oldest_first, after, limit)
 
     def approve(
         self,
@@ -168,23 +191,54 @@ class Store(Handle):
         *,
         namespace: str | None = None,
         expected_version: int | None = None,
+        by: str | None = None,
+        reason: str | None = None,
         **edits: Unpack[EditedFields],
     ) -> Decision:
         """Release a held memory through the gate: with these edits, or with its fix if there are none."""
-        return self._write(lazy.review.Approve(id, namespace, expected_version, edits))
+        with self.attributed(by=by, reason=reason):
+            return self._write(lazy.review.Approve(id, namespace, expected_version, edits))
 
     def reject(
-        self, id: str, *, namespace: str | None = None, expected_version: int | None = None
+        self,
+        id: str,
+        *,
+        namespace: str | None = None,
+        expected_version: int | None = None,
+        by: str | None = None,
+        reason: str | None = None,
     ) -> Erasure:
         """Erase a held memory. If an edit was held, only the edit goes."""
-        self._write(lazy.review.Reject(id, namespace, expected_version))
+        with self.attributed(by=by, reason=reason):
+            self._write(lazy.review.Reject(id, namespace, expected_version))
         return Erasure(1, self._engine.purge(wait=False))
 
     def waive(
-        self, memory: str | Mapping[str, Any], sensitivity: str, *, reason: str, namespace: str | None = None
+        self,
+        memory: str | Mapping[str, Any],
+        sensitivity: str,
+        *,
+        reason: str,
+        namespace: str | None = None,
+        expected_version: int | None = None,
+        by: str | None = None,
     ) -> Decision:
         """Call one detected class a false alarm, in a stored memory (by id) or in a new one. It is logged."""
-        return self._write(lazy.review.Waive(memory, namespace, sensitivity, reason))
+        with self.attributed(by=by, reason=reason):
+            return self._write(lazy.review.Waive(memory, namespace, sensitivity, expected_version))
+
+    def answer_many(
+        self,
+        answer: Literal["approve", "reject", "waive"],
+        items: Iterable[HeldMemory | ApprovalRequest | str],
+        *,
+        sensitivity: str | None = None,
+        by: str | None = None,
+        reason: str | None = None,
+    ) -> list[Answered]:
+        """One result for each held memory or its ticket, and each request or its id. None stops another."""
+        with self.attributed(by=by, reason=reason):
+            return lazy.answers.answer_many(self._engine, answer, items, sensitivity)
 
     def forget_namespace(self, namespace: str) -> Erasure:
         """Erase every memory in a namespace and below it."""
@@ -347,26 +401,36 @@ class Store(Handle):
         with self._engine.reading() as session:
             return lazy.grants.roles(session)
 
-    def requests(self) -> list[ApprovalRequest]:
-        """The calls that wait for approval, oldest first, values and all."""
-        with self._engine.writing() as session:
-            return lazy.approvals.show(session, None)
+    def requests(
+        self,
+        *,
+        namespace: str = ROOT,
+        agent_id: str | None = None,
+        withheld: bool = False,
+        after: ApprovalRequest | str | None = None,
+        limit: int | None = None,
+    ) -> list[ApprovalRequest]:
+        """The calls that wait for approval, oldest first. With values, and logged, unless `withheld`."""
+        tree = self._principal.resolve_tree(namespace)
+        return lazy.queue.requests(self._engine, tree, agent_id, after, limit, withheld)
 
     def request(self, id: str) -> ApprovalRequest:
         """One call that waits for approval, or `RequestNotFound`."""
         with self._engine.writing() as session:
             return lazy.approvals.show(session, check_name(id, "a request's id"))[0]
 
-    def approve_request(self, id: str, *, expires_at: Time | None = None) -> Grant:
+    def approve_request(
+        self, id: str, *, expires_at: Time | None = None, by: str | None = None, reason: str | None = None
+    ) -> Grant:
         """Allow that very call once, by default within an hour."""
         until = None if expires_at is None else parse_time(expires_at, "`expires_at`")
-        with self._engine.writing() as session:
-            return lazy.approvals.approve(session, id, until)
+        with self.attributed(by=by, reason=reason):
+            return lazy.answers.approve_request(self._engine, id, until)
 
-    def reject_request(self, id: str) -> None:
+    def reject_request(self, id: str, *, by: str | None = None, reason: str | None = None) -> None:
         """The agent's next attempt at that call raises `CallBlocked`."""
-        with self._engine.writing() as session:
-            lazy.approvals.reject(session, id)
+        with self.attributed(by=by, reason=reason):
+            lazy.answers.reject_request(self._engine, id)
 
     # Upkeep
 
@@ -374,9 +438,15 @@ class Store(Handle):
         """Encrypt the memories under a new key, or for the first time. Returns their number."""
         return lazy.rescan.rotate_key(self._engine, Cipher(read_key(new_key)))
 
-    def stats(self) -> dict[str, Any]:
-        """What is stored, held, repaired, refused and revealed, by class and by writer."""
-        return memories.stats(self._engine)
+    def stats(self, *, namespace: str = ROOT, since: Time | None = None) -> dict[str, Any]:
+        """What is stored and held, and was repaired, refused and revealed `since`, by class and writer."""
+        return counts.stats(self._engine, self._principal.resolve_tree(namespace), since)
+
+    def outcomes(
+        self, *, namespace: str = ROOT, since: Time | None = None, per: Literal["hour", "day"] = "day"
+    ) -> list[OutcomeCount]:
+        """The log counted for each hour or day in UTC, oldest first, from the one that `since` falls in."""
+        return counts.outcomes(self._engine, self._principal.resolve_tree(namespace), since, per)
 
     def log(
         self,
@@ -387,27 +457,23 @@ class Store(Handle):
         namespace: str | None = None,
         memory_id: str | None = None,
         sensitivity: str | None = None,
+        by: str | None = None,
+        since: Time | None = None,
+        after: int | None = None,
         before: int | None = None,
         limit: int = 100,
     ) -> list[LogEntry]:
-        """Entries that match every filter given, newest first. `before` is an entry's `seq`."""
-        filters = {
+        """Entries that match every filter: newest first, or oldest first `after` an entry's `seq`."""
+        names = {
             "event": event,
             "outcome": outcome,
             "actor": actor,
             "namespace": namespace,
             "memory_id": memory_id,
+            "sensitivity": sensitivity,
+            "by": by,
         }
-        equal = {
-            name: str(check_name(value, f"`{name}`")) for name, value in filters.items() if value is not None
-        }
-        with self._engine.reading() as session:
-            return session.log.newest(
-                equal,
-                None if sensitivity is None else check_name(sensitivity, "`sensitivity`"),
-                None if before is None else check_count(before, "before"),
-                check_count(limit, "limit"),
-            )
+        return log.entries(self._engine, names, after=after, before=before, since=since, limit=limit)
 
     def verify(self, *, head: str | None = None) -> Verification:
         """Check the log and the store against each other, and against any head saved earlier."""

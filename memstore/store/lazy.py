@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from memstore.forks import no_fork
 
 __all__ = [
+    "answers",
     "approvals",
     "authorize",
     "by_name",
@@ -16,6 +17,7 @@ __all__ = [
     "importing",
     "issuers",
     "pipeline",
+    "queue",
     "rescan",
     "review",
     "verify",
@@ -36,11 +38,13 @@ class _OnFirstUse:
 
 if TYPE_CHECKING:
     from memstore.store.calls import approvals, authorize, grants, guard, issuers
+    from memstore.store.duty import answers, queue
     from memstore.store.upkeep import rescan, verify
     from memstore.store.write import by_name, changes, importing, pipeline, review
 else:
     for _folder, _modules in {
         "calls": ("approvals", "authorize", "grants", "guard", "issuers"),
+        "duty": ("answers", "queue"),
         "upkeep": ("rescan", "verify"),
         "write": ("by_name", "changes", "importing", "pipeline", "review"),
     }.items():

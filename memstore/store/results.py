@@ -1,8 +1,9 @@
 """What the store's verbs return, other than decisions, memories and recalls."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import asdict, dataclass
+from datetime import datetime
+from typing import Any, Literal
 
 from memstore.admission.decision import MARKER, SCHEMA, Decision, Outcome
 from memstore.errors import AdmissionRefused, InvalidMemory
@@ -49,10 +50,20 @@ class Erasure:
 
 @dataclass(frozen=True, slots=True)
 class HeldMemory:
-    """A memory that awaits review, and why."""
+    """A memory that awaits review, why, and what approving it would do."""
 
     memory: StoredMemory
     decision: Decision
+    # What `approve` with no edits would answer: admitted as it is, repaired with its `fix`, or refused.
+    on_approval: Decision | None = None
+    # For a held edit, the version that approving would replace, and rejecting would bring back.
+    before: StoredMemory | None = None
+    # The memory that approving would retire.
+    supersedes: StoredMemory | None = None
+    # Names just what was listed, for `answer_many`: not a later version, nor a new memory with the same id.
+    ticket: str = ""
+    # Pass it as `after` for the next page.
+    cursor: str = ""
 
     @property
     def id(self) -> str:
@@ -61,6 +72,50 @@ class HeldMemory:
     @property
     def namespace(self) -> str:
         return self.memory.namespace
+
+    def to_dict(self) -> dict[str, Any]:
+        # The memory has a `supersedes` of its own, which is the id that its writer gave.
+        parts = {"decision": self.decision, "on_approval": self.on_approval, "before": self.before}
+        return {
+            **self.memory.to_dict(),
+            **{name: part and part.to_dict() for name, part in parts.items()},
+            "would_supersede": self.supersedes and self.supersedes.to_dict(),
+            "ticket": self.ticket,
+            "cursor": self.cursor,
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Answered:
+    """What became of one item of `answer_many`. A stale ticket no longer has an `id`."""
+
+    ticket: str
+    id: str | None
+    namespace: str | None
+    # `approved`, `rejected` or `waived`; or `stale` or `failed`, and then nothing has changed.
+    outcome: str
+    message: str = ""
+
+    @property
+    def ok(self) -> bool:
+        return self.outcome not in ("stale", "failed")
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+@dataclass(frozen=True, slots=True)
+class OutcomeCount:
+    """How many log entries of one kind there are in the hour or day that begins at `start`."""
+
+    start: datetime
+    event: str
+    outcome: str | None
+    # For a write that `shadow` let in and `enforce` would not have: `refused` or `quarantined`.
+    would_be: str | None
+    actor: str
+    classes: tuple[str, ...]
+    count: int
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,5 @@
 """An agent's attempt at a call, and the request that it leaves for the host when it needs approval."""
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -23,9 +22,10 @@ from memstore.errors import (
 )
 from memstore.namespaces import check_name
 from memstore.record import HOST, Record
-from memstore.storage.requests import RequestRow, Requests
-from memstore.store.calls import grants
+from memstore.storage.requests import RequestQuery, RequestRow, Requests
+from memstore.store.calls import grants, request_views
 from memstore.store.calls.authorize import Ruling, record, rule_on
+from memstore.store.core.attribution import unattributed
 from memstore.store.core.principal import Principal
 from memstore.store.core.session import Session
 from memstore.store.read.memories import view
@@ -99,7 +99,9 @@ def clear(session: Session, principal: Principal, attempt: Attempt, about: Itera
         answer = replace(answer, request_id=row.id)
     elif answer.decision is Verdict.VERIFY_FIRST and not shadow:
         answer = _ask(session, attempt, answer, row, sum(other.status == "pending" for other in open_rows))
-    detail = {"tool": attempt.tool, **({"shadow": True} if shadow else {})}
+    detail: dict[str, Any] = {"tool": attempt.tool, **({"shadow": True} if shadow else {})}
+    if answer.request_id and not (row and row.id == answer.request_id):
+        detail["filed"] = True  # and not again when the call is repeated, so that it raises one alert
     spent = (
         {grant: figures for ruling in rulings for grant, figures in ruling.charges.items()} if answer else {}
     )
@@ -193,7 +195,13 @@ def _ask(
         return Authorization(Verdict.BLOCK, (*answer.reasons, why))
     request_id = grants.new_id("request")
     requests.file(
-        request_id, call.agent_id, call.namespace, shown, session.now, session.now + PENDING_SECONDS
+        request_id,
+        call.agent_id,
+        call.namespace,
+        shown,
+        session.now,
+        session.now + PENDING_SECONDS,
+        answer.reasons,
     )
     return replace(answer, request_id=request_id)
 
@@ -203,24 +211,24 @@ def sweep(session: Session) -> None:
     requests = _requests(session)
     for row in requests.expired(session.now):
         requests.close(row)
-        _log(session, row, "expired")
+        with unattributed():
+            _log(session, row, "expired")
 
 
-def show(session: Session, request_id: str | None) -> list[ApprovalRequest]:
-    """One pending request, or all. They may hold values, so looking is logged."""
+def show(session: Session, wanted: RequestQuery | str) -> list[ApprovalRequest]:
+    """Some pending requests, or the one with that id. They may hold values, so looking is logged."""
     sweep(session)
-    rows = _requests(session).pending(session.now) if request_id is None else [_pending(session, request_id)]
+    requests = _requests(session)
+    rows = [_pending(session, wanted)] if isinstance(wanted, str) else requests.pending(session.now, wanted)
+    shown = [request_views.exact(requests, row) for row in rows]
     if rows:
         session.log.append("request", HOST, outcome="shown", detail={"request_ids": [row.id for row in rows]})
-    return [
-        ApprovalRequest(
-            row.id,
-            **json.loads(_requests(session).call(row)),
-            created_at=from_epoch(row.created_at),
-            expires_at=from_epoch(row.expires_at),
-        )
-        for row in rows
-    ]
+    return shown
+
+
+def read(session: Session, request_id: str) -> ApprovalRequest:
+    """For the store's own use. It is not logged, so it must not reach a caller."""
+    return request_views.exact(_requests(session), _pending(session, request_id))
 
 
 def approve(session: Session, request_id: str, expires_at: datetime | None) -> Grant:

@@ -35,7 +35,9 @@ from memstore.storage.state import (
 )
 from memstore.store.core.configuration import Configuration
 from memstore.store.core.corpora import CorpusCache
+from memstore.store.core.events import OnEvent, publish
 from memstore.store.core.session import Session
+from memstore.store.core.tallies import Tallies
 
 if TYPE_CHECKING:
     from memstore.admission.judge import Judge
@@ -69,6 +71,8 @@ class Engine:
         self.backend = backend
         self.callables = callables
         self.corpora = CorpusCache()
+        self.tallies = Tallies()
+        self.on_event: OnEvent | None = None
         # The look-ups that the latest results have put off. Those still held are made before closing.
         self.before_closing: deque[Callable[[], Callable[[], object] | None]] = deque(maxlen=100)
         self.yardstick: tuple[Embed, Yardstick] | None = None
@@ -144,6 +148,7 @@ class Engine:
             settle(self.backend, session, unknown)
         if erased or session.state.unpurged is not None:
             self.purge(wait=erased)
+        publish(session.log.appended, self.on_event)
 
     def finish_compaction(self) -> None:
         """Dropping erased rows moves live ones, and until the rewrite their stale copies escape erasure."""

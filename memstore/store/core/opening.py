@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Collection, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
@@ -26,6 +27,7 @@ from memstore.storage.state import read_settings, read_state, revision_of, write
 from memstore.store.core.configuration import Configuration
 from memstore.store.core.embeddings import embedder_for
 from memstore.store.core.engine import Callables, Engine, build_judge
+from memstore.store.core.events import OnEvent, publish
 from memstore.store.core.session import Session
 
 if TYPE_CHECKING:
@@ -88,10 +90,13 @@ def open_engine(
     create: bool,
     timeout: float,
     upgrade: Callable[[Engine], None],
+    on_event: OnEvent | None = None,
 ) -> Engine:
     """`upgrade` runs once the options and the key are known to be right."""
     if not isinstance(timeout, int | float) or not 0 <= timeout <= 86_400:
         raise InvalidInput("`timeout` must be a number of seconds, from 0 to 86,400")
+    if on_event is not None and (not callable(on_event) or inspect.iscoroutinefunction(on_event)):
+        raise ConfigurationError("`on_event` must be a plain function; AsyncStore also takes an async one")
     key = key_from_environment() if key is None else key
     cipher = None if key is None else Cipher(read_key(key))
     initial = Configuration(**wanted, key_id=cipher.key_id if cipher else None)
@@ -101,6 +106,7 @@ def open_engine(
     if initial.has_vectors:
         embedder_for(initial, callables)
     engine = Engine(open_backend(location, create=create, timeout=timeout), cipher, callables)
+    engine.on_event = on_event
     try:
         _initialise(engine, initial, create)
         with engine.reading() as session:
@@ -124,8 +130,11 @@ def _initialise(engine: Engine, configuration: Configuration, create: bool) -> N
         raise NotAStore(f"{engine.backend.name}: no store here; `memstore init` creates one")
     with engine.backend.write() as tx:
         state = read_state(tx)
-        if state.revision is None and not state.last_doc:
-            save_configuration(engine.session_under(tx, state, configuration), configuration, "init")
+        if state.revision is not None or state.last_doc:
+            return
+        session = engine.session_under(tx, state, configuration)
+        save_configuration(session, configuration, "init")
+    publish(session.log.appended, engine.on_event)
 
 
 def _check_options(name: str, saved: Configuration, wanted: dict[str, Any], *, has_key: bool) -> None:

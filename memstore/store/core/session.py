@@ -1,6 +1,6 @@
 """One transaction, with everything that a step inside it needs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from memstore.admission.decision import Mode
@@ -16,6 +16,7 @@ from memstore.storage.log import Log
 from memstore.storage.memories import Memories
 from memstore.storage.state import State
 from memstore.storage.vectors import VectorTable
+from memstore.store.core.attribution import given_reason
 from memstore.store.core.configuration import Configuration
 from memstore.store.core.indexing import IndexWriter
 from memstore.store.core.lexicon import Lexicon
@@ -55,7 +56,15 @@ class Session:
         return principal.mode or self.configuration.mode
 
     def find(self, principal: Principal, memory_id: str, namespace: str | None) -> Record | None:
-        return self.memories.find(principal.resolve(namespace), check_name(memory_id, "`id`"))
+        record = self.memories.find(principal.resolve(namespace), check_name(memory_id, "`id`"))
+        self.conceal([record] if record else [])
+        return record
+
+    def conceal(self, stored: Iterable[Record]) -> None:
+        """Keep every value that these memories have had out of the caller's reason, if it gave one."""
+        if reason := given_reason():
+            for record in stored:
+                reason.conceal_values_of(self.memories.versions(record))
 
     def require(
         self, principal: Principal, memory_id: str, namespace: str | None, *, held: bool = True
@@ -78,6 +87,8 @@ class Session:
         detail: Mapping[str, Any] | None = None,
     ) -> None:
         """Log something that happened to a memory."""
+        if record.spans and (reason := given_reason()):
+            reason.conceal_values_of([record])
         self.log.append(
             event,
             actor,

@@ -1,18 +1,15 @@
-"""Reads by id, listings, history and counts."""
+"""Reads by id, listings and history."""
 
 import base64
 import json
-from collections import Counter
 from collections.abc import Collection, Iterable
 from datetime import datetime
-from typing import Any
 
 from memstore.actions import STATUSES, recalled_action
 from memstore.admission.withholding import in_plain_strings, mask
-from memstore.errors import InvalidInput, StoreCorrupt
+from memstore.errors import InvalidInput
 from memstore.namespaces import check_name
 from memstore.record import HOST, Record, with_tags
-from memstore.storage.backend import Row
 from memstore.storage.memories import Selection
 from memstore.store.core.engine import Engine
 from memstore.store.core.principal import Principal
@@ -61,7 +58,7 @@ def list_page(
     shown: list[tuple[Record, StoredMemory]] = []
     with engine.reading() as session:
         gated = session.mode_for(principal).protective
-        after = _read_cursor(cursor)
+        after = read_cursor(cursor, "list")
         while len(shown) <= limit and (
             records := session.memories.page(selection, after, min(limit + 1, 500))
         ):
@@ -80,21 +77,21 @@ def list_page(
             raise InvalidInput(f"the class must be one of {', '.join(known)}")
     page = shown[:limit]
     log_disclosures(engine, principal, [record for record, _ in page if gated])
-    return Page([memory for _, memory in page], _write_cursor(page[-1][0]) if len(shown) > limit else None)
+    return Page([memory for _, memory in page], write_cursor(page[-1][0]) if len(shown) > limit else None)
 
 
-def _write_cursor(last: Record) -> str:
+def write_cursor(last: Record) -> str:
     return base64.urlsafe_b64encode(json.dumps([last.namespace, last.id]).encode()).decode()
 
 
-def _read_cursor(cursor: str | None) -> tuple[str, str] | None:
+def read_cursor(cursor: str | None, verb: str) -> tuple[str, str] | None:
     if cursor is None:
         return None
     try:
         namespace, memory_id = json.loads(base64.urlsafe_b64decode(cursor))
         return check_name(namespace, "cursor"), check_name(memory_id, "cursor")
     except (ValueError, TypeError, RecursionError):
-        raise InvalidInput("`cursor` is not one that `list` returned") from None
+        raise InvalidInput(f"the cursor is not one that `{verb}` returned in this order") from None
 
 
 def history(engine: Engine, memory_id: str, namespace: str | None) -> list[StoredMemory]:
@@ -104,31 +101,6 @@ def history(engine: Engine, memory_id: str, namespace: str | None) -> list[Store
         versions = session.memories.versions(session.require(Principal(), memory_id, namespace))
     gated = session.configuration.mode.protective
     return [view(version, gated=gated) for version in with_values(versions, values_in(versions))]
-
-
-def stats(engine: Engine) -> dict[str, Any]:
-    with engine.reading() as session:
-        rows: list[Row] = [("held" if held else "stored", *rest) for held, *rest in session.memories.tally()]
-        for event, outcome, *rest in session.log.tally():
-            if event == "disclose" or outcome == "revealed":
-                rows.append(("revealed", *rest))
-            elif outcome in ("refused", "repaired"):
-                rows.append((outcome, *rest))
-    if not all(isinstance(writer, str) and isinstance(classes, str) for _, writer, classes, _ in rows):
-        raise StoreCorrupt("a row of the memories or the log is corrupt; run `memstore verify`")
-    report: dict[str, Any] = {"log_entries": session.log.head.seq}
-    for kind in ("stored", "held", "repaired", "refused", "revealed"):
-        by_class: Counter[str] = Counter()
-        by_writer: Counter[str] = Counter()
-        for _, writer, classes, count in (row for row in rows if row[0] == kind):
-            by_writer[writer] += count
-            by_class.update(dict.fromkeys(filter(None, classes.split(",")), count))
-        report[kind] = {
-            "total": by_writer.total(),
-            "by_class": dict(sorted(by_class.items())),
-            "by_writer": dict(sorted(by_writer.items())),
-        }
-    return report
 
 
 def view(record: Record, *, gated: bool, clearance: Collection[str] = ()) -> StoredMemory:

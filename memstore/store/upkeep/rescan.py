@@ -118,6 +118,7 @@ def rotate_key(engine: Engine, cipher: Cipher) -> int:
         save_configuration(old, configuration, "rotate-key")
         # `old` reads with the old key and `new` writes with the new one, in the same transaction.
         new = engine.session_under(old.tx, read_state(old.tx), configuration)
+        new.log = old.log
         gated = configuration.mode.protective
         new.index_tables.clear()
         sealed = 0

@@ -1,7 +1,7 @@
 """The host's word on what the gate could not settle: held memories and false alarms."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from memstore.admission.decision import Decision, Mode, Outcome
@@ -10,32 +10,26 @@ from memstore.admission.fix import without_classes
 from memstore.admission.inspection import with_waiver
 from memstore.admission.judge import Draft, Judge, Judgement
 from memstore.admission.parsing import canonical
-from memstore.admission.repeats import values_in
-from memstore.errors import InvalidInput, MemoryNotFound
+from memstore.errors import InvalidInput, MemoryNotFound, VersionConflict
 from memstore.record import HOST, Record
-from memstore.storage.memories import Selection
-from memstore.store.core.engine import Engine
+from memstore.store.core.attribution import given_reason
 from memstore.store.core.principal import Principal
 from memstore.store.core.session import Session
-from memstore.store.read.memories import view
-from memstore.store.results import HeldMemory
 from memstore.store.write.changes import Change, Context, at_version, draft_new, judge_restored
 from memstore.store.write.erasure import erase
 from memstore.store.write.saver import Saver
 
-_LONGEST_REASON = 500
+
+def _as_read(stored: Record, version: int | None, row: int | None) -> Record:
+    # A memory that is erased and written again is at version 1 again, but never in the same row.
+    if row not in (None, stored.doc):
+        raise VersionConflict("the memory has changed; read it again")
+    return at_version(stored, version)
 
 
-def held(engine: Engine, namespace: str, limit: int) -> list[HeldMemory]:
-    with engine.reading() as session:
-        records = session.memories.page(Selection(namespace, held=True), None, limit)
-    if not records:
-        return []
-    judgements = engine.judge(session.configuration).judge_many(records, Mode.QUARANTINE)
-    return [
-        HeldMemory(view(judged.record, gated=True), replace(judged.decision, outcome=Outcome.QUARANTINED))
-        for judged in judgements
-    ]
+def answered_rules(judge: Judge, stored: Record) -> tuple[str, ...]:
+    """The rules that ask only for a review, and that an approval therefore meets."""
+    return tuple(rule.id for rule in judge.rulebook.broken_by(stored) if rule.effect == "quarantine")
 
 
 @dataclass
@@ -43,12 +37,13 @@ class _Review(Change):
     id: str
     namespace: str | None
     expected_version: int | None
+    expected_row: int | None = field(default=None, kw_only=True)
 
     def read(self, session: Session, principal: Principal) -> list[Record]:
         stored = session.require(principal, self.id, self.namespace)
         if stored.hold is None:
             raise MemoryNotFound("that memory is not held for review")
-        return session.memories.versions(at_version(stored, self.expected_version))
+        return session.memories.versions(_as_read(stored, self.expected_version, self.expected_row))
 
 
 @dataclass
@@ -62,7 +57,7 @@ class Approve(_Review):
         stored, judge = replace(versions[-1], hold=None), context.judge
         # A reviewer always reads the withheld form, so an approval is gated whatever the store's mode.
         mode = Mode.ENFORCE if self.edits else Mode.REPAIR
-        answered = tuple(rule.id for rule in judge.rulebook.broken_by(stored) if rule.effect == "quarantine")
+        answered = answered_rules(judge, stored)
         judgement = judge_edit(judge, stored, self.edits, Editor(stored.writer, is_host=True), mode, answered)
         if "status" in self.edits and judgement.record.is_retired:
             return replace(judgement, record=replace(judgement.record, retired_by=HOST))
@@ -76,7 +71,7 @@ class Reject(_Review):
     event: str = "reject"
 
     def judge(self, context: Context, versions: Sequence[Record]) -> Draft:
-        stored, before = versions[-1], _before_the_edit(versions)
+        stored, before = versions[-1], before_the_edit(versions)
         if before is None:
             return Judgement(Decision(Outcome.ADMITTED), stored)
         # What the rejected edit claimed is no evidence about the version that comes back.
@@ -91,7 +86,7 @@ class Reject(_Review):
         return judgement
 
     def save(self, saver: Saver, judgement: Judgement, versions: Sequence[Record]) -> Decision:
-        session, stored, before = saver.session, versions[-1], _before_the_edit(versions)
+        session, stored, before = saver.session, versions[-1], before_the_edit(versions)
         if before is None:
             erase(session, HOST, stored, self.event)
             return judgement.decision
@@ -105,7 +100,7 @@ class Reject(_Review):
         return decision
 
 
-def _before_the_edit(versions: Sequence[Record]) -> Record | None:
+def before_the_edit(versions: Sequence[Record]) -> Record | None:
     released = (version for version in reversed(versions) if version.hold is None)
     return next(released, None) if versions[-1].hold == "edit" else None
 
@@ -117,17 +112,21 @@ class Waive(Change):
     memory: str | Mapping[str, Any]
     namespace: str | None
     sensitivity: str
-    reason: str
+    expected_version: int | None = None
+    expected_row: int | None = None
     event: str = "waive"
 
     def __post_init__(self) -> None:
-        if not isinstance(self.reason, str) or not self.reason.strip() or len(self.reason) > _LONGEST_REASON:
-            raise InvalidInput(f"a waiver needs a reason, of at most {_LONGEST_REASON} characters")
+        if given_reason() is None:
+            raise InvalidInput("a waiver needs a reason")
+        if self.expected_version is not None and not isinstance(self.memory, str):
+            raise InvalidInput("`expected_version` goes with the id of a stored memory")
 
     def read(self, session: Session, principal: Principal) -> list[Record]:
         if not isinstance(self.memory, str):
             return []
-        return session.memories.versions(session.require(principal, self.memory, self.namespace))
+        stored = session.require(principal, self.memory, self.namespace)
+        return session.memories.versions(_as_read(stored, self.expected_version, self.expected_row))
 
     def judge(self, context: Context, versions: Sequence[Record]) -> Draft:
         judge = context.judge
@@ -148,18 +147,11 @@ class Waive(Change):
                 f"nothing to waive: the memory's classes are {', '.join(flagged.classes) or 'none'}"
             )
         judgement = judge.judge(with_waiver(cleared, self.sensitivity), mode)
-        detail = {
-            "waived": self.sensitivity,
-            "reason": _for_the_log(judge, self.reason, [*versions, flagged]),
-        }
-        return replace(judgement, detail=detail)
+        if reason := given_reason():
+            reason.conceal_values_of([flagged])  # what is saved no longer marks them
+        return replace(judgement, detail={"waived": self.sensitivity})
 
     def save(self, saver: Saver, judgement: Judgement, versions: Sequence[Record]) -> Decision:
         return (
             saver.save(self.event, judgement, versions[-1]) if versions else saver.add(self.event, judgement)
         )
-
-
-def _for_the_log(judge: Judge, reason: str, versions: Sequence[Record]) -> str:
-    """A reason may quote a value of the memory, with none of the words that gave the value away."""
-    return judge.inspector.withhold(reason, values_in(versions))

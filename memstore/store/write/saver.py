@@ -151,6 +151,14 @@ class Saver:
         self._retire(target, record.writer)
         return replace(decision, warnings=tuple(w for w in decision.warnings if w != _NOTHING_SUPERSEDED))
 
+    def retired_on_release(self, held: Record) -> Record | None:
+        """The memory that `save` would retire if this one were approved as it is."""
+        named = None if held.is_retired else held.fields.get("supersedes")
+        target = self.session.memories.find(held.namespace, named) if named else None
+        if not target or not target.is_open_to(held.writer) or named == self._last_superseded(held):
+            return None
+        return None if target.fields.get("status") == "superseded" else target
+
     def _last_superseded(self, previous: Record | None) -> str | None:
         """What the last version in force named. A memory supersedes once: the host may have undone that."""
         if previous is None:
