@@ -247,7 +247,7 @@ class _Finder:
                 return self._in_zip(source, path, Folder.at(PurePosixPath()) if named else folder)
             except archives.PastLimit:
                 cause = archives.PAST_LIMIT
-            except (*archives.FAILURES, OSError, ValueError, NotImplementedError):
+            except archives.ZIP_FAILURES:
                 cause = archives.DAMAGED
             return [replace(source, read=partial(_fail, cause, file.is_expected))]
         size = os.path.getsize(path) if os.path.isfile(path) else 0  # noqa: PTH113, PTH202

@@ -37,8 +37,8 @@ def lines(*records):
     return "".join(json.dumps(record) + "\n" for record in records)
 
 
-def zipped(files):
-    with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+def zipped(files, method=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(data := io.BytesIO(), "w", method) as archive:
         for name, content in files.items():
             archive.writestr(name, content)
     return data.getvalue()
@@ -165,8 +165,11 @@ def test_a_project_with_no_memory_passes(project):
         ("a.zip", zipped({"a.txt": " " * (17 << 20)}), "past a limit"),
         ("a.txt.gz", gzip.compress((b" " * 1023 + b"\n") * (17 << 10)), "past a limit"),
         ("a.zip", zipped({"a.txt": "Tea"})[:-30], "damaged"),
+        ("a.zip", zipped({"a.txt": "Tea"})[5:], "damaged"),
+        ("a.zip", zipped({"é.txt": "Tea"}).replace("é".encode(), b"\xff\xff", 1), "damaged"),
+        ("a.zip", zipped({"a.txt": "Tea"}, zipfile.ZIP_BZIP2).replace(b"BZh", b"BZx"), "damaged"),
     ],
-    ids=["parquet", "xlsx", "lance", "zip", "gzip", "cut"],
+    ids=["parquet", "xlsx", "lance", "zip", "gzip", "cut", "start lost", "bad name", "bad bzip2"],
 )
 def test_what_cannot_be_read_is_named(name, content, words, tmp_path):
     write(tmp_path / name, content)

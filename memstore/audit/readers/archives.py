@@ -23,6 +23,8 @@ PAST_LIMIT = (
 )
 DAMAGED = "the archive is damaged, encrypted or packed in an unknown way"
 FAILURES = (gzip.BadGzipFile, zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError)
+# zipfile also raises these, for a bad offset, a bad name, a password, or a method that Python lacks.
+ZIP_FAILURES = (*FAILURES, OSError, ValueError, RuntimeError)
 
 
 class PastLimit(Exception):
@@ -80,10 +82,14 @@ def open_member(path: Path, member: zipfile.ZipInfo, *, is_last: bool) -> Iterat
     try:
         try:
             stream = _kept_open(path, path.stat().st_mtime_ns).open(member)
-        except RuntimeError:  # it needs a password, or a method that Python lacks
+        except ZIP_FAILURES:
             raise zipfile.BadZipFile from None
         with stream:
             yield cast(BinaryIO, stream)
+    except OSError as error:
+        if error.errno is None:  # not the system's: it is how bz2 says that its data is bad
+            raise zipfile.BadZipFile from None
+        raise
     finally:
         if is_last:
             _kept_open.cache_clear()
