@@ -5,8 +5,10 @@ import re
 from collections.abc import Iterator, Mapping
 
 _PLAIN = re.compile("[A-Za-z0-9]+")
-_PIECE = re.compile(f"{_PLAIN.pattern}|.", re.DOTALL)
-_ESCAPES = {"\n": r"\\{1,2}n|\r\n", "\r": r"\\{1,2}r", "\t": r"\\{1,2}t", " ": r"\+"}
+_PIECE = re.compile(rf"{_PLAIN.pattern}|\\+|.", re.DOTALL)
+# Of an escape. The value's own backslashes may have taken it already.
+_BACKSLASH = r"\\{0,2}(?<=\\)"
+_ESCAPES = {"\n": rf"{_BACKSLASH}n|\r\n", "\r": f"{_BACKSLASH}r", "\t": f"{_BACKSLASH}t", " ": r"\+"}
 _BASE64_CHAR = "[A-Za-z0-9+/_-]"
 _BASE64_SIGNS = {"+": "(?:[+-]|%2[Bb])", "/": r"(?:\\?/|_|%2[Ff])"}
 # Fewer characters of base64 than this would be found in any long run of it.
@@ -14,7 +16,9 @@ _SHORTEST_BASE64 = 4
 # The most that escaping makes of one character: four bytes, percent-encoded twice.
 _LONGEST_ESCAPE = 20
 _SHORTEST_LINE = 12
-_LAST_WORD = re.compile(r"(?<!\S)\S*\Z")
+# After a full line of base64, the word goes on.
+_FULL_LINE = f"{_BASE64_CHAR}{{60}}"
+_LAST_WORD = re.compile(rf"(?<!\S)(?:\S|(?<={_FULL_LINE})(?:\r\n?|\n))*+\Z")
 
 
 def _written(value: str) -> str:
@@ -24,16 +28,21 @@ def _written(value: str) -> str:
         if piece.isascii() and piece.isalnum():
             parts.append(piece)
             continue
-        utf8, utf16 = piece.encode(errors="surrogatepass"), piece.encode("utf-16-be", "surrogatepass").hex()
+        char, count = piece[0], len(piece)
+        utf8, utf16 = char.encode(errors="surrogatepass"), char.encode("utf-16-be", "surrogatepass").hex()
         coded = [
             "".join(f"%(?:25)?{byte:02x}" for byte in utf8),
-            "".join(rf"\\x{byte:02x}" for byte in utf8),
-            "".join(rf"\\{{1,2}}u{utf16[at : at + 4]}" for at in range(0, len(utf16), 4)),
+            "".join(f"{_BACKSLASH}x{byte:02x}" for byte in utf8),
+            "".join(f"{_BACKSLASH}u{utf16[at : at + 4]}" for at in range(0, len(utf16), 4)),
         ]
-        # JSON inside JSON has three backslashes before a quote.
-        escaped = rf"\\{{0,3}}{re.escape(piece)}"
-        forms = [f"(?i:{'|'.join(coded)})", "&#?\\w{2,8};", escaped, _ESCAPES.get(piece)]
-        parts.append(f"(?:{'|'.join(filter(None, forms))})")
+        spelt = rf"(?i:{'|'.join(coded)})|&#?\w{{2,8}};"
+        # JSON inside JSON has three backslashes before a quote. A run of them is taken whole, since the
+        # ways to share it out grow exponentially.
+        if char == "\\":
+            parts.append(rf"(?:(?:{spelt}){{{count}}}|\\{{{count},{4 * count + 3}}}+)")
+        else:
+            forms = [spelt, rf"\\{{0,3}}{re.escape(char)}", _ESCAPES.get(char)]
+            parts.append(f"(?:{'|'.join(filter(None, forms))})")
     return "".join(parts)
 
 
@@ -63,6 +72,8 @@ class Scrubber:
     """`values` maps each ref to its value."""
 
     def __init__(self, values: Mapping[str, str]) -> None:
+        # Many a tool trims what it is given.
+        values = {ref: value.strip() or value for ref, value in values.items()}
         # The longest first, since one value may be a part of another.
         parts = [(ref, part) for ref, value in values.items() for part in (value, *_lines(value))]
         parts.sort(key=lambda pair: -len(pair[1]))

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import traceback
 from dataclasses import dataclass
+from itertools import pairwise
 from types import SimpleNamespace
 from urllib.parse import quote, quote_plus
 
@@ -209,12 +210,42 @@ def test_a_value_is_taken_out_in_any_form_and_wherever_a_stream_is_cut(value, en
     whole = scrubber.scrub(text)
     assert whole.startswith("before ") and whole.endswith(" after\n") and whole.count(REF) == 1
     assert len(whole) - len(REF) <= len(f"before {encode(prefix + ';x')} after\n") + 6
-    streamed, held, at = "", "", 0
-    while at < len(text):
-        size = data.draw(st.integers(1, 30))
-        safe, held = scrubber.split(held + text[at : at + size])
-        streamed, at = streamed + safe, at + size
-    assert streamed + scrubber.scrub(held) == whole
+    cuts = [0]
+    while cuts[-1] < len(text):
+        cuts.append(cuts[-1] + data.draw(st.integers(1, 30)))
+    assert streamed(scrubber, (text[start:end] for start, end in pairwise(cuts))) == whole
+
+
+def streamed(scrubber, chunks):
+    passed = held = ""
+    for chunk in chunks:
+        safe, held = scrubber.split(held + chunk)
+        passed += safe
+    return passed + scrubber.scrub(held)
+
+
+@pytest.mark.parametrize("value", [f"  {SECRET}", f"{SECRET}\n\n"])
+def test_a_value_is_taken_out_without_the_white_space_around_it(value):
+    scrubber = Scrubber({REF: value})
+    assert scrubber.scrub(f"pw={SECRET};") == f"pw={REF};"
+    assert streamed(scrubber, value).strip() == REF
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("lead", range(52, 59))
+def test_a_value_is_taken_out_of_base64_that_comes_line_by_line(lead, end):
+    text = base64.encodebytes(f"{'u' * lead}{SECRET}{'t' * 80}".encode()).decode().replace("\n", end)
+    scrubber = Scrubber({REF: SECRET})
+    assert REF in streamed(scrubber, text.splitlines(keepends=True))
+    assert REF in streamed(scrubber, text)
+
+
+@pytest.mark.parametrize("part", ["\\", '\\"', "\\\n", "\\é"])
+def test_backslashes_in_a_value_do_not_hang_a_near_miss(part):
+    scrubber = Scrubber({REF: part * 40 + "x"})
+    for encode in (str, json.dumps, lambda text: json.dumps(json.dumps(text))):
+        assert not scrubber.holds(encode(part * 40 + "y"))
+        assert scrubber.holds(encode(part * 40 + "x"))
 
 
 def test_a_result_keeps_its_shape_and_loses_the_value(store, bot, ref):
