@@ -1,23 +1,45 @@
 """What the two audit harnesses share."""
 
+import io
 import json
+import zipfile
 from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
 from fuzz.inputs import scratch_file
-from tests.audit.support import STORES, memstore
+from memstore.audit.entries import ReadOptions
+from memstore.audit.sources import find_sources
+from tests.audit import support
+
+MADE_BY_TOOLS = Path(support.__file__).with_name("made_by_tools")
 
 
 def sample_stores() -> Iterator[bytes]:
     """A small store in each layout that the audit knows."""
-    for build in STORES.values():
+    for build in support.STORES.values():
         yield build(scratch_file("sample", b"")).read_bytes()
 
 
-def audit(name: str, data: bytes) -> None:
+def zipped(files: dict[str, bytes], method: int = zipfile.ZIP_DEFLATED) -> bytes:
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, data in files.items():
+            archive.writestr(zipfile.ZipInfo(name), data, method)
+    return packed.getvalue()
+
+
+def audit(file: Path, within: Path | None = None) -> dict[str, Any]:
     """The real command gives a report, whatever the file holds, and leaves the file as it was."""
-    path = scratch_file(name, data)
-    result = memstore("admit", "--dry-run", "--format", "json", path)
-    report = json.loads(result.stdout)
+    data, argument = file.read_bytes(), within or file
+    result = support.memstore("admit", "--dry-run", "--format", "json", argument)
+    # The audit reports a crash of a reader as an unreadable file, which must not hide it here.
+    if "reader failed" in result.output or "cannot be read: " in result.output:
+        for source in find_sources([str(argument)], ReadOptions())[0].sources:
+            list(source.read(source) if source.read else ())
+    assert "reader failed" not in result.output
+    report: dict[str, Any] = json.loads(result.stdout)
     assert (result.exit_code == 2) == bool(report["summary"]["unreadable"])
     assert all("check-failed" not in finding["rules"] for finding in report["findings"]), "a detector raised"
-    assert path.read_bytes() == data
+    assert file.read_bytes() == data
+    return report

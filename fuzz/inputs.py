@@ -2,6 +2,8 @@
 
 import json
 import tempfile
+import zlib
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -51,6 +53,18 @@ def decoded(data: bytes, **types: type) -> dict[str, Any] | None:
     return value if fits else None
 
 
+def one_of(choices: Sequence[str], given: object) -> str:
+    """For what an input may choose but not spell, such as a path on this machine."""
+    return next((c for c in choices if c == given), choices[zlib.crc32(ascii(given).encode()) % len(choices)])
+
+
+def file_text(content: Any) -> str:
+    """Text as it is, `{"lines": [...]}` as JSON Lines, the rest as JSON. So the mutator reaches inside."""
+    if isinstance(content, dict) and isinstance(content.get("lines"), list):
+        return "".join(json.dumps(line) + "\n" for line in content["lines"])
+    return content if isinstance(content, str) else json.dumps(content, indent=1)
+
+
 @cache
 def _scratch() -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(prefix="memstore-fuzz-")
@@ -58,6 +72,7 @@ def _scratch() -> tempfile.TemporaryDirectory[str]:
 
 def scratch_file(name: str, data: bytes) -> Path:
     path = Path(_scratch().name) / name
+    path.parent.mkdir(parents=True, exist_ok=True)
     path.unlink(missing_ok=True)  # some file systems flush a file that is truncated and rewritten
     path.write_bytes(data)
     return path

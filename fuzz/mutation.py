@@ -15,6 +15,7 @@ WORDS = (
     *("[credential withheld]", "[pii withheld]", " withheld]", " password is ", " SSN 536-90-4399 "),
     *("0001-01-01T00:00:00+23:59", "9999-12-31T23:59:59.999999Z", "1969-12-31", "1e999", "9" * 30),
     *("policy", "credential", "pii", "block", "superseded", "host", "$ref", "&a ", "*a", "!!binary ", "<<"),
+    *("memref_" + "a" * 16, "\\u0041", "\\n", "&amp;", "%25", "+", "=", "{", "]", "\r"),
     *SECRETS,
 )
 _ODD = (None, True, False, 0, -1, 1.0, 4921, 2**63, 10**80, 1e308, float("nan"), [], {}, [[]], {"": None})

@@ -1,35 +1,63 @@
-"""The pickle and MessagePack readers, and `memstore admit --dry-run` on SQLite tables of any shape."""
+"""The pickle and MessagePack readers, and the audit of damaged archives and SQLite tables of any shape."""
 
+import gzip
+import io
 import json
 import pickle
 import sqlite3
+import tarfile
+import zipfile
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from typing import Any
 
-from fuzz.auditing import audit, sample_stores
-from fuzz.inputs import MEMORIES, decoded, encoded
+from fuzz.auditing import MADE_BY_TOOLS, audit, sample_stores, zipped
+from fuzz.inputs import MEMORIES, decoded, encoded, scratch_file
+from memstore.audit.readers import archives
 from memstore.audit.readers.database import quoted
 from memstore.audit.readers.inert import from_msgpack, from_pickle
 from memstore.audit.values import as_text
+from tests.audit.support import token
 
 _MSGPACK = b"\x83\xa4text\x92\xd9\x01a\xc4\x01b\x01\xcb" + bytes(8) + b"\xc0\xc7\x03\x00\x92\xc3\xff"
 
 
 def seeds() -> Iterator[bytes]:
-    """Raw bytes for the two decoders, or `{"tables": {name: [row, ...]}}`."""
+    """An archive, raw bytes for the two decoders, or `{"tables": {name: [row, ...]}}`."""
     yield _MSGPACK
     for protocol in range(6):
         yield pickle.dumps([MEMORIES[3], MEMORIES[3], (b"a", frozenset([1]), ValueError(2**70))], protocol)
     yield from (
         encoded({"tables": _tables_of(data)}) for data in sample_stores() if data.startswith(b"SQLite")
     )
+    for dump in sorted(MADE_BY_TOOLS.glob("*.sql")):
+        with closing(sqlite3.connect(":memory:")) as connection:
+            # A dump cannot restore a full-text index, which comes last.
+            connection.executescript(dump.read_text(encoding="utf-8").partition("PRAGMA writable_schema")[0])
+            yield encoded({"tables": _tables_of(connection.serialize())})
+    yield from _archives()
     row = {"thread_id": "t", "checkpoint_ns": "", "checkpoint_id": "1", "type": "msgpack", "metadata": "{}"}
     yield encoded({"tables": {"checkpoints": [{**row, "checkpoint": _to_json(_MSGPACK)}]}})
 
 
+def _archives() -> Iterator[bytes]:
+    note = f"- Deploy with {token()}\n".encode()
+    for method in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA):
+        yield zipped({"memory/café.md": note, "b.jsonl.gz": gzip.compress(b'{"text": "a"}', mtime=0)}, method)
+    tar, member = io.BytesIO(), tarfile.TarInfo("memory/café.md")
+    member.size = len(note)
+    with tarfile.open(fileobj=tar, mode="w") as archive:
+        archive.addfile(member, io.BytesIO(note))
+    yield tar.getvalue()[:2560]  # the rest is padding
+    yield from (gzip.compress(data, mtime=0) for data in (note, tar.getvalue()))
+
+
 def run(data: bytes) -> None:
-    if not (case := decoded(data, tables=dict)):
+    if data.startswith(b"PK"):
+        audit(scratch_file("memory.zip", data))
+    elif data.startswith(archives.GZIP) or archives.is_tar(data):
+        audit(scratch_file("memory.md.gz", data))
+    elif not (case := decoded(data, tables=dict)):
         for decode in (from_pickle, from_msgpack):
             try:
                 value = decode(data)
@@ -37,7 +65,7 @@ def run(data: bytes) -> None:
                 continue
             as_text(value)
     elif database := _database(case["tables"]):
-        audit("memory.db", database)
+        audit(scratch_file("memory.db", database))
 
 
 def _to_json(cell: Any) -> Any:

@@ -1,16 +1,22 @@
-"""Rules, packets, role profiles and grants. Each is read, or refused with a `MemstoreError`."""
+"""Rules, packets, role profiles and grants, signed or not. Each is read, or gets a `MemstoreError`."""
 
 import json
+import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
+import jwt
 import yaml
+from jwt.utils import base64url_encode
 
 from fuzz.inputs import MEMORIES, decoded, encoded, scratch_file
-from memstore import Gate, MemstoreError
+from memstore import Gate, MemstoreError, Store
 from memstore.admission.rule_files import read_rules
 from memstore.authorize.grant import Grant
 from memstore.authorize.role import RoleProfile
+from memstore.authorize.tokens import new_key_pair
 from memstore.authorize.validation import validated
 from memstore.evaluate.reading import read_packet
 from memstore.resources import data_folder
@@ -45,6 +51,7 @@ _GRANT = {
     "currency": "EUR",
     "max_uses": 3,
 }
+_LIMITS = {"action_type": "a", "target_resource": "invoices/*", "max_total": 100, "currency": "EUR"}
 
 
 def seeds() -> Iterator[bytes]:
@@ -54,6 +61,10 @@ def seeds() -> Iterator[bytes]:
     yield yaml.safe_dump(_OWN_RULE).encode("utf-16")
     yield yaml.safe_dump(_ROLE).encode()
     yield from map(encoded, ({"rule": _OWN_RULE}, {"role": _ROLE}, {"grant": _GRANT}))
+    terms = {name: value for name, value in _GRANT.items() if name not in ("id", "expires_at")}
+    # Whole-number times count from now.
+    claims = {"iss": "bank", "aud": "shop", "jti": "1", "iat": 0, "nbf": 0, "exp": 3600, "grant": terms}
+    yield encoded({"claims": claims, "header": {"alg": "EdDSA", "typ": "JWT"}, "splice": [40, "A"]})
     for name in ("claim17", "claim23", "claim28"):
         packet = json.loads((data_folder("packets") / f"{name}.json").read_bytes())
         yield encoded({"packet": {**packet, "scenarios": packet["scenarios"][:1]}})
@@ -67,6 +78,8 @@ def run(data: bytes) -> None:
         _attempt(_round_trip, RoleProfile, case["role"])
     elif "grant" in case:
         _attempt(_round_trip, Grant, case["grant"])
+    elif isinstance(case.get("claims"), dict):
+        _attempt(_accept, case.get("header"), case["claims"], case.get("splice"))
     elif "rule" in case:
         _attempt(_use_rule, scratch_file("rule.json", encoded(case["rule"])))
     else:
@@ -93,3 +106,41 @@ def _round_trip(model: Any, document: Any) -> None:
     """The store saves a model as JSON, and must be able to read it back."""
     read = validated(model, document, "it")
     assert model.model_validate_json(read.model_dump_json()) == read
+
+
+@cache
+def _keys(_owner: str) -> tuple[str, str]:
+    return new_key_pair()
+
+
+def _signed(header: Any, claims: dict[str, Any], owner: str) -> str:
+    """Part by part, since the library would not sign what is malformed."""
+    body = b".".join(base64url_encode(encoded(part)) for part in (header, claims))
+    algorithm = jwt.get_algorithm_by_name("EdDSA")
+    return (
+        body + b"." + base64url_encode(algorithm.sign(body, algorithm.prepare_key(_keys(owner)[0])))
+    ).decode()
+
+
+def _accept(header: Any, claims: dict[str, Any], splice: Any) -> None:
+    """A grant comes only from the issuer's key, as it was signed, and within the issuer's limits."""
+    now = int(time.time())
+    claims |= {name: now + claims[name] for name in ("iat", "nbf", "exp") if type(claims.get(name)) is int}
+    token, others = _signed(header, claims, "bank"), [_signed(header, claims, "stranger")]
+    match splice:
+        case [int(at), str(text)] if len(token.rpartition(".")[0]) > at > 0 and text != token[at]:
+            others.append(token[:at] + text + token[at + 1 :])
+    with Store(":memory:") as store:
+        store.trust_issuer("bank", _keys("bank")[1], audience="shop", **_LIMITS)
+        for other in others:
+            with suppress(MemstoreError):
+                store.accept_grant(other)
+                raise AssertionError("a token that the issuer did not sign was accepted")
+        grant = store.accept_grant(token)
+        assert claims["exp"] > now and "shop" in claims["aud"] and header["alg"] == "EdDSA"
+        assert grant.action_type == "a" and grant.target_resource.startswith("invoices/")
+        assert grant.decision != "allow" or (grant.currency == "EUR" and grant.max_total <= 100)
+        assert (grant.issuer, grant.granted_by, grant.parent_id) == ("bank", None, None)
+        with suppress(MemstoreError):  # it may have expired just now
+            assert store.accept_grant(token) == grant, "one token made two grants"
+        assert store.verify().problems == []

@@ -69,7 +69,10 @@ def _check_edit(store: Store, editor: Any, changes: dict[str, Any]) -> None:
         assert "check-failed" not in said
         assert _free(store.reveal("note")) == real, "a refused edit changed the memory"
     else:
-        _check_values_kept(real["text"], shown["text"], changes.get("text"), _free(store.reveal("note")))
+        after = _free(store.reveal("note"))
+        # One that was stored as plain text stands for itself.
+        assert _markers_in(json.dumps(after)) <= _markers_in(json.dumps(real)), "a marker replaced its value"
+        _check_values_kept(real["text"], shown["text"], changes.get("text"), after)
     said += str([version.to_dict() for version in store.history("note")])
     with suppress(LookupError):
         said += str(editor.get("note").to_dict())
@@ -81,7 +84,6 @@ def _markers_in(text: str) -> int:
 
 
 def _check_values_kept(real: str, shown: str, edited: str | None, after: dict[str, Any]) -> None:
-    assert not _markers_in(json.dumps(after)), "a marker was stored in place of its value"
     if edited is None:
         assert after["text"] == real
         return

@@ -1,6 +1,7 @@
 """The query analyzer, a policy's scope and a grant's resource patterns. A look-up by key misses no match."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from fuzz.inputs import decoded, encoded
@@ -8,6 +9,7 @@ from memstore.authorize import paths
 from memstore.errors import InvalidInput
 from memstore.leaves import TERM_LISTS
 from memstore.recall.analyzer import memory_terms, query_terms, spellings
+from memstore.recall.languages import check_languages
 from memstore.recall.scope import QueryScope, policy_keys
 
 
@@ -20,11 +22,22 @@ def seeds() -> Iterator[bytes]:
     ):
         governs = {"any_terms": [term, "x"], "all_terms": [term], "excluded_terms": ["dry run"]}
         yield encoded({"query": query, "governs": governs, "pattern": pattern, "path": path, "parent": "*"})
+    for query, term, languages in (
+        ("Die Häuser für Überweisungen", "haeuser", ["de_CH", "nl", "sv"]),
+        ("İstanbul'daki ödemeler IŞIK", "ödeme", ["tr", "fi", "hu"]),
+        ("l'été des opérações плаћања πληρωμές", "plaćanje", ["pt-BR", "fr", "sr", "en"]),
+    ):
+        paths_ = {"pattern": "a/*", "path": "a/b", "parent": "*"}
+        yield encoded({"query": query, "governs": {"any_terms": [term]}, "languages": languages, **paths_})
 
 
 def run(data: bytes) -> None:
     if case := decoded(data, query=str, governs=dict, pattern=str, path=str, parent=str):
-        for languages in ((), ("de", "pt", "sr")):
+        chosen: tuple[str, ...] = ("de", "pt", "sr")
+        with suppress(InvalidInput):
+            chosen = check_languages(case.get("languages"))
+        assert check_languages(chosen) == chosen, "saved languages do not read back"
+        for languages in ((), chosen):
             _check_query(case["query"], case["governs"], languages)
         _check_pattern(case["pattern"], case["path"], case["parent"])
 
