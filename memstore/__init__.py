@@ -54,6 +54,7 @@ if TYPE_CHECKING:
     from memstore.store.results import (
         Answered,
         Erasure,
+        Found,
         HeldMemory,
         Lifted,
         OutcomeCount,
@@ -77,6 +78,7 @@ _LAZY = {
     "Decision": "memstore.admission.decision",
     "EditedFields": "memstore.fields",
     "Erasure": "memstore.store.results",
+    "Found": "memstore.store.results",
     "Extent": "memstore.detect.finding",
     "Finding": "memstore.detect.finding",
     "Gate": "memstore.admission.gate",
@@ -130,6 +132,7 @@ __all__ = [
     "Erasure",
     "Extent",
     "Finding",
+    "Found",
     "Gate",
     "GovernsFields",
     "Grant",

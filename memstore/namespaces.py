@@ -8,6 +8,8 @@ from memstore.limits import MAX_NAME_BYTES, MAX_NAME_CHARS
 DEFAULT = "default"
 # Names every namespace at once. It holds only the host's policies for all of them.
 ROOT = "/"
+# Above the agents' homes.
+AGENTS = "agents"
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
 
@@ -34,7 +36,7 @@ def check_namespace(namespace: object) -> str:
 
 def home_of(agent: str) -> str:
     """An agent's namespace, unless the host names another."""
-    return f"agents/{agent}"
+    return f"{AGENTS}/{agent}"
 
 
 def contains(outer: str, inner: str) -> bool:

@@ -23,8 +23,8 @@ JOBS = {
         "list": ("reading", "list_memories", "List memories, with filters."),
         "history": ("lifecycle", "history", "Show every version of a memory."),
         "rollback": ("lifecycle", "rollback", "Bring back an earlier version of a memory."),
-        "find": ("lifecycle", "find", "List the memories that hold a value."),
-        "forget": ("lifecycle", "forget", "Erase a memory or a namespace."),
+        "find": ("lifecycle", "find", "List the memories, requests and grants that hold a value."),
+        "forget": ("lifecycle", "forget", "Erase a memory, a request, a grant or a namespace."),
     },
     "The gate": {
         "init": ("setup", "init", "Create a store."),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from typing import TYPE_CHECKING
 
 import click
@@ -33,11 +33,10 @@ def report_erasure(erasure: Erasure, done: str, output: str) -> None:
         echo_json(asdict(erasure))
     else:
         echo(done)
+    for place in erasure.left:
+        what = f"{place.kind} {place.id} in {place.namespace} is left: " if place.id else ""
+        echo(f"unfinished: {what}{place.why}", err=True)
     if not erasure.complete:
-        echo(
-            "unfinished: another reader keeps old pages alive; the next use of the store erases them",
-            err=True,
-        )
         click.get_current_context().exit(2)
 
 
@@ -45,23 +44,40 @@ def report_erasure(erasure: Erasure, done: str, output: str) -> None:
 @click.argument("memory_id", metavar="[ID]", required=False)
 @click.option("--all", "everything", is_flag=True, help="Everything in --namespace and below it.")
 @click.option("--expired", is_flag=True, help="What has expired, in --namespace or anywhere.")
+@click.option("--request", metavar="REQUEST", help="A request for approval, with its arguments.")
+@click.option("--grant", metavar="GRANT", help="A grant, with its delegates.")
 @namespace_option
 @db_option
 @format_option
 def forget(
-    memory_id: str | None, everything: bool, expired: bool, namespace: str | None, db: str | None, output: str
+    memory_id: str | None,
+    everything: bool,
+    expired: bool,
+    request: str | None,
+    grant: str | None,
+    namespace: str | None,
+    db: str | None,
+    output: str,
 ) -> None:
-    """Erase a memory with all its versions."""
-    if (memory_id is not None) + everything + expired != 1 or (everything and namespace is None):
-        raise click.UsageError("give one of an ID, --all with --namespace, or --expired")
+    """Erase a memory with all its versions. Exit 2 if a copy of what was erased is left."""
+    named = sum(name is not None for name in (memory_id, request, grant))
+    if named + everything + expired != 1 or (everything and namespace is None):
+        raise click.UsageError("give one of an ID, --all with --namespace, --expired, --request or --grant")
     with open_store(db) as store:
         if memory_id is not None:
             erasure = store.forget(memory_id, namespace=namespace)
+        elif request is not None:
+            erasure = store.forget_request(request)
+        elif grant is not None:
+            erasure = store.forget_grant(grant)
         elif expired:
             erasure = store.forget_expired(namespace="/" if namespace is None else namespace)
         else:
             erasure = store.forget_namespace(str(namespace))
-    report_erasure(erasure, f"erased {erasure.count}", output)
+    counts = {"memories": erasure.count, "requests": erasure.requests, "grants": erasure.grants}
+    each = ", ".join(f"{name}: {count}" for name, count in counts.items())
+    done = f"erased {sum(counts.values())}" + (f" ({each})" if erasure.requests or erasure.grants else "")
+    report_erasure(erasure, done, output)
 
 
 @click.command()
@@ -70,13 +86,22 @@ def forget(
 @db_option
 @format_option
 def find(value: str, namespace: str, db: str | None, output: str) -> None:
-    """List the memories that hold VALUE in any version. With -, it is read from standard input."""
+    """List the memories that hold VALUE in any version, and the requests and grants that do.
+
+    With -, VALUE is read from standard input.
+    """
     with open_store(db) as store:
-        memories = store.find(text_or_stdin(value), namespace=namespace)
+        found = store.find(text_or_stdin(value), namespace=namespace)
     if output == "json":
-        echo_json({"memories": [memory.to_dict() for memory in memories]})
-    else:
-        echo_memories(memories)
+        memories = [memory.to_dict() for memory in found]
+        echo_json({"memories": memories, "elsewhere": list(map(asdict, found.elsewhere))})
+        return
+    if found or not found.elsewhere:
+        echo_memories(found)
+    if found and found.elsewhere:
+        echo()
+    if found.elsewhere:
+        echo_table(["kind", "id", "namespace", "why"], map(astuple, found.elsewhere))
 
 
 @click.command()

@@ -48,9 +48,10 @@ class Contents:
             for marks, batch in batches(docs)
             for doc, body in self._tx.all(f"SELECT doc, body FROM contents WHERE doc IN ({marks})", batch)
         }
-        return [self._open(doc, bodies.get(doc)) for doc in docs]
+        return [self.open(doc, bodies.get(doc)) for doc in docs]
 
-    def _open(self, doc: int, body: object) -> bytes:
+    def open(self, doc: int, body: object) -> bytes:
+        """The data in a row's body, for a caller that fetched it along with a row of its own."""
         if isinstance(body, bytes):
             if body[:1] == _SEALED and self._cipher:
                 return self._cipher.open(body[1:], b"%d" % doc)

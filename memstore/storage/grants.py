@@ -1,17 +1,24 @@
 """Grants, roles and issuers, which only the host writes, and what grants have spent, which only grows.
 
 A grant is found by a hash of its five fields, so a look-up does not depend on how many others there are.
+Its terms and the salt of their digest are in `contents`, to be sealed and erased. An agent's process can
+write there, so they count only if they have the digest in the grant's row. An erased grant keeps that row,
+with no terms and no keys, so that its id is never issued again.
 """
 
 import hashlib
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import product
 from typing import Any, NamedTuple
 
 from memstore.errors import StoreCorrupt
-from memstore.storage.backend import Row, Transaction, batches
+from memstore.namespaces import ROOT
+from memstore.storage.backend import Row, Transaction, batches, within
+from memstore.storage.cipher import Cipher
+from memstore.storage.contents import Contents
 
 # For each field of a call, in order, the spellings that a grant could have.
 Spellings = Mapping[str, Iterable[str]]
@@ -19,7 +26,15 @@ Spellings = Mapping[str, Iterable[str]]
 NEVER, ALREADY = 2**63 - 1, -(2**63)
 _FIELDS = ("agent_id", "action_type", "target_resource", "recipient", "scope")
 _NEAR_KEYS = tuple(f"without_{name}" for name in _FIELDS)
-_DERIVED = ("id", "agent_id", "namespace", "live_until", "match_key", *_NEAR_KEYS)
+_KEYS = ("match_key", *_NEAR_KEYS)
+_DERIVED = ("id", "agent_id", "namespace", "live_until", *_KEYS)
+_SET_KEYS = ", ".join(f"{column} = ?" for column in _KEYS)
+_NO_KEYS = (0, *(None for _ in _NEAR_KEYS))
+# In one statement, since on a server each is a round trip.
+_TERMS = "id, digest, doc, (SELECT body FROM contents WHERE contents.doc = grants.doc)"
+_SALT_CHARS = 32
+# In place of a digest.
+ERASED = ""
 _PAGE = 2000
 # Padded, totals sort as numbers do, and no back end has an exact type that is wide enough.
 _TOTAL_DIGITS = 40
@@ -34,10 +49,26 @@ class Filing(NamedTuple):
     live_until: int  # in microseconds
     allows: bool
 
-    def columns(self) -> Row:
-        near = (_key({**self.fields, name: ""}.values()) if self.allows else None for name in _FIELDS)
-        identity = (self.id, self.fields["agent_id"], self.namespace)
-        return (*identity, self.live_until, _key(self.fields.values()), *near)
+
+class GrantRow(NamedTuple):
+    seq: int
+    digest: str | None
+    # None if it is erased, or is not what the digest vouches for.
+    document: str | None
+    # Those that `Grants.columns` derives.
+    columns: Row
+
+    @property
+    def id(self) -> str:
+        return str(self.columns[0])
+
+    @property
+    def namespace(self) -> str:
+        return str(self.columns[2])
+
+    @property
+    def is_erased(self) -> bool:
+        return self.digest == ERASED and self.columns[3:] == (ALREADY, *_NO_KEYS)
 
 
 def digest_of(salt: str, *content: object) -> str:
@@ -51,30 +82,98 @@ def _key(values: Iterable[str]) -> int:
 
 
 class Grants:
-    def __init__(self, tx: Transaction) -> None:
-        self._tx = tx
+    def __init__(self, tx: Transaction, contents: Contents, cipher: Cipher | None) -> None:
+        self._tx, self._contents, self._cipher = tx, contents, cipher
+        # Of the grants that were read, by id.
+        self._salts: dict[str, str] = {}
 
-    def insert(self, filing: Filing, document: str, seq: int) -> str:
+    def columns(self, filing: Filing) -> Row:
+        fields = filing.fields
+        near = (_key({**fields, name: ""}.values()) if filing.allows else None for name in _FIELDS)
+        keys = self._keyed([_key(fields.values()), *near])
+        return (filing.id, fields["agent_id"], filing.namespace, filing.live_until, *keys)
+
+    def _keyed(self, keys: Sequence[int | None]) -> Sequence[int | None]:
+        """A bare hash would confirm a guessed recipient."""
+        if self._cipher is None:
+            return keys
+        keyed = iter(self._cipher.keyed([key for key in keys if key is not None]))
+        return [None if key is None else next(keyed) for key in keys]
+
+    def _put(self, salt: str, document: str) -> tuple[int, str]:
+        return self._contents.put((salt + document).encode()), digest_of(salt, document)
+
+    def _open(self, grant_id: str, digest: str, doc: int, body: object) -> str | None:
+        with suppress(StoreCorrupt, UnicodeError):
+            text = self._contents.open(doc, body).decode()
+            salt, document = text[:_SALT_CHARS], text[_SALT_CHARS:]
+            if digest_of(salt, document) == digest:
+                self._salts[grant_id] = salt
+                return document
+        return None
+
+    def _select(self, condition: str, params: Sequence[Any]) -> list[str]:
+        rows = self._tx.all(f"SELECT {_TERMS} FROM grants WHERE {condition}", params)
+        return [readable(self._open(*row)) for row in rows]
+
+    def insert(self, filing: Filing, document: str) -> str:
         """Save a new grant, and return its digest."""
-        salt = os.urandom(16).hex()
-        row = (seq, salt, document, *filing.columns())
-        marks = ",".join("?" * len(row))
-        self._tx.run(f"INSERT INTO grants (seq, salt, document, {', '.join(_DERIVED)}) VALUES ({marks})", row)
-        return digest_of(salt, document)
+        doc, digest = self._put(os.urandom(_SALT_CHARS // 2).hex(), document)
+        row = (doc, digest, *self.columns(filing))
+        self._tx.run(
+            f"INSERT INTO grants (seq, salt, document, doc, digest, {', '.join(_DERIVED)}) "
+            f"VALUES ((SELECT coalesce(max(seq), 0) + 1 FROM grants), '', '', {','.join('?' * len(row))})",
+            row,
+        )
+        return digest
 
     def revoke(self, grant_id: str, document: str) -> str:
-        self._tx.run(
-            "UPDATE grants SET document = ?, live_until = ? WHERE id = ?", (document, ALREADY, grant_id)
-        )
-        return digest_of(self._salt(grant_id), document)
+        self._erase_terms(grant_id, purge=False)
+        doc, digest = self._put(self._salts[grant_id], document)
+        sql = "UPDATE grants SET doc = ?, digest = ?, live_until = ? WHERE id = ?"
+        self._tx.run(sql, (doc, digest, ALREADY, grant_id))
+        return digest
+
+    def erase(self, grant_id: str) -> None:
+        self._erase_terms(grant_id)
+        sql = f"UPDATE grants SET doc = NULL, digest = ?, live_until = ?, {_SET_KEYS} WHERE id = ?"
+        self._tx.run(sql, (ERASED, ALREADY, *_NO_KEYS, grant_id))
+        self._tx.run("DELETE FROM grant_uses WHERE grant_id = ?", (grant_id,))
+
+    def _erase_terms(self, grant_id: str, *, purge: bool = True) -> None:
+        docs = [doc for (doc,) in self._tx.all("SELECT doc FROM grants WHERE id = ?", (grant_id,))]
+        self._contents.erase(docs, purge=purge)
+
+    def reseal(self, filing: Filing, document: str, into: "Grants") -> None:
+        """Move a grant under another key. Its digest stays, so the log goes on vouching for it."""
+        self._erase_terms(filing.id)
+        doc, _ = into._put(self._salts[filing.id], document)
+        keys = into.columns(filing)[-len(_KEYS) :]
+        self._tx.run(f"UPDATE grants SET doc = ?, {_SET_KEYS} WHERE id = ?", (doc, *keys, filing.id))
+
+    def move_to_contents(self) -> bool:
+        """For format 1, whose rows held their terms. They move unread, so `verify` finds what it found."""
+        after = ALREADY
+        sql = f"SELECT seq, salt, document, {', '.join(_KEYS)} FROM grants WHERE seq > ? AND digest IS NULL"
+        while rows := self._tx.all(f"{sql} ORDER BY seq LIMIT {_PAGE}", (after,)):
+            for after, salt, document, *keys in rows:
+                hashes = [key if key is None or isinstance(key, int) else 0 for key in keys]
+                self._tx.run(
+                    f"UPDATE grants SET salt = '', document = '', doc = ?, digest = ?, {_SET_KEYS} "
+                    "WHERE seq = ?",
+                    (*self._put(str(salt), str(document)), *self._keyed(hashes), after),
+                )
+        return after != ALREADY
 
     def get(self, grant_id: str) -> str | None:
-        row = self._tx.one("SELECT document FROM grants WHERE id = ?", (grant_id,))
-        return row[0] if row else None
+        return next(iter(self._select("id = ? AND digest <> ?", (grant_id, ERASED))), None)
+
+    def was_issued(self, grant_id: str) -> bool:
+        """True also once it is erased."""
+        return self._tx.one("SELECT 1 FROM grants WHERE id = ?", (grant_id,)) is not None
 
     def with_prefix(self, prefix: str) -> list[str]:
-        sql = "SELECT document FROM grants WHERE id > ? AND id < ? ORDER BY seq"
-        return [document for (document,) in self._tx.all(sql, (prefix, prefix + "~"))]
+        return self._select("id > ? AND id < ? AND digest <> ? ORDER BY seq", (prefix, prefix + "~", ERASED))
 
     def matching(self, spellings: Spellings, namespaces: Sequence[str], now: int) -> list[str]:
         return self._find("match_key", spellings, namespaces, " AND live_until > ?", now)
@@ -92,14 +191,12 @@ class Grants:
     def _find(
         self, column: str, spellings: Spellings, namespaces: Sequence[str], tail: str, *rest: int
     ) -> list[str]:
-        within = f" AND namespace IN ({','.join('?' * len(namespaces))})" if namespaces else ""
+        inside = f" AND namespace IN ({','.join('?' * len(namespaces))})" if namespaces else ""
+        wanted = self._keyed([_key(values) for values in product(*spellings.values())])
         return [
             document
-            for marks, keys in batches([_key(values) for values in product(*spellings.values())])
-            for (document,) in self._tx.all(
-                f"SELECT document FROM grants WHERE {column} IN ({marks}){within}{tail}",
-                (*keys, *namespaces, *rest),
-            )
+            for marks, keys in batches(wanted)
+            for document in self._select(f"{column} IN ({marks}){inside}{tail}", (*keys, *namespaces, *rest))
         ]
 
     def newest(self, agent_id: str | None, before: str | None, limit: int) -> list[str]:
@@ -108,9 +205,8 @@ class Grants:
             "seq < (SELECT seq FROM grants WHERE id = ?)": before,
         }
         given = {condition: value for condition, value in conditions.items() if value is not None}
-        where = f"WHERE {' AND '.join(given)}" if given else ""
-        sql = f"SELECT document FROM grants {where} ORDER BY seq DESC LIMIT {int(limit)}"
-        return [document for (document,) in self._tx.all(sql, list(given.values()))]
+        where = " AND ".join(["digest <> ?", *given])
+        return self._select(f"{where} ORDER BY seq DESC LIMIT {int(limit)}", [ERASED, *given.values()])
 
     def spent(self, grant_id: str) -> tuple[int, int]:
         """(uses, total). Each is a maximum, so no row that is added can give anything back."""
@@ -131,22 +227,33 @@ class Grants:
             "INSERT INTO grant_uses (grant_id, uses, total) VALUES (?, ?, ?)",
             (grant_id, uses, str(total).zfill(_TOTAL_DIGITS)),
         )
-        return digest_of(self._salt(grant_id), uses, total)
+        return self.spending_digest(grant_id, uses, total)
 
-    def _salt(self, grant_id: str) -> str:
-        row = self._tx.one("SELECT salt FROM grants WHERE id = ?", (grant_id,))
-        if row is None:
-            raise StoreCorrupt("a saved grant is corrupt; run `memstore verify`")
-        return str(row[0])
+    def spending_digest(self, grant_id: str, uses: int, total: int) -> str:
+        """For a grant that this transaction has read."""
+        if grant_id not in self._salts:
+            raise _corrupt()
+        return digest_of(self._salts[grant_id], uses, total)
 
-    def raw_rows(self) -> Iterator[tuple[int, str, str, Row]]:
-        """(seq, salt, document, the columns that `Filing` derives)"""
-        columns = ", ".join(("seq", "salt", "document", *_DERIVED))
-        sql = f"SELECT {columns} FROM grants WHERE seq > ? ORDER BY seq LIMIT {_PAGE}"
+    def rows(self, namespace: str = ROOT) -> Iterator[GrantRow]:
+        """Of a namespace and those below it, oldest first, erased ones too."""
+        condition, params = within(namespace)
+        sql = f"SELECT seq, {_TERMS}, {', '.join(_DERIVED)} FROM grants WHERE seq > ?{condition}"
         after = ALREADY
-        while rows := self._tx.all(sql, (after,)):
-            for after, salt, document, *derived in rows:
-                yield after, salt, document, tuple(derived)
+        while rows := self._tx.all(f"{sql} ORDER BY seq LIMIT {_PAGE}", (after, *params)):
+            for after, grant_id, digest, doc, body, *derived in rows:
+                yield GrantRow(after, digest, self._open(grant_id, digest, doc, body), tuple(derived))
+
+
+def readable(document: str | None) -> str:
+    """What cannot be read might have been a block, so it stops whatever needs it."""
+    if document is None:
+        raise _corrupt()
+    return document
+
+
+def _corrupt() -> StoreCorrupt:
+    return StoreCorrupt("a saved grant is corrupt; run `memstore verify`")
 
 
 def _is_total(total: object) -> bool:

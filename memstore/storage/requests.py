@@ -97,6 +97,11 @@ class Requests:
     def expired(self, now: float) -> list[RequestRow]:
         return self._select("expires_at <= ?", now)
 
+    def within(self, namespace: str) -> list[RequestRow]:
+        """Of a namespace and those below it, whatever their status."""
+        tree, names = within(namespace)
+        return self._select(f"1 = 1{tree}", *names)
+
     def for_call(self, rows: list[RequestRow], call: bytes) -> RequestRow | None:
         """The one among `rows` whose digest is this call's."""
         call_hash = hashlib.sha256(call).digest()

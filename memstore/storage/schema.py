@@ -120,6 +120,9 @@ _FORMAT_2 = (
     "CREATE INDEX requests_pending ON requests (salt_doc) WHERE status = 'pending'",
     # Why the call waits, as a JSON list. They are the log's reasons, so they hold no value.
     "ALTER TABLE requests ADD COLUMN reasons {text} NOT NULL DEFAULT '[]'",
+    # A grant's salt and document move to `contents`, and their columns stay empty. See grants.py.
+    "ALTER TABLE grants ADD COLUMN doc {int}",
+    "ALTER TABLE grants ADD COLUMN digest {text}",
 )
 
 MIGRATIONS: tuple[tuple[str, ...], ...] = (_FORMAT_1, _FORMAT_2)

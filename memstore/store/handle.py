@@ -13,14 +13,13 @@ from memstore.fields import EditedFields, NewFields, Status
 from memstore.namespaces import check_name
 from memstore.recall.results import Recall
 from memstore.storage.memories import Selection
-from memstore.store import lazy
+from memstore.store import forgetting, lazy
 from memstore.store.core.engine import Engine
 from memstore.store.core.principal import Principal
 from memstore.store.read import memories
 from memstore.store.read.filters import Filter
 from memstore.store.read.recall import check_count, recall
 from memstore.store.results import Erasure, Page, raise_if_refused
-from memstore.store.write import erasure
 from memstore.stored import StoredMemory
 
 if TYPE_CHECKING:
@@ -88,7 +87,7 @@ class Handle:
 
     def forget(self, id: str, *, namespace: str | None = None) -> Erasure:
         """Erase a memory and every version of it."""
-        return erasure.forget(self._engine, self._principal, id, namespace)
+        return forgetting.forget(self._engine, self._principal, id, namespace)
 
     def list(
         self,

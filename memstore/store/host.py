@@ -21,7 +21,7 @@ from memstore.storage.backend import DEFAULT_TIMEOUT, Location
 from memstore.storage.cipher import Cipher, Key, read_key
 from memstore.storage.log import LogEntry
 from memstore.storage.memories import Selection
-from memstore.store import lazy
+from memstore.store import forgetting, lazy
 from memstore.store.agent import Agent
 from memstore.store.core.attribution import attributed
 from memstore.store.core.engine import Callables
@@ -31,9 +31,8 @@ from memstore.store.core.principal import Principal
 from memstore.store.handle import Handle
 from memstore.store.read import counts, export, log, memories
 from memstore.store.read.recall import check_count
-from memstore.store.results import Answered, Erasure, HeldMemory, OutcomeCount, Rescan, Verification
+from memstore.store.results import Answered, Erasure, Found, HeldMemory, OutcomeCount, Rescan, Verification
 from memstore.store.upkeep.upgrade import upgrade
-from memstore.store.write import erasure
 from memstore.stored import StoredMemory
 from memstore.times import parse_time
 
@@ -211,7 +210,7 @@ class Store(Handle):
         """Erase a held memory. If an edit was held, only the edit goes."""
         with self.attributed(by=by, reason=reason):
             self._write(lazy.review.Reject(id, namespace, expected_version))
-        return Erasure(1, self._engine.purge(wait=False))
+        return forgetting.outcome(self._engine, 1)
 
     def waive(
         self,
@@ -241,16 +240,24 @@ class Store(Handle):
             return lazy.answers.answer_many(self._engine, answer, items, sensitivity)
 
     def forget_namespace(self, namespace: str) -> Erasure:
-        """Erase every memory in a namespace and below it."""
-        return erasure.forget_namespace(self._engine, check_namespace(namespace))
+        """Erase every memory, request and grant in a namespace and below it, and say what is left."""
+        return forgetting.forget_namespace(self._engine, check_namespace(namespace))
+
+    def forget_request(self, id: str) -> Erasure:
+        """Erase a request with its arguments, unanswered. The agent's next attempt files a new one."""
+        return forgetting.forget_request(self._engine, id)
+
+    def forget_grant(self, id: str) -> Erasure:
+        """Erase a grant and its delegates. One that restricts is left until it is revoked or expires."""
+        return forgetting.forget_grant(self._engine, id)
 
     def forget_expired(self, *, namespace: str = ROOT) -> Erasure:
         """Erase what has expired. Until then it is only left out of recall."""
-        return erasure.forget_expired(self._engine, self._principal.resolve_tree(namespace))
+        return forgetting.forget_expired(self._engine, self._principal.resolve_tree(namespace))
 
-    def find(self, value: str, *, namespace: str = ROOT) -> list[StoredMemory]:
-        """The memories that hold a value in any field of any version, to answer an erasure request."""
-        return erasure.find_value(self._engine, value, self._principal.resolve_tree(namespace))
+    def find(self, value: str, *, namespace: str = ROOT) -> Found:
+        """The memories that hold a value in any field of any version; `elsewhere` has requests and grants."""
+        return forgetting.find_value(self._engine, value, self._principal.resolve_tree(namespace))
 
     def export(self, *, namespace: str = ROOT) -> Iterator[dict[str, Any]]:
         """The current version of each memory as JSON, values included. It is logged."""
@@ -481,7 +488,7 @@ class Store(Handle):
 
     def compact(self) -> Erasure:
         """Give back the space of erased memories, by rewriting the database."""
-        return erasure.compact(self._engine)
+        return forgetting.compact(self._engine)
 
     def backup(self, destination: Location) -> None:
         """Write a consistent copy to a new file while the store is in use. It holds the values."""

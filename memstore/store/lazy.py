@@ -12,11 +12,13 @@ __all__ = [
     "authorize",
     "by_name",
     "changes",
+    "erasure",
     "grants",
     "guard",
     "importing",
     "issuers",
     "pipeline",
+    "places",
     "queue",
     "rescan",
     "review",
@@ -37,13 +39,13 @@ class _OnFirstUse:
 
 
 if TYPE_CHECKING:
-    from memstore.store.calls import approvals, authorize, grants, guard, issuers
+    from memstore.store.calls import approvals, authorize, erasure, grants, guard, issuers, places
     from memstore.store.duty import answers, queue
     from memstore.store.upkeep import rescan, verify
     from memstore.store.write import by_name, changes, importing, pipeline, review
 else:
     for _folder, _modules in {
-        "calls": ("approvals", "authorize", "grants", "guard", "issuers"),
+        "calls": ("approvals", "authorize", "erasure", "grants", "guard", "issuers", "places"),
         "duty": ("answers", "queue"),
         "upkeep": ("rescan", "verify"),
         "write": ("by_name", "changes", "importing", "pipeline", "review"),

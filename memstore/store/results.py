@@ -28,13 +28,20 @@ class Page:
 class Place:
     """Something other than a memory that holds a value. `why` is a phrase for a person, and quotes nothing.
 
-    The `id` of a role profile is its agent's name. `pages` are a database's old pages, and have none.
+    The `id` of a role profile is its agent's name. A database's old `pages` have none; nor has
+    `unchecked`, which stands for a search that failed.
     """
 
-    kind: Literal["request", "grant", "role", "issuer", "pages"]
+    kind: Literal["request", "grant", "role", "issuer", "pages", "unchecked"]
     id: str
     namespace: str
     why: str
+
+
+class Found(list[StoredMemory]):
+    """The memories that hold a value. `elsewhere` is each other place that does."""
+
+    elsewhere: tuple[Place, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

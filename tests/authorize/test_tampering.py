@@ -16,7 +16,9 @@ def sql(store, statement, *params):
 @pytest.mark.parametrize(
     ("statement", "problem"),
     [
-        ("UPDATE grants SET document = replace(document, 'kiln', 'loom')", "was changed"),
+        ("UPDATE grants SET digest = replace(digest, 'a', 'b') || 'a'", "was changed"),
+        ("UPDATE grants SET digest = ''", "was changed"),
+        ("DELETE FROM contents", "was changed"),
         ("UPDATE grants SET match_key = 0", "was changed"),
         ("UPDATE grants SET live_until = 0", "was changed"),
         ("DELETE FROM grants", "was removed"),
@@ -58,7 +60,7 @@ def test_no_inserted_row_refills_a_budget(store):
 
 def test_an_unreadable_block_stops_the_call(store):
     issue(store)
-    sql(store, "UPDATE grants SET document = '{' WHERE id = ?", issue(store, decision="block").id)
+    sql(store, "UPDATE grants SET doc = 0 WHERE id = ?", issue(store, decision="block").id)
     with pytest.raises(StoreCorrupt):
         store.authorize(CALL)
 

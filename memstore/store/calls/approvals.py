@@ -236,7 +236,7 @@ def approve(session: Session, request_id: str, expires_at: datetime | None) -> G
     if not requests.for_call([row], requests.call(row)):
         raise StoreCorrupt(f"{row.id} was altered: it is not for the call that it shows")
     expires_at = expires_at or from_epoch(session.now + ANSWER_SECONDS)
-    # Grants are kept for ever, so this one names the request and none of the call.
+    # A grant outlasts the request, so this one names the request and none of the call.
     grant = grants.new_grant(
         {
             "agent_id": row.agent_id,

@@ -13,7 +13,6 @@ from memstore.authorize.decide import Facts, Spent, charges, decide
 from memstore.authorize.grant import Grant
 from memstore.authorize.paths import covering_patterns
 from memstore.authorize.verdict import Authorization, Verdict
-from memstore.storage.grants import Grants
 from memstore.store.calls.grants import facts_about, microseconds, parse, role_of
 from memstore.store.core.engine import Engine
 from memstore.store.core.session import Session
@@ -59,7 +58,7 @@ def rule_on(
 
     `spent` is what calls that are decided together with this one will have spent.
     """
-    table = Grants(session.tx)
+    table = session.grants
     spellings = {name: [getattr(call, name)] for name in FIELDS}
     spellings |= {name: sorted(covering_patterns(getattr(call, name))) for name in PATH_FIELDS}
     within = [*namespaces.ancestors(call.namespace), call.namespace]
@@ -113,7 +112,7 @@ def record(
 ) -> int:
     """Log a ruling, and what grants have spent `after` it, in the deciding transaction. Gives its `seq`."""
     call, _, answer = ruling
-    spent = {grant_id: Grants(session.tx).spend(grant_id, *figures) for grant_id, figures in after.items()}
+    spent = {grant_id: session.grants.spend(grant_id, *figures) for grant_id, figures in after.items()}
     entry = {
         "reasons": answer.reasons,
         "grant_id": answer.grant_id,

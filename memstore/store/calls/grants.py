@@ -18,9 +18,18 @@ from memstore.authorize.role import RoleProfile
 from memstore.authorize.validation import validated
 from memstore.authorize.verdict import Verdict
 from memstore.errors import GrantNotFound, InvalidInput, StoreCorrupt
-from memstore.namespaces import check_name
+from memstore.namespaces import ROOT, check_name
 from memstore.record import HOST
-from memstore.storage.grants import ALREADY, NEVER, Filing, Grants, digest_of, issuer_table, role_table
+from memstore.storage.grants import (
+    ALREADY,
+    ERASED,
+    NEVER,
+    Filing,
+    digest_of,
+    issuer_table,
+    readable,
+    role_table,
+)
 from memstore.storage.log import parse_entry
 from memstore.store.core.session import Session
 from memstore.times import EPOCH, from_epoch
@@ -69,7 +78,7 @@ def new_grant(terms: Mapping[str, Any]) -> Grant:
 
 def issue(session: Session, grant: Grant) -> Grant:
     document = grant.model_dump_json(exclude_defaults=True)
-    digest = Grants(session.tx).insert(filing_of(grant), document, session.log.head.seq + 1)
+    digest = session.grants.insert(filing_of(grant), document)
     _log_change(session, "grant", grant, digest)
     return grant
 
@@ -89,7 +98,7 @@ def revoke(session: Session, grant_id: str) -> None:
     grant = require(session, grant_id)
     if grant.revoked_at is None:
         revoked = grant.model_copy(update={"revoked_at": from_epoch(session.now)})
-        digest = Grants(session.tx).revoke(grant.id, revoked.model_dump_json(exclude_defaults=True))
+        digest = session.grants.revoke(grant.id, revoked.model_dump_json(exclude_defaults=True))
         _log_change(session, "revoke", revoked, digest)
 
 
@@ -105,7 +114,7 @@ def _log_change(session: Session, event: str, grant: Grant, digest: str) -> None
 
 
 def find(session: Session, grant_id: str) -> Grant | None:
-    document = Grants(session.tx).get(grant_id)
+    document = session.grants.get(grant_id)
     return None if document is None else parse(Grant, document)
 
 
@@ -113,6 +122,23 @@ def require(session: Session, grant_id: str) -> Grant:
     if grant := find(session, check_name(grant_id, "a grant's id")):
         return grant
     raise GrantNotFound("no grant has that id")
+
+
+def stored(session: Session, namespace: str = ROOT) -> Iterator[Grant]:
+    """Live and dead, of a namespace and those below it, oldest first."""
+    return (
+        parse(Grant, readable(row.document)) for row in session.grants.rows(namespace) if not row.is_erased
+    )
+
+
+def reseal(old: Session, new: Session) -> None:
+    for row in old.grants.rows():
+        if not row.is_erased:
+            filing = filing_of(parse(Grant, document := readable(row.document)))
+            # New keys would hide from `verify` that the old ones were changed.
+            if old.grants.columns(filing) != row.columns:
+                raise StoreCorrupt(f"grant {row.id} was changed around the API; run `memstore verify`")
+            old.grants.reseal(filing, document, new.grants)
 
 
 def facts_about(session: Session, grants: Iterable[Grant]) -> Facts:
@@ -124,14 +150,14 @@ def facts_about(session: Session, grants: Iterable[Grant]) -> Facts:
         if parent_id and parent_id not in known and (parent := find(session, parent_id)):
             known[parent.id] = parent
             unvisited.append(parent)
-    table = Grants(session.tx)
+    table = session.grants
     return Facts(
         known, {grant.id: Spent(*table.spent(grant.id)) for grant in known.values() if grant.limited}
     )
 
 
 def listing(session: Session, agent_id: str | None, before: str | None, limit: int) -> list[ListedGrant]:
-    grants = [parse(Grant, document) for document in Grants(session.tx).newest(agent_id, before, limit)]
+    grants = [parse(Grant, document) for document in session.grants.newest(agent_id, before, limit)]
     facts, now = facts_about(session, grants), from_epoch(session.now)
     return [
         ListedGrant(
@@ -180,18 +206,22 @@ _NAMED_BY = {"role": "agent_id", "issuer": "issuer"}
 
 def problems(session: Session) -> Iterator[str]:
     grants, spending, named = _last_digests(session)
-    table = Grants(session.tx)
-    for seq, salt, document, columns in table.raw_rows():
-        logged = grants.pop(columns[0], None)
+    table = session.grants
+    for row in table.rows():
+        logged = grants.pop(row.id, None)
         if logged is None:
-            yield f"grant number {seq} was inserted around the API"
+            yield f"grant number {row.seq} was inserted around the API"
+        elif row.is_erased:
+            if logged != ERASED:
+                yield f"grant {row.id} was removed around the API"
         elif (
-            logged != digest_of(salt, document)
-            or filing_of(grant := parse(Grant, document)).columns() != columns
+            logged != row.digest
+            or row.document is None
+            or table.columns(filing_of(grant := parse(Grant, row.document))) != row.columns
         ):
-            yield f"grant {columns[0]} was changed around the API"
-        elif grant.limited and digest_of(salt, *table.spent(grant.id)) != spending.get(
-            grant.id, digest_of(salt, 0, 0)
+            yield f"grant {row.id} was changed around the API"
+        elif grant.limited and table.spending_digest(grant.id, *table.spent(grant.id)) != spending.get(
+            grant.id, table.spending_digest(grant.id, 0, 0)
         ):
             yield f"what grant {grant.id} has spent was changed around the API"
     for grant_id in grants:
@@ -221,6 +251,8 @@ def _last_digests(
             if event in ("grant", "revoke"):
                 detail = parse_entry(row).detail
                 grants[detail["grant_id"]] = detail["digest"]
+            elif event == "forget-grant":
+                grants[parse_entry(row).detail["grant_id"]] = ERASED
             elif event == "authorize":
                 spending.update(parse_entry(row).detail.get("spent", {}))
             elif event in named:

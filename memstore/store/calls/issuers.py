@@ -11,7 +11,7 @@ from memstore.authorize.validation import validated
 from memstore.errors import GrantNotFound, GrantRefused
 from memstore.namespaces import check_name
 from memstore.record import HOST
-from memstore.storage.grants import Grants, issuer_table
+from memstore.storage.grants import issuer_table
 from memstore.store.calls import grants
 from memstore.store.core.engine import Engine
 from memstore.store.core.session import Session
@@ -28,7 +28,7 @@ def drop(session: Session, name: str) -> None:
     if issuer_table(session.tx).get(check_name(name, "an issuer's name")) is None:
         raise GrantNotFound("no trusted issuer has that name")
     _save(session, name, None)
-    for document in Grants(session.tx).with_prefix(_id_prefix(name)):
+    for document in session.grants.with_prefix(_id_prefix(name)):
         if (grant := grants.parse(Grant, document)).issuer == name:
             grants.revoke(session, grant.id)
 
@@ -59,11 +59,13 @@ def _accept(session: Session, token: str) -> Grant:
         return None if document is None else grants.parse(Issuer, document)
 
     issuer, jti, terms = verify(token, issuer_named, session.now)
-    # One token is always one grant, and a grant is never deleted. So what it has spent stays spent.
+    # One token is always one grant, whose id outlasts even its erasure. So what it has spent stays spent.
     grant = terms.model_copy(update={"id": _id_prefix(issuer) + _digest(jti, 10), "issuer": issuer})
     known = grants.find(session, grant.id)
     if known and known.model_copy(update={"revoked_at": None}) != grant:
         raise GrantRefused("its issuer has already used the token's `jti` for other terms")
+    if not known and session.grants.was_issued(grant.id):
+        raise GrantRefused("the token's grant was erased")
     return known or grants.issue(session, grant)
 
 

@@ -1,6 +1,7 @@
 """One transaction, with everything that a step inside it needs."""
 
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Any
 
 from memstore.admission.decision import Mode
@@ -11,6 +12,7 @@ from memstore.record import Record
 from memstore.storage.backend import Transaction
 from memstore.storage.cipher import Cipher
 from memstore.storage.contents import Contents
+from memstore.storage.grants import Grants
 from memstore.storage.index import IndexTables
 from memstore.storage.log import Log
 from memstore.storage.memories import Memories
@@ -47,6 +49,10 @@ class Session:
         self.lexicon = Lexicon(configuration, self._cipher)
         vectors = self.vectors if configuration.has_vectors else None
         self.index = IndexWriter(self.index_tables, self.memories, self.lexicon, self.needs, vectors)
+
+    @cached_property
+    def grants(self) -> Grants:
+        return Grants(self.tx, self.contents, self._cipher)
 
     def met_by(self, principal: Principal) -> int:
         """The needs, in the index, that a reader meets."""

@@ -15,6 +15,7 @@ from memstore.storage.cipher import Cipher
 from memstore.storage.log import EVERY_MEMORY
 from memstore.storage.requests import Requests
 from memstore.storage.state import read_state
+from memstore.store.calls import grants
 from memstore.store.core.embeddings import build_missing, embedder_for
 from memstore.store.core.engine import Callables, Engine, build_judge
 from memstore.store.core.opening import save_configuration
@@ -111,7 +112,7 @@ def _rescan(session: Session, judge: Judge, mode: Mode) -> Rescan:
 
 
 def rotate_key(engine: Engine, cipher: Cipher) -> int:
-    """Rewrite every memory under a new key, and return their number."""
+    """Rewrite every memory, request and grant under a new key, and return the number of memories."""
     engine.ciphers[cipher.key_id] = cipher
     with engine.writing() as old:
         configuration = replace(old.configuration, key_id=cipher.key_id)
@@ -133,6 +134,7 @@ def rotate_key(engine: Engine, cipher: Cipher) -> int:
             sealed += len(page)
             new.index.flush()
         Requests(old.tx, old.contents).reseal(new.contents)
+        grants.reseal(old, new)
         # The commit asks `old` whether there are pages to purge, and it was `new` that erased them.
         old.contents.erased_any = True
     _compact_if_possible(engine)

@@ -7,6 +7,7 @@ from typing import Any
 from memstore.recall.analyzer import INDEX_VERSION
 from memstore.record import HOST, Record
 from memstore.storage.schema import format_version
+from memstore.storage.state import note_compaction_begun
 from memstore.store.core.configuration import Configuration
 from memstore.store.core.engine import Engine
 from memstore.store.core.opening import save_configuration
@@ -38,6 +39,10 @@ def upgrade(engine: Engine) -> None:
         save_configuration(session, _up_to_date(saved), "reindex")
         if saved.records_format < 2:
             _recover_from_log(session)
+            if session.grants.move_to_contents():
+                # Their old rows have left copies in other pages, which only a rewrite removes.
+                note_compaction_begun(session.tx)
+                session.contents.erased_any = True
         session.index_tables.clear()
         for page in session.memories.pages_by_age():
             for record in page:

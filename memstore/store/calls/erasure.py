@@ -1,0 +1,114 @@
+"""Erase requests and grants, without giving any agent a right that it did not have."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from memstore.authorize.grant import Grant
+from memstore.authorize.verdict import Verdict
+from memstore.errors import GrantNotFound, RequestNotFound
+from memstore.namespaces import AGENTS, check_name, contains
+from memstore.record import HOST
+from memstore.storage.requests import RequestRow, Requests
+from memstore.store.calls import grants
+from memstore.store.calls.places import grant_texts, request_holder
+from memstore.store.core.session import Session
+from memstore.store.results import Place
+from memstore.times import from_epoch
+
+
+@dataclass
+class Erased:
+    requests: int = 0
+    grants: int = 0
+    kept: list[Place] = field(default_factory=list)
+    # What they said, to look for in what remains.
+    texts: list[str] = field(default_factory=list, repr=False)
+
+
+def forget_request(session: Session, request_id: str) -> Erased:
+    row = Requests(session.tx, session.contents).get(check_name(request_id, "a request's id"))
+    if row is None:
+        raise RequestNotFound("no request has that id; it may have been answered, or have expired")
+    return _erase(session, [row], [])
+
+
+def forget_grant(session: Session, grant_id: str) -> Erased:
+    """With its delegates, which name the same recipient. So one of those may be gone when its turn comes."""
+    grant = grants.find(session, check_name(grant_id, "a grant's id"))
+    if grant is None:
+        if session.grants.was_issued(grant_id):
+            return Erased()
+        raise GrantNotFound("no grant has that id")
+    if _restricts(session, grant):
+        return Erased(kept=[_place(grant, "it restricts calls, so it stays until it is revoked")])
+    family = {grant.id: grant}
+    for other in grants.stored(session, grant.namespace):
+        if other.parent_id in family:
+            family[other.id] = other
+    _, *parents = grants.facts_about(session, [grant]).lineage(grant)
+    erased = _erase(session, [], list(family.values()))
+    erased.kept = [
+        _place(parent, "the erased grant came from it, and it has that recipient") for parent in parents
+    ]
+    return erased
+
+
+def forget_within(session: Session, namespace: str) -> Erased:
+    """A delegate is in its parent's namespace or below it, and what it spent stays spent in any above."""
+    inside = list(grants.stored(session, namespace))
+    needed = _still_needed(session, namespace, [grant for grant in inside if _restricts(session, grant)])
+    rows = Requests(session.tx, session.contents).within(namespace)
+    erased = _erase(session, rows, [grant for grant in inside if grant.id not in needed])
+    why = "erasing it would lift a restriction that still matters; revoke it, then erase it"
+    erased.kept = [_place(grant, why) for grant in inside if grant.id in needed]
+    return erased
+
+
+def _still_needed(session: Session, namespace: str, restrictions: Sequence[Grant]) -> set[str]:
+    """Those that hold back an outer grant, or that bind a home, which `authorize` obeys in `default` too."""
+    allowed = {
+        (grant.agent_id, grant.action_type, grant.recipient)
+        for grant in (grants.stored(session) if restrictions else ())
+        if grant.decision is Verdict.ALLOW
+        and contains(grant.namespace, namespace)
+        and grant.namespace != namespace
+        and _is_in_force(session, grant)
+    }
+    return {
+        grant.id
+        for grant in restrictions
+        if (grant.agent_id, grant.action_type, grant.recipient) in allowed
+        or contains(AGENTS, grant.namespace)
+    }
+
+
+def _restricts(session: Session, grant: Grant) -> bool:
+    return grant.decision is not Verdict.ALLOW and _is_in_force(session, grant)
+
+
+def _is_in_force(session: Session, grant: Grant) -> bool:
+    """By its own terms. One that is used up, or whose parent is dead, counts, which errs on the safe side."""
+    return grants.filing_of(grant).live_until > grants.microseconds(from_epoch(session.now))
+
+
+def _place(grant: Grant, why: str) -> Place:
+    return Place("grant", grant.id, grant.namespace, why)
+
+
+def _erase(session: Session, rows: Iterable[RequestRow], doomed: Iterable[Grant]) -> Erased:
+    erased, requests = Erased(), Requests(session.tx, session.contents)
+    for row in rows:
+        erased.requests += 1
+        erased.texts += request_holder(requests, row).texts or ()
+        requests.close(row)
+        detail = {"request_id": row.id, "agent_id": row.agent_id}
+        session.log.append("request", HOST, outcome="erased", namespace=row.namespace, detail=detail)
+    for grant in doomed:
+        erased.grants += 1
+        erased.texts += grant_texts(dict(grant))
+        session.grants.erase(grant.id)
+        detail = {"grant_id": grant.id, "agent_id": grant.agent_id}
+        session.log.append(
+            "forget-grant", HOST, outcome=grant.decision, namespace=grant.namespace, detail=detail
+        )
+    return erased
