@@ -3,6 +3,7 @@
 import io
 import json
 import zipfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,12 @@ def sample_stores() -> Iterator[bytes]:
     """A small store in each layout that the audit knows."""
     for build in support.STORES.values():
         yield build(scratch_file("sample", b"")).read_bytes()
+
+
+def in_a_project(name: str, data: bytes) -> tuple[Path, Path]:
+    """The file, alone with a manifest, and their folder. There the audit must guess what is memory."""
+    folder = f"project-{zlib.crc32(name.encode())}"
+    return scratch_file(f"{folder}/{name}", data), scratch_file(f"{folder}/go.mod", b"").parent
 
 
 def zipped(files: dict[str, bytes], method: int = zipfile.ZIP_DEFLATED) -> bytes:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from typing import Any
 
-from fuzz.auditing import MADE_BY_TOOLS, audit, sample_stores, zipped
+from fuzz.auditing import MADE_BY_TOOLS, audit, in_a_project, sample_stores, zipped
 from fuzz.inputs import MEMORIES, decoded, encoded, scratch_file
 from memstore.audit.readers import archives
 from memstore.audit.readers.database import quoted
@@ -36,6 +36,11 @@ def seeds() -> Iterator[bytes]:
             connection.executescript(dump.read_text(encoding="utf-8").partition("PRAGMA writable_schema")[0])
             yield encoded({"tables": _tables_of(connection.serialize())})
     yield from _archives()
+    other = [
+        {"name": "deploy", "value": token(), "embedding": _to_json(bytes(16)), "raw": _to_json(_MSGPACK)}
+    ]
+    for is_guessed in (False, True):
+        yield encoded({"tables": {"settings": other, "notes": MEMORIES[:1]}, "in_a_project": is_guessed})
     row = {"thread_id": "t", "checkpoint_ns": "", "checkpoint_id": "1", "type": "msgpack", "metadata": "{}"}
     yield encoded({"tables": {"checkpoints": [{**row, "checkpoint": _to_json(_MSGPACK)}]}})
 
@@ -65,7 +70,10 @@ def run(data: bytes) -> None:
                 continue
             as_text(value)
     elif database := _database(case["tables"]):
-        audit(scratch_file("memory.db", database))
+        if case.get("in_a_project"):
+            audit(*in_a_project("app.db", database))
+        else:
+            audit(scratch_file("memory.db", database))
 
 
 def _to_json(cell: Any) -> Any:
@@ -88,7 +96,11 @@ def _tables_of(data: bytes) -> dict[str, list[dict[str, Any]]]:
         connection.row_factory = sqlite3.Row
         names = [row[0] for row in connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
         rows = {name: connection.execute(f"SELECT * FROM {quoted(name)}").fetchall()[-3:] for name in names}
-    return {name: [{k: _to_json(v) for k, v in dict(row).items()} for row in rows[name]] for name in names}
+    # Neither SQLite's own tables nor one with no row to name its columns can be made again.
+    names = [name for name in names if rows[name] and not name.startswith("sqlite_")]
+    tables = {name: [{k: _to_json(v) for k, v in dict(row).items()} for row in rows[name]] for name in names}
+    assert _database(tables), "this seed would reach no reader"
+    return tables
 
 
 def _database(tables: dict[str, Any]) -> bytes | None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import PurePath
 from typing import Any
 
-from fuzz.auditing import MADE_BY_TOOLS, audit, sample_stores, zipped
+from fuzz.auditing import MADE_BY_TOOLS, audit, in_a_project, sample_stores, zipped
 from fuzz.inputs import SECRETS, decoded, encoded, file_text, one_of, scratch_file
 from memstore.audit.readers.archives import GZIP
 from tests.audit.support import token
@@ -29,12 +29,21 @@ _SPECSTORY, _AIDER, _CLAUDE = (
     ".claude/projects/a/b.jsonl",
 )
 _NAMES = (*_TEXTS, "memory.txt", "memory", "data.json", "settings.env", _SPECSTORY, _AIDER, _CLAUDE)
-_WAYS = ("named", "in a folder", "gzip", "zip")
+_WAYS = ("named", "in a folder", "gzip", "zip", "in a project")
 
 
 def seeds() -> Iterator[bytes]:
     """The file's own bytes, or its name, its content and the way that the audit meets it."""
-    yield from (data for data in sample_stores() if not data.startswith(b"SQLite"))
+    for data in sample_stores():
+        if data.startswith(b'{"'):
+            yield encoded(
+                {"name": "memory.jsonl", "file": {"lines": list(map(json.loads, data.splitlines()))}}
+            )
+        elif data.startswith((b"{", b"[", b'"')):
+            yield encoded({"name": "memory.json", "file": json.loads(data)})
+        elif not data.startswith(b"SQLite"):
+            yield data
+    yield encoded({"name": "data.json", "file": [{"text": _NOTE, "user_id": 1}, {}], "way": "in a project"})
     yield from (text.encode("utf-16") for text in _TEXTS.values())
     for number, (name, content) in enumerate([*_TEXTS.items(), *_conversations()]):
         yield encoded({"name": name, "file": content, "way": _WAYS[number % len(_WAYS)]})
@@ -65,6 +74,9 @@ def run(data: bytes) -> None:
     if "file" in case:
         data = file_text(case["file"]).encode(errors="surrogatepass")
     name, way = one_of(_NAMES, case.get("name", data)), one_of(_WAYS, case.get("way", "named"))
+    if way == "in a project":
+        audit(*in_a_project(name, data))
+        return
     # A folder for each name, so that the file is alone in it.
     file = scratch_file(f"audit-{_NAMES.index(name)}/{name}", data)
     folder = file.parents[len(PurePath(name).parts) - 1]

@@ -15,7 +15,7 @@ from fuzz.inputs import MEMORIES, SECRETS, decoded, encoded, one_of
 from memstore import Agent, MemstoreError, Store
 from memstore.classes import MARKER
 from memstore.integrations.tools import TOOLS, call_tool, short_result
-from memstore.scrubbing.objects import scrubbed
+from memstore.scrubbing.objects import scrubbed, scrubbed_error
 from memstore.scrubbing.text import Scrubber
 
 _VPN, _NAS = SECRETS
@@ -41,6 +41,7 @@ def seeds() -> Iterator[bytes]:
         ("remember", {**MEMORIES[7], "supersedes": "vpn"}),
         ("recall", {"query": "vpn wire transfer", "k": "3", "where": {"tags": "it", "at.n": 2}, **filters}),
         ("list", {"limit": 1.0, "status": "active", "cursor": None, "where": '{"tags": "it"}', **filters}),
+        ("list", {"limit": 1}),
         ("update", {"id": "vpn", "text": "New. The VPN password is [credential withheld]"}),
         ("update", {"id": "tea", "expected_version": 1, "governs": {"any_terms": ["tea"]}}),
         *((tool, {"id": "vpn", "namespace": "agents/bot"}) for tool in ("get", "reveal", "forget")),
@@ -144,7 +145,9 @@ def _check_scrubbing(value: str, before: str, after: str, *, chunk: int) -> None
     for form in {escape(value) for escape in _ESCAPINGS}:
         text = before + form + after
         (in_data,) = scrubbed({"a": [text.encode()]}, scrubber).popitem()[1]
-        for clean in (scrubber.scrub(text), in_data.decode(), _streamed(text, chunk, scrubber)):
+        in_items = "".join(scrubbed(iter([text[:chunk], text[chunk:]]), scrubber))
+        in_error = scrubbed_error(ValueError(text), scrubber).args[0]
+        for clean in (in_data.decode(), in_items, in_error, _streamed(text, chunk, scrubber)):
             assert not any(form in part for part in clean.split(_REF)), "a value was not scrubbed"
     if len(value.strip().encode()) > 5:
         for encode in (base64.b64encode, base64.urlsafe_b64encode, base64.encodebytes):
