@@ -33,6 +33,7 @@ from memstore.store.read import counts, export, log, memories
 from memstore.store.read.recall import check_count
 from memstore.store.results import Answered, Erasure, Found, HeldMemory, OutcomeCount, Rescan, Verification
 from memstore.store.upkeep.upgrade import upgrade
+from memstore.store.viewer import Viewer
 from memstore.stored import StoredMemory
 from memstore.times import parse_time
 
@@ -146,6 +147,11 @@ class Store(Handle):
         """In this block, each entry that the thread or task logs says who acted and why, less any value."""
         return attributed(by, reason, lambda: self._engine.judge(self._engine.configuration))
 
+    @property
+    def viewer(self) -> Viewer:
+        """Reads that withhold values in every mode, and a preview of an agent's recall."""
+        return Viewer(self._engine)
+
     def reveal(self, id: str, *, namespace: str | None = None) -> StoredMemory:
         """One memory with its values. It is logged."""
         with self._engine.writing() as session:
@@ -157,7 +163,7 @@ class Store(Handle):
 
     def history(self, id: str, *, namespace: str | None = None) -> list[StoredMemory]:
         """Every version, oldest first, with values withheld."""
-        return memories.history(self._engine, id, namespace)
+        return memories.history(self._engine, self._principal, id, namespace)
 
     def rollback(self, id: str, version: int, *, namespace: str | None = None) -> Decision:
         """Make an earlier version the next one, through the gate."""

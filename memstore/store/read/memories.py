@@ -94,12 +94,14 @@ def read_cursor(cursor: str | None, verb: str) -> tuple[str, str] | None:
         raise InvalidInput(f"the cursor is not one that `{verb}` returned in this order") from None
 
 
-def history(engine: Engine, memory_id: str, namespace: str | None) -> list[StoredMemory]:
+def history(
+    engine: Engine, principal: Principal, memory_id: str, namespace: str | None
+) -> list[StoredMemory]:
     from memstore.admission.repeats import values_in, with_values
 
     with engine.reading() as session:
-        versions = session.memories.versions(session.require(Principal(), memory_id, namespace))
-    gated = session.configuration.mode.protective
+        versions = session.memories.versions(session.require(principal, memory_id, namespace))
+    gated = session.mode_for(principal).protective
     return [view(version, gated=gated) for version in with_values(versions, values_in(versions))]
 
 

@@ -15,7 +15,7 @@ from memstore.recall.conclusion import LEADERS, conclude, covers_by_wording
 from memstore.recall.contenders import contenders
 from memstore.recall.results import Hit, Recall
 from memstore.recall.yardstick import Probe
-from memstore.record import Record
+from memstore.record import HOST, Record
 from memstore.store.core.corpora import VectorsMissing
 from memstore.store.core.embeddings import build_missing, check_size, query_probe
 from memstore.store.core.engine import Engine
@@ -108,8 +108,16 @@ def _filtered(engine: Engine, session: Session, search: _Search, k: int, wanted:
 
 
 def recall(
-    engine: Engine, principal: Principal, query: str, k: int, namespace: str | None, wanted: Filter
+    engine: Engine,
+    principal: Principal,
+    query: str,
+    k: int,
+    namespace: str | None,
+    wanted: Filter,
+    *,
+    preview: bool = False,
 ) -> Recall:
+    """With `preview`, the host is asking what this principal would get."""
     if not isinstance(query, str):
         raise InvalidInput(f"the query must be a string, not {type(query).__name__}")
     if len(query) > MAX_QUERY_CHARS:
@@ -154,11 +162,32 @@ def recall(
         return conclude(query, hits, rivals, list(map(hit, pinned)), list(map(hit, policies)), gated=gated)
 
     result = answer(gated=mode.protective)
+    records = [*(one.record for one in shown), *pinned, *policies]
+    if preview:
+        return _previewed(engine, principal, result, records)
     if mode.protective:
-        log_disclosures(engine, principal, [*(one.record for one in shown), *pinned, *policies])
+        log_disclosures(engine, principal, records)
     elif mode is Mode.SHADOW:
         _log_difference(engine, principal, result, answer(gated=True))
     return result
+
+
+def _previewed(engine: Engine, principal: Principal, result: Recall, records: Sequence[Record]) -> Recall:
+    """It discloses nothing, but is logged: a query under a clearance can confirm a guess at a value."""
+    detail = {"agent_id": principal.name, "clearance": sorted(principal.clearance)}
+    with engine.writing() as session:
+        session.log.append("preview", HOST, namespace=principal.namespace, detail=detail)
+    views = {(record.namespace, record.id): view(record, gated=True) for record in records}
+
+    def hidden(hits: Sequence[Hit]) -> list[Hit]:
+        return [
+            Hit(replace(views[hit.namespace, hit.id], action=hit.action, withheld=hit.withheld), hit.score)
+            for hit in hits
+        ]
+
+    return replace(
+        result, hits=hidden(result.hits), pinned=hidden(result.pinned), policies=hidden(result.policies)
+    )
 
 
 def _log_difference(engine: Engine, principal: Principal, given: Recall, gated: Recall) -> None:

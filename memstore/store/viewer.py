@@ -1,0 +1,36 @@
+"""Reads for a screen that a person looks at."""
+
+from memstore.admission.decision import Mode
+from memstore.recall.results import Recall
+from memstore.store.agent import Agent, require_agent
+from memstore.store.core.engine import Engine
+from memstore.store.core.principal import Principal
+from memstore.store.handle import Handle
+from memstore.store.read import memories
+from memstore.store.read.filters import Filter
+from memstore.store.read.recall import recall
+from memstore.stored import StoredMemory
+
+
+class Viewer:
+    """`Store.viewer`: the host's `get`, `list`, `recall` and `history`, which withhold in every mode.
+
+    What was written while the mode was `off` has not been scanned, so none of it is known to be a value.
+    """
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._principal = engine, Principal(mode=Mode.ENFORCE)
+        gated = Handle()
+        gated._engine, gated._principal = self._engine, self._principal
+        self.get, self.list, self.recall = gated.get, gated.list, gated.recall
+
+    def history(self, id: str, *, namespace: str | None = None) -> list[StoredMemory]:
+        return memories.history(self._engine, self._principal, id, namespace)
+
+    def recall_as(self, agent: Agent, query: str, k: int = 5) -> Recall:
+        """The hits, scores, actions and reasons that this agent would get, with every value withheld.
+
+        A hit's `withheld` says whether the agent too would miss a value. The host's `preview` is logged.
+        """
+        principal = require_agent(agent)._principal
+        return recall(self._engine, principal, query, k, None, Filter(None, None, None), preview=True)
