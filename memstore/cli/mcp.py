@@ -1,16 +1,14 @@
 """mcp"""
 
 import logging
-import socket
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
 from click.core import ParameterSource
 
-from memstore.cli.common import PROTECTIVE_MODES, db_option, echo, open_or_create
-from memstore.errors import ConfigurationError
+from memstore.cli.common import PROTECTIVE_MODES, db_option, open_or_create
+from memstore.cli.listening import LOOPBACK, listen, serve_http, url_of
 from memstore.store.host import Store
 
 _HANDLE_OPTIONS = ("name", "namespace", "mode", "clearance", "token_file")
@@ -62,8 +60,8 @@ def mcp(transport: str, ask_user: bool, debug: bool, db: str | None, **options: 
         with open_or_create(db, build) as store:
             anyio.run(serve_stdio, build(store))
     else:
-        with _listen(options["host"], options["port"]) as listener, open_or_create(db, build) as store:
-            _serve_http(build(store), options["host"], listener)
+        with listen(options["host"], options["port"]) as listener, open_or_create(db, build) as store:
+            serve_http(build(store), listener, f"serving {url_of(options['host'], listener)}/mcp")
 
 
 def _check_usage(transport: str, options: dict[str, Any]) -> None:
@@ -75,23 +73,5 @@ def _check_usage(transport: str, options: dict[str, Any]) -> None:
         raise click.UsageError("with --agents, the file gives each agent's name, token and limits")
     if not (options["name"] or options["roster"]):
         raise click.UsageError("give --agent NAME")
-    if options["host"] not in ("127.0.0.1", "localhost", "::1") and not options["allow_host"]:
+    if options["host"] not in LOOPBACK and not options["allow_host"]:
         raise click.UsageError("beyond loopback, give --allow-host with the name that clients will use")
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        raise ConfigurationError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
-
-
-def _serve_http(app: Any, host: str, listener: socket.socket) -> None:
-    import uvicorn
-
-    with suppress(KeyboardInterrupt):
-        address = f"[{host}]" if listener.family == socket.AF_INET6 else host
-        echo(f"serving http://{address}:{listener.getsockname()[1]}/mcp", err=True)
-        # An access log would record a token that a client has put in the URL.
-        config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=5)
-        uvicorn.Server(config).run([listener])

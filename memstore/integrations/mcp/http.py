@@ -1,7 +1,5 @@
 """Streamable HTTP, where the bearer token says which agent is calling."""
 
-import hashlib
-import hmac
 import re
 from collections.abc import Collection, Mapping
 
@@ -12,12 +10,12 @@ from starlette.applications import Starlette
 from starlette.middleware.authentication import AuthenticationMiddleware
 from starlette.middleware.cors import CORSMiddleware
 
+from memstore.access_tokens import AccessTokens
 from memstore.errors import ConfigurationError
 from memstore.integrations.mcp.server import Context, build_server
 from memstore.store.agent import Agent, require_agent
 from memstore.store.host import Store
 
-_TOKEN = re.compile(r"[!-~]{32,}")
 _LOOPBACK = [f"{host}{port}" for host in ("127.0.0.1", "localhost", "[::1]") for port in ("", ":*")]
 
 
@@ -54,29 +52,17 @@ def create_http_app(
     return app
 
 
-def _digest(token: str) -> bytes:
-    return hashlib.sha256(token.encode()).digest()
-
-
 class _Tokens:
     def __init__(self, agents: Mapping[str, Agent]) -> None:
         if not isinstance(agents, Mapping) or not agents:
             raise ConfigurationError("an HTTP server needs at least one token, mapped to its agent handle")
         self._agents = list(map(require_agent, agents.values()))
-        for token, agent in agents.items():
-            if not (isinstance(token, str) and _TOKEN.fullmatch(token)):
-                raise ConfigurationError(
-                    f"the token of {agent.name} must be at least 32 ASCII characters, with no space; "
-                    "`openssl rand -hex 32` makes one"
-                )
-        self._digests = list(map(_digest, agents))
+        self._tokens = AccessTokens((agent.name, token) for token, agent in agents.items())
 
     async def verify_token(self, token: str) -> AccessToken | None:
-        # Every digest is compared, and all are of one length, so the time taken says nothing of any token.
-        given = _digest(token)
-        matches = [index for index, known in enumerate(self._digests) if hmac.compare_digest(known, given)]
+        place = self._tokens.place_of(token)
         # The SDK ties a session to its client id. Two handles may share a name, so that is their place.
-        return AccessToken(token="", client_id=str(matches[0]), scopes=[]) if matches else None
+        return None if place is None else AccessToken(token="", client_id=str(place), scopes=[])
 
     def agent_for(self, context: Context) -> Agent:
         assert context.request is not None
