@@ -67,6 +67,7 @@ class LogQuery(NamedTuple):
     # By the name of a column.
     equal: Mapping[str, str]
     by: str | None
+    would_be: str | None
     sensitivity: str | None
     after: int | None
     before: int | None
@@ -173,6 +174,10 @@ class Log:
         if query.by is not None:
             start = _to_json({"by": query.by})[:-1]
             parts.append((f" AND substr(detail, 1, {len(start)}) = ?", [start]))
+        if query.would_be is not None:
+            parts.append(
+                (" AND replace(detail, ?, '') <> detail", [f'"would_be":{_to_json(query.would_be)}'])
+            )
         condition, order = "".join(sql for sql, _ in parts), "DESC" if query.after is None else "ASC"
         sql = f"SELECT {_COLUMNS} FROM log WHERE {condition} ORDER BY seq {order} LIMIT {int(limit)}"
         return [parse_entry(row) for row in self._tx.all(sql, [v for _, values in parts for v in values])]

@@ -471,6 +471,7 @@ class Store(Handle):
         memory_id: str | None = None,
         sensitivity: str | None = None,
         by: str | None = None,
+        would_be: str | None = None,
         since: Time | None = None,
         after: int | None = None,
         before: int | None = None,
@@ -485,6 +486,7 @@ class Store(Handle):
             "memory_id": memory_id,
             "sensitivity": sensitivity,
             "by": by,
+            "would_be": would_be,
         }
         return log.entries(self._engine, names, after=after, before=before, since=since, limit=limit)
 

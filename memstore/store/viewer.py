@@ -27,6 +27,15 @@ class Viewer:
     def history(self, id: str, *, namespace: str | None = None) -> list[StoredMemory]:
         return memories.history(self._engine, self._principal, id, namespace)
 
+    def classes(self) -> tuple[str, ...]:
+        """The built-in ones, and those of the store's rules."""
+        with self._engine.reading() as session:
+            return tuple(session.configuration.classes)
+
+    def withhold(self, text: str) -> str:
+        """Other text, such as a grant's recipient, with a marker for each value that the store would find."""
+        return self._engine.judge(self._engine.configuration).inspector.withhold(text)
+
     def recall_as(self, agent: Agent, query: str, k: int = 5) -> Recall:
         """The hits, scores, actions and reasons that this agent would get, with every value withheld.
 

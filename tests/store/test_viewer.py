@@ -46,3 +46,17 @@ def test_a_preview_is_the_agents_recall_without_its_values(open_store, mode, cle
 def test_a_preview_needs_an_agent(store):
     with pytest.raises(InvalidInput, match="agent handle"):
         store.viewer.recall_as(store, "anything")
+
+
+def test_other_text_is_withheld_by_the_stores_own_rules(store):
+    assert store.viewer.withhold(f"to {ADDRESS}") == "to [pii withheld]"
+    assert store.viewer.classes()[:2] == ("credential", "pii")
+
+
+def test_the_log_lists_what_only_shadow_let_in(open_store):
+    store = open_store(mode="shadow")
+    store.add(NOTE, id="ana")
+    with store.attributed(reason='"would_be":"refused"'):
+        store.add("Stand-up is at 09:30.")
+    assert [entry.memory_id for entry in store.log(would_be="refused")] == ["ana"]
+    assert store.log(would_be="quarantined") == store.log(would_be="%") == []

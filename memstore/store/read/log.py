@@ -26,6 +26,7 @@ def entries(
     equal = {name: str(check_name(value, f"`{name}`")) for name, value in names.items() if value is not None}
     query = LogQuery(
         by=equal.pop("by", None),
+        would_be=equal.pop("would_be", None),
         sensitivity=equal.pop("sensitivity", None),
         equal=equal,
         after=after,
