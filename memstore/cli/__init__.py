@@ -56,8 +56,9 @@ JOBS = {
         "role": ("roles", "role", "Hold an agent to a role profile."),
     },
     "Upkeep": {
-        "stats": ("upkeep", "stats", "Count what is stored, held, refused and revealed."),
-        "log": ("upkeep", "log", "Show the log of decisions."),
+        "waiting": ("counts", "waiting", "Count the memories and calls that await review."),
+        "stats": ("counts", "stats", "Count what is stored, held, refused and revealed."),
+        "log": ("log", "log", "Show or follow the log of decisions."),
         "verify": ("upkeep", "verify", "Check the log, and the store against it."),
         "backup": ("upkeep", "backup", "Copy a live store to a new file."),
         "restore": ("upkeep", "restore", "Make a new store from a backup."),

@@ -1,37 +1,72 @@
 """requests, and the host's answers to them"""
 
+from __future__ import annotations
+
 import json
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
+from memstore.cli.answers import all_option, check_choice, report_answers
 from memstore.cli.authority import WHEN, read_expiry, report_grant
-from memstore.cli.common import db_option, echo, echo_json, format_option, open_store
+from memstore.cli.common import (
+    by_option,
+    db_option,
+    echo,
+    echo_json,
+    format_option,
+    open_store,
+    reason_option,
+    tree_option,
+)
+
+if TYPE_CHECKING:
+    from memstore.store.host import Store
+
+_agent_option = click.option("--agent", "agent_id", metavar="NAME", help="Only this agent's calls.")
+_withheld_option = click.option("--withheld", is_flag=True, help="Withhold the values, and log nothing.")
+_ids_argument = click.argument("ids", metavar="[REQUEST]...", nargs=-1)
+_namespace_option = click.option("--namespace", metavar="NS", help="With --all: this and those below.")
 
 
 @click.group(invoke_without_command=True)
+@tree_option
+@_agent_option
+@_withheld_option
+@by_option
+@reason_option
 @db_option
 @format_option
 @click.pass_context
-def requests(ctx: click.Context, db: str | None, output: str) -> None:
-    """Show the calls that wait for approval, or answer one."""
+def requests(ctx: click.Context, /, **options: Any) -> None:
+    """Show the calls that wait for approval, or answer them."""
     if ctx.invoked_subcommand:
         # Options given before the subcommand count as its own.
-        ctx.default_map = {
-            ctx.invoked_subcommand: {name: value for name, value in ctx.params.items() if value}
-        }
+        given = {name: value for name, value in options.items() if value not in (None, "/")}
+        ctx.default_map = {ctx.invoked_subcommand: given}
     else:
-        ctx.invoke(list_requests, db=db, output=output)
+        ctx.invoke(list_requests, **options)
 
 
 @requests.command("list")
+@tree_option
+@_agent_option
+@_withheld_option
+@click.option("--after", metavar="CURSOR", help="From the page before.")
+@click.option("--limit", type=int, help="Default: all.")
+@by_option
+@reason_option
 @db_option
 @format_option
-def list_requests(db: str | None, output: str) -> None:
-    """Show each pending call exactly, values included. It is logged."""
+def list_requests(limit: int | None, db: str | None, output: str, **filters: Any) -> None:
+    """Show each pending call exactly, oldest first, values included. It is logged."""
     with open_store(db) as store:
-        pending = store.requests()
+        pending = store.requests(**filters, limit=limit)
+    # To look further would log a call that is not shown, so the next page may be empty.
+    cursor = pending[-1].cursor if len(pending) == limit else None
     if output == "json":
-        echo_json({"requests": [request.to_dict() for request in pending]})
+        echo_json({"requests": [request.to_dict() for request in pending], "cursor": cursor})
         return
     for request in pending:
         echo(f"{request.id}: {request.tool}")
@@ -43,30 +78,79 @@ def list_requests(db: str | None, output: str) -> None:
         echo("  arguments:", json.dumps(request.arguments))
         for value in request.values:
             echo("  would use:", json.dumps(value))
+        for reason in request.reasons:
+            echo("  waits:    ", reason)
     echo(f"{len(pending)} pending")
+    if cursor:
+        echo("next page: --after", cursor)
+
+
+def _is_one(ids: Sequence[str], everything: bool, filters: dict[str, Any]) -> bool:
+    flags = {"--namespace": filters["namespace"], "--agent": filters["agent_id"]}
+    check_choice(ids, everything, filters["namespace"], flags)
+    return len(ids) == 1
+
+
+def _answer_many(
+    store: Store,
+    answer: Literal["approve", "reject"],
+    ids: Sequence[str],
+    filters: dict[str, Any],
+    output: str,
+) -> None:
+    if any(name.startswith("held-") for name in ids):
+        raise click.UsageError("that is the ticket of a memory; answer it with `memstore review`")
+    report_answers(store.answer_many(answer, ids or store.requests(**filters, withheld=True)), output)
 
 
 @requests.command()
-@click.argument("request_id", metavar="REQUEST")
+@_ids_argument
 @click.option("--expires-at", metavar="WHEN", help=f"{WHEN} Default: 1h.")
+@all_option
+@_namespace_option
+@_agent_option
+@by_option
+@reason_option
 @db_option
 @format_option
-def approve(request_id: str, expires_at: str | None, db: str | None, output: str) -> None:
-    """Allow that very call once, and print the grant's id."""
+def approve(
+    ids: tuple[str, ...],
+    expires_at: str | None,
+    everything: bool,
+    db: str | None,
+    output: str,
+    **filters: Any,
+) -> None:
+    """Allow each very call once. For one, print the grant's id."""
     until = None if expires_at is None else read_expiry(expires_at)
+    one = _is_one(ids, everything, filters)
+    if until and not one:
+        raise click.UsageError("--expires-at goes with one REQUEST")
     with open_store(db) as store:
-        report_grant(store.approve_request(request_id, expires_at=until), output)
+        if one:
+            report_grant(store.approve_request(ids[0], expires_at=until), output)
+        else:
+            _answer_many(store, "approve", ids, filters, output)
 
 
 @requests.command()
-@click.argument("request_id", metavar="REQUEST")
+@_ids_argument
+@all_option
+@_namespace_option
+@_agent_option
+@by_option
+@reason_option
 @db_option
 @format_option
-def reject(request_id: str, db: str | None, output: str) -> None:
-    """Refuse the call. The agent is told so at its next attempt."""
+def reject(ids: tuple[str, ...], everything: bool, db: str | None, output: str, **filters: Any) -> None:
+    """Refuse the calls. An agent is told so at its next attempt."""
+    one = _is_one(ids, everything, filters)
     with open_store(db) as store:
-        store.reject_request(request_id)
+        if not one:
+            _answer_many(store, "reject", ids, filters, output)
+            return
+        store.reject_request(ids[0])
     if output == "json":
-        echo_json({"rejected": request_id})
+        echo_json({"rejected": ids[0]})
     else:
-        echo("rejected", request_id)
+        echo("rejected", ids[0])

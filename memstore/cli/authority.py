@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -17,26 +16,20 @@ from memstore.cli.common import (
     format_option,
     namespace_option,
     open_store,
+    read_moment,
 )
-from memstore.errors import InvalidInput
-from memstore.times import format_time, parse_time
+from memstore.times import format_time
 
 if TYPE_CHECKING:
     from memstore.authorize.grant import Grant, ListedGrant
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 WHEN = "An ISO 8601 time, or from now: 90s, 30m, 8h, 7d."
 
 
 def read_expiry(text: str) -> datetime:
-    if span := re.fullmatch(r"([0-9]{1,6})([smhd])", text):
-        return datetime.now(UTC) + timedelta(**{_UNITS[span[2]]: int(span[1])})
-    try:
-        return parse_time(text, "--expires-at")
-    except InvalidInput as error:
-        raise InvalidInput(f"{error}, or a span such as 30m") from None
+    return read_moment(text, "--expires-at", ago=False)
 
 
 def _together(*options: Decorator) -> Decorator:

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import sys
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from memstore.errors import InvalidInput, NotAStore
 from memstore.limits import MAX_MEMORY_BYTES
+from memstore.namespaces import check_name
 from memstore.terminal import printable
 from memstore.textfiles import decode_text
+from memstore.times import parse_time
 
 if TYPE_CHECKING:
     from memstore.store.host import Store
@@ -41,6 +46,41 @@ rules_option = click.option(
 )
 
 
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+
+
+def read_moment(text: str, flag: str, *, ago: bool) -> datetime:
+    """An ISO 8601 time, or a span before or after now."""
+    with suppress(OverflowError):
+        if span := re.fullmatch(r"([0-9]{1,6})([smhd])", text):
+            return datetime.now(UTC) + timedelta(**{_UNITS[span[2]]: int(span[1])}) * (-1 if ago else 1)
+    try:
+        return parse_time(text, flag)
+    except InvalidInput as error:
+        raise InvalidInput(f"{error}, or a span such as 30m") from None
+
+
+since_option = click.option(
+    "--since",
+    metavar="WHEN",
+    callback=lambda _, __, text: None if text is None else read_moment(text, "--since", ago=True),
+    help="Only from then on. An ISO 8601 time, or ago: 30m, 8h, 7d.",
+)
+
+
+def _attribute(ctx: click.Context, option: click.Parameter, text: str | None) -> None:
+    if text is not None:
+        given = check_name(text, "--by") if option.name == "by" else text
+        ctx.meta.setdefault("attribution", {})[option.name] = given
+
+
+# `open_store` applies these to all that the command logs.
+by_option = click.option(
+    "--by", metavar="NAME", expose_value=False, callback=_attribute, help="Who does this, for the log."
+)
+reason_option = click.option("--reason", expose_value=False, callback=_attribute, help="Why, for the log.")
+
+
 def store_location(db: str | None) -> str:
     """`--db`, after the command or before it; else `MEMSTORE_DB`; else `memstore.db`."""
     given = db if db is not None else click.get_current_context().find_root().params.get("db")
@@ -51,7 +91,11 @@ def open_store(db: str | None, *, create: bool = False, **options: Any) -> Store
     """A command that only reads never creates a store: a mistyped path is an error, not an empty result."""
     from memstore.store.host import Store
 
-    return Store(store_location(db), create=create, **options)
+    store, ctx = Store(store_location(db), create=create, **options), click.get_current_context()
+    if attribution := ctx.meta.get("attribution"):
+        ctx.call_on_close(store.close)  # a bad reason is raised before the caller has the store
+        ctx.with_resource(store.attributed(**attribution))
+    return store
 
 
 def open_or_create(db: str | None, rehearse: Callable[[Store], object]) -> Store:

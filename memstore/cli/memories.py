@@ -6,6 +6,7 @@ import click
 
 from memstore.admission.decision import Decision
 from memstore.cli.common import (
+    by_option,
     db_option,
     format_option,
     namespace_option,
@@ -30,6 +31,7 @@ version_option = click.option(
     "--waive", "waived", metavar="CLASS", help="Call this detected class a false alarm. Needs --reason."
 )
 @click.option("--reason", default="", help="Why, for the log.")
+@by_option
 @field_options
 @namespace_option
 @db_option
@@ -94,12 +96,12 @@ def update(
 @click.argument("memory_id", metavar="ID")
 @click.argument("sensitivity", metavar="CLASS")
 @click.option("--reason", required=True, help="Why, for the log.")
+@by_option
+@version_option
 @namespace_option
 @db_option
 @format_option
-def waive(
-    memory_id: str, sensitivity: str, reason: str, namespace: str | None, db: str | None, output: str
-) -> None:
+def waive(memory_id: str, sensitivity: str, db: str | None, output: str, **given: Any) -> None:
     """Call one class of a stored or held memory a false alarm."""
     with open_store(db) as store:
-        report(lambda: store.waive(memory_id, sensitivity, reason=reason, namespace=namespace), output)
+        report(lambda: store.waive(memory_id, sensitivity, **given), output)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from memstore.cli.common import (
+    by_option,
     db_option,
     echo,
     echo_json,
@@ -16,6 +17,7 @@ from memstore.cli.common import (
     format_option,
     namespace_option,
     open_store,
+    reason_option,
     shorten,
     tree_option,
 )
@@ -156,6 +158,8 @@ def get(memory_id: str, namespace: str | None, db: str | None, output: str) -> N
 @click.command()
 @click.argument("memory_id", metavar="ID")
 @namespace_option
+@by_option
+@reason_option
 @db_option
 @format_option
 def reveal(memory_id: str, namespace: str | None, db: str | None, output: str) -> None:

@@ -2,152 +2,219 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
+from memstore.cli.answers import all_option, check_choice, report_answers
 from memstore.cli.common import (
+    by_option,
     db_option,
     echo,
     echo_json,
     format_option,
     namespace_option,
     open_store,
-    shorten,
+    reason_option,
     text_or_stdin,
     tree_option,
 )
-from memstore.cli.decisions import echo_decision, echo_grounds, report
+from memstore.cli.decisions import report
 from memstore.cli.fields import as_changes, field_options, given_fields
 from memstore.cli.lifecycle import report_erasure
 from memstore.cli.memories import version_option
-from memstore.errors import AdmissionRefused, InvalidInput, MemoryNotFound, VersionConflict
+from memstore.cli.review_prompt import echo_held, walk
+from memstore.namespaces import DEFAULT
+from memstore.store.results import Answered, HeldMemory
 
 if TYPE_CHECKING:
     from memstore.store.host import Store
-    from memstore.store.results import HeldMemory
 
-_QUESTION = "[a]pprove with the fix, [e]dit the text, [w]aive a class, [r]eject, [s]kip, [q]uit"
+_PAGE = 200
+
+_class_option = click.option("--class", "sensitivity", metavar="CLASS", help="Only memories of this class.")
+_writer_option = click.option("--writer", metavar="NAME", help="Only what this agent, or host, wrote.")
+_order_option = click.option("--oldest-first", is_flag=True, help="Default: by namespace and id.")
+_ids_argument = click.argument("ids", metavar="[ID]...", nargs=-1)
+_tickets_option = click.option(
+    "--tickets", is_flag=True, help="Each ID is a ticket from `review list`, and names just what was listed."
+)
 
 
 @click.group(invoke_without_command=True)
 @tree_option
+@_class_option
+@_writer_option
+@_order_option
+@by_option
+@reason_option
 @db_option
 @format_option
 @click.pass_context
-def review(ctx: click.Context, namespace: str, db: str | None, output: str) -> None:
+def review(ctx: click.Context, /, db: str | None, output: str, **filters: Any) -> None:
     """Go through the quarantined memories one by one. The subcommands do the same for a script."""
     if ctx.invoked_subcommand:
         # Options given before the subcommand count as its own.
         given = {name: value for name, value in ctx.params.items() if value not in (None, "/")}
         ctx.default_map = {ctx.invoked_subcommand: given}
     elif output == "json":
-        ctx.invoke(list_held, namespace=namespace, db=db, output=output)
+        ctx.invoke(list_held, db=db, output=output, **filters)
     else:
         with open_store(db) as store:
-            _walk(store, store.held(namespace=namespace))
+            walk(store, _all_held(store, **filters))
 
 
-def _echo_held(held: HeldMemory) -> None:
-    echo(f"{held.id} in {held.namespace}, by {held.memory.writer}, version {held.memory.version}")
-    echo("   text:", shorten(held.memory.text, 2000))
-    echo_grounds(held.decision)
-
-
-def _walk(store: Store, queue: list[HeldMemory]) -> None:
-    if not queue:
-        echo("nothing is held")
-    for held in queue:
-        _echo_held(held)
-        while True:
-            try:
-                answer = click.prompt(
-                    _QUESTION, type=click.Choice(list("aewrsq")), default="s", show_choices=False
-                )
-                if answer == "q":
-                    return
-                _act(store, held, answer)
-            except click.Abort:
-                return
-            except (AdmissionRefused, InvalidInput) as error:
-                echo(error)
-                continue
-            except (MemoryNotFound, VersionConflict):
-                echo("it has changed since it was shown; skipped")
-            break
-
-
-def _act(store: Store, held: HeldMemory, answer: str) -> None:
-    where: dict[str, Any] = {"namespace": held.namespace, "expected_version": held.memory.version}
-    if answer == "a":
-        echo_decision(store.approve(held.id, **where))
-    elif answer == "e":
-        echo_decision(store.approve(held.id, text=click.prompt("new text"), **where))
-    elif answer == "w":
-        sensitivity = click.prompt("class", default=next(iter(held.memory.classes), None))
-        echo_decision(
-            store.waive(held.id, sensitivity, reason=click.prompt("reason"), namespace=held.namespace)
-        )
-    elif answer == "r":
-        erasure = store.reject(held.id, **where)
-        echo("rejected" if erasure.complete else "rejected; the next use of the store finishes erasing it")
+def _all_held(store: Store, **filters: Any) -> Iterator[HeldMemory]:
+    after = None
+    while page := store.held(**filters, after=after, limit=_PAGE):
+        yield from page
+        after = page[-1]
 
 
 @review.command("list")
-@click.option("--limit", type=int, default=1000, help="Default: 1000.")
 @tree_option
+@_class_option
+@_writer_option
+@_order_option
+@click.option("--after", metavar="CURSOR", help="From the page before.")
+@click.option("--limit", type=int, default=1000, help="Default: 1000.")
 @db_option
 @format_option
-def list_held(limit: int, namespace: str, db: str | None, output: str) -> None:
-    """List what is held, with values withheld."""
+def list_held(limit: int, db: str | None, output: str, **filters: Any) -> None:
+    """List what is held and what approving would do, with values withheld."""
     with open_store(db) as store:
-        queue = store.held(namespace=namespace, limit=limit)
+        queue = store.held(**filters, limit=limit)
+        more = len(queue) == limit and store.held(**{**filters, "after": queue[-1]}, limit=1)
     if output == "json":
-        echo_json(
-            {"held": [{**held.memory.to_dict(), "decision": held.decision.to_dict()} for held in queue]}
-        )
+        echo_json({"held": [held.to_dict() for held in queue], "cursor": queue[-1].cursor if more else None})
         return
     for held in queue:
-        _echo_held(held)
+        echo_held(held)
     echo(f"{len(queue)} held")
+    if more:
+        echo("next page: --after", queue[-1].cursor)
+
+
+def _answer_many(
+    store: Store,
+    answer: Literal["approve", "reject", "waive"],
+    ids: Sequence[str],
+    tickets: bool,
+    filters: dict[str, Any],
+    **waiver: Any,
+) -> list[Answered]:
+    if not ids:
+        return store.answer_many(answer, [held.ticket for held in _all_held(store, **filters)], **waiver)
+    if tickets:
+        if not all(ticket.startswith("held-") for ticket in ids):
+            raise click.UsageError("a ticket looks like held-17; `review list` prints them")
+        return store.answer_many(answer, ids, **waiver)
+    home = DEFAULT if filters["namespace"] is None else filters["namespace"]
+    found = {h.id: h for name in ids for h in store.held(namespace=home, id=name) if h.namespace == home}
+    answers = iter(store.answer_many(answer, [found[name] for name in ids if name in found], **waiver))
+    # An id that names nothing is not repeated, since it may be anything.
+    return [
+        next(answers)
+        if name in found
+        else Answered("", None, home, "stale", f"argument {at} is not held here")
+        for at, name in enumerate(ids, start=1)
+    ]
+
+
+def _is_one(ids: Sequence[str], everything: bool, tickets: bool, filters: dict[str, Any]) -> bool:
+    flags = {"--class": filters["sensitivity"], "--writer": filters["writer"]}
+    check_choice(ids, everything, filters["namespace"], flags)
+    return len(ids) == 1 and not tickets
 
 
 @review.command()
-@click.argument("memory_id", metavar="ID")
+@_ids_argument
 @click.option("--text", help="The new text, or - for standard input.")
 @version_option
 @field_options
+@all_option
+@_tickets_option
 @namespace_option
+@_class_option
+@_writer_option
+@by_option
+@reason_option
 @db_option
 @format_option
 def approve(
-    memory_id: str,
+    ids: tuple[str, ...],
     text: str | None,
     expected_version: int | None,
-    namespace: str | None,
+    everything: bool,
+    tickets: bool,
     db: str | None,
     output: str,
     **flags: Any,
 ) -> None:
-    """Release a held memory through the gate: with these edits, or with its fix if there are none."""
+    """Release held memories through the gate: each with its fix, or one with these edits."""
+    filters = {name: flags.pop(name) for name in ("namespace", "sensitivity", "writer")}
     edits = as_changes(given_fields({**flags, "text": text and text_or_stdin(text)}))
+    one = _is_one(ids, everything, tickets, filters)
+    if not one and (edits or expected_version is not None):
+        raise click.UsageError("edits and --expected-version go with one ID")
     with open_store(db) as store:
-        report(
-            lambda: store.approve(memory_id, namespace=namespace, expected_version=expected_version, **edits),
-            output,
-        )
+        if one:
+            where: dict[str, Any] = {"namespace": filters["namespace"], "expected_version": expected_version}
+            report(lambda: store.approve(ids[0], **where, **edits), output)
+        else:
+            report_answers(_answer_many(store, "approve", ids, tickets, filters), output)
 
 
 @review.command()
-@click.argument("memory_id", metavar="ID")
+@_ids_argument
 @version_option
+@all_option
+@_tickets_option
 @namespace_option
+@_class_option
+@_writer_option
+@by_option
+@reason_option
 @db_option
 @format_option
 def reject(
-    memory_id: str, expected_version: int | None, namespace: str | None, db: str | None, output: str
+    ids: tuple[str, ...],
+    expected_version: int | None,
+    everything: bool,
+    tickets: bool,
+    db: str | None,
+    output: str,
+    **filters: Any,
 ) -> None:
-    """Erase a held memory. If an edit was held, only the edit goes."""
+    """Erase held memories. If an edit was held, only the edit goes."""
+    one = _is_one(ids, everything, tickets, filters)
+    if not one and expected_version is not None:
+        raise click.UsageError("--expected-version goes with one ID")
     with open_store(db) as store:
-        erasure = store.reject(memory_id, namespace=namespace, expected_version=expected_version)
-    report_erasure(erasure, "rejected", output)
+        if one:
+            erasure = store.reject(ids[0], namespace=filters["namespace"], expected_version=expected_version)
+            report_erasure(erasure, "rejected", output)
+        else:
+            report_answers(_answer_many(store, "reject", ids, tickets, filters), output)
+
+
+@review.command()
+@_ids_argument
+@click.option("--class", "sensitivity", metavar="CLASS", required=True, help="The class to waive.")
+@all_option
+@_tickets_option
+@namespace_option
+@_writer_option
+@by_option
+@reason_option
+@db_option
+@format_option
+def waive(
+    ids: tuple[str, ...], everything: bool, tickets: bool, db: str | None, output: str, **filters: Any
+) -> None:
+    """Call one class a false alarm in held memories. It needs --reason."""
+    check_choice(ids, everything, filters["namespace"], {"--writer": filters["writer"]})
+    with open_store(db) as store:
+        answers = _answer_many(store, "waive", ids, tickets, filters, sensitivity=filters["sensitivity"])
+    report_answers(answers, output)

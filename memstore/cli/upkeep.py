@@ -1,9 +1,7 @@
-"""stats, log, verify, backup, restore, compact, keygen, rotate-key"""
+"""verify, backup, restore, compact, keygen, rotate-key"""
 
-import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -11,17 +9,13 @@ from memstore.cli.common import (
     db_option,
     echo,
     echo_json,
-    echo_table,
     format_option,
     open_store,
     store_location,
 )
 from memstore.cli.lifecycle import report_erasure
 from memstore.cli.outputs import guard_output, refuse_protected, write_private_file
-from memstore.times import format_time
 
-_KINDS = ("stored", "held", "repaired", "refused", "revealed")
-_DIGESTS = ("digest", "digests", "replaced", "revision")
 _path = click.Path(path_type=Path)
 
 
@@ -30,58 +24,6 @@ def _done(output: str, message: str, **result: object) -> None:
         echo_json(result)
     else:
         echo(message)
-
-
-@click.command()
-@db_option
-@format_option
-def stats(db: str | None, output: str) -> None:
-    """Count what is stored, held, repaired, refused and revealed, by class and by writer."""
-    with open_store(db) as store:
-        counts = store.stats()
-    if output == "json":
-        echo_json(counts)
-        return
-    rows = [["total", *(counts[kind]["total"] for kind in _KINDS)]]
-    for group in ("class", "writer"):
-        tallies = [counts[kind][f"by_{group}"] for kind in _KINDS]
-        names = sorted({name for tally in tallies for name in tally})
-        rows += [[f"{group} {name}", *(tally.get(name, 0) for tally in tallies)] for name in names]
-    echo_table(["", *_KINDS], rows)
-
-
-@click.command()
-@click.option("--event", help="add, update, reveal, forget, ...")
-@click.option("--outcome", help="admitted, refused, ...")
-@click.option("--actor", "--writer", "actor", help="host, or an agent's name.")
-@click.option("--class", "sensitivity", metavar="CLASS", help="Only entries about this class.")
-@click.option("--namespace", metavar="NS", help="Only entries about this namespace.")
-@click.option("--id", "memory_id", help="Only entries about this memory.")
-@click.option("--before", type=int, metavar="SEQ", help="Only entries before this one.")
-@click.option("--limit", type=int, default=100, help="Default: 100.")
-@db_option
-@format_option
-def log(db: str | None, output: str, **filters: Any) -> None:
-    """Show the log, newest first. It holds no memory's text."""
-    with open_store(db) as store:
-        entries = store.log(**filters)
-    if output == "json":
-        echo_json({"entries": [entry.to_dict() for entry in entries]})
-        return
-    rows = []
-    for entry in entries:
-        detail = {name: value for name, value in entry.detail.items() if name not in _DIGESTS}
-        what = (
-            entry.event,
-            entry.outcome,
-            entry.actor,
-            entry.namespace,
-            entry.memory_id,
-            ",".join(entry.classes),
-        )
-        at = format_time(entry.at.replace(microsecond=0))
-        rows.append((entry.seq, at, *what, json.dumps(detail, ensure_ascii=False) if detail else ""))
-    echo_table(["seq", "at", "event", "outcome", "actor", "namespace", "id", "classes", "detail"], rows)
 
 
 @click.command()

@@ -20,6 +20,30 @@ _to_json = json.JSONEncoder(separators=(",", ":")).encode
 # As an entry's `ref`: the change may have touched any memory.
 EVERY_MEMORY = 0
 
+EVENTS = (
+    *("add", "update", "import", "rollback", "supersede", "forget", "approve", "reject", "waive"),
+    *("reveal", "resolve", "disclose", "use", "recall", "find", "export"),
+    *("authorize", "action", "request", "grant", "revoke", "forget-grant", "role", "issuer", "accept"),
+    *("init", "configure", "rescan", "lift", "rotate-key", "upgrade"),
+)
+OUTCOMES = (
+    *("admitted", "repaired", "quarantined", "refused", "duplicate", "revealed"),
+    *("allow", "answer", "answer_context", "archive_only", "warn", "verify_first", "block"),
+    *(
+        "returned",
+        "raised",
+        "shown",
+        "approved",
+        "rejected",
+        "expired",
+        "erased",
+        "set",
+        "removed",
+        "trusted",
+        "dropped",
+    ),
+)
+
 # `by` and `reason`, which each entry of this thread or task gains as strings. See store/core/attribution.py.
 ATTRIBUTION: ContextVar[Mapping[str, object] | None] = ContextVar("memstore_attribution", default=None)
 _STOPPED = ("refused", "quarantined")

@@ -247,10 +247,12 @@ class Store(Handle):
 
     def forget_namespace(self, namespace: str) -> Erasure:
         """Erase every memory, request and grant in a namespace and below it, and say what is left."""
-        return forgetting.forget_namespace(self._engine, check_namespace(namespace))
+        lazy.reasons.conceal_namespace(self._engine, check_namespace(namespace))
+        return forgetting.forget_namespace(self._engine, namespace)
 
     def forget_request(self, id: str) -> Erasure:
         """Erase a request with its arguments, unanswered. The agent's next attempt files a new one."""
+        lazy.reasons.conceal_request(self._engine, id)
         return forgetting.forget_request(self._engine, id)
 
     def forget_grant(self, id: str) -> Erasure:
@@ -259,10 +261,12 @@ class Store(Handle):
 
     def forget_expired(self, *, namespace: str = ROOT) -> Erasure:
         """Erase what has expired. Until then it is only left out of recall."""
+        lazy.reasons.conceal_namespace(self._engine, self._principal.resolve_tree(namespace))
         return forgetting.forget_expired(self._engine, self._principal.resolve_tree(namespace))
 
     def find(self, value: str, *, namespace: str = ROOT) -> Found:
         """The memories that hold a value in any field of any version; `elsewhere` has requests and grants."""
+        lazy.reasons.conceal_sought(value)
         return forgetting.find_value(self._engine, value, self._principal.resolve_tree(namespace))
 
     def export(self, *, namespace: str = ROOT) -> Iterator[dict[str, Any]]:

@@ -20,6 +20,7 @@ __all__ = [
     "pipeline",
     "places",
     "queue",
+    "reasons",
     "rescan",
     "review",
     "verify",
@@ -40,13 +41,13 @@ class _OnFirstUse:
 
 if TYPE_CHECKING:
     from memstore.store.calls import approvals, authorize, erasure, grants, guard, issuers, places
-    from memstore.store.duty import answers, queue
+    from memstore.store.duty import answers, queue, reasons
     from memstore.store.upkeep import rescan, verify
     from memstore.store.write import by_name, changes, importing, pipeline, review
 else:
     for _folder, _modules in {
         "calls": ("approvals", "authorize", "erasure", "grants", "guard", "issuers", "places"),
-        "duty": ("answers", "queue"),
+        "duty": ("answers", "queue", "reasons"),
         "upkeep": ("rescan", "verify"),
         "write": ("by_name", "changes", "importing", "pipeline", "review"),
     }.items():

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from memstore.admission.decision import MARKER, SCHEMA, Decision, Outcome
 from memstore.errors import AdmissionRefused, InvalidMemory
 from memstore.stored import StoredMemory
+from memstore.times import format_time
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,7 +95,7 @@ class HeldMemory:
 
 @dataclass(frozen=True, slots=True)
 class Answered:
-    """What became of one item of `answer_many`. A stale ticket no longer has an `id`."""
+    """What became of one item of `answer_many`. A stale ticket, given by itself, has no `id`."""
 
     ticket: str
     id: str | None
@@ -123,6 +124,9 @@ class OutcomeCount:
     actor: str
     classes: tuple[str, ...]
     count: int
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**asdict(self), "start": format_time(self.start), "classes": list(self.classes)}
 
 
 @dataclass(frozen=True, slots=True)

@@ -55,7 +55,10 @@ def fill(store):
         governs={"any_terms": ["fruit"]},
     )
     store.waive(
-        {"text": "The sample password is Demo-1234.", "id": "waived"}, "credential", reason="a sample"
+        {"text": "The sample password is Demo-1234.", "id": "waived"},
+        "credential",
+        reason="a sample",
+        by="ana",
     )
     store.add("couch", id="couch", namespace="home")
     store.add("Die Häuser", id="houses", namespace="home")

@@ -220,15 +220,10 @@ def show(session: Session, wanted: RequestQuery | str) -> list[ApprovalRequest]:
     sweep(session)
     requests = _requests(session)
     rows = [_pending(session, wanted)] if isinstance(wanted, str) else requests.pending(session.now, wanted)
-    shown = [request_views.exact(requests, row) for row in rows]
+    request_views.conceal(requests, rows)
     if rows:
         session.log.append("request", HOST, outcome="shown", detail={"request_ids": [row.id for row in rows]})
-    return shown
-
-
-def read(session: Session, request_id: str) -> ApprovalRequest:
-    """For the store's own use. It is not logged, so it must not reach a caller."""
-    return request_views.exact(_requests(session), _pending(session, request_id))
+    return [request_views.exact(requests, row) for row in rows]
 
 
 def approve(session: Session, request_id: str, expires_at: datetime | None) -> Grant:

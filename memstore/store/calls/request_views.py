@@ -1,6 +1,8 @@
 """A waiting call as the host reads it: exactly, or with its values withheld."""
 
 import json
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,9 +12,10 @@ from memstore.admission.withholding import withhold
 from memstore.authorize.arguments import untagged
 from memstore.authorize.request import ApprovalRequest
 from memstore.classes import by_precedence, marker
-from memstore.errors import DetectorUnavailable
+from memstore.errors import DetectorUnavailable, StoreCorrupt
 from memstore.record import Record
 from memstore.storage.requests import RequestRow, Requests
+from memstore.store.core.attribution import given_reason
 from memstore.times import from_epoch
 
 
@@ -40,9 +43,13 @@ def withheld(judge: Judge, request: ApprovalRequest) -> ApprovalRequest:
     return replace(request, call=call, arguments=arguments, values=uses, classes=classes)
 
 
-def values_of(judge: Judge, request: ApprovalRequest) -> list[Value]:
-    record, secrets = _inspect(judge, request)
-    return [*secrets, *values_in([record])]
+def conceal(requests: Requests, rows: Iterable[RequestRow]) -> None:
+    """Keep the values of these calls out of the caller's reason, if it gave one."""
+    if reason := given_reason():
+        for row in (row for row in rows if row.call_doc):
+            with suppress(StoreCorrupt):  # it can still be rejected or erased
+                record, secrets = _inspect(reason.judge, exact(requests, row))
+                reason.conceal([*secrets, *values_in([record])])
 
 
 def _inspect(judge: Judge, request: ApprovalRequest) -> tuple[Record, list[Value]]:

@@ -27,6 +27,7 @@ class Reason:
     """As a string, it is the withheld form."""
 
     def __init__(self, text: str, judge: Judge) -> None:
+        self.judge = judge
         inspection = judge.inspector.inspect(Record("", "", {"text": text}))
         self._fields = {"text": "[text withheld]" if inspection.failure else text}
         self._spans = set(inspection.record.spans)

@@ -1,11 +1,12 @@
 """One transaction, with everything that a step inside it needs."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from memstore.admission.decision import Mode
-from memstore.errors import MemoryNotFound
+from memstore.errors import MemoryNotFound, StoreCorrupt
 from memstore.namespaces import check_name
 from memstore.recall.needs import EVERYTHING
 from memstore.record import Record
@@ -70,7 +71,9 @@ class Session:
         """Keep every value that these memories have had out of the caller's reason, if it gave one."""
         if reason := given_reason():
             for record in stored:
-                reason.conceal_values_of(self.memories.versions(record))
+                reason.conceal_values_of([record])
+                with suppress(StoreCorrupt):  # a damaged past must not stand in the way of an erasure
+                    reason.conceal_values_of(self.memories.past_versions(record))
 
     def require(
         self, principal: Principal, memory_id: str, namespace: str | None, *, held: bool = True

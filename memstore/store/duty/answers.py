@@ -20,11 +20,13 @@ from memstore.errors import (
 )
 from memstore.namespaces import check_name
 from memstore.record import Record
-from memstore.store.calls import approvals, request_views
+from memstore.store.calls import approvals
 from memstore.store.core.attribution import given_reason
 from memstore.store.core.engine import Engine
 from memstore.store.core.principal import Principal
+from memstore.store.core.session import Session
 from memstore.store.duty.queue import TICKET, row_number
+from memstore.store.duty.reasons import conceal_request
 from memstore.store.results import Answered, HeldMemory
 from memstore.store.write.changes import Change
 from memstore.store.write.pipeline import write
@@ -35,29 +37,24 @@ _STALE = "it has been answered, or has changed or expired, since it was listed"
 
 
 def approve_request(engine: Engine, request_id: str, expires_at: datetime | None) -> Grant:
-    _conceal_arguments(engine, request_id)
+    conceal_request(engine, request_id)
     with engine.writing() as session:
         return approvals.approve(session, request_id, expires_at)
 
 
 def reject_request(engine: Engine, request_id: str) -> None:
-    _conceal_arguments(engine, request_id)
+    conceal_request(engine, request_id)
     with engine.writing() as session:
         approvals.reject(session, request_id)
 
 
-def _conceal_arguments(engine: Engine, request_id: str) -> None:
-    """Keep the call's values out of the reason. A call never changes, so it is scanned before the lock."""
-    if reason := given_reason():
-        with engine.reading() as session:
-            request = approvals.read(session, request_id)
-        reason.conceal(request_views.values_of(engine.judge(session.configuration), request))
-
-
 class _Item(NamedTuple):
     ticket: str
-    # None for a request, and for a ticket that names nothing any more.
-    record: Record | None
+    id: str | None = None
+    namespace: str | None = None
+
+    def result(self, outcome: str, message: str = "") -> Answered:
+        return Answered(self.ticket, self.id, self.namespace, outcome, message)
 
 
 def answer_many(
@@ -73,48 +70,46 @@ def answer_many(
         raise InvalidInput("`items` must be a list of held memories, requests or their tickets")
     results: list[Answered] = []
     gave_up = None
-    for item in _look_up(engine, list(map(_ticket_of, items))):
+    # All are looked up first, since the one reason goes into each entry and may quote a value of any.
+    for item in [_look_up(engine, item) for item in map(_named, items)]:
         try:
             results.append(
-                _result(item, "failed", f"not tried: {gave_up}")
+                item.result("failed", f"not tried: {gave_up}")
                 if gave_up
                 else _answer(engine, answer, item, sensitivity or "")
             )
         except (MemoryNotFound, RequestNotFound, VersionConflict):
-            results.append(_result(item, "stale", _STALE))
+            results.append(item.result("stale", _STALE))
         except MemstoreError as error:
-            results.append(_result(item, "failed", str(error)))
+            results.append(item.result("failed", str(error)))
             if isinstance(error, StoreLocked | StoreUnreachable):  # each of the rest would wait as long
                 gave_up = str(error)
     return results
 
 
-def _ticket_of(item: object) -> str:
+def _named(item: object) -> _Item:
     if isinstance(item, HeldMemory):
-        return item.ticket
-    return item.id if isinstance(item, ApprovalRequest) else check_name(item, "a ticket")
+        return _Item(item.ticket, item.id, item.namespace)
+    if isinstance(item, ApprovalRequest):
+        return _Item(item.id, item.id, item.call["namespace"])
+    ticket = check_name(item, "a ticket")
+    return _Item(ticket, None if ticket.startswith(TICKET) else ticket)
 
 
-def _look_up(engine: Engine, tickets: list[str]) -> list[_Item]:
-    """All of them first, since the one reason goes into each entry and may quote a value of any."""
-    items = []
-    for ticket in tickets:
-        record = None
-        # What is wrong with one item is reported in its turn.
-        with suppress(RequestNotFound, StoreCorrupt):
-            if ticket.startswith(TICKET):
-                record = _held_under(engine, ticket)
-            else:
-                _conceal_arguments(engine, ticket)
-        items.append(_Item(ticket, record))
-    return items
+def _look_up(engine: Engine, item: _Item) -> _Item:
+    if not item.ticket.startswith(TICKET):
+        conceal_request(engine, item.ticket)
+        return item
+    with suppress(StoreCorrupt), engine.reading() as session:  # damage is reported in the item's turn
+        if record := _held_under(session, item.ticket):
+            item = _Item(item.ticket, record.id, record.namespace)
+        if item.id:
+            session.find(Principal(), item.id, item.namespace)  # which keeps its values out of the reason
+    return item
 
 
-def _held_under(engine: Engine, ticket: str) -> Record | None:
-    with engine.reading() as session:
-        record = session.memories.held_in_row(row_number(ticket.removeprefix(TICKET)) or 0)
-        session.conceal([record] if record else [])
-    return record
+def _held_under(session: Session, ticket: str) -> Record | None:
+    return session.memories.held_in_row(row_number(ticket.removeprefix(TICKET)) or 0)
 
 
 def _answer(engine: Engine, answer: str, item: _Item, sensitivity: str) -> Answered:
@@ -126,9 +121,11 @@ def _answer(engine: Engine, answer: str, item: _Item, sensitivity: str) -> Answe
                 approvals.approve(session, item.ticket, None)
             else:
                 approvals.reject(session, item.ticket)
-        return _result(item, _DONE[answer])
-    if (record := item.record or _held_under(engine, item.ticket)) is None:
-        return _result(item, "stale", _STALE)
+        return item.result(_DONE[answer])
+    with engine.reading() as session:
+        record = _held_under(session, item.ticket)
+    if record is None:
+        return item.result("stale", _STALE)
     change: Change
     if answer == "approve":
         change = Approve(record.id, record.namespace, record.version, {}, expected_row=record.doc)
@@ -138,13 +135,10 @@ def _answer(engine: Engine, answer: str, item: _Item, sensitivity: str) -> Answe
         change = Waive(record.id, record.namespace, sensitivity, record.version, expected_row=record.doc)
     decision = write(engine, Principal(), [change])[0]
     if decision.outcome is Outcome.REFUSED:
-        return _result(item, "failed", decision.summary())
+        return item.result("failed", decision.summary())
+    if answer == "reject" and not engine.purge(wait=False):
+        return item.result(
+            "rejected", "a reader keeps old pages alive; the next use of the store erases them"
+        )
     still_held = decision.outcome is Outcome.QUARANTINED
-    return _result(item, _DONE[answer], f"still held: {decision.summary()}" if still_held else "")
-
-
-def _result(item: _Item, outcome: str, message: str = "") -> Answered:
-    ticket, record = item
-    if record:
-        return Answered(ticket, record.id, record.namespace, outcome, message)
-    return Answered(ticket, None if ticket.startswith(TICKET) else ticket, None, outcome, message)
+    return item.result(_DONE[answer], f"still held: {decision.summary()}" if still_held else "")

@@ -14,6 +14,7 @@ from memstore.admission.parsing import canonical
 from memstore.limits import MAX_PINNED
 from memstore.record import HOST, Hold, Record
 from memstore.storage.memories import same_fields
+from memstore.store.core.attribution import given_reason
 from memstore.store.core.principal import Principal
 from memstore.store.core.session import Session
 from memstore.store.read.value_refs import with_earlier_tags
@@ -49,6 +50,8 @@ class Saver:
         self._gated = session.mode_for(principal).protective
         self._sees_all = principal.is_host or not self._gated
         if len(batch) > 1:
+            if reason := given_reason():
+                reason.conceal_values_of(judged.record for judged in batch)
             session.memories.look_ahead([judged.record for judged in batch if not judged.is_refused])
 
     def add(

@@ -1,0 +1,127 @@
+"""log"""
+
+from __future__ import annotations
+
+import json
+import select
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from difflib import get_close_matches
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from memstore.cli.common import (
+    db_option,
+    echo,
+    echo_json,
+    echo_table,
+    format_option,
+    open_store,
+    since_option,
+)
+from memstore.errors import InvalidInput
+from memstore.storage.log import EVENTS, OUTCOMES, LogEntry
+from memstore.times import format_time
+
+if TYPE_CHECKING:
+    from memstore.store.host import Store
+
+_DIGESTS = ("digest", "digests", "replaced", "revision")
+_HEADINGS = ["seq", "at", "event", "outcome", "actor", "namespace", "id", "classes", "detail"]
+_POLL_SECONDS = 0.25
+
+
+@click.command()
+@click.option("--event", help="add, update, reveal, forget, ...")
+@click.option("--outcome", help="admitted, refused, ...")
+@click.option("--actor", "--writer", "actor", help="host, or an agent's name.")
+@click.option("--by", metavar="NAME", help="Only what this person did.")
+@click.option("--class", "sensitivity", metavar="CLASS", help="Only entries about this class.")
+@click.option("--namespace", metavar="NS", help="Only entries about this namespace.")
+@click.option("--id", "memory_id", help="Only entries about this memory.")
+@since_option
+@click.option("--after", type=int, metavar="SEQ", help="Only entries after this one, oldest first.")
+@click.option("--before", type=int, metavar="SEQ", help="Only entries before this one.")
+@click.option("--limit", type=int, default=100, help="Default: 100. It does not end --follow.")
+@click.option(
+    "--follow", "-f", is_flag=True, help="Print each new entry on a line, from now, --after or --since."
+)
+@db_option
+@format_option
+def log(follow: bool, db: str | None, output: str, **filters: Any) -> None:
+    """Show the log, newest first. It holds no memory's text."""
+    if follow and filters["before"] is not None:
+        raise click.UsageError("--follow has no end, so it takes no --before")
+    with open_store(db) as store:
+        _refuse_misspelt(store, "event", filters["event"], EVENTS)
+        _refuse_misspelt(store, "outcome", filters["outcome"], OUTCOMES)
+        if follow:
+            # That is how following is meant to end.
+            with suppress(KeyboardInterrupt):
+                for entry in _follow(store, filters):
+                    _echo_line(entry, output)
+            return
+        entries = store.log(**filters)
+    if output == "json":
+        echo_json({"entries": [entry.to_dict() for entry in entries]})
+    else:
+        echo_table(_HEADINGS, map(_cells, entries))
+
+
+def _refuse_misspelt(store: Store, column: str, name: str | None, known: tuple[str, ...]) -> None:
+    """An empty list would say that no such thing has happened. A name that the log has is never refused."""
+    equal: dict[str, Any] = {column: name}
+    if name is not None and name not in known and not store.log(**equal, limit=1):
+        close = get_close_matches(name, known, n=1)
+        hint = f"did you mean {close[0]}?" if close else f"it is one of {', '.join(known)}"
+        raise InvalidInput(f"no such {column}; {hint}")
+
+
+def _cells(entry: LogEntry) -> tuple[object, ...]:
+    detail = {name: value for name, value in entry.detail.items() if name not in _DIGESTS}
+    at = format_time(entry.at.replace(microsecond=0))
+    what = (
+        entry.event,
+        entry.outcome,
+        entry.actor,
+        entry.namespace,
+        entry.memory_id,
+        ",".join(entry.classes),
+    )
+    return (entry.seq, at, *what, json.dumps(detail, ensure_ascii=False) if detail else "")
+
+
+def _echo_line(entry: LogEntry, output: str) -> None:
+    if output == "json":
+        click.echo(json.dumps(entry.to_dict()))
+    else:
+        echo(*(cell or "-" for cell in _cells(entry)))
+
+
+def _follow(store: Store, filters: dict[str, Any]) -> Iterator[LogEntry]:
+    def head() -> int:
+        return store.log(limit=1)[0].seq
+
+    after = filters["after"]
+    if after is None:
+        after = head() if filters["since"] is None else 0
+    while not _reader_has_left():
+        # Up to a known entry, so that those which do not match are not read again.
+        last = head()
+        while page := store.log(**{**filters, "after": after, "before": last + 1}):
+            yield from page
+            after = page[-1].seq
+        after = max(after, last)
+        time.sleep(_POLL_SECONDS)
+
+
+def _reader_has_left() -> bool:
+    """As `head` does. A write would say so too, but the next entry may be hours away."""
+    if sys.platform == "win32":
+        return False
+    watched = select.poll()
+    watched.register(sys.stdout, 0)
+    return any(state & (select.POLLERR | select.POLLHUP) for _, state in watched.poll(0))

@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def store(open_store):
+    return open_store(mode="quarantine")
