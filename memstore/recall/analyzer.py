@@ -41,6 +41,14 @@ def _tokens(text: str) -> list[str]:
     return re.findall(_TOKEN, text)
 
 
+def _has_negation(text: str) -> bool:
+    return "n't" in text or "n\u2019t" in text
+
+
+def _has_hyphen(text: str) -> bool:
+    return "-" in text or "\u2010" in text
+
+
 def _is_unspaced(token: str) -> bool:
     return not token.isascii() and re.match(_ONE_UNSPACED, token) is not None
 
@@ -48,9 +56,11 @@ def _is_unspaced(token: str) -> bool:
 def _word_terms(languages: Languages, word: str) -> tuple[int, ...]:
     # RetryPolicy is also retry and policy.
     parts = camel_parts(word) if len(word) <= _LONGEST_NAME else []
-    words = dict.fromkeys([word, *(part for part in parts if len(part) > 1)])
-    kept = (word for word in words if not is_stop_word(word, languages))
-    return tuple(term_hash(stem) for word in kept for stem in stems(word, languages))
+    terms: list[int] = []
+    for form in dict.fromkeys([word, *parts]):
+        if (len(form) > 1 or form == word) and not is_stop_word(form, languages):
+            terms += map(term_hash, stems(form, languages))
+    return tuple(terms)
 
 
 @lru_cache(maxsize=8)
@@ -61,13 +71,13 @@ def _cached_word_terms(languages: Languages) -> Callable[[str], tuple[int, ...]]
 
 def _terms_by_word(text: str, languages: Languages, *, every_character: bool) -> Iterable[tuple[int, ...]]:
     text = tidy(text)
-    if "n't" in text or "n\u2019t" in text:
+    if _has_negation(text):
         # Or "won't" would be a win, and "Don't" a name.
         text = _NEGATED_VERB.sub("", text)
     tokens = _tokens(text)
-    if "-" in text or "\u2010" in text:
+    if _has_hyphen(text):
         # Wi-Fi is also wifi. In lower case, or its parts would count a second time as those of a name.
-        hyphenated = " ".join([word for word in text.split() if "-" in word or "\u2010" in word])
+        hyphenated = " ".join(filter(_has_hyphen, text.split()))
         joined = (_HYPHEN.sub("", compound) for compound in _COMPOUND.findall(hyphenated))
         tokens += [word if word.isupper() else word.lower() for word in joined]
     word_terms = _cached_word_terms(languages)
@@ -105,16 +115,22 @@ def query_terms(query: str, languages: Languages = ()) -> list[int]:
     return list(dict.fromkeys(chain.from_iterable(query_words(query, languages))))
 
 
+def _units(text: str) -> tuple[str, ...]:
+    """Words, or characters in a script without spaces."""
+    if text.isascii():
+        return tuple(_tokens(text))
+    return tuple(unit for token in _tokens(text) for unit in (token if _is_unspaced(token) else [token]))
+
+
 def spellings(text: str, *, split_names: bool) -> set[tuple[str, ...]]:
     """The text as consecutive words, stop words included, with its hyphens read as spaces and as nothing.
 
     With `split_names`, also with each name in camelCase read as its parts.
     """
-    text = _NEGATED_VERB.sub(lambda verb: verb[0][:-2] + "t", tidy(text))  # "won't" holds no "won"
-    found = {
-        tuple(unit for token in _tokens(variant) for unit in (token if _is_unspaced(token) else [token]))
-        for variant in {text, _HYPHEN.sub("", text)}
-    }
+    text = tidy(text)
+    if _has_negation(text):
+        text = _NEGATED_VERB.sub(lambda verb: verb[0][:-2] + "t", text)  # "won't" holds no "won"
+    found = set(map(_units, {text, _HYPHEN.sub("", text)} if _has_hyphen(text) else {text}))
     if split_names:
         found |= {tuple(chain.from_iterable(map(camel_parts, words))) for words in found}
     return found - {()}

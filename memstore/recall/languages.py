@@ -118,9 +118,19 @@ def check_languages(languages: object) -> Languages:
     return tuple(sorted(codes))
 
 
+def _is_english_only(word: str, languages: Languages) -> bool:
+    return not languages and word.isascii()
+
+
+def _english_stem(word: str) -> str:
+    return _stemmers.stem("english", BASE_FORMS.get(word, word))
+
+
 def is_stop_word(word: str, languages: Languages) -> bool:
     if word in NAMES or (len(word) > 1 and word.isupper()):  # an acronym: IT, US, WHO
         return False
+    if _is_english_only(word, languages):
+        return word.lower() in STOP_WORDS
     form = _stop_form(lowered(word))
     readers = _readers(_script(form), languages)
     return form in STOP_WORDS or any(form in reader.stop_words for reader in readers)
@@ -128,12 +138,13 @@ def is_stop_word(word: str, languages: Languages) -> bool:
 
 def stems(word: str, languages: Languages) -> tuple[str, ...]:
     """All that the word may be a form of. For English alone that is one stem."""
+    if _is_english_only(word, languages):
+        return (_english_stem(word.lower()),)
     lower = lowered(word)
     script = _script(lower)
     found = {stem for reader in _readers(script, languages) for stem in reader.stems(lower)}
     if script == _LATIN or not found:
-        bare = plain(lower)
-        found.add(_stemmers.stem("english", BASE_FORMS.get(bare, bare)))
+        found.add(_english_stem(plain(lower)))
     return tuple(sorted(found))
 
 

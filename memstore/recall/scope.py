@@ -6,8 +6,8 @@ and one that exempts it by the surest alone, so another language can widen a sco
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property, lru_cache, partial
-from itertools import product
+from functools import lru_cache, partial
+from itertools import chain, product, starmap
 
 from memstore.recall.analyzer import spellings, term_hash
 from memstore.recall.languages import Languages, stems, surest_stem
@@ -29,10 +29,9 @@ def _surest_stem(word: str) -> tuple[str, ...]:
     return (surest_stem(word),)
 
 
-def _keys(beginnings: Iterable[_Words], languages: Languages) -> set[int]:
-    stems_of = partial(_any_stem, languages)
-    readings = {reading for words in beginnings for reading in product(*map(stems_of, words))}
-    return {term_hash(" ".join(reading)) for reading in readings}
+def _keys(beginnings: Iterable[Sequence[_Words]]) -> set[int]:
+    """A beginning is a few words in a row, each as the stems that it may have."""
+    return set(map(term_hash, map(" ".join, chain.from_iterable(starmap(product, beginnings)))))
 
 
 def _phrases(governs: Governs, name: str, *, split_names: bool) -> list[set[_Words]]:
@@ -45,23 +44,20 @@ def policy_keys(governs: Governs, languages: Languages = ()) -> set[int]:
     if required := _phrases(governs, "all_terms", split_names=True):
         # Any one of these would do. The longest is likely to be the rarest.
         needed = [max(required, key=lambda phrase: max((len("".join(words)), words) for words in phrase))]
-    return _keys((words[:_KEY_WORDS] for phrase in needed for words in phrase), languages)
+    beginnings = (words[:_KEY_WORDS] for phrase in needed for words in phrase)
+    return _keys([_any_stem(languages, word) for word in words] for words in beginnings)
 
 
 class _Concordance:
     """Where each stem stands in a query."""
 
     def __init__(self, query: set[_Words], stems_of: _Stems) -> None:
-        self._query, self._stems_of = query, stems_of
-
-    @cached_property
-    def _places(self) -> dict[str, set[int]]:
-        places = defaultdict(set)
+        self._stems_of = stems_of
+        self._places: dict[str, set[int]] = defaultdict(set)
         # The gap after each spelling keeps a phrase from running on into the next.
-        for place, word in enumerate(word for words in self._query for word in (*words, "")):
-            for stem in self._stems_of(word) if word else ():
-                places[stem].add(place)
-        return places
+        for place, word in enumerate(word for words in query for word in (*words, "")):
+            for stem in stems_of(word) if word else ():
+                self._places[stem].add(place)
 
     def has(self, phrase: set[_Words]) -> bool:
         return any(map(self._has_in_a_row, phrase))
@@ -80,10 +76,10 @@ class _Reading:
     """A query, with names in camelCase either left whole or also split."""
 
     def __init__(self, query: str, languages: Languages, *, split_names: bool) -> None:
-        self.spellings = spellings(query, split_names=split_names)
+        words = spellings(query, split_names=split_names)
         self._phrases = partial(_phrases, split_names=split_names)
-        self._may_say = _Concordance(self.spellings, partial(_any_stem, languages)).has
-        self._says = _Concordance(self.spellings, _surest_stem).has
+        self._may_say = _Concordance(words, partial(_any_stem, languages)).has
+        self._says = _Concordance(words, _surest_stem).has
 
     def is_covered_by(self, governs: Governs) -> bool:
         any_of, all_of = self._phrases(governs, "any_terms"), self._phrases(governs, "all_terms")
@@ -97,22 +93,26 @@ class _Reading:
 
 class QueryScope:
     def __init__(self, query: str, languages: Languages = ()) -> None:
-        self._languages = languages
-        self._whole = _Reading(query, languages, split_names=False)
-        self._split = _Reading(query, languages, split_names=True)
+        self._query, self._languages = query, languages
+        # Made when needed: for most queries no policy is filed under any key.
+        self._readings: dict[bool, _Reading] = {}
 
     def keys(self) -> list[int]:
-        beginnings = {
-            words[start : start + length]
-            for words in self._split.spellings
-            for start in range(len(words))
-            for length in range(1, _KEY_WORDS + 1)
-        }
-        return list(_keys(beginnings, self._languages))
+        beginnings: set[tuple[_Words, ...]] = set()
+        for words in spellings(self._query, split_names=True):
+            stemmed = [_any_stem(self._languages, word) for word in words]
+            for length in range(1, _KEY_WORDS + 1):
+                beginnings.update(zip(*(stemmed[start:] for start in range(length)), strict=False))
+        return list(_keys(beginnings))
 
     def is_covered_by(self, governs: Governs) -> bool:
         """By terms alone: `action_types` never exempts a query.
 
         Nor does part of a name, where the query is in scope without it: "refund it, noDryRun".
         """
-        return self._whole.is_covered_by(governs) or self._split.is_covered_by(governs)
+        return any(self._reading(split_names).is_covered_by(governs) for split_names in (False, True))
+
+    def _reading(self, split_names: bool) -> _Reading:
+        if split_names not in self._readings:
+            self._readings[split_names] = _Reading(self._query, self._languages, split_names=split_names)
+        return self._readings[split_names]
