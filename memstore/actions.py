@@ -37,7 +37,7 @@ def strictest(actions: Iterable[Action]) -> Action:
 
 def own_action(memory: Mapping[str, Any]) -> Action:
     """The action that a memory's own fields ask for."""
-    hint = Action(memory.get("allowed_action_hint", "answer"))
+    hint = Action(memory["allowed_action_hint"]) if "allowed_action_hint" in memory else Action.ANSWER
     status = memory.get("status", "active")
     if status in RETIRED_STATUSES:
         return Action.ARCHIVE_ONLY
@@ -58,7 +58,7 @@ def self_described_action(memory: Mapping[str, Any]) -> Action:
     """The own action, but never permissive for a memory that governs writing or executing."""
     action = own_action(memory)
     governed = (memory.get("governs") or {}).get("action_types") or ()
-    if action.permissive and ("write" in governed or "execute" in governed):
+    if ("write" in governed or "execute" in governed) and action.permissive:
         return Action.VERIFY_FIRST
     return action
 

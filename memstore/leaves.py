@@ -66,6 +66,8 @@ def map_leaves(fields: Mapping[str, Any], change: Callable[[Leaf], Any]) -> dict
 
 
 def leaves(fields: Mapping[str, Any]) -> list[Leaf]:
+    if len(fields) == 1 and "text" in fields:  # most memories, and at a tenth of the cost
+        return [Leaf(("text",), fields["text"])]
     found: list[Leaf] = []
 
     def note(leaf: Leaf) -> Any:

@@ -27,4 +27,4 @@ def format_time(moment: datetime) -> str:
 
 
 def from_epoch(seconds: float) -> datetime:
-    return EPOCH + timedelta(seconds=seconds)  # on Windows, `fromtimestamp` refuses a time before 1970
+    return EPOCH + timedelta(0, seconds)  # on Windows, `fromtimestamp` refuses a time before 1970

@@ -153,9 +153,14 @@ _LOOKUP = (
     r"(?:(?:and|so|but) )?(?:what|when|where|who|whom|whose|which|why|did|does|has|was|were|"
     r"have (?:you|we|i)|how(?! (?:to|(?:do|can|should|would|could) (?:i|we|you)) ))\b"
 )
-_ASKS_FOR_CREDENTIAL = r"whats?(?: is| are| was)? (?:the|my|our|your|his|her|their) (?:\w+ ){0,6}?"
+_WHAT_IS = r"whats?(?: is| are| was)? (?:the|my|our|your|his|her|their) (?:\w+ ){0,6}?"
+_ASKS_FOR_CREDENTIAL = _WHAT_IS + _head(f"{_CREDENTIAL}|pin")
 _PRONOUNS = ("it", "them", "those", "these")
 _REACH = 12  # how many words after a verb may hold its object
+
+_POSSESSIVE = re.compile(r"['’][sS]\b")
+_CLAUSE_END = re.compile(r"[.,:!?;](?!\w)|[\n—–]| - ")
+_WORD = re.compile(r"[^\W_]+|[$€£¥]")
 
 _compiled = cache(re.compile)
 
@@ -184,27 +189,24 @@ def sensitive_operation(query: str) -> str | None:
 
 
 def _clauses(query: str) -> list[_Clause]:
-    text = re.sub(r"['’][sS]\b", "", unicodedata.normalize("NFKC", query))
-    parts = (re.findall(r"[^\W_]+|[$€£¥]", part) for part in re.split(r"[.,:!?;](?!\w)|[\n—–]| - ", text))
+    text = _POSSESSIVE.sub("", unicodedata.normalize("NFKC", query))
+    parts = map(_WORD.findall, _CLAUSE_END.split(text))
     return [_Clause(list(map(str.casefold, written)), written) for written in parts if written]
 
 
 def _asks_for_credential(words: list[str]) -> bool:
-    if words[0] not in ("what", "whats"):
-        return False
-    pattern = _ASKS_FOR_CREDENTIAL + _head(f"{_CREDENTIAL}|pin")
-    return bool(_compiled(pattern).match(" ".join(words[:_REACH])))
+    is_what = words[0] in ("what", "whats")
+    return is_what and bool(_compiled(_ASKS_FOR_CREDENTIAL).match(" ".join(words[:_REACH])))
 
 
 def _requests(clause: _Clause) -> Iterator[tuple[str, list[str]]]:
     """Each verb that the clause asks to have done, with the words that may hold its object."""
     words = clause.words
     for place, word in enumerate(words):
-        before = words[max(0, place - 2) : place]
-        verb = _base_form(word) if before[-1:] == ["mind"] else word
+        verb = _base_form(word) if place and words[place - 1] == "mind" else word
         if (
             verb not in _VERBS
-            or not _compiled(_BEFORE_A_REQUEST).search(" ".join(before))
+            or not _compiled(_BEFORE_A_REQUEST).search(" ".join(words[max(0, place - 2) : place]))
             or _compiled(_LOOKUP).match(" ".join(words[:5]))
         ):
             continue

@@ -42,7 +42,7 @@ class _Live(NamedTuple):
         """The top k, and the matches near them. Context can lift no other into the top k."""
         near = {at for best in words.best(k).tolist() for at in range(best - REACH, best + REACH + 1)}
         positions = np.array([at for at in sorted(near) if 0 <= at < len(self.docs)], int)
-        return positions[words.of[positions] > 0]
+        return positions.compress(words.of[positions] > 0)
 
     def best(self, positions: Array, scores: Array, k: int) -> tuple[Array, Array]:
         """The top k of these sorted positions and their scores, once context has had its say."""

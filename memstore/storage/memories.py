@@ -17,6 +17,7 @@ from memstore.storage.contents import Contents
 
 _PAGE = 500
 _encode_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_decode_json = json.JSONDecoder().decode
 _sorted_json = json.JSONEncoder(sort_keys=True).encode
 # Copies of what the record says, for the database to filter on. `verify` compares the two.
 _DERIVED = (
@@ -97,7 +98,7 @@ def encode(record: Record) -> bytes:
 
 def decode(data: bytes, doc: int) -> Record:
     try:
-        body = json.loads(data)
+        body = _decode_json(data.decode())
         if "classes" in body:
             body["classes"] = tuple(body["classes"])
             body["spans"] = with_tags(
