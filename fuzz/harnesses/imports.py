@@ -18,7 +18,7 @@ def seeds() -> Iterator[bytes]:
         records = [{**record, **times} for record in store.export()]
     for number, record in enumerate(records):
         yield encoded({"records": [record], "mode": _MODES[number % 3], "trusted": number % 2 == 0})
-    yield encoded({"records": [records[0], {**records[0], "text": "Stand-up is at ten."}, records[0]]})
+    yield encoded({"records": [MEMORIES[0], {**MEMORIES[0], "text": "Stand-up is at ten."}, MEMORIES[0]]})
     yield encoded({"records": MEMORIES[::3], "mode": "repair"})
 
 
