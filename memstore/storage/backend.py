@@ -1,10 +1,10 @@
 """What the store needs from a database."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from memstore.namespaces import ROOT
 
@@ -16,8 +16,54 @@ DEFAULT_TIMEOUT = 15.0
 _MOST_PARAMETERS = 500
 
 
+class Query(NamedTuple):
+    """A query of one table."""
+
+    table: str
+    sql: str
+    params: Row
+
+
+class Claim(NamedTuple):
+    """The part of a store that a write needs to itself. One that claims nothing only adds to the log."""
+
+    # Their memories and their index.
+    namespaces: Collection[str] = ()
+    # Requests and what grants have spent. Meanwhile no memory is erased, and no policy changes.
+    calls: bool = False
+    # Hints that save round trips: how many rows of `contents` it will add, and what it will ask first.
+    docs: int = 0
+    foreseen: Iterable[Query] = ()
+
+
+LOG_ONLY, CALLS = Claim(), Claim(calls=True)
+
+
+class Sharing(Protocol):
+    """What a write leaves to the database when others go on beside it."""
+
+    @property
+    def claim(self) -> Claim: ...
+
+    def doc_numbers(self) -> Iterator[int]:
+        """Unused numbers for rows of `contents`, rising."""
+
+    def wait_for_calls(self) -> None:
+        """Have the commit wait for the write that claims `calls`."""
+
+    def chain(self, entries: Iterable[tuple[Row, bytes]]) -> list[list[Row]]:
+        """Add log entries at the commit, after which each list holds its entry's (seq, hash).
+
+        An entry is its other columns, and the end of the text that is hashed: all that follows `seq`.
+        """
+
+
 class Transaction(Protocol):
     """Runs portable SQL with `?` placeholders."""
+
+    @property
+    def sharing(self) -> Sharing | None:
+        """None in a read, and in a write that is the only one."""
 
     def all(self, sql: str, params: Sequence[Any] = ()) -> list[Row]: ...
 
@@ -39,11 +85,15 @@ class Backend(Protocol):
     def timeout(self) -> float:
         """How many seconds a write waits for another."""
 
+    @property
+    def keeps_old_pages(self) -> bool:
+        """Whether an erasure needs a `purge` to finish it."""
+
     def read(self) -> AbstractContextManager[Transaction]:
         """One consistent snapshot."""
 
-    def write(self) -> AbstractContextManager[Transaction]:
-        """The only writer of the store until it ends; durable if it ends without an error.
+    def write(self, claim: Claim | None = None) -> AbstractContextManager[Transaction]:
+        """The only writer of what it claims, by default everything; durable if it ends without an error.
 
         After any error but `OutcomeUnknown`, nothing was written. A statement's error may come late:
         from a later call, or from the commit.

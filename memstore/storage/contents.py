@@ -7,6 +7,7 @@ never move, so they leave no copy. `drop_erased` and a VACUUM give the space bac
 
 import zlib
 from collections.abc import Sequence
+from itertools import count
 
 from memstore.errors import StoreCorrupt
 from memstore.storage.backend import Transaction, batches
@@ -21,15 +22,19 @@ class Contents:
         self._tx = tx
         self._cipher = cipher
         self._last_doc = last_doc
+        self._numbers = tx.sharing.doc_numbers() if tx.sharing else count(last_doc + 1)
+        self._next_doc = 0
         self.erased_any = False
 
     @property
     def next_doc(self) -> int:
         """Row numbers only grow, and none is used twice."""
-        return self._last_doc + 1
+        self._next_doc = self._next_doc or next(self._numbers)
+        return self._next_doc
 
     def put(self, data: bytes) -> int:
         doc = self._last_doc = self.next_doc
+        self._next_doc = 0
         # Ordinary memories too: one may turn out sensitive later, or hold what no detector found.
         if self._cipher:
             body = _SEALED + self._cipher.seal(data, b"%d" % doc)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from memstore.errors import StoreCorrupt
 from memstore.namespaces import ancestors
-from memstore.storage.backend import Row, Transaction, batches, space_of, subtree
+from memstore.storage.backend import Query, Row, Transaction, batches, space_of, subtree
 
 _CHECKSUM_BYTES = 4
 _pack_numbers = struct.Struct("<qd").pack
@@ -56,6 +56,10 @@ def _corrupt() -> StoreCorrupt:
     return StoreCorrupt("the search index is corrupt; `memstore rescan` rebuilds it")
 
 
+def tail_size_of(namespace: str) -> Query:
+    return Query("index_tail", "SELECT count(*) FROM index_tail WHERE space = ?", (space_of(namespace),))
+
+
 class IndexTables:
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
@@ -68,9 +72,8 @@ class IndexTables:
         return {_namespace_of(space): list(map(_checked_entry, rows)) for space, rows in spaces}
 
     def tail_size(self, namespace: str) -> int:
-        return int(
-            self._tx.all("SELECT count(*) FROM index_tail WHERE space = ?", (space_of(namespace),))[0][0]
-        )
+        query = tail_size_of(namespace)
+        return int(self._tx.all(query.sql, query.params)[0][0])
 
     def extend_tail(self, namespace: str, entries: Iterable[Row]) -> None:
         space = space_of(namespace)

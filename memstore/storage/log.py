@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from memstore.errors import StoreCorrupt
-from memstore.storage.backend import Row, Transaction, has_class, within
+from memstore.storage.backend import Row, Sharing, Transaction, has_class, within
 from memstore.times import EPOCH, format_time, from_epoch
 
 _COLUMNS = "seq, at, event, outcome, actor, namespace, memory_id, ref, classes, detail, hash"
@@ -145,8 +145,19 @@ class Log:
         self._tx = tx
         self._at = round(now * 1e6)
         self.head = head
-        # Whole rows, to be published once they are committed.
-        self.appended: list[Row] = []
+        # Each entry of this transaction, without its `seq` and `hash`; and those two, once they are known.
+        self._entries: list[Row] = []
+        self._links: list[list[Row]] = []
+
+    @property
+    def has_appended(self) -> bool:
+        return bool(self._entries)
+
+    @property
+    def appended(self) -> list[Row]:
+        """This transaction's entries as whole rows, once it is committed."""
+        pairs = zip(self._entries, self._links, strict=True)
+        return [(seq, *entry, digest) for entry, [(seq, digest)] in pairs]
 
     def append(
         self,
@@ -160,14 +171,11 @@ class Log:
         classes: Sequence[str] = (),
         detail: Mapping[str, Any] | None = None,
     ) -> int:
-        """Add an entry and return its number. `ref` is given only when that memory changed."""
-        seq = self.head.seq + 1
-        outcome = outcome and str(outcome)
-        row = (
-            seq,
+        """Add an entry, and return its place in `appended`. `ref` is given only when that memory changed."""
+        entry = (
             self._at,
             event,
-            outcome,
+            outcome and str(outcome),
             actor,
             namespace,
             memory_id,
@@ -175,10 +183,33 @@ class Log:
             ",".join(classes),
             _to_json(_attributed(detail)),
         )
-        self.head = Head(seq, chain_hash(self.head.hash, row))
-        self.appended.append((*row, self.head.hash))
-        self._tx.run(f"INSERT INTO log ({_COLUMNS}) VALUES (?,?,?,?,?,?,?,?,?,?,?)", self.appended[-1])
-        return seq
+        self._entries.append(entry)
+        if not self._tx.sharing:
+            row = (self.head.seq + 1, *entry)
+            self.head = Head(row[0], chain_hash(self.head.hash, row))
+            self._links.append([self.head])
+            self._tx.run(
+                f"INSERT INTO log ({_COLUMNS}) VALUES (?,?,?,?,?,?,?,?,?,?,?)", (*row, self.head.hash)
+            )
+        return len(self._entries) - 1
+
+    def leave_to(self, sharing: Sharing) -> None:
+        """Beside other writers, only the database knows what entry these will follow."""
+        if self._entries:
+            self._links = sharing.chain(
+                (entry, f",{_to_json(entry)[1:]}".encode()) for entry in self._entries
+            )
+
+    def was_committed(self, later: Transaction, after: int) -> bool:
+        """Whether a later transaction finds these entries, which then have their numbers."""
+        sql = f"SELECT {_COLUMNS} FROM log WHERE seq > ? AND at = ? ORDER BY seq"
+        rows = later.all(sql, (after, self._at))
+        for start in range(len(rows)):
+            found = rows[start : start + len(self._entries)]
+            if [row[1:-1] for row in found] == self._entries:
+                self._links = [[(row[0], row[-1])] for row in found]
+                return True
+        return False
 
     def changed_since(self, seq: int) -> set[str | None]:
         """The namespaces whose memories changed after that entry. None stands for any."""

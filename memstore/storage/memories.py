@@ -12,7 +12,7 @@ from memstore.actions import has_authority, has_governs
 from memstore.errors import StoreCorrupt
 from memstore.namespaces import ROOT
 from memstore.record import Record, Span, Waiver, with_tags
-from memstore.storage.backend import Row, Transaction, batches, has_class, space_of, subtree
+from memstore.storage.backend import Query, Row, Transaction, batches, has_class, space_of, subtree
 from memstore.storage.contents import Contents
 
 _PAGE = 500
@@ -32,6 +32,8 @@ _DERIVED = (
     "pinned",
     "expires_at",
 )
+_FIND = "SELECT doc, space, id, version, held FROM memories WHERE "
+_BY_ID, _BY_FINGERPRINT = "space = ? AND id = ?", "fingerprint = ?"
 _INSERT = (
     f"INSERT INTO memories ({', '.join(_DERIVED)}, doc, fingerprint, ungated, ref) "
     f"VALUES ({', '.join('?' * (len(_DERIVED) + 4))})"
@@ -146,7 +148,7 @@ class Memories:
         return list(map(decode, self._contents.get_many(docs), docs))
 
     def _load_where(self, condition: str, params: Sequence[Any]) -> list[Record]:
-        rows = self._tx.all(f"SELECT doc, space, id, version, held FROM memories WHERE {condition}", params)
+        rows = self._tx.all(_FIND + condition, params)
         records = self.load([row[0] for row in rows])
         # Only the contents have checksums, so a damaged row here could point at any of them.
         named = [(r.doc, space_of(r.namespace), r.id, r.version, int(r.hold is not None)) for r in records]
@@ -171,16 +173,14 @@ class Memories:
     def find(self, namespace: str, memory_id: str) -> Record | None:
         if (namespace, memory_id) in self._absent:
             return None
-        return next(iter(self._load_where("space = ? AND id = ?", (space_of(namespace), memory_id))), None)
+        return next(iter(self._load_where(_BY_ID, (space_of(namespace), memory_id))), None)
 
     def numbered(self, ref: int) -> Record | None:
         return next((record for record in self._load_where("ref = ?", (ref,)) if record.ref == ref), None)
 
     def with_same_fields(self, record: Record) -> list[Record]:
         fingerprint = self._fingerprint(record)
-        candidates = (
-            [] if fingerprint in self._absent else self._load_where("fingerprint = ?", (fingerprint,))
-        )
+        candidates = [] if fingerprint in self._absent else self._load_where(_BY_FINGERPRINT, (fingerprint,))
         return [
             other
             for other in candidates
@@ -343,9 +343,7 @@ class Memories:
         return saved
 
     def _fingerprint(self, record: Record) -> int:
-        content = _sorted_json([record.namespace, _normal_fields(record)]).encode()
-        digest = hashlib.blake2b(content, key=self._fingerprint_key, digest_size=8).digest()
-        return int.from_bytes(digest, signed=True)
+        return _fingerprint(record, self._fingerprint_key)
 
     def raw_rows(self) -> Iterator[tuple[int, int, Row]]:
         """(ref, doc, derived columns) of each memory, as the table has them."""
@@ -358,6 +356,18 @@ class Memories:
     def raw_past_rows(self) -> list[Row]:
         """(ref, version, doc) of each past version."""
         return self._tx.all("SELECT ref, version, doc FROM past_versions")
+
+
+def _fingerprint(record: Record, key: bytes) -> int:
+    content = _sorted_json([record.namespace, _normal_fields(record)]).encode()
+    return int.from_bytes(hashlib.blake2b(content, key=key, digest_size=8).digest(), signed=True)
+
+
+def look_up_of(record: Record, fingerprint_key: bytes) -> Query:
+    """What `find`, or for a memory with no id `with_same_fields`, asks first."""
+    if record.id:
+        return Query("memories", _FIND + _BY_ID, (space_of(record.namespace), record.id))
+    return Query("memories", _FIND + _BY_FINGERPRINT, (_fingerprint(record, fingerprint_key),))
 
 
 def _astray() -> StoreCorrupt:

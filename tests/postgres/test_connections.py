@@ -14,7 +14,7 @@ from memstore import OutcomeUnknown, StorageError, Store, StoreLocked, StoreUnre
 from memstore.storage.opening import open_backend
 from memstore.storage.postgres import connection as postgres_connection
 from memstore.storage.postgres.connection import Connection
-from memstore.storage.postgres.pool import MOST_READERS
+from memstore.storage.postgres.pool import MOST_READERS, MOST_WRITERS
 from tests.authorize.examples import CALL, issue
 from tests.postgres.relay import Relay
 from tests.postgres.test_urls import everything_in
@@ -47,8 +47,6 @@ def test_a_commit_whose_acknowledgement_is_lost_succeeds_once(relay):
 
 def test_a_commit_that_never_arrives_says_that_nothing_was_written(relay):
     with Store(relay.url) as store:
-        # A new connection spells its COMMIT out. Later ones only name the prepared statement.
-        store._engine.backend._pool.drop_idle()
         relay.fault, relay.marker = "lose-commit", b"\0COMMIT\0"
         with pytest.raises(StoreUnreachable, match="nothing was written") as caught:
             store.add("Ines likes tea.")
@@ -104,7 +102,7 @@ def test_many_threads_share_few_connections(url, postgres_admin):
     with Store(url) as store, ThreadPoolExecutor(24) as threads:
         list(threads.map(lambda n: (store.add(f"Note {n} on tea."), store.recall("tea")), range(72)))
         sessions = "SELECT count(*) FROM pg_stat_activity WHERE application_name = %s"
-        assert postgres_admin.execute(sessions, (name,)).fetchone()[0] <= MOST_READERS + 1
+        assert postgres_admin.execute(sessions, (name,)).fetchone()[0] <= MOST_READERS + MOST_WRITERS
         assert len(store) == 72
         assert store.verify().ok
 
@@ -114,7 +112,8 @@ def test_statements_travel_together(relay):
         store.add("The first.")
         before = relay.round_trips
         store.add("Ines likes tea.")
-        assert relay.round_trips - before <= 4
+        store.add("Omar likes coffee.", id="omar")
+        assert relay.round_trips - before == 4
 
 
 @pytest.mark.parametrize("named", [True, False])

@@ -1,7 +1,7 @@
 """One connection to PostgreSQL, which runs any number of statements in one round trip.
 
-It uses psycopg's `pq` layer and not its cursors. Those cannot give up on a server that has gone silent,
-log the errors of a pipeline with the rows that they quote, and cost time while the write lock is held.
+It leaves nothing in the server's session, not even a prepared statement. docs/architecture.md says why it
+uses psycopg's `pq` layer and not its pipeline.
 """
 
 import os
@@ -9,6 +9,7 @@ import re
 import selectors
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import count
 from weakref import WeakSet
 
@@ -19,18 +20,18 @@ from psycopg.types.numeric import Int8BinaryDumper
 
 from memstore.storage.backend import Row
 from memstore.storage.postgres.errors import translate
-from memstore.storage.postgres.session import Statement, connect, server_is_silent, session_settings
+from memstore.storage.postgres.session import Statement, connect, server_is_silent
 from memstore.storage.postgres.url import Address
 
 # After this long without a word, ask whether the server is busy or gone.
 QUIET_SECONDS = 3.0
-_MOST_PREPARED = 250
 # select() cannot watch a descriptor above 1,023, and Windows has no poll().
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 _open_connections: "WeakSet[Connection]" = WeakSet()
 
 
-def _numbered(sql: str) -> bytes:
+@lru_cache(maxsize=500)
+def numbered(sql: str) -> bytes:
     """`?` as `$1`, `$2`, ..., outside quotes."""
     numbers = count(1)
     return re.sub(r"""'[^']*'|"[^"]*"|(\?)""", lambda m: f"${next(numbers)}" if m[1] else m[0], sql).encode()
@@ -39,35 +40,33 @@ def _numbered(sql: str) -> bytes:
 class Connection:
     """Any failure closes it, which rolls its transaction back and leaves no half-read pipeline."""
 
-    def __init__(self, address: Address, timeout: float) -> None:
+    def __init__(self, address: Address) -> None:
         self._address = address
         self._raw = connect(address)
         self._pq = self._raw.pgconn
         self.socket = self._pq.socket
         _open_connections.add(self)
-        # By default an int's type depends on its size, and each type would be prepared separately.
+        # By default an int's type depends on its size, and a sum of two small ones could overflow.
         self._raw.adapters.register_dumper(int, Int8BinaryDumper)
         self._adapt = Transformer(self._raw)
-        self._prepared: dict[tuple[str, tuple[int, ...] | None], bytes] = {}
-        self._unanswered = 0
+        self._is_rolling_back = False
         self._selector = _Selector()
         self._selector.register(self.socket, selectors.EVENT_READ)
         self._pq.enter_pipeline_mode()
-        self.exchange(session_settings(address, timeout))
 
     @property
-    def is_reusable(self) -> bool:
-        """The server keeps each prepared statement until the connection ends."""
-        return not self._raw.closed and len(self._prepared) < _MOST_PREPARED
+    def is_open(self) -> bool:
+        return not self._raw.closed
 
-    def exchange(self, statements: Sequence[Statement], *, wait: bool = True) -> list[Row]:
-        """Run the statements, stopping at the first that fails. Returns the rows of the last.
-
-        With `wait` False, the answer is left for the next exchange to read.
-        """
+    def exchange(self, statements: Sequence[Statement]) -> list[list[Row]]:
+        """Run the statements, stopping at the first that fails. Returns the rows of each."""
         try:
+            if self._is_rolling_back:
+                # First, or a pooler could give the session away at that answer, with our next in it.
+                self._receive()
+                self._is_rolling_back = False
             self._send(statements)
-            return self._receive() if wait else []
+            return self._receive()
         except psycopg.Error as error:
             failure = translate(error, self._address.name)
             self.close()
@@ -76,24 +75,30 @@ class Connection:
             raise
         raise failure
 
+    def roll_back(self) -> None:
+        """The answer is left for the next exchange to read, so that a reader does not wait for it."""
+        try:
+            self._send([("ROLLBACK", ())])
+            self._is_rolling_back = True
+        except psycopg.Error:
+            pass
+        finally:
+            if not self._is_rolling_back:
+                self.close()
+
     def _send(self, statements: Sequence[Statement]) -> None:
         pq, adapt = self._pq, self._adapt
         for sql, params in statements:
             values = adapt.dump_sequence(params, [PyFormat.AUTO] * len(params))
-            name = self._prepared.get((sql, adapt.types))
-            if name is None:
-                name = self._prepared[sql, adapt.types] = b"s%d" % len(self._prepared)
-                pq.send_prepare(name, _numbered(sql), adapt.types)
-            pq.send_query_prepared(name, values, adapt.formats, Format.BINARY)
+            pq.send_query_params(numbered(sql), values, adapt.types, adapt.formats, Format.BINARY)
         pq.pipeline_sync()
-        self._unanswered += 1
         while pq.flush():
             # The server stops reading while its own answers go unread.
             self._wait(selectors.EVENT_READ | selectors.EVENT_WRITE)
 
-    def _receive(self) -> list[Row]:
-        pq, last = self._pq, None
-        while self._unanswered:
+    def _receive(self) -> list[list[Row]]:
+        pq, answers = self._pq, list[list[Row]]()
+        while True:
             while pq.is_busy():
                 self._wait(selectors.EVENT_READ)
             result = pq.get_result()
@@ -101,15 +106,14 @@ class Connection:
                 if self._raw.closed:
                     raise psycopg.OperationalError
             elif result.status == ExecStatus.PIPELINE_SYNC:
-                self._unanswered -= 1
+                return answers
             elif result.status == ExecStatus.FATAL_ERROR:
                 raise psycopg.errors.error_from_result(result)
+            elif result.ntuples:
+                self._adapt.set_pgresult(result)
+                answers.append(self._adapt.load_rows(0, result.ntuples, tuple))
             else:
-                last = result
-        if last is None or not last.ntuples:
-            return []
-        self._adapt.set_pgresult(last)
-        return self._adapt.load_rows(0, last.ntuples, tuple)
+                answers.append([])
 
     def _wait(self, events: int) -> None:
         self._selector.modify(self.socket, events)
@@ -131,7 +135,7 @@ class Connection:
 
 
 def _disown_all() -> None:
-    # At once, and not on first use: while a child has the socket, a parent that dies keeps the write lock.
+    # At once, and not on first use: while a child has the socket, a parent that dies keeps its locks.
     for connection in list(_open_connections):
         connection.disown()
 

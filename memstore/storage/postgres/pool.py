@@ -1,8 +1,4 @@
-"""A bounded pool of connections.
-
-psycopg_pool connects in background threads. There a refused connection or a wrong password is a log line
-and, much later, a timeout, and the threads do not survive a fork. Here the caller connects.
-"""
+"""A bounded pool, in which the caller connects. docs/architecture.md says why it is not psycopg's."""
 
 import os
 import threading
@@ -13,11 +9,11 @@ from memstore.errors import StorageError, StoreLocked
 from memstore.storage.postgres.connection import Connection
 from memstore.storage.postgres.url import Address
 
-MOST_READERS = 8
+MOST_READERS = MOST_WRITERS = 8
 
 
 class Pool:
-    """Threads queue here to write, so that those who wait neither hold a connection nor starve readers."""
+    """Readers and writers have places of their own, so that those who wait for a lock starve no reader."""
 
     def __init__(self, address: Address, timeout: float) -> None:
         self._address = address
@@ -27,7 +23,7 @@ class Pool:
 
     def _start_process(self) -> None:
         self._idle: list[Connection] = []
-        self._writer = threading.Semaphore(1)
+        self._writers = threading.Semaphore(MOST_WRITERS)
         self._readers = threading.Semaphore(MOST_READERS)
         self._pid = os.getpid()
 
@@ -38,7 +34,7 @@ class Pool:
             raise StorageError(f"{self._address.name}: the store is closed")
         if self._pid != os.getpid():
             self._start_process()
-        places = self._writer if writing else self._readers
+        places = self._writers if writing else self._readers
         if not places.acquire(timeout=self._timeout):
             raise StoreLocked(f"{self._address.name}: locked by another thread for longer than the timeout")
         try:
@@ -53,10 +49,10 @@ class Pool:
             return None
 
     def connect(self) -> Connection:
-        return Connection(self._address, self._timeout)
+        return Connection(self._address)
 
     def give_back(self, connection: Connection) -> None:
-        if not connection.is_reusable:
+        if not connection.is_open:
             connection.close()
             return
         self._idle.append(connection)

@@ -4,10 +4,10 @@ import zlib
 
 from memstore.errors import NotAStore, StoreReadOnly
 from memstore.storage.backend import Transaction
+from memstore.storage.postgres import sharing
 from memstore.storage.postgres.url import Address
 from memstore.storage.schema import format_version, statements_from
 
-TAKE_WRITE_LOCK = "LOCK TABLE write_lock IN EXCLUSIVE MODE"
 _TYPES = {
     "key": "bigint PRIMARY KEY",
     "int": "bigint",
@@ -21,7 +21,6 @@ _LOCK_CLASS = 0x4D454D53  # "MEMS"
 _BOOKKEEPING = (
     "CREATE TABLE memstore_format (version bigint NOT NULL)",
     "INSERT INTO memstore_format VALUES (0)",
-    # Unlike an advisory lock, this one cannot be taken by a role that has no rights on the store.
     "CREATE TABLE write_lock ()",
 )
 # The table's CHECK takes `ungated` on trust. This asks the saved mode, which an agent's role cannot write.
@@ -73,12 +72,14 @@ def migrate(tx: Transaction, address: Address) -> None:
     if version == format_version():
         return
     if version:
-        statements = [TAKE_WRITE_LOCK, *statements_from(version, _TYPES)]
+        statements = [sharing.LOCK_EVERYTHING, *statements_from(version, _TYPES)]
     else:
         statements = [*_BOOKKEEPING, *statements_from(0, _TYPES), *_GUARD]
         # IF NOT EXISTS would ask for the right to create schemas even when an administrator has made it.
         if not tx.one("SELECT 1 FROM pg_namespace WHERE nspname = ?", (address.schema,)):
             tx.run(f'CREATE SCHEMA "{address.schema}"')
+    if version < 2:
+        statements += sharing.SET_UP
     for statement in statements:
         tx.run(statement)
     tx.run("UPDATE memstore_format SET version = ?", (format_version(),))
@@ -90,8 +91,13 @@ def missing_guards(tx: Transaction) -> list[str]:
         "EXISTS (SELECT FROM pg_trigger WHERE tgrelid = 'memories'::regclass AND tgname = name "
         "AND tgenabled IN ('O', 'A')) FROM (VALUES ('sensitive_needs_authority')) AS guard (name)"
     )[0]
-    return [
+    problems = [
         f"the {kind} sensitive_needs_authority was dropped or disabled"
         for kind, present in (("constraint", check), ("trigger", trigger))
         if not present
     ]
+    if tx.all("SELECT count(*) FROM write_lock WHERE shard >= 0 AND shard < ?", [sharing.LOCKS]) != [
+        (sharing.LOCKS,)
+    ]:
+        problems.append("rows of write_lock were changed or removed, so writers may not take turns")
+    return problems

@@ -1,4 +1,4 @@
-"""Connect to a PostgreSQL server, check that it will do, and set the session up."""
+"""Connect to a PostgreSQL server, check that it will do, and set a transaction up."""
 
 import os
 from collections.abc import Sequence
@@ -17,16 +17,16 @@ _CONNECT_SECONDS = "3"
 _KEEPALIVES = {"keepalives_idle": "5", "keepalives_interval": "5", "keepalives_count": "3"}
 _SETTINGS = {
     **{f"tcp_{name}": value for name, value in _KEEPALIVES.items()},
-    # Every query is written for an index. Left to statistics, a plan made while a table was small
-    # scans all of it for each row of a large import.
+    # Every query is written for an index. Left to statistics gathered while a table was small, the
+    # server scans all of it for each row of a large import.
     "enable_seqscan": "off",
     "enable_bitmapscan": "off",
-    "plan_cache_mode": "force_generic_plan",
     "jit": "off",
 }
 # Whatever the server's default, an acknowledged write is on disk. Any other setting is kept.
 _DURABLE = (
-    "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
+    "CASE current_setting('synchronous_commit') WHEN 'off' "
+    "THEN set_config('synchronous_commit', 'on', true) END"
 )
 
 
@@ -38,7 +38,7 @@ def dial(address: Address) -> psycopg.Connection[Any]:
         **address.options,
         "client_encoding": "UTF8",
     }
-    return psycopg.connect(autocommit=True, **options)
+    return psycopg.connect(autocommit=True, prepare_threshold=None, **options)
 
 
 def connect(address: Address) -> psycopg.Connection[Any]:
@@ -72,10 +72,12 @@ def server_is_silent(address: Address) -> bool:
     return False
 
 
-def session_settings(address: Address, timeout: float) -> list[Statement]:
+def transaction_settings(address: Address, timeout: float) -> str:
+    """Made anew in each transaction: behind a pooler, the next one may run in anybody's session."""
     settings = {
         **_SETTINGS,
         "search_path": f'"{address.schema}", pg_temp',
         "lock_timeout": str(max(1, round(timeout * 1000))),  # 0 would mean for ever
     }
-    return [*(("SELECT set_config(?, ?, false)", pair) for pair in settings.items()), (_DURABLE, ())]
+    calls = (f"set_config('{name}', '{value}', true)" for name, value in settings.items())
+    return f"SELECT {', '.join(calls)}, {_DURABLE}"

@@ -11,7 +11,7 @@ from typing import Any
 
 from memstore.errors import InvalidInput, NotAStore, StoreFull
 from memstore.forks import no_fork
-from memstore.storage.backend import Location, Row, Transaction
+from memstore.storage.backend import Claim, Location, Row, Transaction
 from memstore.storage.schema import format_version, statements_from
 from memstore.storage.sqlite.connections import Connections, pause
 from memstore.storage.sqlite.file import (
@@ -35,6 +35,8 @@ _PURGE_WAIT_SECONDS = 1.0
 
 
 class _Transaction:
+    sharing = None
+
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
 
@@ -76,6 +78,8 @@ def _migrate(name: str, connection: sqlite3.Connection) -> None:
 
 
 class SQLiteBackend:
+    keeps_old_pages = True
+
     def __init__(self, location: Location, *, create: bool, timeout: float, as_it_is: bool = False) -> None:
         self.name = os.fspath(location)
         self.timeout = timeout
@@ -103,7 +107,7 @@ class SQLiteBackend:
             yield _Transaction(connection)
 
     @contextmanager
-    def write(self) -> Iterator[Transaction]:
+    def write(self, claim: Claim | None = None) -> Iterator[Transaction]:
         with self._connections.writing() as connection:
             self._connections.insist(connection, "BEGIN IMMEDIATE")
             yield _Transaction(connection)

@@ -80,7 +80,8 @@ class Clearing(NamedTuple):
 
     answer: Authorization
     proceeds: bool
-    seq: int
+    # Its place among the entries that the transaction appended.
+    entry: int
 
     def denial(self) -> CallDenied:
         return (CallBlocked if self.answer.decision is Verdict.BLOCK else ApprovalRequired)(self.answer)
@@ -105,11 +106,11 @@ def clear(session: Session, principal: Principal, attempt: Attempt, about: Itera
     spent = (
         {grant: figures for ruling in rulings for grant, figures in ruling.charges.items()} if answer else {}
     )
-    seq = record(session, principal.name, rulings[0]._replace(answer=answer), detail, spent)
+    entry = record(session, principal.name, rulings[0]._replace(answer=answer), detail, spent)
     for use in attempt.uses if answer.allowed or shadow else ():
-        used = {**detail, "ref": use.ref, "decision_seq": seq}
+        used = {**detail, "ref": use.ref}
         session.note("use", principal.name, use.record, outcome="revealed", detail=used)
-    return Clearing(answer, answer.allowed or shadow, seq)
+    return Clearing(answer, answer.allowed or shadow, entry)
 
 
 def ask_ahead(

@@ -13,6 +13,7 @@ from memstore.authorize.decide import Facts, Spent, charges, decide
 from memstore.authorize.grant import Grant
 from memstore.authorize.paths import covering_patterns
 from memstore.authorize.verdict import Authorization, Verdict
+from memstore.storage.backend import CALLS
 from memstore.store.calls.grants import facts_about, microseconds, parse, role_of
 from memstore.store.core.engine import Engine
 from memstore.store.core.session import Session
@@ -35,7 +36,7 @@ class Ruling(NamedTuple):
 def authorize(
     engine: Engine, actor: str, call: Call, *, dry_run: bool, now: datetime | None, also_in: str | None = None
 ) -> Authorization:
-    with engine.reading() if dry_run else engine.writing() as session:
+    with engine.reading() if dry_run else engine.writing(CALLS) as session:
         ruling = rule_on(session, call, now or from_epoch(session.now), also_in=also_in)
         if not dry_run:
             # Like any field of a call, the name may be free text, unless the host has used it in a grant.
@@ -110,7 +111,7 @@ def _policies(session: Session, places: list[str], texts: list[str]) -> dict[str
 def record(
     session: Session, actor: str, ruling: Ruling, detail: Mapping[str, Any], after: Mapping[str, Spent]
 ) -> int:
-    """Log a ruling, and what grants have spent `after` it, in the deciding transaction. Gives its `seq`."""
+    """Log a ruling, and what grants have spent `after` it, in the deciding transaction."""
     call, _, answer = ruling
     spent = {grant_id: session.grants.spend(grant_id, *figures) for grant_id, figures in after.items()}
     entry = {

@@ -16,6 +16,7 @@ from memstore.classes import VALUE_REF
 from memstore.errors import InvalidInput, MemstoreError
 from memstore.scrubbing.objects import scrubbed, scrubbed_error
 from memstore.scrubbing.text import Scrubber
+from memstore.storage.backend import CALLS, LOG_ONLY
 from memstore.store.calls.approvals import Attempt, Clearing, ask_ahead, clear
 from memstore.store.core.engine import Engine
 from memstore.store.core.principal import Principal
@@ -71,6 +72,7 @@ class _Run:
     arguments: Mapping[str, Any]
     given: tuple[tuple[Any, ...], dict[str, Any]]
     scrubber: Scrubber | None = None
+    decision_seq: int = 0
 
     def _attempt(self, session: Session, plain: Any) -> tuple[Attempt, list[str]]:
         """With the texts that a policy may cover. `plain` is the arguments that take values, as JSON."""
@@ -83,16 +85,17 @@ class _Run:
 
     def ask_ahead(self) -> Waiting | None:
         plain = to_json({name: self.arguments[name] for name in self.tool.values})
-        with self.engine.writing() as session:
+        with self.engine.writing(CALLS) as session:
             return ask_ahead(session, self.principal, *self._attempt(session, plain))
 
     def begin(self) -> Clearing:
         """Raise unless the call is allowed. Only then does a ref become its value."""
         named = {name: self.arguments[name] for name in self.tool.values}
         plain = to_json(named)
-        with self.engine.writing() as session:
+        with self.engine.writing(CALLS) as session:
             attempt, about = self._attempt(session, plain)
             clearing = clear(session, self.principal, attempt, about)
+        self.decision_seq = session.log.appended[clearing.entry][0]
         if not clearing.proceeds:
             raise clearing.denial()
         if values := {use.ref: use.value for use in attempt.uses}:
@@ -117,10 +120,14 @@ class _Run:
             return False
 
     def end(self, clearing: Clearing, outcome: str) -> None:
-        detail = {"tool": self.tool.name, "decision": clearing.answer.decision, "decision_seq": clearing.seq}
+        detail = {
+            "tool": self.tool.name,
+            "decision": clearing.answer.decision,
+            "decision_seq": self.decision_seq,
+        }
         name, namespace = self.principal.name, self.principal.namespace
         try:
-            with self.engine.writing() as session:
+            with self.engine.writing(LOG_ONLY) as session:
                 session.log.append("action", name, outcome=outcome, namespace=namespace, detail=detail)
         except MemstoreError as error:
             # The tool has run. An error now would lose its result, and invite a second payment.

@@ -20,9 +20,8 @@ from memstore.errors import (
 )
 from memstore.fields import Embed
 from memstore.recall.yardstick import Yardstick
-from memstore.storage.backend import Backend, Transaction
+from memstore.storage.backend import Backend, Claim, Transaction
 from memstore.storage.cipher import Cipher
-from memstore.storage.log import Head, holds_entry
 from memstore.storage.state import (
     State,
     note_compacted,
@@ -132,14 +131,15 @@ class Engine:
             yield self._session(tx)
 
     @contextmanager
-    def writing(self) -> Iterator[Session]:
+    def writing(self, claim: Claim | None = None) -> Iterator[Session]:
+        """With no claim it has the whole store to itself, as on SQLite it always does."""
         session = None
         try:
-            with self.backend.write() as tx:
+            with self.backend.write(claim) as tx:
                 working = self._session(tx)
                 yield working
-                working.index.flush()
-                if erased := working.contents.erased_any:
+                working.finish()
+                if erased := working.contents.erased_any and self.backend.keeps_old_pages:
                     note_unpurged(tx, working.log.head.seq)
                 session = working
         except OutcomeUnknown as unknown:
@@ -183,24 +183,23 @@ _RETRY_SECONDS = 0.1
 
 def settle(backend: Backend, session: Session, unknown: OutcomeUnknown) -> None:
     """Return if the session's commit was made, and otherwise raise what is known of it."""
-    logged = session.log.head != session.state.head
-    committed = _was_committed(backend, session.log.head) if logged else None
+    committed = _was_committed(backend, session) if session.log.has_appended else None
     if committed is None:
         raise unknown
     if not committed:
         raise StoreUnreachable(f"{backend.name}: the connection was lost; nothing was written") from None
 
 
-def _was_committed(backend: Backend, last_entry: Head) -> bool | None:
-    """Whether the log has the transaction's last entry. None if the server cannot say within the timeout.
+def _was_committed(backend: Backend, session: Session) -> bool | None:
+    """Whether the log has the transaction's entries. None if the server cannot say within the timeout.
 
-    It asks under the write lock, so a commit that was still on its way has ended by then. The server's own
-    transaction ids would not do: after a crash, one that never reached the disk is given out again.
+    It asks with the whole store locked, so a commit that was still on its way has ended by then. The
+    server's transaction ids would not do: after a crash, one that never reached the disk is given out again.
     """
     deadline = time.monotonic() + backend.timeout
     while True:
         with suppress(StorageError), backend.write() as tx:
-            return holds_entry(tx, last_entry)
+            return session.log.was_committed(tx, session.state.head.seq)
         if time.monotonic() >= deadline:
             return None
         time.sleep(_RETRY_SECONDS)

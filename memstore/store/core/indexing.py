@@ -38,6 +38,7 @@ class IndexWriter:
         self._removed: dict[str, set[int]] = defaultdict(set)
         # Vectors made before the lock was taken. A memory with none here gets them when it is sought.
         self.embedded: Mapping[Passages, bytes] = {}
+        self.touched_policy = False
 
     def add(self, record: Record, *, gated: bool) -> None:
         if record.is_current:
@@ -49,6 +50,7 @@ class IndexWriter:
                 self._vectors.add(record.doc, data)
         if keys := self.policy_keys(record):
             self._tables.add_policy(record.namespace, record.doc, keys)
+            self.touched_policy = True
 
     def _terms(self, record: Record, gated: bool) -> list[int]:
         hidden = record.spans if gated else ()
@@ -63,6 +65,7 @@ class IndexWriter:
         return {key for v in versions for key in self._lexicon.policy_keys(v.fields.get("governs", {}))}
 
     def remove(self, record: Record) -> None:
+        self.touched_policy |= bool(record.is_policy or record.hold)
         if record.is_current or record.hold:
             self._added[record.namespace].pop(record.doc, None)
             self._removed[record.namespace].add(record.doc)

@@ -26,6 +26,10 @@ from memstore.store.core.lexicon import Lexicon
 from memstore.store.core.principal import Principal
 
 
+def fingerprint_key(configuration: Configuration, cipher: Cipher | None) -> bytes:
+    return cipher.fingerprint_key if cipher else configuration.salt.encode()
+
+
 class Session:
     def __init__(
         self, tx: Transaction, state: State, configuration: Configuration, cipher: Cipher | None, now: float
@@ -36,9 +40,7 @@ class Session:
         self._cipher = cipher
         self.log = Log(tx, state.head, now)
         self.contents = Contents(tx, cipher, state.last_doc)
-        self.memories = Memories(
-            tx, self.contents, cipher.fingerprint_key if cipher else configuration.salt.encode()
-        )
+        self.memories = Memories(tx, self.contents, fingerprint_key(configuration, cipher))
         self.index_tables = IndexTables(tx)
         self.vectors = VectorTable(tx, self.contents)
         self.come_under(configuration)
@@ -54,6 +56,15 @@ class Session:
     @cached_property
     def grants(self) -> Grants:
         return Grants(self.tx, self.contents, self._cipher)
+
+    def finish(self) -> None:
+        """The last of a write, before its commit."""
+        self.index.flush()
+        if sharing := self.tx.sharing:
+            # A tool call reads policies and values in any namespace, and they must stand still meanwhile.
+            if self.contents.erased_any or self.index.touched_policy:
+                sharing.wait_for_calls()
+            self.log.leave_to(sharing)
 
     def met_by(self, principal: Principal) -> int:
         """The needs, in the index, that a reader meets."""
@@ -96,6 +107,8 @@ class Session:
         detail: Mapping[str, Any] | None = None,
     ) -> None:
         """Log something that happened to a memory."""
+        if changed and self.tx.sharing and record.namespace not in self.tx.sharing.claim.namespaces:
+            raise AssertionError("a write changed a namespace that it had not claimed")
         if record.spans and (reason := given_reason()):
             reason.conceal_values_of([record])
         self.log.append(

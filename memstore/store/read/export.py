@@ -7,7 +7,7 @@ from typing import Any
 from memstore.classes import by_precedence
 from memstore.namespaces import ROOT
 from memstore.record import HOST, Record
-from memstore.storage.backend import DEFAULT_TIMEOUT, Location
+from memstore.storage.backend import DEFAULT_TIMEOUT, LOG_ONLY, Location
 from memstore.storage.cipher import Cipher, key_from_environment, read_key
 from memstore.storage.memories import Memories, Selection
 from memstore.storage.opening import open_backend
@@ -56,7 +56,7 @@ def export(engine: Engine, namespace: str) -> Iterator[dict[str, Any]]:
             exported = [to_export(session.memories, record) for record in page]
         if not page:
             return
-        with engine.writing() as session:
+        with engine.writing(LOG_ONLY) as session:
             classes = by_precedence(name for record in page for name in record.classes)
             session.log.append("export", HOST, classes=classes, detail={"memories": len(page)})
         yield from exported

@@ -10,6 +10,7 @@ from memstore.admission.withholding import in_plain_strings, mask
 from memstore.errors import InvalidInput
 from memstore.namespaces import check_name
 from memstore.record import HOST, Record, with_tags
+from memstore.storage.backend import CALLS, LOG_ONLY
 from memstore.storage.memories import Selection
 from memstore.store.core.engine import Engine
 from memstore.store.core.principal import Principal
@@ -36,7 +37,7 @@ def reveal(session: Session, actor: str, record: Record) -> StoredMemory:
 
 
 def resolve(engine: Engine, ref: str) -> str:
-    with engine.writing() as session:
+    with engine.writing(CALLS) as session:
         found = look_up(session, Principal(), ref)
         session.note("resolve", HOST, found.record, outcome="revealed", detail={"ref": ref})
     return found.value
@@ -140,6 +141,6 @@ def log_disclosures(engine: Engine, principal: Principal, records: Iterable[Reco
         if any(span.is_shown_to(principal.clearance) for span in record.spans)
     }
     if disclosed:
-        with engine.writing() as session:
+        with engine.writing(LOG_ONLY) as session:
             for record in disclosed.values():
                 session.note("disclose", principal.name, record, detail={"version": record.version})

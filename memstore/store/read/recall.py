@@ -16,6 +16,7 @@ from memstore.recall.contenders import contenders
 from memstore.recall.results import Hit, Recall
 from memstore.recall.yardstick import Probe
 from memstore.record import HOST, Record
+from memstore.storage.backend import LOG_ONLY
 from memstore.store.core.corpora import VectorsMissing
 from memstore.store.core.embeddings import build_missing, check_size, query_probe
 from memstore.store.core.engine import Engine
@@ -195,5 +196,5 @@ def _log_difference(engine: Engine, principal: Principal, given: Recall, gated: 
     classes = by_precedence(name for hit in shown for name in hit.classes)
     if classes or gated.action != given.action:
         detail = {"would_be": gated.action, "would_withhold": sum(hit.withheld for hit in shown)}
-        with engine.writing() as session:
+        with engine.writing(LOG_ONLY) as session:
             session.log.append("recall", principal.name, outcome=given.action, classes=classes, detail=detail)

@@ -18,8 +18,11 @@ from memstore.store.write.saver import Saver
 from memstore.stored import StoredMemory
 
 _CHANGED = "the memory has changed; read it again"
-# For a change that stores no version.
-_NOTHING = Judgement(Decision(Outcome.ADMITTED), Record("", "", {"text": "", "status": "archived"}))
+
+
+def _nothing(namespace: str) -> Judgement:
+    """For a change that stores no version."""
+    return Judgement(Decision(Outcome.ADMITTED), Record(namespace, "", {"text": "", "status": "archived"}))
 
 
 @dataclass
@@ -37,7 +40,7 @@ class Overwrite(Change):
     def judge(self, context: Context, versions: Sequence[Record]) -> Draft:
         put, stored = self.put, versions[-1] if versions else None
         if put.fields is None:
-            return (stored and refusal_to_touch(context.principal, stored)) or _NOTHING
+            return (stored and refusal_to_touch(context.principal, stored)) or _nothing(put.namespace)
         if stored:
             draft: Draft = judge_fields(context, stored, put.fields)
         else:
@@ -105,7 +108,7 @@ class Postpone(Change):
         for stored in versions:
             fields = canonical({**stored.fields, "expires_at": self.until})
             return Judgement(Decision(Outcome.ADMITTED), replace(stored, fields=fields))
-        return _NOTHING
+        return _nothing(self.memory.namespace)
 
     def save(self, saver: Saver, judgement: Judgement, versions: Sequence[Record]) -> Decision:
         return (

@@ -2,26 +2,30 @@
 
 1. Read the stored versions that the changes depend on.
 2. Judge each change. Detectors, rules and any embedder run here, with no lock held.
-3. Lock the store.
+3. Lock the namespaces that they are in. On SQLite that is the whole store.
 4. Check that the settings, and what was read, are still the same. If not, start again.
 5. Save each change: its row, its index entry and its log entry, in one transaction.
 
 What differs between `add`, `update`, an approval and an import is in the changes, never here.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from memstore.admission.decision import Decision, Outcome
 from memstore.admission.judge import Judgement
 from memstore.forks import no_fork
 from memstore.record import Record
+from memstore.storage.backend import LOG_ONLY, Claim, Query
+from memstore.storage.index import tail_size_of
+from memstore.storage.memories import look_up_of
 from memstore.store.core.configuration import Configuration
 from memstore.store.core.embeddings import supply, vectors_for
 from memstore.store.core.engine import Engine
 from memstore.store.core.principal import Principal
 from memstore.store.core.searchable import Passages
-from memstore.store.core.session import Session
+from memstore.store.core.session import Session, fingerprint_key
 from memstore.store.read.similar import with_similar
 from memstore.store.write.changes import Change, Context
 from memstore.store.write.saver import Saver
@@ -59,7 +63,7 @@ def write(
     try:
         judgements, decisions = _carry_out(engine, principal, changes, all_or_none)
     except _OneRefused as refused:
-        with engine.writing() as session:
+        with engine.writing(LOG_ONLY) as session:
             return [Saver(session, principal).save(refused.change.event, refused.judgement)]
     if not all(change.names_similar for change in changes):
         return decisions
@@ -76,7 +80,7 @@ def _carry_out(
         basis = _read_without_lock(engine, principal, changes)  # 1
         judgements = _judge(engine, principal, changes, basis)  # 2
         vectors = _embed(engine, basis, judgements)
-        with engine.writing() as session:  # 3
+        with engine.writing(_claim(engine, basis, judgements, len(vectors))) as session:  # 3
             if basis.is_same(_read(session, principal, changes)):  # 4
                 supply(session, vectors)
                 return judgements, _save(session, principal, changes, basis, judgements, all_or_none)  # 5
@@ -114,6 +118,21 @@ def _embed(engine: Engine, basis: _Basis, judgements: Sequence[Judgement]) -> di
     """In a store with vectors, those of what will be recallable."""
     recallable = (j.record for j in judgements if j.decision.outcome in _LET_IN and j.record.is_current)
     return vectors_for(engine, basis.configuration, recallable, [read[-1] for read in basis.versions if read])
+
+
+def _claim(engine: Engine, basis: _Basis, judgements: Sequence[Judgement], vectors: int) -> Claim:
+    kept = [judgement.record for judgement in judgements if not judgement.is_refused]
+
+    def first_queries(record: Record) -> Iterator[Query]:
+        cipher = engine.ciphers.get(basis.configuration.key_id or "")
+        yield look_up_of(record, fingerprint_key(basis.configuration, cipher))
+        yield tail_size_of(record.namespace)
+
+    return Claim(
+        {record.namespace for record in chain(kept, *basis.versions)},
+        docs=len(kept) + vectors,
+        foreseen=first_queries(*kept) if len(kept) == 1 else (),
+    )
 
 
 def _save(

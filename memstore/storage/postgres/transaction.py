@@ -1,0 +1,97 @@
+"""A transaction that makes few round trips: what returns nothing travels with the next query."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from memstore.errors import OutcomeUnknown, StorageError, StoreUnreachable
+from memstore.storage.backend import Query, Row, Sharing
+from memstore.storage.postgres.connection import Connection
+from memstore.storage.postgres.pool import Pool
+from memstore.storage.postgres.session import Statement
+
+_MOST_WAITING = 1000
+
+
+class PostgresTransaction:
+    def __init__(self, pool: Pool, name: str) -> None:
+        self.sharing: Sharing | None = None
+        self._pool = pool
+        self._name = name
+        self._waiting: list[Statement] = []
+        self._answers: list[list[Row]] = []
+        self._foreseen: dict[Query, list[Row]] = {}
+        self._connection: Connection | None = None
+        self._failure: StorageError | None = None
+        self._committed = False
+
+    def later(self, sql: str, params: Sequence[Any] = ()) -> list[Row]:
+        """A list that is empty until the next query or the commit, and then has the statement's rows."""
+        self._waiting.append((sql, tuple(params)))
+        self._answers.append([])
+        return self._answers[-1]
+
+    def foresee(self, query: Query) -> None:
+        """Ask with the next query. The answer is kept until this transaction writes to that table."""
+        self._foreseen[query] = self.later(query.sql, query.params)
+
+    def all(self, sql: str, params: Sequence[Any] = ()) -> list[Row]:
+        for query, rows in self._foreseen.items():
+            if self._connection and (query.sql, query.params) == (sql, tuple(params)):
+                return rows
+        rows = self.later(sql, params)
+        self._send()
+        return rows
+
+    def one(self, sql: str, params: Sequence[Any] = ()) -> Row | None:
+        return next(iter(self.all(sql, params)), None)
+
+    def run(self, sql: str, params: Sequence[Any] = ()) -> None:
+        self._foreseen = {query: rows for query, rows in self._foreseen.items() if query.table not in sql}
+        self.later(sql, params)
+        if len(self._waiting) >= _MOST_WAITING:
+            self._send()
+
+    def run_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        for row in rows:
+            self.run(sql, row)
+
+    def _send(self) -> None:
+        if self._failure:
+            raise self._failure
+        statements, answers, self._waiting, self._answers = self._waiting, self._answers, [], []
+        try:
+            results = self._connection.exchange(statements) if self._connection else self._begin(statements)
+        except StorageError as error:
+            self._failure = error
+            raise
+        for answer, rows in zip(answers, results, strict=True):
+            answer += rows
+
+    def _begin(self, statements: Sequence[Statement]) -> list[list[Row]]:
+        """An idle connection may have died. Nothing is committed yet, so another can start again."""
+        self._connection = self._pool.take_idle()
+        if self._connection:
+            with suppress(StoreUnreachable):
+                return self._connection.exchange(statements)
+            self._pool.drop_idle()
+        self._connection = self._pool.connect()
+        return self._connection.exchange(statements)
+
+    def commit(self) -> None:
+        if self._connection is None or self._failure:
+            self._send()  # COMMIT must never be among what `_begin` may send twice
+        with suppress(StoreUnreachable):
+            self.all("COMMIT")
+            self._committed = True
+            return
+        raise OutcomeUnknown(
+            f"{self._name}: the connection was lost during the commit, so the write may or may not have "
+            "been made; look before you repeat it"
+        )
+
+    def release(self) -> None:
+        if self._connection:
+            if self._connection.is_open and not self._committed:
+                self._connection.roll_back()
+            self._pool.give_back(self._connection)
