@@ -33,7 +33,7 @@ class Cluster:
         self._durable = durable
         self._databases = (f"db{number}" for number in itertools.count())
         # PostgreSQL refuses to run as root.
-        self._user = "nobody" if os.geteuid() == 0 else None
+        self.user = "nobody" if os.geteuid() == 0 else None
         self.password = secrets.token_hex(16)
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
@@ -43,9 +43,9 @@ class Cluster:
             tempfile.mkdtemp(prefix="memstore-postgres.", dir="/tmp" if self._durable else _scratch())
         )
         (self.folder / "password").write_text(self.password)
-        if self._user:
+        if self.user:
             for path in (self.folder, self.folder / "password"):
-                shutil.chown(path, self._user)
+                shutil.chown(path, self.user)
         access = ("-U", "admin", "--auth=scram-sha-256", "--pwfile=password")
         self._run("initdb", "--no-sync", "-E", "UTF8", "--locale=C", *access)
         self.start()
@@ -58,7 +58,7 @@ class Cluster:
 
     def _run(self, program, *arguments):
         command = [self._programs / program, "-D", self.folder / "data", *arguments]
-        subprocess.run(command, check=True, cwd=self.folder, user=self._user, stdout=subprocess.DEVNULL)
+        subprocess.run(command, check=True, cwd=self.folder, user=self.user, stdout=subprocess.DEVNULL)
 
     def start(self):
         settings = "" if self._durable else "-c fsync=off -c autovacuum=off"

@@ -3,6 +3,8 @@
 import selectors
 import socket
 import threading
+import time
+from collections import deque
 from contextlib import suppress
 from urllib.parse import urlsplit
 
@@ -16,10 +18,11 @@ class Relay:
     - `lose-commit`: hang up in place of passing on a message that holds `marker`.
     - `silence`: accept connections, and pass nothing on.
 
-    With `stay_down`, every connection after a hang-up is turned away.
+    With `stay_down`, every connection after a hang-up is turned away. `delay` is the seconds that it adds to
+    a round trip.
     """
 
-    def __init__(self, url):
+    def __init__(self, url, delay=0):
         parts = urlsplit(url)
         self._server = (parts.hostname, parts.port)
         self._listener = socket.create_server(("127.0.0.1", 0))
@@ -28,7 +31,9 @@ class Relay:
         self.fault = self.marker = None
         self.stay_down = self.down = False
         self.hang_ups = self.round_trips = 0
-        self._selector = selectors.DefaultSelector()
+        self._delay, self._on_the_way = delay, deque()
+        # The others round a timeout up to a millisecond.
+        self._selector = selectors.SelectSelector() if delay else selectors.DefaultSelector()
         self._selector.register(self._listener, selectors.EVENT_READ)
         self._ending = threading.Event()
         self._thread = threading.Thread(target=self._serve, daemon=True)
@@ -46,11 +51,22 @@ class Relay:
 
     def _serve(self):
         while not self._ending.is_set():
-            for key, _ in self._selector.select(0.02):
+            for key, _ in self._selector.select(self._deliver()):
                 if key.fileobj is self._listener:
                     self._accept()
                 elif key.fileobj.fileno() >= 0:
                     self._pass_on(key.fileobj, *key.data)
+
+    def _deliver(self):
+        """Send what is due, and return how long to wait for more."""
+        while self._on_the_way:
+            due, target, data = self._on_the_way[0]
+            if (wait := due - time.monotonic()) > 0:
+                return wait
+            self._on_the_way.popleft()
+            with suppress(OSError):
+                target.sendall(data)
+        return 0.02
 
     def _accept(self):
         client, _ = self._listener.accept()
@@ -68,8 +84,9 @@ class Relay:
             if data and not self._hangs_up_at(data):
                 self.round_trips += from_client
                 if self.fault != "silence":
-                    target.sendall(data)
+                    self._on_the_way.append((time.monotonic() + self._delay / 2, target, data))
                 return
+        self._deliver()
         for end in (source, target):
             self._selector.unregister(end)
             end.close()

@@ -1,6 +1,5 @@
 """Sixteen processes on one store, while the server is restarted under them."""
 
-import multiprocessing
 import time
 from collections import Counter
 from contextlib import contextmanager
@@ -9,19 +8,17 @@ from itertools import chain
 from memstore import Store
 from tests.audit.support import SECRET
 from tests.authorize.examples import issue
+from tests.faults.children import context
 from tests.postgres.workers import PATIENCE, do_as_asked, write_until_told
 
 WRITERS = 16
-# Forked from a clean process that has done the imports: quick to start, and no thread comes along.
-PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["tests.postgres.workers", "memstore.storage.postgres.backend", "pytest"])
 
 
 @contextmanager
 def fleet(work, url):
     """Gives a pipe to each of the processes."""
-    pipes = [PROCESSES.Pipe() for _ in range(WRITERS)]
-    workers = [PROCESSES.Process(target=work, args=(url, n, far)) for n, (_, far) in enumerate(pipes)]
+    pipes = [context.Pipe() for _ in range(WRITERS)]
+    workers = [context.Process(target=work, args=(url, n, far)) for n, (_, far) in enumerate(pipes)]
     for worker, (_, far) in zip(workers, pipes, strict=True):
         worker.start()
         far.close()

@@ -1,21 +1,17 @@
-"""What the processes of test_fleet.py run. They are forked from one that has imported this."""
+"""What the processes of test_fleet.py run."""
 
 import itertools
 import time
 
-from memstore import AdmissionRefused, Gate, Store, StoreUnreachable
-from tests.audit.support import SECRET
+from memstore import AdmissionRefused, Store, StoreUnreachable
 from tests.authorize.examples import CALL
 
 PATIENCE = 120
 
-# Loads the detectors once, and not in each process.
-Gate().check({"text": SECRET})
-
 
 def write_until_told(url, number, pipe):
     """Nothing is tried twice, so whatever raised must be absent. `OutcomeUnknown` would end the process."""
-    bot = Store(url, timeout=PATIENCE).agent("payer")
+    bot = Store(url, timeout=PATIENCE).agent("payer", namespace=f"agents/{number % 12}")
     written, failed, allowed = [], [], []
     pipe.send("ready")
     for turn in itertools.count():
@@ -23,7 +19,7 @@ def write_until_told(url, number, pipe):
             break
         text, invoice = f"Note {turn} of writer {number}.", f"invoices/{len(written)}"
         try:
-            bot.add(text)
+            bot.add(text, priority="high")
             written.append(text)
             if bot.authorize({**CALL, "target_resource": invoice}).allowed:
                 allowed.append(invoice)

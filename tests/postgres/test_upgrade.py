@@ -1,0 +1,40 @@
+"""A schema as the first release left it is migrated in place."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+from psycopg.sql import SQL, Identifier
+
+from memstore import Store
+from memstore.storage.postgres import schema
+from memstore.storage.schema import MIGRATIONS
+from tests.formats.freeze import FOLDER, KEYS, observe
+from tests.formats.test_frozen import as_of
+
+
+def load_as_released(server, file):
+    server.execute("CREATE SCHEMA memstore; SET search_path = memstore")
+    tables = [statement.format_map(schema._TYPES) for statement in MIGRATIONS[0]]
+    for statement in (*schema._BOOKKEEPING, *tables, *schema._GUARD):
+        server.execute(statement)
+    server.execute("UPDATE memstore_format SET version = 1")
+    with closing(sqlite3.connect(file)) as source:
+        for (table,) in source.execute("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY rowid"):
+            with server.cursor().copy(SQL("COPY {} FROM STDIN").format(Identifier(table))) as copy:
+                for row in source.execute(f"SELECT * FROM {table}"):
+                    copy.write_row(row)
+
+
+@pytest.mark.parametrize("name", KEYS)
+def test_it_opens_whole_and_its_saved_head_still_checks(cluster, name, tmp_path):
+    frozen, database = json.loads((FOLDER / f"1-{name}.json").read_text()), cluster.new_database()
+    with cluster.connect(database) as server:
+        load_as_released(server, shutil.copy(FOLDER / f"1-{name}.db", tmp_path))
+    with Store(cluster.url(database), key=KEYS[name]) as store:
+        assert as_of(frozen["holds"], observe(store)) == frozen["holds"]
+        added = store.add("Ines likes rooibos.")
+        assert store.recall("rooibos").hits[0].id == added.id
+        assert store.verify(head=frozen["head"]).problems == []
