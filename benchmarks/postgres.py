@@ -1,4 +1,4 @@
-"""Write rate and recall latency on PostgreSQL, beside LangGraph's `PostgresStore`.
+"""Batch writes and recall latency on PostgreSQL, beside LangGraph's `PostgresStore`.
 
     python -m benchmarks.postgres [MEMORIES]
 
@@ -6,15 +6,12 @@ It starts a server of its own, with default settings and fsync on. The rivals ta
 machine slows both alike.
 """
 
-import multiprocessing
 import os
 import signal
-import statistics
 import sys
 import time
 from collections.abc import Callable
 from itertools import islice
-from multiprocessing.connection import Connection
 
 os.environ["LANGSMITH_TRACING"] = "false"
 
@@ -26,7 +23,6 @@ from benchmarks.performance.timing import race
 from memstore import Store
 from tests.postgres.cluster import Cluster
 
-WRITERS, ROUNDS, ROUND_SECONDS = (1, 4, 16), 5, 1.5
 MEMORIES, BATCH, QUERIES, TURN = 100_000, 2000, 220, 20
 RIVALS = ("memstore", "PostgresStore")
 HOME = ("default",)
@@ -39,53 +35,6 @@ FULL_TEXT_QUERY = """
     SELECT value FROM words, CAST(replace(plainto_tsquery('english', %s)::text, '&', '|') AS tsquery) AS query
     WHERE terms @@ query ORDER BY ts_rank(terms, query) DESC LIMIT 5
 """
-
-
-def write_on_request(url: str, number: int, pipe: Connection) -> None:
-    notes = enumerate(workload.notes(f"writer {number}"))
-    with Store(url) as ours, PostgresStore.from_conn_string(url) as theirs:
-        bot = ours.agent(f"writer{number}")
-        writes: dict[str, Callable[[int, str], object]] = {
-            "memstore": lambda _, text: bot.add(text),
-            "PostgresStore": lambda key, text: theirs.put(("agents", bot.name), str(key), {"text": text}),
-        }
-        while rival := pipe.recv():
-            count, start = 0, time.perf_counter()
-            while (spent := time.perf_counter() - start) < ROUND_SECONDS:
-                writes[rival](*next(notes))
-                count += 1
-            pipe.send(count / spent)
-
-
-def write_rates(url: str) -> None:
-    # Repair, so that the few notes that look sensitive are written too.
-    Store(url, mode="repair").close()
-    with PostgresStore.from_conn_string(url) as theirs:
-        theirs.setup()
-    workload.some_notes(1, "read the corpora before the fork")
-    processes = multiprocessing.get_context("fork")
-    pipes = []
-    for number in range(max(WRITERS)):
-        near, far = processes.Pipe()
-        processes.Process(target=write_on_request, args=(url, number, far), daemon=True).start()
-        far.close()
-        pipes.append(near)
-
-    def rate(rival: str, writers: int) -> float:
-        for pipe in pipes[:writers]:
-            pipe.send(rival)
-        return sum(pipe.recv() for pipe in pipes[:writers])
-
-    for rival in RIVALS * 2:
-        rate(rival, max(WRITERS))  # a warm-up
-    print("| Writing processes | memstore `add`, a second | `PostgresStore.put`, a second | Ratio |")
-    print("| --- | --- | --- | --- |")
-    for writers in WRITERS:
-        rounds = [[rate(rival, writers) for rival in RIVALS] for _ in range(ROUNDS)]
-        ours, theirs = map(statistics.median, zip(*rounds, strict=True))
-        print(f"| {writers} | {ours:,.0f} | {theirs:,.0f} | {ours / theirs:.2f} |", flush=True)
-    for pipe in pipes:
-        pipe.send(None)
 
 
 def load(ours: Store, theirs: PostgresStore, memories: int) -> None:
@@ -138,7 +87,6 @@ def main() -> None:
             version = server.info.parameter_status("server_version")
         load_average = os.getloadavg()[0]
         print(f"PostgreSQL {version}, {os.cpu_count()} cores, load {load_average:.1f}, {workload.source()}\n")
-        write_rates(cluster.url(cluster.new_database()))
         read_times(cluster, int(sys.argv[1]) if sys.argv[1:] else MEMORIES)
 
 

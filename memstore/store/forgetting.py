@@ -11,6 +11,7 @@ from memstore.leaves import leaves
 from memstore.limits import MAX_QUERY_CHARS
 from memstore.namespaces import ROOT
 from memstore.record import HOST, Record
+from memstore.storage.backend import LOG_ONLY, Claim
 from memstore.storage.memories import Selection
 from memstore.store import lazy
 from memstore.store.core.engine import Engine
@@ -60,7 +61,7 @@ def _left_over(engine: Engine, namespace: str, values: set[str], texts: Iterable
 
 
 def forget(engine: Engine, principal: Principal, memory_id: str, namespace: str | None) -> Erasure:
-    with engine.writing() as session:
+    with engine.writing(Claim([principal.resolve(namespace)])) as session:
         record = session.require(principal, memory_id, namespace)
         allowed = record.is_open_to(principal.name)
         # An agent is not told what is left: it could test a guess at a value, or at a grant's recipient.
@@ -133,7 +134,7 @@ def find_value(engine: Engine, value: str, namespace: str) -> Found:
             if holds(record) or any(map(holds, session.memories.past_versions(record)))
         ]
         elsewhere = lazy.places.holding(session, value, namespace)
-    with engine.writing() as session:
+    with engine.writing(LOG_ONLY) as session:
         session.log.append("find", HOST, detail={"found": len(found), "elsewhere": len(elsewhere)})
     result = Found(view(record, gated=True) for record in found)
     result.elsewhere = elsewhere

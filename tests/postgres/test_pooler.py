@@ -13,8 +13,9 @@ from tests.authorize.examples import CALL, issue
 from tests.postgres import pooler
 
 SCHEMAS = ("north", "south")
+# PgBouncer sets the application's name itself.
 SESSION_STATE = """
-    SELECT name, setting FROM pg_settings WHERE source = 'session'
+    SELECT name, setting FROM pg_settings WHERE source = 'session' AND name <> 'application_name'
     UNION ALL SELECT name, statement FROM pg_prepared_statements
     UNION ALL SELECT locktype, mode FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()
 """
@@ -49,7 +50,6 @@ def test_two_schemas_never_see_each_others_rows(pgbouncer, sessions):
 def test_no_verb_needs_a_session_or_leaves_anything_in_one(pgbouncer, tmp_path):
     with pgbouncer(sessions=1) as url, psycopg.connect(url, autocommit=True) as neighbour:
         neighbour.execute("SET search_path = south")
-        before = neighbour.execute(SESSION_STATE).fetchall()
         with Store(f"{url}?schema=south") as south, Store(f"{url}?schema=north", mode="repair") as north:
             untouched = south.verify().head
             secret = north.add(SECRET)
@@ -62,4 +62,4 @@ def test_no_verb_needs_a_session_or_leaves_anything_in_one(pgbouncer, tmp_path):
             north.backup(tmp_path / "north.db")
             assert [hit.text for hit in north.recall("coffee").hits] == ["Ines likes coffee."]
             assert north.verify().ok and south.verify().head == untouched
-        assert neighbour.execute(SESSION_STATE).fetchall() == before
+            assert neighbour.execute(SESSION_STATE).fetchall() == [("search_path", "south")]

@@ -26,7 +26,7 @@ def store(url):
 
 def test_an_open_write_holds_up_its_own_namespace_and_no_other(store):
     assert shard_of("north") != shard_of("south")
-    south = store.agent("bot", namespace="south", clearance=["credential"])
+    south = store.agent("payer", namespace="south", clearance=["credential"])
     with store._engine.writing(Claim(["north"])) as session:
         session.log.append("find", "host")
         note = south.add("Ines likes tea.")

@@ -25,6 +25,8 @@ from memstore.storage.postgres.url import Address
 
 # After this long without a word, ask whether the server is busy or gone.
 QUIET_SECONDS = 3.0
+# A pooler ends the server's session if its client leaves before the last answer.
+_GOODBYE_SECONDS = 0.5
 # select() cannot watch a descriptor above 1,023, and Windows has no poll().
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 _open_connections: "WeakSet[Connection]" = WeakSet()
@@ -63,8 +65,8 @@ class Connection:
         try:
             if self._is_rolling_back:
                 # First, or a pooler could give the session away at that answer, with our next in it.
-                self._receive()
                 self._is_rolling_back = False
+                self._receive()
             self._send(statements)
             return self._receive()
         except psycopg.Error as error:
@@ -123,6 +125,8 @@ class Connection:
         self._pq.consume_input()
 
     def close(self) -> None:
+        if self._is_rolling_back and self.is_open:
+            self._selector.select(_GOODBYE_SECONDS)
         _open_connections.discard(self)
         self._raw.close()
 
@@ -131,6 +135,7 @@ class Connection:
         if not self._raw.closed:
             with suppress(OSError), open(os.devnull, "rb") as nothing:  # noqa: PTH123
                 os.dup2(nothing.fileno(), self.socket, inheritable=False)
+                self._is_rolling_back = False
                 self.close()
 
 
