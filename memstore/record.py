@@ -11,6 +11,8 @@ from memstore.leaves import Path
 
 HOST = "host"
 IMPORT = "import"
+# All that a past version says once a retention period has ended it.
+ERASED_TEXT = "[erased]"
 
 Hold = Literal["write", "edit", "rescan"]
 
@@ -88,6 +90,8 @@ class Record:
     # Numbers that the database gives: one for the memory, one for the row that holds this version.
     ref: int = 0
     doc: int = field(default=0, compare=False)
+    # When its namespace's retention period ends it. Derived as it is read or written, and not stored.
+    retained_until: float | None = field(default=None, compare=False)
 
     @property
     def is_policy(self) -> bool:
@@ -95,8 +99,15 @@ class Record:
 
     @property
     def expires_at(self) -> float | None:
-        moment = self.fields.get("expires_at")
-        return None if moment is None else datetime.fromisoformat(moment).timestamp()
+        """The earlier of its writer's expiry and the end of its retention."""
+        if (moment := self.fields.get("expires_at")) is None:
+            return self.retained_until
+        own = datetime.fromisoformat(moment).timestamp()
+        return own if self.retained_until is None else min(own, self.retained_until)
+
+    @property
+    def is_blank(self) -> bool:
+        return self.fields["text"] == ERASED_TEXT and self.fields.keys() <= {"text", "status", "supersedes"}
 
     @property
     def is_retired(self) -> bool:
@@ -114,6 +125,9 @@ class Record:
     def is_open_to(self, writer: str) -> bool:
         """Only the host changes, supersedes or forgets what the host wrote."""
         return writer == HOST or self.writer != HOST
+
+    def is_past_retention(self, now: float) -> bool:
+        return self.retained_until is not None and now >= self.retained_until
 
     def has_expired(self, now: float) -> bool:
         expires_at = self.expires_at

@@ -52,6 +52,12 @@ class StoredMemory:
     version: int
     created_at: datetime
     updated_at: datetime
+    # When its namespace's retention period ends it, unless it is changed before.
+    retained_until: datetime | None = None
+
+    def has_expired(self, now: datetime) -> bool:
+        """By its own `expires_at`, or by retention."""
+        return any(end is not None and end <= now for end in (self.expires_at, self.retained_until))
 
     def __repr__(self) -> str:
         # After `reveal`, or through a cleared handle, the text holds a value.

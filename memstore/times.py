@@ -28,3 +28,9 @@ def format_time(moment: datetime) -> str:
 
 def from_epoch(seconds: float) -> datetime:
     return EPOCH + timedelta(0, seconds)  # on Windows, `fromtimestamp` refuses a time before 1970
+
+
+def format_period(seconds: int) -> str:
+    """In the largest unit that is exact: `30d`, `12h` or `90s`."""
+    unit, size = next(pair for pair in (("d", 86_400), ("h", 3600), ("s", 1)) if seconds % pair[1] == 0)
+    return f"{seconds // size}{unit}"

@@ -25,6 +25,7 @@ JOBS = {
         "rollback": ("lifecycle", "rollback", "Bring back an earlier version of a memory."),
         "find": ("lifecycle", "find", "List the memories, requests and grants that hold a value."),
         "forget": ("lifecycle", "forget", "Erase a memory, a request, a grant or a namespace."),
+        "retention": ("lifecycle", "retention", "Limit how long a namespace keeps its memories."),
     },
     "The gate": {
         "init": ("setup", "init", "Create a store."),

@@ -1,8 +1,10 @@
-"""forget, find, history, rollback"""
+"""forget, find, retention, history, rollback"""
 
 from __future__ import annotations
 
+import re
 from dataclasses import asdict, astuple
+from datetime import timedelta
 from typing import TYPE_CHECKING
 
 import click
@@ -21,7 +23,7 @@ from memstore.cli.common import (
 )
 from memstore.cli.decisions import report
 from memstore.cli.reading import echo_memories
-from memstore.times import format_time
+from memstore.times import format_period, format_time
 
 if TYPE_CHECKING:
     from memstore.store.results import Erasure
@@ -43,7 +45,9 @@ def report_erasure(erasure: Erasure, done: str, output: str) -> None:
 @click.command()
 @click.argument("memory_id", metavar="[ID]", required=False)
 @click.option("--all", "everything", is_flag=True, help="Everything in --namespace and below it.")
-@click.option("--expired", is_flag=True, help="What has expired, in --namespace or anywhere.")
+@click.option(
+    "--expired", is_flag=True, help="What has expired or is past retention, in --namespace or anywhere."
+)
 @click.option("--request", metavar="REQUEST", help="A request for approval, with its arguments.")
 @click.option("--grant", metavar="GRANT", help="A grant, with its delegates.")
 @namespace_option
@@ -102,6 +106,41 @@ def find(value: str, namespace: str, db: str | None, output: str) -> None:
         echo()
     if found.elsewhere:
         echo_table(["kind", "id", "namespace", "why"], map(astuple, found.elsewhere))
+
+
+def _read_period(text: str) -> timedelta | None:
+    """No minutes: whoever takes `6m` for months would lose all of the namespace."""
+    if span := re.fullmatch("([0-9]{1,6})([hd])", text):
+        return timedelta(hours=int(span[1]) * (24 if span[2] == "d" else 1))
+    if text == "none":
+        return None
+    raise click.UsageError("PERIOD must be days or hours, such as 30d or 12h, or `none`")
+
+
+@click.command()
+@click.argument("namespace", required=False)
+@click.argument("period", required=False)
+@db_option
+@format_option
+def retention(namespace: str | None, period: str | None, db: str | None, output: str) -> None:
+    """List the retention periods, or set that of NAMESPACE and those below it: 30d, 12h or none.
+
+    It counts from a memory's last change. `forget --expired` erases what is past it.
+    """
+    if namespace is not None and period is None:
+        raise click.UsageError("give a NAMESPACE with a PERIOD, or neither to list them")
+    wanted = None if period is None else _read_period(period)
+    with open_store(db) as store:
+        past = 0 if namespace is None else store.set_retention(namespace, wanted)
+        periods = store.configuration()["retention"]
+    if output == "json":
+        echo_json({"retention": periods})
+    elif periods:
+        echo_table(["namespace", "period"], ((name, format_period(each)) for name, each in periods.items()))
+    else:
+        echo("no retention periods")
+    if past:
+        echo(f"memories past retention: {past}; `memstore forget --expired` erases them", err=True)
 
 
 @click.command()

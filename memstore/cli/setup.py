@@ -19,6 +19,7 @@ from memstore.cli.common import (
     rules_option,
     store_location,
 )
+from memstore.times import format_period
 
 if TYPE_CHECKING:
     from memstore.store.host import Store
@@ -65,7 +66,8 @@ def _report(store: Store, result: Rescan | None, output: str) -> None:
     if output == "json":
         echo_json({**configuration, **(asdict(result) if result else {})})
     else:
-        for name, value in configuration.items():
+        periods = [f"{name} {format_period(each)}" for name, each in configuration["retention"].items()]
+        for name, value in {**configuration, "retention": periods}.items():
             echo(f"{name}:", (", ".join(value) if isinstance(value, list) else value) or "no")
         if result:
             echo(f"scanned {result.scanned}, changed {result.changed}, quarantined {result.quarantined}")

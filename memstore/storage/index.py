@@ -9,7 +9,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from memstore.errors import StoreCorrupt
-from memstore.namespaces import ancestors
+from memstore.namespaces import ROOT, ancestors
 from memstore.storage.backend import Query, Row, Transaction, batches, space_of, subtree
 
 _CHECKSUM_BYTES = 4
@@ -144,6 +144,8 @@ class IndexTables:
         """(term, space, doc)"""
         return self._tx.all("SELECT term, space, doc FROM index_policies")
 
-    def clear(self) -> None:
+    def clear(self, namespace: str = ROOT) -> None:
+        """A namespace and those below it. Clearing all takes damaged rows too."""
+        condition, params = ("1 = 1", ()) if namespace == ROOT else _range(namespace, below=True)
         for table in ("index_tail", "index_segments", "index_policies"):
-            self._tx.run(f"DELETE FROM {table}")
+            self._tx.run(f"DELETE FROM {table} WHERE {condition}", params)

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from memstore.actions import has_authority, has_governs
 from memstore.errors import StoreCorrupt
 from memstore.namespaces import ROOT
 from memstore.record import Record, Span, Waiver, with_tags
+from memstore.retention import with_deadline
 from memstore.storage.backend import Query, Row, Transaction, batches, has_class, space_of, subtree
 from memstore.storage.contents import Contents
 
@@ -143,9 +144,11 @@ class Memories:
         self._fingerprint_key = fingerprint_key
         # (namespace, id) pairs and fingerprints that no row has. See `look_ahead`.
         self._absent: set[tuple[str, str] | int] = set()
+        self.retention: Mapping[str, int] = {}
 
     def load(self, docs: Sequence[int]) -> list[Record]:
-        return list(map(decode, self._contents.get_many(docs), docs))
+        records = list(map(decode, self._contents.get_many(docs), docs))
+        return [with_deadline(self.retention, record) for record in records] if self.retention else records
 
     def _load_where(self, condition: str, params: Sequence[Any]) -> list[Record]:
         rows = self._tx.all(_FIND + condition, params)
@@ -218,9 +221,20 @@ class Memories:
             yield page
             after = page[-1].namespace, page[-1].id
 
-    def pages_by_age(self) -> Iterator[list[Record]]:
+    def pages_by_age(self, namespace: str = ROOT) -> Iterator[list[Record]]:
         """Every memory, in the order that the index wants. Rows written meanwhile are left out."""
-        docs = [doc for (doc,) in self._tx.all("SELECT doc FROM memories ORDER BY doc")]
+        return self._pages_by_age(namespace, "")
+
+    def edited(self, namespace: str) -> Iterator[list[Record]]:
+        """Pages of the memories that have a past version."""
+        return self._pages_by_age(namespace, " AND version > 1")
+
+    def _pages_by_age(self, namespace: str, narrowing: str) -> Iterator[list[Record]]:
+        tree, bounds = (
+            ("1 = 1", ()) if namespace == ROOT else ("space >= ? AND space < ?", subtree(namespace))
+        )
+        rows = self._tx.all(f"SELECT doc FROM memories WHERE {tree}{narrowing} ORDER BY doc", bounds)
+        docs = [doc for (doc,) in rows]
         for start in range(0, len(docs), _PAGE):
             yield self.load(docs[start : start + _PAGE])
 
@@ -322,6 +336,11 @@ class Memories:
         self._tx.run("DELETE FROM past_versions WHERE ref = ?", (record.ref,))
         self._tx.run("DELETE FROM memories WHERE ref = ?", (record.ref,))
 
+    def refresh_expiries(self, records: Sequence[Record]) -> None:
+        """After a change of retention."""
+        rows = [(record.expires_at, record.ref) for record in records]
+        self._tx.run_many("UPDATE memories SET expires_at = ? WHERE ref = ?", rows)
+
     def refresh_fingerprint(self, record: Record) -> None:
         """For a row from format 1, which took the text as it was written."""
         if _normal_fields(record) != record.fields:
@@ -331,6 +350,7 @@ class Memories:
 
     def _put(self, record: Record, ref: int) -> Saved:
         record = replace(record, ref=ref, salt=os.urandom(16).hex(), doc=self._contents.next_doc)
+        record = with_deadline(self.retention, record)
         data = encode(record)
         self._contents.put(data)
         return Saved(record, digest_of(data))
@@ -339,7 +359,7 @@ class Memories:
         saved = self._put(record, ref)
         fingerprint = self._fingerprint(record)
         self._absent -= {(record.namespace, record.id), fingerprint}
-        self._tx.run(sql, (*derived_columns(record), saved.record.doc, fingerprint, int(ungated), ref))
+        self._tx.run(sql, (*derived_columns(saved.record), saved.record.doc, fingerprint, int(ungated), ref))
         return saved
 
     def _fingerprint(self, record: Record) -> int:

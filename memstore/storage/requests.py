@@ -118,6 +118,10 @@ class Requests:
         self._contents.erase([row.call_doc or 0])
         self._replace(row._replace(status=status, expires_at=until, call_doc=None, grant_id=grant_id))
 
+    def end_by(self, row: RequestRow, moment: float) -> None:
+        if moment < row.expires_at:
+            self._replace(row._replace(expires_at=moment))
+
     def close(self, row: RequestRow) -> None:
         self._contents.erase([doc for doc in (row.salt_doc, row.call_doc) if doc])
         self._tx.run("DELETE FROM requests WHERE id = ?", (row.id,))

@@ -165,6 +165,7 @@ class AsyncStore(_AsyncHandle):
     roles = _threaded(Store.roles)
     rollback = _threaded(Store.rollback)
     rotate_key = _threaded(Store.rotate_key)
+    set_retention = _threaded(Store.set_retention)
     set_role = _threaded(Store.set_role)
     stats = _threaded(Store.stats)
     trust_issuer = _threaded(Store.trust_issuer)

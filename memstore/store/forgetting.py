@@ -106,7 +106,9 @@ def forget_expired(engine: Engine, namespace: str) -> Erasure:
         expired = session.memories.expired(namespace, session.now)
         for record in expired:
             erasure.erase(session, HOST, record)
-    return outcome(engine, len(expired))
+        lazy.retention.erase_old_versions(session, namespace)
+        calls = lazy.erasure.forget_expired(session, namespace)
+    return outcome(engine, len(expired), calls)
 
 
 def compact(engine: Engine) -> Erasure:

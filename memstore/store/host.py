@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
@@ -17,6 +17,7 @@ from memstore.errors import ConfigurationError, InvalidInput, StoreCorrupt
 from memstore.fields import EditedFields, Embed, IssuerLimits
 from memstore.namespaces import DEFAULT, ROOT, check_name, check_namespace, home_of
 from memstore.record import HOST, IMPORT
+from memstore.retention import check_period
 from memstore.storage.backend import CALLS, DEFAULT_TIMEOUT, Location
 from memstore.storage.cipher import Cipher, Key, read_key
 from memstore.storage.log import LogEntry
@@ -110,7 +111,7 @@ class Store(Handle):
         return Agent(self._engine, Principal(name, home, own_mode, cleared))
 
     def configuration(self) -> dict[str, Any]:
-        """The saved mode, packs, rule ids, detectors and languages, and whether the store is encrypted."""
+        """The saved mode, packs, rule ids, detectors, languages and retention, and if it is encrypted."""
         with self._engine.reading() as session:
             return session.configuration.summary()
 
@@ -260,9 +261,20 @@ class Store(Handle):
         return forgetting.forget_grant(self._engine, id)
 
     def forget_expired(self, *, namespace: str = ROOT) -> Erasure:
-        """Erase what has expired. Until then it is only left out of recall."""
+        """Erase what has expired or is past retention. Until then it is only left out of recall."""
         lazy.reasons.conceal_namespace(self._engine, self._principal.resolve_tree(namespace))
         return forgetting.forget_expired(self._engine, self._principal.resolve_tree(namespace))
+
+    def set_retention(self, namespace: str, period: timedelta | None) -> int:
+        """Keep a memory, here and below, for this long after its last change. None removes the period.
+
+        The shortest period above a namespace holds. The host's policies are exempt. Returns how many
+        memories there are past retention now: `forget_expired` erases them.
+        """
+        name = namespace if namespace == ROOT else check_namespace(namespace)
+        seconds = None if period is None else check_period(period)
+        with self._engine.writing() as session:
+            return lazy.retention.set_period(session, name, seconds)
 
     def find(self, value: str, *, namespace: str = ROOT) -> Found:
         """The memories that hold a value in any field of any version; `elsewhere` has requests and grants."""

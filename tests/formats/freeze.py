@@ -3,6 +3,7 @@
 import json
 import zlib
 from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
 
 from memstore import PermissionDenied, Store, sign_grant
@@ -69,6 +70,8 @@ def fill(store):
     grant = store.grant(**CALL, expires_at=None, max_uses=2)
     store.revoke(store.delegate(grant.id, agent_id="intern").id)
     store.authorize(CALL)
+    store.forget_grant(store.grant(**CALL | {"recipient": "erased"}, expires_at=None).id)
+    store.set_retention("bulk", timedelta(days=36_000))
     private_key, public_key = new_key_pair()
     store.trust_issuer("desk", public_key, audience="shop", action_type="pay")
     terms = CALL | {"agent_id": "clerk", "expires_at": "2999-01-01T00:00:00Z"}

@@ -1,6 +1,7 @@
 """The database as a second line, under the very SQL that docs/postgres.md gives."""
 
 import re
+from datetime import timedelta
 from pathlib import Path
 
 import psycopg
@@ -83,6 +84,8 @@ def test_the_agents_role_cannot_do_what_is_the_hosts(host, confined):
         lambda: confined.rotate_key(bytes(32)),
         lambda: issue(confined),
         lambda: confined.revoke(grant.id),
+        lambda: confined.forget_grant(grant.id),
+        lambda: confined.set_retention("acme", timedelta(days=1)),
         lambda: confined.set_role("payer", None),
         confined.compact,
     ):

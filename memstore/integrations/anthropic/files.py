@@ -29,7 +29,7 @@ def _content(memory: StoredMemory) -> str:
 
 
 def _is_expired(memory: StoredMemory) -> bool:
-    return memory.expires_at is not None and memory.expires_at <= datetime.now(UTC)
+    return memory.has_expired(datetime.now(UTC))
 
 
 class Files:

@@ -126,7 +126,7 @@ class Items:
         )
 
     def _is_live(self, memory: StoredMemory) -> bool:
-        return not memory.held and (memory.expires_at is None or memory.expires_at > self._now)
+        return not memory.held and not memory.has_expired(self._now)
 
     def _has_live_item(self, namespace: str) -> bool:
         return any(map(self._is_live, self._agent.keyed.with_prefix(namespace)))

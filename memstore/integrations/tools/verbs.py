@@ -79,9 +79,7 @@ def _list(agent: Agent, arguments: Document) -> Document:
     now = datetime.now(UTC)
 
     def is_live(memory: StoredMemory) -> bool:
-        return memory.status not in RETIRED_STATUSES and (
-            memory.expires_at is None or memory.expires_at > now
-        )
+        return memory.status not in RETIRED_STATUSES and not memory.has_expired(now)
 
     # An empty page with a cursor reads to a model as "nothing is known".
     while True:

@@ -22,6 +22,7 @@ from memstore.errors import (
 )
 from memstore.namespaces import check_name
 from memstore.record import HOST, Record
+from memstore.retention import period_in
 from memstore.storage.requests import RequestQuery, RequestRow, Requests
 from memstore.store.calls import grants, request_views
 from memstore.store.calls.authorize import Ruling, record, rule_on
@@ -195,13 +196,14 @@ def _ask(
         why = why_not_shown or f"the agent already has the limit of {MAX_PENDING} pending requests"
         return Authorization(Verdict.BLOCK, (*answer.reasons, why))
     request_id = grants.new_id("request")
+    period = period_in(session.configuration.retention, call.namespace)
     requests.file(
         request_id,
         call.agent_id,
         call.namespace,
         shown,
         session.now,
-        session.now + PENDING_SECONDS,
+        session.now + min(PENDING_SECONDS, period or PENDING_SECONDS),
         answer.reasons,
     )
     return replace(answer, request_id=request_id)

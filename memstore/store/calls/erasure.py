@@ -8,6 +8,7 @@ from memstore.authorize.verdict import Verdict
 from memstore.errors import GrantNotFound, RequestNotFound
 from memstore.namespaces import AGENTS, check_name, contains
 from memstore.record import HOST
+from memstore.retention import period_in
 from memstore.storage.requests import RequestRow, Requests
 from memstore.store.calls import grants
 from memstore.store.calls.places import grant_texts, request_holder
@@ -64,6 +65,21 @@ def forget_within(session: Session, namespace: str) -> Erased:
     return erased
 
 
+def forget_expired(session: Session, namespace: str) -> Erased:
+    """Expired requests, and the grants that have been dead for as long as their namespace keeps anything."""
+    rows = Requests(session.tx, session.contents).expired(session.now)
+    periods, now = session.configuration.retention, from_epoch(session.now)
+    due: dict[str, Grant] = {}
+    for grant in grants.stored(session, namespace) if periods else ():
+        period = period_in(periods, grant.namespace)
+        ends = [end for end in (grant.expires_at, grant.revoked_at) if end]
+        if grant.parent_id in due or (period and ends and (now - min(ends)).total_seconds() >= period):
+            due[grant.id] = grant
+    return _erase(
+        session, [row for row in rows if contains(namespace, row.namespace)], due.values(), "expired"
+    )
+
+
 def _still_needed(session: Session, namespace: str, restrictions: Sequence[Grant]) -> set[str]:
     """Those that hold back an outer grant, or that bind a home, which `authorize` obeys in `default` too."""
     allowed = {
@@ -95,14 +111,16 @@ def _place(grant: Grant, why: str) -> Place:
     return Place("grant", grant.id, grant.namespace, why)
 
 
-def _erase(session: Session, rows: Iterable[RequestRow], doomed: Iterable[Grant]) -> Erased:
+def _erase(
+    session: Session, rows: Iterable[RequestRow], doomed: Iterable[Grant], outcome: str = "erased"
+) -> Erased:
     erased, requests = Erased(), Requests(session.tx, session.contents)
     for row in rows:
         erased.requests += 1
         erased.texts += request_holder(requests, row).texts or ()
         requests.close(row)
         detail = {"request_id": row.id, "agent_id": row.agent_id}
-        session.log.append("request", HOST, outcome="erased", namespace=row.namespace, detail=detail)
+        session.log.append("request", HOST, outcome=outcome, namespace=row.namespace, detail=detail)
     for grant in doomed:
         erased.grants += 1
         erased.texts += grant_texts(dict(grant))

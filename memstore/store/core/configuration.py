@@ -27,6 +27,8 @@ class Configuration:
     embedder: str | None = None
     # Beside English, and the language that each other script always has.
     languages: list[str] = field(default_factory=list)
+    # By namespace, in seconds.
+    retention: dict[str, int] = field(default_factory=dict)
     key_id: str | None = None
     salt: str = field(default_factory=lambda: os.urandom(16).hex())
     index_version: int = INDEX_VERSION
@@ -72,4 +74,5 @@ class Configuration:
             "embedder": self.embedder,
             "languages": list(self.languages),
             "encrypted": self.key_id is not None,
+            "retention": dict(self.retention),
         }

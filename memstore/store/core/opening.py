@@ -77,6 +77,7 @@ def save_configuration(session: Session, configuration: Configuration, event: st
     document = configuration.to_json()
     write_settings(session.tx, document)
     detail = {**configuration.summary(), "revision": revision_of(document)}
+    del detail["retention"]  # each period has an entry of its own, and there may be one for every tenant
     session.log.append(event, HOST, ref=EVERY_MEMORY, detail=detail)
     session.come_under(configuration)
 

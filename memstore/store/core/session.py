@@ -48,6 +48,7 @@ class Session:
     def come_under(self, configuration: Configuration) -> None:
         """The settings say how the index is made, so new ones hold for the rest of the transaction."""
         self.configuration = configuration
+        self.memories.retention = configuration.retention
         self.needs = configuration.needs
         self.lexicon = Lexicon(configuration, self._cipher)
         vectors = self.vectors if configuration.has_vectors else None
@@ -89,9 +90,13 @@ class Session:
     def require(
         self, principal: Principal, memory_id: str, namespace: str | None, *, held: bool = True
     ) -> Record:
-        """The memory that a call names. With `held` False, one that awaits review is not there."""
+        """The memory that a call names. With `held` False, one that awaits review is not there.
+
+        For an agent, nor is one that is past retention: an edit would bring it back.
+        """
         record = self.find(principal, memory_id, namespace)
-        if record is None or (record.hold and not held):
+        is_gone = record and not principal.is_host and record.is_past_retention(self.now)
+        if record is None or is_gone or (record.hold and not held):
             # The id is left out: whatever a caller passes may be a secret.
             raise MemoryNotFound("no memory has that id in this namespace")
         return record

@@ -71,6 +71,7 @@ def list_page(
                     memory_type in (None, memory.memory_type)
                     and sensitivity in (None, *memory.classes)
                     and wanted.keeps(memory)
+                    and not record.is_past_retention(session.now)
                 ):
                     shown.append((record, memory))
         # A class whose rule is gone may still be on a memory, so only an empty list is taken for a typo.
@@ -128,6 +129,7 @@ def view(record: Record, *, gated: bool, clearance: Collection[str] = ()) -> Sto
         version=record.version,
         created_at=from_epoch(record.created_at),
         updated_at=from_epoch(record.updated_at),
+        retained_until=None if record.retained_until is None else from_epoch(record.retained_until),
     )
 
 

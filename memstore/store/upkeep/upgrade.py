@@ -7,7 +7,7 @@ from typing import Any
 from memstore.recall.analyzer import INDEX_VERSION
 from memstore.record import HOST, Record
 from memstore.storage.schema import format_version
-from memstore.storage.state import note_compaction_begun
+from memstore.storage.state import note_compaction_begun, note_unpurged
 from memstore.store.core.configuration import Configuration
 from memstore.store.core.engine import Engine
 from memstore.store.core.opening import save_configuration
@@ -42,13 +42,14 @@ def upgrade(engine: Engine) -> None:
             if session.grants.move_to_contents():
                 # Their old rows have left copies in other pages, which only a rewrite removes.
                 note_compaction_begun(session.tx)
-                session.contents.erased_any = True
+                note_unpurged(session.tx, session.state.head.seq)
         session.index_tables.clear()
         for page in session.memories.pages_by_age():
             for record in page:
                 session.memories.refresh_fingerprint(record)
                 session.index.add(record, gated=saved.mode.protective)
             session.index.flush()
+    engine.purge(wait=True)
 
 
 def _recover_from_log(session: Session) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 
 from memstore.errors import InvalidInput, StoreCorrupt
 from memstore.record import Record
+from memstore.retention import with_deadline
 from memstore.storage.backend import DEFAULT_TIMEOUT, Backend, Location, space_of
 from memstore.storage.copying import copy_rows
 from memstore.storage.log import Head, chain_hash, parse_entry
@@ -98,7 +99,8 @@ class _Check:
         """The record in a row, if it is the one that the log vouches for."""
         try:
             data = self._session.contents.get(doc)
-            return decode(data, doc) if digest_of(data) == digest else None
+            periods = self._session.configuration.retention
+            return with_deadline(periods, decode(data, doc)) if digest_of(data) == digest else None
         except StoreCorrupt:
             return None
 

@@ -166,6 +166,8 @@ class Rollback(Change):
             raise MemoryNotFound(
                 f"the memory has no such earlier version; it is at version {current.version}"
             )
+        if earlier.is_blank:
+            raise MemoryNotFound("that version was past its retention period, and is erased")
         earlier = replace(earlier, retired_by=HOST if earlier.is_retired else None)
         return judge_restored(context.judge, earlier, versions, context.mode)
 

@@ -18,6 +18,7 @@ from memstore.store.core.attribution import given_reason
 from memstore.store.core.principal import Principal
 from memstore.store.core.session import Session
 from memstore.store.read.value_refs import with_earlier_tags
+from memstore.store.write.erasure import erase
 
 # Consonants only: a generated id is never a word, and never looks like a number that a detector wants.
 _ID_LETTERS = str.maketrans("0123456789abcdef", "bcdfghjkmnpqrstv")
@@ -64,13 +65,18 @@ class Saver:
         supersede: bool = True,
     ) -> Decision:
         """Save a new memory, unless it is there already, in any of its forms, or its id is taken."""
-        record, memories = judgement.record, self.session.memories
+        record, memories, now = judgement.record, self.session.memories, self.session.now
         if not judgement.is_refused:
             taken = memories.find(record.namespace, record.id) if record.id else None
+            if taken and not keep_times and taken.is_past_retention(now) and taken.is_open_to(record.writer):
+                erase(self.session, self.principal.name, taken)  # it was due, and its id is free
+                taken = None
             # The host may have waived, and so undone, the repair that the stored one came in with.
             for form in filter(None, (record, judgement.as_given, *other_forms)):
                 for original in filter(None, [taken]) if record.id else memories.with_same_fields(form):
-                    if same_fields(original, form) and self._stands_for(original, judgement):
+                    # An import would bring it back with its old time, and so as a further dead copy.
+                    is_there = keep_times or not original.is_past_retention(now)
+                    if is_there and same_fields(original, form) and self._stands_for(original, judgement):
                         return self.note_duplicate(event, judgement, original)
             if taken:
                 judgement = judgement.refused(
@@ -174,7 +180,9 @@ class Saver:
         return None
 
     def _has_too_many_pins(self, record: Record, target: Record | None) -> bool:
-        if "pinned" not in record.fields or not record.is_live(self.session.now):
+        if "pinned" not in record.fields or not replace(record, retained_until=None).is_live(
+            self.session.now
+        ):
             return False
         leaving = (record.id, target and target.id)
         pinned = self.session.memories.pinned(record.namespace, self.session.now)
