@@ -110,7 +110,7 @@ def find(value: str, namespace: str, db: str | None, output: str) -> None:
 
 def _read_period(text: str) -> timedelta | None:
     """No minutes: whoever takes `6m` for months would lose all of the namespace."""
-    if span := re.fullmatch("([0-9]{1,6})([hd])", text):
+    if span := re.fullmatch("([1-9][0-9]{0,5})([hd])", text):
         return timedelta(hours=int(span[1]) * (24 if span[2] == "d" else 1))
     if text == "none":
         return None

@@ -258,6 +258,7 @@ class Store(Handle):
 
     def forget_grant(self, id: str) -> Erasure:
         """Erase a grant and its delegates. One that restricts is left until it is revoked or expires."""
+        lazy.reasons.conceal_grant(self._engine, id)
         return forgetting.forget_grant(self._engine, id)
 
     def forget_expired(self, *, namespace: str = ROOT) -> Erasure:

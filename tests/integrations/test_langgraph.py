@@ -405,3 +405,14 @@ def test_a_migrated_store_serves_the_values_that_it_had(tmp_path):
         assert [(item.key, item.created_at.year) for item in ranked] == [("50%", 2025)]
         moved.put(("users",), "wifi", values[("users",), "wifi"] | {"network": "hall"})
         assert store.reveal("wifi", namespace="agents/bot/langgraph/users").metadata["password"] == PASSWORD
+
+
+def test_an_item_past_retention_is_gone_and_its_key_can_be_used_again(store, gated, monkeypatch):
+    store.set_retention("agents/bot", timedelta(hours=1))
+    with monkeypatch.context() as patch:
+        yesterday = time.time() - 86_400
+        patch.setattr(time, "time", lambda: yesterday)
+        gated.put(NS, "drink", {"likes": "tea"})
+    assert (gated.get(NS, "drink"), gated.search(NS), gated.list_namespaces()) == (None, [], [])
+    gated.put(NS, "drink", {"likes": "coffee"})
+    assert gated.get(NS, "drink").value == {"likes": "coffee"}

@@ -200,6 +200,18 @@ def test_a_token_is_not_accepted_again_once_its_grant_is_erased(store):
     assert store.verify().problems == []
 
 
+def test_the_reason_for_an_erasure_does_not_keep_the_recipient(store):
+    grant = issue(store, recipient="customer-17")
+    issue(store, recipient="customer-23", namespace="acme")
+    with store.attributed(reason="customer-17 asked"):
+        store.forget_grant(grant.id)
+    with store.attributed(reason="customer-23 asked"):
+        store.forget_namespace("acme")
+    assert [entry.detail["reason"] for entry in store.log(event="forget-grant")] == [
+        "[pii withheld] asked"
+    ] * 2
+
+
 def test_an_unknown_id_is_an_error(store):
     with pytest.raises(GrantNotFound):
         store.forget_grant("grant-0")

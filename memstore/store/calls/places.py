@@ -98,7 +98,8 @@ def _holders(session: Session) -> Iterator[Holder]:
 
 def _spelling(texts: Iterable[str], values: Collection[str]) -> set[str]:
     """Those of the texts that hold one of the values. They are searched as one."""
-    distinct = list(set(texts))
+    if not (values and (distinct := list(set(texts)))):
+        return set()
     plain = [" ".join(text.split()) for text in distinct]
     ends = list(accumulate(len(text) + len(BARRIER) for text in plain))
     found = find_spellings(BARRIER.join(plain), [" ".join(value.split()) for value in values])
