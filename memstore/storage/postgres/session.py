@@ -21,6 +21,7 @@ _SETTINGS = {
     # server scans all of it for each row of a large import.
     "enable_seqscan": "off",
     "enable_bitmapscan": "off",
+    "plan_cache_mode": "force_generic_plan",
     "jit": "off",
 }
 # Whatever the server's default, an acknowledged write is on disk. Any other setting is kept.
