@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import json
+import os
 import select
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any
 
@@ -59,10 +59,7 @@ def log(follow: bool, db: str | None, output: str, **filters: Any) -> None:
         _refuse_misspelt(store, "event", filters["event"], EVENTS)
         _refuse_misspelt(store, "outcome", filters["outcome"], OUTCOMES)
         if follow:
-            # That is how following is meant to end.
-            with suppress(KeyboardInterrupt):
-                for entry in _follow(store, filters):
-                    _echo_line(entry, output)
+            _print_until_stopped(_follow(store, filters), output)
             return
         entries = store.log(**filters)
     if output == "json":
@@ -94,11 +91,19 @@ def _cells(entry: LogEntry) -> tuple[object, ...]:
     return (entry.seq, at, *what, json.dumps(detail, ensure_ascii=False) if detail else "")
 
 
-def _echo_line(entry: LogEntry, output: str) -> None:
-    if output == "json":
-        click.echo(json.dumps(entry.to_dict()))
-    else:
-        echo(*(cell or "-" for cell in _cells(entry)))
+def _print_until_stopped(entries: Iterator[LogEntry], output: str) -> None:
+    """Ctrl-C and a reader that leaves are how following is meant to end, so neither is an error."""
+    try:
+        for entry in entries:
+            if output == "json":
+                click.echo(json.dumps(entry.to_dict()))
+            else:
+                echo(*(cell or "-" for cell in _cells(entry)))
+    except KeyboardInterrupt:
+        pass
+    except BrokenPipeError:
+        # Or Python would try the unwritten line again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _follow(store: Store, filters: dict[str, Any]) -> Iterator[LogEntry]:

@@ -133,7 +133,7 @@ def test_the_log_and_stats_take_a_start(run, store):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="signals and pipes differ")
-@pytest.mark.parametrize("end", ["interrupt", "closed pipe"])
+@pytest.mark.parametrize("end", ["interrupt", "closed pipe", "closed while it writes"])
 def test_follow_prints_each_entry_at_once_and_ends_cleanly(store, end):
     # A test run in the background inherits an ignored SIGINT.
     start = (
@@ -146,6 +146,11 @@ def test_follow_prints_each_entry_at_once_and_ends_cleanly(store, end):
             seen = [json.loads(follower.stdout.readline())["memory_id"] for _ in range(2)]
             store.add_many([{"text": "Prefers tabs."}, {"text": VPN_NOTE, "id": "new"}])
             assert [*seen, json.loads(follower.stdout.readline())["memory_id"]] == ["b", "a", "new"]
+            if end == "closed while it writes":
+                store.add_many(
+                    [{"text": VPN_NOTE, "id": f"n{n}"} for n in range(300)]
+                )  # more than a pipe holds
+                follower.stdout.readline()
             if end == "interrupt":
                 follower.send_signal(signal.SIGINT)
             else:

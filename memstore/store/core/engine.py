@@ -148,7 +148,7 @@ class Engine:
             settle(self.backend, session, unknown)
         if erased or session.state.unpurged is not None:
             self.purge(wait=erased)
-        publish(session.log.appended, self.on_event)
+        publish(session.log, self.on_event)
 
     def finish_compaction(self) -> None:
         """Dropping erased rows moves live ones, and until the rewrite their stale copies escape erasure."""

@@ -2,10 +2,9 @@
 
 import json
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
-from memstore.storage.backend import Row
-from memstore.storage.log import LogEntry, parse_entry
+from memstore.storage.log import Log, LogEntry, parse_entry
 from memstore.store.core.attribution import unattributed
 
 OnEvent = Callable[[LogEntry], object]
@@ -15,12 +14,12 @@ _logger = logging.getLogger("memstore")
 _ROUTINE = ("admitted", "duplicate", "allow", "returned")
 
 
-def publish(rows: Sequence[Row], on_event: OnEvent | None) -> None:
+def publish(log: Log, on_event: OnEvent | None) -> None:
     """Call this after the commit and with no lock held, since the callback may use the store."""
     if on_event is None and not _logger.isEnabledFor(logging.INFO):
         return
     with unattributed():
-        for entry in map(parse_entry, rows):
+        for entry in map(parse_entry, log.appended):
             _tell_logger(entry)
             try:
                 if on_event is not None:

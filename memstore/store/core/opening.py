@@ -135,7 +135,7 @@ def _initialise(engine: Engine, configuration: Configuration, create: bool) -> N
             return
         session = engine.session_under(tx, state, configuration)
         save_configuration(session, configuration, "init")
-    publish(session.log.appended, engine.on_event)
+    publish(session.log, engine.on_event)
 
 
 def _check_options(name: str, saved: Configuration, wanted: dict[str, Any], *, has_key: bool) -> None:
