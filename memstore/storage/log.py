@@ -20,28 +20,18 @@ _to_json = json.JSONEncoder(separators=(",", ":")).encode
 # As an entry's `ref`: the change may have touched any memory.
 EVERY_MEMORY = 0
 
+# What today's code logs, to tell a misspelt filter from one that matches nothing.
 EVENTS = (
     *("add", "update", "import", "rollback", "supersede", "forget", "approve", "reject", "waive"),
-    *("reveal", "resolve", "disclose", "use", "recall", "find", "export"),
+    *("reveal", "resolve", "disclose", "use", "recall", "preview", "find", "export"),
     *("authorize", "action", "request", "grant", "revoke", "forget-grant", "role", "issuer", "accept"),
-    *("init", "configure", "rescan", "lift", "rotate-key", "upgrade"),
+    *("init", "configure", "retention", "rescan", "lift", "rotate-key", "upgrade"),
 )
 OUTCOMES = (
-    *("admitted", "repaired", "quarantined", "refused", "duplicate", "revealed"),
+    *("admitted", "repaired", "quarantined", "refused", "duplicate", "revealed", "erased"),
     *("allow", "answer", "answer_context", "archive_only", "warn", "verify_first", "block"),
-    *(
-        "returned",
-        "raised",
-        "shown",
-        "approved",
-        "rejected",
-        "expired",
-        "erased",
-        "set",
-        "removed",
-        "trusted",
-        "dropped",
-    ),
+    *("returned", "raised", "shown", "approved", "rejected", "expired"),
+    *("set", "removed", "trusted", "dropped"),
 )
 
 # `by` and `reason`, which each entry of this thread or task gains as strings. See store/core/attribution.py.

@@ -92,6 +92,7 @@ def observe(store):
         "history": [version.to_dict() for version in store.history("vpn")],
         "grants": [grant.model_dump(mode="json") for grant in store.grants()],
         "issuers": [issuer.model_dump(mode="json") for issuer in store.issuers()],
+        "attributed": [entry.to_dict() for entry in store.log(by="ana")],
         "refs": [value.ref for value in store.get("vpn").values],
         "roles": {agent: role.model_dump(mode="json") for agent, role in store.roles().items()},
     }
