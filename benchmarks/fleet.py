@@ -41,7 +41,7 @@ def write_on_request(pipe: Connection, url: str, number: int) -> None:
         on_pipeline = Store(url).agent(name)
     with Store(url) as ours, PostgresStore.from_conn_string(url) as theirs:
         bot = ours.agent(name)
-        ours.grant(agent_id=name, **CALL, expires_at=None)
+        ours.grant(agent_id=name, **CALL, expires_at=None, max_uses=10**6)
         writes: Sequence[Callable[[int, str], object]] = (
             lambda _, text: bot.add(text),
             lambda key, text: theirs.put(("agents", name), str(key), {"text": text}),

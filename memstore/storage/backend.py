@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 from memstore.namespaces import ROOT
 
@@ -27,16 +27,17 @@ class Query(NamedTuple):
 class Claim(NamedTuple):
     """The part of a store that a write needs to itself. One that claims nothing only adds to the log."""
 
-    # Their memories and their index.
+    # Their memories and their index, and with `calls` their requests.
     namespaces: Collection[str] = ()
-    # Requests and what grants have spent. Meanwhile no memory is erased, and no policy changes.
-    calls: bool = False
+    # It decides tool calls, so meanwhile no memory is erased and no policy changes. "one" goes on beside
+    # other calls, and reserves the grants that it spends. "all" has every request and grant to itself.
+    calls: Literal["one", "all"] | None = None
     # Hints that save round trips: how many rows of `contents` it will add, and what it will ask first.
     docs: int = 0
     foreseen: Iterable[Query] = ()
 
 
-LOG_ONLY, CALLS = Claim(), Claim(calls=True)
+LOG_ONLY, ONE_CALL, ALL_CALLS = Claim(), Claim(calls="one"), Claim(calls="all")
 
 
 class Sharing(Protocol):
@@ -49,7 +50,10 @@ class Sharing(Protocol):
         """Unused numbers for rows of `contents`, rising."""
 
     def wait_for_calls(self) -> None:
-        """Have the commit wait for the write that claims `calls`."""
+        """Have the commit wait for the writes that claim `calls`."""
+
+    def reserve(self, grant_ids: Collection[str]) -> None:
+        """Keep others from spending these. Only once for each call, or two calls could deadlock."""
 
     def chain(self, entries: Iterable[tuple[Row, bytes]]) -> list[list[Row]]:
         """Add log entries at the commit, after which each list holds its entry's (seq, hash).

@@ -8,7 +8,7 @@ import hashlib
 import hmac
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
 from memstore.storage.backend import Row, Transaction, within
@@ -94,8 +94,9 @@ class Requests:
             (now, *names),
         )
 
-    def expired(self, now: float) -> list[RequestRow]:
-        return self._select("expires_at <= ?", now)
+    def expired(self, now: float, namespaces: Collection[str] | None = None) -> list[RequestRow]:
+        only = "" if namespaces is None else f" AND namespace IN ({','.join('?' * len(namespaces))})"
+        return self._select(f"expires_at <= ?{only}", now, *(namespaces or ()))
 
     def within(self, namespace: str) -> list[RequestRow]:
         """Of a namespace and those below it, whatever their status."""

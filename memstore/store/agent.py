@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, TypeVar, Unpack
 
 from memstore.authorize.call import read_call
 from memstore.errors import InvalidInput, PermissionDenied
-from memstore.storage.backend import CALLS
+from memstore.storage.backend import Claim
 from memstore.store import lazy
 from memstore.store.core.engine import Engine
 from memstore.store.core.principal import Principal
@@ -77,7 +77,7 @@ class Agent(Handle):
     def reveal(self, id: str, *, namespace: str | None = None) -> StoredMemory:
         """The memory with its values. For any outside the clearance, the host must grant or approve that."""
         principal, name = self._principal, self._principal.name
-        with self._engine.writing(CALLS) as session:
+        with self._engine.writing(Claim([principal.resolve(namespace)], calls="one")) as session:
             record = session.require(principal, id, namespace, held=False)
             seen = memories.view(record, gated=True, clearance=principal.clearance)
             if not seen.withheld:

@@ -18,7 +18,7 @@ from memstore.fields import EditedFields, Embed, IssuerLimits
 from memstore.namespaces import DEFAULT, ROOT, check_name, check_namespace, home_of
 from memstore.record import HOST, IMPORT
 from memstore.retention import check_period
-from memstore.storage.backend import CALLS, DEFAULT_TIMEOUT, Location
+from memstore.storage.backend import ALL_CALLS, DEFAULT_TIMEOUT, ONE_CALL, Location
 from memstore.storage.cipher import Cipher, Key, read_key
 from memstore.storage.log import LogEntry
 from memstore.storage.memories import Selection
@@ -155,7 +155,7 @@ class Store(Handle):
 
     def reveal(self, id: str, *, namespace: str | None = None) -> StoredMemory:
         """One memory with its values. It is logged."""
-        with self._engine.writing(CALLS) as session:
+        with self._engine.writing(ONE_CALL) as session:
             return memories.reveal(session, HOST, session.require(self._principal, id, namespace))
 
     def resolve(self, ref: str) -> str:
@@ -446,7 +446,7 @@ class Store(Handle):
 
     def request(self, id: str) -> ApprovalRequest:
         """One call that waits for approval, or `RequestNotFound`."""
-        with self._engine.writing(CALLS) as session:
+        with self._engine.writing(ALL_CALLS) as session:
             return lazy.approvals.show(session, check_name(id, "a request's id"))[0]
 
     def approve_request(

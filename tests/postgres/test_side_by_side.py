@@ -3,13 +3,16 @@
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from datetime import UTC, datetime
 from itertools import pairwise
 
 import pytest
 
-from memstore import Store, StoreLocked
-from memstore.storage.backend import CALLS, LOG_ONLY, Claim
+from memstore import ApprovalRequired, Store, StoreLocked
+from memstore.authorize.call import read_call
+from memstore.storage.backend import ALL_CALLS, LOG_ONLY, ONE_CALL, Claim
 from memstore.storage.postgres.sharing import shard_of
+from memstore.store.calls.authorize import rule_on
 from tests.audit.support import SECRET
 from tests.authorize.examples import CALL, issue
 
@@ -43,9 +46,10 @@ def test_an_open_write_holds_up_its_own_namespace_and_no_other(store):
     assert store.verify().problems == []
 
 
-def test_no_policy_changes_and_nothing_is_erased_while_a_call_is_decided(store):
+@pytest.mark.parametrize("claim", [ONE_CALL, ALL_CALLS])
+def test_no_policy_changes_and_nothing_is_erased_while_a_call_is_decided(store, claim):
     note, policy = store.add("Ines likes tea."), store.add(**POLICY, namespace="kitchen")
-    with store._engine.writing(CALLS):
+    with store._engine.writing(claim):
         store.add("Omar likes jam.")
         for blocked in (
             lambda: store.add(**POLICY, namespace="yard"),
@@ -55,6 +59,45 @@ def test_no_policy_changes_and_nothing_is_erased_while_a_call_is_decided(store):
             with pytest.raises(StoreLocked):
                 blocked()
     assert store.verify().problems == []
+
+
+def test_a_call_waits_only_for_one_that_may_spend_the_same_budget(store):
+    budget = issue(store, max_uses=2)
+    store.delegate(budget.id, agent_id="helper")
+    issue(store, agent_id="other")
+    with store._engine.writing(ONE_CALL) as session:
+        rule_on(session, read_call(CALL, namespace="north"), datetime.now(UTC))
+        assert store.authorize(CALL | {"agent_id": "other"}, namespace="south").allowed
+        for agent in ("payer", "helper"):
+            with pytest.raises(StoreLocked):
+                store.authorize(CALL | {"agent_id": agent}, namespace="south")
+
+
+def test_guarded_calls_race_for_a_budget_and_for_an_approval(url):
+    with Store(url, mode="repair", timeout=120) as store, ThreadPoolExecutor(9) as threads:
+        issue(store, max_uses=5)
+        recipe = {name: value for name, value in CALL.items() if name != "agent_id"}
+
+        def pay(tenant):
+            try:
+                return store.agent("payer", namespace=f"t{tenant % 3}").guard(**recipe)(lambda: "paid")()
+            except ApprovalRequired:
+                return "waits"
+
+        def churn():
+            for number in range(8):
+                store.forget(store.add(**POLICY, id=f"p{number}", namespace="t0").id, namespace="t0")
+                store.requests()
+
+        churning = threads.submit(churn)
+        assert list(threads.map(pay, range(24))).count("paid") == 5
+        waiting = store.requests()
+        assert sorted(request.call["namespace"] for request in waiting) == ["t0", "t1", "t2"]
+        for request in waiting:
+            store.approve_request(request.id)
+        assert list(threads.map(pay, range(24))).count("paid") == 3
+        churning.result()
+        assert store.verify().problems == []
 
 
 def test_a_change_of_the_whole_store_waits_even_for_a_write_that_only_logs(store):

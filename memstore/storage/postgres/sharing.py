@@ -1,23 +1,29 @@
 """Writes that go on side by side.
 
-Each row of `write_lock` is a lock: one for each shard of the namespaces, one for tool calls, and one for the
-log. They are always taken in that order, so no two writers deadlock. A write that needs the whole store locks
-the table, which waits for all of them. Unlike an advisory lock, none can be taken by a role that has no
-rights on the store.
+Locks are always taken in this order, so no two writers deadlock:
+
+1. Rows of `write_lock` for namespaces. A write that needs the whole store locks that table instead.
+2. The table `requests`, in one mode by tool calls and in another by what they must not overlap.
+3. Rows for the grants that a call may spend.
+4. The row for the log.
+
+Unlike an advisory lock, none can be taken by a role that has no rights on the store.
 """
 
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from memstore.storage.backend import Claim, Row
 from memstore.storage.postgres.transaction import PostgresTransaction
 
-SHARDS = 4096
-_CALLS, _LOG = SHARDS, SHARDS + 1
+_NAMESPACE_SHARDS, _GRANT_SHARDS = 4096, 1024
+_LOG = _NAMESPACE_SHARDS + _GRANT_SHARDS
 LOCKS = _LOG + 1
 LOCK_EVERYTHING = "LOCK TABLE write_lock IN EXCLUSIVE MODE"
 # A write that is alone numbers its rows itself, as on SQLite, and ends with this.
 SKIP_USED_DOCS = "SELECT skip_used_docs()"
+# Each of these modes excludes the others, and only that of "all" excludes itself.
+_CALL_MODES = {"one": "ROW EXCLUSIVE", "all": "SHARE ROW EXCLUSIVE", None: "SHARE"}
 _TAKE_TURN = "SELECT take_turn(?::int[], ?)"
 _APPEND = "SELECT * FROM append_to_log(?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 # These two run as the owner, so that a role which can write memories needs no right on the sequence.
@@ -59,7 +65,11 @@ SET_UP = (
 
 
 def shard_of(namespace: str) -> int:
-    return zlib.crc32(namespace.encode(errors="replace")) % SHARDS
+    return _hash(namespace) % _NAMESPACE_SHARDS
+
+
+def _hash(name: str) -> int:
+    return zlib.crc32(name.encode(errors="replace"))
 
 
 class SharedWrite:
@@ -67,7 +77,9 @@ class SharedWrite:
         self._tx = tx
         self.claim = claim
         # Even with nothing to lock, this waits for a write that has the whole store, and holds one off.
-        self._docs = self._take_turn([*map(shard_of, claim.namespaces), *[_CALLS] * claim.calls], claim.docs)
+        self._docs = self._take_turn(map(shard_of, claim.namespaces), claim.docs)
+        if claim.calls:
+            self.wait_for_calls()
         for query in claim.foreseen:
             tx.foresee(query)
 
@@ -82,7 +94,10 @@ class SharedWrite:
             docs = self._tx.all(_TAKE_TURN, ["{}", 2 * len(docs) + 2])
 
     def wait_for_calls(self) -> None:
-        self._take_turn([_CALLS], 0)
+        self._tx.later(f"LOCK TABLE requests IN {_CALL_MODES[self.claim.calls]} MODE")
+
+    def reserve(self, grant_ids: Collection[str]) -> None:
+        self._take_turn((_NAMESPACE_SHARDS + _hash(name) % _GRANT_SHARDS for name in grant_ids), 0)
 
     def chain(self, entries: Iterable[tuple[Row, bytes]]) -> list[list[Row]]:
         """The lock, the entries and the commit are one message, so the log is held for no round trip."""

@@ -211,8 +211,9 @@ def _ask(
 
 def sweep(session: Session) -> None:
     """Erase the requests that nobody answered, and the answers that nobody came back for."""
-    requests = _requests(session)
-    for row in requests.expired(session.now):
+    requests, sharing = _requests(session), session.tx.sharing
+    only = sharing.claim.namespaces if sharing and sharing.claim.calls == "one" else None
+    for row in requests.expired(session.now, only):
         requests.close(row)
         with unattributed():
             _log(session, row, "expired")

@@ -13,7 +13,7 @@ from memstore.authorize.decide import Facts, Spent, charges, decide
 from memstore.authorize.grant import Grant
 from memstore.authorize.paths import covering_patterns
 from memstore.authorize.verdict import Authorization, Verdict
-from memstore.storage.backend import CALLS
+from memstore.storage.backend import ONE_CALL
 from memstore.store.calls.grants import facts_about, microseconds, parse, role_of
 from memstore.store.core.engine import Engine
 from memstore.store.core.session import Session
@@ -36,7 +36,7 @@ class Ruling(NamedTuple):
 def authorize(
     engine: Engine, actor: str, call: Call, *, dry_run: bool, now: datetime | None, also_in: str | None = None
 ) -> Authorization:
-    with engine.reading() if dry_run else engine.writing(CALLS) as session:
+    with engine.reading() if dry_run else engine.writing(ONE_CALL) as session:
         ruling = rule_on(session, call, now or from_epoch(session.now), also_in=also_in)
         if not dry_run:
             # Like any field of a call, the name may be free text, unless the host has used it in a grant.
@@ -72,7 +72,8 @@ def rule_on(
             for found in table.matching(spellings | {"agent_id": [*agents]}, within, instant)
         ]
 
-    facts = facts_about(session, [*matching([call.agent_id], within), *([approval] if approval else [])])
+    own = [*matching([call.agent_id], within), *([approval] if approval else [])]
+    facts = facts_about(session, own, to_spend=True)
     # What restricts the holders of a delegated grant's ancestors restricts it too.
     holders = {grant.agent_id for grant in facts.grants.values()} - {call.agent_id}
     if holders or also_in:

@@ -141,7 +141,7 @@ def reseal(old: Session, new: Session) -> None:
             old.grants.reseal(filing, document, new.grants)
 
 
-def facts_about(session: Session, grants: Iterable[Grant]) -> Facts:
+def facts_about(session: Session, grants: Iterable[Grant], *, to_spend: bool = False) -> Facts:
     """The grants with their ancestors, and what each has spent."""
     known = {grant.id: grant for grant in grants}
     unvisited = list(known.values())
@@ -150,10 +150,10 @@ def facts_about(session: Session, grants: Iterable[Grant]) -> Facts:
         if parent_id and parent_id not in known and (parent := find(session, parent_id)):
             known[parent.id] = parent
             unvisited.append(parent)
-    table = session.grants
-    return Facts(
-        known, {grant.id: Spent(*table.spent(grant.id)) for grant in known.values() if grant.limited}
-    )
+    limited = [grant.id for grant in known.values() if grant.limited]
+    if to_spend and limited and session.tx.sharing:
+        session.tx.sharing.reserve(limited)
+    return Facts(known, {grant_id: Spent(*session.grants.spent(grant_id)) for grant_id in limited})
 
 
 def listing(session: Session, agent_id: str | None, before: str | None, limit: int) -> list[ListedGrant]:

@@ -16,7 +16,7 @@ from memstore.classes import VALUE_REF
 from memstore.errors import InvalidInput, MemstoreError
 from memstore.scrubbing.objects import scrubbed, scrubbed_error
 from memstore.scrubbing.text import Scrubber
-from memstore.storage.backend import CALLS, LOG_ONLY
+from memstore.storage.backend import ALL_CALLS, LOG_ONLY, Claim
 from memstore.store.calls.approvals import Attempt, Clearing, ask_ahead, clear
 from memstore.store.core.engine import Engine
 from memstore.store.core.principal import Principal
@@ -74,6 +74,11 @@ class _Run:
     scrubber: Scrubber | None = None
     decision_seq: int = 0
 
+    @property
+    def _claim(self) -> Claim:
+        """Each use of a value is a further call, with grants that are not known beforehand."""
+        return ALL_CALLS if self.tool.values else Claim([self.call.namespace], calls="one")
+
     def _attempt(self, session: Session, plain: Any) -> tuple[Attempt, list[str]]:
         """With the texts that a policy may cover. `plain` is the arguments that take values, as JSON."""
         refs = dict.fromkeys(VALUE_REF.findall(json.dumps(plain)))
@@ -85,14 +90,14 @@ class _Run:
 
     def ask_ahead(self) -> Waiting | None:
         plain = to_json({name: self.arguments[name] for name in self.tool.values})
-        with self.engine.writing(CALLS) as session:
+        with self.engine.writing(self._claim) as session:
             return ask_ahead(session, self.principal, *self._attempt(session, plain))
 
     def begin(self) -> Clearing:
         """Raise unless the call is allowed. Only then does a ref become its value."""
         named = {name: self.arguments[name] for name in self.tool.values}
         plain = to_json(named)
-        with self.engine.writing(CALLS) as session:
+        with self.engine.writing(self._claim) as session:
             attempt, about = self._attempt(session, plain)
             clearing = clear(session, self.principal, attempt, about)
         self.decision_seq = session.log.appended[clearing.entry][0]

@@ -13,7 +13,7 @@ from memstore.authorize.request import ApprovalRequest
 from memstore.errors import InvalidInput
 from memstore.namespaces import check_name
 from memstore.record import Record
-from memstore.storage.backend import CALLS
+from memstore.storage.backend import ALL_CALLS
 from memstore.storage.memories import Selection
 from memstore.storage.requests import RequestQuery, Requests
 from memstore.store.calls import approvals, request_views
@@ -105,7 +105,7 @@ def requests(
         None if limit is None else check_count(limit, "limit"),
     )
     if not withheld:
-        with engine.writing(CALLS) as session:
+        with engine.writing(ALL_CALLS) as session:
             return approvals.show(session, query)
     with engine.reading() as session:
         table = Requests(session.tx, session.contents)

@@ -10,7 +10,7 @@ from memstore.admission.withholding import in_plain_strings, mask
 from memstore.errors import InvalidInput
 from memstore.namespaces import check_name
 from memstore.record import HOST, Record, with_tags
-from memstore.storage.backend import CALLS, LOG_ONLY
+from memstore.storage.backend import LOG_ONLY, ONE_CALL
 from memstore.storage.memories import Selection
 from memstore.store.core.engine import Engine
 from memstore.store.core.principal import Principal
@@ -37,7 +37,7 @@ def reveal(session: Session, actor: str, record: Record) -> StoredMemory:
 
 
 def resolve(engine: Engine, ref: str) -> str:
-    with engine.writing(CALLS) as session:
+    with engine.writing(ONE_CALL) as session:
         found = look_up(session, Principal(), ref)
         session.note("resolve", HOST, found.record, outcome="revealed", detail={"ref": ref})
     return found.value
