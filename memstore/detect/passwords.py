@@ -1,7 +1,6 @@
 """Passwords, keys and door codes that have no format, found by the words around them."""
 
 import re
-from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum, auto
 from itertools import takewhile
@@ -9,8 +8,10 @@ from itertools import takewhile
 from memstore.detect import shapes
 from memstore.detect.keywords import near
 from memstore.detect.markup import CLOSERS, OPENERS, QUOTED
+from memstore.detect.nearby import find_nearby
 from memstore.detect.normalise import MASK, Normalised, Span
-from memstore.detect.secret_words import FILLERS, FUNCTION_WORDS, LINKS, QUALIFIERS, UNITS, WEAK_LINKS, Cue
+from memstore.detect.secret_tokens import NUMBER, SYNTAX, YEAR, is_code, trimmed
+from memstore.detect.secret_words import FILLERS, FUNCTION_WORDS, LINKS, QUALIFIERS, WEAK_LINKS, Cue
 from memstore.detect.values import is_common_word
 
 
@@ -23,10 +24,8 @@ class Link(Enum):
     LOOSE = auto()  # password X
 
 
-_REACH = 100
 _LONGEST_JUDGED = 160  # a longer token is judged by its start
 _FINDERS = (Cue.PHRASE, Cue.PASSWORD, Cue.CODE, Cue.KEY, Cue.TOKEN, Cue.LOGIN, Cue.ANY_KEY)
-_KEYS = frozenset({Cue.KEY, Cue.TOKEN})
 _FEWEST_DIGITS = {Cue.CODE: 4, Cue.PASSWORD: 4, Cue.PHRASE: 4, Cue.KEY: 6, Cue.TOKEN: 8}
 
 # Scripts that put no space after a value end it.
@@ -60,9 +59,6 @@ _BARE = re.compile(
 )
 _REST_OF_TOKEN = re.compile(f"{_TOKEN}+")
 _REST_OF_LINE = re.compile(r"[\"'`*.]{0,3}[ \t\r]{0,8}(?:\n|$)")
-_NUMBER = re.compile(r"[#*]?\d{1,12}(?:[ -]\d{1,6}){0,7}[#*]?(?![A-Za-z0-9%]|[.,:/-]\w)")
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_QUANTITY = re.compile(rf" ?(?:{UNITS})(?![a-z])")
 _CLAUSE = re.compile(r"[^\n,;(<]{1,200}?(?=[\n,;(<]|[.!?](?: |$)| - |$)")
 _GOES_ON = re.compile(r" (?!(?:and|for|now|if|but|until|on|at)\b)[a-z]")
 _PAIR = re.compile(r"[\w.@\\\x01-]{2,64}(?: / |/|:)(?=[^\s/:]{1,160}+(?!\S))")
@@ -73,24 +69,7 @@ _DECLARED = re.compile(r"(?:\b(?:va[lr]|let|const|final|string|auto) |\b(?:self|
 _INDENTED = re.compile(r"(?:^|\n)(?:\t| {4})[^\n=]* = $")
 _CHANGED = re.compile(r"\b(?:(?:re)?set|chang|updat|switch)[^\n.]*$")
 _ARGUMENT = re.compile(r"[,;][ \t]*(?:\n|$)|\)|, \w+=| [=|?+]| (?:or|if) ")
-_CANDIDATE = re.compile(r"(?<![!#-&(-+\--:<>-_a-~])[!#-&(-+\--:<>-_a-~ß]{4,}+(?:={1,2}(?![!-~]))?")
-_SYNTAX = re.compile(r"[|<>\[\]{}\\]|:.*:|\(\?|^\(|=\w|^[^+]*/[a-z]{3,}[/.]|^[-#]")
-_LONG_NAME = re.compile(r"[\w.(]{16,}")  # OAuth2BearerCredential
 _NUMBERED_WORD = re.compile(r"[A-Za-z]{4,}\d")
-_SEGMENTED = re.compile(r"(?:[^-:/]{1,16}[-:/]){3}|\d\d-[A-Za-z]{3}-\d")  # a host, a part or a date
-_PRODUCT = re.compile(r"[A-Za-z]+\d{1,3}")  # Safari17
-_WORD_AND_NUMBER = re.compile(r"[a-z]{5,}\d{3,4}")
-_NAMES_SOMETHING = re.compile(
-    r"(?:\b(?:room|port|unit|flat|suite|ticket|issue|pr|order|model|version|build|rfc|iso|error|line|number"
-    r"|no\.|for|on|into|see|about|host|server|branch|commit|(?:in|login|on) as)|id|user|name|zip)\W{1,4}$"
-)
-_YEAR = re.compile(r"(?:19[5-9]|20[0-3])\d")
-_SENTENCE_END = re.compile(r"[.?](?: |$)|[。\n]|\Z")
-_LEADS = re.compile(r"(?<!_)(?:[^\n.]{1,60}\?|[\w ]{1,40}[:*]{0,3}\r?\n(?! +\w))")
-_LINKED = re.compile(
-    rf"(?:[:=はは는은是]|\b(?:it's|{LINKS}|now|with|use|using|enter|type|try|con|mit|avec|or|and"
-    rf"|then)) ?[\"'`]?$"
-)
 
 
 def find_passwords(view: Normalised, cues: Mapping[Cue, Sequence[Span]]) -> Iterator[tuple[str, Span, float]]:
@@ -108,12 +87,12 @@ def find_passwords(view: Normalised, cues: Mapping[Cue, Sequence[Span]]) -> Iter
         if value[1] - value[0] >= _LONGEST_JUDGED - 2 and (
             rest := _REST_OF_TOKEN.match(view.cased, value[1])
         ):
-            value = _trimmed(view.cased, value[0], rest.end())
+            value = trimmed(view.cased, value[0], rest.end())
         answered.append(value)
         if MASK not in view.cased[slice(*value)]:
             yield (Cue.KEY if kind is Cue.TOKEN else kind).value, value, 0.9
     if answered or open_cues:
-        yield from _nearby(view, open_cues, answered)
+        yield from find_nearby(view, open_cues, answered)
 
 
 def _in_order(view: Normalised, cues: Mapping[Cue, Sequence[Span]]) -> list[tuple[Span, Cue]]:
@@ -170,7 +149,7 @@ def _value_at(view: Normalised, kind: Cue, cue: Span, start: int, link: Link) ->
     elif bare := _BARE.match(text, start):
         if bare[0].endswith(",") and shapes.is_reference(bare[0]):  # a call with more arguments
             return None
-        span = _trimmed(text, *bare.span())
+        span = trimmed(text, *bare.span())
     else:
         return None
     token = text[slice(*span)]
@@ -182,12 +161,12 @@ def _value_at(view: Normalised, kind: Cue, cue: Span, start: int, link: Link) ->
         return (
             span if said and view.lower.endswith(" is ", 0, start) and _ends_clause(text, span[1]) else None
         )
-    number = _NUMBER.match(text, span[0])
+    number = NUMBER.match(text, span[0])
     if number and (number.end() >= span[1] or not (quoted or shapes.is_mixed(token))):
-        if link is Link.LOOSE and _YEAR.fullmatch(token) and not _ends_clause(text, span[1]):
+        if link is Link.LOOSE and YEAR.fullmatch(token) and not _ends_clause(text, span[1]):
             return None
         least = 3 if kind is Cue.CODE and link is not Link.LOOSE else _FEWEST_DIGITS.get(kind)
-        return number.span() if least and _is_code(view, number, least) else None
+        return number.span() if least and is_code(view, number, least) else None
     # Backticks mark a name or a command as often as a value.
     literal = bool(quoted) and text[start] != "`"
     if quoted and not literal and " " in token and kind is not Cue.PHRASE:
@@ -259,7 +238,7 @@ def _fits(kind: Cue, token: str, link: Link, ends_clause: bool, *, quoted: bool)
         return link is not Link.LOOSE and shapes.is_random(token) and not shapes.is_name(token)
     if kind is Cue.CODE:
         if link is Link.LOOSE:
-            return shapes.is_passwordlike(token) and not _SYNTAX.search(token)
+            return shapes.is_passwordlike(token) and not SYNTAX.search(token)
         return shapes.is_mixed(token) or (
             len(token) >= 4 and token.isalnum() and len(shapes.digits(token)) >= 2
         )
@@ -286,12 +265,6 @@ def _fits(kind: Cue, token: str, link: Link, ends_clause: bool, *, quoted: bool)
     return (long or shapes.is_scrambled(token)) and ends_clause and not shapes.is_inflected(token)
 
 
-def _is_code(view: Normalised, number: re.Match[str], fewest_digits: int) -> bool:
-    if _QUANTITY.match(view.lower, number.end()) or _ISO_DATE.match(number[0]):
-        return False
-    return len(shapes.digits(number[0])) >= fewest_digits
-
-
 def _words(view: Normalised, start: int, kind: Cue) -> Span | None:
     """A secret made of plain words, unless they read as a remark: "the password is too short"."""
     clause = _CLAUSE.match(view.lower, start)
@@ -311,116 +284,8 @@ def _words(view: Normalised, start: int, kind: Cue) -> Span | None:
         if all(map(is_common_word, said)) and not _ends_clause(view.lower, start + words[-1].end()):
             return None
     end = clause.end() if kind is Cue.PHRASE and len(words) > 1 else start + words[-1].end()
-    return _trimmed(view.cased, start, end)
+    return trimmed(view.cased, start, end)
 
 
 def _ends_clause(text: str, end: int) -> bool:
     return not _GOES_ON.match(text, end)
-
-
-def _trimmed(text: str, start: int, end: int) -> Span:
-    """Less the punctuation around it. A final `!` or `#` is kept, since passwords often end so."""
-    token = text[start:end]
-    for opener, closer in (("**", "**"), ("(", ")")):
-        inner = token.rstrip(".,;:").removeprefix(opener).removesuffix(closer)
-        if len(inner) == len(token.rstrip(".,;:")) - 2 * len(opener) and inner and opener not in inner:
-            start, token = start + len(opener), inner
-    line = text[max(start - _REACH, 0) : start].rpartition("\n")[2]
-    if line.count("**") % 2 and (bare := token.rstrip(".,;:")).endswith("**") and bare.strip("*"):
-        token = bare[:-2]  # the end of bold text that began before it
-    closers = "".join(close for opener, close in ("()", "[]", "{}") if opener not in token)
-    end = start + len(token.rstrip(".,;:?\"'` " + closers))
-    if text.startswith(("-...", "_..."), end - 1):  # a key's prefix and no more, which is a stand-in
-        end += 3
-    return min(start + len(token) - len(token.lstrip("\"'`")), end), end
-
-
-def _nearby(
-    view: Normalised, open_cues: Mapping[Cue, Sequence[Span]], answered: Sequence[Span]
-) -> Iterator[tuple[str, Span, float]]:
-    """Tokens that look like secrets, near a cue that has no value yet or near another secret."""
-    text = view.cased
-    stops: list[Span] = []
-    leading = {
-        kind: [cue for cue in open_cues.get(kind, ()) if _LEADS.match(text, cue[0])]
-        for kind in (Cue.PASSWORD, Cue.CODE)
-    }
-    for start, end in _candidates(text):
-        if near(answered, start + 1, end - 1, 0, 0):
-            continue
-        stops = stops or [(0, 0), *(match.span() for match in _SENTENCE_END.finditer(text))]
-        before, after = _room(stops, start, end)
-        linked = bool(_LINKED.search(view.lower, max(start - 14, 0), start))
-        kinds = {kind for kind, spans in open_cues.items() if near(spans, start, end, before, min(after, 60))}
-        # "The password changed. It is now X.", or the answer to a question, or an item of a list.
-        # After another label, only if the cue is a heading or a question.
-        labelled = text[max(start - 3, 0) : start].rstrip(" \"'").endswith((":", "="))
-        if before < 20 and (linked or (before < 5 and after < 2)):
-            earlier = leading if labelled else open_cues
-            kinds |= {kind for kind in leading if near(earlier.get(kind, ()), start, start, 80, 0)}
-        beside_secret = near(answered, start, end, before, after)
-        token = text[start:end]
-        if not (kinds or beside_secret) or shapes.is_placeholder(token):
-            continue
-        named = _NAMES_SOMETHING.search(view.lower, max(start - 14, 0), start)
-        holds_cue = any(near(spans, start + 1, end - 1, 0, 0) for spans in open_cues.values())
-        answers = text.endswith("?\n", 0, start - before)  # and its label is a speaker
-        if (named and not answers) or _SYNTAX.search(token) or (holds_cue and _LONG_NAME.fullmatch(token)):
-            continue
-        linked = linked or (beside_secret and text.endswith(", ", 0, start))
-        if (number := _NUMBER.match(text, start)) and not shapes.is_mixed(token):
-            wanted = Cue.CODE in kinds or (linked and (beside_secret or Cue.PASSWORD in kinds))
-            if wanted and not _YEAR.fullmatch(token) and _is_code(view, number, 4):
-                yield Cue.CODE.value, number.span(), 0.7
-        elif _is_secret(token, kinds, linked) or (beside_secret and _is_companion(token, linked)):
-            yield (Cue.KEY if kinds & _KEYS else Cue.PASSWORD).value, (start, end), 0.75
-
-
-def _candidates(text: str) -> Iterator[Span]:
-    """The tokens that are more than plain words."""
-    for match in _CANDIDATE.finditer(text):
-        if not match[0].rstrip(".:?").isalpha():
-            start, end = _trimmed(text, match.start() + match[0].startswith("("), match.end())
-            if text.startswith("=", end):  # the name of a setting is no part of a value
-                end = max(start, text.rfind("&", start, end))
-            if start < end and not text[start:end].isalpha():
-                yield start, end
-
-
-def _is_secret(token: str, kinds: set[Cue], linked: bool) -> bool:
-    if not kinds:
-        return False
-    if shapes.is_chain(token):
-        return linked and not kinds.isdisjoint((Cue.PASSWORD, Cue.PHRASE, *_KEYS))
-    if shapes.is_identifier(token):
-        return linked and bool(kinds & _KEYS) and len(token) >= 16 and len(token) not in (36, 40)
-    if not linked and _SEGMENTED.match(token):
-        return False
-    if shapes.is_random(token):
-        return kinds != {Cue.ANY_KEY}
-    if kinds & {Cue.PASSWORD, Cue.PHRASE}:
-        return _is_companion(token, linked or bool(_WORD_AND_NUMBER.fullmatch(token)))
-    if kinds <= {Cue.TOKEN, Cue.ANY_KEY} and len(token) < 10:
-        return False
-    if Cue.CODE in kinds and linked and token.isupper():
-        return shapes.is_mixed(token)
-    if Cue.LOGIN in kinds and linked and _WORD_AND_NUMBER.fullmatch(token):
-        return shapes.is_mixed(token)
-    return (
-        kinds != {Cue.ANY_KEY}
-        and (linked or (Cue.LOGIN in kinds and not _PRODUCT.fullmatch(token)))
-        and _is_companion(token, linked=False)
-    )
-
-
-def _is_companion(token: str, linked: bool) -> bool:
-    """Whether it could be a second secret in a sentence that holds one: an old password, or the next code."""
-    # With no digit, a symbol is more often syntax: `user@host`.
-    could_be = any(map(str.isdigit, token)) or "!" in token
-    return could_be and (shapes.is_passwordlike(token) or (linked and shapes.is_mixed(token)))
-
-
-def _room(stops: Sequence[Span], start: int, end: int) -> tuple[int, int]:
-    """How far the token's sentence runs before and after it, up to the reach of a cue."""
-    index = bisect_left(stops, (start, start + 1))
-    return min(start - stops[index - 1][1], _REACH), min(stops[index][0] - end, _REACH)
