@@ -13,7 +13,7 @@ from random import Random
 
 import pytest
 
-from memstore import StorageError, Store, StoreCorrupt, StoreFull, StoreLocked
+from memstore import InvalidInput, StorageError, Store, StoreCorrupt, StoreFull, StoreLocked
 from memstore.storage.sqlite.backend import SQLiteBackend
 from memstore.store.upkeep import rescan as rescanning
 from tests.faults import damage
@@ -88,6 +88,14 @@ def test_the_timeout_is_for_a_stuck_writer_and_not_for_a_queue_that_moves(tmp_pa
         with pytest.raises(StoreLocked):
             store.add("Third.")
         assert len(store) == 2
+
+
+@pytest.mark.parametrize("ending", ["-wal", "-shm", "-journal"])
+def test_no_store_is_made_where_another_keeps_its_side_file(tmp_path, ending):
+    Store(tmp_path / "store.db").close()
+    with pytest.raises(InvalidInput, match="another name"):
+        Store(tmp_path / f"store.db{ending}")
+    Store(tmp_path / f"travel{ending}").close()
 
 
 def fork_inside_a_call(path):

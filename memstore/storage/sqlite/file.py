@@ -8,7 +8,15 @@ import threading
 from contextlib import closing
 from pathlib import Path
 
-from memstore.errors import NotAStore, StorageError, StoreCorrupt, StoreFull, StoreLocked, StoreReadOnly
+from memstore.errors import (
+    InvalidInput,
+    NotAStore,
+    StorageError,
+    StoreCorrupt,
+    StoreFull,
+    StoreLocked,
+    StoreReadOnly,
+)
 from memstore.storage.schema import format_version
 
 APPLICATION_ID = 0x4D454D53  # "MEMS"
@@ -83,6 +91,9 @@ def stamp(path: Path) -> tuple[int, int]:
 
 def create_private_file(path: Path) -> bool:
     """Make an empty file that only its owner can read. False if the path is taken."""
+    owner = re.fullmatch("(.+)-(?:wal|shm|journal)", path.name)
+    if owner and path.with_name(owner[1]).is_file() and not path.exists():
+        raise InvalidInput(f"{path}: SQLite would delete it when it opens {owner[1]}; choose another name")
     with _creating:
         try:
             os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
