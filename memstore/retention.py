@@ -1,7 +1,6 @@
 """How long a namespace keeps what is written in it."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from datetime import timedelta
 
 from memstore.errors import InvalidInput
@@ -25,10 +24,14 @@ def period_in(periods: Mapping[str, int], namespace: str) -> int | None:
 
 
 def with_deadline(periods: Mapping[str, int], record: Record) -> Record:
-    """The record with its `retained_until`. A period never lifts a policy, nor one behind a held edit."""
+    """Give a record that was just made its `retained_until`. In place: copies would slow a recall by a fifth.
+
+    A period never lifts a policy, nor one behind a held edit.
+    """
     period = period_in(periods, record.namespace)
     may_bind = (record.is_policy and not record.is_retired) or (
         record.writer == HOST and record.hold in ("edit", "rescan")
     )
     until = None if period is None or may_bind else record.updated_at + period
-    return record if until == record.retained_until else replace(record, retained_until=until)
+    object.__setattr__(record, "retained_until", until)
+    return record

@@ -36,6 +36,7 @@ _SALT_CHARS = 32
 # In place of a digest.
 ERASED = ""
 _PAGE = 2000
+_to_json = json.JSONEncoder(default=repr).encode
 # Padded, totals sort as numbers do, and no back end has an exact type that is wide enough.
 _TOTAL_DIGITS = 40
 
@@ -73,7 +74,7 @@ class GrantRow(NamedTuple):
 
 def digest_of(salt: str, *content: object) -> str:
     """For the log, which must not be able to confirm a guessed recipient or amount."""
-    return hashlib.sha256(json.dumps([salt, *content], default=repr).encode()).hexdigest()
+    return hashlib.sha256(_to_json([salt, *content]).encode()).hexdigest()
 
 
 def _key(values: Iterable[str]) -> int:
@@ -237,7 +238,23 @@ class Grants:
 
     def rows(self, namespace: str = ROOT) -> Iterator[GrantRow]:
         """Of a namespace and those below it, oldest first, erased ones too."""
+        return self._rows(*within(namespace))
+
+    def later_than(self, grant_id: str, namespace: str) -> Iterator[GrantRow]:
         condition, params = within(namespace)
+        return self._rows(f"{condition} AND seq > (SELECT seq FROM grants WHERE id = ?)", [*params, grant_id])
+
+    def dead_by(self, moment: int, namespace: str) -> Iterator[GrantRow]:
+        """Revoked, or expired by then, and not erased."""
+        condition, params = within(namespace)
+        return self._rows(f"{condition} AND live_until <= ? AND digest <> ?", [*params, moment, ERASED])
+
+    def in_force(self, agent_id: str, namespaces: Sequence[str], now: int) -> Iterator[GrantRow]:
+        marks = ",".join("?" * len(namespaces))
+        condition = f" AND agent_id = ? AND live_until > ? AND namespace IN ({marks})"
+        return self._rows(condition, [agent_id, now, *namespaces])
+
+    def _rows(self, condition: str, params: Sequence[Any]) -> Iterator[GrantRow]:
         sql = f"SELECT seq, {_TERMS}, {', '.join(_DERIVED)} FROM grants WHERE seq > ?{condition}"
         after = ALREADY
         while rows := self._tx.all(f"{sql} ORDER BY seq LIMIT {_PAGE}", (after, *params)):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from memstore.authorize.grant import Grant
 from memstore.authorize.verdict import Verdict
 from memstore.errors import GrantNotFound, RequestNotFound
-from memstore.namespaces import AGENTS, check_name, contains
+from memstore.namespaces import AGENTS, ancestors, check_name, contains
 from memstore.record import HOST
 from memstore.retention import period_in
 from memstore.storage.requests import RequestRow, Requests
@@ -42,12 +42,8 @@ def forget_grant(session: Session, grant_id: str) -> Erased:
         raise GrantNotFound("no grant has that id")
     if _restricts(session, grant):
         return Erased(kept=[_place(grant, "it restricts calls, so it stays until it is revoked")])
-    family = {grant.id: grant}
-    for other in grants.stored(session, grant.namespace):
-        if other.parent_id in family:
-            family[other.id] = other
     _, *parents = grants.facts_about(session, [grant]).lineage(grant)
-    erased = _erase(session, [], list(family.values()))
+    erased = _erase(session, [], _with_delegates(session, [grant], grant.namespace))
     erased.kept = [
         _place(parent, "the erased grant came from it, and it has that recipient") for parent in parents
     ]
@@ -56,7 +52,7 @@ def forget_grant(session: Session, grant_id: str) -> Erased:
 
 def forget_within(session: Session, namespace: str) -> Erased:
     """A delegate is in its parent's namespace or below it, and what it spent stays spent in any above."""
-    inside = list(grants.stored(session, namespace))
+    inside = list(grants.stored(session.grants.rows(namespace)))
     needed = _still_needed(session, namespace, [grant for grant in inside if _restricts(session, grant)])
     rows = Requests(session.tx, session.contents).within(namespace)
     erased = _erase(session, rows, [grant for grant in inside if grant.id not in needed])
@@ -69,26 +65,39 @@ def forget_expired(session: Session, namespace: str) -> Erased:
     """Expired requests, and the grants that have been dead for as long as their namespace keeps anything."""
     rows = Requests(session.tx, session.contents).expired(session.now)
     periods, now = session.configuration.retention, from_epoch(session.now)
-    due: dict[str, Grant] = {}
-    for grant in grants.stored(session, namespace) if periods else ():
+    due = []
+    for grant in grants.stored(
+        session.grants.dead_by(grants.microseconds(now), namespace) if periods else ()
+    ):
         period = period_in(periods, grant.namespace)
-        ends = [end for end in (grant.expires_at, grant.revoked_at) if end]
-        if grant.parent_id in due or (period and ends and (now - min(ends)).total_seconds() >= period):
-            due[grant.id] = grant
-    return _erase(
-        session, [row for row in rows if contains(namespace, row.namespace)], due.values(), "expired"
-    )
+        if (
+            period
+            and (now - min(filter(None, (grant.expires_at, grant.revoked_at)))).total_seconds() >= period
+        ):
+            due.append(grant)
+    inside = [row for row in rows if contains(namespace, row.namespace)]
+    return _erase(session, inside, _with_delegates(session, due, namespace), "expired")
+
+
+def _with_delegates(session: Session, oldest_first: Sequence[Grant], namespace: str) -> list[Grant]:
+    """`namespace` holds all of these grants, and so their delegates."""
+    family = {grant.id: grant for grant in oldest_first}
+    later = session.grants.later_than(oldest_first[0].id, namespace) if family else ()
+    # Parsing takes most of the time, and few grants have a parent.
+    for other in grants.stored(row for row in later if '"parent_id"' in (row.document or "")):
+        if other.parent_id in family:
+            family[other.id] = other
+    return list(family.values())
 
 
 def _still_needed(session: Session, namespace: str, restrictions: Sequence[Grant]) -> set[str]:
     """Those that hold back an outer grant, or that bind a home, which `authorize` obeys in `default` too."""
+    now = grants.microseconds(from_epoch(session.now))
     allowed = {
         (grant.agent_id, grant.action_type, grant.recipient)
-        for grant in (grants.stored(session) if restrictions else ())
+        for agent_id in {grant.agent_id for grant in restrictions}
+        for grant in grants.stored(session.grants.in_force(agent_id, ancestors(namespace), now))
         if grant.decision is Verdict.ALLOW
-        and contains(grant.namespace, namespace)
-        and grant.namespace != namespace
-        and _is_in_force(session, grant)
     }
     return {
         grant.id
@@ -99,12 +108,8 @@ def _still_needed(session: Session, namespace: str, restrictions: Sequence[Grant
 
 
 def _restricts(session: Session, grant: Grant) -> bool:
-    return grant.decision is not Verdict.ALLOW and _is_in_force(session, grant)
-
-
-def _is_in_force(session: Session, grant: Grant) -> bool:
-    """By its own terms. One that is used up, or whose parent is dead, counts, which errs on the safe side."""
-    return grants.filing_of(grant).live_until > grants.microseconds(from_epoch(session.now))
+    now = grants.microseconds(from_epoch(session.now))
+    return grant.decision is not Verdict.ALLOW and grants.filing_of(grant).live_until > now
 
 
 def _place(grant: Grant, why: str) -> Place:

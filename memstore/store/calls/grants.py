@@ -18,13 +18,14 @@ from memstore.authorize.role import RoleProfile
 from memstore.authorize.validation import validated
 from memstore.authorize.verdict import Verdict
 from memstore.errors import GrantNotFound, InvalidInput, StoreCorrupt
-from memstore.namespaces import ROOT, check_name
+from memstore.namespaces import check_name
 from memstore.record import HOST
 from memstore.storage.grants import (
     ALREADY,
     ERASED,
     NEVER,
     Filing,
+    GrantRow,
     digest_of,
     issuer_table,
     readable,
@@ -124,11 +125,8 @@ def require(session: Session, grant_id: str) -> Grant:
     raise GrantNotFound("no grant has that id")
 
 
-def stored(session: Session, namespace: str = ROOT) -> Iterator[Grant]:
-    """Live and dead, of a namespace and those below it, oldest first."""
-    return (
-        parse(Grant, readable(row.document)) for row in session.grants.rows(namespace) if not row.is_erased
-    )
+def stored(rows: Iterable[GrantRow]) -> Iterator[Grant]:
+    return (parse(Grant, readable(row.document)) for row in rows if not row.is_erased)
 
 
 def reseal(old: Session, new: Session) -> None:

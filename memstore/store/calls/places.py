@@ -1,6 +1,7 @@
 """Look for values in what tool calls leave behind: requests, grants, role profiles and issuers."""
 
 import json
+import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -18,6 +19,7 @@ from memstore.store.results import Place
 _FREE_TEXT = ("action_type", "target_resource", "recipient", "scope", "currency", "granted_by", "satisfies")
 _NAMES = ("agent_id", "namespace")
 _SHORTEST_IDENTIFIER = 6
+_DIGIT_OR_AT = re.compile(r"[\d@]")
 
 
 class Holder(NamedTuple):
@@ -145,4 +147,4 @@ def _is_related(one: str, other: str) -> bool:
 
 def _is_identifier(text: str) -> bool:
     """An address or a customer's number, and not a word such as `subscribers` that any tenant may use."""
-    return len(text) >= _SHORTEST_IDENTIFIER and any(char.isdigit() or char == "@" for char in text)
+    return len(text) >= _SHORTEST_IDENTIFIER and bool(_DIGIT_OR_AT.search(text))

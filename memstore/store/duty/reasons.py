@@ -23,7 +23,7 @@ def conceal_namespace(engine: Engine, namespace: str) -> None:
                 session.conceal(page)
             requests = Requests(session.tx, session.contents)
             request_views.conceal(requests, requests.within(namespace))
-            _conceal_recipients(grants.stored(session, namespace))
+            _conceal_recipients(grants.stored(session.grants.rows(namespace)))
 
 
 def conceal_request(engine: Engine, request_id: str) -> None:
