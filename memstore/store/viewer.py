@@ -22,7 +22,9 @@ class Viewer:
         self._engine, self._principal = engine, Principal(mode=Mode.ENFORCE)
         gated = Handle()
         gated._engine, gated._principal = self._engine, self._principal
-        self.get, self.list, self.recall = gated.get, gated.list, gated.recall
+        self.get = gated.get
+        self.list = gated.list
+        self.recall = gated.recall
 
     def history(self, id: str, *, namespace: str | None = None) -> list[StoredMemory]:
         return memories.history(self._engine, self._principal, id, namespace)

@@ -59,6 +59,9 @@ def list_page(
     shown: list[tuple[Record, StoredMemory]] = []
     with engine.reading() as session:
         gated = session.mode_for(principal).protective
+        # A view has its record's classes, so the database can pass over the others.
+        if sensitivity in session.configuration.classes:
+            selection = selection._replace(sensitivity=sensitivity)
         after = read_cursor(cursor, "list")
         while len(shown) <= limit and (
             records := session.memories.page(selection, after, min(limit + 1, 500))
