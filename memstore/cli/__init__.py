@@ -34,6 +34,7 @@ JOBS = {
         "check": ("check", "check", "Explain what the gate would do with a text."),
         "rules": ("rules", "rules", "List or test admission rules."),
         "review": ("review", "review", "Approve or reject quarantined memories."),
+        "serve": ("serve", "serve", "Serve the review page: the queue, memories and log."),
         "waive": ("memories", "waive", "Call one detection a false alarm. It is logged."),
     },
     "Other stores and clients": {

@@ -1,0 +1,40 @@
+"""Erasing a tenant: a namespace, and all that is below it."""
+
+from starlette.responses import Response
+
+from memstore.namespaces import check_namespace
+from memstore.web.editing import report_erasure
+from memstore.web.rendering import count
+from memstore.web.visit import Visit
+
+
+def confirm(visit: Visit, status: int = 200, problem: str | None = None) -> Response:
+    if "namespace" not in visit.params:
+        return visit.page("erase.html", namespace=None)
+    namespace = check_namespace(visit.namespace)
+    # A handle on the namespace counts just that tree.
+    tree = visit.store.agent("review", namespace=namespace)
+    return visit.page(
+        "erase.html",
+        status,
+        namespace=namespace,
+        stored=len(tree),
+        below=[name for name in tree.namespaces() if name != namespace],
+        waiting=visit.store.waiting(namespace=namespace),
+        problem=problem,
+    )
+
+
+def erase(visit: Visit) -> Response:
+    namespace = check_namespace(visit.namespace)
+    if visit.field("typed").strip() != namespace.strip():
+        return confirm(visit, 400, "that is not the namespace's name, so nothing was erased")
+    with visit.because():
+        erasure = visit.store.forget_namespace(namespace)
+    parts = (
+        count(erasure.count, "memory"),
+        count(erasure.requests, "request"),
+        count(erasure.grants, "grant"),
+    )
+    report_erasure(visit, "Erased {}: {}, {} and {}.".format(namespace, *parts), erasure)
+    return visit.go("/erase")

@@ -1,0 +1,112 @@
+"""The queue: tool calls that wait, and held memories."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
+
+from starlette.responses import Response
+
+from memstore.authorize.request import ApprovalRequest
+from memstore.errors import InvalidInput, MemoryNotFound, RequestNotFound
+from memstore.store.results import Answered, HeldMemory
+from memstore.web.rendering import count, sentence
+from memstore.web.visit import Visit
+
+# A screenful of decisions. Each item is judged again for its card, which is most of the screen's time.
+QUEUE_SIZE = 10
+_MOST_NAMESPACES = 8
+# A call's classes are known only once it is scanned, so a filter looks at this many for one page.
+_MOST_SCANNED = 100
+_DONE = {"approved": "Approved {}.", "rejected": "Rejected {}.", "waived": "Called {} a false alarm."}
+
+
+def _calls(visit: Visit) -> tuple[list[ApprovalRequest], str | None]:
+    """A page of them, and the cursor of the next."""
+    sensitivity, after = visit.params.get("class"), visit.params.get("after")
+    depth = _MOST_SCANNED if sensitivity else QUEUE_SIZE + 1
+    scanned = visit.store.requests(namespace=visit.namespace, withheld=True, after=after, limit=depth)
+    calls = [call for call in scanned if sensitivity in (None, *call.classes)]
+    if len(calls) > QUEUE_SIZE:
+        return calls[:QUEUE_SIZE], calls[QUEUE_SIZE - 1].cursor
+    return calls, scanned[-1].cursor if len(scanned) == depth else None
+
+
+def _held(visit: Visit, counts: Mapping[str, Any]) -> tuple[list[HeldMemory], str | None]:
+    sensitivity, after = visit.params.get("class"), visit.params.get("after")
+    held = visit.store.held(
+        namespace=visit.namespace, sensitivity=sensitivity, oldest_first=True, after=after, limit=QUEUE_SIZE
+    )
+    total = counts["by_class"].get(sensitivity, 0) if sensitivity else counts["total"]
+    return held, held[-1].cursor if len(held) == QUEUE_SIZE < total else None
+
+
+def _listing(visit: Visit) -> dict[str, Any]:
+    kind, waiting = visit.params.get("kind"), visit.store.waiting(namespace=visit.namespace)
+    calls, more_calls = ([], None) if kind == "memories" else _calls(visit)
+    held, more_held = ([], None) if kind == "calls" else _held(visit, waiting["held"])
+    namespaces = Counter(waiting["held"]["by_namespace"]) + Counter(waiting["requests"]["by_namespace"])
+    return {
+        "waiting": waiting,
+        "namespaces": namespaces.most_common(_MOST_NAMESPACES),
+        "other_namespaces": max(len(namespaces) - _MOST_NAMESPACES, 0),
+        "calls": calls,
+        "more_calls": more_calls,
+        "held": held,
+        "more_held": more_held,
+        # The commonest first, for the form that answers many.
+        "classes": [name for name, _ in Counter(c for one in held for c in one.memory.classes).most_common()],
+    }
+
+
+def queue(visit: Visit) -> Response:
+    return visit.page("queue.html", **_listing(visit), shown={})
+
+
+def show(visit: Visit) -> Response:
+    """The queue with one item's values. It is no redirect, so no URL ever leads to them."""
+    listing, ticket = _listing(visit), visit.field("item")
+    held = next((one for one in listing["held"] if one.ticket == ticket), None)
+    exact: object = None
+    try:
+        if held:
+            exact = visit.store.reveal(held.id, namespace=held.namespace)
+        elif any(call.id == ticket for call in listing["calls"]):
+            exact = visit.store.request(ticket)
+    except (MemoryNotFound, RequestNotFound):
+        pass
+    if exact is None:
+        visit.say("warning", "That item has been answered or has changed since it was listed.")
+        return visit.go()
+    return visit.page("queue.html", **listing, shown={ticket: exact})
+
+
+def decide(visit: Visit) -> Response:
+    answer, items = visit.field("answer"), list(map(str, visit.form.getlist("item")))
+    try:
+        if not items:
+            raise InvalidInput("no item was selected")
+        results = visit.store.answer_many(
+            cast(Any, answer),
+            items,
+            sensitivity=visit.field("class") if answer == "waive" else None,
+            reason=visit.reason,
+        )
+    except InvalidInput as error:
+        visit.say("error", f"Nothing was done: {error}.")
+    else:
+        _report(visit, results)
+    return visit.go()
+
+
+def _report(visit: Visit, results: Sequence[Answered]) -> None:
+    for outcome, number in Counter(result.outcome for result in results).items():
+        if outcome in _DONE:
+            visit.say("done", _DONE[outcome].format(count(number, "item")))
+        elif outcome == "stale":
+            why = "already answered, changed or expired since the list was made"
+            visit.say("warning", f"Nothing was done to {count(number, 'item')}: {why}.")
+    for result in results:
+        if result.outcome == "failed":
+            visit.say("error", f"Nothing was done to {result.id or 'an item'}. {sentence(result.message)}")
+        elif result.ok and result.message:
+            visit.say("warning", f"The memory {result.id} is {result.message}.")

@@ -1,0 +1,79 @@
+"""Who is signed in. It is kept in the server's memory, so signing out or stopping the server ends it."""
+
+import hmac
+import secrets
+import threading
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, TypeVar
+
+from starlette.requests import Request
+
+from memstore.web.reviewers import tokens_of
+
+LIFETIME_SECONDS = 12 * 3600
+# Of sessions, and of each thing that one session remembers.
+_MOST = 5000
+
+V = TypeVar("V")
+
+
+class Notice(NamedTuple):
+    kind: Literal["done", "warning", "error"]
+    text: str
+
+
+def remember(recent: dict[str, V], key: str, value: V) -> None:
+    recent.pop(key, None)
+    recent[key] = value
+    if len(recent) > _MOST:
+        recent.pop(next(iter(recent)), None)
+
+
+@dataclass(repr=False)
+class Session:
+    name: str
+    ends_at: float
+    forgery_token: str = field(default_factory=secrets.token_urlsafe)
+    # For the next screen.
+    notices: list[Notice] = field(default_factory=list)
+    # Parameters that must stay out of URLs, under the keys that stand for them there.
+    kept: dict[str, dict[str, str]] = field(default_factory=dict)
+    # The fingerprints of the forms that have been acted on.
+    submitted: dict[str, None] = field(default_factory=dict)
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    _key: bytes = field(default_factory=secrets.token_bytes)
+
+    def fingerprint(self, content: object) -> str:
+        """Keyed, so that it cannot confirm a guess at the content."""
+        return hmac.digest(self._key, ascii(content).encode(), "sha256")[:16].hex()
+
+
+def cookie_name(request: Request) -> str:
+    """Cookies take no notice of ports, and two stores may be served side by side."""
+    return f"memstore_{request.url.port or ''}".rstrip("_")
+
+
+class Sessions:
+    def __init__(self, reviewers: Mapping[str, str]) -> None:
+        self._tokens, self._names = tokens_of(reviewers), list(reviewers)
+        self._open: dict[str, Session] = {}
+
+    def begin(self, token: str) -> tuple[str, Session] | None:
+        """A new session and its cookie, if the token is a reviewer's."""
+        if (place := self._tokens.place_of(token)) is None:
+            return None
+        cookie, session = secrets.token_urlsafe(), Session(self._names[place], time.time() + LIFETIME_SECONDS)
+        remember(self._open, cookie, session)
+        return cookie, session
+
+    def of(self, request: Request) -> Session | None:
+        session = self._open.get(request.cookies.get(cookie_name(request), ""))
+        if session and session.ends_at <= time.time():
+            self.end(request)
+            return None
+        return session
+
+    def end(self, request: Request) -> None:
+        self._open.pop(request.cookies.get(cookie_name(request), ""), None)

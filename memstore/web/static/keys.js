@@ -1,0 +1,66 @@
+// Shortcuts and select-all. The page works without this file. No key decides anything: it moves the focus.
+"use strict";
+
+const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+const boxes = all('input[form="bulk"]');
+const selectAll = document.getElementById("select-all");
+const help = document.getElementById("keys");
+
+function countSelected() {
+  const selected = boxes.filter((box) => box.checked).length;
+  selectAll.checked = selected === boxes.length;
+  selectAll.indeterminate = selected > 0 && selected < boxes.length;
+  document.getElementById("selected").textContent = `${selected} selected`;
+}
+
+if (help) help.hidden = false;
+if (selectAll) {
+  selectAll.parentElement.hidden = false;
+  selectAll.addEventListener("change", () => {
+    for (const box of boxes) box.checked = selectAll.checked;
+    countSelected();
+  });
+  for (const box of boxes) box.addEventListener("change", countSelected);
+}
+
+// Ask for a false alarm's reason before the form is sent, so that a selection is not lost.
+document.addEventListener("click", ({ target }) => {
+  const reason = target.closest("button")?.form?.elements.reason;
+  if (reason) reason.required = "needsReason" in target.dataset;
+});
+
+document.addEventListener("keydown", (event) => {
+  const { key, target } = event;
+  const item = target.closest(".item");
+  if (event.ctrlKey || event.metaKey || event.altKey || !help) return;
+  if (target.matches("textarea, select, input:not([type=checkbox])")) {
+    if (key === "Escape") (item ?? document.querySelector("main")).focus();
+    return;
+  }
+  const items = all(".item");
+  const scope = item ?? (boxes.length ? null : document);
+  const focus = (element) => element?.focus();
+  const shortcuts = {
+    j: () => focus(items[items.indexOf(item) + 1]),
+    k: () => focus(items[items.indexOf(item) - 1]),
+    x: () => item?.querySelector('input[form="bulk"]')?.click(),
+    "*": () => selectAll?.click(),
+    w: () => focus(item?.querySelector(".reason")),
+    b: () => focus(document.querySelector("#bulk .reason")),
+    "/": () => {
+      const filter = document.querySelector(".filters input:not([type=hidden]), .facets a");
+      filter?.closest("details")?.setAttribute("open", "");
+      focus(filter);
+    },
+    "?": () => {
+      help.open = !help.open;
+      help.firstElementChild.focus();
+    },
+  };
+  for (const letter of "arfs") shortcuts[letter] = () => focus(scope?.querySelector(`[data-key=${letter}]`));
+  if (key === "Enter" && target === item) item.querySelector("header a")?.click();
+  if (Object.hasOwn(shortcuts, key)) {
+    event.preventDefault();
+    shortcuts[key]();
+  }
+});
