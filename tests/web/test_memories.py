@@ -52,7 +52,7 @@ def test_an_edit_keeps_the_withheld_value_and_can_be_undone(store, reviewer):
     saved = store.reveal("vpn")
     assert (saved.text, saved.pinned) == (f"{SECRET_NOTE}\nIt changes in May.", True)
     assert signed(store, "update") == [(NAME, "Asked.")]
-    assert f"Version 1 credential host · just now {WITHHELD}" in page.text and PASSWORD not in page.html
+    assert f"{WITHHELD} Bring back version 1" in page.text and PASSWORD not in page.html
     assert "Version 1 is back" in reviewer.press(page, "Bring back version 1").text
     assert (store.reveal("vpn").text, signed(store, "rollback")) == (SECRET_NOTE, [(NAME, None)])
 
