@@ -55,10 +55,10 @@ class Sharing(Protocol):
     def reserve(self, grant_ids: Collection[str]) -> None:
         """Keep others from spending these. Only once for each call, or two calls could deadlock."""
 
-    def chain(self, entries: Iterable[tuple[Row, bytes]]) -> list[list[Row]]:
-        """Add log entries at the commit, after which each list holds its entry's (seq, hash).
+    def chain(self, entries: Sequence[Row]) -> list[Row]:
+        """Add log entries at the commit, after which the list holds the (seq, hash) of each.
 
-        An entry is its other columns, and the end of the text that is hashed: all that follows `seq`.
+        An entry is its other columns, and then the end of the text that is hashed: all that follows `seq`.
         """
 
 

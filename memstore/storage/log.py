@@ -137,7 +137,7 @@ class Log:
         self.head = head
         # Each entry of this transaction, without its `seq` and `hash`; and those two, once they are known.
         self._entries: list[Row] = []
-        self._links: list[list[Row]] = []
+        self._links: list[Row] = []
 
     @property
     def has_appended(self) -> bool:
@@ -147,7 +147,7 @@ class Log:
     def appended(self) -> list[Row]:
         """This transaction's entries as whole rows, once it is committed."""
         pairs = zip(self._entries, self._links, strict=True)
-        return [(seq, *entry, digest) for entry, [(seq, digest)] in pairs]
+        return [(seq, *entry, digest) for entry, (seq, digest) in pairs]
 
     def append(
         self,
@@ -177,7 +177,7 @@ class Log:
         if not self._tx.sharing:
             row = (self.head.seq + 1, *entry)
             self.head = Head(row[0], chain_hash(self.head.hash, row))
-            self._links.append([self.head])
+            self._links.append(self.head)
             self._tx.run(
                 f"INSERT INTO log ({_COLUMNS}) VALUES (?,?,?,?,?,?,?,?,?,?,?)", (*row, self.head.hash)
             )
@@ -186,9 +186,7 @@ class Log:
     def leave_to(self, sharing: Sharing) -> None:
         """Beside other writers, only the database knows what entry these will follow."""
         if self._entries:
-            self._links = sharing.chain(
-                (entry, f",{_to_json(entry)[1:]}".encode()) for entry in self._entries
-            )
+            self._links = sharing.chain([(*entry, f",{_to_json(entry)[1:]}") for entry in self._entries])
 
     def was_committed(self, later: Transaction, after: int) -> bool:
         """Whether a later transaction finds these entries, which then have their numbers."""
@@ -197,7 +195,7 @@ class Log:
         for start in range(len(rows)):
             found = rows[start : start + len(self._entries)]
             if [row[1:-1] for row in found] == self._entries:
-                self._links = [[(row[0], row[-1])] for row in found]
+                self._links = [(row[0], row[-1]) for row in found]
                 return True
         return False
 

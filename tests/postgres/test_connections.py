@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from unittest import mock
@@ -15,6 +16,7 @@ from memstore.storage.opening import open_backend
 from memstore.storage.postgres import connection as postgres_connection
 from memstore.storage.postgres.connection import Connection
 from memstore.storage.postgres.pool import MOST_READERS, MOST_WRITERS
+from memstore.store.core import engine
 from tests.authorize.examples import CALL, issue
 from tests.postgres.relay import Relay
 from tests.postgres.test_urls import everything_in
@@ -54,6 +56,22 @@ def test_a_commit_that_never_arrives_says_that_nothing_was_written(relay):
         assert len(store) == 0
         store.add("Ines likes tea.")
         assert store.verify().ok
+
+
+def test_a_lost_commit_does_not_take_a_rivals_use_of_a_grant_for_its_own(relay, url, monkeypatch):
+    with Store(relay.url) as store, Store(url) as rival:
+        issue(store, max_uses=1)
+        settle, now = engine.settle, time.time()
+
+        def settle_after_the_rival(*arguments):
+            assert rival.authorize(CALL).allowed
+            settle(*arguments)
+
+        monkeypatch.setattr(time, "time", lambda: now)
+        monkeypatch.setattr(engine, "settle", settle_after_the_rival)
+        relay.fault, relay.marker = "lose-commit", b"\0COMMIT\0"
+        with pytest.raises(StoreUnreachable):
+            store.authorize(CALL)
 
 
 def test_an_outcome_that_cannot_be_learnt_is_called_unknown(relay):

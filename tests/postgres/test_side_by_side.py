@@ -8,9 +8,10 @@ from itertools import pairwise
 
 import pytest
 
-from memstore import ApprovalRequired, Store, StoreLocked
+from memstore import AdmissionRefused, ApprovalRequired, Store, StoreLocked
 from memstore.authorize.call import read_call
 from memstore.storage.backend import ALL_CALLS, LOG_ONLY, ONE_CALL, Claim
+from memstore.storage.memories import Memories
 from memstore.storage.postgres.sharing import shard_of
 from memstore.store.calls.authorize import rule_on
 from tests.audit.support import SECRET
@@ -36,6 +37,7 @@ def test_an_open_write_holds_up_its_own_namespace_and_no_other(store):
         south.update(note.id, text="Ines likes coffee.")
         south.add_many([{"text": SECRET, "id": "secret"}, {"text": "Omar likes jam."}])
         assert south.get("secret").text == SECRET
+        assert store.viewer.recall_as(south, "jam").hits
         assert south.forget(note.id).complete
         assert not south.authorize(CALL).allowed
         for blocked in (lambda: store.add("Tea.", namespace="north"), lambda: store.configure(mode="off")):
@@ -150,3 +152,28 @@ def test_row_numbers_rise_whoever_takes_them(store, url, new_postgres_location, 
 def test_verify_notices_a_lock_that_is_gone(store, url, postgres_admin):
     postgres_admin.execute(f"DELETE FROM {url.rpartition('=')[2]}.write_lock WHERE shard = 7")
     assert ["write_lock" in problem for problem in store.verify().problems] == [True]
+
+
+def test_verify_notices_a_sequence_that_is_behind_and_a_rescan_moves_it_on(store, url, postgres_admin):
+    store.add_many([{"text": "Tea."}, {"text": "Jam."}])
+    postgres_admin.execute(f"SELECT setval('{url.rpartition('=')[2]}.doc_numbers', 0)")
+    assert ["doc_numbers" in problem for problem in store.verify().problems] == [True]
+    store.rescan()
+    store.add("Pie.")
+    assert store.verify().problems == []
+
+
+def test_a_renamed_schema_keeps_its_own_row_numbers(store, url, new_postgres_location, postgres_admin):
+    store.add_many([{"text": "Tea."}, {"text": "Jam."}])
+    renamed = new_postgres_location()
+    postgres_admin.execute(f"ALTER SCHEMA {url.rpartition('=')[2]} RENAME TO {renamed.rpartition('=')[2]}")
+    with Store(url) as newcomer, Store(renamed) as moved:
+        moved.add("Pie.")
+        assert (len(newcomer), len(moved), moved.verify().problems) == (0, 3, [])
+
+
+def test_a_refused_write_reads_nothing_of_a_namespace_that_it_has_not_claimed(store, monkeypatch):
+    store.add("Tea.", id="old")
+    monkeypatch.setattr(Memories, "find", lambda *_: pytest.fail("another writer may be erasing it"))
+    with pytest.raises(AdmissionRefused):
+        store.agent("bot", namespace="default", mode="enforce").add(SECRET, supersedes="old")

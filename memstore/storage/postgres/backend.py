@@ -11,7 +11,7 @@ from memstore.storage.copying import copy_to_file
 from memstore.storage.postgres.pool import Pool
 from memstore.storage.postgres.schema import migrate, missing_guards, saved_format
 from memstore.storage.postgres.session import transaction_settings
-from memstore.storage.postgres.sharing import LOCK_EVERYTHING, SKIP_USED_DOCS, SharedWrite
+from memstore.storage.postgres.sharing import LOCK_EVERYTHING, SKIP_USED_DOCS, SharedWrite, problems
 from memstore.storage.postgres.transaction import PostgresTransaction
 from memstore.storage.postgres.url import parse_url
 from memstore.storage.schema import format_version
@@ -96,7 +96,7 @@ class PostgresBackend:
 
     def damage(self) -> list[str]:
         with self.read() as tx:
-            return missing_guards(tx)
+            return [*missing_guards(tx), *problems(tx)]
 
     def close(self) -> None:
         self._pool.close()

@@ -91,13 +91,8 @@ def missing_guards(tx: Transaction) -> list[str]:
         "EXISTS (SELECT FROM pg_trigger WHERE tgrelid = 'memories'::regclass AND tgname = name "
         "AND tgenabled IN ('O', 'A')) FROM (VALUES ('sensitive_needs_authority')) AS guard (name)"
     )[0]
-    problems = [
+    return [
         f"the {kind} sensitive_needs_authority was dropped or disabled"
         for kind, present in (("constraint", check), ("trigger", trigger))
         if not present
     ]
-    if tx.all("SELECT count(*) FROM write_lock WHERE shard >= 0 AND shard < ?", [sharing.LOCKS]) != [
-        (sharing.LOCKS,)
-    ]:
-        problems.append("rows of write_lock were changed or removed, so writers may not take turns")
-    return problems

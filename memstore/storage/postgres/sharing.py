@@ -10,33 +10,32 @@ Locks are always taken in this order, so no two writers deadlock:
 Unlike an advisory lock, none can be taken by a role that has no rights on the store.
 """
 
+import json
 import zlib
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from memstore.storage.backend import Claim, Row
+from memstore.storage.backend import Claim, Row, Transaction
 from memstore.storage.postgres.transaction import PostgresTransaction
 
 _NAMESPACE_SHARDS, _GRANT_SHARDS = 4096, 1024
 _LOG = _NAMESPACE_SHARDS + _GRANT_SHARDS
-LOCKS = _LOG + 1
 LOCK_EVERYTHING = "LOCK TABLE write_lock IN EXCLUSIVE MODE"
 # A write that is alone numbers its rows itself, as on SQLite, and ends with this.
 SKIP_USED_DOCS = "SELECT skip_used_docs()"
 # Each of these modes excludes the others, and only that of "all" excludes itself.
 _CALL_MODES = {"one": "ROW EXCLUSIVE", "all": "SHARE ROW EXCLUSIVE", None: "SHARE"}
 _TAKE_TURN = "SELECT take_turn(?::int[], ?)"
-_APPEND = "SELECT * FROM append_to_log(?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-# These two run as the owner, so that a role which can write memories needs no right on the sequence.
-_AS_OWNER = "LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT"
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
+# These run as the owner, so that a role which can write memories needs no right on the sequence. In this
+# form their names are bound when they are made, so no search path can mislead them.
 _DOC_NUMBERS = (
-    "CREATE SEQUENCE doc_numbers",
-    f"""CREATE FUNCTION take_doc() RETURNS bigint {_AS_OWNER} AS $$
-    BEGIN RETURN nextval('doc_numbers'); END $$""",
-    f"""CREATE FUNCTION skip_used_docs() RETURNS void {_AS_OWNER} AS $$
-    BEGIN
-        {LOCK_EVERYTHING};
-        PERFORM setval('doc_numbers', greatest((SELECT max(doc) FROM contents), last_value)) FROM doc_numbers;
-    END $$""",
+    "CREATE SEQUENCE doc_numbers MINVALUE 0",
+    "SELECT nextval('doc_numbers')",
+    "CREATE FUNCTION take_doc() RETURNS bigint SECURITY DEFINER RETURN nextval('doc_numbers')",
+    """CREATE FUNCTION docs_to_skip() RETURNS bigint SECURITY DEFINER
+    RETURN (SELECT max(doc) FROM contents WHERE doc > (SELECT last_value FROM doc_numbers))""",
+    """CREATE FUNCTION skip_used_docs() RETURNS bigint SECURITY DEFINER
+    RETURN setval('doc_numbers', docs_to_skip())""",
     SKIP_USED_DOCS,
 )
 # Functions, since the server keeps their plans, and planning would double the time that the log is held.
@@ -50,16 +49,20 @@ SET_UP = (
         FOR each IN 1..docs LOOP RETURN NEXT take_doc(); END LOOP;
     END $$""",
     # The text that it hashes is that of `log.chain_hash`.
-    f"""CREATE FUNCTION append_to_log(
-        bigint, text, text, text, text, text, bigint, text, text, rest bytea, OUT number bigint, OUT link text
-    ) LANGUAGE plpgsql AS $$
+    f"""CREATE FUNCTION append_to_log(entries json) RETURNS TABLE (number bigint, link text)
+    LANGUAGE plpgsql AS $$
+    DECLARE e jsonb;
     BEGIN
         PERFORM FROM write_lock WHERE shard = {_LOG} FOR UPDATE;
         SELECT seq, hash INTO number, link FROM log ORDER BY seq DESC LIMIT 1;
-        number := coalesce(number, 0) + 1;
-        link := encode(sha256(convert_to(format('["%s",%s', link, number), 'UTF8') || rest), 'hex');
-        INSERT INTO log (seq, at, event, outcome, actor, namespace, memory_id, ref, classes, detail, hash)
-        VALUES (number, $1, $2, $3, $4, $5, $6, $7, $8, $9, link);
+        FOR e IN SELECT value::jsonb FROM json_array_elements(entries) LOOP
+            number := coalesce(number, 0) + 1;
+            link := encode(sha256(convert_to(format('["%s",%s%s', link, number, e->>9), 'UTF8')), 'hex');
+            INSERT INTO log (seq, at, event, outcome, actor, namespace, memory_id, ref, classes, detail, hash)
+            VALUES (number, (e->>0)::bigint, e->>1, e->>2, e->>3, e->>4, e->>5, (e->>6)::bigint, e->>7, e->>8,
+                link);
+            RETURN NEXT;
+        END LOOP;
     END $$""",
 )
 
@@ -99,6 +102,16 @@ class SharedWrite:
     def reserve(self, grant_ids: Collection[str]) -> None:
         self._take_turn((_NAMESPACE_SHARDS + _hash(name) % _GRANT_SHARDS for name in grant_ids), 0)
 
-    def chain(self, entries: Iterable[tuple[Row, bytes]]) -> list[list[Row]]:
-        """The lock, the entries and the commit are one message, so the log is held for no round trip."""
-        return [self._tx.later(_APPEND, (*columns, hashed)) for columns, hashed in entries]
+    def chain(self, entries: Sequence[Row]) -> list[Row]:
+        """In one statement, which travels with the commit: the log is locked only once all have arrived."""
+        return self._tx.later("SELECT * FROM append_to_log(?::json)", [_to_json(entries)])
+
+
+def problems(tx: Transaction) -> Iterator[str]:
+    [(locks, behind)] = tx.all(
+        f"SELECT count(*), docs_to_skip() FROM write_lock WHERE shard BETWEEN 0 AND {_LOG}"
+    )
+    if locks != _LOG + 1:
+        yield "rows of write_lock were changed or removed, so writers may not take turns"
+    if behind:
+        yield "the sequence doc_numbers is behind the store's rows; `memstore rescan` moves it on"

@@ -1,5 +1,6 @@
 """Gather what bears on a call, decide, and record the decision with what it spends."""
 
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import datetime
@@ -120,6 +121,8 @@ def record(
         "grant_id": answer.grant_id,
         "request_id": answer.request_id,
         "spent": spent,
+        # After a lost commit, a rival's entry for the same use must not be taken for this one.
+        "attempt": spent and session.tx.sharing and os.urandom(8).hex(),
     }
     return session.log.append(
         "authorize",

@@ -176,7 +176,7 @@ def recall(
 def _previewed(engine: Engine, principal: Principal, result: Recall, records: Sequence[Record]) -> Recall:
     """It discloses nothing, but is logged: a query under a clearance can confirm a guess at a value."""
     detail = {"agent_id": principal.name, "clearance": sorted(principal.clearance)}
-    with engine.writing() as session:
+    with engine.writing(LOG_ONLY) as session:
         session.log.append("preview", HOST, namespace=principal.namespace, detail=detail)
     views = {(record.namespace, record.id): view(record, gated=True) for record in records}
 

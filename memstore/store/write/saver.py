@@ -119,11 +119,15 @@ class Saver:
         record = judgement.record
         if hold := hold_for(judgement, previous):
             record = replace(record, hold=hold)
-        named = record.fields.get("supersedes") if supersede and not record.is_retired else None
+        named = (
+            record.fields.get("supersedes")
+            if supersede and not (record.is_retired or judgement.is_refused)
+            else None
+        )
         target = self.session.memories.find(record.namespace, named) if named else None
         if target and not target.is_open_to(record.writer):
             # If it became the host's only later, it is left alone, so that a review can still go through.
-            if not judgement.is_refused and not (previous and previous.fields.get("supersedes") == named):
+            if not (previous and previous.fields.get("supersedes") == named):
                 judgement = judgement.refused(ids.HOST_OWNED, "only the host supersedes what the host wrote")
             target = None
         if limit_pins and not judgement.is_refused and self._has_too_many_pins(record, target):
