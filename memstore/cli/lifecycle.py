@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from memstore.cli.common import (
+    by_option,
     db_option,
     echo,
     echo_json,
@@ -17,6 +18,7 @@ from memstore.cli.common import (
     format_option,
     namespace_option,
     open_store,
+    reason_option,
     shorten,
     text_or_stdin,
     tree_option,
@@ -51,6 +53,8 @@ def report_erasure(erasure: Erasure, done: str, output: str) -> None:
 @click.option("--request", metavar="REQUEST", help="A request for approval, with its arguments.")
 @click.option("--grant", metavar="GRANT", help="A grant, with its delegates.")
 @namespace_option
+@by_option
+@reason_option
 @db_option
 @format_option
 def forget(
@@ -87,6 +91,8 @@ def forget(
 @click.command()
 @click.argument("value")
 @tree_option
+@by_option
+@reason_option
 @db_option
 @format_option
 def find(value: str, namespace: str, db: str | None, output: str) -> None:
@@ -120,6 +126,8 @@ def _read_period(text: str) -> timedelta | None:
 @click.command()
 @click.argument("namespace", required=False)
 @click.argument("period", required=False)
+@by_option
+@reason_option
 @db_option
 @format_option
 def retention(namespace: str | None, period: str | None, db: str | None, output: str) -> None:
@@ -168,6 +176,8 @@ def history(memory_id: str, namespace: str | None, db: str | None, output: str) 
 @click.argument("memory_id", metavar="ID")
 @click.argument("version", type=int)
 @namespace_option
+@by_option
+@reason_option
 @db_option
 @format_option
 def rollback(memory_id: str, version: int, namespace: str | None, db: str | None, output: str) -> None:

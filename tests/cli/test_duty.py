@@ -38,6 +38,12 @@ def test_the_queue_is_filtered_paged_and_counted(run, store):
     assert ["namespace", "t/a", "2", "0"] in map(str.split, run("waiting").splitlines())
 
 
+def test_an_erasure_says_who_asked_and_why(run, store):
+    run("forget", "--all", "--namespace", "t/a", "--by", "ana", "--reason", f"{PASSWORD} leaked")
+    reasons = {entry["detail"]["reason"] for entry in run("log", "--by", "ana", *JSON)["entries"]}
+    assert reasons == {"[credential withheld] leaked"}
+
+
 def test_several_ids_each_get_a_result(run, store):
     given = ("c", "a", "b", "c", "--namespace", "t/a", "--by", "ana", "--reason", f"{PASSWORD} is fine")
     assert outcomes(run("review", "approve", *given, *JSON, code=1)) == ["approved", "stale"] * 2
