@@ -59,7 +59,7 @@ def some_notes(count: int, seed: str) -> list[str]:
 
 
 def questions(count: int) -> list[str]:
-    """Each is asked once, so no cache of results could help."""
+    """Each is asked once, so no cache of results could help. They do share words."""
     chance = random.Random("questions")
     if real := sorted({q["query"] for conversation in conversations() for q in conversation["questions"]}):
         return chance.sample(real, count)
