@@ -107,14 +107,14 @@ SCREENS: dict[str, Callable[[Desk, str], str]] = {
     "Overview": lambda desk, _: desk.get("/overview"),
     "Grants": lambda desk, _: desk.get("/grants"),
     "Log": lambda desk, _: desk.get("/log"),
+    "Log of one reviewer": lambda desk, _: desk.get("/log?by=on-call"),
     "Erase, before confirming": lambda desk, _: desk.get(f"/erase?namespace={TENANT}"),
 }
-# A filter that few rows match reads every row. These are reported, and not held to the ratio.
+# A filter that few rows match reads many rows. These are reported, and not held to the ratio.
 SCANS: dict[str, Callable[[Desk, str], str]] = {
-    "Memories, by a writer who has none": lambda desk, _: desk.get("/memories?writer=nobody"),
-    "Memories, by a rare class": lambda desk, _: desk.get("/memories?class=export"),
+    "Memories of a writer who has none": lambda desk, _: desk.get("/memories?writer=nobody"),
+    "Memories of a rare class": lambda desk, _: desk.get("/memories?class=export"),
     "Log of one memory": lambda desk, _: desk.get(desk.memory.replace("/memory", "/log")),
-    "Log, by a reviewer who did nothing": lambda desk, _: desk.get("/log?by=nobody"),
 }
 
 

@@ -216,6 +216,7 @@ class Log:
             parts.append((" AND seq > ?", [query.after]))
         if query.by is not None:
             start = _to_json({"by": query.by})[:-1]
+            parts.append((""" AND substr(detail, 3, 3) = 'by"'""", []))  # as the partial index has it
             parts.append((f" AND substr(detail, 1, {len(start)}) = ?", [start]))
         if query.would_be is not None:
             parts.append(

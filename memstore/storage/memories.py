@@ -63,6 +63,8 @@ class Selection(NamedTuple):
     def narrowing(self) -> tuple[str, list[Any]]:
         """SQL to add to a condition, and its values, for all but the namespace."""
         condition, params = has_class(self.sensitivity)
+        if self.sensitivity is not None and self.held is False:
+            condition += " AND classes <> ''"  # as the partial index has it
         if self.held is not None:
             condition += f" AND held = {int(self.held)}"  # spelt out, or no partial index would apply
         for column in ("status", "writer", "id"):

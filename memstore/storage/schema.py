@@ -118,6 +118,9 @@ _FORMAT_2 = (
     "CREATE INDEX memories_held_by_age ON memories (doc, space, writer, classes) WHERE held = 1",
     "CREATE INDEX memories_held_by_kind ON memories (space, writer, classes, doc) WHERE held = 1",
     "CREATE INDEX requests_pending ON requests (salt_doc) WHERE status = 'pending'",
+    # For filters that few rows match. An ordinary write is in neither.
+    "CREATE INDEX memories_sensitive ON memories (space, id) WHERE classes <> '' AND held = 0",
+    """CREATE INDEX log_attributed ON log (seq) WHERE substr(detail, 3, 3) = 'by"'""",
     # Why the call waits, as a JSON list. They are the log's reasons, so they hold no value.
     "ALTER TABLE requests ADD COLUMN reasons {text} NOT NULL DEFAULT '[]'",
     # A grant's salt and document move to `contents`, and their columns stay empty. See grants.py.
