@@ -143,8 +143,8 @@ class Judge:
         ]
         return stopping, tuple(rule.violation for rule in broken if rule.effect == "warn")
 
-    def repaired(self, record: Record) -> Record:
-        fields = canonical({**record.fields, **restricting_fields(record, self.rulebook)})
+    def repaired(self, record: Record, fix: dict[str, Any] | None = None) -> Record:
+        fields = canonical({**record.fields, **(fix or restricting_fields(record, self.rulebook))})
         given = {name: record.fields.get(name) for name in fields if fields[name] != record.fields.get(name)}
         record = replace(record, fields=fields, repair={**given, **(record.repair or {})})
         whole = self.inspector.declared_spans(record, record.spans)
@@ -168,10 +168,11 @@ class Judge:
         violations = tuple(rule.violation for rule in stopping)
         fix = None
         if record.classes:
-            repaired = self.repaired(record)
+            restricting = restricting_fields(record, self.rulebook)
+            repaired = self.repaired(record, restricting)
             still_stopping, repaired_warnings = self._broken(repaired)
             if not still_stopping:
-                fix = restricting_fields(record, self.rulebook)
+                fix = restricting
             if mode is Mode.REPAIR:
                 record, stopping, warnings = repaired, still_stopping, repaired_warnings
         if not stopping:

@@ -33,12 +33,15 @@ def stats(engine: Engine, namespace: str, since: object) -> dict[str, Any]:
 
 def by_class_and_writer(rows: Iterable[Row]) -> dict[str, Any]:
     """Each row is (writer, classes, count). A memory counts once for each of its classes."""
-    by_class: Counter[str] = Counter()
+    by_classes: Counter[str] = Counter()
     by_writer: Counter[str] = Counter()
     for writer, classes, count in rows:
         if not (isinstance(writer, str) and isinstance(classes, str)):
             raise StoreCorrupt("a row of the memories is corrupt; run `memstore verify`")
         by_writer[writer] += count
+        by_classes[classes] += count
+    by_class: Counter[str] = Counter()
+    for classes, count in by_classes.items():
         for name in filter(None, classes.split(",")):
             by_class[name] += count
     return {
