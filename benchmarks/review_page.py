@@ -1,4 +1,4 @@
-"""How the time of each screen of the review page grows from 100 memories to 100,000.
+"""How the CPU time of each screen of the review page grows from 100 memories to 100,000.
 
     python -m benchmarks.review_page [--cache FOLDER]
 
@@ -126,9 +126,9 @@ def medians(
         for desk, taken in zip(desks, times, strict=True):
             if writing:
                 desk.write()
-            start = time.perf_counter()
+            start = time.process_time()
             screen(desk, QUESTIONS[round_ % len(QUESTIONS)])
-            taken.append(1000 * (time.perf_counter() - start))
+            taken.append(1000 * (time.process_time() - start))
     return list(map(statistics.median, times))
 
 
