@@ -64,6 +64,7 @@ if TYPE_CHECKING:
         Verification,
         Waiting,
     )
+    from memstore.store.viewer import Viewer
     from memstore.stored import StoredMemory, ValueRef
 
 # Loaded on first use, so that `memstore --help` does not wait for NumPy and the detectors.
@@ -106,6 +107,7 @@ _LAZY = {
     "ValueRef": "memstore.stored",
     "Verdict": "memstore.authorize.verdict",
     "Verification": "memstore.store.results",
+    "Viewer": "memstore.store.viewer",
     "Violation": "memstore.admission.decision",
     "Waiting": "memstore.store.results",
     "guard": "memstore.store.agent",
@@ -177,6 +179,7 @@ __all__ = [
     "Verdict",
     "Verification",
     "VersionConflict",
+    "Viewer",
     "Violation",
     "Waiting",
     "WrongKey",

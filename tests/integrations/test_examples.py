@@ -49,6 +49,7 @@ def test_every_example_is_run_here():
         *FRAMEWORKS,
         "mcp_client",
         "mem0_guard",
+        "review_page",  # by tests/web/test_browser.py
     }
 
 

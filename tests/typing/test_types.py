@@ -61,13 +61,12 @@ def test_every_returned_type_is_exported():
     results = filter(dataclasses.is_dataclass, (getattr(memstore, name) for name in memstore.__all__))
     annotations += [field.type for result in results for field in dataclasses.fields(result)]
     named = {name for annotation in annotations for name in re.findall(r"\b[A-Z][a-z]\w+", str(annotation))}
-    assert named - {"Any", "Callable", "Iterator", "Literal", "Mapping", "None", "Self"} <= set(
-        memstore.__all__
-    )
+    standard = {"AbstractContextManager", "Any", "Callable", "Iterator", "Literal", "Mapping", "None", "Self"}
+    assert named - standard <= set(memstore.__all__)
 
 
 def test_the_async_handles_have_every_verb():
-    assert public(Store) <= public(AsyncStore)
+    assert public(Store) - public(AsyncStore) == {"viewer"}  # a screen takes `.sync`
     with Store(":memory:") as store:
         agent = store.agent("bot")
         assert public(agent) - public(AsyncAgent(agent)) == {"keyed"}  # adapters take `.sync`

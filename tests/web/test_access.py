@@ -142,7 +142,8 @@ def test_a_body_has_a_limit(reviewer):
 
 
 def test_values_stay_out_of_urls_and_the_servers_log(store, reviewer, caplog, monkeypatch):
-    caplog.set_level(logging.DEBUG)
+    for logger in (None, "memstore", "memstore.web"):  # a command that ran earlier may have set these
+        caplog.set_level(logging.DEBUG, logger)
     found = reviewer.press(reviewer.open("/memories"), "Search", words=PASSWORD)
     assert found.forms[1].fields["words"] == PASSWORD
     reviewer.press(reviewer.open("/recall"), "Preview", words=PASSWORD, agent="bot")
