@@ -3,10 +3,11 @@
     python -m benchmarks.fleet
 
 It starts a server of its own, with default settings and fsync on. Each tenant is a process with a namespace
-of its own. They reach the server directly, then through a relay that adds 4 ms to each round trip. The rivals
+of its own. They reach the server directly, then through a relay that delays each round trip. The rivals
 take turns, so that a busy machine slows them alike.
 """
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -29,7 +30,7 @@ from memstore import Store
 from tests.postgres.cluster import Cluster
 from tests.postgres.relay import Relay
 
-TENANTS, ROUNDS, ROUND_SECONDS, DELAY_SECONDS = (1, 4, 16), 5, 1.5, 0.004
+TENANTS, ROUNDS, ROUND_SECONDS, DELAYS_MS = (1, 16), 5, 1.5, (4, 20)
 RIVALS = ("memstore `add`", "`PostgresStore.put`", "`add` on psycopg's pipeline", "memstore `authorize`")
 CALL = {"action_type": "refund", "target_resource": "orders", "recipient": "customer", "scope": "once"}
 PROCESSES = multiprocessing.get_context("fork")
@@ -37,6 +38,7 @@ PROCESSES = multiprocessing.get_context("fork")
 
 def write_on_request(pipe: Connection, url: str, number: int) -> None:
     name, notes = f"tenant{number}", enumerate(workload.notes(f"{url} {number}"))
+    gc.freeze()  # or the collector copies every page that came with the fork, the corpora's too
     with mock.patch("memstore.storage.postgres.pool.Connection", PipelineConnection):
         on_pipeline = Store(url).agent(name)
     with Store(url) as ours, PostgresStore.from_conn_string(url) as theirs:
@@ -56,8 +58,8 @@ def write_on_request(pipe: Connection, url: str, number: int) -> None:
             pipe.send(count / spent)
 
 
-def relay_until_ended(pipe: Connection, url: str) -> None:
-    with Relay(f"{url}?application_name=fleet", DELAY_SECONDS) as relay:
+def relay_until_ended(pipe: Connection, url: str, delay_ms: int) -> None:
+    with Relay(f"{url}?application_name=fleet", delay_ms / 1000) as relay:
         pipe.send(relay.url)
         pipe.recv()
 
@@ -107,9 +109,10 @@ def main() -> None:
             store.add_many([{"text": note} for note in workload.some_notes(500, "load the detectors")])
         print(f"Calls a second. {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}, {workload.source()}\n")
         print(f"| Route | Tenants | {' | '.join(RIVALS)} |\n{'| --- ' * (2 + len(RIVALS))}|")
-        with processes(relay_until_ended, [(url,)]) as [relay]:
-            measure("4 ms away", relay.recv())
         measure("loopback", url)
+        for delay in DELAYS_MS:
+            with processes(relay_until_ended, [(url, delay)]) as [relay]:
+                measure(f"{delay} ms away", relay.recv())
         with Store(url) as store:
             checked = store.verify()
         print(f"\n`verify` of the {checked.entries:,} entries: {checked.problems or 'clean'}")

@@ -18,6 +18,10 @@ class State(NamedTuple):
 
 
 def read_state(tx: Transaction) -> State:
+    if tx.sharing:
+        # The database chains its entries and numbers its rows, and plans each part of this anew.
+        seq, revision = tx.all("SELECT (SELECT max(seq) FROM log), (SELECT revision FROM settings)")[0]
+        return State(Head(seq or 0, ""), 0, revision, None)
     seq, digest, last_doc, revision, unpurged = tx.all(
         "SELECT (SELECT max(seq) FROM log), (SELECT hash FROM log ORDER BY seq DESC LIMIT 1), "
         "(SELECT max(doc) FROM contents), (SELECT revision FROM settings), "
