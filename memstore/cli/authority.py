@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from memstore.cli.common import (
+    by_option,
     db_option,
     echo,
     echo_json,
@@ -108,6 +109,7 @@ grant_options = _together(
 
 @click.command()
 @grant_options
+@by_option
 @db_option
 @format_option
 def grant(db: str | None, output: str, **flags: Any) -> None:
@@ -121,6 +123,7 @@ def grant(db: str | None, output: str, **flags: Any) -> None:
 @_agent_option(required=True)
 @_path_options(required=False)
 @_limit_options(required=False)
+@by_option
 @db_option
 @format_option
 def delegate(grant_id: str, db: str | None, output: str, **flags: Any) -> None:
@@ -131,6 +134,7 @@ def delegate(grant_id: str, db: str | None, output: str, **flags: Any) -> None:
 
 @click.command()
 @click.argument("grant_id", metavar="GRANT")
+@by_option
 @db_option
 @format_option
 def revoke(grant_id: str, db: str | None, output: str) -> None:

@@ -20,7 +20,7 @@ def _tmpfs(folder, _):
 
 # Each takes a scratch folder, and a function that scales a count.
 PARTS = {
-    "kills": lambda folder, n: kills.run(folder, kills_per_verb=n(25)),
+    "kills": lambda folder, n: kills.run(folder, kills_per_verb=n(112)),
     "processes": lambda folder, n: crowds.run(folder, processes=8, threads=1, rounds=n(200)),
     "threads": lambda folder, n: crowds.run(folder, processes=1, threads=8, rounds=n(200)),
     "both": lambda folder, n: crowds.run(folder, processes=8, threads=8, rounds=n(25)),
