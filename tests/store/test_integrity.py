@@ -98,7 +98,7 @@ def test_a_marker_that_comes_back_in_any_form_keeps_its_value_or_fails(store, mo
 
 
 def test_the_size_limit_is_on_what_is_stored_and_not_on_its_markers(store):
-    text = "".join(f"pin {1000 + n % 9000}\n" for n in range(45_000))
+    text = "".join(f"pin {1000 + n}\n" for n in range(2000)) + "-" * 1_020_000
     store.add(text, id="a", **RESTRICTED)
     assert len(store.get("a").text) > 2**20
     store.update("a", source="audit")
