@@ -5,7 +5,7 @@ import string
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from memstore import Store
+from memstore import Gate, Store
 
 VERBS = (
     "create",
@@ -18,6 +18,7 @@ VERBS = (
     "configure",
     "rotate_key",
 )
+_GATE = Gate()
 _NAMESPACES = ("a", "a/b", "c", "d", "e")
 # Every text has a token of its own, by which it is looked for in the raw files.
 _TOKEN = re.compile(rb"qzx[a-z]{10}")
@@ -83,7 +84,9 @@ def _new_entry(chance, secret):
     if secret:
         return Entry(f"The VPN password is {token}7X!", (token,), secret=True)
     # Now and then a text is longer than a database page.
-    return Entry(f"{token} {'likes green tea ' * (400 if chance.random() < 0.02 else 2)}{token}", (token,))
+    text = f"{token} {'likes green tea ' * (400 if chance.random() < 0.02 else 2)}{token}"
+    # The classifier flags about one random word in 5,000, and the model expects this text to be admitted.
+    return _new_entry(chance, secret) if _GATE.check({"text": text}).classes else Entry(text, (token,))
 
 
 def _plan_writes(verb, model, chance):
