@@ -18,7 +18,7 @@ from memstore.storage.sqlite.backend import SQLiteBackend
 from memstore.store.upkeep import rescan as rescanning
 from tests.faults import damage
 from tests.faults.children import in_child
-from tests.faults.disks import drop_privileges
+from tests.faults.disks import ballast, drop_privileges, small_disk
 from tests.faults.workload import Model, perform, plan, traces
 
 
@@ -96,6 +96,18 @@ def test_no_store_is_made_where_another_keeps_its_side_file(tmp_path, ending):
     with pytest.raises(InvalidInput, match="another name"):
         Store(tmp_path / f"store.db{ending}")
     Store(tmp_path / f"travel{ending}").close()
+
+
+def test_a_disk_with_room_for_the_tables_and_no_more_is_called_full(tmp_path):
+    Store(tmp_path / "model.db").close()
+    room = (tmp_path / "model.db").stat().st_size + 16_384
+    with small_disk(tmp_path) as mounted:
+        if not mounted:
+            pytest.skip("this user cannot mount a disk")
+        with ballast(tmp_path, room), pytest.raises(StoreFull):
+            Store(tmp_path / "store.db")
+        with Store(tmp_path / "store.db") as store:
+            assert store.verify().ok
 
 
 def fork_inside_a_call(path):

@@ -130,6 +130,8 @@ class Connections:
             self._prepare(connection)
             connection.execute("PRAGMA busy_timeout = 0")
             self.insist(connection, "PRAGMA journal_mode = WAL")
+            # They may know the file as it was before. On a full disk they would say that it has no tables.
+            _close_all(self._idle_readers)
         except BaseException:
             connection.close()
             raise
