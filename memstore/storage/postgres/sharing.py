@@ -38,7 +38,7 @@ _DOC_NUMBERS = (
     RETURN setval('doc_numbers', docs_to_skip())""",
     SKIP_USED_DOCS,
 )
-# Functions, since the server keeps their plans, and planning would double the time that the log is held.
+# Functions, since the server keeps their plans, and so plans nothing while the log is held.
 SET_UP = (
     "ALTER TABLE write_lock ADD shard int PRIMARY KEY",
     f"INSERT INTO write_lock SELECT generate_series(0, {_LOG})",
