@@ -122,6 +122,7 @@ class Finder:
         placed = {value.text for value in (*_values(moving), *_values(staying))}
         changed += add(search.sighted(sightings, lines, placed))
         known = [sighting.value for sighting in sightings]
+        changed += add(self._named_from_above(pieces, {value.text for value in known}))
         sought: set[str] = set()
         # Without a value, what stood beside it reads differently. A second run must find nothing.
         while True:
@@ -139,6 +140,14 @@ class Finder:
         for piece, stretch in search.repeats([v for v in short if not is_common_word(v.text)]):
             hidden.setdefault(piece, []).append(stretch)
         return Placed(moving, {piece: merged(found) for piece, found in staying.items()}, hidden)
+
+    def _named_from_above(
+        self, pieces: Iterable[Piece], sighted: set[str]
+    ) -> Iterator[tuple[Piece, Stretch]]:
+        """A number may equal a value by chance, but not if an outer key names it too."""
+        for piece in pieces:
+            for key in piece.keys[:-1] if piece.is_number and piece.text in sighted else ():
+                yield from ((piece, found) for found in self._scan(piece.text, key.text, False))
 
     def _detect(
         self, pieces: Iterable[Piece], moving: dict[Piece, list[Stretch]]

@@ -8,13 +8,12 @@ from functools import cached_property
 from typing import Any
 
 _ESCAPE = re.compile(r"\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\u\w{4}|\\.")
-_TOKEN = re.compile(
-    r"""(?P<string>"(?:[^"\\\r\n]++|\\.)*+")(?P<colon>\s*+:)?
+_TOKENS = r"""(?P<string>"(?:[^"\\%s]++|\\.)*+")(?P<colon>\s*+:)?
     | (?P<number>-?[0-9][0-9.eE+-]*+)(?![^\s,\]}])
     | (?P<open>[{\[]) | (?P<close>[}\]]) | (?:,|true|false|null|NaN|-?Infinity|\ufeff)
-    | (?P<rest>\S[^\r\n]*)""",
-    re.VERBOSE,
-)
+    | (?P<rest>\S[^\r\n]*)"""
+# In a file, a stray quote must not swallow the next line. JSON in a string has been parsed, so has none.
+_TOKEN, _NESTED_TOKEN = (re.compile(_TOKENS % line_ends, re.VERBOSE) for line_ends in (r"\r\n", ""))
 
 
 @dataclass(repr=False, eq=False)
@@ -66,7 +65,7 @@ def json_pieces(text: str, outer: Piece | None = None) -> Iterator[Piece]:
     outside = keys = outer.keys if outer else ()
     siblings: list[Piece] = []
     opened: list[tuple[tuple[Piece, ...], tuple[Piece, ...], list[Piece]]] = []
-    for token in _TOKEN.finditer(text):
+    for token in (_NESTED_TOKEN if outer else _TOKEN).finditer(text):
         if token["open"]:
             opened.append((outside, keys, siblings))
             if token["open"] == "{":
