@@ -210,10 +210,9 @@ class Memories:
     def page_by_age(self, selection: Selection, after: int, limit: int) -> list[Record]:
         """In the order that their current versions were written, starting after that row."""
         narrowing, params = selection.narrowing()
-        if selection.namespace != ROOT:
-            narrowing += " AND space >= ? AND space < ?"
-            params += subtree(selection.namespace)
-        return self._load_where(f"doc > ?{narrowing} ORDER BY doc LIMIT {int(limit)}", [after, *params])
+        tree, bounds = _in_tree(selection.namespace)
+        condition = f"doc > ?{narrowing}{tree} ORDER BY doc LIMIT {int(limit)}"
+        return self._load_where(condition, [after, *params, *bounds])
 
     def held_in_row(self, doc: int) -> Record | None:
         return next(iter(self._load_where("held = 1 AND doc = ?", (doc,))), None)
@@ -232,10 +231,8 @@ class Memories:
         return self._pages_by_age(namespace, " AND version > 1")
 
     def _pages_by_age(self, namespace: str, narrowing: str) -> Iterator[list[Record]]:
-        tree, bounds = (
-            ("1 = 1", ()) if namespace == ROOT else ("space >= ? AND space < ?", subtree(namespace))
-        )
-        rows = self._tx.all(f"SELECT doc FROM memories WHERE {tree}{narrowing} ORDER BY doc", bounds)
+        tree, bounds = _in_tree(namespace)
+        rows = self._tx.all(f"SELECT doc FROM memories WHERE 1 = 1{tree}{narrowing} ORDER BY doc", bounds)
         docs = [doc for (doc,) in rows]
         for start in range(0, len(docs), _PAGE):
             yield self.load(docs[start : start + _PAGE])
@@ -291,9 +288,11 @@ class Memories:
 
     def tally(self, namespace: str) -> list[Row]:
         """(held, writer, classes, count)"""
-        tree = "" if namespace == ROOT else "WHERE space >= ? AND space < ? "
-        sql = f"SELECT held, writer, classes, count(*) FROM memories {tree}GROUP BY held, writer, classes"
-        return self._tx.all(sql, subtree(namespace) if tree else ())
+        tree, bounds = _in_tree(namespace)
+        kind = "held, writer, classes"
+        return self._tx.all(
+            f"SELECT {kind}, count(*) FROM memories WHERE 1 = 1{tree} GROUP BY {kind}", bounds
+        )
 
     def tally_held(self, namespace: str) -> list[Row]:
         """(namespace, writer, classes, count)"""
@@ -378,6 +377,11 @@ class Memories:
     def raw_past_rows(self) -> list[Row]:
         """(ref, version, doc) of each past version."""
         return self._tx.all("SELECT ref, version, doc FROM past_versions")
+
+
+def _in_tree(namespace: str) -> tuple[str, tuple[str, ...]]:
+    """SQL to add to a condition, and its values. The root needs none, so any index can serve."""
+    return ("", ()) if namespace == ROOT else (" AND space >= ? AND space < ?", subtree(namespace))
 
 
 def _fingerprint(record: Record, key: bytes) -> int:
