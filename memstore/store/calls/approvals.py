@@ -23,7 +23,7 @@ from memstore.errors import (
 from memstore.namespaces import check_name
 from memstore.record import HOST, Record
 from memstore.retention import period_in
-from memstore.storage.requests import RequestQuery, RequestRow, Requests
+from memstore.storage.requests import RequestQuery, RequestRow
 from memstore.store.calls import grants, request_views
 from memstore.store.calls.authorize import Ruling, record, rule_on
 from memstore.store.core.attribution import unattributed
@@ -90,7 +90,7 @@ class Clearing(NamedTuple):
 
 def clear(session: Session, principal: Principal, attempt: Attempt, about: Iterable[str]) -> Clearing:
     """Decide the call and each use of a memory's values. All are allowed and spent, or none is."""
-    requests, call = _requests(session), attempt.call
+    requests, call = session.requests, attempt.call
     sweep(session)
     open_rows = requests.of_agent(call.agent_id, call.namespace)
     row = requests.for_call(open_rows, attempt.shown()[0]) if open_rows else None
@@ -121,7 +121,7 @@ def ask_ahead(
 
     Nothing is spent, and a call that needs no request, or has one already, leaves no trace.
     """
-    requests, call = _requests(session), attempt.call
+    requests, call = session.requests, attempt.call
     sweep(session)
     row = requests.for_call(requests.of_agent(call.agent_id, call.namespace), attempt.shown()[0])
     answer = _together(_rule_on_all(session, attempt, about, _approval(session, row)))
@@ -184,7 +184,7 @@ def _approval(session: Session, row: RequestRow | None) -> Grant | None:
 def _ask(
     session: Session, attempt: Attempt, answer: Authorization, row: RequestRow | None, pending: int
 ) -> Authorization:
-    requests, call = _requests(session), attempt.call
+    requests, call = session.requests, attempt.call
     if row and row.status == "pending":
         return replace(answer, request_id=row.id)
     if row:
@@ -211,7 +211,7 @@ def _ask(
 
 def sweep(session: Session) -> None:
     """Erase the requests that nobody answered, and the answers that nobody came back for."""
-    requests, sharing = _requests(session), session.tx.sharing
+    requests, sharing = session.requests, session.tx.sharing
     only = sharing.claim.namespaces if sharing and sharing.claim.calls == "one" else None
     for row in requests.expired(session.now, only):
         requests.close(row)
@@ -222,7 +222,7 @@ def sweep(session: Session) -> None:
 def show(session: Session, wanted: RequestQuery | str) -> list[ApprovalRequest]:
     """Some pending requests, or the one with that id. They may hold values, so looking is logged."""
     sweep(session)
-    requests = _requests(session)
+    requests = session.requests
     rows = [_pending(session, wanted)] if isinstance(wanted, str) else requests.pending(session.now, wanted)
     request_views.conceal(requests, rows)
     if rows:
@@ -231,7 +231,7 @@ def show(session: Session, wanted: RequestQuery | str) -> list[ApprovalRequest]:
 
 
 def approve(session: Session, request_id: str, expires_at: datetime | None) -> Grant:
-    requests, row = _requests(session), _pending(session, request_id)
+    requests, row = session.requests, _pending(session, request_id)
     if not requests.for_call([row], requests.call(row)):
         raise StoreCorrupt(f"{row.id} was altered: it is not for the call that it shows")
     expires_at = expires_at or from_epoch(session.now + ANSWER_SECONDS)
@@ -256,12 +256,12 @@ def approve(session: Session, request_id: str, expires_at: datetime | None) -> G
 
 def reject(session: Session, request_id: str) -> None:
     row = _pending(session, request_id)
-    _requests(session).answer(row, "rejected", session.now + ANSWER_SECONDS, None)
+    session.requests.answer(row, "rejected", session.now + ANSWER_SECONDS, None)
     _log(session, row, "rejected")
 
 
 def _pending(session: Session, request_id: str) -> RequestRow:
-    row = _requests(session).get(check_name(request_id, "a request's id"))
+    row = session.requests.get(check_name(request_id, "a request's id"))
     if row is None or row.status != "pending" or row.expires_at <= session.now:
         raise RequestNotFound("no pending request has that id; it may have been answered, or have expired")
     return row
@@ -270,7 +270,3 @@ def _pending(session: Session, request_id: str) -> RequestRow:
 def _log(session: Session, row: RequestRow, outcome: str, **detail: str) -> None:
     detail |= {"request_id": row.id, "agent_id": row.agent_id}
     session.log.append("request", HOST, outcome=outcome, namespace=row.namespace, detail=detail)
-
-
-def _requests(session: Session) -> Requests:
-    return Requests(session.tx, session.contents)

@@ -9,7 +9,7 @@ from memstore.errors import GrantNotFound, RequestNotFound
 from memstore.namespaces import AGENTS, ancestors, check_name, contains
 from memstore.record import HOST
 from memstore.retention import period_in
-from memstore.storage.requests import RequestRow, Requests
+from memstore.storage.requests import RequestRow
 from memstore.store.calls import grants
 from memstore.store.calls.places import grant_texts, request_holder
 from memstore.store.core.session import Session
@@ -27,7 +27,7 @@ class Erased:
 
 
 def forget_request(session: Session, request_id: str) -> Erased:
-    row = Requests(session.tx, session.contents).get(check_name(request_id, "a request's id"))
+    row = session.requests.get(check_name(request_id, "a request's id"))
     if row is None:
         raise RequestNotFound("no request has that id; it may have been answered, or have expired")
     return _erase(session, [row], [])
@@ -54,7 +54,7 @@ def forget_within(session: Session, namespace: str) -> Erased:
     """A delegate is in its parent's namespace or below it, and what it spent stays spent in any above."""
     inside = list(grants.stored(session.grants.rows(namespace)))
     needed = _still_needed(session, namespace, [grant for grant in inside if _restricts(session, grant)])
-    rows = Requests(session.tx, session.contents).within(namespace)
+    rows = session.requests.within(namespace)
     erased = _erase(session, rows, [grant for grant in inside if grant.id not in needed])
     why = "erasing it would lift a restriction that still matters; revoke it, then erase it"
     erased.kept = [_place(grant, why) for grant in inside if grant.id in needed]
@@ -63,7 +63,7 @@ def forget_within(session: Session, namespace: str) -> Erased:
 
 def forget_expired(session: Session, namespace: str) -> Erased:
     """Expired requests, and the grants that have been dead for as long as their namespace keeps anything."""
-    rows = Requests(session.tx, session.contents).expired(session.now)
+    rows = session.requests.expired(session.now)
     periods, now = session.configuration.retention, from_epoch(session.now)
     due = []
     for grant in grants.stored(
@@ -119,7 +119,7 @@ def _place(grant: Grant, why: str) -> Place:
 def _erase(
     session: Session, rows: Iterable[RequestRow], doomed: Iterable[Grant], outcome: str = "erased"
 ) -> Erased:
-    erased, requests = Erased(), Requests(session.tx, session.contents)
+    erased, requests = Erased(), session.requests
     for row in rows:
         erased.requests += 1
         erased.texts += request_holder(requests, row).texts or ()

@@ -87,7 +87,7 @@ def _texts_of(document: str) -> list[str] | None:
 
 
 def _holders(session: Session) -> Iterator[Holder]:
-    requests = Requests(session.tx, session.contents)
+    requests = session.requests
     yield from (request_holder(requests, row) for row in requests.within(ROOT))
     for row in session.grants.rows():
         if not row.is_erased:

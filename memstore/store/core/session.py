@@ -17,6 +17,7 @@ from memstore.storage.grants import Grants
 from memstore.storage.index import IndexTables
 from memstore.storage.log import Log
 from memstore.storage.memories import Memories
+from memstore.storage.requests import Requests
 from memstore.storage.state import State
 from memstore.storage.vectors import VectorTable
 from memstore.store.core.attribution import given_reason
@@ -57,6 +58,10 @@ class Session:
     @cached_property
     def grants(self) -> Grants:
         return Grants(self.tx, self.contents, self._cipher)
+
+    @property
+    def requests(self) -> Requests:
+        return Requests(self.tx, self.contents)
 
     def finish(self) -> None:
         """The last of a write, before its commit."""

@@ -15,7 +15,7 @@ from memstore.namespaces import check_name
 from memstore.record import Record
 from memstore.storage.backend import ALL_CALLS
 from memstore.storage.memories import Selection
-from memstore.storage.requests import RequestQuery, Requests
+from memstore.storage.requests import RequestQuery
 from memstore.store.calls import approvals, request_views
 from memstore.store.core.engine import Engine
 from memstore.store.core.principal import Principal
@@ -108,7 +108,7 @@ def requests(
         with engine.writing(ALL_CALLS) as session:
             return approvals.show(session, query)
     with engine.reading() as session:
-        table = Requests(session.tx, session.contents)
+        table = session.requests
         found = [request_views.exact(table, row) for row in table.pending(session.now, query)]
     return [request_views.withheld(engine.judge(session.configuration), request) for request in found]
 
@@ -116,7 +116,7 @@ def requests(
 def waiting(engine: Engine, namespace: str) -> dict[str, Any]:
     with engine.reading() as session:
         memories = session.memories.tally_held(namespace)
-        calls = Requests(session.tx, session.contents).tally(namespace, session.now)
+        calls = session.requests.tally(namespace, session.now)
     return {
         "held": {**by_class_and_writer(row[1:] for row in memories), "by_namespace": _sums(memories, 0)},
         "requests": {

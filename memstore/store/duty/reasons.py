@@ -10,7 +10,6 @@ from memstore.admission.repeats import Value
 from memstore.authorize.grant import Grant
 from memstore.namespaces import check_name
 from memstore.storage.memories import Selection
-from memstore.storage.requests import Requests
 from memstore.store.calls import grants, request_views
 from memstore.store.core.attribution import given_reason
 from memstore.store.core.engine import Engine
@@ -21,7 +20,7 @@ def conceal_namespace(engine: Engine, namespace: str) -> None:
         with engine.reading() as session:
             for page in session.memories.pages(Selection(namespace)):
                 session.conceal(page)
-            requests = Requests(session.tx, session.contents)
+            requests = session.requests
             request_views.conceal(requests, requests.within(namespace))
             _conceal_recipients(grants.stored(session.grants.rows(namespace)))
 
@@ -29,7 +28,7 @@ def conceal_namespace(engine: Engine, namespace: str) -> None:
 def conceal_request(engine: Engine, request_id: str) -> None:
     if given_reason():
         with engine.reading() as session:
-            requests = Requests(session.tx, session.contents)
+            requests = session.requests
             row = requests.get(check_name(request_id, "a request's id"))
             request_views.conceal(requests, [row] if row else [])
 

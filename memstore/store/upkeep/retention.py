@@ -5,7 +5,6 @@ from dataclasses import replace
 from memstore.namespaces import contains
 from memstore.record import ERASED_TEXT, HOST, Record
 from memstore.retention import period_in
-from memstore.storage.requests import Requests
 from memstore.store.core.opening import save_configuration
 from memstore.store.core.session import Session
 from memstore.store.upkeep.amendment import Amendment
@@ -36,7 +35,7 @@ def _move_deadlines(session: Session, namespace: str, seconds: int | None) -> No
         for record in page:
             session.index.add(record, gated=session.configuration.mode.protective)
         session.index.flush()
-    requests = Requests(session.tx, session.contents)
+    requests = session.requests
     for row in requests.within(namespace):
         if seconds and row.status == "pending":
             requests.end_by(row, row.created_at + seconds)
