@@ -128,7 +128,15 @@ _FORMAT_2 = (
     "ALTER TABLE grants ADD COLUMN digest {text}",
 )
 
-MIGRATIONS: tuple[tuple[str, ...], ...] = (_FORMAT_1, _FORMAT_2)
+_FORMAT_3 = (
+    # For a version that was written under a retention period: when later writes are to erase it.
+    "ALTER TABLE memories ADD COLUMN erase_at {real}",
+    "CREATE INDEX memories_to_erase ON memories (erase_at) WHERE erase_at IS NOT NULL",
+    "ALTER TABLE past_versions ADD COLUMN erase_at {real}",
+    "CREATE INDEX past_versions_to_erase ON past_versions (erase_at) WHERE erase_at IS NOT NULL",
+)
+
+MIGRATIONS: tuple[tuple[str, ...], ...] = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
 
 
 def format_version() -> int:
