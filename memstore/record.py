@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
@@ -104,6 +104,13 @@ class Record:
             return self.retained_until
         own = datetime.fromisoformat(moment).timestamp()
         return own if self.retained_until is None else min(own, self.retained_until)
+
+    def blanked(self) -> "Record":
+        """With nothing that it said. It keeps its number and its place in a supersession."""
+        fields = {name: value for name, value in self.fields.items() if name in ("status", "supersedes")}
+        return replace(
+            self, fields={**fields, "text": ERASED_TEXT}, classes=(), spans=(), waivers=(), repair=None
+        )
 
     @property
     def is_blank(self) -> bool:

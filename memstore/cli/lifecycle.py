@@ -133,7 +133,8 @@ def _read_period(text: str) -> timedelta | None:
 def retention(namespace: str | None, period: str | None, db: str | None, output: str) -> None:
     """List the retention periods, or set that of NAMESPACE and those below it: 30d, 12h or none.
 
-    It counts from a memory's last change. `forget --expired` erases what is past it.
+    It counts from a memory's last change. Later writes erase what was written under it. What was there
+    before is only hidden, until `forget --expired`.
     """
     if namespace is not None and period is None:
         raise click.UsageError("give a NAMESPACE with a PERIOD, or neither to list them")

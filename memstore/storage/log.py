@@ -31,7 +31,7 @@ OUTCOMES = (
     *("admitted", "repaired", "quarantined", "refused", "duplicate", "revealed", "erased"),
     *("allow", "answer", "answer_context", "archive_only", "warn", "verify_first", "block"),
     *("returned", "raised", "shown", "approved", "rejected", "expired"),
-    *("set", "removed", "trusted", "dropped"),
+    *("set", "removed", "restarted", "trusted", "dropped"),
 )
 
 # `by` and `reason`, which each entry of this thread or task gains as strings. See store/core/attribution.py.

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
@@ -33,6 +34,7 @@ _DERIVED = (
     "pinned",
     "expires_at",
 )
+_VERSION_TABLES = ("memories", "past_versions")
 _FIND = "SELECT doc, space, id, version, held FROM memories WHERE "
 _BY_ID, _BY_FINGERPRINT = "space = ? AND id = ?", "fingerprint = ?"
 _INSERT = (
@@ -180,6 +182,11 @@ class Memories:
             return None
         return next(iter(self._load_where(_BY_ID, (space_of(namespace), memory_id))), None)
 
+    def retained(self, namespace: str, memory_id: str, now: float) -> Record | None:
+        """As `find`, for a write that would bring the memory back if it were past retention."""
+        record = self.find(namespace, memory_id)
+        return None if record and record.is_past_retention(now) else record
+
     def numbered(self, ref: int) -> Record | None:
         return next((record for record in self._load_where("ref = ?", (ref,)) if record.ref == ref), None)
 
@@ -308,8 +315,9 @@ class Memories:
     def advance(self, previous: Record, record: Record, *, ungated: bool) -> Saved:
         """Save a new version, and keep the previous one as history."""
         self._tx.run(
-            "INSERT INTO past_versions (ref, version, doc) VALUES (?, ?, ?)",
-            (previous.ref, previous.version, previous.doc),
+            "INSERT INTO past_versions (ref, version, doc, erase_at) "
+            "SELECT ref, version, doc, erase_at FROM memories WHERE ref = ?",
+            (previous.ref,),
         )
         return self._write(_UPDATE, record, previous.ref, ungated)
 
@@ -341,6 +349,33 @@ class Memories:
         """After a change of retention."""
         rows = [(record.expires_at, record.ref) for record in records]
         self._tx.run_many("UPDATE memories SET expires_at = ? WHERE ref = ?", rows)
+
+    def erase_at(self, version: Record, moment: float | None) -> None:
+        """Say when later writes are to erase a version. None leaves that to `forget_expired`."""
+        for table in _VERSION_TABLES:
+            sql = f"UPDATE {table} SET erase_at = ? WHERE ref = ? AND version = ?"
+            self._tx.run(sql, (moment, version.ref, version.version))
+
+    def postpone_erasure(self, versions: Sequence[Record]) -> None:
+        """A longer period, or none, spares these versions. A shorter one erases them no sooner."""
+        rows = [(v.retained_until, v.ref, v.version, v.retained_until or math.inf) for v in versions]
+        for table in _VERSION_TABLES:
+            sql = f"UPDATE {table} SET erase_at = ? WHERE ref = ? AND version = ? AND erase_at < ?"
+            self._tx.run_many(sql, rows)
+
+    def cancel_erasures(self) -> None:
+        for table in _VERSION_TABLES:
+            self._tx.run(f"UPDATE {table} SET erase_at = NULL WHERE erase_at IS NOT NULL")
+
+    def next_to_erase(self, limit: int) -> list[Row]:
+        """(erase_at, namespace, doc), soonest first. A held memory's past stays, for its review."""
+        select = "SELECT v.erase_at, substr(space, 1, length(space) - 1), v.doc FROM"
+        soonest = f"v.erase_at IS NOT NULL ORDER BY v.erase_at LIMIT {int(limit)}"
+        current = self._tx.all(f"{select} memories v WHERE {soonest}")
+        past = self._tx.all(
+            f"{select} past_versions v JOIN memories USING (ref) WHERE held = 0 AND {soonest}"
+        )
+        return sorted(current + past)[:limit]
 
     def refresh_fingerprint(self, record: Record) -> None:
         """For a row from format 1, which took the text as it was written."""

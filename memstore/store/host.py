@@ -262,15 +262,16 @@ class Store(Handle):
         return forgetting.forget_grant(self._engine, id)
 
     def forget_expired(self, *, namespace: str = ROOT) -> Erasure:
-        """Erase what has expired or is past retention. Until then it is only left out of recall."""
+        """Erase all that has expired or is past retention, also what later writes would leave hidden."""
         lazy.reasons.conceal_namespace(self._engine, self._principal.resolve_tree(namespace))
         return forgetting.forget_expired(self._engine, self._principal.resolve_tree(namespace))
 
     def set_retention(self, namespace: str, period: timedelta | None) -> int:
         """Keep a memory, here and below, for this long after its last change. None removes the period.
 
-        The shortest period above a namespace holds. The host's policies are exempt. Returns how many
-        memories there are past retention now: `forget_expired` erases them.
+        The shortest period above a namespace holds. The host's policies are exempt. Later writes erase
+        what is written under the period. Returns how many memories there are past it already: those are
+        hidden, and wait for `forget_expired`.
         """
         name = namespace if namespace == ROOT else check_namespace(namespace)
         seconds = None if period is None else check_period(period)
@@ -531,7 +532,11 @@ class Store(Handle):
                 name = source._engine.backend.name if copy is backup else backup
                 raise StoreCorrupt(f"{name}: not restored: {problems[0]}")
             source.backup(destination)
-        return cls(destination, key=key, create=False)
+        restored = cls(destination, key=key, create=False)
+        # Whoever restores a backup may be after the very memories that have run out since.
+        with restored._engine.writing() as session:
+            session.memories.cancel_erasures()
+        return restored
 
     def close(self) -> None:
         self._engine.close()

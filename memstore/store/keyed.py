@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING
 from memstore.admission.decision import Decision
 from memstore.errors import InvalidInput
 from memstore.fields import Put
+from memstore.record import Record
 from memstore.storage.memories import Selection
 from memstore.store import lazy
 from memstore.store.core.engine import Engine
 from memstore.store.core.principal import Principal
+from memstore.store.core.session import Session
 from memstore.store.read.memories import view
 from memstore.store.results import raise_if_refused
 from memstore.stored import StoredMemory
@@ -55,7 +57,11 @@ class Keyed:
         """
         with self._engine.reading() as session:
             record = session.find(self._principal, id, namespace)
-        return view(record, gated=session.mode_for(self._principal).protective) if record else None
+        return self._view(session, record) if record else None
+
+    def _view(self, session: Session, record: Record) -> StoredMemory:
+        shown = record.blanked() if record.is_past_retention(session.now) else record
+        return view(shown, gated=session.mode_for(self._principal).protective)
 
     def with_prefix(self, namespace: str, prefix: str = "") -> Iterator[StoredMemory]:
         """As `peek`, for each memory of one namespace whose id goes on from `prefix`, in order of id."""
@@ -67,7 +73,7 @@ class Keyed:
             for record in records:
                 if record.namespace != namespace or not record.id.startswith(prefix):
                     return
-                yield view(record, gated=session.mode_for(self._principal).protective)
+                yield self._view(session, record)
             if len(records) < size:
                 return
             after, size = (namespace, records[-1].id), min(size * 16, 500)

@@ -43,13 +43,13 @@ class _OnFirstUse:
 if TYPE_CHECKING:
     from memstore.store.calls import approvals, authorize, erasure, grants, guard, issuers, places
     from memstore.store.duty import answers, queue, reasons
-    from memstore.store.upkeep import rescan, retention, verify
-    from memstore.store.write import by_name, changes, importing, pipeline, review
+    from memstore.store.upkeep import rescan, verify
+    from memstore.store.write import by_name, changes, importing, pipeline, retention, review
 else:
     for _folder, _modules in {
         "calls": ("approvals", "authorize", "erasure", "grants", "guard", "issuers", "places"),
         "duty": ("answers", "queue", "reasons"),
-        "upkeep": ("rescan", "retention", "verify"),
-        "write": ("by_name", "changes", "importing", "pipeline", "review"),
+        "upkeep": ("rescan", "verify"),
+        "write": ("by_name", "changes", "importing", "pipeline", "retention", "review"),
     }.items():
         globals().update({module: _OnFirstUse(_folder, module) for module in _modules})

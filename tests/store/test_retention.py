@@ -5,7 +5,15 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from memstore import AdmissionRefused, InvalidInput, MemoryNotFound, ValueNotFound
+from memstore import (
+    AdmissionRefused,
+    InvalidInput,
+    MemoryNotFound,
+    Put,
+    Store,
+    ValueNotFound,
+    VersionConflict,
+)
 from memstore.limits import MAX_PINNED
 from tests.at_rest import bytes_at_rest
 from tests.authorize.examples import CALL, issue
@@ -101,6 +109,139 @@ def test_saying_it_again_is_no_duplicate_of_what_is_past_it(store, wait, named):
     assert store.verify().problems == []
 
 
+@pytest.mark.parametrize("options", [{}, {"embedder": embedder}], ids=["words", "vectors"])
+def test_ordinary_writes_erase_what_was_written_under_a_period(open_store, location, wait, options):
+    store = open_store(**options)
+    store.set_retention("acme", DAY)
+    store.add(VPN_NOTE, id="vpn", namespace="acme/eu", **RESTRICTED)
+    store.add("No kiwis.", id="policy", namespace="acme", **POLICY)
+    wait(DAY)
+    assert [memory["id"] for memory in store.export()] == ["policy"]
+    assert ids(store.find(PASSWORD)) == {"vpn"}
+    other = open_store(**options)
+    with other.attributed(by="ana"):
+        other.agent("bot").add("Likes tea.")
+    assert not store.find(PASSWORD)
+    assert PASSWORD.encode() not in bytes_at_rest(location)
+    assert [(e.actor, e.memory_id, e.detail.get("by")) for e in store.log(event="forget")] == [
+        ("host", "vpn", None)
+    ]
+    assert (len(store), store.verify().problems) == (2, [])
+
+
+def test_one_write_erases_a_bounded_number(store, wait):
+    store.set_retention("acme", DAY)
+    store.add_many({"text": f"Shelf {n}.", "namespace": f"acme/{n % 3}"} for n in range(250))
+    wait(DAY)
+    left = []
+    for n in range(3):
+        store.add(f"Note {n}.")
+        left.append(store.stats(namespace="acme")["stored"]["total"])
+    assert left == [149, 48, 0]
+
+
+def test_what_another_process_wrote_is_erased_too(open_store, wait):
+    one, other = open_store(), open_store()
+    one.set_retention("acme", DAY)
+    one.add("A note.")
+    other.add("Likes tea.", namespace="acme")
+    wait(DAY)
+    one.add("Another note.")
+    assert len(one) == 2
+
+
+def test_ordinary_writes_erase_past_versions(store, location, wait):
+    store.add("Zqx came before.", id="a")
+    store.set_retention("default", 10 * DAY)
+    store.update("a", text=VPN_NOTE, **RESTRICTED)
+    for text in ("Black tea.", "Green tea."):
+        wait(6 * DAY)
+        store.update("a", text=text)
+    texts = [version.text for version in store.history("a")]
+    assert texts == ["Zqx came before.", "[erased]", "Black tea.", "Green tea."]
+    assert PASSWORD.encode() not in bytes_at_rest(location)
+    assert store.verify().problems == []
+
+
+def test_setting_a_period_importing_and_restoring_destroy_nothing(store, new_location, tmp_path, wait):
+    store.add("Green tea.", id="before")
+    store.set_retention("default", DAY)
+    store.add("White tea.", id="under")
+    old = {"text": "Black tea.", "id": "old", "updated_at": "2020-01-01T00:00:00Z"}
+    store.import_many([old, {"text": "Mint tea.", "id": "undated"}])
+    store.backup(tmp_path / "backup.db")
+    wait(2 * DAY)
+    with Store.restore(tmp_path / "backup.db", new_location()) as restored:
+        for handle, waiting in ((store, 3), (restored, 4)):
+            handle.add("A note.", id="note")
+            assert (recalled(handle), [memory["id"] for memory in handle.export()]) == (set(), ["note"])
+            assert len(handle.find("tea")) == handle.set_retention("default", DAY) == waiting
+            assert handle.forget_expired().count == waiting
+
+
+@pytest.mark.parametrize(
+    ("periods", "erased_on_day"), [([1], 10), ([1, 10], 10), ([20], 20), ([20, 1], 20), ([None, 1], None)]
+)
+def test_a_change_of_period_erases_nothing_sooner(store, wait, periods, erased_on_day):
+    store.set_retention("acme", 10 * DAY)
+    store.add("Likes tea.", namespace="acme")
+    for days in periods:
+        store.set_retention("acme", days and days * DAY)
+    for day in range(5, 30, 5):
+        wait(5 * DAY)
+        store.add(f"Day {day}.")
+        assert bool(store.find("tea")) == (erased_on_day is None or day < erased_on_day)
+
+
+@pytest.mark.parametrize("named", [{}, {"id": "a"}])
+@pytest.mark.parametrize("options", [{}, {"embedder": embedder}], ids=["words", "vectors"])
+def test_saying_it_again_starts_its_period_again(open_store, wait, named, options):
+    store = open_store(**options)
+    store.set_retention("agents", 10 * DAY)
+    bot = store.agent("bot")
+    first = bot.add("Likes tea.", **named)
+    wait(9 * DAY)
+    again = bot.add("Likes tea.", **named)
+    assert (again.duplicate, again.id, bot.get(first.id).version) == (True, first.id, 1)
+    wait(9 * DAY)
+    bot.add("A note.")
+    assert (recalled(store), store.verify().problems) == ({first.id}, [])
+    wait(DAY)
+    bot.add("Another note.")
+    assert not store.find("tea")
+
+
+def test_no_write_of_an_agent_brings_back_what_is_past_it(store, wait):
+    bot = store.agent("bot", mode="repair", clearance=["credential"])
+    for name in ("superseded", "put", "renamed", "postponed"):
+        bot.add(VPN_NOTE, id=name, metadata={"drink": "tea"})
+    read = bot.get("postponed")
+    store.set_retention("agents", DAY)
+    wait(DAY)
+    decision = bot.add("A note.", id="note", supersedes="superseded")
+    assert [warning.rule for warning in decision.warnings] == ["nothing-superseded"]
+    bot.keyed.put([Put(bot.namespace, "put", {"text": "Another note."}, expected_version=1)])
+    bot.keyed.postpone([(read, datetime(2999, 1, 1, tzinfo=UTC))])
+    with pytest.raises(VersionConflict):
+        bot.keyed.rename(bot.namespace, {"renamed": "new"})
+    assert ids(bot.list()) == {"note", "put"}
+    assert all(not (m.metadata or m.classes) for m in bot.keyed.with_prefix(bot.namespace))
+    assert ids(store.find(PASSWORD)) == {"superseded", "renamed", "postponed"}
+
+
+def test_a_supersession_neither_strands_a_memory_nor_dooms_an_older_one(store, wait):
+    store.add("Green tea.", id="before")
+    store.set_retention("default", 10 * DAY)
+    store.add("Black tea.", id="under")
+    wait(5 * DAY)
+    for name in ("before", "under"):
+        store.add(f"Replaces {name}.", supersedes=name)
+    for left in ({"before", "under"}, {"before"}):
+        wait(6 * DAY)
+        store.add(f"{len(left)} are left.")
+        assert ids(store.find("tea")) == left
+
+
 def test_an_import_keeps_its_age_and_comes_in_once(store):
     store.set_retention("default", DAY)
     old = [{"text": "Likes tea.", "updated_at": "2020-01-01T00:00:00Z"}]
@@ -109,8 +250,8 @@ def test_an_import_keeps_its_age_and_comes_in_once(store):
 
 
 def test_reviving_a_pin_counts_against_the_limit(store, wait):
-    store.set_retention("default", DAY)
     store.add("Old pin.", id="old", pinned=True)
+    store.set_retention("default", DAY)
     wait(DAY)
     store.add_many({"text": f"Pin {n}.", "pinned": True} for n in range(MAX_PINNED))
     with pytest.raises(AdmissionRefused, match="pinned"):

@@ -77,6 +77,8 @@ class Engine:
         self.yardstick: tuple[Embed, Yardstick] | None = None
         # By key id. After a rotation there are two, and the saved configuration says which is in use.
         self.ciphers = {cipher.key_id: cipher} if cipher else {}
+        # Under these settings, no retention period ends before this time.
+        self.next_erasure: tuple[Configuration | None, float] = (None, 0)
         self._saved: tuple[str | None, Configuration] = (None, Configuration())
         self._judge: tuple[Configuration, Judge] | None = None
 

@@ -9,18 +9,21 @@ from memstore.namespaces import ROOT
 from memstore.record import HOST, Record
 from memstore.storage.backend import DEFAULT_TIMEOUT, LOG_ONLY, Location
 from memstore.storage.cipher import Cipher, key_from_environment, read_key
-from memstore.storage.memories import Memories, Selection
+from memstore.storage.memories import Selection
 from memstore.storage.opening import open_backend
 from memstore.store.core.engine import Callables, Engine
+from memstore.store.core.session import Session
 from memstore.times import format_time, from_epoch
 
 # Under this key, what the store knows of a memory beyond its writer's fields.
 STORE_KEY = "memstore"
 
 
-def to_export(memories: Memories, record: Record) -> dict[str, Any]:
+def to_export(session: Session, record: Record) -> dict[str, Any]:
     """A held edit takes along what still binds, and what a rejection would bring back."""
-    _, *past = memories.versions_in_review(record)
+    past = [
+        v for v in session.memories.versions_in_review(record)[1:] if not v.is_past_retention(session.now)
+    ]
     earlier = [_version(version) for version in reversed(past) if version.is_policy or not version.hold]
     return {"id": record.id, "namespace": record.namespace, **_version(record, earlier)}
 
@@ -53,12 +56,13 @@ def export(engine: Engine, namespace: str) -> Iterator[dict[str, Any]]:
     while True:
         with engine.reading() as session:
             page = session.memories.page(Selection(namespace), after)
-            exported = [to_export(session.memories, record) for record in page]
+            retained = [record for record in page if not record.is_past_retention(session.now)]
+            exported = [to_export(session, record) for record in retained]
         if not page:
             return
         with engine.writing(LOG_ONLY) as session:
-            classes = by_precedence(name for record in page for name in record.classes)
-            session.log.append("export", HOST, classes=classes, detail={"memories": len(page)})
+            classes = by_precedence(name for record in retained for name in record.classes)
+            session.log.append("export", HOST, classes=classes, detail={"memories": len(retained)})
         yield from exported
         after = page[-1].namespace, page[-1].id
 
@@ -70,4 +74,9 @@ def stored_records(copy: Location) -> Iterator[dict[str, Any]]:
         engine = Engine(backend, Cipher(read_key(key)) if key else None, Callables())
         with engine.reading() as session:
             for page in session.memories.pages(Selection(ROOT)):
-                yield from (to_export(session.memories, record) for record in page)
+                for record in page:
+                    exported = to_export(session, record)
+                    # An audit must see all that is in the file, but an import must not bring this back.
+                    if record.is_past_retention(session.now):
+                        exported["expires_at"] = format_time(from_epoch(record.expires_at or 0))
+                    yield exported

@@ -11,7 +11,7 @@ from memstore.record import HOST, Record
 from memstore.store.core.principal import Principal
 from memstore.store.core.session import Session
 from memstore.store.results import Lifted
-from memstore.store.upkeep.amendment import Amendment
+from memstore.store.write.amendment import Amendment
 from memstore.store.write.saver import Saver
 
 

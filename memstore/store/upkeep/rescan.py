@@ -22,7 +22,7 @@ from memstore.store.core.opening import save_configuration
 from memstore.store.core.session import Session
 from memstore.store.results import Rescan
 from memstore.store.upkeep import lift
-from memstore.store.upkeep.amendment import Amendment
+from memstore.store.write.amendment import Amendment
 from memstore.store.write.erasure import compact
 
 

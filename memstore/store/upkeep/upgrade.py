@@ -12,7 +12,7 @@ from memstore.store.core.configuration import Configuration
 from memstore.store.core.engine import Engine
 from memstore.store.core.opening import save_configuration
 from memstore.store.core.session import Session
-from memstore.store.upkeep.amendment import Amendment
+from memstore.store.write.amendment import Amendment
 
 # A memory that broke this rule had no `governs` and no authority, so a repair gave it all of these.
 _DEFAULT_RULE = "sensitive-needs-authority"

@@ -25,6 +25,11 @@ def _nothing(namespace: str) -> Judgement:
     return Judgement(Decision(Outcome.ADMITTED), Record(namespace, "", {"text": "", "status": "archived"}))
 
 
+def _retained(session: Session, principal: Principal, memory_id: str, namespace: str) -> Record | None:
+    stored = session.find(principal, memory_id, namespace)
+    return None if stored and stored.is_past_retention(session.now) else stored
+
+
 @dataclass
 class Overwrite(Change):
     put: Put
@@ -32,7 +37,11 @@ class Overwrite(Change):
 
     def read(self, session: Session, principal: Principal) -> list[Record]:
         stored = session.find(principal, self.put.id, self.put.namespace)
-        if self.put.expected_version not in (None, stored.version if stored else 0):
+        expected = self.put.expected_version
+        if stored and self.put.fields is not None and stored.is_past_retention(session.now):
+            # Its name is free. An edit would bring back its other fields, and the values behind its markers.
+            expected, stored = (0 if expected == stored.version else expected), None
+        if expected not in (None, stored.version if stored else 0):
             raise VersionConflict(_CHANGED)
         self.event = "forget" if self.put.fields is None else "update" if stored else "add"
         return [stored] if stored else []
@@ -61,6 +70,8 @@ class Overwrite(Change):
         return draft
 
     def save(self, saver: Saver, judgement: Judgement, versions: Sequence[Record]) -> Decision:
+        if self.put.fields is not None and not versions:
+            return saver.add(self.event, judgement)
         if self.put.fields is not None or judgement.is_refused:
             return saver.save(self.event, judgement, *versions)
         for stored in versions:
@@ -76,8 +87,10 @@ class Rename(Change):
     event: str = "add"
 
     def read(self, session: Session, principal: Principal) -> list[Record]:
-        stored = session.find(principal, self.old_id, self.namespace)
-        if stored is None or stored.hold or session.find(principal, self.new_id, self.namespace):
+        stored, in_the_way = (
+            _retained(session, principal, name, self.namespace) for name in (self.old_id, self.new_id)
+        )
+        if stored is None or stored.hold or in_the_way:
             raise VersionConflict(_CHANGED)
         return [stored]
 
@@ -100,7 +113,7 @@ class Postpone(Change):
     event: str = "update"
 
     def read(self, session: Session, principal: Principal) -> list[Record]:
-        stored = session.find(principal, self.memory.id, self.memory.namespace)
+        stored = _retained(session, principal, self.memory.id, self.memory.namespace)
         is_due = stored and stored.version == self.memory.version and stored.is_open_to(principal.name)
         return [stored] if stored and is_due else []
 

@@ -28,6 +28,7 @@ from memstore.store.core.searchable import Passages
 from memstore.store.core.session import Session, fingerprint_key
 from memstore.store.read.similar import with_similar
 from memstore.store.write.changes import Change, Context
+from memstore.store.write.retention import erase_due
 from memstore.store.write.saver import Saver
 
 _TRIES_WITHOUT_LOCK = 3
@@ -65,6 +66,7 @@ def write(
     except _OneRefused as refused:
         with engine.writing(LOG_ONLY) as session:
             return [Saver(session, principal).save(refused.change.event, refused.judgement)]
+    erase_due(engine, len(changes))
     if not all(change.names_similar for change in changes):
         return decisions
     return [

@@ -18,6 +18,7 @@ from memstore.store.core.attribution import given_reason
 from memstore.store.core.principal import Principal
 from memstore.store.core.session import Session
 from memstore.store.read.value_refs import with_earlier_tags
+from memstore.store.write.amendment import Amendment
 from memstore.store.write.erasure import erase
 
 # Consonants only: a generated id is never a word, and never looks like a number that a detector wants.
@@ -77,6 +78,8 @@ class Saver:
                     # An import would bring it back with its old time, and so as a further dead copy.
                     is_there = keep_times or not original.is_past_retention(now)
                     if is_there and same_fields(original, form) and self._stands_for(original, judgement):
+                        if original.retained_until and not keep_times:
+                            self.restart_period(original)
                         return self.note_duplicate(event, judgement, original)
             if taken:
                 judgement = judgement.refused(
@@ -96,6 +99,24 @@ class Saver:
             and (original.writer == HOST or record.writer != HOST)
             and waived.union(original.classes) >= set(record.classes)
             and set(original.waivers) >= set(record.waivers)
+        )
+
+    def restart_period(self, stored: Record) -> None:
+        """For a fact that is written again. It keeps its version, so nobody's edit of it goes stale."""
+        session, amendment = self.session, Amendment(self.session)
+        session.index.remove(stored)
+        record = amendment.current(
+            replace(stored, updated_at=session.now), ungated=not session.configuration.mode.protective
+        )
+        session.index.add(record, gated=session.configuration.mode.protective)
+        session.memories.erase_at(record, record.retained_until)
+        session.note(
+            "retention",
+            self.principal.name,
+            record,
+            outcome="restarted",
+            changed=True,
+            detail=amendment.detail(),
         )
 
     def note_duplicate(self, event: str, judgement: Judgement, original: Record) -> Decision:
@@ -124,7 +145,7 @@ class Saver:
             if supersede and not (record.is_retired or judgement.is_refused)
             else None
         )
-        target = self.session.memories.find(record.namespace, named) if named else None
+        target = self.session.memories.retained(record.namespace, named, self.session.now) if named else None
         if target and not target.is_open_to(record.writer):
             # If it became the host's only later, it is left alone, so that a review can still go through.
             if not (previous and previous.fields.get("supersedes") == named):
@@ -158,7 +179,7 @@ class Saver:
         # Read again, since a later memory of the batch may have superseded this one.
         memories, record = self.session.memories, judgement.record
         stored = memories.find(record.namespace, str(decision.id))
-        target = memories.find(record.namespace, record.fields["supersedes"])
+        target = memories.retained(record.namespace, record.fields["supersedes"], self.session.now)
         if not (stored and stored.is_current and target and target.is_open_to(record.writer)):
             return decision
         self._retire(target, record.writer)
@@ -167,7 +188,7 @@ class Saver:
     def retired_on_release(self, held: Record) -> Record | None:
         """The memory that `save` would retire if this one were approved as it is."""
         named = None if held.is_retired else held.fields.get("supersedes")
-        target = self.session.memories.find(held.namespace, named) if named else None
+        target = self.session.memories.retained(held.namespace, named, self.session.now) if named else None
         if not target or not target.is_open_to(held.writer) or named == self._last_superseded(held):
             return None
         return None if target.fields.get("status") == "superseded" else target
@@ -228,6 +249,11 @@ class Saver:
             record, digest = session.memories.advance(previous, record, ungated=ungated)
         else:
             record, digest = session.memories.insert(record, ungated=ungated)
+        # Only a version that is written here and now is erased unasked. See retention.py.
+        if session.configuration.retention and event == "import":
+            session.memories.erase_at(record, None)
+        elif session.configuration.retention and event != "supersede" and not keep_times:
+            session.memories.erase_at(record, record.retained_until)
         session.index.add(record, gated=self._gated)
         detail["digests"] = {record.version: digest}
         session.note(event, self.principal.name, record, outcome=outcome, changed=True, detail=detail)
