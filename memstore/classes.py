@@ -12,7 +12,7 @@ PII_KINDS = ("contact", "health", "identity", "financial", "private")
 PII_CLEARANCES = tuple(f"pii:{kind}" for kind in PII_KINDS)
 
 CLASS_NAME = r"[a-z][a-z0-9_]{0,63}"
-MARKER = re.compile(rf"\[({CLASS_NAME}) withheld\]")
+MARKER = re.compile(rf"\[({CLASS_NAME}) withheld(?: [0-9]{{1,6}})?\]")
 # What a `ValueRef` looks like. Like a marker, it is no value itself.
 VALUE_REF = re.compile("memref_[a-z2-7]{16}")
 

@@ -8,11 +8,11 @@ from memstore.actions import RETIRED_STATUSES, Action, self_described_action
 from memstore.admission.inspection import declared_classes
 from memstore.admission.parsing import canonical
 from memstore.admission.rules import Rulebook, meaningful_terms
-from memstore.admission.withholding import withhold
 from memstore.classes import MARKER, ORDINARY
 from memstore.detect import topic_words
 from memstore.leaves import TERM_LISTS
 from memstore.record import Record
+from memstore.values.withholding import withhold
 
 _MOST_TERMS = 12
 _PRIORITIES = ("low", "normal", "high", "critical")

@@ -8,14 +8,13 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
-from memstore.admission.editing.markers import hidden_spans
 from memstore.admission.repeats import Value, repeats, values_at
 from memstore.admission.rules import CheckFailed, Rulebook
-from memstore.admission.withholding import Masked, by_path, withhold
 from memstore.classes import CLASS_NAME, ORDINARY, PII_KINDS, by_precedence
 from memstore.detect import Detector, Extent, Finding, Scanner, find_spellings, is_common_word
 from memstore.leaves import Leaf, Path, leaves
 from memstore.record import Record, Span, Waiver, distinct
+from memstore.values.withholding import Masked, by_path, markers_in, withhold
 
 # A name is withheld only for a value long enough not to be there by chance.
 _SHORTEST_VALUE_IN_NAME = 4
@@ -91,7 +90,8 @@ class Inspector:
         fresh = [span for span in located if span not in earlier]
         again = (span for span in repeats(record.fields, known) if span.path not in untouched)
         spans = [*record.spans, *fresh, *again]
-        whole = self.declared_spans(record, [*spans, *hidden_spans(record.fields)])
+        behind_markers = [span for _, marker in markers_in(record.fields) for span in marker.spans]
+        whole = self.declared_spans(record, [*spans, *behind_markers])
         fresh += [span for span in whole if span not in earlier]
         values = values_at(record.fields, fresh)
         spans += [*fresh, *repeats(record.fields, values)]

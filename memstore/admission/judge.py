@@ -8,7 +8,6 @@ from typing import Any
 from memstore.actions import POLICY_TYPES
 from memstore.admission import decision as ids
 from memstore.admission.decision import Decision, Mode, Outcome, Violation, refusal
-from memstore.admission.editing.markers import Markers, StrayMarker
 from memstore.admission.fix import restricting_fields, without_classes
 from memstore.admission.inspection import Inspection, Inspector
 from memstore.admission.parsing import canonical, parse_memory
@@ -18,6 +17,7 @@ from memstore.detect import Detector
 from memstore.errors import InvalidInput
 from memstore.namespaces import DEFAULT, ROOT
 from memstore.record import HOST, IMPORT, Record, distinct
+from memstore.values.putting_back import StrayMarker, refuse_markers
 
 # Each class doubles the forms that a repair may have left.
 _MOST_WAIVED = 5
@@ -73,8 +73,8 @@ class Judge:
         classes = self.rulebook.classes
         try:
             record = parse_memory(memory, writer=writer, classes=classes, namespace=namespace)
-            quotes = mode.protective and Markers(classes).refuse(
-                record.fields, unless_quoted=may_quote and mode is Mode.REPAIR
+            quotes = mode.protective and refuse_markers(
+                record.fields, classes, unless_quoted=may_quote and mode is Mode.REPAIR
             )
         except InvalidInput as error:
             return Judgement.refusing(ids.SCHEMA, str(error))

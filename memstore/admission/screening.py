@@ -11,14 +11,16 @@ from typing import Any
 
 from memstore.admission import decision as ids
 from memstore.admission.decision import Decision, Mode, Outcome, refusal
-from memstore.admission.editing.markers import Markers, StrayMarker, unmask
 from memstore.admission.inspection import Inspection
 from memstore.admission.judge import Judge
 from memstore.admission.parsing import plain_fields
 from memstore.admission.shapes import rebuilt, to_json
-from memstore.admission.withholding import mask, withhold
+from memstore.classes import MARKER
 from memstore.errors import AdmissionRefused, DetectorUnavailable, InvalidInput, InvalidMemory
+from memstore.leaves import leaves
 from memstore.record import Record, Span
+from memstore.values.putting_back import StrayMarker, adopt, refuse_markers, unmask
+from memstore.values.withholding import in_plain_strings, markers_in, mask
 
 _logger = logging.getLogger("memstore")
 
@@ -32,6 +34,10 @@ def _overlap(one: Span, other: Span) -> bool:
     return one.path == other.path and one.start < other.end and other.start < one.end
 
 
+def _unnumbered(fields: Mapping[str, Any]) -> list[str]:
+    return [MARKER.sub(r"[\1]", leaf.text) for leaf in leaves(fields)]
+
+
 class Screen:
     def __init__(self, judge: Judge, mode: Mode) -> None:
         self._judge, self._mode = judge, mode
@@ -40,7 +46,7 @@ class Screen:
         if not self._mode.protective:
             return content
         plain = to_json(content)
-        after = self._withheld(_as_fields(plain))["metadata"]
+        after = in_plain_strings(self._masked(_as_fields(plain)))["metadata"]
         return rebuilt(content, plain, after if isinstance(plain, dict) else after["_"])
 
     def admitted(
@@ -85,12 +91,14 @@ class Screen:
         real, kept = unmask(adopted, ())
         _, spans = unmask(adopted, inspection.record.spans)
         fresh = set(spans) - set(kept)
-        written = withhold(real, fresh)
-        if real != adopted:
+        handed_back = list(markers_in(adopted))
+        # A new value is stored as a marker, which must not take the number of one that was handed back.
+        written = in_plain_strings(mask(real, fresh, taken=[marker.text for _, marker in handed_back]))
+        if handed_back:
             # Nothing records where the old values are, so each must still be there, and be found again.
             swallowed = any(_overlap(old, new) for old in kept for new in fresh)
-            if swallowed or self._withheld(written) != withhold(real, spans):
-                raise StrayMarker("metadata")
+            if swallowed or _unnumbered(self._masked(written)) != _unnumbered(mask(real, spans)):
+                raise StrayMarker(handed_back[0][0], "a withheld marker whose value would show there")
         if decision.outcome is Outcome.REPAIRED:
             _logger.warning("a write was made with its values withheld: %s", decision.summary())
         changed: Mapping[str, Any] = rebuilt(content, plain, written["metadata"])
@@ -98,14 +106,12 @@ class Screen:
 
     def _adopted(self, fields: dict[str, Any], previous: Mapping[str, Any] | None) -> dict[str, Any]:
         classes = self._judge.rulebook.classes
-        stored = _as_fields(to_json(previous or {}))
-        spans = self._spans(stored) if previous else ()
-        if not (spans or self._mode.protective):
+        shown = self._masked(_as_fields(to_json(previous))) if previous else {}
+        if not (self._mode.protective or any(markers_in(shown))):
             return fields
-        markers = Markers(classes)
-        if self._mode is Mode.REPAIR and not previous and markers.refuse(fields, unless_quoted=True):
+        if self._mode is Mode.REPAIR and not previous and refuse_markers(fields, classes, unless_quoted=True):
             return fields  # no value is there to be lost
-        return markers.adopt(fields, mask(stored, spans))
+        return adopt(fields, shown, classes)
 
     def _inspect(self, fields: dict[str, Any], namespace: str = "", key: str = "") -> Inspection:
         return self._judge.inspector.inspect(Record(namespace, key, fields, writer="agent"))
@@ -125,5 +131,6 @@ class Screen:
             raise DetectorUnavailable(f"{inspection.failure}, so nothing is let through")
         return inspection.record.spans
 
-    def _withheld(self, fields: dict[str, Any]) -> dict[str, Any]:
-        return withhold(fields, self._spans(fields))
+    def _masked(self, fields: dict[str, Any]) -> dict[str, Any]:
+        # The other store may return a mapping's keys in another order each time.
+        return mask(fields, self._spans(fields), sort_keys=True)

@@ -5,11 +5,11 @@ from bisect import bisect_right
 from dataclasses import replace
 from itertools import accumulate
 
-from memstore.admission.withholding import Hole, by_path, cut
 from memstore.audit.sightings import Sighting
 from memstore.classes import MARKER
 from memstore.leaves import leaves
 from memstore.record import Record
+from memstore.values.withholding import Marker, by_path, cut
 
 _BEFORE, _AFTER = 60, 100
 _WORD = re.compile(rf"{MARKER.pattern}|[^\s=:,;\"'`()\[\]{{}}<>|]+")
@@ -28,17 +28,17 @@ def with_excerpts(sightings: list[Sighting], record: Record) -> list[Sighting]:
 
 
 class _Shown:
-    def __init__(self, pieces: list[str | Hole]) -> None:
+    def __init__(self, pieces: list[str | Marker]) -> None:
         self._pieces = pieces
-        visible = [piece.marker if isinstance(piece, Hole) else piece for piece in pieces]
+        visible = [piece.text if isinstance(piece, Marker) else piece for piece in pieces]
         self._text = "".join(visible)
-        self._starts = [0, *accumulate(len(p.hidden if isinstance(p, Hole) else p) for p in pieces)]
+        self._starts = [0, *accumulate(len(p.hidden if isinstance(p, Marker) else p) for p in pieces)]
         self._shown_starts = [0, *accumulate(map(len, visible))]
 
     def line_at(self, position: int) -> str:
         """`position` is in the text as it was written."""
         index = bisect_right(self._starts, position) - 1
-        within = 0 if isinstance(self._pieces[index], Hole) else position - self._starts[index]
+        within = 0 if isinstance(self._pieces[index], Marker) else position - self._starts[index]
         at = self._shown_starts[index] + within
         before = self._text[max(at - _BEFORE, 0) : at].rpartition("\n")[2]
         after = self._text[at : at + _AFTER].partition("\n")[0]

@@ -43,8 +43,8 @@ def check(text: str, rules: tuple[str, ...], db: str | None, output: str, **flag
     the memory would not get in.
     """
     from memstore.admission.decision import MARKER, SCHEMA, Mode, Outcome
-    from memstore.admission.withholding import withhold
     from memstore.record import HOST
+    from memstore.values.withholding import withhold
 
     judge = _judge(rules, db)
     memory = given_fields({**flags, "text": text_or_stdin(text)})

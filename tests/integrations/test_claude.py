@@ -158,7 +158,7 @@ def test_edits_keep_the_values_behind_their_markers(repairing, store):
     repairing.call(replace("The VPN", "The new VPN"))
     kept = f"# Office\nThe new VPN password is {PASSWORD}.\nStand-up is at 10:00.\n"
     assert store.reveal("notes.md", namespace=HOME).text == f"{kept}{second}\n"
-    repairing.call(replace(f"The Wi-Fi password is {MARKER}.\n", ""))
+    repairing.call(replace("The Wi-Fi password is [credential withheld 2].\n", ""))
     assert store.reveal("notes.md", namespace=HOME).text == kept
 
 

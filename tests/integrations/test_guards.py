@@ -51,7 +51,8 @@ def test_a_secret_in_any_argument_is_refused(call, mode):
 
 def test_repair_withholds_content_and_never_rewrites_an_owner(caplog):
     write = guard_write(echo, REPAIR, content=["text", "note"])
-    assert write(VPN_NOTE, "u1", note=PASSWORD) == (VPN_WITHHELD, "u1", (), None, {"note": MARKER})
+    written = (VPN_WITHHELD, "u1", (), None, {"note": "[credential withheld 2]"})
+    assert write(VPN_NOTE, "u1", note=PASSWORD) == written
     assert "values withheld" in caplog.text
     assert PASSWORD not in caplog.text
     with pytest.raises(AdmissionRefused, match="`user`"):
@@ -111,7 +112,9 @@ class Scored(NamedTuple):
         lambda text: {"results": [{"memory": text, 7: datetime(2030, 1, 1, tzinfo=UTC)}]},
         lambda text: {text: None},
         lambda text: [(Document(text, metadata={"page": 1}), 0.5)],
-        lambda text: (Note(text), Scored(text, 0.5), {text}),
+        Note,
+        lambda text: (Scored(text, 0.5),),
+        lambda text: {text},
     ],
 )
 def test_a_result_keeps_its_shape(shape):
@@ -172,8 +175,9 @@ def test_a_repaired_value_never_reaches_the_inner_store_and_can_be_edited():
     inner.put(NS, "k", {"password": "fig4Lantern"})
     guarded = GuardedStore(inner, REPAIR)
     guarded.put(NS, "k", guarded.get(NS, "k").value | {"note": VPN_NOTE})
-    guarded.put(NS, "k", guarded.get(NS, "k").value | {"note": f"{VPN_WITHHELD}\nAsk the desk."})
-    assert inner.get(NS, "k").value == {"password": "fig4Lantern", "note": f"{VPN_WITHHELD}\nAsk the desk."}
+    note = "The VPN password is [credential withheld 2].\nAsk the desk."
+    guarded.put(NS, "k", guarded.get(NS, "k").value | {"note": note})
+    assert inner.get(NS, "k").value == {"password": "fig4Lantern", "note": note}
 
 
 def test_a_value_cannot_be_edited_out_of_the_context_that_hides_it():

@@ -200,7 +200,7 @@ def test_an_overwrite_keeps_a_label_that_is_all_that_hides_a_value(gated, store)
     store.agent("bot").add("x", id="k", namespace=HOME, metadata={"a": "tea"}, memory_type="fact")
     store.agent("bot").update("k", namespace=HOME, resource_sensitivity="pii", verification_required=True)
     gated.put(NS, "k", {"a": "coffee"})
-    assert gated.get(NS, "k").value == {"a": "[pii withheld]"}
+    assert gated.get(NS, "k").value == {"a": "[pii withheld 3]"}  # after the text and the source
 
 
 def test_a_marker_under_another_key_is_an_error(repairing):

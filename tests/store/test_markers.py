@@ -23,8 +23,8 @@ def test_a_declared_value_that_is_not_located_withholds_every_free_field(store):
         **RESTRICTED,
     )
     memory = store.get("a")
-    assert (memory.text, memory.metadata) == ("[credential withheld]", {"also": "[credential withheld]"})
-    assert memory.retrieval_terms == ["[credential withheld]", "tunnel", "vpn"]
+    assert (memory.text, memory.metadata) == ("[credential withheld]", {"also": "[credential withheld 3]"})
+    assert memory.retrieval_terms == ["[credential withheld 2]", "tunnel", "vpn"]
     assert [len(store.recall(word).hits) for word in ("vpn", "tunnel", "quince", "harbour")] == [1, 1, 0, 0]
 
 
@@ -43,8 +43,8 @@ def test_numbers_and_keys_are_withheld_and_survive_a_round_trip(store, editor):
     shown = editor.get("a").metadata
     assert shown == {
         "pin": "[credential withheld]",
-        "[credential withheld]": "first",
-        "[credential withheld] (2)": ["second"],
+        "[credential withheld 2]": "first",
+        "[credential withheld 3]": ["second"],
         "colour": "red",
     }
     editor.update("a", metadata={**shown, "colour": "blue"})
@@ -104,10 +104,11 @@ def test_any_other_marker_is_an_error(store, editor, change):
     assert store.reveal("a").text == VPN_NOTE
 
 
-def test_one_of_two_markers_that_look_alike_is_not_guessed_at(editor):
+def test_a_number_tells_one_of_two_markers_from_the_other(store, editor):
     editor.add("Keys.", id="a", metadata={"keys": [vendor_token(1), vendor_token(2)]}, **RESTRICTED)
-    with pytest.raises(InvalidMemory, match="marker"):
-        editor.update("a", metadata={"keys": ["[credential withheld]"]})
+    editor.update("a", metadata={"keys": ["[credential withheld 2]"]})
+    assert store.reveal("a").metadata == {"keys": [vendor_token(2)]}
+    assert editor.get("a").metadata == {"keys": ["[credential withheld]"]}
 
 
 def test_a_new_memory_cannot_hold_a_marker_but_prose_is_not_one(editor):
@@ -125,15 +126,16 @@ ALICE, BOB = "alice.roe@mailhaven.net", "bob.doe@mailhaven.net"
         ("Alice: {a}\nBob: {b}", "- Bob {b}\n- Alice {a}"),
         ("Alice\nmail: {a}\nBob\nmail: {b}", "Bob\nmail: {b}\nAlice\nmail: {a}"),
         ("Write to {a} or {b}", "Please contact {a}, or else {b}."),
+        ("Alice: {a}\nBob: {b}", "Robert: {b}\nAlicia: {a}"),
     ],
 )
-def test_alike_markers_follow_their_context(store, editor, before, after):
+def test_values_follow_their_markers(store, editor, before, after):
     editor.add(before.format(a=ALICE, b=BOB), id="a", **RESTRICTED)
-    editor.update("a", text=after.format(a="[pii withheld]", b="[pii withheld]"))
+    editor.update("a", text=after.format(a="[pii withheld]", b="[pii withheld 2]"))
     assert store.reveal("a").text == after.format(a=ALICE, b=BOB)
 
 
-def test_alike_markers_that_moved_and_changed_follow_their_labels(store, editor):
+def test_values_follow_markers_that_moved_and_changed(store, editor):
     people = [{"name": "Alice", "mail": ALICE}, {"name": "Bob", "mail": BOB}]
     editor.add(f"{ALICE} is Alice\n{BOB} is Bob", id="a", metadata={"people": people}, **RESTRICTED)
 
@@ -141,17 +143,11 @@ def test_alike_markers_that_moved_and_changed_follow_their_labels(store, editor)
         return {"people": [{**person, "seen": True} for person in people[::-1]]}
 
     shown = editor.get("a").metadata["people"]
-    editor.update("a", text="[pii withheld] (Bob)\n[pii withheld] (Alice)", metadata=changed(shown))
+    editor.update("a", text="[pii withheld 2] (Bob)\n[pii withheld] (Alice)", metadata=changed(shown))
     assert (store.reveal("a").text, store.reveal("a").metadata) == (
         f"{BOB} (Bob)\n{ALICE} (Alice)",
         changed(people),
     )
-
-
-def test_alike_markers_whose_labels_were_all_replaced_are_not_guessed_at(editor):
-    editor.add(f"Alice: {ALICE}\nBob: {BOB}", id="a", **RESTRICTED)
-    with pytest.raises(InvalidMemory, match="marker"):
-        editor.update("a", text="Robert: [pii withheld]\nAlicia: [pii withheld]")
 
 
 @pytest.mark.parametrize("guess", [ALICE, BOB])
@@ -159,7 +155,7 @@ def test_a_new_key_beside_a_withheld_one_confirms_no_guess(store, guess):
     bot = store.agent("bot", namespace="default")
     bot.add("Owners.", id="a", metadata={ALICE: "owner"}, **RESTRICTED)
     bot.update("a", metadata={**bot.get("a").metadata, guess: "guess"})
-    assert bot.get("a").metadata == {"[pii withheld]": "owner", "[pii withheld] (2)": "guess"}
+    assert bot.get("a").metadata == {"[pii withheld]": "owner", "[pii withheld 2]": "guess"}
     assert [key.strip() for key in store.reveal("a").metadata] == [ALICE, guess]
 
 
@@ -195,5 +191,5 @@ SECTIONS = "## Ana\nEmail: {a}\nLikes tea.\n\n## Ben\nEmail: {b}\nLikes tea.\n"
 )
 def test_sections_and_lines_of_markdown_can_be_moved_and_removed(store, editor, before, after):
     editor.add(before.format(a=ALICE, b=BOB), id="a", **RESTRICTED)
-    editor.update("a", text=after.format(a="[pii withheld]", b="[pii withheld]"))
+    editor.update("a", text=after.format(a="[pii withheld]", b="[pii withheld 2]"))
     assert store.reveal("a").text == after.format(a=ALICE, b=BOB)

@@ -11,6 +11,7 @@ from memstore.classes import MARKER
 from memstore.errors import InvalidInput
 from memstore.integrations.langgraph import matching
 from memstore.integrations.langgraph.refusals import OnRefusal, reported
+from memstore.values.putting_back import may_hold_marker
 
 T = TypeVar("T")
 # Yields batches for the inner store and is sent their results, so that sync and async share one logic.
@@ -77,7 +78,7 @@ class GuardedStore(BaseStore):
             return op
         previous = None
         # Only a value that may hand a marker back, in whatever spelling, is worth the read.
-        if "withheld" in str(op.value).lower():
+        if may_hold_marker(op.value):
             (previous,) = yield [GetOp(op.namespace, op.key, refresh_ttl=False)]
         value = self._gate.screen_write(
             op.value,

@@ -157,7 +157,7 @@ TOOLS = {
     "update": MemoryTool(
         _update,
         "Change a memory. Give `id` and only the fields to change; each is replaced whole. Copy a marker "
-        "such as [pii withheld] exactly, with the words beside it, to keep its value.",
+        "such as [pii withheld 2] once and exactly, with its number, to keep its value.",
         schemas.EDIT,
         schemas.DECISION,
         destructive=True,

@@ -8,7 +8,6 @@ from typing import Any
 
 from memstore.admission.judge import Judge
 from memstore.admission.repeats import Value, values_in
-from memstore.admission.withholding import withhold
 from memstore.authorize.arguments import untagged
 from memstore.authorize.request import ApprovalRequest
 from memstore.classes import by_precedence, marker
@@ -17,6 +16,7 @@ from memstore.record import Record
 from memstore.storage.requests import RequestRow, Requests
 from memstore.store.core.attribution import given_reason
 from memstore.times import from_epoch
+from memstore.values.withholding import withhold
 
 
 def exact(requests: Requests, row: RequestRow) -> ApprovalRequest:

@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING
 
-from memstore.admission.withholding import withhold
 from memstore.errors import InvalidInput
 from memstore.namespaces import check_name
 from memstore.record import Record
 from memstore.storage.log import ATTRIBUTION
+from memstore.values.withholding import withhold
 
 if TYPE_CHECKING:
     from memstore.admission.judge import Judge

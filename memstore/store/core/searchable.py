@@ -7,10 +7,10 @@ from functools import reduce
 from itertools import pairwise
 from operator import or_
 
-from memstore.admission.withholding import Hole, by_path, cut
 from memstore.leaves import KEYED_VALUE, Leaf, leaves
 from memstore.recall.needs import Needs
 from memstore.record import Record, Span
+from memstore.values.withholding import Marker, by_path, cut
 
 # What an embedder reads of one memory: each text with its need.
 Passages = tuple[tuple[int, str], ...]
@@ -46,7 +46,7 @@ def searchable_text(record: Record, hidden: Collection[Span]) -> str:
     )
 
 
-def _harmless_words(hole: Hole) -> str:
+def _harmless_words(hole: Marker) -> str:
     """A passage that is withheld whole is still found by its topic."""
     from memstore.detect import searchable_words
 
@@ -64,12 +64,12 @@ def withheld_text(record: Record, needs: Needs) -> dict[int, str]:
     spans, found = by_path(record.spans), defaultdict(list)
     for leaf in _searched(record):
         for piece in cut(leaf.text, spans.get(leaf.path, ())):
-            for need, text in _stretches(piece, needs) if isinstance(piece, Hole) else ():
+            for need, text in _stretches(piece, needs) if isinstance(piece, Marker) else ():
                 found[need].append(text)
     return {need: "\n".join(texts) for need, texts in found.items()}
 
 
-def _stretches(hole: Hole, needs: Needs) -> Iterator[tuple[int, str]]:
+def _stretches(hole: Marker, needs: Needs) -> Iterator[tuple[int, str]]:
     """Spans can lie inside each other, as a phone number does in a passage about an illness."""
     opening = sorted(hole.spans, key=lambda span: -span.start)
     over: list[Span] = []

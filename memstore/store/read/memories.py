@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 
 from memstore.actions import STATUSES, recalled_action
-from memstore.admission.withholding import in_plain_strings, mask
 from memstore.errors import InvalidInput
 from memstore.namespaces import check_name
 from memstore.record import HOST, Record, with_tags
@@ -20,6 +19,7 @@ from memstore.store.read.value_refs import look_up, value_refs
 from memstore.store.results import Page
 from memstore.stored import StoredMemory
 from memstore.times import from_epoch
+from memstore.values.withholding import in_plain_strings, mask
 
 
 def get(engine: Engine, principal: Principal, memory_id: str, namespace: str | None) -> StoredMemory:

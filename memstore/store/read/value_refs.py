@@ -11,7 +11,6 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from memstore.admission.withholding import Hole, Masked, by_path, cut
 from memstore.classes import VALUE_REF, by_precedence
 from memstore.errors import InvalidInput, ValueNotFound
 from memstore.leaves import Leaf, leaves
@@ -20,6 +19,7 @@ from memstore.record import Record, Span
 from memstore.store.core.principal import Principal
 from memstore.store.core.session import Session
 from memstore.stored import ValueRef
+from memstore.values.withholding import Marker, Masked, by_path, cut
 
 _PREFIX = "memref_"
 # Of its 80 bits. The rest are the digest.
@@ -66,7 +66,7 @@ def value_refs(number: int, masked: dict[str, Any]) -> list[ValueRef]:
     for leaf in leaves(masked):
         pieces = leaf.value.pieces if isinstance(leaf.value, Masked) else ()
         for at, hole in enumerate(pieces):
-            if isinstance(hole, Hole):
+            if isinstance(hole, Marker):
                 label = _label(leaf, str(pieces[at - 1]), str(pieces[at + 1]))
                 labels[label] += 1
                 label += f" ({labels[label]})" if labels[label] > 1 else ""
@@ -117,7 +117,7 @@ def _stretches(record: Record) -> Iterator[tuple[str, Sequence[Span]]]:
     by_leaf = by_path(record.spans)
     for leaf in leaves(record.fields):
         spans = by_leaf.get(leaf.path, [])
-        yield from ((hole.hidden, hole.spans) for hole in cut(leaf.text, spans) if isinstance(hole, Hole))
+        yield from ((hole.hidden, hole.spans) for hole in cut(leaf.text, spans) if isinstance(hole, Marker))
         yield from ((leaf.text[span.start : span.end], [span]) for span in spans)
 
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from memstore.admission import decision as ids
 from memstore.admission.decision import Decision, Mode, Violation
-from memstore.admission.editing.edits import Editor, judge_edit
+from memstore.admission.edits import Editor, judge_edit
 from memstore.admission.judge import Draft, Judge, Judgement
 from memstore.admission.repeats import values_in
 from memstore.classes import by_precedence

@@ -9,7 +9,6 @@ from typing import Any
 from memstore.actions import POLICY_TYPES
 from memstore.admission import decision as ids
 from memstore.admission.decision import Decision, Mode, Outcome, Violation
-from memstore.admission.editing.markers import Markers
 from memstore.admission.judge import Draft, Judge, Judgement
 from memstore.admission.parsing import canonical, parse_memory
 from memstore.classes import CLASS_NAME, PII_KINDS, by_precedence
@@ -26,6 +25,7 @@ from memstore.store.write.changes import Change, Context
 from memstore.store.write.pipeline import write
 from memstore.store.write.saver import Saver, hold_for
 from memstore.times import parse_time
+from memstore.values.putting_back import mentions_marker
 
 _UNTRUSTED_POLICY = Violation(
     "untrusted-policy", "imported without `trust_policies`, so it restricts only itself and covers no query"
@@ -117,9 +117,9 @@ class Import(Change):
             judgement = judgement.refused(ids.ID_TAKEN, "a memory that was not imported already has this id")
         elif record.updated_at and record.updated_at < stored.updated_at and not same:
             return saver.note_duplicate(self.event, judgement.warned(_OLDER), stored)
-        elif stored.spans and Markers(
-            by_precedence([*self._judge.rulebook.classes, *stored.classes])
-        ).mentions(record.fields):
+        elif stored.spans and mentions_marker(
+            record.fields, [*self._judge.rulebook.classes, *stored.classes]
+        ):
             judgement = judgement.refused(
                 ids.MARKER, "a withheld marker would replace a stored value; use `update`"
             )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from memstore.admission.decision import Decision, Mode, Outcome
-from memstore.admission.editing.edits import Editor, judge_edit
+from memstore.admission.edits import Editor, judge_edit
 from memstore.admission.fix import without_classes
 from memstore.admission.inspection import with_waiver
 from memstore.admission.judge import Draft, Judge, Judgement

@@ -12,18 +12,18 @@ from typing import Any, NamedTuple
 
 from memstore.admission import decision as ids
 from memstore.admission.decision import Mode, Violation
-from memstore.admission.editing.markers import Markers, StrayMarker, marker_bytes, unmask
 from memstore.admission.fix import weakened_field, without_repair
 from memstore.admission.inspection import Inspection
 from memstore.admission.judge import Judge, Judgement
 from memstore.admission.parsing import parse_memory, plain_fields
 from memstore.admission.repeats import Value, values_at
-from memstore.admission.withholding import Hole, by_path, cut, mask
 from memstore.classes import by_precedence
 from memstore.detect import Extent
 from memstore.errors import InvalidInput
 from memstore.leaves import Path, leaves
 from memstore.record import Record, Span, distinct
+from memstore.values.putting_back import StrayMarker, adopt, mentions_marker, unmask
+from memstore.values.withholding import Marker, by_path, cut, markers_in, mask
 
 _LABEL = "resource_sensitivity"
 _WITHHELD_WHOLE = Violation(
@@ -104,21 +104,31 @@ def _apply(
     if "id" in changes:
         raise InvalidInput("`id` cannot be changed")
     classes = by_precedence([*judge.rulebook.classes, *stored.classes])
-    markers = Markers(classes)
 
     def onto(shown: dict[str, Any]) -> dict[str, Any]:
         memory = {**shown, **changes, "id": stored.id}
-        return parse_memory(
-            memory, writer=editor.writer, classes=classes, allowance=marker_bytes(shown)
-        ).fields
+        allowance = sum(len(marker.text) for _, marker in markers_in(shown))
+        return parse_memory(memory, writer=editor.writer, classes=classes, allowance=allowance).fields
 
     shown = mask(stored.fields, stored.spans, editor.clearance if mode.protective else ())
     edited = onto(shown)
     # With the gate down nothing is withheld, but a marker that was read before then may still come back.
-    if mode.protective or (stored.spans and markers.mentions({n: edited[n] for n in changes if n in edited})):
-        return shown, edited, markers.adopt(edited, shown)
+    changed = {name: edited[name] for name in changes if name in edited}
+    if mode.protective or (stored.spans and mentions_marker(changed, classes)):
+        if stored.spans and "metadata" in changed:
+            edited["metadata"] = _in_stored_order(edited["metadata"], shown.get("metadata"))
+        return shown, edited, adopt(edited, shown, classes)
     edited = onto(stored.fields)
     return stored.fields, edited, edited
+
+
+def _in_stored_order(new: Any, old: Any) -> Any:
+    """Keys keep their order and new ones go last, so that markers keep their numbers for the next edit."""
+    if isinstance(new, dict) and isinstance(old, dict):
+        return {str(key): _in_stored_order(new[key], old.get(key)) for key in old | new if key in new}
+    if isinstance(new, list) and isinstance(old, list):
+        return [*map(_in_stored_order, new, old), *new[len(old) :]]
+    return new
 
 
 def _continued_blocks(judge: Judge, text: str, spans: Collection[Span]) -> list[Span]:
@@ -148,10 +158,10 @@ def _visible_values(stored: Record, clearance: Collection[str]) -> list[Value]:
     for leaf in leaves(stored.fields) if visible else ():
         starts, ends, at = [], [], 0
         for piece in cut(leaf.text, hidden.get(leaf.path, ())):
-            if not isinstance(piece, Hole):
+            if not isinstance(piece, Marker):
                 starts.append(at)
                 ends.append(at + len(piece))
-            at += len(piece.hidden if isinstance(piece, Hole) else piece)
+            at += len(piece.hidden if isinstance(piece, Marker) else piece)
         for span in visible.get(leaf.path, ()):
             for stretch in range(bisect_right(ends, span.start), bisect_left(starts, span.end)):
                 seen = leaf.text[max(starts[stretch], span.start) : min(ends[stretch], span.end)]

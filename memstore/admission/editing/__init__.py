@@ -1,1 +1,0 @@
-"""An edit is made on the withheld form. These put the hidden values back."""

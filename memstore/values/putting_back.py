@@ -1,0 +1,219 @@
+"""Put values back behind the markers that an edit hands back, so that read-modify-write destroys none.
+
+A marker's class and number name one value, wherever the edit has put it. A marker that is left out takes
+its value with it, so the one thing left to judge is whether a marker was left out or only damaged.
+"""
+
+import html
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from difflib import get_close_matches
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+from memstore.classes import MARKER
+from memstore.leaves import Leaf, Path, leaves, map_leaves
+from memstore.record import Span
+from memstore.values.withholding import Marker, Masked, by_path, markers_in
+
+# Fields that no rule acts on. Anywhere else, what became of an edit could tell its editor the value.
+_CONTENT = ("text", "source", "metadata", "retrieval_terms")
+
+# What wrapping, quoting or escaping puts between a marker's words, and the usual slips in the second.
+_GAP = r"(?:\\[nrt]|<br ?/?>|[\W_]){0,24}"
+_WITHHELD = r"wh?i?[th]{1,3}(?:[ -]h)?[eoa]?(?:ld|dl|l\b|d\b)"
+_HIDING = "withheld|redacted|hidden|masked|censored|concealed|omitted"
+# What a writer puts where a value is not to be seen: `[secret]`, `<password>`, `REDACTED`, `****`.
+_STAND_IN = (
+    r"[\[<{【](?P<words>[^\W\d_]{2,24}(?:[\s_:-]{1,3}[^\W\d_]{1,24}){0,3})[\s#_-]{0,3}\d{0,6}[\]>}】](?!\()"
+    rf"|\([\w ]{{0,24}}(?:{_HIDING})|\b(?:{_HIDING})(?=[ \d]{{0,4}}(?:[^\w ]|$))"
+    r"|[*•]{4,}|\bx{4,}\b|\[(?:\.{3}|\*+)\]"
+)
+_WORD = re.compile(r"[^\W\d_]+")
+_LEAD_CHARS = 40
+
+
+class StrayMarker(Exception):
+    """A marker, or something like one, that stands for no stored value. It names no more than the field."""
+
+    def __init__(self, leaf: Leaf, fault: str = "a withheld marker that stands for no stored value") -> None:
+        super().__init__(
+            f"`{leaf.path[0]}` has {fault}; hand each marker back once, exactly as it was read and with its "
+            "number, or leave it out to remove its value"
+        )
+
+
+def refuse_markers(fields: Mapping[str, Any], classes: Collection[str], *, unless_quoted: bool) -> bool:
+    """Raise for a marker in a new memory. True if there is one, but only inside a sentence.
+
+    `classes` tell a marker from prose such as `[name withheld]`.
+    """
+    marked = [leaf for leaf in leaves(fields) if any(name in classes for name in MARKER.findall(leaf.text))]
+    for leaf in marked:
+        if not (unless_quoted and any(map(str.isalpha, MARKER.sub("", leaf.text)))):
+            raise StrayMarker(leaf)
+    return bool(marked)
+
+
+def mentions_marker(fields: Mapping[str, Any], classes: Collection[str]) -> bool:
+    """Whether there is a marker, also one that is wrapped, escaped, capitalised or misspelt."""
+    return any(re.search(_damaged(classes), _plain(leaf.text)) for leaf in leaves(fields))
+
+
+def may_hold_marker(content: object) -> bool:
+    """False if the content's strings have no marker of any class, and nothing like one."""
+    return bool(re.search(f"{_WITHHELD}|{_STAND_IN}", _plain(str(content))))
+
+
+def adopt(edited: Mapping[str, Any], shown: Mapping[str, Any], classes: Collection[str]) -> dict[str, Any]:
+    """The edited fields, with each marker tied to the value that it stood for in `shown`."""
+    read = {marker.text: (leaf, marker) for leaf, marker in markers_in(shown)}
+    unused = set(read)
+    # A marker that is stored as plain text stands for itself.
+    quoted = Counter(m[0] for leaf in leaves(shown) for m in MARKER.finditer(leaf.text) if m[0] not in read)
+    keys: dict[Path, set[str]] = defaultdict(set)
+    for leaf in leaves(edited):
+        if leaf.is_key:
+            keys[leaf.path[:-2]].add(leaf.text)
+
+    def tie(leaf: Leaf) -> Any:
+        pieces: list[str | Marker] = []
+        done = 0
+        for found in MARKER.finditer(leaf.text):
+            if found[0] in unused:
+                unused.remove(found[0])
+                source, marker = read[found[0]]
+                if _home(source) != _home(leaf):
+                    raise StrayMarker(leaf, "a withheld marker whose value cannot be moved there")
+                pieces += [leaf.text[done : found.start()], marker]
+                done = found.end()
+            elif quoted[found[0]]:
+                quoted[found[0]] -= 1
+            elif found[0] in read or found[0] in quoted:
+                raise StrayMarker(leaf, "a withheld marker that is handed back twice")
+            elif found[1] in classes:
+                raise StrayMarker(leaf)
+        if not pieces:
+            return leaf.value
+        masked = Masked([*pieces, leaf.text[done:]], _original(source, leaf))
+        return _clear_of(masked, keys[leaf.path[:-2]]) if leaf.is_key else masked
+
+    adopted = map_leaves(edited, tie)
+    if unused:
+        _refuse_stand_ins(edited, shown, unused, classes)
+    return adopted
+
+
+def _home(leaf: Leaf) -> object:
+    return leaf.is_key if leaf.path[0] in _CONTENT else leaf.path[0]
+
+
+def _original(source: Leaf, leaf: Leaf) -> str | int | float | None:
+    """The stored value of a leaf that came back as it was. A number stays one under any key."""
+    original = source.value.original if isinstance(source.value, Masked) else None
+    is_in_place = source.path[0] == leaf.path[0] and (source.key == leaf.key or not isinstance(original, str))
+    return original if is_in_place and source.text == leaf.text else None
+
+
+def _clear_of(key: Masked, others: set[str]) -> Masked:
+    """A withheld key, padded with spaces if another key is the same: a clash would confirm a guess."""
+    lead, marker, *rest = key.pieces
+    while (real := _real_text(key)) in others and isinstance(marker, Marker):
+        end = len(marker.hidden)
+        spans = tuple(span._replace(end=end + 1) if span.end == end else span for span in marker.spans)
+        marker = Marker(marker.text, marker.hidden + " ", spans)
+        key = Masked([lead, marker, *rest], key.original)
+    others.add(real)
+    return key
+
+
+class _StandIn(NamedTuple):
+    leaf: Leaf
+    text: str
+    # Its field or key, and the word before it.
+    place: tuple[object, ...]
+    # It is meant as a marker wherever it stands. The others are only where a marker stood.
+    is_sure: bool
+
+
+def _refuse_stand_ins(
+    edited: Mapping[str, Any], shown: Mapping[str, Any], dropped: Collection[str], classes: Collection[str]
+) -> None:
+    """Values are about to go. That is not what their editor meant if it has added something like a marker."""
+    before = list(_stand_ins(shown, classes))
+    vacant = {found.place for found in before if found.text in dropped}
+    there_before = Counter(found.text for found in before if found.text not in dropped)
+    for found in _stand_ins(edited, classes):
+        if there_before[found.text]:
+            there_before[found.text] -= 1
+        elif found.is_sure or found.place in vacant:
+            raise StrayMarker(found.leaf, "something like a withheld marker in the place of one")
+
+
+def _stand_ins(fields: Mapping[str, Any], classes: Collection[str]) -> Iterator[_StandIn]:
+    pattern = re.compile(f"{MARKER.pattern}|(?P<damaged>{_damaged(classes)})|{_STAND_IN}")
+    telling = [*_HIDING.split("|"), *classes]
+    for leaf in leaves(fields):
+        for found in pattern.finditer(text := _plain(leaf.text)):
+            words = _WORD.findall(found["words"] or "")
+            is_sure = any(
+                (found[1], found["damaged"], *(get_close_matches(w, telling, 1, 0.8) for w in words))
+            )
+            line = text[max(found.start() - _LEAD_CHARS, 0) : found.start()].rpartition("\n")[2]
+            yield _StandIn(leaf, found[0], (leaf.key or leaf.path[0], *_WORD.findall(line)[-1:]), is_sure)
+
+
+def _damaged(classes: Collection[str]) -> str:
+    return f"(?:{'|'.join(classes).replace('_', _GAP)}){_GAP}{_WITHHELD}"
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", html.unescape(unquote(text))).lower()
+
+
+def _real_text(masked: Masked) -> str:
+    return "".join(piece.hidden if isinstance(piece, Marker) else piece for piece in masked.pieces)
+
+
+def unmask(fields: Mapping[str, Any], spans: Iterable[Span]) -> tuple[dict[str, Any], list[Span]]:
+    """The real fields behind adopted ones, with the old spans and the given new ones moved to fit."""
+
+    def real(leaf: Leaf) -> Any:
+        if not isinstance(leaf.value, Masked):
+            return leaf.value
+        return leaf.value.original if isinstance(leaf.value.original, int | float) else _real_text(leaf.value)
+
+    restored = map_leaves(fields, real)
+    new_spans = by_path(spans)
+    moved: list[Span] = []
+    for shown, leaf in zip(leaves(fields), leaves(restored), strict=True):
+        own = new_spans.get(shown.path, [])
+        if isinstance(shown.value, Masked):
+            own = _through_markers(shown.value, own)
+        moved += [
+            span._replace(path=leaf.path, end=min(span.end, len(leaf.text)))
+            for span in own
+            if span.start < len(leaf.text)
+        ]
+    return restored, moved
+
+
+def _through_markers(masked: Masked, spans: Iterable[Span]) -> list[Span]:
+    """Offsets in the masked text as offsets in the real one. A span that touches a marker takes it all."""
+    starts: list[int] = []
+    ends: list[int] = []
+    moved: list[Span] = []
+    at = 0
+    for piece in masked.pieces:
+        if isinstance(piece, Marker):
+            moved += [span._replace(start=span.start + at, end=span.end + at) for span in piece.spans]
+            starts += [at] * len(piece.text)
+            at += len(piece.hidden)
+            ends += [at] * len(piece.text)
+        else:
+            starts += range(at, at + len(piece))
+            ends += range(at + 1, at + len(piece) + 1)
+            at += len(piece)
+    return moved + [span._replace(start=starts[span.start], end=ends[span.end - 1]) for span in spans]

@@ -1,0 +1,129 @@
+"""Replace the spans of a record with markers.
+
+Further markers of a class have numbers: `[pii withheld]`, `[pii withheld 2]`. They count the markers that
+this reader sees, across all fields. Two places that hold the same value get different numbers, or a reader
+could confirm a guess by writing it into the memory.
+"""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import count
+from typing import Any, NamedTuple
+
+from memstore.classes import MARKER, by_precedence, marker
+from memstore.leaves import Leaf, Path, leaves, map_leaves
+from memstore.record import Span
+
+
+class Marker(NamedTuple):
+    """One marker as it is shown, and what lies behind it. The spans are relative to `hidden`."""
+
+    text: str
+    hidden: str
+    spans: tuple[Span, ...]
+
+
+class Masked(str):
+    """A leaf as a reader sees it, which remembers what it hides so that an edit can put that back."""
+
+    __slots__ = ("original", "pieces")
+    pieces: tuple[str | Marker, ...]
+    # The value as stored, which may be a number. None once an edit has changed the text around a marker.
+    original: str | int | float | None
+
+    def __new__(cls, pieces: Iterable[str | Marker], original: str | int | float | None = None) -> "Masked":
+        kept = tuple(pieces)
+        masked = super().__new__(cls, "".join(p.text if isinstance(p, Marker) else p for p in kept))
+        masked.pieces, masked.original = kept, original
+        return masked
+
+
+def markers_in(masked: Mapping[str, Any]) -> Iterator[tuple[Leaf, Marker]]:
+    """Those that stand for a value, each with its leaf."""
+    for leaf in leaves(masked):
+        if isinstance(leaf.value, Masked):
+            yield from ((leaf, piece) for piece in leaf.value.pieces if isinstance(piece, Marker))
+
+
+def by_path(spans: Iterable[Span]) -> dict[Path, list[Span]]:
+    grouped: dict[Path, list[Span]] = defaultdict(list)
+    for span in spans:
+        grouped[span.path].append(span)
+    return dict(grouped)
+
+
+def cut(text: str, spans: Iterable[Span], cleared: Iterable[Span] = ()) -> list[str | Marker]:
+    """Split a text into what shows and what does not. Overlapping spans share one marker, with no number.
+
+    A `cleared` span hides nothing. One that lies behind a marker stays with it, or an edit would lose it.
+    """
+    groups: list[list[Span]] = []
+    ends: list[int] = []
+    for span in sorted(spans, key=lambda span: span.start):
+        if groups and span.start < ends[-1]:
+            groups[-1].append(span)
+            ends[-1] = max(ends[-1], span.end)
+        else:
+            groups.append([span])
+            ends.append(span.end)
+    names = [marker(by_precedence(span.sensitivity for span in group)[0]) for group in groups]
+    for span in cleared:
+        at = bisect_left(ends, span.end)
+        if at < len(groups) and groups[at][0].start <= span.start:
+            groups[at].append(span)
+    pieces: list[str | Marker] = []
+    done = 0
+    for group, end, name in zip(groups, ends, names, strict=True):
+        start = group[0].start
+        inner = tuple(span._replace(start=span.start - start, end=span.end - start) for span in group)
+        pieces += [text[done:start], Marker(name, text[start:end], inner)]
+        done = end
+    return [*pieces, text[done:]]
+
+
+def mask(
+    fields: Mapping[str, Any],
+    spans: Collection[Span],
+    clearance: Collection[str] = (),
+    *,
+    taken: Iterable[str] = (),
+    sort_keys: bool = False,
+) -> dict[str, Any]:
+    """The fields with a `Masked` string for each leaf that hides something from this reader.
+
+    No marker reads like one in `taken`, or like one that is stored as plain text. `sort_keys` numbers them
+    in an order that does not depend on the order of a mapping's keys.
+    """
+    hidden = by_path(span for span in spans if not span.is_shown_to(clearance))
+    cleared = by_path(span for span in spans if span.is_shown_to(clearance))
+    in_use, pieces = set(taken), {}
+    for leaf in leaves(fields):
+        parts: Sequence[str | Marker] = [leaf.text]
+        if leaf.path in hidden:
+            parts = pieces[leaf.path] = cut(leaf.text, hidden[leaf.path], cleared.get(leaf.path, ()))
+        in_use.update(found[0] for part in parts if isinstance(part, str) for found in MARKER.finditer(part))
+    numbers: dict[str, Iterator[int]] = defaultdict(lambda: count(1))
+
+    def numbered(piece: Marker) -> Marker:
+        texts = (f"{piece.text[:-1]} {n}]" if n > 1 else piece.text for n in numbers[piece.text])
+        return piece._replace(text=next(text for text in texts if text not in in_use))
+
+    def position(path: Path) -> list[tuple[bool, str | int]]:
+        # Withheld keys go last. Their place among the other keys would tell a reader how they are spelt.
+        return [((*path[:n], None) in hidden, step) for n, step in enumerate(path, 1) if step is not None]
+
+    for path in sorted(pieces, key=position) if sort_keys else pieces:
+        pieces[path] = [numbered(piece) if isinstance(piece, Marker) else piece for piece in pieces[path]]
+    return map_leaves(
+        fields, lambda leaf: Masked(pieces[leaf.path], leaf.value) if leaf.path in pieces else leaf.value
+    )
+
+
+def withhold(fields: Mapping[str, Any], spans: Collection[Span]) -> dict[str, Any]:
+    """The fields with every value withheld, in plain strings that keep nothing back."""
+    return in_plain_strings(mask(fields, spans)) if spans else dict(fields)
+
+
+def in_plain_strings(masked: Mapping[str, Any]) -> dict[str, Any]:
+    return map_leaves(masked, lambda leaf: str(leaf.value) if isinstance(leaf.value, Masked) else leaf.value)
