@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-# A path that ends in None names a metadata key itself, not the value under it.
-Path = tuple[str | int | None, ...]
+from memstore.values.walk import Path as Path
+from memstore.values.walk import mapped
 
 TERM_LISTS = ("any_terms", "all_terms", "excluded_terms")
 # The `memory_type` of a key-value store's item: its content is its `metadata`, and its text only a title.
@@ -44,14 +44,7 @@ def map_leaves(fields: Mapping[str, Any], change: Callable[[Leaf], Any]) -> dict
     """A copy of the fields with each leaf replaced by `change(leaf)`."""
 
     def visit(node: Any, path: Path) -> Any:
-        if isinstance(node, dict):
-            return {
-                change(Leaf((*path, key, None), key)): visit(value, (*path, key))
-                for key, value in node.items()
-            }
-        if isinstance(node, list):
-            return [visit(item, (*path, index)) for index, item in enumerate(node)]
-        return node if node is None or isinstance(node, bool) else change(Leaf(path, node))
+        return mapped(node, lambda at, value: change(Leaf(at, value)), path)
 
     changed = dict(fields)
     for name, value in fields.items():

@@ -8,7 +8,7 @@ from typing import Any
 from fuzz.inputs import MEMORIES, SECRETS, decoded, encoded
 from memstore import Gate
 from memstore.detect import Extent
-from memstore.detect.normalise import Normalised
+from memstore.values.normalise import Normalised
 
 _gate = cache(Gate)
 

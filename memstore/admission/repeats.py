@@ -1,21 +1,16 @@
 """Find every other place where a known value stands, in a memory or in all of its versions."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 from memstore.classes import by_precedence
-from memstore.detect import (
-    BARRIER,
-    find_spellings,
-    find_values,
-    is_common_word,
-    searchable_words,
-    topic_words,
-)
+from memstore.detect import is_common_word, searchable_words, topic_words
 from memstore.leaves import Leaf, leaves
 from memstore.record import Record, Span, distinct
+from memstore.values.matcher import Matcher
+from memstore.values.normalise import fold
 
 # Anything shorter turns up by chance, and withholding it would only show what the value is.
 _SHORTEST_REPEAT = 3
@@ -79,10 +74,12 @@ def _repeats(all_leaves: Sequence[Leaf], values: Iterable[Value]) -> Iterator[tu
         by_class.setdefault((value.sensitivity, value.kind), {}).setdefault(value.text, []).append(value)
     for by_text in by_class.values():
         texts = list(by_text)
-        for at, start, end, index in _find_in_each(find_spellings, haystacks, texts):
+        for at, start, end, index in Matcher(texts).find_in(haystacks):
             # An everyday word is the value only where it fills a field. In a sentence it is there by chance.
-            if end - start == len(haystacks[at].strip()) or not is_common_word(texts[index]):
-                for value in by_text[texts[index]]:
+            found, text = haystacks[at][start:end], texts[index]
+            by_chance = is_common_word(text) and fold(found) == fold(text)
+            if not by_chance or found == haystacks[at].strip():
+                for value in by_text[text]:
                     yield at, Span(all_leaves[at].path, start, end, *value[1:])
     yield from _excerpts(all_leaves, wanted)
 
@@ -100,7 +97,7 @@ def _excerpts(all_leaves: Sequence[Leaf], values: Sequence[Value]) -> Iterator[t
     texts = list(short)
     harmless: dict[int, set[str]] = {}
     exposed: dict[tuple[str, str, str, bool], Value] = {}
-    for at, _, _, index in _find_in_each(find_values, [value.text for value in values], texts):
+    for at, _, _, index in Matcher(texts).find_in([value.text for value in values]) if texts else ():
         value = values[at]
         if at not in harmless:
             exact = value.extent == "value"
@@ -112,18 +109,3 @@ def _excerpts(all_leaves: Sequence[Leaf], values: Sequence[Value]) -> Iterator[t
         for at in short[text]:
             if all_leaves[at].is_term or not exact:
                 yield at, Span(all_leaves[at].path, 0, len(text), *value[1:])
-
-
-def _find_in_each(
-    find: Callable[[str, Sequence[str]], list[tuple[int, int, int]]],
-    haystacks: Sequence[str],
-    needles: Sequence[str],
-) -> Iterator[tuple[int, int, int, int]]:
-    """(haystack, start, end, needle) for each match, in one pass however many there are of either."""
-    at, offset = 0, 0
-    for start, end, needle in find(BARRIER.join(haystacks), needles) if needles else ():
-        while start >= offset + len(haystacks[at]) + len(BARRIER):
-            offset += len(haystacks[at]) + len(BARRIER)
-            at += 1
-        if start - offset < (stop := min(end - offset, len(haystacks[at]))):
-            yield at, start - offset, stop, needle

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from memstore.times import format_time, from_epoch
+from memstore.values.walk import walk
 
 # Stands for bytes that the encoding does not allow. No valid text holds it.
 BAD_BYTE = "\udcff"
@@ -44,19 +45,13 @@ def unwrap_json(value: Any, openers: str = "{[") -> Any:
 
 
 def leaves(value: Any) -> Iterator[tuple[str, Any]]:
-    """Each scalar with the key nearest above it, in order. It does not recurse, so any depth is safe."""
-    pending: list[tuple[str, Any]] = [("", value)]
-    while pending:
-        key, item = pending.pop()
-        if isinstance(item, dict):
-            for name, child in reversed(item.items()):
-                pending.append((str(name), child))
-                if isinstance(child, dict) or is_blank(child):
-                    pending.append(("", name))
-        elif isinstance(item, list | tuple):
-            pending.extend((key, child) for child in reversed(item))
-        elif not is_blank(item):
-            yield key, item
+    """Each scalar with the key nearest above it, in order; and each key that no scalar stands for."""
+    for key, item, is_member in walk(value):
+        blank = is_blank(item)
+        if is_member and (blank or isinstance(item, dict)) and not is_blank(key):
+            yield from leaves(key)
+        if not (blank or isinstance(item, dict | list | tuple)):
+            yield str(key), item
 
 
 def as_text(value: Any) -> str:

@@ -14,7 +14,7 @@ import click
 from memstore.classes import VALUE_REF
 from memstore.cli.common import db_option, open_store
 from memstore.errors import InvalidInput
-from memstore.scrubbing.text import Scrubber
+from memstore.values.scrubber import Scrubber
 
 
 def _refs_by_name(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:

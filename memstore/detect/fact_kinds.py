@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from memstore.detect.classifier import shipped_classifier
 from memstore.detect.keywords import Keywords, listed
-from memstore.detect.normalise import Normalised
 from memstore.detect.topic_vocabulary import HEALTH, PRIVATE_LIFE
+from memstore.values.normalise import Normalised
 
 _HEALTH = f"""{HEALTH},
     health, medical, illness, ill, sick, diagnosed, diagnosis, symptoms, patient, doctor, hospital, clinic,

@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 
 from ahocorasick_rs import AhoCorasick, BytesAhoCorasick, Implementation
 
-from memstore.detect.normalise import Normalised, Span, fold
+from memstore.values.normalise import Normalised, Span, fold
 
 Group = TypeVar("Group", bound=Hashable)
 

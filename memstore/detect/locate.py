@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from memstore.detect.keywords import Keywords
 from memstore.detect.metadata import FIELDS, as_keys
-from memstore.detect.normalise import Normalised, Span
 from memstore.detect.pattern import SHAPES, Pattern
 from memstore.detect.patterns import PATTERNS
 from memstore.detect.patterns.banking import PAYING
 from memstore.detect.secret_words import CUES, Cue
+from memstore.values.normalise import Normalised, Span
 
 _SHAPES = [(shape, re.compile(shape, re.ASCII)) for shape in SHAPES]
 _DIGIT = re.compile("[0-9]")

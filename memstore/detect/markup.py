@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from memstore.detect import shapes
 from memstore.detect.metadata import Field, field_for
-from memstore.detect.normalise import Normalised, Span
+from memstore.values.normalise import Normalised, Span
 
 
 class Form(Enum):

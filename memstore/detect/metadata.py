@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from memstore.detect import shapes
 from memstore.detect.keywords import Keywords, listed
-from memstore.detect.normalise import Normalised
 from memstore.detect.patterns.addresses import PUBLIC_PLACES
 from memstore.detect.patterns.contact import is_phone
 from memstore.detect.secret_words import CUES, Cue
+from memstore.values.normalise import Normalised
 
 
 class Field(NamedTuple):

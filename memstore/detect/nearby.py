@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from memstore.detect import shapes
 from memstore.detect.keywords import near
-from memstore.detect.normalise import Normalised, Span
 from memstore.detect.secret_tokens import NUMBER, REACH, SYNTAX, YEAR, is_code, trimmed
 from memstore.detect.secret_words import LINKS, Cue
+from memstore.values.normalise import Normalised, Span
 
 _KEYS = frozenset({Cue.KEY, Cue.TOKEN})
 _CANDIDATE = re.compile(r"(?<![!#-&(-+\--:<>-_a-~])[!#-&(-+\--:<>-_a-~ß]{4,}+(?:={1,2}(?![!-~]))?")

@@ -6,13 +6,13 @@ from enum import Enum, auto
 from itertools import takewhile
 
 from memstore.detect import shapes
+from memstore.detect.common_words import is_common_word
 from memstore.detect.keywords import near
 from memstore.detect.markup import CLOSERS, OPENERS, QUOTED
 from memstore.detect.nearby import find_nearby
-from memstore.detect.normalise import MASK, Normalised, Span
 from memstore.detect.secret_tokens import NUMBER, SYNTAX, YEAR, is_code, trimmed
 from memstore.detect.secret_words import FILLERS, FUNCTION_WORDS, LINKS, QUALIFIERS, WEAK_LINKS, Cue
-from memstore.detect.values import is_common_word
+from memstore.values.normalise import MASK, Normalised, Span
 
 
 class Link(Enum):

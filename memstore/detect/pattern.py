@@ -9,7 +9,7 @@ from functools import cached_property
 
 from memstore.detect.finding import Extent
 from memstore.detect.keywords import near
-from memstore.detect.normalise import Normalised, Span
+from memstore.values.normalise import Normalised, Span
 
 # In `Pattern.keywords`, these stand for a shape in place of words. They are sought only in text with a digit.
 LONG_NUMBER = r"\d(?:[ ()./-]{0,3}\d){6}"

@@ -12,9 +12,9 @@ from memstore.detect.keywords import near
 from memstore.detect.kinds import kind_of
 from memstore.detect.locate import Located, locate, without_overlaps
 from memstore.detect.metadata import field_for
-from memstore.detect.normalise import MASK, Normalised, Span
 from memstore.detect.pattern import CustomPattern, value_span
 from memstore.errors import ConfigurationError
+from memstore.values.normalise import MASK, Normalised, Span
 
 if TYPE_CHECKING:
     from memstore.detect.passages import Passages

@@ -3,8 +3,8 @@
 import re
 
 from memstore.detect import shapes
-from memstore.detect.normalise import Normalised, Span
 from memstore.detect.secret_words import UNITS
+from memstore.values.normalise import Normalised, Span
 
 REACH = 100
 NUMBER = re.compile(r"[#*]?\d{1,12}(?:[ -]\d{1,6}){0,7}[#*]?(?![A-Za-z0-9%]|[.,:/-]\w)")

@@ -3,7 +3,7 @@
 from enum import Enum
 
 from memstore.detect.keywords import listed
-from memstore.detect.normalise import fold
+from memstore.values.normalise import fold
 
 
 class Cue(Enum):

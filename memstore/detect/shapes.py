@@ -2,10 +2,10 @@
 
 import re
 
+from memstore.detect.common_words import is_common_word
 from memstore.detect.keywords import listed
-from memstore.detect.normalise import MASK, fold
 from memstore.detect.secret_words import CUES, FUNCTION_WORDS, PREDICATES, Cue
-from memstore.detect.values import is_common_word
+from memstore.values.normalise import MASK, fold
 
 _PLACEHOLDER = re.compile(
     r"""

@@ -7,9 +7,9 @@ from functools import cache
 from memstore.classes import MARKER
 from memstore.detect import topic_vocabulary
 from memstore.detect.keywords import Keywords, listed, near
-from memstore.detect.normalise import Normalised, Span, fold
 from memstore.detect.patterns.addresses import STREET_WORDS
 from memstore.detect.secret_words import FUNCTION_WORDS
+from memstore.values.normalise import Normalised, Span, fold
 
 # Digits and symbols stay attached, so that the `garage` of the password `Garage#77` is not a word.
 _CHUNK = re.compile(r"[A-Za-z0-9ß!#$%^&*+~@_-]+")

@@ -19,7 +19,8 @@ from memstore.errors import InvalidInput
 from memstore.record import Record, Span
 from memstore.redact.pieces import Piece
 from memstore.redact.search import Lines, Search, Sighting, is_distinctive
-from memstore.redact.stretches import Stretch, merged, replaced, value_at
+from memstore.redact.stretches import Stretch, merged, value_at
+from memstore.values.spans import replaced
 
 _STAND_IN = "memref_" + "a" * 16
 # The overlap is longer than a private key, so that one of two windows has all of it.

@@ -7,7 +7,8 @@ from functools import cache
 
 from memstore.classes import MARKER, VALUE_REF
 from memstore.redact.pieces import Piece
-from memstore.redact.stretches import Stretch, merged, replaced
+from memstore.redact.stretches import Stretch, merged
+from memstore.values.spans import replaced
 
 _GAP = "…"
 _SIDE_CHARS, _TITLE_CHARS = 160, 120

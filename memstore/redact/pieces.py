@@ -82,10 +82,10 @@ def json_pieces(text: str, outer: Piece | None = None) -> Iterator[Piece]:
             piece = Piece(meant, written, token.start() + 1, outer, keys, siblings)
             if token["colon"]:
                 piece.is_key, piece.keys, keys = True, outside, (*outside[-2:], piece)
-            elif meant.lstrip().startswith(("{", "[")) and _parsed(meant):
+            if meant.lstrip().startswith(("{", "[")) and _parsed(meant):
                 yield from json_pieces(meant, piece)
                 continue
-            else:
+            if not piece.is_key:
                 siblings.append(piece)
             yield piece
 

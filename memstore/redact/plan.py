@@ -17,10 +17,11 @@ from memstore.redact.finding import Finder
 from memstore.redact.labels import Labeller
 from memstore.redact.pieces import Piece, json_pieces
 from memstore.redact.search import Lines
-from memstore.redact.stretches import Stretch, replaced, value_at
+from memstore.redact.stretches import Stretch, value_at
 from memstore.redact.textfile import MAX_BYTES, TextFile
 from memstore.store.core.engine import Engine
 from memstore.store.write.deposit import Deposit, deposit
+from memstore.values.spans import replaced
 
 _HEAD_CHARS, _HEAD_LINES = 1 << 22, 50
 

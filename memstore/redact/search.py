@@ -7,9 +7,11 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from memstore.admission.repeats import Value
-from memstore.detect import BARRIER, find_spellings, is_common_word
+from memstore.detect import is_common_word
 from memstore.redact.pieces import Piece
 from memstore.redact.stretches import Stretch
+from memstore.values.matcher import Matcher
+from memstore.values.views import BARRIER
 
 # Anything shorter, such as a PIN, stands elsewhere in a long file by chance.
 _SHORTEST_REPEAT = 6
@@ -51,7 +53,7 @@ class Search:
             yield piece, Stretch(start, end, value.sensitivity, value.kind, value.extent != "value")
 
     def repeats(self, values: Sequence[Value]) -> Iterator[tuple[Piece, Stretch]]:
-        for start, end, at in find_spellings(self._text, [value.text for value in values]) if values else ():
+        for start, end, at in Matcher([value.text for value in values]).find(self._text):
             for piece, stretch in self._placed(start, end, values[at]):
                 # Six digits of a timestamp or a vector are not the code that they happen to spell.
                 around = self._text[max(start - 1, 0) : start] + " " + self._text[end : end + 1]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from memstore.admission.repeats import Value
 from memstore.classes import by_precedence
 from memstore.redact.pieces import Piece
+from memstore.values.spans import overlapping
 
 
 class Stretch(NamedTuple):
@@ -23,25 +24,13 @@ def value_at(piece: Piece, stretch: Stretch) -> Value:
 
 def merged(stretches: Iterable[Stretch]) -> list[Stretch]:
     """In order. Those that overlap become one, which needs the clearance of the most guarded."""
-    result: list[Stretch] = []
-    for one in sorted(stretches):
-        if result and one.start < result[-1].end:
-            last = result.pop()
-            one = Stretch(
-                last.start,
-                max(last.end, one.end),
-                by_precedence([last.sensitivity, one.sensitivity])[0],
-                one.kind if one[2:4] == last[2:4] else "",
-                last.unsure or one.unsure,
-            )
-        result.append(one)
-    return result
-
-
-def replaced(text: str, edits: Iterable[tuple[int, int, str]]) -> str:
-    """`edits` are in order, and do not overlap."""
-    parts, done = [], 0
-    for start, end, new in edits:
-        parts += [text[done:start], new]
-        done = end
-    return "".join([*parts, text[done:]])
+    return [
+        Stretch(
+            start,
+            end,
+            by_precedence(one.sensitivity for one in group)[0],
+            group[0].kind if len({one[2:4] for one in group}) == 1 else "",
+            any(one.unsure for one in group),
+        )
+        for start, end, group in overlapping(stretches, lambda one: one[:2])
+    ]

@@ -118,15 +118,15 @@ def compact(engine: Engine) -> Erasure:
 
 def find_value(engine: Engine, value: str, namespace: str) -> Found:
     """Values are in no index, so this reads every version of every memory."""
-    from memstore.detect import BARRIER, find_spellings
+    from memstore.values.matcher import Matcher
 
     if not isinstance(value, str) or not value.strip() or len(value) > MAX_QUERY_CHARS:
         raise InvalidInput(f"the value must be a non-empty string of at most {MAX_QUERY_CHARS:,} characters")
-    wanted = [" ".join(value.split())]
+    matcher = Matcher([value.strip()])
 
     def holds(record: Record) -> bool:
         texts = [record.id, record.namespace, *(leaf.text for leaf in leaves(record.fields))]
-        return bool(find_spellings(BARRIER.join(" ".join(text.split()) for text in texts), wanted))
+        return any(matcher.find_in(texts))
 
     with engine.reading() as session:
         found = [

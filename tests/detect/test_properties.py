@@ -4,10 +4,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memstore.classes import MARKER, marker
-from memstore.detect import Extent, Scanner, find_values, searchable_words, topic_words
-from memstore.detect.normalise import Normalised, fold
+from memstore.detect import Extent, Scanner, searchable_words, topic_words
 from memstore.detect.patterns import PATTERNS, vendors
 from memstore.detect.sentences import sentences
+from memstore.values.matcher import Matcher
+from memstore.values.normalise import Normalised, fold
 from tests.detect.samples import unmark
 from tests.samples import ordinary_texts, secrets
 
@@ -142,24 +143,31 @@ def test_sentences_cover_every_visible_character_once(text, repeats):
     assert all(0 < len(piece) <= 400 for piece in pieces)
 
 
-@given(st.text("abAB1 ", max_size=30), st.lists(st.text("abAB1 ", max_size=8), max_size=12))
-def test_find_values_agrees_with_a_plain_search(text, values):
+@given(st.text("ghGH1 ", max_size=30), st.lists(st.text("ghGH1 ", max_size=8), max_size=12))
+def test_the_matcher_agrees_with_a_plain_search(text, values):
     def is_edge(position):
         return not (0 < position < len(text) and text[position - 1 : position + 1].isalnum())
 
-    assert find_values(text, values) == sorted(
-        (start, start + len(value), index)
-        for index, value in enumerate(values)
-        for start in range(len(text))
-        if value and text.lower().startswith(value.lower(), start)
-        if len(value) >= 6 or (is_edge(start) and is_edge(start + len(value)))
+    found, plain = (
+        Matcher(values).find(text),
+        sorted(
+            (start, start + len(value), index)
+            for index, value in enumerate(values)
+            for start in range(len(text))
+            if value and text.lower().startswith(value.lower(), start)
+            if len(value) >= 6 or (is_edge(start) and is_edge(start + len(value)))
+        ),
     )
+    assert set(plain) <= set(found)
+    for start, end, index in set(found) - set(plain):
+        assert text[start:end].lower() != values[index].lower() or " " in values[index]
+        assert text[start:end].lower().replace(" ", "") == values[index].lower().replace(" ", "")
 
 
 @given(secrets, st.data())
-def test_find_values_sees_through_a_disguise(secret, data):
+def test_the_matcher_sees_through_a_disguise(secret, data):
     written = data.draw(disguised(secret.value.swapcase()))
-    assert find_values(f"값은{written}!", ["absent", secret.value]) == [(2, 2 + len(written), 1)]
+    assert Matcher(["absent", secret.value]).find(f"값은{written}!") == [(2, 2 + len(written), 1)]
 
 
 @given(awkward, st.sampled_from(["credential", "pii", "export"]))

@@ -2,8 +2,8 @@ import pytest
 
 from memstore.detect import searchable_words, topic_words
 from memstore.detect.keywords import Keywords, listed
-from memstore.detect.normalise import Normalised
 from memstore.detect.topic_vocabulary import ENGLISH, PRIVATE
+from memstore.values.normalise import Normalised
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from memstore import AdmissionRefused, Extent, Finding, InvalidMemory, Lifted, Put, Store
-from memstore.admission import repeats
 from memstore.limits import MAX_PINNED
+from memstore.values.matcher import Matcher
 from tests.authorize.examples import CALL, issue
 from tests.samples import PASSWORD, RESTRICTED, VPN_NOTE, VPN_WITHHELD, holds
 
@@ -175,8 +175,8 @@ def test_history_reads_each_version_a_fixed_number_of_times(store, monkeypatch):
         [{"id": "a", "text": f"The VPN password is Tq{n}!vmz", **RESTRICTED} for n in range(200)]
     )
     searches = []
-    find = repeats.find_spellings
-    monkeypatch.setattr(repeats, "find_spellings", lambda *args: searches.append(args) or find(*args))
+    find = Matcher.find
+    monkeypatch.setattr(Matcher, "find", lambda *args: searches.append(args) or find(*args))
     assert {version.text for version in store.history("a")} == {f"The VPN password is {M}"}
     assert len(searches) == 1
 

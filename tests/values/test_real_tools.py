@@ -18,7 +18,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from memstore import InvalidInput
-from memstore.scrubbing.text import Scrubber
+from memstore.values.scrubber import Scrubber
 from tests.values.test_use import RECIPE, REF, allow_call, allow_use, remember, tool
 
 TOKEN = "Tq7vXm2z2Lp9Kd"

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from pydantic import BaseModel
 
 from memstore import ApprovalRequired, CallBlocked, InvalidInput, PermissionDenied, Store, ValueNotFound
-from memstore.scrubbing.text import Scrubber
+from memstore.values.scrubber import Scrubber
 from tests.samples import RESTRICTED, holds
 
 SECRET = "Tq7/v+m&z2Lp?ü"

@@ -12,10 +12,10 @@ from memstore.audit.entries import Passage, Place, Written
 from memstore.audit.values import as_text
 from memstore.detect.keywords import Keywords
 from memstore.detect.locate import locate
-from memstore.detect.normalise import Normalised, Span
 from memstore.detect.pattern import Pattern
 from memstore.detect.patterns import keys, logins, vendors
 from memstore.detect.shapes import is_random
+from memstore.values.normalise import Normalised, Span
 
 # Manuals are full of these, and they seldom open anything.
 _SHOWN_IN_MANUALS = ("jwt", "signed-url", "password-hash", "strong-password", "prefixed-token")

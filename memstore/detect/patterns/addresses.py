@@ -3,11 +3,11 @@
 import re
 from functools import partial
 
+from memstore.detect.common_words import is_common_word
 from memstore.detect.keywords import listed
-from memstore.detect.normalise import fold
 from memstore.detect.pattern import NUMBER_AND_NAME, POSTCODE, Pattern
 from memstore.detect.patterns.parts import IN_EXAMPLE
-from memstore.detect.values import is_common_word
+from memstore.values.normalise import fold
 
 _HOME = """
     home, lives, live, living, lived, resides, residence, residing, my address, his address, her address,

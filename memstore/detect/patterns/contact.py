@@ -3,11 +3,11 @@
 import re
 from functools import partial
 
+from memstore.detect.common_words import is_common_word
 from memstore.detect.pattern import LONG_NUMBER, Pattern
 from memstore.detect.patterns.checksums import digit_count, is_dialable
 from memstore.detect.patterns.parts import END, IN_EXAMPLE, OTHER_NUMBERS, START
 from memstore.detect.shapes import FILE_TYPES, digits, is_name
-from memstore.detect.values import is_common_word
 
 _pii = partial(Pattern, sensitivity="pii")
 

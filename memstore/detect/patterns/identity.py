@@ -3,11 +3,11 @@
 import re
 from functools import partial
 
+from memstore.detect.common_words import is_common_word
 from memstore.detect.pattern import LONG_NUMBER, Pattern
 from memstore.detect.patterns.checksums import digit_count, valid_as
 from memstore.detect.patterns.parts import END, OTHER_NUMBERS, START
 from memstore.detect.shapes import is_inflected, is_mixed
-from memstore.detect.values import is_common_word
 
 _pii = partial(Pattern, sensitivity="pii")
 _number = partial(_pii, keywords=LONG_NUMBER, unless=OTHER_NUMBERS, alone=0.85)

@@ -3,6 +3,7 @@
 import re
 from functools import partial
 
+from memstore.detect.common_words import is_common_word
 from memstore.detect.pattern import Pattern
 from memstore.detect.shapes import (
     is_mixed,
@@ -13,7 +14,6 @@ from memstore.detect.shapes import (
     is_scrambled,
     names_secret,
 )
-from memstore.detect.values import is_common_word
 
 _credential = partial(Pattern, sensitivity="credential", needs_digit=False, alone=0.97)
 

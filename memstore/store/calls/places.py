@@ -2,19 +2,19 @@
 
 import json
 import re
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from itertools import accumulate
 from typing import Any, Literal, NamedTuple
 
-from memstore.detect import BARRIER, find_spellings, find_values
 from memstore.errors import StoreCorrupt
 from memstore.namespaces import AGENTS, ROOT, contains
 from memstore.storage.grants import GrantRow, issuer_table, role_table
 from memstore.storage.requests import RequestRow, Requests
 from memstore.store.core.session import Session
 from memstore.store.results import Place
+from memstore.values.matcher import Matcher
+from memstore.values.views import BARRIER
+from memstore.values.walk import walk
 
 _FREE_TEXT = ("action_type", "target_resource", "recipient", "scope", "currency", "granted_by", "satisfies")
 _NAMES = ("agent_id", "namespace")
@@ -36,19 +36,15 @@ class Holder(NamedTuple):
         return Place(self.kind, self.id, self.namespace, unreadable if self.texts is None else why)
 
 
-def _strings(node: Any) -> Iterator[str]:
+def _strings(root: Any) -> Iterator[str]:
     """Keys and numbers too: either can be an address or a PIN."""
-    if isinstance(node, dict):
-        if node.get("$type") in ("bytes", "bytearray"):
-            yield bytes.fromhex(node["value"]).decode(errors="replace")
-        for key, value in node.items():
-            yield key
-            yield from _strings(value)
-    elif isinstance(node, list):
-        for item in node:
-            yield from _strings(item)
-    elif node is not None and not isinstance(node, bool):
-        yield str(node)
+    for _, node, _ in walk(root):
+        if isinstance(node, dict):
+            yield from node
+            if node.get("$type") in ("bytes", "bytearray"):
+                yield bytes.fromhex(node["value"]).decode(errors="replace")
+        elif not isinstance(node, list | bool | None):
+            yield str(node)
 
 
 def request_holder(requests: Requests, row: RequestRow) -> Holder:
@@ -98,18 +94,9 @@ def _holders(session: Session) -> Iterator[Holder]:
         yield Holder("issuer", name, ROOT, _texts_of(document))
 
 
-def _spelling(texts: Iterable[str], values: Collection[str]) -> set[str]:
-    """Those of the texts that hold one of the values. They are searched as one."""
-    if not (values and (distinct := list(set(texts)))):
-        return set()
-    plain = [" ".join(text.split()) for text in distinct]
-    ends = list(accumulate(len(text) + len(BARRIER) for text in plain))
-    found = find_spellings(BARRIER.join(plain), [" ".join(value.split()) for value in values])
-    return {distinct[bisect_right(ends, start)] for start, _, _ in found}
-
-
 def _holding(holders: list[Holder], values: Collection[str]) -> list[Holder]:
-    hits = _spelling((text for holder in holders for text in holder.texts or ()), values)
+    texts = list({text for holder in holders for text in holder.texts or ()})
+    hits = {texts[at] for at, *_ in Matcher(list(values)).find_in(texts)} if texts else set()
     return [holder for holder in holders if holder.texts is None or not hits.isdisjoint(holder.texts)]
 
 
@@ -134,7 +121,7 @@ def left_over(session: Session, namespace: str, values: Collection[str], texts: 
             for subject in filter(_is_identifier, holder.subjects):
                 named[subject].append(holder)
     subjects, text = list(named), BARRIER.join(texts) if named else ""
-    for start, end, at in find_values(text, subjects):
+    for start, end, at in Matcher(subjects).find(text):
         if not (text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()):
             for holder in named.pop(subjects[at], ()):
                 left.setdefault(holder[:2], holder.place("it names someone or something that was erased"))

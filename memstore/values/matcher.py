@@ -1,0 +1,176 @@
+"""Find known values in a text, however they are spelt, in time that is linear in both.
+
+The text is decoded into a few views (see `views`). Each is compared with the values in up to four forms,
+from the bytes as they are to the letters and digits alone, with one Aho-Corasick pass for each.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import accumulate
+from typing import Literal
+
+from ahocorasick_rs import AhoCorasick, Implementation, MatchKind
+
+from memstore.values.normalise import Normalised, fold
+from memstore.values.views import BARRIER, Decoder, Recoded, Replaced, View
+
+_Form = Literal["bytes", "folded", "unspaced", "bare"]
+
+# A URL has `+` for a space.
+_LEFT_OUT = {"unspaced": re.compile(r"[\s+]+"), "bare": re.compile(rf"(?:[^\w{BARRIER}]|_)+")}
+_LATIN_1 = {0xDC00 + byte: byte for byte in range(0x80, 0x100)}
+_DIGIT = re.compile(r"\d")
+# Lengths below which a match may be chance: in base64 or hex; inside a word; inside words run together.
+_TINY, _SHORT, _LONG = 4, 6, 12
+_MOST_MATCHES = 1_000_000
+
+
+class Matcher:
+    """Case, width, accents, invisible characters, spacing and punctuation make no difference.
+
+    In prose, a value of under six characters counts only as a whole word, or a PIN would be found in every
+    longer number. With `anywhere` it always counts, as it must where a model chose the text around it.
+    """
+
+    def __init__(self, values: Sequence[str], *, anywhere: bool = False) -> None:
+        self._needles: dict[tuple[_Form, bool], _Needles] = {}
+        shortest = 2 * _TINY
+        for index, value in enumerate(values):
+            for form, needle, inside_words in _needles(value, anywhere):
+                if needle:
+                    needles = self._needles.setdefault((form, inside_words), _Needles(inside_words))
+                    needles.values.setdefault(needle, {})[index] = None
+                    shortest = min(shortest, len(needle))
+        self._decoder = Decoder(values, max(shortest, _TINY))
+
+    def find(self, text: str) -> list[tuple[int, int, int]]:
+        """(start, end, index into the values) of each occurrence, in order. They may overlap."""
+        found: set[tuple[int, int, int]] = set()
+        for needles, view, words in self._searches(text):
+            for start, end, indexes in needles.find(view.data):
+                if view.is_guess and end - start < _TINY:
+                    continue
+                if needles.inside_words or _is_whole(view, words, start, end):
+                    span = view.original(start, end)
+                    found.update((*span, index) for index in indexes)
+        # One occurrence is found in several views, and some of them leave out its ends.
+        reach: dict[int, int] = {}
+        outermost = []
+        for start, end, index in sorted(found, key=lambda match: (match[0], -match[1])):
+            if end > reach.get(index, 0):
+                reach[index] = end
+                outermost.append((start, end, index))
+        return sorted(outermost)
+
+    def find_in(self, texts: Sequence[str]) -> Iterator[tuple[int, int, int, int]]:
+        """As `find`, with the index of the text first. One pass serves all of them."""
+        starts = [0, *accumulate(len(text) + len(BARRIER) for text in texts)]
+        for start, end, index in self.find(BARRIER.join(texts)):
+            at = bisect_right(starts, start) - 1
+            if (start := start - starts[at]) < (end := min(end - starts[at], len(texts[at]))):
+                yield at, start, end, index
+
+    def unfinished(self, text: str) -> int:
+        """Where the text ends in the beginning of a value, if it does. Otherwise its length."""
+        first = len(text)
+        for needles, view, words in self._searches(text):
+            data = view.data
+            for needle in () if view.is_guess else needles.values:
+                at = max(len(data) - len(needle), -1)
+                while (at := data.find(needle[0], at + 1)) >= 0:
+                    if not (needle.startswith(data[at : at + _LONG]) and needle.startswith(data[at:])):
+                        continue
+                    # Without its spaces, any line may end in the first letter of a value.
+                    if view is words or len(data) - at >= _TINY or _is_whole(view, words, at, len(data)):
+                        first = min(first, view.original(at, len(data))[0])
+                        break
+        return first
+
+    def _searches(self, text: str) -> Iterator[tuple["_Needles", View, View]]:
+        """Each set of needles, a view in their form, and that view with its words still apart."""
+        for decoded in self._decoder.views(text) if self._needles else ():
+            folded = _Folded(Recoded(decoded))
+            for (form, _), needles in self._needles.items():
+                if form in _LEFT_OUT:
+                    yield needles, Replaced(folded, _LEFT_OUT[form]), folded
+                else:
+                    view = folded if form == "folded" else View(decoded.data.decode("latin-1"), decoded)
+                    yield needles, view, view
+
+
+class _Folded(View):
+    def __init__(self, source: View) -> None:
+        # A byte that is not UTF-8 is most likely Latin-1.
+        self._normalised = Normalised(
+            source.data if source.data.isascii() else source.data.translate(_LATIN_1)
+        )
+        super().__init__(self._normalised.lower, source)
+
+    def in_source(self, start: int, end: int) -> tuple[int, int]:
+        return self._normalised.original(start, end)
+
+
+class _Needles:
+    def __init__(self, inside_words: bool) -> None:
+        self.inside_words = inside_words
+        # The indexes of the values that have each needle, in order.
+        self.values: dict[str, dict[int, None]] = {}
+        self._automata: dict[bool, AhoCorasick] = {}
+
+    def find(self, text: str) -> Iterator[tuple[int, int, list[int]]]:
+        """Where matches could number millions, only the first and longest of each tangle is given."""
+        # A few searches cost less than building an automaton.
+        if len(self.values) <= 8 and not any(needle in text for needle in self.values):
+            return
+        # At one position there ends at most one needle of each length.
+        at_worst = len(text) * len(set(map(len, self.values))) * max(map(len, self.values.values()))
+        every = at_worst <= _MOST_MATCHES or not self.inside_words
+        if every not in self._automata:
+            kind = MatchKind.Standard if every else MatchKind.LeftmostLongest
+            self._automata[every] = AhoCorasick(
+                list(self.values), kind, store_patterns=False, implementation=Implementation.NoncontiguousNFA
+            )
+        for _, start, end in self._automata[every].find_matches_as_indexes(text, overlapping=every):
+            yield start, end, list(self.values[text[start:end]])[: None if every else 1]
+
+
+def _needles(value: str, anywhere: bool) -> Iterator[tuple[_Form, str, bool]]:
+    """The value in each form, and whether that is unlikely to stand inside other words by chance."""
+    is_plain = value.isascii() and value.isprintable()
+    if anywhere and not is_plain:  # folding drops some characters, and joins others to what follows them
+        yield "bytes", value.encode(errors="replace").decode("latin-1"), True
+    # The capitals of `ß` and of a Cyrillic letter fold to other letters than they do.
+    for folded in dict.fromkeys(map(fold, [value] if is_plain else [value, value.upper(), value.lower()])):
+        yield "folded", folded, anywhere or len(folded) >= _SHORT
+        unspaced, bare = (pattern.sub("", folded) for pattern in _LEFT_OUT.values())
+        if len(folded.split()) > 1:
+            yield "unspaced", unspaced, len(unspaced) >= (_SHORT if anywhere else _LONG)
+        # In prose, `Welcome!` is not every "welcome".
+        if len(bare) >= _SHORT and (anywhere or not (bare.isalpha() and bare in folded)):
+            for needle in filter(
+                lambda needle: len(needle) >= _SHORT, {bare, _national_number(folded, bare)}
+            ):
+                is_rare = len(needle) >= _LONG or (len(needle) > _SHORT and bool(_DIGIT.search(needle)))
+                yield "bare", needle, is_rare or (anywhere and bare not in folded)
+
+
+def _national_number(value: str, digits: str) -> str:
+    """A phone number without its country code, or the zero that stands for it."""
+    if not (digits.isdecimal() and value.lstrip("( ").startswith(("+", "0"))):
+        return ""
+    if "+" in value or digits.startswith("00"):
+        import phonenumbers
+
+        with suppress(phonenumbers.NumberParseException):
+            return str(phonenumbers.parse("+" + digits.lstrip("0")).national_number)
+    return digits.removeprefix("0")
+
+
+def _is_whole(view: View, words: View, start: int, end: int) -> bool:
+    if view is not words:
+        start, end = view.in_source(start, end)
+    edges = (words.data[max(at - 1, 0) : at + 1] for at in (start, end))
+    # Korean and Japanese put no space after a value, so only ASCII continues a word.
+    return not any(len(edge) == 2 and edge.isascii() and edge.isalnum() for edge in edges)

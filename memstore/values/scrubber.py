@@ -1,0 +1,71 @@
+"""Put refs in the place of known values, in a text or a stream that a tool or a program gives back."""
+
+import re
+from collections.abc import Mapping
+
+from memstore.values.matcher import Matcher
+from memstore.values.spans import overlapping, replaced
+
+# The most that encoding makes of one byte, as far as a stream waits for it.
+_LONGEST_ESCAPE = 20
+_SHORTEST_LINE = 12
+# A word goes on after a full line of base64, and after a byte in hex.
+_WORD = re.compile(
+    r"(?:\S|(?<=[\w+/-]{60})[\r\n]+ *|(?:(?<=\bHH)|(?<=0xHH,)) |(?<= HH HH)\s+)++".replace("H", "[0-9a-fA-F]")
+)
+
+
+def _lines(value: str) -> list[str]:
+    """Of a key, say, which a log or YAML prints with something before each line. Its armour is no secret."""
+    lines = [line.strip() for line in value.splitlines()]
+    several = len(lines) > 1
+    return [line for line in lines if several and len(line) >= _SHORTEST_LINE and line[:5] != "-----"]
+
+
+class Scrubber:
+    """`values` maps each ref to its value."""
+
+    def __init__(self, values: Mapping[str, str]) -> None:
+        # Many a tool trims what it is given.
+        parts = [
+            (ref, part) for ref, text in values.items() for part in (text.strip() or text, *_lines(text))
+        ]
+        self._refs, self._parts = [ref for ref, _ in parts], [part for _, part in parts]
+        self.matcher = Matcher(self._parts, anywhere=True)
+        self._longest = _LONGEST_ESCAPE * max(
+            (len(p.encode(errors="replace")) + 2 for _, p in parts), default=0
+        )
+
+    def __repr__(self) -> str:
+        return f"Scrubber({list(dict.fromkeys(self._refs))})"
+
+    def holds(self, text: str) -> bool:
+        return bool(self.matcher.find(text))
+
+    def scrub(self, text: str) -> str:
+        return replaced(text, self._edits(text))
+
+    def split(self, text: str) -> tuple[str, str]:
+        """For a stream: what is safe to pass on, scrubbed, and an end that may yet become a value."""
+        cut = window = max(len(text) - self._longest, 0)
+        for word in _WORD.finditer(text, window):
+            cut = word.start()
+            if word.end() == len(text):
+                break
+        else:
+            cut = len(text)
+        cut = window + self.matcher.unfinished(text[window:cut])
+        edits = self._edits(text)
+        cut = min([cut, *(start for start, end, _ in edits if end > cut)])
+        return replaced(text[:cut], (edit for edit in edits if edit[0] < cut)), text[cut:]
+
+    def _edits(self, text: str) -> list[tuple[int, int, str]]:
+        edits = []
+        for start, end, found in overlapping(self.matcher.find(text), lambda match: match[:2]):
+            # One value may be a part of another, or differ from it only in case.
+            best = max(found, key=lambda m: (m[1] - m[0], text[m[0] : m[1]] == self._parts[m[2]]))
+            ref, written = self._refs[best[2]], text[start:end]
+            if "\0" in written.strip("\0"):  # UTF-16 stays UTF-16
+                ref = written.replace(written.strip("\0"), "\0".join(ref))
+            edits.append((start, end, ref))
+        return edits
