@@ -17,6 +17,17 @@ class InvalidInput(MemstoreError, ValueError):
     """An argument or a file is malformed, or past a stated limit."""
 
 
+class UnknownNamespace(InvalidInput):
+    """A namespace was never used, and looks like a misspelling of `similar`."""
+
+    def __init__(self, similar: str) -> None:
+        super().__init__(similar)
+        self.similar = similar
+
+    def __str__(self) -> str:
+        return f"no such namespace; did you mean `{self.similar}`? If not, use --force (force=True)"
+
+
 class AdmissionRefused(MemstoreError):
     """The gate refused a write. `decision` says why, and `decision.fix` how to get it in."""
 

@@ -1,6 +1,8 @@
 """Namespaces are paths, compared by whole segment: `org/a` is not above `org/ab`."""
 
 import re
+from collections.abc import Iterable
+from difflib import SequenceMatcher
 
 from memstore.errors import InvalidInput
 from memstore.limits import MAX_NAME_BYTES, MAX_NAME_CHARS
@@ -50,3 +52,31 @@ def ancestors(namespace: str) -> list[str]:
         return []
     segments = namespace.split("/")
     return [ROOT, *("/".join(segments[:depth]) for depth in range(1, len(segments)))]
+
+
+def misspelling_of(namespace: str, in_use: Iterable[str]) -> str | None:
+    """The known namespace that an unknown one was probably meant to be."""
+    known = {name for used in in_use for name in (*ancestors(used), used)}
+    if namespace in known or not known:
+        return None
+    # The first segment that is new is compared with those that stand in its place.
+    new = next(name for name in (*ancestors(namespace), namespace) if name not in known)
+    parent, _, segment = new.rpartition("/")
+    siblings = sorted(name for name in known if name.rpartition("/")[0] == parent)
+    alike = [name for name in siblings if _are_alike(segment, name.rpartition("/")[2])]
+    alike.sort(key=lambda name: name.casefold() != new.casefold())
+    corrected = [name + namespace[len(new) :] for name in alike]
+    # Or its parents were left out, as in `bot` for `agents/bot`.
+    longer = sorted(name for name in known if name.casefold().endswith("/" + namespace.casefold()))
+    return next((name for name in (*corrected, *alike, *longer) if name in known), None)
+
+
+def _are_alike(one: str, other: str) -> bool:
+    """The same but for case and punctuation, or for a slip of one letter. Numbers tell a series apart."""
+    one, other = (re.sub(r"[\W_]", "", name.casefold()) for name in (one, other))
+    numbers = {digits for name in (one, other) if (digits := re.sub(r"\D", "", name))}
+    longest = max(len(one), len(other))
+    if len(numbers) > 1 or longest < 4 or abs(len(one) - len(other)) > 1:
+        return bool(one) and one == other
+    blocks = SequenceMatcher(None, one, other, autojunk=False).get_matching_blocks()
+    return sum(block.size for block in blocks) >= longest - 1

@@ -144,7 +144,7 @@ def export(db: str | None, namespace: str, as_format: str, output: Path | None) 
     from memstore.audit.output import replacing, write_array
 
     with (
-        open_store(db) as store,
+        open_store(db, only_reads=True) as store,
         replacing(output, private=True) if output else nullcontext(sys.stdout) as out,
     ):
         if as_format == "json":

@@ -15,6 +15,7 @@ from memstore.cli.common import (
     db_option,
     echo,
     echo_json,
+    echo_next_page,
     format_option,
     open_store,
     reason_option,
@@ -59,14 +60,12 @@ def requests(ctx: click.Context, /, **options: Any) -> None:
 @reason_option
 @db_option
 @format_option
-def list_requests(limit: int | None, db: str | None, output: str, **filters: Any) -> None:
+def list_requests(db: str | None, output: str, **filters: Any) -> None:
     """Show each pending call exactly, oldest first, values included. It is logged."""
-    with open_store(db) as store:
-        pending = store.requests(**filters, limit=limit)
-    # To look further would log a call that is not shown, so the next page may be empty.
-    cursor = pending[-1].cursor if len(pending) == limit else None
+    with open_store(db, only_reads=True) as store:
+        pending = store.requests(**filters)
     if output == "json":
-        echo_json({"requests": [request.to_dict() for request in pending], "cursor": cursor})
+        echo_json({"requests": [request.to_dict() for request in pending], "cursor": pending.cursor})
         return
     for request in pending:
         echo(f"{request.id}: {request.tool}")
@@ -81,8 +80,7 @@ def list_requests(limit: int | None, db: str | None, output: str, **filters: Any
         for reason in request.reasons:
             echo("  waits:    ", reason)
     echo(f"{len(pending)} pending")
-    if cursor:
-        echo("next page: --after", cursor)
+    echo_next_page("--after", pending.cursor)
 
 
 def _is_one(ids: Sequence[str], everything: bool, filters: dict[str, Any]) -> bool:

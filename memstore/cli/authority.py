@@ -10,9 +10,11 @@ import click
 
 from memstore.cli.common import (
     by_option,
+    cursor_if_cut,
     db_option,
     echo,
     echo_json,
+    echo_next_page,
     echo_table,
     format_option,
     namespace_option,
@@ -155,10 +157,10 @@ def revoke(grant_id: str, db: str | None, output: str) -> None:
 @format_option
 def grants(db: str | None, output: str, **filters: Any) -> None:
     """List grants, live and dead, newest first."""
-    with open_store(db) as store:
+    with open_store(db, only_reads=True) as store:
         listed = store.grants(**filters)
     if output == "json":
-        echo_json({"grants": [each.to_dict() for each in listed]})
+        echo_json({"grants": [each.to_dict() for each in listed], **cursor_if_cut(listed)})
         return
     headings = ["id", "state", "decision", "agent", "action", "resource", "recipient", "scope", "terms"]
     rows = [
@@ -176,6 +178,7 @@ def grants(db: str | None, output: str, **filters: Any) -> None:
         for g in listed
     ]
     echo_table(headings, rows)
+    echo_next_page("--before", listed.cursor)
 
 
 def _summary(g: ListedGrant) -> str:
@@ -205,7 +208,7 @@ def authorize(
     principal: str | None, dry_run: bool, namespace: str | None, db: str | None, output: str, **call: Any
 ) -> None:
     """Decide one call. Exit 1 unless it is allowed."""
-    with open_store(db) as store:
+    with open_store(db, only_reads=dry_run) as store:
         answer = store.authorize(call, namespace=namespace, principal=principal, dry_run=dry_run)
     if output == "json":
         echo_json(answer.to_dict())

@@ -23,6 +23,7 @@ from memstore.times import parse_time
 
 if TYPE_CHECKING:
     from memstore.store.host import Store
+    from memstore.store.results import Listing
 
 PROTECTIVE_MODES = ("enforce", "repair", "quarantine")
 MODES = (*PROTECTIVE_MODES, "shadow", "off")
@@ -37,6 +38,9 @@ format_option = click.option(
 namespace_option = click.option("--namespace", metavar="NS", help="Default: default.")
 tree_option = click.option(
     "--namespace", metavar="NS", default="/", help="This and those below. Default: all."
+)
+force_option = click.option(
+    "--force", is_flag=True, help="Go ahead with an unknown namespace that resembles a known one."
 )
 rules_option = click.option(
     "--rules",
@@ -87,11 +91,12 @@ def store_location(db: str | None) -> str:
     return given if given is not None else os.environ.get("MEMSTORE_DB") or "memstore.db"
 
 
-def open_store(db: str | None, *, create: bool = False, **options: Any) -> Store:
-    """A command that only reads never creates a store: a mistyped path is an error, not an empty result."""
+def open_store(db: str | None, *, create: bool = False, only_reads: bool = False, **options: Any) -> Store:
+    """A mistyped path is an error, not a new store. One that is only read is never upgraded."""
     from memstore.store.host import Store
 
-    store, ctx = Store(store_location(db), create=create, **options), click.get_current_context()
+    location, ctx = store_location(db), click.get_current_context()
+    store = Store._to_read(location) if only_reads else Store(location, create=create, **options)
     if attribution := ctx.meta.get("attribution"):
         ctx.call_on_close(store.close)  # a bad reason is raised before the caller has the store
         ctx.with_resource(store.attributed(**attribution))
@@ -137,6 +142,15 @@ def echo_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
     for number, row in enumerate(cells):
         padded = [cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=False)]
         click.secho("  ".join([*padded, row[-1]]).rstrip(), bold=number == 0 or None)
+
+
+def cursor_if_cut(listing: Listing[Any, Any]) -> dict[str, Any]:
+    return {} if listing.cursor is None else {"cursor": listing.cursor}
+
+
+def echo_next_page(flag: str, cursor: object) -> None:
+    if cursor is not None:
+        echo("next page:", flag, cursor)
 
 
 def _width(text: str) -> int:

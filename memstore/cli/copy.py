@@ -1,10 +1,8 @@
 """copy"""
 
-from contextlib import closing
-
 import click
 
-from memstore.cli.common import echo, echo_json, format_option
+from memstore.cli.common import echo, echo_json, format_option, open_store
 from memstore.cli.outputs import guard_output
 
 
@@ -17,9 +15,7 @@ def copy(source: str, destination: str, output: str) -> None:
 
     Both ends are verified. Writes made to SOURCE after the copy has begun are not in it.
     """
-    from memstore.store.host import Store
-
-    with closing(Store(source, create=False)) as store:
+    with open_store(source, only_reads=True) as store:
         result = store.copy(destination)
     if output == "json":
         echo_json({"memories": result.memories, "entries": result.entries, "head": result.head})

@@ -39,7 +39,7 @@ def stats(
     namespace: str, since: datetime | None, per: Literal["hour", "day"] | None, db: str | None, output: str
 ) -> None:
     """Count what is stored and held, and what was repaired, refused and revealed, by class and by writer."""
-    with open_store(db) as store:
+    with open_store(db, only_reads=True) as store:
         if per is None:
             counts = store.stats(namespace=namespace, since=since)
         else:
@@ -65,7 +65,7 @@ def stats(
 @format_option
 def waiting(namespace: str, db: str | None, output: str) -> None:
     """Count the memories that are held and the calls that wait for approval."""
-    with open_store(db) as store:
+    with open_store(db, only_reads=True) as store:
         counts = store.waiting(namespace=namespace)
     if output == "json":
         echo_json(counts)

@@ -86,7 +86,7 @@ def trust(name: str, public_key_file: Path, db: str | None, output: str, **flags
 @format_option
 def list_issuers(db: str | None, output: str) -> None:
     """List the trusted issuers. JSON gives their keys too."""
-    with open_store(db) as store:
+    with open_store(db, only_reads=True) as store:
         trusted = store.issuers()
     if output == "json":
         echo_json({"issuers": [one.to_dict() for one in trusted]})

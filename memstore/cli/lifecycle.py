@@ -15,6 +15,7 @@ from memstore.cli.common import (
     echo,
     echo_json,
     echo_table,
+    force_option,
     format_option,
     namespace_option,
     open_store,
@@ -53,6 +54,7 @@ def report_erasure(erasure: Erasure, done: str, output: str) -> None:
 @click.option("--request", metavar="REQUEST", help="A request for approval, with its arguments.")
 @click.option("--grant", metavar="GRANT", help="A grant, with its delegates.")
 @namespace_option
+@force_option
 @by_option
 @reason_option
 @db_option
@@ -64,6 +66,7 @@ def forget(
     request: str | None,
     grant: str | None,
     namespace: str | None,
+    force: bool,
     db: str | None,
     output: str,
 ) -> None:
@@ -79,9 +82,9 @@ def forget(
         elif grant is not None:
             erasure = store.forget_grant(grant)
         elif expired:
-            erasure = store.forget_expired(namespace="/" if namespace is None else namespace)
+            erasure = store.forget_expired(namespace="/" if namespace is None else namespace, force=force)
         else:
-            erasure = store.forget_namespace(str(namespace))
+            erasure = store.forget_namespace(str(namespace), force=force)
     counts = {"memories": erasure.count, "requests": erasure.requests, "grants": erasure.grants}
     each = ", ".join(f"{name}: {count}" for name, count in counts.items())
     done = f"erased {sum(counts.values())}" + (f" ({each})" if erasure.requests or erasure.grants else "")
@@ -100,15 +103,15 @@ def find(value: str, namespace: str, db: str | None, output: str) -> None:
 
     With -, VALUE is read from standard input.
     """
-    with open_store(db) as store:
+    with open_store(db, only_reads=True) as store:
         found = store.find(text_or_stdin(value), namespace=namespace)
     if output == "json":
         memories = [memory.to_dict() for memory in found]
         echo_json({"memories": memories, "elsewhere": list(map(asdict, found.elsewhere))})
         return
-    if found or not found.elsewhere:
+    if len(found) or not found:
         echo_memories(found)
-    if found and found.elsewhere:
+    if len(found) and found.elsewhere:
         echo()
     if found.elsewhere:
         echo_table(["kind", "id", "namespace", "why"], map(astuple, found.elsewhere))
@@ -126,11 +129,12 @@ def _read_period(text: str) -> timedelta | None:
 @click.command()
 @click.argument("namespace", required=False)
 @click.argument("period", required=False)
+@force_option
 @by_option
 @reason_option
 @db_option
 @format_option
-def retention(namespace: str | None, period: str | None, db: str | None, output: str) -> None:
+def retention(namespace: str | None, period: str | None, force: bool, db: str | None, output: str) -> None:
     """List the retention periods, or set that of NAMESPACE and those below it: 30d, 12h or none.
 
     It counts from a memory's last change. Later writes erase what was written under it. What was there
@@ -139,8 +143,8 @@ def retention(namespace: str | None, period: str | None, db: str | None, output:
     if namespace is not None and period is None:
         raise click.UsageError("give a NAMESPACE with a PERIOD, or neither to list them")
     wanted = None if period is None else _read_period(period)
-    with open_store(db) as store:
-        past = 0 if namespace is None else store.set_retention(namespace, wanted)
+    with open_store(db, only_reads=namespace is None) as store:
+        past = 0 if namespace is None else store.set_retention(namespace, wanted, force=force)
         periods = store.configuration()["retention"]
     if output == "json":
         echo_json({"retention": periods})
@@ -159,7 +163,7 @@ def retention(namespace: str | None, period: str | None, db: str | None, output:
 @format_option
 def history(memory_id: str, namespace: str | None, db: str | None, output: str) -> None:
     """Show every version of a memory, with values withheld."""
-    with open_store(db) as store:
+    with open_store(db, only_reads=True) as store:
         versions = store.history(memory_id, namespace=namespace)
     if output == "json":
         echo_json({"versions": [version.to_dict() for version in versions]})

@@ -14,9 +14,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from memstore.cli.common import (
+    cursor_if_cut,
     db_option,
     echo,
     echo_json,
+    echo_next_page,
     echo_table,
     format_option,
     open_store,
@@ -40,7 +42,7 @@ _POLL_SECONDS = 0.25
 @click.option("--actor", "--writer", "actor", help="host, or an agent's name.")
 @click.option("--by", metavar="NAME", help="Only what this person did.")
 @click.option("--class", "sensitivity", metavar="CLASS", help="Only entries about this class.")
-@click.option("--namespace", metavar="NS", help="Only entries about this namespace.")
+@click.option("--namespace", metavar="NS", help="Only entries about this and those below.")
 @click.option("--id", "memory_id", help="Only entries about this memory.")
 @since_option
 @click.option("--after", type=int, metavar="SEQ", help="Only entries after this one, oldest first.")
@@ -55,7 +57,7 @@ def log(follow: bool, db: str | None, output: str, **filters: Any) -> None:
     """Show the log, newest first. It holds no memory's text."""
     if follow and filters["before"] is not None:
         raise click.UsageError("--follow has no end, so it takes no --before")
-    with open_store(db) as store:
+    with open_store(db, only_reads=True) as store:
         _refuse_misspelt(store, "event", filters["event"], EVENTS)
         _refuse_misspelt(store, "outcome", filters["outcome"], OUTCOMES)
         if follow:
@@ -63,9 +65,10 @@ def log(follow: bool, db: str | None, output: str, **filters: Any) -> None:
             return
         entries = store.log(**filters)
     if output == "json":
-        echo_json({"entries": [entry.to_dict() for entry in entries]})
+        echo_json({"entries": [entry.to_dict() for entry in entries], **cursor_if_cut(entries)})
     else:
         echo_table(_HEADINGS, map(_cells, entries))
+        echo_next_page("--before" if filters["after"] is None else "--after", entries.cursor)
 
 
 def _refuse_misspelt(store: Store, column: str, name: str | None, known: tuple[str, ...]) -> None:

@@ -13,6 +13,7 @@ from memstore.cli.common import (
     db_option,
     echo,
     echo_json,
+    echo_next_page,
     echo_table,
     format_option,
     namespace_option,
@@ -82,7 +83,7 @@ def recall(
     """Find the memories that are relevant to QUERY, and say what may be done with them."""
     if clearance and agent is None:
         raise click.UsageError("--clearance goes with --agent")
-    with open_store(db) as store:
+    with open_store(db, only_reads=True) as store:
         if agent is None:
             found = store.recall(query, k, namespace=namespace, **filters)
         else:
@@ -151,7 +152,7 @@ def echo_memories(memories: Iterable[StoredMemory]) -> None:
 @format_option
 def get(memory_id: str, namespace: str | None, db: str | None, output: str) -> None:
     """Show a memory, with its values withheld."""
-    with open_store(db) as store:
+    with open_store(db, only_reads=True) as store:
         _echo_memory(store.get(memory_id, namespace=namespace), output)
 
 
@@ -164,7 +165,7 @@ def get(memory_id: str, namespace: str | None, db: str | None, output: str) -> N
 @format_option
 def reveal(memory_id: str, namespace: str | None, db: str | None, output: str) -> None:
     """Show a memory with its values. It is logged."""
-    with open_store(db) as store:
+    with open_store(db, only_reads=True) as store:
         _echo_memory(store.reveal(memory_id, namespace=namespace), output)
 
 
@@ -181,11 +182,10 @@ def reveal(memory_id: str, namespace: str | None, db: str | None, output: str) -
 @format_option
 def list_memories(db: str | None, output: str, **filters: Any) -> None:
     """List memories by namespace and id, with values withheld."""
-    with open_store(db) as store:
+    with open_store(db, only_reads=True) as store:
         page = store.list(**filters)
     if output == "json":
         echo_json({"memories": [memory.to_dict() for memory in page], "cursor": page.cursor})
         return
     echo_memories(page)
-    if page.cursor:
-        echo("next page: --cursor", page.cursor)
+    echo_next_page("--cursor", page.cursor)

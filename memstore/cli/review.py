@@ -13,6 +13,7 @@ from memstore.cli.common import (
     db_option,
     echo,
     echo_json,
+    echo_next_page,
     format_option,
     namespace_option,
     open_store,
@@ -81,19 +82,17 @@ def _all_held(store: Store, **filters: Any) -> Iterator[HeldMemory]:
 @click.option("--limit", type=int, default=1000, help="Default: 1000.")
 @db_option
 @format_option
-def list_held(limit: int, db: str | None, output: str, **filters: Any) -> None:
+def list_held(db: str | None, output: str, **filters: Any) -> None:
     """List what is held and what approving would do, with values withheld."""
-    with open_store(db) as store:
-        queue = store.held(**filters, limit=limit)
-        more = len(queue) == limit and store.held(**{**filters, "after": queue[-1]}, limit=1)
+    with open_store(db, only_reads=True) as store:
+        queue = store.held(**filters)
     if output == "json":
-        echo_json({"held": [held.to_dict() for held in queue], "cursor": queue[-1].cursor if more else None})
+        echo_json({"held": [held.to_dict() for held in queue], "cursor": queue.cursor})
         return
     for held in queue:
         echo_held(held)
     echo(f"{len(queue)} held")
-    if more:
-        echo("next page: --after", queue[-1].cursor)
+    echo_next_page("--after", queue.cursor)
 
 
 def _answer_many(

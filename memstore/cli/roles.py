@@ -50,7 +50,7 @@ def remove(agent: str, db: str | None, output: str) -> None:
 @format_option
 def list_roles(db: str | None, output: str) -> None:
     """List the agents that have a role. JSON gives the whole profiles."""
-    with open_store(db) as store:
+    with open_store(db, only_reads=True) as store:
         roles = store.roles()
     if output == "json":
         echo_json({"roles": {agent: profile.to_dict() for agent, profile in roles.items()}})

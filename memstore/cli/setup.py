@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +16,6 @@ from memstore.cli.common import (
     format_option,
     open_store,
     rules_option,
-    store_location,
 )
 from memstore.times import format_period
 
@@ -102,7 +100,7 @@ def configure(no_detectors: bool, db: str | None, output: str, **settings: Any) 
     --languages replaces the saved languages; `--languages en` goes back to English alone.
     """
     changes = {**_given(**settings), **({"detectors": []} if no_detectors else {})}
-    with open_store(db) as store:
+    with open_store(db, only_reads=not changes) as store:
         _report(store, store.configure(**changes) if changes else None, output)
 
 
@@ -115,11 +113,7 @@ def configure(no_detectors: bool, db: str | None, output: str, **settings: Any) 
 @format_option
 def rescan(lift: bool, dry_run: bool, db: str | None, output: str) -> None:
     """Apply today's detectors to what is stored, and rebuild the index. What now fails is quarantined."""
-    from memstore.store.upkeep.verify import expendable
-
-    location = store_location(db)
-    # Opening an older store upgrades it for good, which a dry run must not do.
-    with expendable(location) if dry_run else nullcontext(location) as path, open_store(str(path)) as store:
+    with open_store(db, only_reads=dry_run) as store:
         result = store.rescan(lift=lift, dry_run=dry_run)
         if dry_run:
             echo("a dry run: this is what a rescan would do, and nothing was changed", err=True)

@@ -32,7 +32,7 @@ def _done(output: str, message: str, **result: object) -> None:
 @format_option
 def verify(head: str | None, db: str | None, output: str) -> None:
     """Check the log's chain, and the store against the log. Exit 1 on any problem."""
-    with open_store(db) as store:
+    with open_store(db, only_reads=True) as store:
         result = store.verify(head=head)
     if output == "json":
         echo_json({"ok": result.ok, **asdict(result)})
@@ -51,7 +51,7 @@ def verify(head: str | None, db: str | None, output: str) -> None:
 @format_option
 def backup(destination: Path, db: str | None, output: str) -> None:
     """Copy the store, while it is in use, to a new file. The copy holds the values."""
-    with open_store(db) as store:
+    with open_store(db, only_reads=True) as store:
         store.backup(destination)
     _done(output, f"backed up to {destination}", backup=str(destination))
 

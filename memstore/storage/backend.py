@@ -93,6 +93,12 @@ class Backend(Protocol):
     def keeps_old_pages(self) -> bool:
         """Whether an erasure needs a `purge` to finish it."""
 
+    def format(self) -> int:
+        """The format version of its tables. Opening a store leaves that as it is."""
+
+    def migrate(self) -> None:
+        """Bring the tables to the current format, after which no older release can open them."""
+
     def read(self) -> AbstractContextManager[Transaction]:
         """One consistent snapshot."""
 
@@ -110,7 +116,7 @@ class Backend(Protocol):
         """Rewrite the database without its free space."""
 
     def backup(self, destination: Path) -> None:
-        """Write one snapshot to a new SQLite file."""
+        """Write one snapshot, in the same format, to a new SQLite file."""
 
     def damage(self) -> list[str]:
         """What the database's own integrity check finds."""

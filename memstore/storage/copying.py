@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 from memstore.errors import InvalidInput, StorageError
 from memstore.storage.backend import DEFAULT_TIMEOUT, Backend, Row, Transaction
-from memstore.storage.schema import statements_from
-from memstore.storage.sqlite.backend import TYPES, SQLiteBackend
+from memstore.storage.sqlite.backend import SQLiteBackend, statements_between
 from memstore.storage.sqlite.file import translate
 
 # A row can be a megabyte or more.
@@ -24,10 +23,10 @@ class Table(NamedTuple):
     key: tuple[str, ...]
 
 
-def tables() -> list[Table]:
+def tables(version: int | None = None) -> list[Table]:
     """Every table of the format, in order of creation. Read off a real database, so none can be missed."""
     with closing(sqlite3.connect(":memory:")) as model:
-        for statement in statements_from(0, TYPES):
+        for statement in statements_between(0, version):
             model.execute(statement)
 
         def column(sql: str, *params: str) -> tuple[str, ...]:
@@ -59,7 +58,8 @@ def copy_to_file(source: Backend, destination: Path) -> None:
     partial = destination.with_name(f"{destination.name}.{os.urandom(4).hex()}.partial")
     try:
         _check_free(destination)
-        with closing(SQLiteBackend(partial, create=True, timeout=DEFAULT_TIMEOUT)) as target:
+        target = SQLiteBackend(partial, create=True, timeout=DEFAULT_TIMEOUT, version=source.format())
+        with closing(target):
             copy_rows(source, target)
             # Closing would empty the -wal file too, but says nothing if the disk is full.
             if not target.purge(wait=True):
@@ -74,13 +74,21 @@ def copy_to_file(source: Backend, destination: Path) -> None:
                 Path(f"{partial}{suffix}").unlink()
 
 
+def temporary_copy(source: Backend) -> Backend:
+    """A snapshot in the current format's tables, which is gone once it is closed."""
+    copy = SQLiteBackend(source.name, create=True, timeout=0, version=source.format(), temporary=True)
+    copy_rows(source, copy)
+    copy.migrate()
+    return copy
+
+
 def _check_free(path: Path) -> None:
     if path.exists() or Path(f"{path}-wal").exists():
         raise InvalidInput(f"{path}: already exists, or its -wal file does; choose a new name")
 
 
 def copy_rows(source: Backend, target: Backend) -> None:
-    every_table = tables()
+    every_table = tables(source.format())
     with source.read() as old, target.write() as new:
         if any(new.one(f"SELECT 1 FROM {table.name} LIMIT 1") for table in every_table):
             raise InvalidInput(f"{target.name}: already holds a store; choose another place")

@@ -80,6 +80,8 @@ class LogEntry:
 class LogQuery(NamedTuple):
     # By the name of a column.
     equal: Mapping[str, str]
+    # With those below it.
+    namespace: str
     by: str | None
     would_be: str | None
     sensitivity: str | None
@@ -173,6 +175,9 @@ class Log:
             ",".join(classes),
             _to_json(_attributed(detail)),
         )
+        return self.append_row(entry)
+
+    def append_row(self, entry: Row) -> int:
         self._entries.append(entry)
         if not self._tx.sharing:
             row = (self.head.seq + 1, *entry)
@@ -182,6 +187,16 @@ class Log:
                 f"INSERT INTO log ({_COLUMNS}) VALUES (?,?,?,?,?,?,?,?,?,?,?)", (*row, self.head.hash)
             )
         return len(self._entries) - 1
+
+    def reads(self) -> list[Row]:
+        """This transaction's entries, less those of a changed memory or of a request that was swept away."""
+        return [entry for entry in self._entries if entry[6] is None and entry[2] != "expired"]
+
+    def has_used(self, namespace: str) -> bool:
+        """Whether anything was ever stored, set or erased there or below."""
+        tree, names = within(namespace)
+        used = "ref IS NOT NULL OR event IN ('retention', 'grant', 'request')"
+        return self._tx.one(f"SELECT 1 FROM log WHERE ({used}){tree} LIMIT 1", names) is not None
 
     def leave_to(self, sharing: Sharing) -> None:
         """Beside other writers, only the database knows what entry these will follow."""
@@ -209,6 +224,7 @@ class Log:
         parts: list[tuple[str, Sequence[Any]]] = [
             ("seq < ?", [self.head.seq + 1 if query.before is None else query.before]),
             *((f" AND {column} = ?", [value]) for column, value in query.equal.items()),
+            within(query.namespace),
             has_class(query.sensitivity),
             _since(query.since),
         ]

@@ -21,14 +21,13 @@ def is_url(location: Location) -> bool:
     raise InvalidInput("a store's location must be a file path, or a postgresql:// URL as a string")
 
 
-def open_backend(location: Location, *, create: bool, timeout: float, as_it_is: bool = False) -> Backend:
-    """`as_it_is` leaves an older format alone, for a caller that only reads the settings and the memories."""
+def open_backend(location: Location, *, create: bool, timeout: float) -> Backend:
     if is_url(location):
         try:
             from memstore.storage.postgres.backend import PostgresBackend
         except ImportError:
             raise MissingExtra.named("postgres") from None
-        return PostgresBackend(str(location), create=create, timeout=timeout, as_it_is=as_it_is)
+        return PostgresBackend(str(location), create=create, timeout=timeout)
     from memstore.storage.sqlite.backend import SQLiteBackend
 
-    return SQLiteBackend(location, create=create, timeout=timeout, as_it_is=as_it_is)
+    return SQLiteBackend(location, create=create, timeout=timeout)

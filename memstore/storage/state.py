@@ -46,6 +46,13 @@ def write_settings(tx: Transaction, document: str) -> None:
     )
 
 
+def namespaces_in_use(tx: Transaction) -> set[str]:
+    spaces = {space[:-1] for (space,) in tx.all("SELECT DISTINCT space FROM memories")}
+    return spaces | {
+        name for (name,) in tx.all("SELECT namespace FROM requests UNION SELECT namespace FROM grants")
+    }
+
+
 def note_unpurged(tx: Transaction, seq: int) -> None:
     tx.run("INSERT INTO unpurged (seq) VALUES (?) ON CONFLICT DO NOTHING", (seq,))
 

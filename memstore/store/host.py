@@ -4,24 +4,26 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager
 from datetime import datetime, timedelta
 from decimal import Decimal
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 from memstore.admission.decision import Decision, ModeName, OwnMode
 from memstore.admission.options import as_batch, parse_mode
 from memstore.authorize.call import read_call
 from memstore.classes import PII_CLEARANCES
-from memstore.errors import ConfigurationError, InvalidInput, StoreCorrupt
+from memstore.errors import ConfigurationError, InvalidInput, UnknownNamespace
 from memstore.fields import EditedFields, Embed, IssuerLimits
-from memstore.namespaces import DEFAULT, ROOT, check_name, check_namespace, home_of
+from memstore.namespaces import DEFAULT, ROOT, check_name, check_namespace, home_of, misspelling_of
 from memstore.record import HOST, IMPORT
 from memstore.retention import check_period
 from memstore.storage.backend import ALL_CALLS, DEFAULT_TIMEOUT, ONE_CALL, Location
 from memstore.storage.cipher import Cipher, Key, read_key
 from memstore.storage.log import LogEntry
 from memstore.storage.memories import Selection
+from memstore.storage.state import namespaces_in_use
 from memstore.store import forgetting, lazy
 from memstore.store.agent import Agent
 from memstore.store.core.attribution import attributed
@@ -32,7 +34,17 @@ from memstore.store.core.principal import Principal
 from memstore.store.handle import Handle
 from memstore.store.read import counts, export, log, memories
 from memstore.store.read.recall import check_count
-from memstore.store.results import Answered, Erasure, Found, HeldMemory, OutcomeCount, Rescan, Verification
+from memstore.store.results import (
+    Answered,
+    Erasure,
+    Found,
+    HeldMemory,
+    Listing,
+    OutcomeCount,
+    Rescan,
+    Verification,
+    paged,
+)
 from memstore.store.upkeep.upgrade import upgrade
 from memstore.store.viewer import Viewer
 from memstore.stored import StoredMemory
@@ -87,6 +99,18 @@ class Store(Handle):
             upgrade=upgrade,
             on_event=on_event,
         )
+
+    @classmethod
+    def _to_read(cls, location: Location, key: Key | None = None) -> Self:
+        """For a caller that only reads: a store of an older format is left in it."""
+        from memstore.store.upkeep.older import as_it_is
+
+        store = cls.__new__(cls)
+        engine = open_engine(
+            location, {}, callables=Callables(), key=key, create=False, timeout=DEFAULT_TIMEOUT, upgrade=None
+        )
+        store._principal, store._engine = Principal(), as_it_is(engine)
+        return store
 
     def agent(
         self,
@@ -184,7 +208,7 @@ class Store(Handle):
         oldest_first: bool = False,
         after: HeldMemory | str | None = None,
         limit: int = 1000,
-    ) -> list[HeldMemory]:
+    ) -> Listing[HeldMemory, str]:
         """What awaits review, by namespace and id or oldest first. `after` is one of them, or its cursor."""
         tree = self._principal.resolve_tree(namespace)
         selection = Selection(tree, held=True, writer=writer, sensitivity=sensitivity, id=id)
@@ -246,8 +270,25 @@ class Store(Handle):
         with self.attributed(by=by, reason=reason):
             return lazy.answers.answer_many(self._engine, answer, items, sensitivity)
 
-    def forget_namespace(self, namespace: str) -> Erasure:
-        """Erase every memory, request and grant in a namespace and below it, and say what is left."""
+    def _refuse_misspelt(self, namespace: str, force: bool) -> None:
+        """Or the host would be told that it was done, while the tenant that it meant kept everything."""
+        if force or namespace == ROOT:
+            return
+        with self._engine.reading() as session:
+            if session.memories.page(Selection(namespace), None, 1):
+                return
+            similar = misspelling_of(
+                namespace, {*namespaces_in_use(session.tx), *session.configuration.retention}
+            )
+            if similar and not session.log.has_used(namespace):
+                raise UnknownNamespace(similar)
+
+    def forget_namespace(self, namespace: str, *, force: bool = False) -> Erasure:
+        """Erase every memory, request and grant in a namespace and below it, and say what is left.
+
+        Without `force`, a name that was never used and resembles one that is raises `UnknownNamespace`.
+        """
+        self._refuse_misspelt(check_namespace(namespace), force)
         lazy.reasons.conceal_namespace(self._engine, check_namespace(namespace))
         return forgetting.forget_namespace(self._engine, namespace)
 
@@ -261,12 +302,13 @@ class Store(Handle):
         lazy.reasons.conceal_grant(self._engine, id)
         return forgetting.forget_grant(self._engine, id)
 
-    def forget_expired(self, *, namespace: str = ROOT) -> Erasure:
+    def forget_expired(self, *, namespace: str = ROOT, force: bool = False) -> Erasure:
         """Erase all that has expired or is past retention, also what later writes would leave hidden."""
-        lazy.reasons.conceal_namespace(self._engine, self._principal.resolve_tree(namespace))
-        return forgetting.forget_expired(self._engine, self._principal.resolve_tree(namespace))
+        self._refuse_misspelt(tree := self._principal.resolve_tree(namespace), force)
+        lazy.reasons.conceal_namespace(self._engine, tree)
+        return forgetting.forget_expired(self._engine, tree)
 
-    def set_retention(self, namespace: str, period: timedelta | None) -> int:
+    def set_retention(self, namespace: str, period: timedelta | None, *, force: bool = False) -> int:
         """Keep a memory, here and below, for this long after its last change. None removes the period.
 
         The shortest period above a namespace holds. The host's policies are exempt. Later writes erase
@@ -275,6 +317,7 @@ class Store(Handle):
         """
         name = namespace if namespace == ROOT else check_namespace(namespace)
         seconds = None if period is None else check_period(period)
+        self._refuse_misspelt(name, force)
         with self._engine.writing() as session:
             return lazy.retention.set_period(session, name, seconds)
 
@@ -348,15 +391,13 @@ class Store(Handle):
 
     def grants(
         self, *, agent_id: str | None = None, before: str | None = None, limit: int = 100
-    ) -> list[ListedGrant]:
+    ) -> Listing[ListedGrant, str]:
         """Live and dead, newest first, with `state`, `uses` and `total`. `before` is a grant's id."""
+        agent = None if agent_id is None else check_name(agent_id, "`agent_id`")
         with self._engine.reading() as session:
-            return lazy.grants.listing(
-                session,
-                None if agent_id is None else check_name(agent_id, "`agent_id`"),
-                None if before is None else lazy.grants.require(session, before).id,
-                check_count(limit, "limit"),
-            )
+            last = None if before is None else lazy.grants.require(session, before).id
+            fetch = partial(lazy.grants.listing, session, agent, last)
+            return paged(fetch, check_count(limit, "limit"), lambda grant: grant.id)
 
     def trust_issuer(
         self,
@@ -440,7 +481,7 @@ class Store(Handle):
         withheld: bool = False,
         after: ApprovalRequest | str | None = None,
         limit: int | None = None,
-    ) -> list[ApprovalRequest]:
+    ) -> Listing[ApprovalRequest, str]:
         """The calls that wait for approval, oldest first. With values, and logged, unless `withheld`."""
         tree = self._principal.resolve_tree(namespace)
         return lazy.queue.requests(self._engine, tree, agent_id, after, limit, withheld)
@@ -494,8 +535,8 @@ class Store(Handle):
         after: int | None = None,
         before: int | None = None,
         limit: int = 100,
-    ) -> list[LogEntry]:
-        """Entries that match every filter: newest first, or oldest first `after` an entry's `seq`."""
+    ) -> Listing[LogEntry, int]:
+        """Newest first, or oldest first `after` an entry's `seq`. `namespace` covers those below it."""
         names = {
             "event": event,
             "outcome": outcome,
@@ -527,11 +568,8 @@ class Store(Handle):
     @classmethod
     def restore(cls, backup: Location, destination: Location, *, key: Key | None = None) -> Self:
         """Verify a backup, copy it to a place that holds no store yet, and open that."""
-        with lazy.verify.expendable(backup) as copy, closing(cls(copy, key=key, create=False)) as source:
-            if problems := source.verify().problems:
-                name = source._engine.backend.name if copy is backup else backup
-                raise StoreCorrupt(f"{name}: not restored: {problems[0]}")
-            source.backup(destination)
+        with cls._to_read(backup, key) as source:
+            lazy.verify.restore(source._engine, destination)
         restored = cls(destination, key=key, create=False)
         # Whoever restores a backup may be after the very memories that have run out since.
         with restored._engine.writing() as session:

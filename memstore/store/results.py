@@ -1,14 +1,34 @@
 """What the store's verbs return, other than decisions, memories and recalls."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass
 from datetime import datetime
-from typing import Any, Literal
+from itertools import islice
+from typing import Any, Generic, Literal, TypeVar
 
 from memstore.admission.decision import MARKER, SCHEMA, Decision, Outcome
 from memstore.errors import AdmissionRefused, InvalidMemory
 from memstore.stored import StoredMemory
 from memstore.times import format_time
+
+T = TypeVar("T")
+Cursor = TypeVar("Cursor")
+
+
+class Listing(list[T], Generic[T, Cursor]):
+    """A list that its limit may have cut. Then `cursor` says where the next goes on; else it is None."""
+
+    def __init__(self, items: Iterable[T] = (), cursor: Cursor | None = None) -> None:
+        super().__init__(items)
+        self.cursor = cursor
+
+
+def paged(
+    fetch: Callable[[int], Iterable[T]], limit: int, cursor_of: Callable[[T], Cursor]
+) -> Listing[T, Cursor]:
+    """`fetch` is asked for one more than the limit, which shows whether there is a next page."""
+    items = list(islice(fetch(limit + 1), limit + 1))
+    return Listing(items[:limit], cursor_of(items[limit - 1]) if len(items) > limit else None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,10 +59,34 @@ class Place:
     why: str
 
 
-class Found(list[StoredMemory]):
-    """The memories that hold a value. `elsewhere` is each other place that does."""
+class Found:
+    """The memories that hold a value, in a sequence. `elsewhere` is each other place that does.
 
-    elsewhere: tuple[Place, ...] = ()
+    It is false, and equal to `[]`, only if nothing at all holds the value.
+    """
+
+    def __init__(self, memories: Iterable[StoredMemory], elsewhere: tuple[Place, ...] = ()) -> None:
+        self._memories, self.elsewhere = list(memories), elsewhere
+
+    def __iter__(self) -> Iterator[StoredMemory]:
+        return iter(self._memories)
+
+    def __len__(self) -> int:
+        return len(self._memories)
+
+    def __getitem__(self, index: int) -> StoredMemory:
+        return self._memories[index]
+
+    def __bool__(self) -> bool:
+        return bool(self._memories or self.elsewhere)
+
+    def __eq__(self, other: object) -> bool:
+        return (self._memories, self.elsewhere) == (
+            (other._memories, other.elsewhere) if isinstance(other, Found) else (other, ())
+        )
+
+    def __repr__(self) -> str:
+        return f"Found({self._memories!r}, elsewhere={self.elsewhere!r})"
 
 
 @dataclass(frozen=True, slots=True)

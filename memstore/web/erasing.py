@@ -2,13 +2,14 @@
 
 from starlette.responses import Response
 
+from memstore.errors import UnknownNamespace
 from memstore.namespaces import check_namespace
 from memstore.web.editing import report_erasure
 from memstore.web.rendering import count
 from memstore.web.visit import Visit
 
 
-def confirm(visit: Visit, status: int = 200, problem: str | None = None) -> Response:
+def confirm(visit: Visit, status: int = 200, problem: str | None = None, similar: str = "") -> Response:
     if "namespace" not in visit.params:
         return visit.page("erase.html", namespace=None)
     namespace = check_namespace(visit.namespace)
@@ -22,6 +23,7 @@ def confirm(visit: Visit, status: int = 200, problem: str | None = None) -> Resp
         below=[name for name in tree.namespaces() if name != namespace],
         waiting=visit.store.waiting(namespace=namespace),
         problem=problem,
+        similar=similar,
     )
 
 
@@ -29,8 +31,11 @@ def erase(visit: Visit) -> Response:
     namespace = check_namespace(visit.namespace)
     if visit.field("typed").strip() != namespace.strip():
         return confirm(visit, 400, "that is not the namespace's name, so nothing was erased")
-    with visit.because():
-        erasure = visit.store.forget_namespace(namespace)
+    try:
+        with visit.because():
+            erasure = visit.store.forget_namespace(namespace, force=bool(visit.field("force")))
+    except UnknownNamespace as unknown:
+        return confirm(visit, 400, "there is no such namespace, so nothing was erased", unknown.similar)
     parts = (
         count(erasure.count, "memory"),
         count(erasure.requests, "request"),

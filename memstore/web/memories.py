@@ -18,16 +18,18 @@ _HITS = ("5", "10", "20")
 
 def browse(visit: Visit) -> Response:
     words, status, writer, sensitivity = map(visit.params.get, ("words", "status", "writer", "class"))
-    cursor = None
+    cursor, is_cut = None, False
     if words:
-        depth = _DEEPEST if status or writer or sensitivity else PAGE_SIZE
+        depth = _DEEPEST if status or writer or sensitivity else PAGE_SIZE + 1
+        hits = visit.viewer.recall(words, depth, namespace=visit.namespace).hits
         found = [
             hit.memory
-            for hit in visit.viewer.recall(words, depth, namespace=visit.namespace).hits
+            for hit in hits
             if status in (None, hit.memory.status)
             and writer in (None, hit.memory.writer)
             and sensitivity in (None, *hit.classes)
-        ][:PAGE_SIZE]
+        ]
+        found, is_cut = found[:PAGE_SIZE], len(found) > PAGE_SIZE or len(hits) == depth
     else:
         page = visit.viewer.list(
             namespace=visit.namespace,
@@ -38,7 +40,7 @@ def browse(visit: Visit) -> Response:
             cursor=visit.params.get("after"),
         )
         found, cursor = page.items, page.cursor
-    return visit.page("memories.html", memories=found, cursor=cursor, statuses=STATUSES)
+    return visit.page("memories.html", memories=found, cursor=cursor, is_cut=is_cut, statuses=STATUSES)
 
 
 def show(visit: Visit) -> Response:

@@ -11,13 +11,11 @@ _LOG_SIZE = 50
 
 def grants(visit: Visit) -> Response:
     found = visit.store.grants(
-        agent_id=visit.params.get("agent"), before=visit.params.get("before"), limit=PAGE_SIZE + 1
+        agent_id=visit.params.get("agent"), before=visit.params.get("before"), limit=PAGE_SIZE
     )
     # A recipient or a resource can be personal data.
     withheld = cache(visit.viewer.withhold)
-    return visit.page(
-        "grants.html", grants=found[:PAGE_SIZE], has_more=len(found) > PAGE_SIZE, withheld=withheld
-    )
+    return visit.page("grants.html", grants=found, withheld=withheld)
 
 
 def revoke(visit: Visit) -> Response:
@@ -39,6 +37,6 @@ def log(visit: Visit) -> Response:
         sensitivity=wanted("class"),
         would_be=wanted("would_be"),
         before=visit.number("before"),
-        limit=_LOG_SIZE + 1,
+        limit=_LOG_SIZE,
     )
-    return visit.page("log.html", entries=entries[:_LOG_SIZE], has_more=len(entries) > _LOG_SIZE)
+    return visit.page("log.html", entries=entries)

@@ -1,7 +1,7 @@
 """The queue: tool calls that wait, and held memories."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, cast
 
 from starlette.responses import Response
@@ -23,27 +23,26 @@ _DONE = {"approved": "Approved {}.", "rejected": "Rejected {}.", "waived": "Call
 def _calls(visit: Visit) -> tuple[list[ApprovalRequest], str | None]:
     """A page of them, and the cursor of the next."""
     sensitivity, after = visit.params.get("class"), visit.params.get("after")
-    depth = _MOST_SCANNED if sensitivity else QUEUE_SIZE + 1
+    depth = _MOST_SCANNED if sensitivity else QUEUE_SIZE
     scanned = visit.store.requests(namespace=visit.namespace, withheld=True, after=after, limit=depth)
     calls = [call for call in scanned if sensitivity in (None, *call.classes)]
     if len(calls) > QUEUE_SIZE:
         return calls[:QUEUE_SIZE], calls[QUEUE_SIZE - 1].cursor
-    return calls, scanned[-1].cursor if len(scanned) == depth else None
+    return calls, scanned.cursor
 
 
-def _held(visit: Visit, counts: Mapping[str, Any]) -> tuple[list[HeldMemory], str | None]:
+def _held(visit: Visit) -> tuple[list[HeldMemory], str | None]:
     sensitivity, after = visit.params.get("class"), visit.params.get("after")
     held = visit.store.held(
         namespace=visit.namespace, sensitivity=sensitivity, oldest_first=True, after=after, limit=QUEUE_SIZE
     )
-    total = counts["by_class"].get(sensitivity, 0) if sensitivity else counts["total"]
-    return held, held[-1].cursor if len(held) == QUEUE_SIZE < total else None
+    return held, held.cursor
 
 
 def _listing(visit: Visit) -> dict[str, Any]:
     kind, waiting = visit.params.get("kind"), visit.store.waiting(namespace=visit.namespace)
     calls, more_calls = ([], None) if kind == "memories" else _calls(visit)
-    held, more_held = ([], None) if kind == "calls" else _held(visit, waiting["held"])
+    held, more_held = ([], None) if kind == "calls" else _held(visit)
     namespaces = Counter(waiting["held"]["by_namespace"]) + Counter(waiting["requests"]["by_namespace"])
     return {
         "waiting": waiting,

@@ -24,26 +24,33 @@ _BEGIN_WRITING = "BEGIN ISOLATION LEVEL READ COMMITTED"
 class PostgresBackend:
     keeps_old_pages = False
 
-    def __init__(self, url: str, *, create: bool, timeout: float, as_it_is: bool = False) -> None:
+    def __init__(self, url: str, *, create: bool, timeout: float) -> None:
         self._address = parse_url(url)
         self.name = self._address.name
         self.timeout = timeout
         self._pool = Pool(self._address, timeout)
         self._settings = transaction_settings(self._address, timeout)
         try:
-            self._prepare(create, as_it_is)
+            version = self.format()
+            # Format 1 had neither a sequence nor rows to lock.
+            self._shares = version > 1
+            if not (version or create):
+                raise NotAStore(f"{self.name}: no store here; `memstore init` creates one")
+            if not version:
+                self.migrate()
         except BaseException:
             self.close()
             raise
 
-    def _prepare(self, create: bool, as_it_is: bool) -> None:
+    def format(self) -> int:
         with self.read() as tx:
-            version = saved_format(tx, self._address)
-        if version == 0 and not create:
-            raise NotAStore(f"{self.name}: no store here; `memstore init` creates one")
-        if version < format_version() and not as_it_is:
+            return saved_format(tx, self._address)
+
+    def migrate(self) -> None:
+        if self.format() < format_version():
             with self._transaction(writing=True) as tx:
                 migrate(tx, self._address)
+        self._shares = True
 
     @contextmanager
     def _transaction(self, *, writing: bool) -> Iterator[PostgresTransaction]:
@@ -67,7 +74,8 @@ class PostgresBackend:
             if claim is None:
                 tx.run(LOCK_EVERYTHING)
                 yield tx
-                tx.run(SKIP_USED_DOCS)
+                if self._shares:
+                    tx.run(SKIP_USED_DOCS)
             else:
                 tx.sharing = SharedWrite(tx, claim)
                 yield tx
@@ -96,7 +104,7 @@ class PostgresBackend:
 
     def damage(self) -> list[str]:
         with self.read() as tx:
-            return [*missing_guards(tx), *problems(tx)]
+            return [*missing_guards(tx), *(problems(tx) if self._shares else ())]
 
     def close(self) -> None:
         self._pool.close()

@@ -80,6 +80,8 @@ def migrate(tx: Transaction, address: Address) -> None:
             tx.run(f'CREATE SCHEMA "{address.schema}"')
     if version < 2:
         statements += sharing.SET_UP
+    # A publication refuses to update a table that has no key. Every other table has one.
+    statements.append("ALTER TABLE memstore_format REPLICA IDENTITY FULL")
     for statement in statements:
         tx.run(statement)
     tx.run("UPDATE memstore_format SET version = ?", (format_version(),))

@@ -5,7 +5,6 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from memstore.errors import InvalidInput, NotAStore, StoreFull
 from memstore.forks import no_fork
 from memstore.storage.backend import Claim, Location, Row, Transaction
 from memstore.storage.schema import format_version, statements_from
-from memstore.storage.sqlite.connections import Connections, pause
+from memstore.storage.sqlite.connections import IN_MEMORY, Connections, pause
 from memstore.storage.sqlite.file import (
     APPLICATION_ID,
     check_format,
@@ -22,7 +21,6 @@ from memstore.storage.sqlite.file import (
     translate,
 )
 
-IN_MEMORY = ":memory:"
 TYPES = {
     "key": "INTEGER PRIMARY KEY",
     "int": "INTEGER",
@@ -54,6 +52,11 @@ class _Transaction:
         self._connection.executemany(sql, rows)
 
 
+def statements_between(start: int, end: int | None) -> list[str]:
+    statements = list(statements_from(start, TYPES))
+    return statements[: len(statements) - len(list(statements_from(end or format_version(), TYPES)))]
+
+
 def _prepare_file(name: str, create: bool) -> Path:
     path = Path(name).expanduser().resolve()
     if not create and not (path.exists() and path.stat().st_size):
@@ -65,40 +68,55 @@ def _prepare_file(name: str, create: bool) -> Path:
     return path
 
 
-def _migrate(name: str, connection: sqlite3.Connection) -> None:
-    if check_format(connection, name) < format_version():
-        # A new store is made before WAL is on, so that the main file itself says what it is.
-        connection.execute("BEGIN IMMEDIATE")
-        if (version := check_format(connection, name)) < format_version():
-            for statement in statements_from(version, TYPES):
-                connection.execute(statement)
-            connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-            connection.execute(f"PRAGMA user_version = {format_version()}")
-        connection.execute("COMMIT")
-
-
 class SQLiteBackend:
+    """A new store is made in the format `version`, by default the current one.
+
+    A `temporary` one is only called by its location. SQLite keeps it in a file that has no name, so that
+    not even a crash leaves it behind.
+    """
+
     keeps_old_pages = True
 
-    def __init__(self, location: Location, *, create: bool, timeout: float, as_it_is: bool = False) -> None:
+    def __init__(
+        self, location: Location, *, create: bool, timeout: float, version: int = 0, temporary: bool = False
+    ) -> None:
         self.name = os.fspath(location)
         self.timeout = timeout
         try:
             with no_fork:
-                path = None if self.name == IN_MEMORY else _prepare_file(self.name, create)
+                path = None if temporary or self.name == IN_MEMORY else _prepare_file(self.name, create)
         except OSError as error:
             raise translate(error, self.name) from None
-        self._connections = Connections(self.name, path, timeout, partial(_migrate, self.name))
+        self._wanted = 0
+        self._connections = Connections(self.name, path, timeout, self._migrate)
         try:
-            # Only a store that is new or old is written to here, so that a read-only one can be opened.
-            with self._connections.reading() as connection:
-                is_behind = check_format(connection, self.name) < format_version()
-            if is_behind and not as_it_is:
-                with self._connections.writing():
-                    pass
+            # Only a new store is written to here, so that a read-only one can be opened.
+            if not self.format():
+                self.migrate(version)
         except BaseException:
             self.close()
             raise
+
+    def format(self) -> int:
+        with self._connections.reading() as connection:
+            return check_format(connection, self.name)
+
+    def migrate(self, version: int = 0) -> None:
+        self._wanted = version or format_version()
+        if self.format() < self._wanted:
+            with self._connections.writing() as connection:
+                self._migrate(connection)
+
+    def _migrate(self, connection: sqlite3.Connection) -> None:
+        if check_format(connection, self.name) < self._wanted:
+            # A new store is made before WAL is on, so that the main file itself says what it is.
+            connection.execute("BEGIN IMMEDIATE")
+            if (version := check_format(connection, self.name)) < self._wanted:
+                for statement in statements_between(version, self._wanted):
+                    connection.execute(statement)
+                connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+                connection.execute(f"PRAGMA user_version = {self._wanted}")
+            connection.execute("COMMIT")
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:

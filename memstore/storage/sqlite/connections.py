@@ -12,6 +12,7 @@ from memstore.errors import StorageError, StoreFull, StoreLocked, StoreReadOnly
 from memstore.forks import no_fork
 from memstore.storage.sqlite.file import FAILURES, connect, has_log, is_writable, stamp, translate
 
+IN_MEMORY = ":memory:"
 # By file, the connections that were in use when this process was forked. Even to close one is unsafe.
 _inherited: dict[object, set[sqlite3.Connection]] = {}
 # Its own generator, so that waiting for a lock does not disturb a program's seeded `random`.
@@ -24,7 +25,7 @@ def pause() -> None:
 
 
 class Connections:
-    """With no path, the database is in memory. `prepare` is run on each new writing connection."""
+    """With no path, the database is a private one. `prepare` is run on each new writing connection."""
 
     def __init__(
         self, name: str, path: Path | None, timeout: float, prepare: Callable[[sqlite3.Connection], None]
@@ -125,7 +126,8 @@ class Connections:
     def _new_writer(self) -> sqlite3.Connection:
         if self._path and not is_writable(self._path):
             raise StoreReadOnly(f"{self._name}: the file or its folder is read-only")
-        connection = connect(f"{self._path.as_uri()}?mode=rw" if self._path else ":memory:", self._timeout)
+        private = IN_MEMORY if self._name == IN_MEMORY else ""  # an empty name may spill to the disk
+        connection = connect(f"{self._path.as_uri()}?mode=rw" if self._path else private, self._timeout)
         try:
             self._prepare(connection)
             connection.execute("PRAGMA busy_timeout = 0")

@@ -90,10 +90,10 @@ def open_engine(
     key: Key | None,
     create: bool,
     timeout: float,
-    upgrade: Callable[[Engine], None],
+    upgrade: Callable[[Engine], None] | None,
     on_event: OnEvent | None = None,
 ) -> Engine:
-    """`upgrade` runs once the options and the key are known to be right."""
+    """An older store is changed only if there is an `upgrade`, and the options and the key are right."""
     if not isinstance(timeout, int | float) or not 0 <= timeout <= 86_400:
         raise InvalidInput("`timeout` must be a number of seconds, from 0 to 86,400")
     if on_event is not None and (not callable(on_event) or inspect.iscoroutinefunction(on_event)):
@@ -112,9 +112,11 @@ def open_engine(
         _initialise(engine, initial, create)
         with engine.reading() as session:
             _check_options(engine.backend.name, session.configuration, wanted, has_key=cipher is not None)
-        upgrade(engine)
-        if session.state.unpurged is not None:
-            engine.purge(wait=False)
+        if upgrade:
+            engine.backend.migrate()
+            upgrade(engine)
+            if session.state.unpurged is not None:
+                engine.purge(wait=False)
     except BaseException:
         engine.backend.close()
         raise
@@ -129,6 +131,7 @@ def _initialise(engine: Engine, configuration: Configuration, create: bool) -> N
     if not create and state.revision is None and not state.last_doc:
         # Empty tables, as a failed copy leaves. To make a store of them would block the next attempt.
         raise NotAStore(f"{engine.backend.name}: no store here; `memstore init` creates one")
+    engine.backend.migrate()
     with engine.backend.write() as tx:
         state = read_state(tx)
         if state.revision is not None or state.last_doc:
@@ -163,7 +166,7 @@ _PLURAL = {
 
 def saved_configuration(location: Location) -> Configuration:
     """A store's settings, or `NotAStore`. They are not encrypted, so this needs no key."""
-    backend = open_backend(location, create=False, timeout=DEFAULT_TIMEOUT, as_it_is=True)
+    backend = open_backend(location, create=False, timeout=DEFAULT_TIMEOUT)
     with closing(backend), backend.read() as tx:
         document = read_settings(tx)
     if not document:

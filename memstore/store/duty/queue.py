@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from memstore.admission.decision import Mode, Outcome
@@ -22,11 +23,12 @@ from memstore.store.core.principal import Principal
 from memstore.store.read.counts import by_class_and_writer
 from memstore.store.read.memories import read_cursor, view, write_cursor
 from memstore.store.read.recall import check_count
-from memstore.store.results import HeldMemory
+from memstore.store.results import HeldMemory, Listing, paged
 from memstore.store.write.review import answered_rules, before_the_edit
 from memstore.store.write.saver import Saver
 
 TICKET = "held-"
+_EVERY_REQUEST = 2**30
 
 
 def row_number(text: object) -> int | None:
@@ -42,16 +44,20 @@ def _row_after(cursor: object, verb: str) -> int:
 
 def held(
     engine: Engine, selection: Selection, oldest_first: bool, after: HeldMemory | str | None, limit: int
-) -> list[HeldMemory]:
+) -> Listing[HeldMemory, str]:
     for name in ("sensitivity", "writer", "id"):
         if (value := getattr(selection, name)) is not None:
             check_name(value, f"`{name}`")
     cursor, limit = after.cursor if isinstance(after, HeldMemory) else after, check_count(limit, "limit")
     with engine.reading() as session:
+        memories = session.memories
+        cursor_of = (lambda record: str(record.doc)) if oldest_first else write_cursor
         if oldest_first:
-            records = session.memories.page_by_age(selection, _row_after(cursor, "held"), limit)
+            records = paged(
+                partial(memories.page_by_age, selection, _row_after(cursor, "held")), limit, cursor_of
+            )
         else:
-            records = session.memories.page(selection, read_cursor(cursor, "held"), limit)
+            records = paged(partial(memories.page, selection, read_cursor(cursor, "held")), limit, cursor_of)
         # A class whose rule is gone may still be on a memory, so only an empty list is taken for a typo.
         known = session.configuration.classes
         if not (records or cursor) and selection.sensitivity not in (None, *known):
@@ -59,14 +65,15 @@ def held(
         pasts = [session.memories.past_versions(r) if r.hold == "edit" else [] for r in records]
         targets = list(map(Saver(session, Principal()).retired_on_release, records))
     if not records:
-        return []
+        return Listing()
     judge = engine.judge(session.configuration)
-    return [
-        _described(judge, inspection, past, target, str(r.doc) if oldest_first else write_cursor(r))
+    described = [
+        _described(judge, inspection, past, target, cursor_of(r))
         for r, inspection, past, target in zip(
             records, judge.inspector.inspect_many(records), pasts, targets, strict=True
         )
     ]
+    return Listing(described, records.cursor)
 
 
 def _described(
@@ -96,7 +103,7 @@ def requests(
     after: ApprovalRequest | str | None,
     limit: int | None,
     withheld: bool,
-) -> list[ApprovalRequest]:
+) -> Listing[ApprovalRequest, str]:
     """Only the exact form is logged."""
     query = RequestQuery(
         namespace,
@@ -104,13 +111,19 @@ def requests(
         _row_after(after.cursor if isinstance(after, ApprovalRequest) else after, "requests"),
         None if limit is None else check_count(limit, "limit"),
     )
-    if not withheld:
-        with engine.writing(ALL_CALLS) as session:
-            return approvals.show(session, query)
-    with engine.reading() as session:
+    with engine.reading() if withheld else engine.writing(ALL_CALLS) as session:
         table = session.requests
-        found = [request_views.exact(table, row) for row in table.pending(session.now, query)]
-    return [request_views.withheld(engine.judge(session.configuration), request) for request in found]
+        rows = paged(
+            lambda most: table.pending(session.now, query._replace(limit=most)),
+            query.limit or _EVERY_REQUEST,
+            lambda row: str(row.salt_doc),
+        )
+        found = (
+            [request_views.exact(table, row) for row in rows] if withheld else approvals.show(session, query)
+        )
+    if withheld:
+        found = [request_views.withheld(engine.judge(session.configuration), request) for request in found]
+    return Listing(found, rows.cursor)
 
 
 def waiting(engine: Engine, namespace: str) -> dict[str, Any]:

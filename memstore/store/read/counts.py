@@ -8,6 +8,7 @@ from typing import Any
 from memstore.errors import InvalidInput, StoreCorrupt
 from memstore.storage.backend import Row
 from memstore.store.core.engine import Engine
+from memstore.store.read.log import reading_log
 from memstore.store.results import OutcomeCount
 from memstore.times import EPOCH, parse_time
 
@@ -18,7 +19,8 @@ def stats(engine: Engine, namespace: str, since: object) -> dict[str, Any]:
     start = None if since is None else parse_time(since, "`since`")
     with engine.reading() as session:
         memories = session.memories.tally(namespace)
-        logged = session.log.tally(namespace, since=start)
+    with reading_log(engine) as log:
+        logged = log.tally(namespace, since=start)
     rows: list[Row] = [("held" if held else "stored", *rest) for held, *rest in memories]
     for _, kind, count in logged:
         if kind.event == "disclose" or kind.outcome == "revealed":

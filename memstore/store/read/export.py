@@ -70,7 +70,7 @@ def export(engine: Engine, namespace: str) -> Iterator[dict[str, Any]]:
 def stored_records(copy: Location) -> Iterator[dict[str, Any]]:
     """Every memory, as `Store.export` gives it. Opening a file may write to it, so pass a copy."""
     key = key_from_environment()
-    with closing(open_backend(copy, create=False, timeout=DEFAULT_TIMEOUT, as_it_is=True)) as backend:
+    with closing(open_backend(copy, create=False, timeout=DEFAULT_TIMEOUT)) as backend:
         engine = Engine(backend, Cipher(read_key(key)) if key else None, Callables())
         with engine.reading() as session:
             for page in session.memories.pages(Selection(ROOT)):

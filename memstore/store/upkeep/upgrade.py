@@ -29,12 +29,16 @@ def _up_to_date(configuration: Configuration) -> Configuration:
     return replace(configuration, index_version=INDEX_VERSION, records_format=format_version())
 
 
+def is_current(configuration: Configuration) -> bool:
+    return configuration == _up_to_date(configuration)
+
+
 def upgrade(engine: Engine) -> None:
-    if engine.configuration == _up_to_date(engine.configuration):
+    if is_current(engine.configuration):
         return
     with engine.writing() as session:
         saved = session.configuration
-        if saved == _up_to_date(saved):
+        if is_current(saved):
             return  # another process was first
         save_configuration(session, _up_to_date(saved), "reindex")
         if saved.records_format < 2:

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from memstore.errors import InvalidInput, StoreCorrupt
@@ -16,13 +15,12 @@ from memstore.storage.copying import copy_rows
 from memstore.storage.log import Head, chain_hash, parse_entry
 from memstore.storage.memories import decode, derived_columns, digest_of
 from memstore.storage.opening import is_url, open_backend
-from memstore.storage.schema import format_version
 from memstore.store.calls import grants
 from memstore.store.core.corpora import indexed_docs
 from memstore.store.core.engine import Callables, Engine
-from memstore.store.core.opening import saved_configuration
 from memstore.store.core.session import Session
 from memstore.store.results import Verification
+from memstore.store.upkeep.older import OlderStore, upgraded
 
 _MOST_PROBLEMS = 1000
 _REF_COLUMN = 7
@@ -33,8 +31,12 @@ def verify(engine: Engine, saved_head: str | None) -> Verification:
     problems = [f"the database is damaged: {message}" for message in engine.backend.damage()]
     with engine.reading() as session:
         check = _Check(session)
-        problems += islice(check.run(anchor), _MOST_PROBLEMS)
-    return Verification(problems, str(session.log.head), check.entries, check.memories)
+        problems += islice(found := check.run(anchor), _MOST_PROBLEMS)
+        if next(found, None):
+            problems.append(f"there are more: the check stopped after {_MOST_PROBLEMS:,} problems")
+    # Upgrading a copy has added entries that the store itself does not have.
+    head = engine.copied_head if isinstance(engine, OlderStore) else session.log.head
+    return Verification(problems, str(head), check.entries - session.log.head.seq + head.seq, check.memories)
 
 
 def _parse_head(text: str) -> Head:
@@ -136,11 +138,17 @@ class _Check:
             yield "a vector is damaged, or belongs to no current memory; `memstore rescan` rebuilds it"
 
 
-def copy(engine: Engine, destination: Location) -> Verification:
-    original = verify(engine, None)
+def restore(backup: Engine, destination: Location, verb: str = "restored") -> Verification:
+    """Copy a store to a new one in the current format, if it is sound."""
+    original = verify(backup, None)
     if original.problems:
-        raise StoreCorrupt(f"{engine.backend.name}: not copied: {original.problems[0]}")
-    copy_store(engine.backend, destination)
+        raise StoreCorrupt(f"{backup.backend.name}: not {verb}: {original.problems[0]}")
+    copy_store(upgraded(backup).backend, destination)
+    return original
+
+
+def copy(engine: Engine, destination: Location) -> Verification:
+    original = restore(engine, destination, "copied")
     with closing(open_backend(destination, create=False, timeout=engine.backend.timeout)) as backend:
         twin = Engine(backend, None, Callables())
         twin.ciphers = engine.ciphers
@@ -159,15 +167,3 @@ def copy_store(source: Backend, destination: Location) -> None:
         raise InvalidInput(f"{file}: is a folder; name a new file")
     else:
         source.backup(file)
-
-
-@contextmanager
-def expendable(backup: Location) -> Iterator[Location]:
-    """The backup, or a passing copy if its format is older: opening it would upgrade the only one."""
-    if is_url(backup) or saved_configuration(backup).records_format == format_version():
-        yield backup
-        return
-    source = open_backend(backup, create=False, timeout=DEFAULT_TIMEOUT, as_it_is=True)
-    with closing(source), TemporaryDirectory() as folder:
-        source.backup(copy := Path(folder, "backup.db"))
-        yield copy
