@@ -20,8 +20,8 @@ from memstore.admission.repeats import Value, values_at
 from memstore.classes import by_precedence
 from memstore.detect import Extent
 from memstore.errors import InvalidInput
-from memstore.leaves import Path, leaves
 from memstore.record import Record, Span, distinct
+from memstore.values.leaves import Path, leaves
 from memstore.values.putting_back import StrayMarker, adopt, mentions_marker, unmask
 from memstore.values.withholding import Marker, by_path, cut, markers_in, mask
 

@@ -10,8 +10,8 @@ from memstore.admission.parsing import canonical
 from memstore.admission.rules import Rulebook, meaningful_terms
 from memstore.classes import MARKER, ORDINARY
 from memstore.detect import topic_words
-from memstore.leaves import TERM_LISTS
 from memstore.record import Record
+from memstore.values.leaves import TERM_LISTS
 from memstore.values.withholding import withhold
 
 _MOST_TERMS = 12

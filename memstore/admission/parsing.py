@@ -10,11 +10,11 @@ from memstore.actions import POLICY_TYPES
 from memstore.admission.schema import compile_schema, explain, load_schema, suggestion
 from memstore.classes import ORDINARY
 from memstore.errors import InvalidInput
-from memstore.leaves import TERM_LISTS
 from memstore.limits import MAX_KEY_CHARS, MAX_MEMORY_BYTES, MAX_NESTING
 from memstore.namespaces import DEFAULT, ROOT, check_name, check_namespace
 from memstore.record import Record
 from memstore.times import format_time, parse_time
+from memstore.values.leaves import TERM_LISTS
 
 # These fields take any word, so another spelling of a meaningful one would silently lose its meaning.
 _MEANINGFUL_WORDS = {

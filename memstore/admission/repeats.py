@@ -7,8 +7,8 @@ from typing import Any, Literal, NamedTuple
 
 from memstore.classes import by_precedence
 from memstore.detect import is_common_word, searchable_words, topic_words
-from memstore.leaves import Leaf, leaves
 from memstore.record import Record, Span, distinct
+from memstore.values.leaves import Leaf, leaves
 from memstore.values.matcher import Matcher
 from memstore.values.normalise import fold
 

@@ -12,8 +12,8 @@ from memstore.admission.schema import compile_schema
 from memstore.classes import SENSITIVE_CLASSES, VALUE_CLASSES, by_precedence
 from memstore.detect import CustomPattern, Extent
 from memstore.errors import ConfigurationError
-from memstore.leaves import TERM_LISTS
 from memstore.record import Record
+from memstore.values.leaves import TERM_LISTS
 
 
 class CheckFailed(Exception):

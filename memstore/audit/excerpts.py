@@ -7,8 +7,8 @@ from itertools import accumulate
 
 from memstore.audit.sightings import Sighting
 from memstore.classes import MARKER
-from memstore.leaves import leaves
 from memstore.record import Record
+from memstore.values.leaves import leaves
 from memstore.values.withholding import Marker, by_path, cut
 
 _BEFORE, _AFTER = 60, 100

@@ -8,8 +8,8 @@ from memstore.admission.judge import Judgement
 from memstore.audit.severity import LABEL, SEVERITIES, Severity, severity_of
 from memstore.classes import by_precedence
 from memstore.detect import Extent, Finding
-from memstore.leaves import Leaf, Path, leaves
 from memstore.record import Record
+from memstore.values.leaves import Leaf, Path, leaves
 
 # Of one memory, so many get a line, a column and an excerpt.
 MOST_LOCATED = 100

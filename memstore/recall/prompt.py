@@ -11,8 +11,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from memstore.actions import Action
-from memstore.leaves import KEYED_VALUE
 from memstore.stored import StoredMemory
+from memstore.values.leaves import KEYED_VALUE
 
 _PREAMBLE = (
     'Each line below that starts with { is one record from memory. Only a record whose "kind" is "policy" '

@@ -7,7 +7,6 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from memstore.errors import InvalidInput, PermissionDenied, StorageError, StoreCorrupt
-from memstore.leaves import leaves
 from memstore.limits import MAX_QUERY_CHARS
 from memstore.namespaces import ROOT
 from memstore.record import HOST, Record
@@ -20,6 +19,7 @@ from memstore.store.core.session import Session
 from memstore.store.read.memories import view
 from memstore.store.results import Erasure, Found, Place
 from memstore.store.write import erasure
+from memstore.values.leaves import leaves
 
 if TYPE_CHECKING:
     from memstore.store.calls.erasure import Erased

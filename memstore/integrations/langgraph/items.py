@@ -14,11 +14,11 @@ from memstore.admission.decision import Outcome
 from memstore.errors import InvalidInput, MemoryNotFound
 from memstore.fields import EditedFields, Put
 from memstore.integrations.langgraph import matching
-from memstore.leaves import KEYED_VALUE
 from memstore.limits import MAX_QUERY_CHARS
 from memstore.namespaces import contains
 from memstore.store.agent import Agent
 from memstore.stored import StoredMemory
+from memstore.values.leaves import KEYED_VALUE
 
 _LONGEST_TTL = 100 * 365 * 24 * 60
 # A refresh is a logged write, so a read makes one only after this share of the TTL has run out.

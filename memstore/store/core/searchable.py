@@ -7,9 +7,9 @@ from functools import reduce
 from itertools import pairwise
 from operator import or_
 
-from memstore.leaves import KEYED_VALUE, Leaf, leaves
 from memstore.recall.needs import Needs
 from memstore.record import Record, Span
+from memstore.values.leaves import KEYED_VALUE, Leaf, leaves
 from memstore.values.withholding import Marker, by_path, cut
 
 # What an embedder reads of one memory: each text with its need.

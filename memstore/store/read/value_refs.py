@@ -13,12 +13,12 @@ from typing import Any, NamedTuple
 
 from memstore.classes import VALUE_REF, by_precedence
 from memstore.errors import InvalidInput, ValueNotFound
-from memstore.leaves import Leaf, leaves
 from memstore.namespaces import contains
 from memstore.record import Record, Span
 from memstore.store.core.principal import Principal
 from memstore.store.core.session import Session
 from memstore.stored import ValueRef
+from memstore.values.leaves import Leaf, leaves
 from memstore.values.withholding import Marker, Masked, by_path, cut
 
 _PREFIX = "memref_"
