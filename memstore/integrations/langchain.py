@@ -1,25 +1,48 @@
-"""The memory tools, and guarded tools that pause with `interrupt()`, for LangChain and LangGraph."""
+"""The memory tools, and guarded tools that pause with an interrupt, for LangChain and LangGraph.
+
+LangGraph resumes a node from its first line, so every call in a `ToolNode` comes again after each pause.
+`interrupt()` hands out answers in the order in which it is called, which threads make a matter of chance.
+So a guarded call reads in the checkpoint which interrupt was shown, and takes the answer only if that was
+its own. Results are saved beside the checkpoint, for the calls that come again.
+"""
+
+# ruff: noqa: SLF001
 
 import asyncio
 import functools
 import inspect
-from collections.abc import Callable
+import itertools
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
-from memstore.errors import MissingExtra
-from memstore.integrations.tools import TOLD, TOOLS, Approvals, Resolver, resolver, short_result
+from memstore.authorize.arguments import describe
+from memstore.errors import InvalidInput, MissingExtra
+from memstore.integrations.tools import TOOLS, Resolver, resolver, short_result
+from memstore.integrations.tools.pausing import TOLD, Approvals, asking, call_key, not_run
+from memstore.store.calls.approvals import Ask, current_ask
 from memstore.store.host import Store
 
 try:
-    from langchain_core.runnables import ensure_config
+    from langchain_core.runnables import RunnableConfig, ensure_config
     from langchain_core.tools import BaseTool, StructuredTool, tool
-    from langgraph.types import interrupt
+    from langgraph._internal import _constants as internal
+    from langgraph.checkpoint.base import CheckpointTuple
+    from langgraph.errors import GraphInterrupt
+    from langgraph.types import Interrupt
 except ImportError as error:
     raise MissingExtra.named("langchain") from error
 
 __all__ = ["guarded_tool", "memory_tools"]
 
-_STALE = "Not run again. The answer that resumed the run was for an earlier attempt at this call."
+_RESULT = "memstore:result"
+
+# Calls with no id from a model are told apart by their order, counted for as long as the node's task lives.
+_counters: WeakKeyDictionary[object, dict[object, Iterator[int]]] = WeakKeyDictionary()
+# The async calls that each parent run makes side by side, in the model's order.
+_siblings: "WeakValueDictionary[object, _Tasks]" = WeakValueDictionary()
 
 
 def memory_tools(agent: Resolver) -> list[BaseTool]:
@@ -30,43 +53,155 @@ def memory_tools(agent: Resolver) -> list[BaseTool]:
         def run(**arguments: Any) -> str:
             return short_result(name, handle_for(ensure_config()), arguments)
 
-        return StructuredTool(
-            name=name, description=TOOLS[name].description, args_schema=TOOLS[name].takes, func=run
-        )
+        kind = StructuredTool if TOOLS[name].read_only else _OnceTool
+        return kind(name=name, description=TOOLS[name].description, args_schema=TOOLS[name].takes, func=run)
 
     return list(map(memory_tool, TOOLS))
 
 
 def guarded_tool(function: Callable[..., Any], store: Store) -> BaseTool:
     """A guarded function as a tool. Resuming its interrupt with True approves its request in `store`."""
-    approvals = Approvals(store)
-    approvals.check(function)
+    approvals = Approvals(store, function)
 
-    def is_stale(*args: Any, **kwargs: Any) -> bool:
-        """Pause until the call's request is answered. A node that is resumed starts again from here."""
-        if not (request := approvals.waiting(function, None, *args, **kwargs)):
-            return False
-        answer = None
-        while not isinstance(answer, bool):
-            answer = interrupt({"tool": function.__name__, "request_id": request.request_id})
-        # LangGraph replays old answers when it runs a node again, and one of those must not approve anew.
-        approvals.answer(request.request_id, approved=answer and not request.is_new)
-        return request.is_new
+    def pause_or_explain(error: Exception) -> str:
+        if (ask := current_ask.get()) and ask.waiting:
+            shown = {"tool": function.__name__, "request_id": ask.waiting.request_id}
+            raise GraphInterrupt([Interrupt(shown, call_key(ask.key, shown["request_id"]))]) from None
+        return not_run(error)
 
     def run(*args: Any, **kwargs: Any) -> Any:
         try:
-            return _STALE if is_stale(*args, **kwargs) else function(*args, **kwargs)
+            return function(*args, **kwargs)
         except TOLD as error:
-            return approvals.not_run(error)
+            return pause_or_explain(error)
 
     async def run_async(*args: Any, **kwargs: Any) -> Any:
         try:
-            return (
-                _STALE
-                if await asyncio.to_thread(is_stale, *args, **kwargs)
-                else await function(*args, **kwargs)
-            )
+            return await function(*args, **kwargs)
         except TOLD as error:
-            return approvals.not_run(error)
+            return pause_or_explain(error)
 
-    return tool(functools.wraps(function)(run_async if inspect.iscoroutinefunction(function) else run))
+    plain = tool(functools.wraps(function)(run_async if inspect.iscoroutinefunction(function) else run))
+    guarded = _OnceTool(**dict(plain))
+    guarded._approvals = approvals
+    return guarded
+
+
+def _conversation(config: RunnableConfig) -> str | None:
+    return config["configurable"].get("thread_id")
+
+
+class _Call:
+    """One call of a tool, in one pass through its node."""
+
+    def __init__(self, tool: "_OnceTool", given: Any, call_id: str | None, config: RunnableConfig) -> None:
+        self._scope = scope = config["configurable"]
+        self._approvals, self._call_id = tool._approvals, call_id
+        self._take_answer = scope[internal.CONFIG_KEY_SCRATCHPAD].get_null_resume
+        arguments = None
+        with suppress(InvalidInput):  # they are not plain data, so the id or the order must do
+            arguments = describe(
+                tool._filter_injected_args(given) if isinstance(given, dict) else {"": given}
+            )
+        # The namespace names the task, so an id that the model uses again in a later step is another call.
+        key = call_key(_conversation(config), scope["checkpoint_ns"], tool.name, call_id, arguments)
+        if not call_id:
+            attempt = scope[internal.CONFIG_KEY_RUNTIME].execution_info.node_attempt
+            counters = _counters.setdefault(self._take_answer, {})
+            key = call_key(key, next(counters.setdefault((key, attempt), itertools.count())))
+        self.ask, self._id = Ask(key), str(uuid.UUID(key))
+        self.saver = scope.get(internal.CONFIG_KEY_CHECKPOINTER)
+        # That of the outermost graph, which has the interrupt that the host saw.
+        top = {"checkpoint_ns": "", "checkpoint_id": scope["checkpoint_map"].get("")}
+        self.checkpoint = {"configurable": scope | top}
+        # What to add to it, as the arguments of `put_writes`.
+        self.to_save: tuple[list[tuple[str, Any]], str] | None = None
+
+    def resume(self, saved: CheckpointTuple | None) -> Any:
+        """The call's result if it has one. Otherwise None, once any answer to its pause is in the store."""
+        writes = (saved and saved.pending_writes) or ()
+        for pause in (
+            pause for _, channel, some in writes if channel == internal.INTERRUPT for pause in some
+        ):
+            request_id = pause.value.get("request_id", "") if isinstance(pause.value, dict) else ""
+            if self._approvals and pause.id == call_key(self.ask.key, request_id):
+                by_id = self._scope.get(internal.CONFIG_KEY_RESUME_MAP) or {}
+                answer = by_id[pause.id] if pause.id in by_id else self._take_answer(True)
+                if answer is True:
+                    self._approvals.approve(request_id)
+                elif answer is False:
+                    self._approvals.reject(self.ask.key)
+        return next((value for task_id, _, value in writes if task_id == self._id), None)
+
+    def returned(self, result: Any) -> Any:
+        if self._call_id:  # then it is a message or a command, which a checkpoint can hold
+            self.to_save = [(_RESULT, result)], self._id
+        return result
+
+    def paused(self) -> None:
+        if self.ask.waiting:
+            # LangGraph keeps the last answer, and would give it again to a run that is resumed with none.
+            self.to_save = [(internal.RESUME, None)], internal.NULL_TASK_ID
+        elif self._approvals:
+            self._approvals.reopen(self.ask.key)
+
+
+class _Tasks(list[asyncio.Task[Any]]):
+    """A list that can be weakly referenced."""
+
+
+class _OnceTool(StructuredTool):
+    """In a graph, a call of this tool is made once, however often its node is run."""
+
+    _approvals: Approvals | None = None
+
+    def _call(self, given: Any, options: dict[str, Any]) -> _Call | None:
+        config = ensure_config(options.get("config"))
+        in_graph = internal.CONFIG_KEY_SCRATCHPAD in config["configurable"]
+        return _Call(self, given, options.get("tool_call_id"), config) if in_graph else None
+
+    def run(self, tool_input: Any, *args: Any, **options: Any) -> Any:
+        run = functools.partial(super().run, tool_input, *args, **options)
+        if not (call := self._call(tool_input, options)):
+            return run()
+        try:
+            with asking(call.ask):
+                saved = call.saver and call.saver.get_tuple(call.checkpoint)
+                return call.resume(saved) or call.returned(run())
+        except GraphInterrupt:
+            call.paused()
+            raise
+        finally:
+            if call.saver and call.to_save:
+                call.saver.put_writes(call.checkpoint, *call.to_save)
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Any:
+        return await BaseTool.ainvoke(self, input, config, **options)  # by `arun`, also for a sync function
+
+    async def arun(self, tool_input: Any, *args: Any, **options: Any) -> Any:
+        run = functools.partial(super().arun, tool_input, *args, **options)
+        if not (call := self._call(tool_input, options)):
+            return await run()
+
+        async def once() -> Any:
+            try:
+                with asking(call.ask):
+                    saved = call.saver and await call.saver.aget_tuple(call.checkpoint)
+                    return await asyncio.to_thread(call.resume, saved) or call.returned(await run())
+            except GraphInterrupt:
+                await asyncio.to_thread(call.paused)
+                raise
+            finally:
+                if call.saver and call.to_save:
+                    await call.saver.aput_writes(call.checkpoint, *call.to_save)
+
+        parent = getattr(options.get("callbacks"), "parent_run_id", None)
+        siblings = _siblings.setdefault(parent or object(), _Tasks())
+        siblings.append(task := asyncio.create_task(once()))
+        try:
+            return await task
+        except GraphInterrupt:
+            # An async `ToolNode` ends at the first interrupt, and would abandon calls that are under way.
+            await asyncio.wait(siblings)
+            errors = (other.exception() for other in siblings if other.done() and not other.cancelled())
+            raise next(error for error in errors if isinstance(error, GraphInterrupt)) from None

@@ -6,11 +6,21 @@ from dataclasses import dataclass
 from typing import Any
 
 from memstore.errors import MissingExtra
-from memstore.integrations.tools import TOLD, TOOLS, Approvals, Resolver, resolver, short_result
+from memstore.integrations.tools import TOOLS, Resolver, resolver, short_result
+from memstore.integrations.tools.pausing import TOLD, Approvals, asking, call_key, not_run
+from memstore.store.calls.approvals import Ask
 from memstore.store.host import Store
 
 try:
-    from pydantic_ai import ApprovalRequired, FunctionToolset, RunContext, Tool, ToolReturnPart
+    from pydantic_ai import (
+        ApprovalRequired,
+        FunctionToolset,
+        ModelRequestPart,
+        ModelResponse,
+        RunContext,
+        Tool,
+        ToolReturnPart,
+    )
     from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 except ImportError as error:
     raise MissingExtra.named("pydantic-ai") from error
@@ -33,40 +43,77 @@ def memory_tools(agent: Resolver) -> list[Tool[Any]]:
 
 def guarded_toolset(functions: Sequence[Callable[..., Any]], store: Store) -> AbstractToolset[Any]:
     """Guarded functions as tools. Approving a deferred call approves its request in `store`."""
-    approvals = Approvals(store)
-    for function in functions:
-        approvals.check(function)
-    plain = FunctionToolset[Any](functions)
-    return _Pausing(plain, plain.tools, approvals)
+    return _Pausing(FunctionToolset[Any](functions), Approvals(store, *functions))
+
+
+def _conversation(context: RunContext[Any]) -> str | None:
+    return context.conversation_id
+
+
+def _last_step(context: RunContext[Any]) -> tuple[ModelResponse | None, list[ModelRequestPart]]:
+    """The model's last response, and what has been said to it since."""
+    since: list[ModelRequestPart] = []
+    for message in reversed(context.messages):
+        if isinstance(message, ModelResponse):
+            return message, since
+        since += message.parts
+    return None, since
 
 
 @dataclass
 class _Pausing(WrapperToolset[Any]):
-    tools: dict[str, Tool[Any]]
     approvals: Approvals
+
+    def _key(self, context: RunContext[Any], call_id: str | None) -> str:
+        """The response is part of it, since a model may use a call's id again in a later one."""
+        start, (response, _) = call_key(_conversation(context), call_id), _last_step(context)
+        if response and response.run_id:
+            return start + call_key(response.run_id, response.timestamp.timestamp())
+        return (
+            self.approvals.known_key(start) or start
+        )  # a history that a web client sent back has no run ids
 
     async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
         # This runs at each step, which is the only word that a toolset gets of a denial.
-        parts = (part for message in ctx.messages[-2:] for part in message.parts)
-        if denied := {
-            p.tool_call_id for p in parts if isinstance(p, ToolReturnPart) and p.outcome == "denied"
-        }:
-            await asyncio.to_thread(self.approvals.reject_where, denied.__contains__)
+        for part in _last_step(ctx)[1]:
+            if isinstance(part, ToolReturnPart) and part.outcome == "denied":
+                key = await asyncio.to_thread(self._key, ctx, part.tool_call_id)
+                await asyncio.to_thread(self.approvals.reject, key)
         return await super().get_tools(ctx)
 
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
-        function, context = self.tools[name].function, [ctx] * self.tools[name].takes_ctx
-        if request := await asyncio.to_thread(
-            self.approvals.waiting, function, ctx.tool_call_id, *context, **tool_args
-        ):
-            if not ctx.tool_call_approved:
-                raise ApprovalRequired(metadata={"request_id": request.request_id})
-            await asyncio.to_thread(
-                self.approvals.answer, request.request_id, approved=True, call_id=ctx.tool_call_id
+        key = await asyncio.to_thread(self._key, ctx, ctx.tool_call_id)
+        has_yes = ctx.tool_call_approved
+        # With `override_args`, the yes is for the arguments that came with it, which need a new request.
+        overridden = (
+            has_yes
+            and _is_overridden(ctx, tool, tool_args)
+            and await asyncio.to_thread(self.approvals.is_waiting, key)
+        )
+        while True:
+            try:
+                with asking(Ask(key)) as ask:
+                    return await super().call_tool(name, tool_args, ctx, tool)
+            except ApprovalRequired:
+                await asyncio.to_thread(self.approvals.reopen, key)
+                raise
+            except TOLD as error:
+                if not ask.waiting:
+                    return not_run(error)
+            if not has_yes or (ask.waiting.is_new and not overridden):
+                raise ApprovalRequired(metadata={"request_id": ask.waiting.request_id})
+            await asyncio.to_thread(self.approvals.approve, ask.waiting.request_id)
+            has_yes = False
+
+
+def _is_overridden(context: RunContext[Any], tool: ToolsetTool[Any], arguments: dict[str, Any]) -> bool:
+    response, _ = _last_step(context)
+    for call in response.tool_calls if response else ():
+        if call.tool_call_id == context.tool_call_id:
+            asked = tool.args_validator.validate_json(
+                call.args_as_json_str(), context=context.validation_context
             )
-        try:
-            return await super().call_tool(name, tool_args, ctx, tool)
-        except TOLD as error:
-            return self.approvals.not_run(error)
+            return bool(asked != arguments)
+    return False

@@ -2,6 +2,9 @@
 
 The call and the salt of its digest are in `contents`. The call is erased when the host answers, and the
 salt when the agent has had the answer. After that the digest cannot confirm a guessed argument.
+
+A call that comes through an agent framework has a key, which is the same each time that its run is resumed.
+`settled_calls` keeps the keys of those that were made or rejected. A key is a hash, and names nobody.
 """
 
 import hashlib
@@ -15,6 +18,7 @@ from memstore.storage.backend import Row, Transaction, within
 from memstore.storage.contents import Contents
 
 Status = Literal["pending", "approved", "rejected"]
+Outcome = Literal["granted", "approved", "rejected"]
 
 
 class RequestRow(NamedTuple):
@@ -29,6 +33,7 @@ class RequestRow(NamedTuple):
     call_doc: int | None
     grant_id: str | None
     reasons: str
+    call_key: str | None
 
 
 class RequestQuery(NamedTuple):
@@ -61,13 +66,14 @@ class Requests:
         now: float,
         until: float,
         reasons: Sequence[str],
+        key: str | None,
     ) -> None:
         salt = os.urandom(16)
         digest = _digest(salt, hashlib.sha256(call).digest())
         docs = self._contents.put(salt), self._contents.put(call)
         why = json.dumps(list(reasons))
         self._insert(
-            RequestRow(request_id, agent_id, namespace, "pending", now, until, digest, *docs, None, why)
+            RequestRow(request_id, agent_id, namespace, "pending", now, until, digest, *docs, None, why, key)
         )
 
     def get(self, request_id: str) -> RequestRow | None:
@@ -75,6 +81,27 @@ class Requests:
 
     def of_agent(self, agent_id: str, namespace: str) -> list[RequestRow]:
         return self._select("agent_id = ? AND namespace = ?", agent_id, namespace)
+
+    def with_key(self, key: str) -> list[RequestRow]:
+        return self._select("call_key = ?", key)
+
+    def known_key(self, start: str) -> str | None:
+        """A key that starts so: of a call that has a request, or else of one that is settled."""
+        for table in ("requests", "settled_calls"):
+            sql = f"SELECT call_key FROM {table} WHERE call_key >= ? AND call_key < ? LIMIT 1"
+            if row := self._tx.one(sql, (start, start + "g")):  # keys are hex
+                return str(row[0])
+        return None
+
+    def outcome(self, key: str) -> Outcome | None:
+        row = self._tx.one("SELECT outcome FROM settled_calls WHERE call_key = ?", (key,))
+        return row[0] if row else None
+
+    def settle(self, key: str, outcome: Outcome | None) -> None:
+        """Record how the call ended, or with None that it has not."""
+        self._tx.run("DELETE FROM settled_calls WHERE call_key = ?", (key,))
+        if outcome:
+            self._tx.run("INSERT INTO settled_calls (call_key, outcome) VALUES (?, ?)", (key, outcome))
 
     def pending(self, now: float, query: RequestQuery) -> list[RequestRow]:
         narrowing, params = within(query.namespace)

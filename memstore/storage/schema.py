@@ -134,6 +134,10 @@ _FORMAT_3 = (
     "CREATE INDEX memories_to_erase ON memories (erase_at) WHERE erase_at IS NOT NULL",
     "ALTER TABLE past_versions ADD COLUMN erase_at {real}",
     "CREATE INDEX past_versions_to_erase ON past_versions (erase_at) WHERE erase_at IS NOT NULL",
+    # A call that came through an agent framework has a key, and is decided once. See requests.py.
+    "ALTER TABLE requests ADD COLUMN call_key {text}",
+    "CREATE INDEX requests_by_call ON requests (call_key) WHERE call_key IS NOT NULL",
+    "CREATE TABLE settled_calls (call_key {text} PRIMARY KEY, outcome {text} NOT NULL) {clustered}",
 )
 
 MIGRATIONS: tuple[tuple[str, ...], ...] = (_FORMAT_1, _FORMAT_2, _FORMAT_3)

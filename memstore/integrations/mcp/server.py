@@ -4,6 +4,7 @@ quotes a bad one in its error, and parses a string that looks like JSON.
 
 import json
 import logging
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -27,6 +28,8 @@ Context = ServerRequestContext[Any]
 Result = types.CallToolResult | types.InputRequiredResult
 
 _logger = logging.getLogger("memstore")
+# Or a call that the user refused could take the approval that was just given to the same call beside it.
+_one_reveal_at_a_time = threading.Lock()
 
 
 def create_server(agent: Agent, *, ask_user: Store | None = None) -> Server[Any]:
@@ -100,21 +103,31 @@ async def _call(
     context: Context, call: types.CallToolRequestParams, agent: Agent, host: Store | None
 ) -> Result:
     arguments = tools.as_meant(call.arguments or {}, TOOLS[call.name].takes)
-    run = partial(run_sync, _result, call.name, agent, arguments)
-    try:
-        return await run()
-    except ApprovalRequired as waiting:
-        if host is None or not consent.can_ask(context):
-            raise
-        memory = await run_sync(partial(agent.get, arguments["id"], namespace=arguments.get("namespace")))
-        answer = await consent.ask(context, call, waiting.request_id, consent.question(agent.name, memory))
-        if answer is None:
-            raise
-        if isinstance(answer, types.InputRequiredResult):
-            return answer
-        with suppress(RequestNotFound):  # the host answered first
-            await run_sync(host.approve_request if answer else host.reject_request, waiting.request_id)
-    return await run()
+    if host is None or call.name != "reveal":
+        return await run_sync(_result, call.name, agent, arguments)
+
+    def reveal(shown: str, answer: bool | None) -> types.CallToolResult:
+        with _one_reveal_at_a_time:
+            if answer is not None:
+                with suppress(RequestNotFound):  # it has expired, or somebody answered first
+                    (host.approve_request if answer else host.reject_request)(shown)
+            return _result(call.name, agent, arguments)
+
+    shown, answer = "", None
+    while True:
+        try:
+            return await run_sync(reveal, shown, answer)
+        except ApprovalRequired as waiting:
+            if answer is False or not consent.can_ask(context):
+                raise
+            shown = waiting.request_id
+            memory = await run_sync(partial(agent.get, arguments["id"], namespace=arguments.get("namespace")))
+            reply = await consent.ask(context, call, shown, consent.question(agent.name, memory))
+            if reply is None:
+                raise
+            if isinstance(reply, types.InputRequiredResult):
+                return reply
+            answer = reply
 
 
 async def serve_stdio(server: Server[Any]) -> None:

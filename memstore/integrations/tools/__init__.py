@@ -1,14 +1,11 @@
 """One set of memory tools for a model, and one way to pause a guarded tool. A binding adds only plumbing."""
 
 from memstore.integrations.tools.calling import Resolver, as_meant, call_tool, resolver, short_result
-from memstore.integrations.tools.pausing import TOLD, Approvals
 from memstore.integrations.tools.verbs import INSTRUCTIONS, TOOLS
 
 __all__ = [
     "INSTRUCTIONS",
-    "TOLD",
     "TOOLS",
-    "Approvals",
     "Resolver",
     "as_meant",
     "call_tool",

@@ -1,57 +1,74 @@
-"""A framework's pause and the store's approval request, kept as one thing."""
+"""What the frameworks share in pausing a guarded tool: a key for each call, and answers by that key.
 
-from collections import OrderedDict
-from collections.abc import Callable
-from contextlib import suppress
+A framework may repeat a call whenever its run is resumed, in any process. So nothing is kept here. The
+wrapper derives the same key each time, and the store knows whether that call waits, ran or was rejected.
+"""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from memstore.errors import CallDenied, InvalidInput, RequestNotFound, ValueNotFound
+from memstore.storage.backend import ALL_CALLS
+from memstore.store.calls.approvals import ALREADY_MADE, Ask, current_ask, reject_call
 from memstore.store.host import Store
-from memstore.store.results import Waiting
 
 # What a model is told, in place of ending its run.
 TOLD = (CallDenied, ValueNotFound)
 
-_MOST_REMEMBERED = 10_000
+
+def call_key(*parts: object) -> str:
+    """32 hex digits, from the conversation and whatever tells one of its calls from the others."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]
+
+
+@contextmanager
+def asking(ask: Ask) -> Iterator[Ask]:
+    """Inside, a guarded function's call is this one."""
+    outer = current_ask.set(ask)
+    try:
+        yield ask
+    finally:
+        current_ask.reset(outer)
+
+
+def not_run(error: Exception) -> str:
+    if isinstance(error, CallDenied) and ALREADY_MADE in error.authorization.reasons:
+        return "Not run again. This call was already started once, and its result was not kept."
+    return f"Not run. {error}"
 
 
 class Approvals:
     """Answers requests as the host, on the word of whoever resumes the framework's run."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, *functions: Callable[..., Any]) -> None:
         self._store = getattr(store, "sync", store)
         if not isinstance(self._store, Store):
             raise InvalidInput("approvals are recorded by the host, so this needs the Store, not an agent")
-        # By the framework's id for a call. A refused call is never run, so only this ties it to its request.
-        self._paused: OrderedDict[str, str] = OrderedDict()
-
-    @staticmethod
-    def check(function: Callable[..., Any]) -> None:
-        if not hasattr(function, "request_approval"):
+        if not all(hasattr(function, "request_approval") for function in functions):
             raise InvalidInput("this needs a function that `guard` has decorated")
+        self._engine = self._store._engine  # noqa: SLF001
 
-    def waiting(self, function: Any, call_id: str | None, /, *args: Any, **kwargs: Any) -> Waiting | None:
-        """The request that this call must pause for, if any. A blocked one says so when it is made."""
-        try:
-            waiting: Waiting | None = function.request_approval(*args, **kwargs)
-        except ValueNotFound:
-            return None
-        if waiting and call_id:
-            self._paused[call_id] = waiting.request_id
-            if len(self._paused) > _MOST_REMEMBERED:
-                self._paused.popitem(last=False)
-        return waiting
+    def approve(self, request_id: str) -> None:
+        with suppress(RequestNotFound):  # it has expired or has been answered, which the call finds out
+            self._store.approve_request(request_id)
 
-    def answer(self, request_id: str, *, approved: bool, call_id: str | None = None) -> None:
-        self._paused.pop(call_id or "", None)
-        with suppress(RequestNotFound):  # somebody answered it in the store first, and that stands
-            (self._store.approve_request if approved else self._store.reject_request)(request_id)
+    def reject(self, key: str) -> None:
+        with self._engine.writing(ALL_CALLS) as session:
+            reject_call(session, key)
 
-    def reject_where(self, was_refused: Callable[[str], bool]) -> None:
-        for call_id, request_id in list(self._paused.items()):
-            if was_refused(call_id):
-                self.answer(request_id, approved=False, call_id=call_id)
+    def is_waiting(self, key: str) -> bool:
+        with self._engine.reading() as session:
+            return any(row.expires_at > session.now for row in session.requests.with_key(key))
 
-    @staticmethod
-    def not_run(error: Exception) -> str:
-        return f"Not run. {error}"
+    def known_key(self, start: str) -> str | None:
+        with self._engine.reading() as session:
+            return session.requests.known_key(start)
+
+    def reopen(self, key: str) -> None:
+        """The function itself paused the run, and must be entered again. A grant can allow that."""
+        with self._engine.writing(ALL_CALLS) as session:
+            if session.requests.outcome(key) == "granted":
+                session.requests.settle(key, None)

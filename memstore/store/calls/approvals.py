@@ -1,7 +1,8 @@
 """An agent's attempt at a call, and the request that it leaves for the host when it needs approval."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -38,6 +39,29 @@ PENDING_SECONDS = 24 * 3600
 ANSWER_SECONDS = 3600
 MAX_PENDING = 100  # for one agent in one namespace
 
+ALREADY_MADE = "this call was already made once"
+_REJECTED = "the host rejected the call"
+
+
+@dataclass
+class Ask:
+    """One time that a model asked for a tool. However often its framework repeats it, it is one call.
+
+    It has a request of its own, so an answer to another call with the same arguments does not count for it.
+    """
+
+    key: str
+    # Where the framework can no longer pause: why a call that needs approval is blocked instead.
+    too_late: str = ""
+    # What grants will have spent on the calls that were let through beside this one, and have yet to run.
+    spent: dict[str, Spent] = field(default_factory=dict)
+    # Set by the guard: the request that the call waits for.
+    waiting: Waiting | None = None
+
+
+# Set by a framework's wrapper around its call of the guarded function.
+current_ask: ContextVar[Ask | None] = ContextVar("current_ask", default=None)
+
 
 class Attempt(NamedTuple):
     """One call of a tool, with its real arguments and the values that the refs among them stand for."""
@@ -46,6 +70,11 @@ class Attempt(NamedTuple):
     call: Call
     arguments: Mapping[str, Any]
     uses: Sequence[Resolved] = ()
+    ask: Ask | None = None
+
+    @property
+    def key(self) -> str | None:
+        return self.ask.key if self.ask else None
 
     def shown(self) -> tuple[bytes, str]:
         """What the host would be shown, and an approval bound to; or else why that cannot be done."""
@@ -77,12 +106,12 @@ def wording_of(memory: Record) -> list[str]:
 
 
 class Clearing(NamedTuple):
-    """A logged decision. Raise its denial after the transaction, or the request would be rolled back."""
+    """A decision. Raise its denial after the transaction, or the request would be rolled back."""
 
     answer: Authorization
     proceeds: bool
-    # Its place among the entries that the transaction appended.
-    entry: int
+    # For a call that proceeds: its place among the log entries that the transaction appended.
+    entry: int = 0
 
     def denial(self) -> CallDenied:
         return (CallBlocked if self.answer.decision is Verdict.BLOCK else ApprovalRequired)(self.answer)
@@ -90,19 +119,23 @@ class Clearing(NamedTuple):
 
 def clear(session: Session, principal: Principal, attempt: Attempt, about: Iterable[str]) -> Clearing:
     """Decide the call and each use of a memory's values. All are allowed and spent, or none is."""
-    requests, call = session.requests, attempt.call
-    sweep(session)
-    open_rows = requests.of_agent(call.agent_id, call.namespace)
-    row = requests.for_call(open_rows, attempt.shown()[0]) if open_rows else None
-    rulings = _rule_on_all(session, attempt, about, _approval(session, row))
-    answer, shadow = _together(rulings), session.mode_for(principal) is Mode.SHADOW
-    if answer.allowed and row:
+    requests, ask = session.requests, attempt.ask
+    row, rulings, answer = _decide(session, attempt, about)
+    shadow = session.mode_for(principal) is Mode.SHADOW
+    if answer.decision is Verdict.VERIFY_FIRST and not shadow:
+        answer = _request(session, attempt, answer, row)
+    elif row and (answer.allowed or ask):  # a framework does not come back for a call that was blocked
         requests.close(row)
         answer = replace(answer, request_id=row.id)
-    elif answer.decision is Verdict.VERIFY_FIRST and not shadow:
-        answer = _ask(session, attempt, answer, row, sum(other.status == "pending" for other in open_rows))
+    is_new = bool(answer.request_id) and not (row and row.id == answer.request_id)
+    if ask and answer.allowed:
+        requests.settle(ask.key, "approved" if row and row.status == "approved" else "granted")
+    elif ask and answer.request_id and answer.decision is Verdict.VERIFY_FIRST:
+        ask.waiting = Waiting(answer.request_id, is_new)
+        if not is_new:
+            return Clearing(answer, proceeds=False)  # it still waits, which the log says already
     detail: dict[str, Any] = {"tool": attempt.tool, **({"shadow": True} if shadow else {})}
-    if answer.request_id and not (row and row.id == answer.request_id):
+    if is_new:
         detail["filed"] = True  # and not again when the call is repeated, so that it raises one alert
     spent = (
         {grant: figures for ruling in rulings for grant, figures in ruling.charges.items()} if answer else {}
@@ -121,10 +154,9 @@ def ask_ahead(
 
     Nothing is spent, and a call that needs no request, or has one already, leaves no trace.
     """
-    requests, call = session.requests, attempt.call
-    sweep(session)
-    row = requests.for_call(requests.of_agent(call.agent_id, call.namespace), attempt.shown()[0])
-    answer = _together(_rule_on_all(session, attempt, about, _approval(session, row)))
+    row, rulings, answer = _decide(session, attempt, about)
+    if attempt.ask and answer.allowed:
+        attempt.ask.spent.update(item for ruling in rulings for item in ruling.charges.items())
     if answer.decision is not Verdict.VERIFY_FIRST or session.mode_for(principal) is Mode.SHADOW:
         return None
     if row and row.status != "approved":
@@ -133,12 +165,28 @@ def ask_ahead(
     return Waiting(filed.request_id, is_new=True) if filed.request_id else None
 
 
+def _decide(
+    session: Session, attempt: Attempt, about: Iterable[str]
+) -> tuple[RequestRow | None, list[Ruling], Authorization]:
+    """The call's open request, a ruling on the call and on each use of a value, and what they come to."""
+    requests, call = session.requests, attempt.call
+    sweep(session)
+    rows = [row for row in requests.of_agent(call.agent_id, call.namespace) if row.call_key == attempt.key]
+    row = requests.for_call(rows, attempt.shown()[0]) if rows else None
+    rulings = _rule_on_all(session, attempt, about, _approval(session, row))
+    if outcome := attempt.key and requests.outcome(attempt.key):
+        why = _REJECTED if outcome == "rejected" else ALREADY_MADE
+        return row, rulings, Authorization(Verdict.BLOCK, (why,))
+    return row, rulings, _together(rulings)
+
+
 def _rule_on_all(
     session: Session, attempt: Attempt, about: Iterable[str], approval: Grant | None
 ) -> list[Ruling]:
     call, now = attempt.call, from_epoch(session.now)
+    spent = dict(attempt.ask.spent) if attempt.ask else {}
     if not attempt.uses:
-        return [rule_on(session, call, now, about=about, approval=approval)]
+        return [rule_on(session, call, now, about=about, approval=approval, spent=spent)]
     calls = [(call, list(about))]
     for memory in {use.record.ref: use.record for use in attempt.uses}.values():
         use = Call(
@@ -152,7 +200,6 @@ def _rule_on_all(
         )
         calls.append((use, wording_of(memory)))
     rulings: list[Ruling] = []
-    spent: dict[str, Spent] = {}
     for one, texts in calls:
         ruling = rule_on(session, one, now, about=texts, spent=spent)
         spent |= ruling.charges
@@ -181,16 +228,26 @@ def _approval(session: Session, row: RequestRow | None) -> Grant | None:
     return grant if row and grant and grant.bound_to == row.digest else None
 
 
-def _ask(
-    session: Session, attempt: Attempt, answer: Authorization, row: RequestRow | None, pending: int
+def _request(
+    session: Session, attempt: Attempt, answer: Authorization, row: RequestRow | None
 ) -> Authorization:
+    """The answer to a call that needs approval, with the request that it has or now gets."""
     requests, call = session.requests, attempt.call
+    if attempt.ask and attempt.ask.too_late:
+        return Authorization(Verdict.BLOCK, (attempt.ask.too_late,))
     if row and row.status == "pending":
         return replace(answer, request_id=row.id)
     if row:
         requests.close(row)
         if row.status == "rejected":
-            return Authorization(Verdict.BLOCK, ("the host rejected the call",), request_id=row.id)
+            return Authorization(Verdict.BLOCK, (_REJECTED,), request_id=row.id)
+    pending = 0
+    for other in requests.of_agent(call.agent_id, call.namespace):
+        if attempt.key and other.call_key == attempt.key:  # its arguments have changed since it was shown
+            requests.close(other)
+            _log(session, other, "erased")
+        else:
+            pending += other.status == "pending"
     shown, why_not_shown = attempt.shown()
     if not shown or pending >= MAX_PENDING:
         why = why_not_shown or f"the agent already has the limit of {MAX_PENDING} pending requests"
@@ -205,6 +262,7 @@ def _ask(
         session.now,
         session.now + min(PENDING_SECONDS, period or PENDING_SECONDS),
         answer.reasons,
+        attempt.key,
     )
     return replace(answer, request_id=request_id)
 
@@ -256,8 +314,23 @@ def approve(session: Session, request_id: str, expires_at: datetime | None) -> G
 
 def reject(session: Session, request_id: str) -> None:
     row = _pending(session, request_id)
-    session.requests.answer(row, "rejected", session.now + ANSWER_SECONDS, None)
+    if row.call_key:
+        session.requests.close(row)
+        session.requests.settle(row.call_key, "rejected")
+    else:
+        session.requests.answer(row, "rejected", session.now + ANSWER_SECONDS, None)
     _log(session, row, "rejected")
+
+
+def reject_call(session: Session, key: str) -> None:
+    """A no to a paused call. It holds also if the request has expired, but not against an earlier answer."""
+    sweep(session)
+    rows = session.requests.with_key(key)
+    if not rows and not session.requests.outcome(key):
+        session.requests.settle(key, "rejected")
+    for row in rows:
+        if row.status == "pending":
+            reject(session, row.id)
 
 
 def _pending(session: Session, request_id: str) -> RequestRow:

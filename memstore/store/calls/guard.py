@@ -17,7 +17,7 @@ from memstore.errors import InvalidInput, MemstoreError
 from memstore.scrubbing.objects import scrubbed, scrubbed_error
 from memstore.scrubbing.text import Scrubber
 from memstore.storage.backend import ALL_CALLS, LOG_ONLY, Claim
-from memstore.store.calls.approvals import Attempt, Clearing, ask_ahead, clear
+from memstore.store.calls.approvals import Ask, Attempt, Clearing, ask_ahead, clear, current_ask
 from memstore.store.core.engine import Engine
 from memstore.store.core.principal import Principal
 from memstore.store.core.session import Session
@@ -53,7 +53,7 @@ def guarded(
             namespace=principal.namespace,
             principal=fields.get("principal"),
         )
-        return _Run(engine, principal, tool, call, arguments, (args, dict(kwargs)))
+        return _Run(engine, principal, tool, call, arguments, (args, dict(kwargs)), current_ask.get())
 
     wrap = _wrap_async if _is_async(function) else _wrap_sync
     wrapped: Any = functools.wraps(function)(wrap(function, prepare))
@@ -71,8 +71,10 @@ class _Run:
     call: Call
     arguments: Mapping[str, Any]
     given: tuple[tuple[Any, ...], dict[str, Any]]
+    ask: Ask | None
     scrubber: Scrubber | None = None
     decision_seq: int = 0
+    cancelled: bool = False
 
     @property
     def _claim(self) -> Claim:
@@ -85,7 +87,7 @@ class _Run:
         if len(refs) > _MOST_REFS:
             raise InvalidInput(f"a call can use at most {_MOST_REFS} values")
         uses = [look_up(session, self.principal, ref) for ref in refs]
-        attempt = Attempt(self.tool.name, self.call, self.tool.shown(self.arguments), uses)
+        attempt = Attempt(self.tool.name, self.call, self.tool.shown(self.arguments), uses, self.ask)
         return attempt, [f"{self.tool.name} {self.call.text}"]
 
     def ask_ahead(self) -> Waiting | None:
@@ -98,11 +100,13 @@ class _Run:
         named = {name: self.arguments[name] for name in self.tool.values}
         plain = to_json(named)
         with self.engine.writing(self._claim) as session:
+            if self.cancelled:  # while it waited for the lock, so the tool will not run: spend nothing
+                raise asyncio.CancelledError
             attempt, about = self._attempt(session, plain)
             clearing = clear(session, self.principal, attempt, about)
-        self.decision_seq = session.log.appended[clearing.entry][0]
         if not clearing.proceeds:
             raise clearing.denial()
+        self.decision_seq = session.log.appended[clearing.entry][0]
         if values := {use.ref: use.value for use in attempt.uses}:
             self.scrubber = Scrubber(values)
             filled = json.loads(
@@ -149,6 +153,7 @@ def _wrap_sync(function: Callable[..., Any], prepare: Callable[..., _Run]) -> Ca
     def guarded(*args: Any, **kwargs: Any) -> Any:
         run = prepare(args, kwargs)
         clearing, outcome = run.begin(), "raised"
+        outer = current_ask.set(None)  # a guarded function that this one calls is another call
         try:
             result, outcome = run.result(function(*run.given[0], **run.given[1])), "returned"
             return result
@@ -156,6 +161,7 @@ def _wrap_sync(function: Callable[..., Any], prepare: Callable[..., _Run]) -> Ca
             if (clean := run.error(error)) is error:
                 raise
         finally:
+            current_ask.reset(outer)
             run.end(clearing, outcome)
         raise clean  # out here, so that the first error is not its context
 
@@ -165,7 +171,12 @@ def _wrap_sync(function: Callable[..., Any], prepare: Callable[..., _Run]) -> Ca
 def _wrap_async(function: Callable[..., Any], prepare: Callable[..., _Run]) -> Callable[..., Any]:
     async def guarded(*args: Any, **kwargs: Any) -> Any:
         run = prepare(args, kwargs)
-        clearing, outcome = await asyncio.to_thread(run.begin), "raised"
+        try:
+            clearing, outcome = await asyncio.to_thread(run.begin), "raised"
+        except asyncio.CancelledError:
+            run.cancelled = True
+            raise
+        outer = current_ask.set(None)
         try:
             result, outcome = run.result(await function(*run.given[0], **run.given[1])), "returned"
             return result
@@ -173,6 +184,7 @@ def _wrap_async(function: Callable[..., Any], prepare: Callable[..., _Run]) -> C
             if (clean := run.error(error)) is error:
                 raise
         finally:
+            current_ask.reset(outer)
             await asyncio.to_thread(run.end, clearing, outcome)
         raise clean
 
