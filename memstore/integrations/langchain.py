@@ -21,9 +21,8 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 from memstore.authorize.arguments import describe
 from memstore.errors import InvalidInput, MissingExtra
 from memstore.integrations.tools import TOOLS, Resolver, resolver, short_result
-from memstore.integrations.tools.pausing import TOLD, Approvals, asking, call_key, not_run
-from memstore.store.calls.approvals import Ask, current_ask
 from memstore.store.host import Store
+from memstore.store.pausing import TOLD, Approvals, Ask, asking, call_key, current_ask, not_run
 
 try:
     from langchain_core.runnables import RunnableConfig, ensure_config

@@ -13,9 +13,8 @@ from weakref import WeakKeyDictionary
 from memstore.authorize.decide import Spent
 from memstore.errors import MissingExtra
 from memstore.integrations.tools import TOOLS, Resolver, resolver, short_result
-from memstore.integrations.tools.pausing import TOLD, Approvals, asking, call_key, not_run
-from memstore.store.calls.approvals import Ask
 from memstore.store.host import Store
+from memstore.store.pausing import TOLD, Approvals, Ask, asking, call_key, not_run
 
 try:
     from agents import FunctionTool, RunContextWrapper, default_tool_error_function, function_tool

@@ -1,4 +1,4 @@
-"""What the frameworks share in pausing a guarded tool: a key for each call, and answers by that key.
+"""For an agent framework's adapter: a key for each call of a guarded tool, and answers by that key.
 
 A framework may repeat a call whenever its run is resumed, in any process. So nothing is kept here. The
 wrapper derives the same key each time, and the store knows whether that call waits, ran or was rejected.
@@ -14,6 +14,8 @@ from memstore.errors import CallDenied, InvalidInput, RequestNotFound, ValueNotF
 from memstore.storage.backend import ALL_CALLS
 from memstore.store.calls.approvals import ALREADY_MADE, Ask, current_ask, reject_call
 from memstore.store.host import Store
+
+__all__ = ["TOLD", "Approvals", "Ask", "asking", "call_key", "current_ask", "not_run"]
 
 # What a model is told, in place of ending its run.
 TOLD = (CallDenied, ValueNotFound)
@@ -49,7 +51,7 @@ class Approvals:
             raise InvalidInput("approvals are recorded by the host, so this needs the Store, not an agent")
         if not all(hasattr(function, "request_approval") for function in functions):
             raise InvalidInput("this needs a function that `guard` has decorated")
-        self._engine = self._store._engine  # noqa: SLF001
+        self._engine = self._store._engine
 
     def approve(self, request_id: str) -> None:
         with suppress(RequestNotFound):  # it has expired or has been answered, which the call finds out
