@@ -8,11 +8,10 @@ from typing import Any
 
 from fuzz.inputs import MEMORIES, SECRETS, decoded, encoded
 from memstore import AdmissionRefused, Store
-from memstore.classes import SENSITIVE_CLASSES, marker
-from memstore.detect import find_values
+from memstore.classes import MARKER, SENSITIVE_CLASSES
+from memstore.values.matcher import Matcher
 
 _FREE_FIELDS = ("text", "retrieval_terms", "source", "metadata")
-_MARKERS = [marker(name) for name in SENSITIVE_CLASSES]
 
 
 @cache
@@ -53,9 +52,9 @@ def _free(memory: Any) -> dict[str, Any]:
 
 def _check_edit(store: Store, editor: Any, changes: dict[str, Any]) -> None:
     real, shown = _free(store.reveal("note")), _free(store.get("note"))
-    hidden = [s for s in SECRETS if s in json.dumps(real) and not find_values(str((shown, changes)), [s])]
+    hidden = [s for s in SECRETS if s in json.dumps(real) and not Matcher([s]).find(str((shown, changes)))]
 
-    if shown["metadata"].get("password") == marker("credential") and real["metadata"]["password"] in hidden:
+    if _markers_in(str(shown["metadata"].get("password"))) and real["metadata"]["password"] in hidden:
         cleared = store.agent("cleared", namespace="default", clearance=["pii"]).get("note")
         assert real["metadata"]["password"] not in cleared.text, "one class's clearance shows another's value"
 
@@ -80,7 +79,7 @@ def _check_edit(store: Store, editor: Any, changes: dict[str, Any]) -> None:
 
 
 def _markers_in(text: str) -> int:
-    return sum(map(text.count, _MARKERS))
+    return sum(name in SENSITIVE_CLASSES for name in MARKER.findall(text))
 
 
 def _check_values_kept(real: str, shown: str, edited: str | None, after: dict[str, Any]) -> None:
@@ -88,7 +87,8 @@ def _check_values_kept(real: str, shown: str, edited: str | None, after: dict[st
         assert after["text"] == real
         return
     # An edit may put text between two markers that touch, and so split what stood behind them.
-    if _markers_in(edited) == _markers_in(shown) and "][" not in shown:
+    kept = {found[0] for found in MARKER.finditer(edited)}
+    if all(found[0] in kept for found in MARKER.finditer(shown)) and "][" not in shown:
         behind_markers = [secret for secret in SECRETS if secret in real and secret not in shown]
         whole = [secret for secret in behind_markers if not any(secret[:n] in shown for n in (3, 4))]
         lost = [secret for secret in whole if secret not in after["text"] and secret[-3:] not in shown]

@@ -11,9 +11,10 @@ from typing import Any
 from memstore.admission.repeats import Value, repeats, values_at
 from memstore.admission.rules import CheckFailed, Rulebook
 from memstore.classes import CLASS_NAME, ORDINARY, PII_KINDS, by_precedence
-from memstore.detect import Detector, Extent, Finding, Scanner, find_spellings, is_common_word
+from memstore.detect import Detector, Extent, Finding, Scanner, is_common_word
 from memstore.leaves import Leaf, Path, leaves
 from memstore.record import Record, Span, Waiver, distinct
+from memstore.values.matcher import Matcher
 from memstore.values.withholding import Masked, by_path, markers_in, withhold
 
 # A name is withheld only for a value long enough not to be there by chance.
@@ -142,7 +143,7 @@ class Inspector:
             for field, name in (_names_of(record) if exact else ())
             # The default namespace is nobody's choice, even if somebody's password is `default`.
             if name != "default"
-            for start, end, index in find_spellings(name, texts)
+            for start, end, index in Matcher(texts).find(name)
         ]
 
 

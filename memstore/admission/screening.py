@@ -14,12 +14,12 @@ from memstore.admission.decision import Decision, Mode, Outcome, refusal
 from memstore.admission.inspection import Inspection
 from memstore.admission.judge import Judge
 from memstore.admission.parsing import plain_fields
-from memstore.admission.shapes import rebuilt, to_json
 from memstore.classes import MARKER
 from memstore.errors import AdmissionRefused, DetectorUnavailable, InvalidInput, InvalidMemory
 from memstore.leaves import leaves
 from memstore.record import Record, Span
 from memstore.values.putting_back import StrayMarker, adopt, refuse_markers, unmask
+from memstore.values.walk import rebuilt, to_json
 from memstore.values.withholding import in_plain_strings, markers_in, mask
 
 _logger = logging.getLogger("memstore")
@@ -46,7 +46,9 @@ class Screen:
         if not self._mode.protective:
             return content
         plain = to_json(content)
-        after = in_plain_strings(self._masked(_as_fields(plain)))["metadata"]
+        # Each item of a list of results may be handed back by itself, so each has its own numbers.
+        apart = len(("metadata", "_", 0)) if isinstance(plain, list) else 0
+        after = in_plain_strings(self._masked(_as_fields(plain), apart))["metadata"]
         return rebuilt(content, plain, after if isinstance(plain, dict) else after["_"])
 
     def admitted(
@@ -131,6 +133,6 @@ class Screen:
             raise DetectorUnavailable(f"{inspection.failure}, so nothing is let through")
         return inspection.record.spans
 
-    def _masked(self, fields: dict[str, Any]) -> dict[str, Any]:
+    def _masked(self, fields: dict[str, Any], apart: int = 0) -> dict[str, Any]:
         # The other store may return a mapping's keys in another order each time.
-        return mask(fields, self._spans(fields), sort_keys=True)
+        return mask(fields, self._spans(fields), sort_keys=True, apart=apart)

@@ -115,7 +115,9 @@ def _act(store: Store, held: HeldMemory, answer: str, reason: str | None) -> Non
     if answer == "e":
         given["text"] = click.prompt("new text")
     elif answer == "w":
-        given["sensitivity"] = click.prompt("class", default=next(iter(held.memory.classes), None))
+        classes = held.memory.classes
+        only = classes[0] if len(classes) == 1 else None  # of several, Enter must not pick one
+        given["sensitivity"] = click.prompt(f"class ({', '.join(classes)})", default=only)
         given["reason"] = click.prompt("reason", default=reason)
     _check_unchanged(store, held)
     if answer == "r":

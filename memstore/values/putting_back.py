@@ -103,6 +103,7 @@ def adopt(edited: Mapping[str, Any], shown: Mapping[str, Any], classes: Collecti
     adopted = map_leaves(edited, tie)
     if unused:
         _refuse_stand_ins(edited, shown, unused, classes)
+        _refuse_renumbering(edited, shown)
     return adopted
 
 
@@ -150,6 +151,29 @@ def _refuse_stand_ins(
             there_before[found.text] -= 1
         elif found.is_sure or found.place in vacant:
             raise StrayMarker(found.leaf, "something like a withheld marker in the place of one")
+
+
+def _refuse_renumbering(edited: Mapping[str, Any], shown: Mapping[str, Any]) -> None:
+    """To delete a marker's line and lower the later numbers would give each line a wrong value."""
+    now = list(_marked_lines(edited))
+    kept = {line for line, _, _ in now}
+    first_seen: dict[tuple[str, str], int] = {}
+    removed: dict[str, int] = {}
+    for at, (line, text, _) in enumerate(_marked_lines(shown)):
+        first_seen.setdefault(line, at)
+        if line not in kept:
+            removed[text] = at
+    for line, text, leaf in now:
+        if text in removed and line[1] and removed[text] < first_seen.get(line, 0):
+            raise StrayMarker(leaf, "a withheld marker with the number of one whose line was removed")
+
+
+def _marked_lines(fields: Mapping[str, Any]) -> Iterator[tuple[tuple[str, str], str, Leaf]]:
+    """For each marker: its class and the words on its line, its text, and its leaf."""
+    for leaf in leaves(fields):
+        for line in leaf.text.lower().splitlines():
+            words = " ".join(_WORD.findall(MARKER.sub("", line)))
+            yield from (((found[1], words), found[0], leaf) for found in MARKER.finditer(line))
 
 
 def _stand_ins(fields: Mapping[str, Any], classes: Collection[str]) -> Iterator[_StandIn]:

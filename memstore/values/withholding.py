@@ -9,11 +9,13 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import count
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from memstore.classes import MARKER, by_precedence, marker
 from memstore.leaves import Leaf, Path, leaves, map_leaves
 from memstore.record import Span
+from memstore.values.spans import overlapping
 
 
 class Marker(NamedTuple):
@@ -58,24 +60,15 @@ def cut(text: str, spans: Iterable[Span], cleared: Iterable[Span] = ()) -> list[
 
     A `cleared` span hides nothing. One that lies behind a marker stays with it, or an edit would lose it.
     """
-    groups: list[list[Span]] = []
-    ends: list[int] = []
-    for span in sorted(spans, key=lambda span: span.start):
-        if groups and span.start < ends[-1]:
-            groups[-1].append(span)
-            ends[-1] = max(ends[-1], span.end)
-        else:
-            groups.append([span])
-            ends.append(span.end)
-    names = [marker(by_precedence(span.sensitivity for span in group)[0]) for group in groups]
+    groups = overlapping(spans, lambda span: (span.start, span.end))
+    names = [marker(by_precedence(span.sensitivity for span in group)[0]) for *_, group in groups]
     for span in cleared:
-        at = bisect_left(ends, span.end)
-        if at < len(groups) and groups[at][0].start <= span.start:
-            groups[at].append(span)
+        at = bisect_left(groups, span.end, key=itemgetter(1))
+        if at < len(groups) and groups[at][0] <= span.start:
+            groups[at][2].append(span)
     pieces: list[str | Marker] = []
     done = 0
-    for group, end, name in zip(groups, ends, names, strict=True):
-        start = group[0].start
+    for (start, end, group), name in zip(groups, names, strict=True):
         inner = tuple(span._replace(start=span.start - start, end=span.end - start) for span in group)
         pieces += [text[done:start], Marker(name, text[start:end], inner)]
         done = end
@@ -89,32 +82,35 @@ def mask(
     *,
     taken: Iterable[str] = (),
     sort_keys: bool = False,
+    apart: int = 0,
 ) -> dict[str, Any]:
     """The fields with a `Masked` string for each leaf that hides something from this reader.
 
     No marker reads like one in `taken`, or like one that is stored as plain text. `sort_keys` numbers them
-    in an order that does not depend on the order of a mapping's keys.
+    whatever the order of a mapping's keys. Leaves whose first `apart` steps differ are numbered apart.
     """
     hidden = by_path(span for span in spans if not span.is_shown_to(clearance))
     cleared = by_path(span for span in spans if span.is_shown_to(clearance))
-    in_use, pieces = set(taken), {}
+    in_use: set[tuple[Path, str]] = {((), text) for text in taken}
+    pieces = {}
     for leaf in leaves(fields):
         parts: Sequence[str | Marker] = [leaf.text]
         if leaf.path in hidden:
             parts = pieces[leaf.path] = cut(leaf.text, hidden[leaf.path], cleared.get(leaf.path, ()))
-        in_use.update(found[0] for part in parts if isinstance(part, str) for found in MARKER.finditer(part))
-    numbers: dict[str, Iterator[int]] = defaultdict(lambda: count(1))
+        quoted = (found for part in parts if isinstance(part, str) for found in MARKER.finditer(part))
+        in_use.update((leaf.path[:apart], found[0]) for found in quoted)
+    numbers: dict[tuple[Path, str], Iterator[int]] = defaultdict(lambda: count(1))
 
-    def numbered(piece: Marker) -> Marker:
-        texts = (f"{piece.text[:-1]} {n}]" if n > 1 else piece.text for n in numbers[piece.text])
-        return piece._replace(text=next(text for text in texts if text not in in_use))
+    def numbered(piece: Marker, scope: Path) -> Marker:
+        texts = (f"{piece.text[:-1]} {n}]" if n > 1 else piece.text for n in numbers[scope, piece.text])
+        return piece._replace(text=next(text for text in texts if (scope, text) not in in_use))
 
     def position(path: Path) -> list[tuple[bool, str | int]]:
         # Withheld keys go last. Their place among the other keys would tell a reader how they are spelt.
         return [((*path[:n], None) in hidden, step) for n, step in enumerate(path, 1) if step is not None]
 
     for path in sorted(pieces, key=position) if sort_keys else pieces:
-        pieces[path] = [numbered(piece) if isinstance(piece, Marker) else piece for piece in pieces[path]]
+        pieces[path] = [numbered(p, path[:apart]) if isinstance(p, Marker) else p for p in pieces[path]]
     return map_leaves(
         fields, lambda leaf: Masked(pieces[leaf.path], leaf.value) if leaf.path in pieces else leaf.value
     )

@@ -91,7 +91,7 @@ def test_one_reason_for_many_loses_the_values_of_them_all(store):
     reason = f"{PASSWORD}, Otter-42-Brick, opensesame: all out of date"
     store.answer_many("reject", [*store.held(), request], by="ana", reason=reason)
     assert [entry.detail["reason"] for entry in store.log(by="ana")] == 3 * [
-        "[credential withheld], [credential withheld], [credential withheld]: all out of date"
+        "[credential withheld], [credential withheld 2], [credential withheld 3]: all out of date"
     ]
 
 

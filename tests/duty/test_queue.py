@@ -189,10 +189,10 @@ def test_the_withheld_form_keeps_what_is_not_sensitive(store):
     assert request.arguments["more"] == {
         "amount": "12.50",
         "items": 3,
-        "login": {"user": "ana", "password": "[credential withheld]"},
+        "login": {"user": "ana", "password": "[credential withheld 2]"},
         "key": "[credential withheld]",
-        "note": "try [credential withheld] or [credential withheld]",
-        "attachment": "Her personal e-mail is [pii withheld]",
+        "note": "try [credential withheld 3] or [credential withheld 4]",
+        "attachment": "Her personal e-mail is [pii withheld 2]",
         "odd": "\ud800",
     }
     assert store.request(request_id).arguments["to"] == EMAIL

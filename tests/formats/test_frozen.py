@@ -9,6 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from memstore import Store
+from memstore.classes import MARKER
 from memstore.cli import cli
 from memstore.storage.schema import format_version
 from memstore.store.core.opening import save_configuration
@@ -17,7 +18,9 @@ from tests.samples import VPN_NOTE, VPN_WITHHELD
 
 
 def as_of(frozen, today):
-    """Today's answer, less the keys that later releases have added."""
+    """Today's answer, less the keys and the markers' numbers that later releases have added."""
+    if isinstance(today, str) and today != frozen:
+        return MARKER.sub(r"[\1 withheld]", today)
     if isinstance(frozen, dict) and isinstance(today, dict):
         return {key: as_of(frozen[key], today[key]) for key in frozen if key in today}
     if isinstance(frozen, list) and isinstance(today, list) and len(frozen) == len(today):

@@ -1,6 +1,7 @@
 """No edit, review or import swaps a value, loses one, shows one, or brings a memory back to life."""
 
 import json
+import re
 from contextlib import suppress
 from urllib.parse import quote
 
@@ -46,7 +47,7 @@ REWORDINGS = [str, str.title, str.upper, "the {}".format, "**{}**".format, LABEL
 
 
 @given(st.data(), st.sampled_from(LAYOUTS), st.sampled_from(["\n", "; ", list]))
-def test_an_edit_pairs_values_with_their_labels_or_fails(data, layout, joint):
+def test_an_edit_keeps_values_with_their_labels(data, layout, joint):
     assume(joint == "\n" or "\n" not in layout or joint is list)
     labels = data.draw(st.lists(st.sampled_from(sorted(LABELS)), min_size=2, unique=True))
     values = {label: f"Tq{number}!vmz2Lp" for number, label in enumerate(labels)}
@@ -61,17 +62,14 @@ def test_an_edit_pairs_values_with_their_labels_or_fails(data, layout, joint):
 
     with Store(":memory:") as store:
         store.add(**fields({label: label for label in labels}, values.get), id="a", **RESTRICTED)
-        assert str(store.get("a").to_dict()).count(M) == len(labels)
-        try:
-            store.update("a", **fields(names, lambda label: M))
-        except InvalidMemory:
-            return
+        markers = re.findall(r"\[credential withheld[ \d]*\]", str(store.get("a").to_dict()))
+        store.update("a", **fields(names, dict(zip(labels, markers, strict=True)).get))
         assert fields(names, values.get).items() <= store.reveal("a").to_dict().items()
 
 
 def test_labels_that_are_recapitalised_and_moved_keep_their_values(store):
     store.add("staging password: Tq1!vmz2Lp\nprod password: Tq2!vmz2Lp", id="a", **RESTRICTED)
-    store.update("a", text=f"Prod password: {M}\nStaging password: {M}")
+    store.update("a", text=f"Prod password: [credential withheld 2]\nStaging password: {M}")
     assert store.reveal("a").text == "Prod password: Tq2!vmz2Lp\nStaging password: Tq1!vmz2Lp"
 
 

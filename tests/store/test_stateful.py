@@ -1,7 +1,6 @@
 """A store against plain models of it, through random sequences of verbs. Each machine has one subject."""
 
 import json
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -17,7 +16,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from memstore import AdmissionRefused, InvalidMemory, PermissionDenied, Store
+from memstore import AdmissionRefused, PermissionDenied, Store
 from memstore.store.core import indexing
 from tests.samples import PASSWORD, VPN_NOTE, Secret, holds, ordinary_texts, secrets
 
@@ -508,7 +507,6 @@ class WaiverMachine(Machine):
 # Several values in one memory
 
 LABELS = ["staging", "prod", "backup", "office"]
-MARKER = "[credential withheld]"
 
 
 class ValuesMachine(Machine):
@@ -535,8 +533,11 @@ class ValuesMachine(Machine):
 
     def edit(self, wanted):
         """As an agent must: with a marker for each password that is stored already."""
-        known = set(self.model.values())
-        handed = {label: MARKER if value in known else value for label, value in wanted.items()}
+        numbers = {value: f" {n}" * (n > 1) for n, value in enumerate(self.model.values(), start=1)}
+        handed = {
+            label: f"[credential withheld{numbers[value]}]" if value in numbers else value
+            for label, value in wanted.items()
+        }
         self.agent.update("a", **self.fields(handed))
         self.history.append(wanted)
 
@@ -558,8 +559,7 @@ class ValuesMachine(Machine):
     @rule(data=st.data(), case=st.sampled_from([str.title, str.upper, str.lower]))
     def reorder_recapitalise_and_remove_at_once(self, data, case):
         kept = data.draw(st.permutations(list(self.model)))[data.draw(st.integers(0, len(self.model) - 1)) :]
-        with suppress(InvalidMemory):
-            self.edit({case(label): self.model[label] for label in kept})
+        self.edit({case(label): self.model[label] for label in kept})
 
     @precondition(lambda self: len(self.history) > 1)
     @rule(data=st.data())

@@ -4,7 +4,7 @@ from memstore import InvalidInput
 
 ADDRESS = "ana.reis@mailbox.org"
 NOTE = f"Ana's e-mail is {ADDRESS}. Her IBAN is DE89 3704 0044 0532 0130 00."
-WITHHELD = "Ana's e-mail is [pii withheld]. Her IBAN is [pii withheld]."
+WITHHELD = "Ana's e-mail is [pii withheld]. Her IBAN is [pii withheld 2]."
 
 
 @pytest.mark.parametrize("mode", ["repair", "shadow"])

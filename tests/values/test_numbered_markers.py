@@ -105,6 +105,16 @@ def test_a_value_can_be_replaced_or_removed(store, text):
     assert store.reveal("a").text == text
 
 
+@pytest.mark.parametrize("kept", [["staging"], ["staging", "prod"]])
+def test_a_writer_who_removes_a_line_and_counts_again_is_refused(store, kept):
+    store.add(
+        "\n".join(f"{name} password: {name[:3]}7Kettle" for name in ["dev", *kept]), id="a", **RESTRICTED
+    )
+    lines = [f"{name} password: {marker}" for name, marker in zip(kept, (FIRST, SECOND), strict=False)]
+    with pytest.raises(InvalidMemory, match="line was removed"):
+        store.update("a", text="\n".join(lines))
+
+
 def test_a_command_moves_a_value_and_refuses_a_slip(tmp_path):
     with Store(db := str(tmp_path / "a.db")) as store:
         store.add(f"The password is {PASSWORD}. The old password was {OLD}.", id="a", **RESTRICTED)
@@ -156,6 +166,11 @@ def test_another_store_may_return_its_keys_in_any_order():
     stored = {"password": PASSWORD, "db": {"password": OLD}, "b@mailhaven.net": 1, "a@mailhaven.net": 2}
     shown = Gate().screen_read(stored)
     assert Gate().screen_write(shown, previous=json.loads(json.dumps(stored, sort_keys=True))) == stored
+
+
+def test_each_item_of_a_list_of_results_has_its_own_numbers():
+    rows = [{"password": PASSWORD}, {"password": OLD}]
+    assert Gate().screen_read(rows) == [{"password": FIRST}] * 2
 
 
 @st.composite

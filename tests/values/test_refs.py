@@ -55,7 +55,9 @@ def test_a_reader_cleared_for_a_passage_gets_a_ref_for_the_secret_inside_it(stor
 def test_a_ref_outlasts_what_keeps_its_value(store, bot, new_location):
     bot.add(TWO, id="a", **RESTRICTED)
     staging, prod = refs(bot)
-    bot.update("a", text=f"Logins\nProd password: {M}\nStaging password: {M}", source="chat")
+    bot.update(
+        "a", text=f"Logins\nProd password: [credential withheld 2]\nStaging password: {M}", source="chat"
+    )
     store.update("a", text=store.reveal("a").text + "\nAsk Tom.")
     store.rescan(lift=True)
     store.compact()
@@ -118,7 +120,7 @@ def test_through_any_edits_a_ref_gives_its_first_value_or_an_error(first, data):
         for _ in range(4):
             memory, real = bot.get("a"), store.reveal("a").text
             values = [known.setdefault(value.ref, store.resolve(value.ref)) for value in memory.values]
-            assert re.sub(r"\[\w+ withheld\]", lambda _: values.pop(0), memory.text) == real  # noqa: B023
+            assert re.sub(r"\[\w+ withheld[ \d]*\]", lambda _: values.pop(0), memory.text) == real  # noqa: B023
             for ref, value in known.items():
                 with suppress(ValueNotFound):
                     assert store.resolve(ref) == value

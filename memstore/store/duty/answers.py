@@ -62,7 +62,9 @@ def answer_many(
 ) -> list[Answered]:
     if not isinstance(answer, str) or answer not in _DONE:
         raise InvalidInput(f"the answer must be one of {', '.join(_DONE)}")
-    if (answer == "waive") != (sensitivity is not None):
+    if answer == "waive" and not sensitivity:
+        raise InvalidInput("a waiver needs its class: choose the `sensitivity` that is a false alarm")
+    if answer != "waive" and sensitivity is not None:
         raise InvalidInput("`sensitivity` names the class to waive, and goes with that answer alone")
     if answer == "waive" and given_reason() is None:
         raise InvalidInput("a waiver needs a reason")

@@ -23,10 +23,10 @@ if (selectAll) {
   for (const box of boxes) box.addEventListener("change", countSelected);
 }
 
-// Ask for a false alarm's reason before the form is sent, so that a selection is not lost.
+// Ask for a false alarm's reason and class before the form is sent, so that a selection is not lost.
 document.addEventListener("click", ({ target }) => {
-  const reason = target.closest("button")?.form?.elements.reason;
-  if (reason) reason.required = "needsReason" in target.dataset;
+  const fields = target.closest("button")?.form?.elements;
+  for (const name of ["reason", "class"]) if (fields?.[name]) fields[name].required = "needsReason" in target.dataset;
 });
 
 document.addEventListener("keydown", (event) => {
