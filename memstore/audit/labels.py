@@ -26,7 +26,7 @@ class Labels:
             "resource_sensitivity": LABELS["resource_sensitivity"] | {name: name for name in classes}
         }
 
-    def interpret(self, field: str, value: Any) -> Any:
+    def interpret(self, field: str, value: Any, date_orders: Collection[str]) -> Any:
         if self._mapped and isinstance(value, str | int | float):
             value = self._mapped.get((field, fold(str(value))), value)
         if field in self._known:
@@ -37,7 +37,7 @@ class Labels:
                     BOOLEANS.get(fold(str(value))) if isinstance(value, str | int | float) else None
                 )
             case "created_at" | "updated_at" | "expires_at":
-                meaning = as_time(value)
+                meaning = as_time(value, date_orders)
             case "contradiction_count":
                 digits = re.fullmatch(r"\s*([0-9]{1,9})(\.0*)?\s*", str(value))
                 meaning = int(digits[1]) if digits else None

@@ -3,17 +3,15 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
 from typing import Any
 
-from memstore.times import format_time, from_epoch
+from memstore.times import DATE_ORDERS, format_time, read_time
 from memstore.values.walk import walk
 
 # Stands for bytes that the encoding does not allow. No valid text holds it.
 BAD_BYTE = "\udcff"
 
 _RESERVED = re.compile(r"[%/\x00-\x1f\x7f]|^[\s._]+$")
-_EPOCH = re.compile(r"\d{9,19}(\.\d+)?", re.ASCII)
 
 
 def is_blank(value: object) -> bool:
@@ -59,21 +57,9 @@ def as_text(value: Any) -> str:
     return "\n".join(f"{key}: {item}" if key else str(item) for key, item in leaves(value))
 
 
-def as_time(value: object) -> str | None:
-    """ISO 8601 in UTC, or None. Stores write UTC without a zone, and epochs in seconds to nanoseconds."""
-    try:
-        if isinstance(value, str):
-            text = value.strip().upper().removesuffix(" UTC")
-            value = float(text) if _EPOCH.fullmatch(text) else datetime.fromisoformat(text)
-        if isinstance(value, datetime):
-            return format_time(value if value.tzinfo else value.replace(tzinfo=UTC))
-        if isinstance(value, int | float) and 1e8 <= value < 1e20:
-            while value >= 1e11:
-                value /= 1000
-            return format_time(from_epoch(value))
-    except (ValueError, OverflowError, OSError):
-        pass
-    return None
+def as_time(value: object, orders: Iterable[str] = DATE_ORDERS) -> str | None:
+    moment = read_time(value, orders)
+    return moment and format_time(moment)
 
 
 def segment(value: object) -> str:

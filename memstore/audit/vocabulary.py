@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import lru_cache
@@ -14,7 +14,7 @@ from memstore.actions import Action
 from memstore.audit.entries import SourceRecord
 from memstore.audit.field_map import FieldMap
 from memstore.audit.labels import AUTHORITY_TYPES, Labels, UnknownLabel
-from memstore.audit.liveness import LAST_DAY_KEYS, end_of_day, mark_if_dead
+from memstore.audit.liveness import END_KEYS, LAST_DAY_KEYS, end_of_day, mark_if_dead
 from memstore.audit.names import (
     BOOKKEEPING_KEYS,
     GENERIC_FORMATS,
@@ -30,6 +30,7 @@ from memstore.audit.values import BAD_BYTE, as_text, as_time, is_blank, keep_rep
 from memstore.classes import ORDINARY, by_precedence
 from memstore.leaves import KEYED_VALUE, TERM_LISTS
 from memstore.limits import MAX_NESTING
+from memstore.times import DATE_ORDERS, AmbiguousDate, readings_of
 
 # A label of these that is not understood could have restricted the memory, so the memory is refused.
 _PROTECTIVE = (
@@ -44,6 +45,7 @@ _LOOSE_KEYS = frozenset({"type", "kind", "classification"})
 _GOVERNS_PARTS = {f"governs_{part}": part for part in (*TERM_LISTS, "action_types")}
 _VECTOR_KEYS = frozenset({"embedding", "embeddings", "vector"})
 _TOOL_CALL_KEYS = frozenset({"tool_calls", "function_call", "tool_call_id"})
+_YEAR_NOT_FIRST = re.compile(r"\s*\d{1,2}[./-] ?\d")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _CIPHERTEXT = re.compile(
     r"\s*(?:gAAAAA[\w-]{80,}=*\s*$|ENC\[AES|\$ANSIBLE_VAULT;|U2FsdGVkX1[\w+/=\s]{20,}$"
@@ -65,6 +67,9 @@ class Translation:
     # Labels that stop the memory, and those that were only left in its metadata.
     problems: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
+    date_orders: Collection[str] = DATE_ORDERS
+    # What was said of each date that `date_orders` do not settle.
+    ambiguous: list[str] = field(default_factory=list)
 
 
 class Vocabulary:
@@ -77,15 +82,28 @@ class Vocabulary:
         self._outer = self._inner | {
             key: name for name, keys in IDENTITY_KEYS.items() if name not in mapping.keys for key in keys
         }
+        mapped = {fold(key.rpartition(".")[2]): name for name, key in mapping.keys.items()}
+        self._date_keys = {
+            *END_KEYS,
+            *(key for key, name in (self._outer | mapped).items() if name.endswith("_at")),
+        }
 
-    def translate(self, record: SourceRecord) -> Translation:
+    def date_orders(self, records: Iterable[SourceRecord], so_far: Collection[str]) -> set[str]:
+        """The orders that fit every date: beside 25/11/2020, a file's 03/04/2020 is in April."""
+        orders = set(so_far)
+        for key, value in (leaf for record in records for leaf in leaves(record.fields)):
+            if fold(key) in self._date_keys and isinstance(value, str) and _YEAR_NOT_FIRST.match(value):
+                orders.intersection_update(readings_of(value) or orders)
+        return orders
+
+    def translate(self, record: SourceRecord, date_orders: Collection[str] = DATE_ORDERS) -> Translation:
         fields = _plain(record.fields, 0)
         if is_export(fields):
             return Translation(fields)
         if self._keep_items:
             return Translation(_as_item(fields, record.format))
         metadata = _take_metadata(fields)
-        result = Translation({})
+        result = Translation({}, date_orders=date_orders)
         for name, key in self._mapping.keys.items():
             if key and name != "text":
                 self._read_mapped(name, key, fields, metadata, result)
@@ -99,7 +117,10 @@ class Vocabulary:
                 if isinstance(inner, dict) and (fold(key) in METADATA_KEYS or fold(key) in TEXT_KEYS):
                     self._lift(inner, self._inner, result)
         if self._mapping.keys.get("status") != "":
-            mark_if_dead(result.memory, fields, metadata)
+            try:
+                mark_if_dead(result.memory, fields, metadata, date_orders)
+            except AmbiguousDate as error:
+                result.ambiguous.append(f"the end of its validity {error}")
         if fields:
             metadata = keep_repeats([*fields.items(), *metadata.items()])
         metadata = {key: value for key, value in metadata.items() if value is not None and value != {}}
@@ -166,7 +187,11 @@ class Vocabulary:
     def _read(self, name: str, key: str, value: Any, result: Translation) -> bool:
         """Whether the value was understood and is now in the memory."""
         try:
-            meaning = self._labels.interpret(name, end_of_day(value) if key in LAST_DAY_KEYS else value)
+            value = end_of_day(value, result.date_orders) if key in LAST_DAY_KEYS else value
+            meaning = self._labels.interpret(name, value, result.date_orders)
+        except AmbiguousDate as error:
+            result.ambiguous.append(f"`{name}` {error}")
+            return False
         except UnknownLabel as unknown:
             if key not in _LOOSE_KEYS:
                 _report(name, str(unknown), result)

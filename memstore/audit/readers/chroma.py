@@ -8,7 +8,8 @@ from memstore.audit.entries import Entry, Passage, Place, SourceRecord, Unreadab
 from memstore.audit.names import OWNER_KEYS
 from memstore.audit.readers import mem0
 from memstore.audit.readers.database import Database, Layout, Row, Table, cell_text, json_cell, quoted
-from memstore.audit.values import as_text, as_time, namespace_of
+from memstore.audit.values import as_text, namespace_of
+from memstore.times import machine_time
 
 _DOCUMENT = "chroma:document"
 _DELETE = 3
@@ -89,7 +90,7 @@ def _queue(database: Database, queue: Table, live: set[int]) -> Iterator[Entry]:
         gone = {}
         for key, value in written.items():
             version = hash((collection, record_id, key, as_text(value)))
-            if version not in live and key not in ("hash", "text_lemmatized") and not as_time(value):
+            if version not in live and key not in ("hash", "text_lemmatized") and not machine_time(value):
                 live.add(version)
                 gone[key] = value
         yield Passage(place, as_text([gone.pop(_DOCUMENT, None), gone]), record_id, lingering=True)
