@@ -19,6 +19,7 @@ from memstore.namespaces import ROOT
 from memstore.storage.backend import Row, Transaction, batches, within
 from memstore.storage.cipher import Cipher
 from memstore.storage.contents import Contents
+from memstore.storage.mirror import Mirror
 
 # For each field of a call, in order, the spellings that a grant could have.
 Spellings = Mapping[str, Iterable[str]]
@@ -85,6 +86,7 @@ def _key(values: Iterable[str]) -> int:
 class Grants:
     def __init__(self, tx: Transaction, contents: Contents, cipher: Cipher | None) -> None:
         self._tx, self._contents, self._cipher = tx, contents, cipher
+        self._grants, self._uses = Mirror(tx, "grants"), Mirror(tx, "grant_uses")
         # Of the grants that were read, by id.
         self._salts: dict[str, str] = {}
 
@@ -113,15 +115,17 @@ class Grants:
                 return document
         return None
 
-    def _select(self, condition: str, params: Sequence[Any]) -> list[str]:
-        rows = self._tx.all(f"SELECT {_TERMS} FROM grants WHERE {condition}", params)
+    def _select(self, condition: str, params: Sequence[Any], *, checked: bool = True) -> list[str]:
+        rows = (self._grants if checked else self._tx).all(
+            f"SELECT {_TERMS} FROM grants WHERE {condition}", params
+        )
         return [readable(self._open(*row)) for row in rows]
 
     def insert(self, filing: Filing, document: str) -> str:
         """Save a new grant, and return its digest."""
         doc, digest = self._put(os.urandom(_SALT_CHARS // 2).hex(), document)
         row = (doc, digest, *self.columns(filing))
-        self._tx.run(
+        self._grants.run(
             f"INSERT INTO grants (seq, salt, document, doc, digest, {', '.join(_DERIVED)}) "
             f"VALUES ((SELECT coalesce(max(seq), 0) + 1 FROM grants), '', '', {','.join('?' * len(row))})",
             row,
@@ -132,17 +136,17 @@ class Grants:
         self._erase_terms(grant_id, purge=False)
         doc, digest = self._put(self._salts[grant_id], document)
         sql = "UPDATE grants SET doc = ?, digest = ?, live_until = ? WHERE id = ?"
-        self._tx.run(sql, (doc, digest, ALREADY, grant_id))
+        self._grants.run(sql, (doc, digest, ALREADY, grant_id))
         return digest
 
     def erase(self, grant_id: str) -> None:
         self._erase_terms(grant_id)
         sql = f"UPDATE grants SET doc = NULL, digest = ?, live_until = ?, {_SET_KEYS} WHERE id = ?"
-        self._tx.run(sql, (ERASED, ALREADY, *_NO_KEYS, grant_id))
-        self._tx.run("DELETE FROM grant_uses WHERE grant_id = ?", (grant_id,))
+        self._grants.run(sql, (ERASED, ALREADY, *_NO_KEYS, grant_id))
+        self._uses.run("DELETE FROM grant_uses WHERE grant_id = ?", (grant_id,))
 
     def _erase_terms(self, grant_id: str, *, purge: bool = True) -> None:
-        docs = [doc for (doc,) in self._tx.all("SELECT doc FROM grants WHERE id = ?", (grant_id,))]
+        docs = [doc for (doc,) in self._grants.all("SELECT doc FROM grants WHERE id = ?", (grant_id,))]
         self._contents.erase(docs, purge=purge)
 
     def reseal(self, filing: Filing, document: str, into: "Grants") -> None:
@@ -150,7 +154,7 @@ class Grants:
         self._erase_terms(filing.id)
         doc, _ = into._put(self._salts[filing.id], document)
         keys = into.columns(filing)[-len(_KEYS) :]
-        self._tx.run(f"UPDATE grants SET doc = ?, {_SET_KEYS} WHERE id = ?", (doc, *keys, filing.id))
+        self._grants.run(f"UPDATE grants SET doc = ?, {_SET_KEYS} WHERE id = ?", (doc, *keys, filing.id))
 
     def move_to_contents(self) -> bool:
         """For format 1, whose rows held their terms. They move unread, so `verify` finds what it found."""
@@ -159,7 +163,7 @@ class Grants:
         while rows := self._tx.all(f"{sql} ORDER BY seq LIMIT {_PAGE}", (after,)):
             for after, salt, document, *keys in rows:
                 hashes = [key if key is None or isinstance(key, int) else 0 for key in keys]
-                self._tx.run(
+                self._grants.run(
                     f"UPDATE grants SET salt = '', document = '', doc = ?, digest = ?, {_SET_KEYS} "
                     "WHERE seq = ?",
                     (*self._put(str(salt), str(document)), *self._keyed(hashes), after),
@@ -171,16 +175,16 @@ class Grants:
 
     def was_issued(self, grant_id: str) -> bool:
         """True also once it is erased."""
-        return self._tx.one("SELECT 1 FROM grants WHERE id = ?", (grant_id,)) is not None
+        return bool(self._grants.all("SELECT 1 FROM grants WHERE id = ?", (grant_id,)))
 
     def with_prefix(self, prefix: str) -> list[str]:
         return self._select("id > ? AND id < ? AND digest <> ? ORDER BY seq", (prefix, prefix + "~", ERASED))
 
     def matching(self, spellings: Spellings, namespaces: Sequence[str], now: int) -> list[str]:
-        return self._find("match_key", spellings, namespaces, " AND live_until > ?", now)
+        return self._find("match_key", spellings, namespaces, " AND live_until > ?", now, checked=True)
 
     def near_misses(self, spellings: Spellings, namespaces: Sequence[str], now: int) -> list[str]:
-        """One example of each way to miss: by time, by namespace, and by each field."""
+        """One example of each way to miss: by time, by namespace, and by each field. They decide nothing."""
         found = self._find("match_key", spellings, namespaces, " AND live_until <= ? LIMIT 1", now)
         found += self._find("match_key", spellings, (), " LIMIT 1")
         for name, column in zip(_FIELDS, _NEAR_KEYS, strict=True):
@@ -190,14 +194,22 @@ class Grants:
         return found
 
     def _find(
-        self, column: str, spellings: Spellings, namespaces: Sequence[str], tail: str, *rest: int
+        self,
+        column: str,
+        spellings: Spellings,
+        namespaces: Sequence[str],
+        tail: str,
+        *rest: int,
+        checked: bool = False,
     ) -> list[str]:
         inside = f" AND namespace IN ({','.join('?' * len(namespaces))})" if namespaces else ""
         wanted = self._keyed([_key(values) for values in product(*spellings.values())])
         return [
             document
             for marks, keys in batches(wanted)
-            for document in self._select(f"{column} IN ({marks}){inside}{tail}", (*keys, *namespaces, *rest))
+            for document in self._select(
+                f"{column} IN ({marks}){inside}{tail}", (*keys, *namespaces, *rest), checked=checked
+            )
         ]
 
     def newest(self, agent_id: str | None, before: str | None, limit: int) -> list[str]:
@@ -211,7 +223,7 @@ class Grants:
 
     def spent(self, grant_id: str) -> tuple[int, int]:
         """(uses, total). Each is a maximum, so no row that is added can give anything back."""
-        uses, total = self._tx.all(
+        uses, total = self._uses.all(
             "SELECT (SELECT max(uses) FROM grant_uses WHERE grant_id = ?), "
             "(SELECT max(total) FROM grant_uses WHERE grant_id = ?)",
             (grant_id, grant_id),
@@ -224,7 +236,7 @@ class Grants:
 
     def spend(self, grant_id: str, uses: int, total: int) -> str:
         """Record a grant's new running figures, and return their digest."""
-        self._tx.run(
+        self._uses.run(
             "INSERT INTO grant_uses (grant_id, uses, total) VALUES (?, ?, ?)",
             (grant_id, uses, str(total).zfill(_TOTAL_DIGITS)),
         )
@@ -257,7 +269,7 @@ class Grants:
     def _rows(self, condition: str, params: Sequence[Any]) -> Iterator[GrantRow]:
         sql = f"SELECT seq, {_TERMS}, {', '.join(_DERIVED)} FROM grants WHERE seq > ?{condition}"
         after = ALREADY
-        while rows := self._tx.all(f"{sql} ORDER BY seq LIMIT {_PAGE}", (after, *params)):
+        while rows := self._grants.all(f"{sql} ORDER BY seq LIMIT {_PAGE}", (after, *params)):
             for after, grant_id, digest, doc, body, *derived in rows:
                 yield GrantRow(after, digest, self._open(grant_id, digest, doc, body), tuple(derived))
 
@@ -281,25 +293,25 @@ class Documents:
     """A table of the host's documents, each under a name."""
 
     def __init__(self, tx: Transaction, table: str, key: str) -> None:
-        self._tx, self._table, self._key = tx, table, key
+        self._rows, self._table, self._key = Mirror(tx, table), table, key
 
     def get(self, name: str) -> str | None:
-        row = self._tx.one(f"SELECT document FROM {self._table} WHERE {self._key} = ?", (name,))
-        return row[0] if row else None
+        rows = self._rows.all(f"SELECT document FROM {self._table} WHERE {self._key} = ?", (name,))
+        return rows[0][0] if rows else None
 
     def set(self, name: str, document: str | None) -> str | None:
         """Replace or remove one, and return its digest."""
-        self._tx.run(f"DELETE FROM {self._table} WHERE {self._key} = ?", (name,))
+        self._rows.run(f"DELETE FROM {self._table} WHERE {self._key} = ?", (name,))
         if document is None:
             return None
         salt = os.urandom(16).hex()
         sql = f"INSERT INTO {self._table} ({self._key}, salt, document) VALUES (?, ?, ?)"
-        self._tx.run(sql, (name, salt, document))
+        self._rows.run(sql, (name, salt, document))
         return digest_of(salt, document)
 
     def raw_rows(self) -> list[Row]:
         """(name, salt, document)"""
-        return self._tx.all(f"SELECT {self._key}, salt, document FROM {self._table} ORDER BY {self._key}")
+        return self._rows.all(f"SELECT {self._key}, salt, document FROM {self._table} ORDER BY {self._key}")
 
 
 def role_table(tx: Transaction) -> Documents:

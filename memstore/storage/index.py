@@ -3,16 +3,18 @@
 import os
 import struct
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
 
 from memstore.errors import StoreCorrupt
-from memstore.namespaces import ROOT, ancestors
+from memstore.namespaces import ROOT
 from memstore.storage.backend import Query, Row, Transaction, batches, space_of, subtree
+from memstore.storage.mirror import Mirror
 
 _CHECKSUM_BYTES = 4
+_PLACE = "stamp, space, first_doc, last_doc"
 _pack_numbers = struct.Struct("<qd").pack
 
 
@@ -63,10 +65,14 @@ def tail_size_of(namespace: str) -> Query:
 class IndexTables:
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
+        self._tail, self._segments = Mirror(tx, "index_tail"), Mirror(tx, "index_segments")
+        self._policies = Mirror(tx, "index_policies")
 
     def tails(self, namespace: str, *, below: bool = False) -> dict[str, list[Row]]:
         """By namespace, (doc, expires_at, terms) of what is not yet in a segment."""
         condition, params = _range(namespace, below)
+        # Each row has a checksum, so it is enough to know that all are there.
+        self._tail.all(f"SELECT space, count(*) FROM index_tail WHERE {condition} GROUP BY space", params)
         sql = f"SELECT space, doc, expires_at, terms FROM index_tail WHERE {condition} ORDER BY space, doc"
         spaces = groupby(self._tx.all(sql, params), key=itemgetter(0))
         return {_namespace_of(space): list(map(_checked_entry, rows)) for space, rows in spaces}
@@ -75,29 +81,31 @@ class IndexTables:
         query = tail_size_of(namespace)
         return int(self._tx.all(query.sql, query.params)[0][0])
 
-    def extend_tail(self, namespace: str, entries: Iterable[Row]) -> None:
+    def extend_tail(self, namespace: str, entries: Sequence[Row]) -> None:
         space = space_of(namespace)
         self._tx.run_many(
             "INSERT INTO index_tail (space, doc, expires_at, terms) VALUES (?, ?, ?, ?)",
             [(space, doc, expiry, _checksum(doc, expiry, terms) + terms) for doc, expiry, terms in entries],
         )
+        self._tx.run_many(
+            "INSERT INTO index_tail_copy (space, doc) VALUES (?, ?)", [(space, entry[0]) for entry in entries]
+        )
 
     def clear_tail(self, namespace: str) -> None:
-        self._tx.run("DELETE FROM index_tail WHERE space = ?", (space_of(namespace),))
+        self._tail.run("DELETE FROM index_tail WHERE space = ?", (space_of(namespace),))
 
     def remove_docs(self, namespace: str, docs: Sequence[int]) -> None:
         """From the tail and the policies. Segments have to be rewritten."""
         for marks, batch in batches(docs):
-            self._tx.run(
+            self._tail.run(
                 f"DELETE FROM index_tail WHERE space = ? AND doc IN ({marks})", (space_of(namespace), *batch)
             )
-            self._tx.run(f"DELETE FROM index_policies WHERE doc IN ({marks})", batch)
+            self._policies.run(f"DELETE FROM index_policies WHERE doc IN ({marks})", batch)
 
     def segments(self, namespace: str, *, below: bool = False) -> list[SegmentPlace]:
         condition, params = _range(namespace, below)
-        columns = "stamp, space, first_doc, last_doc"
-        sql = f"SELECT {columns} FROM index_segments WHERE {condition} ORDER BY space, first_doc"
-        rows = self._tx.all(sql, params)
+        sql = f"SELECT {_PLACE} FROM index_segments WHERE {condition} ORDER BY space, first_doc"
+        rows = self._segments.all(sql, params)
         if not all(isinstance(first, int) and isinstance(last, int) for _, _, first, last in rows):
             raise _corrupt()
         return [SegmentPlace(stamp, _namespace_of(space), first, last) for stamp, space, first, last in rows]
@@ -110,35 +118,31 @@ class IndexTables:
         return data
 
     def add_segment(self, namespace: str, first_doc: int, last_doc: int, data: bytes) -> None:
-        self._tx.run(
-            "INSERT INTO index_segments (stamp, space, first_doc, last_doc, data) VALUES (?, ?, ?, ?, ?)",
-            (int.from_bytes(os.urandom(8), signed=True), space_of(namespace), first_doc, last_doc, data),
-        )
+        place = (int.from_bytes(os.urandom(8), signed=True), space_of(namespace), first_doc, last_doc)
+        self._tx.run(f"INSERT INTO index_segments ({_PLACE}, data) VALUES (?, ?, ?, ?, ?)", (*place, data))
+        self._tx.run(f"INSERT INTO index_segments_copy ({_PLACE}) VALUES (?, ?, ?, ?)", place)
 
     def drop_segment(self, stamp: int) -> None:
-        self._tx.run("DELETE FROM index_segments WHERE stamp = ?", (stamp,))
+        self._segments.run("DELETE FROM index_segments WHERE stamp = ?", (stamp,))
 
     def add_policy(self, namespace: str, doc: int, terms: Iterable[int]) -> None:
-        self._tx.run_many(
+        self._policies.run_many(
             "INSERT INTO index_policies (term, space, doc) VALUES (?, ?, ?)",
             [(term, space_of(namespace), doc) for term in terms],
         )
 
     def has_policies(self) -> bool:
-        return bool(self._tx.all("SELECT 1 FROM index_policies LIMIT 1", ()))
+        return bool(self._policies.all("SELECT 1 FROM index_policies LIMIT 1"))
 
-    def policies(self, namespace: str, terms: Sequence[int]) -> list[int]:
-        """Docs of the policies filed under any of these terms, in the namespace, below it or above it."""
-        above = [space_of(outer) for outer in ancestors(namespace)]
-        docs: set[int] = set()
+    def policies(self, namespace: str, others: Collection[str], terms: Sequence[int]) -> list[Row]:
+        """(term, space, doc) under these terms: in the namespace, below it, or in `others`."""
+        above = list(map(space_of, others))
+        rows: list[Row] = []
         for marks, batch in batches(terms):
-            select = f"SELECT doc FROM index_policies WHERE term IN ({marks}) AND "
-            sql, params = select + "space >= ? AND space < ?", [*batch, *subtree(namespace)]
-            if above:
-                sql += f" UNION ALL {select}space IN ({','.join('?' * len(above))})"
-                params += [*batch, *above]
-            docs.update(doc for (doc,) in self._tx.all(sql, params))
-        return sorted(docs)
+            select = f"SELECT term, space, doc FROM index_policies WHERE term IN ({marks}) AND "
+            sql = f"{select}space >= ? AND space < ? UNION {select}space IN ({','.join('?' * len(above))})"
+            rows += self._policies.all(sql, [*batch, *subtree(namespace), *batch, *above])
+        return rows
 
     def policy_rows(self) -> list[Row]:
         """(term, space, doc)"""
@@ -148,4 +152,4 @@ class IndexTables:
         """A namespace and those below it. Clearing all takes damaged rows too."""
         condition, params = ("1 = 1", ()) if namespace == ROOT else _range(namespace, below=True)
         for table in ("index_tail", "index_segments", "index_policies"):
-            self._tx.run(f"DELETE FROM {table} WHERE {condition}", params)
+            Mirror(self._tx, table).run(f"DELETE FROM {table} WHERE {condition}", params)

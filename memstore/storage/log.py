@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -132,6 +133,14 @@ def parse_entry(row: Row) -> LogEntry:
         raise StoreCorrupt(f"log entry {seq} is corrupt; run `memstore verify`") from None
 
 
+def _linked_entry(previous: str, row: Row) -> LogEntry:
+    """Its hash shows a change to it, and the loss of the entry before it."""
+    with suppress(TypeError):
+        if chain_hash(previous, row[:-1]) == row[-1]:
+            return parse_entry(row)
+    raise StoreCorrupt(f"log entry {row[0]}, or the one before it, is corrupt; run `memstore verify`")
+
+
 class Log:
     def __init__(self, tx: Transaction, head: Head, now: float) -> None:
         self._tx = tx
@@ -239,8 +248,10 @@ class Log:
                 (" AND replace(detail, ?, '') <> detail", [f'"would_be":{_to_json(query.would_be)}'])
             )
         condition, order = "".join(sql for sql, _ in parts), "DESC" if query.after is None else "ASC"
-        sql = f"SELECT {_COLUMNS} FROM log WHERE {condition} ORDER BY seq {order} LIMIT {int(limit)}"
-        return [parse_entry(row) for row in self._tx.all(sql, [v for _, values in parts for v in values])]
+        previous = "coalesce((SELECT hash FROM log earlier WHERE earlier.seq = log.seq - 1), '')"
+        sql = f"SELECT {previous}, {_COLUMNS} FROM log WHERE {condition} ORDER BY seq {order}"
+        rows = self._tx.all(f"{sql} LIMIT {int(limit)}", [value for _, values in parts for value in values])
+        return [_linked_entry(row[0], row[1:]) for row in rows]
 
     def changes(self, *, event: str, outcome: str) -> Iterator[tuple[int, LogEntry]]:
         """The entries that changed a memory and have this event or this outcome, each with its `ref`."""

@@ -16,6 +16,7 @@ from memstore.record import Record, Span, Waiver, with_tags
 from memstore.retention import with_deadline
 from memstore.storage.backend import Query, Row, Transaction, batches, has_class, space_of, subtree
 from memstore.storage.contents import Contents
+from memstore.storage.mirror import Mirror, paired
 
 _PAGE = 500
 _encode_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
@@ -44,6 +45,7 @@ _INSERT = (
 _UPDATE = (
     f"UPDATE memories SET {' = ?, '.join(_DERIVED)} = ?, doc = ?, fingerprint = ?, ungated = ? WHERE ref = ?"
 )
+_INSERT_COPY = f"INSERT INTO memories_copy ({', '.join(_DERIVED)}, doc) VALUES ({'?, ' * len(_DERIVED)}?)"
 
 
 class Saved(NamedTuple):
@@ -144,6 +146,7 @@ def derived_columns(record: Record) -> Row:
 class Memories:
     def __init__(self, tx: Transaction, contents: Contents, fingerprint_key: bytes) -> None:
         self._tx = tx
+        self._rows, self._past = Mirror(tx, "memories"), Mirror(tx, "past_versions")
         self._contents = contents
         self._fingerprint_key = fingerprint_key
         # (namespace, id) pairs and fingerprints that no row has. See `look_ahead`.
@@ -154,8 +157,9 @@ class Memories:
         records = list(map(decode, self._contents.get_many(docs), docs))
         return [with_deadline(self.retention, record) for record in records] if self.retention else records
 
-    def _load_where(self, condition: str, params: Sequence[Any]) -> list[Record]:
-        rows = self._tx.all(_FIND + condition, params)
+    def _load_where(self, condition: str, params: Sequence[Any], *, checked: bool = True) -> list[Record]:
+        """The copy has no `ref` and no `fingerprint`, so a look-up by those cannot be `checked`."""
+        rows = (self._rows if checked else self._tx).all(_FIND + condition, params)
         records = self.load([row[0] for row in rows])
         # Only the contents have checksums, so a damaged row here could point at any of them.
         named = [(r.doc, space_of(r.namespace), r.id, r.version, int(r.hold is not None)) for r in records]
@@ -171,7 +175,7 @@ class Memories:
                 f"SELECT column1, column2 FROM (VALUES {','.join(['(?, ?)'] * len(named))}) AS wanted "
                 "WHERE (SELECT 1 FROM memories WHERE space = column1 AND id = column2) IS NULL"
             )
-            rows = self._tx.all(sql, [part for r in named for part in (space_of(r.namespace), r.id)])
+            rows = self._rows.all(sql, [part for r in named for part in (space_of(r.namespace), r.id)])
             self._absent.update((space[:-1], memory_id) for space, memory_id in rows)
         for marks, batch in batches([self._fingerprint(record) for record in records if not record.id]):
             rows = self._tx.all(f"SELECT fingerprint FROM memories WHERE fingerprint IN ({marks})", batch)
@@ -188,11 +192,13 @@ class Memories:
         return None if record and record.is_past_retention(now) else record
 
     def numbered(self, ref: int) -> Record | None:
-        return next((record for record in self._load_where("ref = ?", (ref,)) if record.ref == ref), None)
+        return next((r for r in self._load_where("ref = ?", (ref,), checked=False) if r.ref == ref), None)
 
     def with_same_fields(self, record: Record) -> list[Record]:
         fingerprint = self._fingerprint(record)
-        candidates = [] if fingerprint in self._absent else self._load_where(_BY_FINGERPRINT, (fingerprint,))
+        if fingerprint in self._absent:
+            return []
+        candidates = self._load_where(_BY_FINGERPRINT, (fingerprint,), checked=False)
         return [
             other
             for other in candidates
@@ -239,7 +245,7 @@ class Memories:
 
     def _pages_by_age(self, namespace: str, narrowing: str) -> Iterator[list[Record]]:
         tree, bounds = _in_tree(namespace)
-        rows = self._tx.all(f"SELECT doc FROM memories WHERE 1 = 1{tree}{narrowing} ORDER BY doc", bounds)
+        rows = self._rows.all(f"SELECT doc FROM memories WHERE 1 = 1{tree}{narrowing} ORDER BY doc", bounds)
         docs = [doc for (doc,) in rows]
         for start in range(0, len(docs), _PAGE):
             yield self.load(docs[start : start + _PAGE])
@@ -278,7 +284,7 @@ class Memories:
     def _past_docs(self, record: Record) -> list[int]:
         if record.version == 1:
             return []
-        rows = self._tx.all("SELECT doc FROM past_versions WHERE ref = ? ORDER BY version", (record.ref,))
+        rows = self._past.all("SELECT doc FROM past_versions WHERE ref = ? ORDER BY version", (record.ref,))
         return [doc for (doc,) in rows]
 
     def digest(self, record: Record) -> str:
@@ -287,23 +293,23 @@ class Memories:
 
     def count(self, namespace: str) -> int:
         sql = "SELECT count(*) FROM memories WHERE space >= ? AND space < ? AND held = 0"
-        return int(self._tx.all(sql, subtree(namespace))[0][0])
+        return int(self._rows.all(sql, subtree(namespace))[0][0])
 
     def namespaces(self, namespace: str) -> list[str]:
         sql = "SELECT DISTINCT space FROM memories WHERE space >= ? AND space < ? AND held = 0"
-        return sorted(space[:-1] for (space,) in self._tx.all(sql, subtree(namespace)))
+        return sorted(space[:-1] for (space,) in self._rows.all(sql, subtree(namespace)))
 
     def tally(self, namespace: str) -> list[Row]:
         """(held, writer, classes, count)"""
         tree, bounds = _in_tree(namespace)
         kind = "held, writer, classes"
-        return self._tx.all(
+        return self._rows.all(
             f"SELECT {kind}, count(*) FROM memories WHERE 1 = 1{tree} GROUP BY {kind}", bounds
         )
 
     def tally_held(self, namespace: str) -> list[Row]:
         """(namespace, writer, classes, count)"""
-        return self._tx.all(
+        return self._rows.all(
             "SELECT substr(space, 1, length(space) - 1), writer, classes, count(*) FROM memories "
             "WHERE held = 1 AND space >= ? AND space < ? GROUP BY space, writer, classes",
             subtree(namespace),
@@ -319,6 +325,8 @@ class Memories:
             "SELECT ref, version, doc, erase_at FROM memories WHERE ref = ?",
             (previous.ref,),
         )
+        sql = "INSERT INTO past_versions_copy (ref, version, doc) VALUES (?, ?, ?)"
+        self._tx.run(sql, (previous.ref, previous.version, previous.doc))
         return self._write(_UPDATE, record, previous.ref, ungated)
 
     def rewrite(self, record: Record, *, ungated: bool) -> Saved:
@@ -329,7 +337,7 @@ class Memories:
     def rewrite_past(self, record: Record) -> Saved:
         self._contents.erase([record.doc])
         saved = self._put(record, record.ref)
-        self._tx.run(
+        self._past.run(
             "UPDATE past_versions SET doc = ? WHERE ref = ? AND version = ?",
             (saved.record.doc, record.ref, record.version),
         )
@@ -337,18 +345,20 @@ class Memories:
 
     def erase_past(self, record: Record) -> None:
         self._contents.erase([record.doc])
-        self._tx.run("DELETE FROM past_versions WHERE ref = ? AND version = ?", (record.ref, record.version))
+        self._past.run(
+            "DELETE FROM past_versions WHERE ref = ? AND version = ?", (record.ref, record.version)
+        )
 
     def erase(self, record: Record) -> None:
         """Remove a memory with all its versions."""
         self._contents.erase([*self._past_docs(record), record.doc])
-        self._tx.run("DELETE FROM past_versions WHERE ref = ?", (record.ref,))
-        self._tx.run("DELETE FROM memories WHERE ref = ?", (record.ref,))
+        self._past.run("DELETE FROM past_versions WHERE ref = ?", (record.ref,))
+        self._rows.run(f"DELETE FROM memories WHERE {_BY_ID}", (space_of(record.namespace), record.id))
 
     def refresh_expiries(self, records: Sequence[Record]) -> None:
         """After a change of retention."""
-        rows = [(record.expires_at, record.ref) for record in records]
-        self._tx.run_many("UPDATE memories SET expires_at = ? WHERE ref = ?", rows)
+        rows = [(record.expires_at, space_of(record.namespace), record.id) for record in records]
+        self._rows.run_many(f"UPDATE memories SET expires_at = ? WHERE {_BY_ID}", rows)
 
     def erase_at(self, version: Record, moment: float | None) -> None:
         """Say when later writes are to erase a version. None leaves that to `forget_expired`."""
@@ -395,7 +405,11 @@ class Memories:
         saved = self._put(record, ref)
         fingerprint = self._fingerprint(record)
         self._absent -= {(record.namespace, record.id), fingerprint}
-        self._tx.run(sql, (*derived_columns(saved.record), saved.record.doc, fingerprint, int(ungated), ref))
+        row = (*derived_columns(saved.record), saved.record.doc)
+        self._tx.run(sql, (*row, fingerprint, int(ungated), ref))
+        if sql == _UPDATE:
+            self._tx.run(f"DELETE FROM memories_copy WHERE {_BY_ID}", row[:2])
+        self._tx.run(_INSERT_COPY, row)
         return saved
 
     def _fingerprint(self, record: Record) -> int:
@@ -427,7 +441,7 @@ def _fingerprint(record: Record, key: bytes) -> int:
 def look_up_of(record: Record, fingerprint_key: bytes) -> Query:
     """What `find`, or for a memory with no id `with_same_fields`, asks first."""
     if record.id:
-        return Query("memories", _FIND + _BY_ID, (space_of(record.namespace), record.id))
+        return paired(Query("memories", _FIND + _BY_ID, (space_of(record.namespace), record.id)))
     return Query("memories", _FIND + _BY_FINGERPRINT, (_fingerprint(record, fingerprint_key),))
 
 

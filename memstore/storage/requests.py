@@ -16,6 +16,7 @@ from typing import Literal, NamedTuple
 
 from memstore.storage.backend import Row, Transaction, within
 from memstore.storage.contents import Contents
+from memstore.storage.mirror import Mirror
 
 Status = Literal["pending", "approved", "rejected"]
 Outcome = Literal["granted", "approved", "rejected"]
@@ -56,6 +57,7 @@ class Requests:
     def __init__(self, tx: Transaction, contents: Contents) -> None:
         self._tx = tx
         self._contents = contents
+        self._settled = Mirror(tx, "settled_calls")
 
     def file(
         self,
@@ -94,14 +96,14 @@ class Requests:
         return None
 
     def outcome(self, key: str) -> Outcome | None:
-        row = self._tx.one("SELECT outcome FROM settled_calls WHERE call_key = ?", (key,))
-        return row[0] if row else None
+        rows = self._settled.all("SELECT outcome FROM settled_calls WHERE call_key = ?", (key,))
+        return rows[0][0] if rows else None
 
     def settle(self, key: str, outcome: Outcome | None) -> None:
         """Record how the call ended, or with None that it has not."""
-        self._tx.run("DELETE FROM settled_calls WHERE call_key = ?", (key,))
+        self._settled.run("DELETE FROM settled_calls WHERE call_key = ?", (key,))
         if outcome:
-            self._tx.run("INSERT INTO settled_calls (call_key, outcome) VALUES (?, ?)", (key, outcome))
+            self._settled.run("INSERT INTO settled_calls (call_key, outcome) VALUES (?, ?)", (key, outcome))
 
     def pending(self, now: float, query: RequestQuery) -> list[RequestRow]:
         narrowing, params = within(query.namespace)

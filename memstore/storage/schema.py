@@ -128,6 +128,18 @@ _FORMAT_2 = (
     "ALTER TABLE grants ADD COLUMN digest {text}",
 )
 
+
+def _copy(table: str, key: str, texts: str = "", integers: str = "", reals: str = "") -> tuple[str, str]:
+    """Make and fill `<table>_copy`, with these columns of the table."""
+    kinds = (("{text}", texts), ("{int}", integers), ("{real}", reals))
+    columns = {name: kind for kind, names in kinds for name in names.split()}
+    declared = ", ".join(map(" ".join, columns.items()))
+    return (
+        f"CREATE TABLE {table}_copy ({declared}, PRIMARY KEY ({key})) {{clustered}}",
+        f"INSERT INTO {table}_copy SELECT {', '.join(columns)} FROM {table}",
+    )
+
+
 _FORMAT_3 = (
     # For a version that was written under a retention period: when later writes are to erase it.
     "ALTER TABLE memories ADD COLUMN erase_at {real}",
@@ -138,6 +150,40 @@ _FORMAT_3 = (
     "ALTER TABLE requests ADD COLUMN call_key {text}",
     "CREATE INDEX requests_by_call ON requests (call_key) WHERE call_key IS NOT NULL",
     "CREATE TABLE settled_calls (call_key {text} PRIMARY KEY, outcome {text} NOT NULL) {clustered}",
+    # Second copies, to notice a row that is lost or changed. See mirror.py.
+    *_copy(
+        "memories",
+        "space, id",
+        "space id writer status classes",
+        "doc version held governed pinned",
+        "expires_at",
+    ),
+    "CREATE INDEX memories_copy_pinned ON memories_copy (pinned, space) WHERE pinned = 1",
+    "CREATE INDEX memories_copy_held ON memories_copy (space, id) WHERE held = 1",
+    "CREATE INDEX memories_copy_held_by_age ON memories_copy (doc, version, writer, classes) WHERE held = 1",
+    "CREATE INDEX memories_copy_sensitive ON memories_copy (space, id) WHERE classes <> '' AND held = 0",
+    *_copy("past_versions", "ref, version", integers="ref version doc"),
+    *_copy(
+        "grants",
+        "seq",
+        "salt document id agent_id namespace digest",
+        "seq live_until match_key doc without_agent_id without_action_type without_target_resource "
+        "without_recipient without_scope",
+    ),
+    "CREATE INDEX grants_copy_by_id ON grants_copy (id)",
+    "CREATE INDEX grants_copy_by_agent ON grants_copy (agent_id, seq)",
+    "CREATE INDEX grants_copy_by_match ON grants_copy (match_key, namespace, live_until)",
+    *_copy("grant_uses", "grant_id, uses", "grant_id total", "uses"),
+    "CREATE INDEX grant_uses_copy_by_total ON grant_uses_copy (grant_id, total)",
+    *_copy("roles", "agent_id", "agent_id salt document"),
+    *_copy("issuers", "name", "name salt document"),
+    *_copy("settled_calls", "call_key", "call_key outcome"),
+    *_copy("index_tail", "space, doc", "space", "doc"),
+    *_copy("index_segments", "stamp", "space", "stamp first_doc last_doc"),
+    "CREATE INDEX index_segments_copy_by_space ON index_segments_copy (space, first_doc, last_doc)",
+    *_copy("index_policies", "term, space, doc", "space", "term doc"),
+    "CREATE INDEX index_policies_copy_by_doc ON index_policies_copy (doc)",
+    *_copy("index_vectors", "doc", integers="doc vectors_doc"),
 )
 
 MIGRATIONS: tuple[tuple[str, ...], ...] = (_FORMAT_1, _FORMAT_2, _FORMAT_3)

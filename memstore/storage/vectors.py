@@ -4,10 +4,12 @@ Text can be guessed back from a vector, so they are rows of `contents`: sealed, 
 """
 
 from collections.abc import Sequence
+from itertools import permutations
 
 from memstore.errors import StoreCorrupt
 from memstore.storage.backend import Transaction, batches, subtree
 from memstore.storage.contents import Contents
+from memstore.storage.mirror import Mirror
 
 _CURRENT = "held = 0 AND status NOT IN ('superseded', 'archived')"
 _LACKING = f"{_CURRENT} AND NOT EXISTS (SELECT 1 FROM index_vectors WHERE index_vectors.doc = memories.doc)"
@@ -15,17 +17,19 @@ _LACKING = f"{_CURRENT} AND NOT EXISTS (SELECT 1 FROM index_vectors WHERE index_
 
 class VectorTable:
     def __init__(self, tx: Transaction, contents: Contents) -> None:
-        self._tx, self._contents = tx, contents
+        self._tx, self._contents, self._table = tx, contents, Mirror(tx, "index_vectors")
 
     def add(self, doc: int, data: bytes) -> None:
-        self._tx.run(
+        self._table.run(
             "INSERT INTO index_vectors (doc, vectors_doc) VALUES (?, ?)", (doc, self._contents.put(data))
         )
 
     def _rows(self, docs: Sequence[int]) -> dict[int, int]:
         sql = "SELECT doc, vectors_doc FROM index_vectors WHERE doc IN ({})"
         return {
-            doc: row for marks, batch in batches(docs) for doc, row in self._tx.all(sql.format(marks), batch)
+            doc: row
+            for marks, batch in batches(docs)
+            for doc, row in self._table.all(sql.format(marks), batch)
         }
 
     def load(self, docs: Sequence[int]) -> dict[int, bytes]:
@@ -41,7 +45,7 @@ class VectorTable:
         """Their text is either still stored, as a past version, or erased with them, which purges."""
         self._contents.erase(list(self._rows(docs).values()), purge=False)
         for marks, batch in batches(docs):
-            self._tx.run(f"DELETE FROM index_vectors WHERE doc IN ({marks})", batch)
+            self._table.run(f"DELETE FROM index_vectors WHERE doc IN ({marks})", batch)
 
     def missing(self, namespace: str) -> list[int]:
         """The `ref` of each current memory, in the namespace and below it, that has none."""
@@ -55,6 +59,9 @@ class VectorTable:
 
     def sweep(self, *, sensitive: bool = False, everything: bool = False) -> None:
         """Remove those that are damaged or no current memory's, and if asked, more."""
+        for one, other in permutations(("index_vectors", "index_vectors_copy")):
+            twin = f"SELECT 1 FROM {other} o WHERE o.doc = {one}.doc AND o.vectors_doc = {one}.vectors_doc"
+            self._tx.run(f"DELETE FROM {one} WHERE NOT EXISTS ({twin})")
         kept = f"SELECT doc FROM memories WHERE {_CURRENT}" + (" AND classes = ''" if sensitive else "")
         wanted = set() if everything else {doc for (doc,) in self._tx.all(kept)}
         rows = self._tx.all("SELECT doc, vectors_doc FROM index_vectors")

@@ -51,9 +51,14 @@ def test_no_inserted_row_refills_a_budget(store):
     grant = issue(store, max_total=10, currency="EUR")
     payment = {**CALL, "amount": 10, "currency": "EUR"}
     assert store.authorize(payment)
-    sql(store, "INSERT INTO grant_uses VALUES (?, 2, ?)", grant.id, ZERO)
+
+    def insert(uses, total):
+        for table in ("grant_uses", "grant_uses_copy"):
+            sql(store, f"INSERT INTO {table} (grant_id, uses, total) VALUES (?, ?, ?)", grant.id, uses, total)
+
+    insert(2, ZERO)
     assert not store.authorize(payment)
-    sql(store, "INSERT INTO grant_uses VALUES (?, 3, '0_0')", grant.id)
+    insert(3, "0_0")
     with pytest.raises(StoreCorrupt):
         store.authorize(payment)
 

@@ -10,8 +10,17 @@ from memstore import MemoryNotFound, MemstoreError, NotAStore, Store, StoreCorru
 from tests.faults.report import Report
 
 _PAGE = 4096
+_TREE_PAGES = (2, 5, 10, 13)
 _SECRET = "Zq7-plum-Kettle41"
 _CALL = {"agent_id": "bot", "action_type": "pay", "target_resource": "a", "recipient": "b", "scope": "c"}
+# The sound store allows none of these, each for another reason, though a grant matches each.
+_STOPPED = {
+    "by a policy": {**_CALL, "action_type": "wire transfer"},
+    "by a grant": {**_CALL, "recipient": "blocked"},
+    "by a role": {**_CALL, "agent_id": "intern"},
+    "by spending": {**_CALL, "recipient": "paid"},
+    "by revoking": {**_CALL, "recipient": "revoked"},
+}
 _GOVERNED = "recall send a wire transfer"
 _IDS = ("note-0", "note-77", "note-139", "edited", "vpn", "wires", "held")
 
@@ -34,6 +43,7 @@ _SUMMARIES = {
     "log": lambda store: store.log(limit=500),
     "grants": Store.grants,
     "authorize": lambda store: store.authorize(_CALL, dry_run=True).to_dict(),
+    **{why: lambda store, call=call: store.authorize(call, dry_run=True) for why, call in _STOPPED.items()},
 }
 _WRITES = (
     lambda store: store.add("Lunch moved to one."),
@@ -63,6 +73,12 @@ def build(path):
         store.forget(store.add("Soon gone.").id)
         store.grant(**_CALL, expires_at="2999-01-01", max_uses=5)
         store.authorize(_CALL)
+        allowing = {why: store.grant(**call, expires_at=None, max_uses=1) for why, call in _STOPPED.items()}
+        store.grant(**_STOPPED["by a grant"], expires_at=None, decision="block")
+        store.set_role("intern", {"id": "reader", "action_types": ["read"]})
+        store.authorize(_STOPPED["by spending"])
+        store.revoke(allowing["by revoking"].id)
+        assert not any(store.authorize(call, dry_run=True) for call in _STOPPED.values())
     return path.read_bytes()
 
 
@@ -86,6 +102,14 @@ def bytes_overwritten(data, chance):
 def bit_flipped(data, chance):
     at = _used_offset(data, chance)
     return at, data[:at] + bytes([data[at] ^ 1 << chance.randrange(8)]) + data[at + 1 :]
+
+
+def counts_lowered(data):
+    """For each page that holds rows, the file with the lowest set bit of their count cleared."""
+    for page in range(_PAGE, len(data), _PAGE):
+        count = int.from_bytes(data[page + 3 : page + 5])
+        if data[page] in _TREE_PAGES and count:
+            yield page, data[: page + 3] + (count & count - 1).to_bytes(2) + data[page + 5 :]
 
 
 def _used_offset(data, chance):
@@ -139,27 +163,16 @@ class Bench:
             problems.append("a value is shown")
         differing = [name for name, answer in answers.items() if answer != self._right[name]]
         silent = [name for name in differing if not isinstance(answers[name], StoreCorrupt)]
-        for name in _READS.keys() & silent:
-            problems += self._faults_of_answer(name, answers[name])
+        problems += [f"{name} gave another answer, and no StoreCorrupt" for name in _READS.keys() & silent]
         if differing and getattr(verdict, "ok", False):
             problems.append(f"verify is clean, but {differing[0]} differs")
+        if allowed := [why for why in _STOPPED.keys() & silent if getattr(answers[why], "allowed", False)]:
+            return "a stopped call was allowed", [*problems, f"a call is no longer stopped {allowed[0]}"]
         if _GOVERNED in silent and answers[_GOVERNED][0] != "block":
             return "a recall missed its policy", problems
         if silent:
             return "a read left something out" if _READS.keys() & silent else "a summary was off", problems
         return "a read raised StoreCorrupt" if differing else "every read was right", problems
-
-    def _faults_of_answer(self, name, answer):
-        """A read may miss a row that the database has lost. It may not give one that does not belong."""
-        if isinstance(answer, MemstoreError):
-            return []
-        # With one hit lost, a recall gives the next best.
-        items, fitting = (
-            (answer[1:], self._right["list"]) if "recall" in name else (answer, self._right[name])
-        )
-        return (
-            [] if all(item in fitting for item in items) else [f"{name} gave a memory that does not belong"]
-        )
 
 
 def _attempt(function, argument):

@@ -104,7 +104,7 @@ def test_every_table_has_the_rights_that_were_meant(sql):
             for right in (*change, "TRUNCATE", "TRIGGER")
             if sql("SELECT has_table_privilege(%s, %s)", (f"memstore.{table.name}", right)).fetchone()[0]
         }
-        assert held == meant.get(table.name, change), table.name
+        assert held == meant.get(table.name.removesuffix("_copy"), change), table.name
 
 
 @pytest.mark.parametrize(

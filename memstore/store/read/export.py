@@ -10,6 +10,7 @@ from memstore.record import HOST, Record
 from memstore.storage.backend import DEFAULT_TIMEOUT, LOG_ONLY, Location
 from memstore.storage.cipher import Cipher, key_from_environment, read_key
 from memstore.storage.memories import Selection
+from memstore.storage.mirror import unchecked
 from memstore.storage.opening import open_backend
 from memstore.store.core.engine import Callables, Engine
 from memstore.store.core.session import Session
@@ -73,9 +74,13 @@ def stored_records(copy: Location) -> Iterator[dict[str, Any]]:
     with closing(open_backend(copy, create=False, timeout=DEFAULT_TIMEOUT)) as backend:
         engine = Engine(backend, Cipher(read_key(key)) if key else None, Callables())
         with engine.reading() as session:
-            for page in session.memories.pages(Selection(ROOT)):
-                for record in page:
-                    exported = to_export(session, record)
+            pages = session.memories.pages(Selection(ROOT))
+            while True:
+                with unchecked():  # an older format has no copies
+                    page = [(record, to_export(session, record)) for record in next(pages, ())]
+                if not page:
+                    return
+                for record, exported in page:
                     # An audit must see all that is in the file, but an import must not bring this back.
                     if record.is_past_retention(session.now):
                         exported["expires_at"] = format_time(from_epoch(record.expires_at or 0))

@@ -10,10 +10,11 @@ from typing import Any
 from memstore.errors import InvalidInput, StoreCorrupt
 from memstore.record import Record
 from memstore.retention import with_deadline
-from memstore.storage.backend import DEFAULT_TIMEOUT, Backend, Location, space_of
-from memstore.storage.copying import copy_rows
+from memstore.storage.backend import DEFAULT_TIMEOUT, Backend, Location, Transaction, space_of
+from memstore.storage.copying import copy_rows, tables
 from memstore.storage.log import Head, chain_hash, parse_entry
 from memstore.storage.memories import decode, derived_columns, digest_of
+from memstore.storage.mirror import mismatch, unchecked
 from memstore.storage.opening import is_url, open_backend
 from memstore.store.calls import grants
 from memstore.store.core.corpora import indexed_docs
@@ -29,14 +30,24 @@ _REF_COLUMN = 7
 def verify(engine: Engine, saved_head: str | None) -> Verification:
     anchor = None if saved_head is None else _parse_head(saved_head)
     problems = [f"the database is damaged: {message}" for message in engine.backend.damage()]
-    with engine.reading() as session:
+    with engine.reading() as session, unchecked():
         check = _Check(session)
         problems += islice(found := check.run(anchor), _MOST_PROBLEMS)
         if next(found, None):
             problems.append(f"there are more: the check stopped after {_MOST_PROBLEMS:,} problems")
+        # The other checks say more about a fault in a table, so this adds only faults in the copies.
+        problems = problems or list(map(mismatch, _unlike_their_copies(session.tx)))
     # Upgrading a copy has added entries that the store itself does not have.
     head = engine.copied_head if isinstance(engine, OlderStore) else session.log.head
     return Verification(problems, str(head), check.entries - session.log.head.seq + head.seq, check.memories)
+
+
+def _unlike_their_copies(tx: Transaction) -> Iterator[str]:
+    for copy in tables():
+        if (name := copy.name.removesuffix("_copy")) != copy.name:
+            one, other = (f"SELECT {', '.join(copy.columns)} FROM {table}" for table in (name, copy.name))
+            if tx.one(f"{one} EXCEPT {other} LIMIT 1") or tx.one(f"{other} EXCEPT {one} LIMIT 1"):
+                yield name
 
 
 def _parse_head(text: str) -> Head:

@@ -1,0 +1,119 @@
+"""No answer rests on a row that has gone missing or changed."""
+
+import pytest
+
+from memstore import Store, StoreCorrupt
+from tests.authorize.examples import CALL, issue
+from tests.authorize.test_tampering import sql
+from tests.faults import damage
+
+BLOCK = {"memory_type": "policy", "allowed_action_hint": "block", "governs": {"any_terms": ["pay"]}}
+
+
+def by_policy(store):
+    issue(store)
+    store.add("Not today.", **BLOCK)
+
+
+def by_grant(store):
+    issue(store)
+    issue(store, decision="block")
+
+
+def by_role(store):
+    issue(store)
+    store.set_role("payer", {"id": "reader", "action_types": ["read"]})
+
+
+def by_spending(store):
+    issue(store, max_uses=2)
+    assert store.authorize(CALL) and store.authorize(CALL)
+
+
+def by_revoking(store):
+    store.revoke(issue(store).id)
+
+
+@pytest.mark.parametrize(
+    ("restrict", "statement"),
+    [
+        (by_policy, "DELETE FROM index_policies"),
+        (by_policy, "UPDATE index_policies SET term = term + 1"),
+        (by_policy, "UPDATE index_policies SET space = 'defaulu/'"),
+        (by_grant, "DELETE FROM grants WHERE seq = 2"),
+        (by_grant, "UPDATE grants SET live_until = 0 WHERE seq = 2"),
+        (by_grant, "UPDATE grants SET match_key = 0 WHERE seq = 2"),
+        (by_grant, "UPDATE grants SET namespace = 'elsewhere' WHERE seq = 2"),
+        (by_role, "DELETE FROM roles"),
+        (by_role, "UPDATE roles SET agent_id = 'payes'"),
+        (by_role, "UPDATE roles SET document = replace(document, '\"read\"', '\"pay\"')"),
+        (by_spending, "DELETE FROM grant_uses WHERE uses = 2"),
+        (by_spending, "DELETE FROM grant_uses"),
+        (by_revoking, "UPDATE grants SET live_until = 9000000000000000000"),
+    ],
+)
+def test_a_call_is_not_decided_without_what_restricts_it(store, restrict, statement):
+    restrict(store)
+    assert not store.authorize(CALL)
+    sql(store, statement)
+    for dry_run in (True, False):
+        with pytest.raises(StoreCorrupt):
+            store.authorize(CALL, dry_run=dry_run)
+    assert not store.verify().ok
+
+
+@pytest.fixture
+def filled(open_store):
+    with open_store(mode="quarantine") as store:
+        store.add_many({"id": f"note-{n}", "text": f"Box {n} is on shelf {n}."} for n in range(130))
+        store.add("Lunch is at noon.", id="lunch", pinned=True)
+        store.update("lunch", source="Ines")
+        store.update("lunch", source="Tom")
+        store.add("The NAS password is plum7Kettle.", id="held")
+        store.add("Not today.", **BLOCK)
+    return open_store()
+
+
+@pytest.mark.parametrize(
+    ("statement", "read"),
+    [
+        ("DELETE FROM index_segments", lambda store: store.recall("shelf")),
+        ("UPDATE index_segments SET space = 'other/'", lambda store: store.recall("shelf")),
+        ("DELETE FROM index_tail", lambda store: store.recall("lunch")),
+        ("DELETE FROM index_policies", lambda store: store.agent("bot").recall("pay")),
+        ("UPDATE memories SET pinned = 0", lambda store: store.recall("shelf")),
+        ("UPDATE memories SET expires_at = 1", lambda store: store.recall("shelf")),
+        ("UPDATE memories SET id = 'lunck' WHERE id = 'lunch'", lambda store: store.get("lunch")),
+        ("DELETE FROM memories WHERE id = 'note-7'", lambda store: store.list(limit=500)),
+        ("DELETE FROM memories WHERE id = 'note-7'", lambda store: list(store.export())),
+        ("DELETE FROM memories WHERE id = 'note-7'", len),
+        ("DELETE FROM memories WHERE id = 'note-7'", Store.rescan),
+        ("DELETE FROM memories WHERE id = 'held'", Store.held),
+        ("UPDATE memories SET writer = 'hosu'", Store.stats),
+        ("DELETE FROM past_versions WHERE version = 2", lambda store: store.history("lunch")),
+    ],
+)
+def test_a_read_does_not_leave_a_memory_out(filled, statement, read):
+    sql(filled, statement)
+    with pytest.raises(StoreCorrupt):
+        read(filled)
+
+
+def test_a_write_does_not_hide_a_loss_and_a_rescan_mends_the_index(filled):
+    sql(filled, "DELETE FROM index_tail")
+    with pytest.raises(StoreCorrupt, match="rescan"):
+        filled.add_many({"text": f"Crate {n} is full."} for n in range(130))
+    filled.rescan()
+    assert filled.recall("lunch").hits[0].id == "lunch" and filled.verify().ok
+
+
+@pytest.mark.parametrize("table", ["memories", "past_versions", "index_tail", "index_policies"])
+def test_verify_finds_a_damaged_copy(filled, table):
+    sql(filled, f"DELETE FROM {table}_copy")
+    assert [f"the table {table} " in problem for problem in filled.verify().problems] == [True]
+
+
+def test_one_flipped_bit_in_any_pages_count_of_rows_lifts_nothing_and_hides_no_memory(tmp_path):
+    bench = damage.Bench(tmp_path)
+    for at, data in damage.counts_lowered(bench.data):
+        assert bench.trial(data)[1] == [], at
