@@ -94,6 +94,11 @@ class Record:
     retained_until: float | None = field(default=None, compare=False)
 
     @property
+    def name(self) -> str:
+        """What to call it in a message."""
+        return f"number {self.ref}" if self.anonymous else self.id
+
+    @property
     def is_policy(self) -> bool:
         return self.writer == HOST and self.fields.get("memory_type") in POLICY_TYPES
 

@@ -3,38 +3,31 @@
 from collections.abc import Iterator
 
 from memstore.actions import POLICY_TYPES, Action, strictest
-from memstore.classes import MARKER
 from memstore.leaves import TERM_LISTS
 from memstore.recall.analyzer import memory_terms, query_words
 from memstore.recall.intent import sensitive_operation
 from memstore.recall.languages import Languages
 from memstore.recall.results import Hit, Recall
-from memstore.stored import StoredMemory
+from memstore.recall.scope import Governs
 
 # How many of the best matches are searched for policies with no scope, whatever `k` is.
 LEADERS = 5
 # One or two words in common are often chance: a project's name, and "team".
-_SHARED_WORDS = 3
+SHARED_WORDS = 3
 
 
-def _states_a_scope(memory: StoredMemory) -> bool:
-    return any((memory.governs or {}).get(name) for name in TERM_LISTS)
+def states_a_scope(governs: Governs | None) -> bool:
+    return any((governs or {}).get(name) for name in TERM_LISTS)
 
 
-def covers_by_wording(policy: StoredMemory, query: str, languages: Languages) -> bool:
-    """A policy with no terms cannot be looked up by scope, and the note that it corrects often outranks it.
-
-    Pass the withheld form, so that a query cannot confirm a guess at a value.
-    """
-    if _states_a_scope(policy):
-        return False
-    wording = MARKER.sub(" ", "\n".join([policy.text, *policy.retrieval_terms]))
+def covers_by_wording(wording: str, query: str, languages: Languages) -> bool:
+    """For a policy with no terms. Pass its text less its values, so that a query cannot confirm a guess."""
     # Words are counted, not terms: one word may have several. So may two forms of it, which overlap.
     unmatched, shared = set(memory_terms(wording, languages)), 0
     for terms in query_words(query, languages):
         shared += not unmatched.isdisjoint(terms)
         unmatched.difference_update(terms)
-    return shared >= _SHARED_WORDS
+    return shared >= SHARED_WORDS
 
 
 def conclude(
@@ -56,7 +49,7 @@ def _cautions(rivals: list[Hit], policies: list[Hit], gated: bool) -> Iterator[t
     covering = {(policy.namespace, policy.id) for policy in policies}
     for rival in rivals:
         action = rival.action
-        if rival.memory.memory_type in POLICY_TYPES and _states_a_scope(rival.memory):
+        if rival.memory.memory_type in POLICY_TYPES and states_a_scope(rival.memory.governs):
             # Its scope says where it rules. Elsewhere only the values in it call for care.
             action = Action.VERIFY_FIRST if rival.classes and gated else Action.ANSWER
         if action.rank >= Action.WARN.rank and (rival.namespace, rival.id) not in covering:

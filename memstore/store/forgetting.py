@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import filterfalse
 from typing import TYPE_CHECKING
 
 from memstore.errors import InvalidInput, PermissionDenied, StorageError, StoreCorrupt
@@ -31,7 +32,9 @@ _OLD_PAGES = Place(
 
 def outcome(engine: Engine, count: int, calls: Erased | None = None, left: Iterable[Place] = ()) -> Erasure:
     """Once the erasure is committed."""
-    places = {(place.kind, place.id): place for place in (*left, *(calls.kept if calls else ()))}
+    places = {
+        (place.kind, place.namespace, place.id): place for place in (*left, *(calls.kept if calls else ()))
+    }
     remaining = (*places.values(), *(() if engine.purge(wait=False) else [_OLD_PAGES]))
     return Erasure(
         count, not remaining, calls.requests if calls else 0, calls.grants if calls else 0, remaining
@@ -78,14 +81,15 @@ def forget(engine: Engine, principal: Principal, memory_id: str, namespace: str 
 def forget_namespace(engine: Engine, namespace: str) -> Erasure:
     count, values, texts = 0, set[str](), set[str]()
     with engine.writing() as session:
+        calls = lazy.erasure.forget_within(session, namespace)
+        keeper = lazy.erasure.PolicyKeeper(session, calls)
         for page in session.memories.pages(Selection(namespace)):
-            for record in page:
+            for record in filterfalse(keeper.keeps, page):
                 versions = _versions(session, record)
                 values |= _withheld(versions)
                 texts.update(leaf.text for version in versions for leaf in leaves(version.fields))
                 erasure.erase(session, HOST, record)
-            count += len(page)
-        calls = lazy.erasure.forget_within(session, namespace)
+                count += 1
     return outcome(engine, count, calls, _left_over(engine, namespace, values, {*texts, *calls.texts}))
 
 
@@ -103,7 +107,9 @@ def forget_grant(engine: Engine, grant_id: str) -> Erasure:
 
 def forget_expired(engine: Engine, namespace: str) -> Erasure:
     with engine.writing() as session:
-        expired = session.memories.expired(namespace, session.now)
+        due = session.memories.expired(namespace, session.now)
+        # Behind an expired edit that awaits review, a policy's earlier version may still be in force.
+        expired = [record for record in due if not lazy.erasure.blocks_calls(session, record)]
         for record in expired:
             erasure.erase(session, HOST, record)
         lazy.retention.erase_old_versions(session, namespace)

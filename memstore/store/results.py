@@ -47,13 +47,13 @@ class Page:
 
 @dataclass(frozen=True, slots=True)
 class Place:
-    """Something other than a memory that holds a value. `why` is a phrase for a person, and quotes nothing.
+    """What holds a value, or was left by an erasure. `why` is a phrase for a person, and quotes nothing.
 
     The `id` of a role profile is its agent's name. A database's old `pages` have none; nor has
     `unchecked`, which stands for a search that failed.
     """
 
-    kind: Literal["request", "grant", "role", "issuer", "pages", "unchecked"]
+    kind: Literal["request", "grant", "policy", "role", "issuer", "pages", "unchecked"]
     id: str
     namespace: str
     why: str

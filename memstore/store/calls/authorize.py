@@ -104,9 +104,8 @@ def _policies(session: Session, places: list[str], texts: list[str]) -> dict[str
     actions: dict[str, Action] = {}
     for namespace, text in product(places, set(texts)):
         for policy in covering_policies(session, namespace, text):
-            name = f"number {policy.ref}" if policy.anonymous else policy.id
             action = recalled_action(policy.fields, sensitive=bool(policy.classes))
-            actions[name] = strictest([action, actions.get(name, action)])
+            actions[policy.name] = strictest([action, actions.get(policy.name, action)])
     return actions
 
 

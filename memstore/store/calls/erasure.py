@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
+from memstore.actions import Action, recalled_action
+from memstore.authorize.decide import why_dead
 from memstore.authorize.grant import Grant
 from memstore.authorize.verdict import Verdict
 from memstore.errors import GrantNotFound, RequestNotFound
-from memstore.namespaces import AGENTS, ancestors, check_name, contains
-from memstore.record import HOST
+from memstore.namespaces import AGENTS, DEFAULT, ancestors, check_name, contains
+from memstore.record import HOST, Record
 from memstore.retention import period_in
 from memstore.storage.requests import RequestRow
 from memstore.store.calls import grants
@@ -105,6 +108,45 @@ def _still_needed(session: Session, namespace: str, restrictions: Sequence[Grant
         if (grant.agent_id, grant.action_type, grant.recipient) in allowed
         or contains(AGENTS, grant.namespace)
     }
+
+
+def blocks_calls(session: Session, memory: Record) -> bool:
+    """Whether it is a `block` policy in force, also behind an edit that awaits review."""
+    return memory.writer == HOST and any(
+        recalled_action(version.fields, sensitive=False) is Action.BLOCK
+        and not version.has_expired(session.now)
+        for version in session.memories.governing_versions(memory)
+    )
+
+
+class PolicyKeeper:
+    """Spares each `block` policy that a surviving grant could meet, and reports it in `erased`.
+
+    The policy's terms cannot rule a grant out, since they also match the name of whatever tool uses it.
+    """
+
+    def __init__(self, session: Session, erased: Erased) -> None:
+        self._session, self._erased = session, erased
+
+    @cached_property
+    def _granted_in(self) -> set[str]:
+        session = self._session
+        allowing = [
+            grant for grant in grants.stored(session.grants.rows()) if grant.decision is Verdict.ALLOW
+        ]
+        facts, now = grants.facts_about(session, allowing), from_epoch(session.now)
+        return {grant.namespace for grant in allowing if not why_dead(grant, facts, now)}
+
+    def keeps(self, memory: Record) -> bool:
+        if not blocks_calls(self._session, memory):
+            return False
+        home = memory.namespace
+        # A policy in `default` binds everywhere, and a call in `default` obeys its agent's home too.
+        reached_from = {*ancestors(home), *([DEFAULT] if contains(AGENTS, home) else [])}
+        if needed := bool(self._granted_in if home == DEFAULT else self._granted_in & reached_from):
+            why = "it may be all that stops a grant from outside; revoke that, or forget the policy by its id"
+            self._erased.kept.append(Place("policy", memory.name, home, why))
+        return needed
 
 
 def _restricts(session: Session, grant: Grant) -> bool:

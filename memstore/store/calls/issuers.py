@@ -8,6 +8,7 @@ from memstore.authorize.grant import Grant
 from memstore.authorize.issuer import Issuer
 from memstore.authorize.tokens import checked_public_key, verify
 from memstore.authorize.validation import validated
+from memstore.authorize.verdict import Verdict
 from memstore.errors import GrantNotFound, GrantRefused
 from memstore.namespaces import check_name
 from memstore.record import HOST
@@ -25,11 +26,12 @@ def trust(engine: Engine, public_key_pem: str | bytes, terms: Mapping[str, Any])
 
 
 def drop(session: Session, name: str) -> None:
+    """What it allowed is revoked. What it restricted stays so, until the host revokes that too."""
     if issuer_table(session.tx).get(check_name(name, "an issuer's name")) is None:
         raise GrantNotFound("no trusted issuer has that name")
     _save(session, name, None)
     for document in session.grants.with_prefix(_id_prefix(name)):
-        if (grant := grants.parse(Grant, document)).issuer == name:
+        if (grant := grants.parse(Grant, document)).issuer == name and grant.decision is Verdict.ALLOW:
             grants.revoke(session, grant.id)
 
 

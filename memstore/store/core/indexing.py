@@ -9,6 +9,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from memstore.recall.conclusion import states_a_scope
 from memstore.recall.needs import Needs
 from memstore.recall.segment import MAX_DOCS, Entry, Segment
 from memstore.record import Record
@@ -62,7 +63,15 @@ class IndexWriter:
     def policy_keys(self, record: Record) -> set[int]:
         """What a memory is filed under as a policy. For any other there is nothing."""
         versions = self._memories.governing_versions(record) if record.hold or record.is_policy else ()
-        return {key for v in versions for key in self._lexicon.policy_keys(v.fields.get("governs", {}))}
+        keys: set[int] = set()
+        for version in versions:
+            if states_a_scope(governs := version.fields.get("governs", {})):
+                keys.update(self._lexicon.policy_keys(governs))
+            else:  # under its words, inverted so that none is taken for a term
+                keys.update(
+                    ~term for term in self._lexicon.memory_terms(searchable_text(version, version.spans))
+                )
+        return keys
 
     def remove(self, record: Record) -> None:
         self.touched_policy |= bool(record.is_policy or record.hold)

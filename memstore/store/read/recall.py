@@ -1,5 +1,6 @@
 """Recall: rank by relevance, look policies up by scope, and withhold."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,9 +10,9 @@ from memstore.admission.decision import Mode
 from memstore.classes import by_precedence
 from memstore.errors import InvalidInput, StoreCorrupt
 from memstore.limits import MAX_QUERY_CHARS
-from memstore.namespaces import contains
+from memstore.namespaces import DEFAULT, ancestors, contains
 from memstore.recall.alike import PAGE, Ranked, newer_first
-from memstore.recall.conclusion import LEADERS, conclude, covers_by_wording
+from memstore.recall.conclusion import LEADERS, SHARED_WORDS, conclude, covers_by_wording, states_a_scope
 from memstore.recall.contenders import contenders
 from memstore.recall.results import Hit, Recall
 from memstore.recall.yardstick import Probe
@@ -21,6 +22,7 @@ from memstore.store.core.corpora import VectorsMissing
 from memstore.store.core.embeddings import build_missing, check_size, query_probe
 from memstore.store.core.engine import Engine
 from memstore.store.core.principal import Principal
+from memstore.store.core.searchable import searchable_text
 from memstore.store.core.session import Session
 from memstore.store.read.filters import Filter
 from memstore.store.read.memories import log_disclosures, view
@@ -40,30 +42,55 @@ def _check_index(is_sound: bool) -> None:
         raise StoreCorrupt("the search index is corrupt; `memstore rescan` rebuilds it")
 
 
-def covering_policies(session: Session, namespace: str, text: str) -> list[Record]:
-    """The live policies, in the namespace, below it or above it, that have this text in scope."""
+def covering_policies(
+    session: Session, namespace: str, text: str, leaders: Sequence[Record] | None = None
+) -> list[Record]:
+    """The live policies that have this text in scope: in the namespace, below it, above it or in `default`.
+
+    `default` is where a policy lands when the host names no namespace, so it binds all of them.
+    A recall passes its `leaders`. A policy with no terms that was ranked with them must be among them.
+    """
     if not session.index_tables.has_policies():
         return []  # reading a text as policies do costs a fifth of a recall
     scope, keys = session.lexicon.scope(text)
-    filed = session.memories.load(session.index_tables.policies(namespace, keys))
+    words, outer = {~term for term in session.lexicon.query_terms(text)}, {*ancestors(namespace), DEFAULT}
+    docs, shared = set[int](), Counter[int]()
+    for term, space, doc in session.index_tables.policies(namespace, outer, [*keys, *words]):
+        if term not in words:
+            docs.add(doc)
+        elif leaders is None or not contains(namespace, space[:-1]) or any(r.doc == doc for r in leaders):
+            shared[doc] += 1
+    docs.update(doc for doc, count in shared.items() if count >= SHARED_WORDS)
+
+    def covers(version: Record) -> bool:
+        if states_a_scope(governs := version.fields.get("governs", {})):
+            return scope.is_covered_by(governs)
+        languages = tuple(session.configuration.languages)
+        return covers_by_wording(searchable_text(version, version.spans), text, languages)
+
     covering = []
-    for policy in filed:
-        is_related = contains(namespace, policy.namespace) or contains(policy.namespace, namespace)
-        _check_index(is_related and bool(policy.hold or (policy.is_policy and "governs" in policy.fields)))
-        in_scope = [
-            version
-            for version in session.memories.governing_versions(policy)
-            if not version.has_expired(session.now) and scope.is_covered_by(version.fields.get("governs", {}))
-        ]
-        if in_scope:
-            covering.append(_without_content(policy, in_scope) if policy.hold else policy)
+    for policy in session.memories.load(sorted(docs)):
+        binds = policy.namespace in outer or contains(namespace, policy.namespace)
+        _check_index(binds and bool(policy.hold or policy.is_policy))
+        versions = session.memories.governing_versions(policy)
+        if in_scope := [v for v in versions if not v.has_expired(session.now) and covers(v)]:
+            covering.append(
+                _without_content(policy, "[held for review]", in_scope) if policy.hold else policy
+            )
     return covering
 
 
-def _without_content(held: Record, in_scope: Sequence[Record]) -> Record:
-    """A held policy still restricts, as its strictest version does, but what it says is not recalled."""
-    hint = strictest(recalled_action(version.fields, sensitive=bool(version.classes)) for version in in_scope)
-    return replace(held, fields={"text": "[held for review]", "allowed_action_hint": hint.value}, spans=())
+def _without_content(policy: Record, text: str, versions: Sequence[Record]) -> Record:
+    """A policy that restricts as the strictest of these versions does, and shows nothing that it says."""
+    hint = strictest(recalled_action(version.fields, sensitive=bool(version.classes)) for version in versions)
+    return replace(policy, id=policy.name, fields={"text": text, "allowed_action_hint": hint.value}, spans=())
+
+
+def _as_shown_to(principal: Principal, policy: Record) -> Record:
+    """A policy in `default` binds agents that the host may not have meant to read it."""
+    if principal.is_host or policy.namespace != DEFAULT or contains(DEFAULT, principal.namespace):
+        return policy
+    return _without_content(policy, "[a policy of the host's]", [policy])
 
 
 class _Search(NamedTuple):
@@ -136,7 +163,8 @@ def recall(
                     if wanted:
                         found = _filtered(engine, session, search, max(k, PAGE), wanted)
                     pinned = session.memories.pinned(search.scope, session.now)
-                    policies = covering_policies(session, search.scope, query)
+                    # No filter lifts a policy.
+                    policies = covering_policies(session, search.scope, query, leaders)
                     break
         except VectorsMissing:
             # An index that lists a memory which is not there would lack its vectors for ever.
@@ -146,11 +174,7 @@ def recall(
         # Outside the transaction, which would hold up an erasure for as long as the embedder runs.
         embedded_under = configuration if configuration.has_vectors else None
         search = search._replace(probe=query_probe(engine, configuration, query))
-    languages = tuple(configuration.languages)
-    # No filter lifts a policy.
-    policies += [
-        r for r in leaders if r.is_policy and covers_by_wording(view(r, gated=True), query, languages)
-    ]
+    policies = [_as_shown_to(principal, policy) for policy in policies]
     shown = found[:k]
     contending = [at for at in contenders([one.match for one in found]) if at]
 

@@ -1,9 +1,11 @@
 """Bring a store that an earlier release wrote up to date, as it is opened, in one transaction."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from memstore.namespaces import DEFAULT
 from memstore.recall.analyzer import INDEX_VERSION
 from memstore.record import HOST, Record
 from memstore.storage.schema import format_version
@@ -48,11 +50,22 @@ def upgrade(engine: Engine) -> None:
                 note_compaction_begun(session.tx)
                 note_unpurged(session.tx, session.state.head.seq)
         session.index_tables.clear()
+        widened = []
         for page in session.memories.pages_by_age():
             for record in page:
                 session.memories.refresh_fingerprint(record)
                 session.index.add(record, gated=saved.mode.protective)
+                if (
+                    saved.records_format < 3
+                    and record.namespace == DEFAULT
+                    and session.index.policy_keys(record)
+                ):
+                    session.note("upgrade", HOST, record, detail={"binds": "every agent"})
+                    widened.append(record.name)
             session.index.flush()
+    if widened:
+        message = "the policies in `default` now bind every agent: %s"
+        logging.getLogger("memstore").warning(message, ", ".join(widened))
     engine.purge(wait=True)
 
 

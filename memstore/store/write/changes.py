@@ -6,25 +6,19 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from memstore.admission import decision as ids
-from memstore.admission.decision import Decision, Mode, Violation
+from memstore.admission.decision import Decision, Mode
 from memstore.admission.edits import Editor, judge_edit
 from memstore.admission.judge import Draft, Judge, Judgement
 from memstore.admission.repeats import values_in
 from memstore.classes import by_precedence
 from memstore.errors import InvalidInput, MemoryNotFound, VersionConflict
-from memstore.namespaces import DEFAULT, contains
+from memstore.namespaces import contains
 from memstore.record import HOST, Record
 from memstore.store.core.configuration import Configuration
 from memstore.store.core.engine import Engine
 from memstore.store.core.principal import Principal
 from memstore.store.core.session import Session
 from memstore.store.write.saver import Saver
-
-_MISSES_AGENTS = Violation(
-    "policy-misses-agents",
-    "a policy in `default` does not reach agents, which live under `agents/`; "
-    "write it in the namespace `/` to bind every namespace",
-)
 
 
 class Context:
@@ -83,8 +77,6 @@ class Add(Change):
         return draft_new(context, self.memory, self.namespace)
 
     def save(self, saver: Saver, judgement: Judgement, versions: Sequence[Record]) -> Decision:
-        if judgement.record.namespace == DEFAULT and judgement.record.is_policy and not judgement.is_refused:
-            judgement = judgement.warned(_MISSES_AGENTS)
         given = judgement.as_given
         # With one class waived and another left, the stored memory has the repair for the other.
         forms = self._judge.repairs(given) if given and len(given.classes) > 1 else ()

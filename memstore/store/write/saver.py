@@ -9,6 +9,7 @@ from typing import Any
 
 from memstore.admission import decision as ids
 from memstore.admission.decision import Decision, Outcome, Violation
+from memstore.admission.fix import weakened_field
 from memstore.admission.judge import Judgement
 from memstore.admission.parsing import canonical
 from memstore.limits import MAX_PINNED
@@ -20,6 +21,7 @@ from memstore.store.core.session import Session
 from memstore.store.read.value_refs import with_earlier_tags
 from memstore.store.write.amendment import Amendment
 from memstore.store.write.erasure import erase
+from memstore.values.withholding import mask
 
 # Consonants only: a generated id is never a word, and never looks like a number that a detector wants.
 _ID_LETTERS = str.maketrans("0123456789abcdef", "bcdfghjkmnpqrstv")
@@ -151,6 +153,9 @@ class Saver:
             if not (previous and previous.fields.get("supersedes") == named):
                 judgement = judgement.refused(ids.HOST_OWNED, "only the host supersedes what the host wrote")
             target = None
+        is_first_time = bool(named) and named != self._last_superseded(previous)
+        if target and is_first_time and (weakening := self._weakening(target, record)):
+            judgement = judgement.refused(weakening.rule, weakening.message)
         if limit_pins and not judgement.is_refused and self._has_too_many_pins(record, target):
             judgement = judgement.refused(
                 ids.PINNED_LIMIT, f"a namespace holds at most {MAX_PINNED} pinned memories"
@@ -164,7 +169,7 @@ class Saver:
         if judgement.is_refused:
             self.session.note(event, self.principal.name, record, outcome=decision.outcome, detail=detail)
             return decision
-        replaces = named and not record.hold and named != self._last_superseded(previous)
+        replaces = is_first_time and not record.hold
         record = self._put(event, decision.outcome, record, previous, detail, keep_times=keep_times)
         if replaces and target:
             self._retire(target, record.writer)
@@ -182,8 +187,26 @@ class Saver:
         target = memories.retained(record.namespace, record.fields["supersedes"], self.session.now)
         if not (stored and stored.is_current and target and target.is_open_to(record.writer)):
             return decision
+        if weakening := self._weakening(target, stored):  # too late to refuse, so both stay
+            return replace(decision, warnings=(*decision.warnings, weakening))
         self._retire(target, record.writer)
         return replace(decision, warnings=tuple(w for w in decision.warnings if w != _NOTHING_SUPERSEDED))
+
+    def _weakening(self, target: Record, successor: Record) -> Violation | None:
+        """An agent may replace a sensitive memory only by what it could have edited that memory into."""
+        if self._sees_all or target.is_retired:
+            return None
+        *_, target = self.session.memories.versions_in_review(target)  # a held edit is not yet in force
+        if not target.classes:
+            return None
+        shown = mask(target.fields, target.spans, self.principal.clearance)
+        if all("governs" in (record.repair or ()) for record in (target, successor)):
+            # Each has its own topic words, which no writer chose.
+            shown = {**shown, "governs": {**shown["governs"], "any_terms": []}}
+        lost_class = not set(target.classes) <= set(successor.classes)
+        field = weakened_field(shown, successor.fields) or (lost_class and "resource_sensitivity")
+        message = f"an agent cannot weaken `{field}` of a sensitive memory by superseding it; use `update`"
+        return Violation(ids.WEAKENS, message) if field else None
 
     def retired_on_release(self, held: Record) -> Record | None:
         """The memory that `save` would retire if this one were approved as it is."""
