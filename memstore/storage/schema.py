@@ -158,7 +158,9 @@ _FORMAT_3 = (
         "doc version held governed pinned",
         "expires_at",
     ),
-    "CREATE INDEX memories_copy_pinned ON memories_copy (pinned, space) WHERE pinned = 1",
+    # With every column that a recall asks for, or SQLite reads the whole namespace instead.
+    """CREATE INDEX memories_copy_pinned ON memories_copy (pinned, space, expires_at, doc, version, held)
+    WHERE pinned = 1""",
     "CREATE INDEX memories_copy_held ON memories_copy (space, id) WHERE held = 1",
     "CREATE INDEX memories_copy_held_by_age ON memories_copy (doc, version, writer, classes) WHERE held = 1",
     "CREATE INDEX memories_copy_sensitive ON memories_copy (space, id) WHERE classes <> '' AND held = 0",

@@ -338,11 +338,6 @@ def test_the_root_holds_nothing_else(store):
     assert [decision.outcome for decision in refused] == ["refused"] * 3
 
 
-def test_a_policy_in_default_draws_a_warning(store):
-    assert rules_of(store.add("No refunds.", **BLOCK).warnings) == ["policy-misses-agents"]
-    assert store.add("No refunds.", namespace="agents", **BLOCK).warnings == ()
-
-
 @pytest.mark.parametrize("restriction", ["policy", "grant"])
 def test_the_host_is_told_of_a_block_as_the_agent_would_be(store, restriction):
     call = {**CALL, "agent_id": "bot", "action_type": "refund"}

@@ -1,5 +1,7 @@
 """No answer rests on a row that has gone missing or changed."""
 
+import sqlite3
+
 import pytest
 
 from memstore import Store, StoreCorrupt
@@ -117,3 +119,25 @@ def test_one_flipped_bit_in_any_pages_count_of_rows_lifts_nothing_and_hides_no_m
     bench = damage.Bench(tmp_path)
     for at, data in damage.counts_lowered(bench.data):
         assert bench.trial(data)[1] == [], at
+
+
+def test_the_checks_do_not_read_more_as_the_store_grows(tmp_path, monkeypatch):
+    steps = []
+
+    def counting(*arguments, connect=sqlite3.connect, **options):
+        connection = connect(*arguments, **options)
+        connection.set_progress_handler(lambda: steps.append(1), 10)
+        return connection
+
+    def work(size):
+        with Store(path := tmp_path / f"{size}.db") as store:
+            store.add_many({"id": f"note-{n}", "text": f"Box {n}."} for n in range(size))
+            by_policy(store)
+        steps.clear()
+        with Store(path) as store:
+            store.recall("box 7"), store.get("note-7"), store.list(limit=5), store.held()
+            store.authorize(CALL), store.update("note-7", text="Empty."), store.forget("note-8")
+        return len(steps)
+
+    monkeypatch.setattr(sqlite3, "connect", counting)
+    assert work(1000) < 1.2 * work(200)
