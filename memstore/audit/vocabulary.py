@@ -190,7 +190,10 @@ class Vocabulary:
             value = end_of_day(value, result.date_orders) if key in LAST_DAY_KEYS else value
             meaning = self._labels.interpret(name, value, result.date_orders)
         except AmbiguousDate as error:
-            result.ambiguous.append(f"`{name}` {error}")
+            if name in _PROTECTIVE:
+                result.problems.append(f"`{name}` {error}; use --date-order")
+            else:
+                result.ambiguous.append(f"`{name}` {error}")
             return False
         except UnknownLabel as unknown:
             if key not in _LOOSE_KEYS:
