@@ -10,11 +10,12 @@ from typing import Any
 
 from memstore.admission.repeats import Value, repeats, values_at
 from memstore.admission.rules import CheckFailed, Rulebook
-from memstore.classes import CLASS_NAME, ORDINARY, PII_KINDS, by_precedence
+from memstore.classes import CLASS_NAME, MARKER, ORDINARY, PII_KINDS, VALUE_REF, by_precedence
 from memstore.detect import Detector, Extent, Finding, Scanner, is_common_word
-from memstore.leaves import Leaf, Path, leaves
 from memstore.record import Record, Span, Waiver, distinct
+from memstore.values.leaves import CONTENT_FIELDS, Leaf, Path, leaves
 from memstore.values.matcher import Matcher
+from memstore.values.spans import overlapping, replaced
 from memstore.values.withholding import Masked, by_path, markers_in, withhold
 
 # A name is withheld only for a value long enough not to be there by chance.
@@ -96,6 +97,8 @@ class Inspector:
         fresh += [span for span in whole if span not in earlier]
         values = values_at(record.fields, fresh)
         spans += [*fresh, *repeats(record.fields, values)]
+        if any(span.sensitivity == "credential" for span in (*spans, *behind_markers)):
+            spans += further_credentials(record, spans)
         in_names += self._values_in_names(record, values)
         in_names += [f for f in self._values_in_names(record, known) if (f.field,) not in untouched]
         classes.update((span.sensitivity for span in spans), (finding.sensitivity for finding in in_names))
@@ -145,6 +148,33 @@ class Inspector:
             if name != "default"
             for start, end, index in Matcher(texts).find(name)
         ]
+
+
+def further_credentials(record: Record, spans: Iterable[Span]) -> list[Span]:
+    """For a memory that holds a credential: whatever else in it could be one, and where that is repeated."""
+    from memstore.detect.doubts import BLANK, SHORT_CODES, possible_credentials
+
+    # A passage of another class is looked into, since some reader is cleared for it.
+    known = by_path(span for span in spans if span.extent == "value" or span.sensitivity == "credential")
+    free = [leaf for leaf in leaves(record.fields) if leaf.path[0] in CONTENT_FIELDS]
+    short_codes = any(SHORT_CODES.search(leaf.text) for leaf in free)
+    found = []
+    for leaf in free:
+        # Programs look things up by key, and keep counts and times as numbers.
+        is_skipped = leaf.is_key or not (isinstance(leaf.value, str) or short_codes)
+        if is_skipped or "credential" in _waived_classes(record.waivers, leaf.text):
+            continue
+        covered = [(span.start, span.end) for span in known.get(leaf.path, ())]
+        covered += (m.span() for stand_in in (MARKER, VALUE_REF) for m in stand_in.finditer(leaf.text))
+        text = replaced(leaf.text, ((a, b, BLANK * (b - a)) for a, b, _ in overlapping(covered, lambda c: c)))
+        places = possible_credentials(text, leaf.key or str(leaf.path[0]), short_codes=short_codes)
+        found += (Span(leaf.path, *place, "credential", "value") for place in places)
+    values = values_at(record.fields, found)
+    # What the memory is named by is in the log, and everybody's to read.
+    matcher = Matcher([value.text for value in values])
+    public = {values[index] for _, name in _names_of(record) for _, _, index in matcher.find(name)}
+    secret = {span: value for span, value in zip(found, values, strict=True) if value not in public}
+    return [*secret, *repeats(record.fields, secret.values())]
 
 
 def _names_of(record: Record) -> list[tuple[str, str]]:

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 from memstore.values.walk import Path as Path
 from memstore.values.walk import mapped
 
+# What a memory says, as against how it is to be treated.
+CONTENT_FIELDS = ("text", "source", "metadata", "retrieval_terms")
 TERM_LISTS = ("any_terms", "all_terms", "excluded_terms")
 # The `memory_type` of a key-value store's item: its content is its `metadata`, and its text only a title.
 KEYED_VALUE = "keyed_value"

@@ -14,12 +14,9 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from memstore.classes import MARKER
-from memstore.leaves import Leaf, Path, leaves, map_leaves
 from memstore.record import Span
+from memstore.values.leaves import CONTENT_FIELDS, Leaf, Path, leaves, map_leaves
 from memstore.values.withholding import Marker, Masked, by_path, markers_in
-
-# Fields that no rule acts on. Anywhere else, what became of an edit could tell its editor the value.
-_CONTENT = ("text", "source", "metadata", "retrieval_terms")
 
 # What wrapping, quoting or escaping puts between a marker's words, and the usual slips in the second.
 _GAP = r"(?:\\[nrt]|<br ?/?>|[\W_]){0,24}"
@@ -108,7 +105,8 @@ def adopt(edited: Mapping[str, Any], shown: Mapping[str, Any], classes: Collecti
 
 
 def _home(leaf: Leaf) -> object:
-    return leaf.is_key if leaf.path[0] in _CONTENT else leaf.path[0]
+    """A value moves only within its home. In a field that the store acts on, the outcome could tell it."""
+    return leaf.is_key if leaf.path[0] in CONTENT_FIELDS else leaf.path[0]
 
 
 def _original(source: Leaf, leaf: Leaf) -> str | int | float | None:

@@ -99,7 +99,7 @@ def test_nothing_is_left_readable_between_private_facts():
 
 def test_private_facts_far_apart_leave_the_rest_readable():
     text = f"Ilse was diagnosed with lupus. {FILLER * 6}Omar has type 2 diabetes."
-    assert GATE.withhold(text) == f"[pii withheld] {FILLER * 6}[pii withheld]"
+    assert GATE.withhold(text) == f"[pii withheld] {FILLER * 6}[pii withheld 2]"
 
 
 def test_length_lowers_a_confidence_but_never_buries_a_clear_sentence():
