@@ -2,19 +2,29 @@
 
 import codecs
 import os
+import re
 import signal
 import subprocess
 import sys
 from contextlib import suppress
 from threading import Thread
+from pathlib import Path
 from typing import IO, BinaryIO
+from urllib.parse import unquote
 
 import click
 
 from memstore.classes import VALUE_REF
-from memstore.cli.common import db_option, open_store
+from memstore.cli.common import db_option, open_store, store_location
 from memstore.errors import InvalidInput
+from memstore.textfiles import read_text
+from memstore.values.matcher import Matcher
 from memstore.values.scrubber import Scrubber
+
+_LIBPQ_SECRETS = ("PGPASSWORD", "PGPASSFILE", "PGSSLKEY")
+_URL_PASSWORD = re.compile(r"(://[^:@/?]*):([^@/?]*)(?=@)|(?<=[?&])(?:ssl)?password=([^&]*)&?")
+# A shorter password, or a word such as `postgres`, stands in other variables and in output by chance.
+_DISTINCTIVE = re.compile(r"(?![a-z]{0,12}\Z).{8,}", re.DOTALL)
 
 
 def _refs_by_name(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
@@ -23,6 +33,25 @@ def _refs_by_name(_: click.Context, __: click.Parameter, pairs: tuple[str, ...])
     if len(refs) < len(pairs) or not all(name and VALUE_REF.search(ref) for name, ref in refs.items()):
         raise click.UsageError("--env takes NAME=REF, each name once; `memstore get` shows a memory's refs")
     return refs
+
+
+def _inherited(location: str) -> tuple[dict[str, str], list[str]]:
+    """Our environment less what opens the store, under whatever name; and those secrets themselves."""
+    inherited, url = dict(os.environ), os.environ.get("MEMSTORE_DB", "")
+    own = [name for name in inherited if name.startswith("MEMSTORE_") and name != "MEMSTORE_DB"]
+    if "://" in location + url:
+        own += inherited.keys() & _LIBPQ_SECRETS
+    removed = {name: inherited.pop(name) for name in own}
+    secrets = [text for name, text in removed.items() if name.endswith(("_KEY", "_TOKEN", "PASSWORD"))]
+    if file := removed.get("MEMSTORE_KEY_FILE"):
+        secrets.append(read_text(Path(file).expanduser(), 4096))
+    secrets += [unquote(a or b) for text in (location, url) for _, a, b in _URL_PASSWORD.findall(text)]
+    secrets = [text.strip() for text in secrets if _DISTINCTIVE.match(text.strip())]
+    for name, text in inherited.items():
+        if "://" in text and text in (location, url):
+            inherited[name] = _URL_PASSWORD.sub(r"\1", text).rstrip("?&")
+    copies = Matcher(secrets)
+    return {name: text for name, text in inherited.items() if not copies.find(text)}, secrets
 
 
 def _relay(source: IO[bytes], destination: BinaryIO, scrubber: Scrubber) -> None:
@@ -53,7 +82,8 @@ def _relay(source: IO[bytes], destination: BinaryIO, scrubber: Scrubber) -> None
 def run(refs: dict[str, str], db: str | None, command: tuple[str, ...]) -> None:
     """Start COMMAND with withheld values in its environment, and their refs in their place in its output.
 
-    Each value is logged as resolved. The exit code is the program's own.
+    Each value is logged as resolved. The store's own key, password and tokens are not passed on.
+    The exit code is the program's own.
     """
     with open_store(db) as store:
         values = {
@@ -62,9 +92,10 @@ def run(refs: dict[str, str], db: str | None, command: tuple[str, ...]) -> None:
     if any("\0" in value for value in values.values()):
         raise InvalidInput("a value holds a NUL, which no environment variable can")
     variables = {name: VALUE_REF.sub(lambda ref: values[ref[0]], text) for name, text in refs.items()}
-    scrubber = Scrubber(values)
+    inherited, secrets = _inherited(store_location(db))
+    scrubber = Scrubber(values, secrets)
     program = subprocess.Popen(
-        command, env=os.environ | variables, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        command, env=inherited | variables, stdout=subprocess.PIPE, stderr=subprocess.PIPE
     )
     # A terminal sends Ctrl-C to the program too, whose last words must still be masked.
     signal.signal(signal.SIGINT, lambda *_: None)

@@ -1,8 +1,9 @@
 """Put refs in the place of known values, in a text or a stream that a tool or a program gives back."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
+from memstore.classes import marker
 from memstore.values.matcher import Matcher
 from memstore.values.spans import overlapping, replaced
 
@@ -23,13 +24,14 @@ def _lines(value: str) -> list[str]:
 
 
 class Scrubber:
-    """`values` maps each ref to its value."""
+    """`values` maps each ref to its value. `secrets` have no ref, and leave a marker."""
 
-    def __init__(self, values: Mapping[str, str]) -> None:
+    def __init__(self, values: Mapping[str, str], secrets: Iterable[str] = ()) -> None:
         # Many a tool trims what it is given.
         parts = [
             (ref, part) for ref, text in values.items() for part in (text.strip() or text, *_lines(text))
         ]
+        parts += [(marker("credential"), secret) for secret in secrets]
         self._refs, self._parts = [ref for ref, _ in parts], [part for _, part in parts]
         self.matcher = Matcher(self._parts, anywhere=True)
         self._longest = _LONGEST_ESCAPE * max(

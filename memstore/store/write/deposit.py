@@ -55,8 +55,11 @@ class Deposit(Change):
     def save(self, saver: Saver, judgement: Judgement, versions: Sequence[Record]) -> Decision:
         memories, decision = saver.session.memories, judgement.decision
         twins = () if judgement.is_refused else memories.with_same_fields(judgement.record)
-        stored = next(filter(self._span_in, twins), None)
-        if stored is None:
+        now = saver.session.now
+        stored = next((twin for twin in twins if not twin.has_expired(now) and self._span_in(twin)), None)
+        if stored and stored.retained_until:
+            saver.restart_period(stored)
+        elif stored is None:
             decision = saver.save(self.event, judgement)
             stored = None if judgement.is_refused else memories.find(self.namespace, str(decision.id))
         span = stored and self._span_in(stored)
