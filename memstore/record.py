@@ -7,13 +7,14 @@ from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
 from memstore.actions import POLICY_TYPES, RETIRED_STATUSES
-from memstore.leaves import Path
 
 HOST = "host"
 IMPORT = "import"
 # All that a past version says once a retention period has ended it.
 ERASED_TEXT = "[erased]"
 
+# The keys and indexes down to a string. One that ends in None names a key itself, not the value under it.
+Path = tuple[str | int | None, ...]
 Hold = Literal["write", "edit", "rescan"]
 
 

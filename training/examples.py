@@ -9,9 +9,9 @@ from typing import NamedTuple
 from memstore.detect.classifier import LABELS
 from memstore.detect.keywords import Keywords
 from memstore.detect.locate import locate
-from memstore.detect.normalise import Normalised
 from memstore.detect.sentences import is_prose, sentences
 from memstore.detect.topic_vocabulary import PRIVATE
+from memstore.values.normalise import Normalised
 
 CORPUS = Path(__file__).with_name("corpus")
 FOLDS = 3

@@ -9,8 +9,8 @@ import torch
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from memstore.detect.classifier import LABELS
-from memstore.detect.normalise import MASK
 from memstore.detect.tokens import SHAPES
+from memstore.values.normalise import MASK
 from training.examples import Row
 from training.frames import Frames
 from training.network import Network

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from transformers import AutoModel, AutoTokenizer
 
-from memstore.detect.normalise import fold
+from memstore.values.normalise import fold
 
 ENGLISH_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 WIDE_ENGLISH_MODEL = "sentence-transformers/all-mpnet-base-v2"

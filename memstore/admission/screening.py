@@ -16,8 +16,8 @@ from memstore.admission.judge import Judge
 from memstore.admission.parsing import plain_fields
 from memstore.classes import MARKER
 from memstore.errors import AdmissionRefused, DetectorUnavailable, InvalidInput, InvalidMemory
-from memstore.leaves import leaves
 from memstore.record import Record, Span
+from memstore.values.leaves import leaves
 from memstore.values.putting_back import StrayMarker, adopt, refuse_markers, unmask
 from memstore.values.walk import rebuilt, to_json
 from memstore.values.withholding import in_plain_strings, markers_in, mask

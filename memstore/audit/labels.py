@@ -9,7 +9,7 @@ from memstore.actions import POLICY_TYPES
 from memstore.audit.field_map import FieldMap
 from memstore.audit.names import BOOLEANS, LABELS, fold
 from memstore.audit.values import as_time, is_blank, namespace_of, unwrap_json
-from memstore.leaves import TERM_LISTS
+from memstore.values.leaves import TERM_LISTS
 
 AUTHORITY_TYPES = POLICY_TYPES | {"credential"}
 _ACTION_TYPES = ("read", "write", "execute")

@@ -28,9 +28,9 @@ from memstore.audit.names import (
 )
 from memstore.audit.values import BAD_BYTE, as_text, as_time, is_blank, keep_repeats, leaves, unwrap_json
 from memstore.classes import ORDINARY, by_precedence
-from memstore.leaves import KEYED_VALUE, TERM_LISTS
 from memstore.limits import MAX_NESTING
 from memstore.times import DATE_ORDERS, AmbiguousDate, readings_of
+from memstore.values.leaves import KEYED_VALUE, TERM_LISTS
 
 # A label of these that is not understood could have restricted the memory, so the memory is refused.
 _PROTECTIVE = (

@@ -13,7 +13,7 @@ from memstore.admission.decision import Outcome
 from memstore.cli.common import echo, shorten
 from memstore.cli.decisions import echo_decision, echo_grounds
 from memstore.errors import AdmissionRefused, InvalidInput, MemoryNotFound, VersionConflict
-from memstore.leaves import KEYED_VALUE
+from memstore.values.leaves import KEYED_VALUE
 
 if TYPE_CHECKING:
     from memstore.store.host import Store

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from memstore.detect.normalise import Normalised
 from memstore.detect.tokens import EDGE, Tokeniser
+from memstore.values.normalise import Normalised
 
 # Personal data is two labels: once a phone number is withheld, only a private fact is left to hide.
 LABELS = ("credential", "identifier", "private_fact", "money_movement", "safety_critical", "export")

@@ -11,8 +11,8 @@ from memstore.detect.classifier import LABELS, shipped_classifier
 from memstore.detect.fact_kinds import kinds_of_passage
 from memstore.detect.finding import Extent, Finding
 from memstore.detect.keywords import near
-from memstore.detect.normalise import MASK, Normalised, Span
 from memstore.detect.sentences import is_prose, sentences
+from memstore.values.normalise import MASK, Normalised, Span
 
 DETECTOR = "classifier"
 _CLASSES = {"identifier": "pii", "private_fact": "pii"}

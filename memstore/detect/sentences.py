@@ -2,7 +2,7 @@
 
 import re
 
-from memstore.detect.normalise import Span
+from memstore.values.normalise import Span
 
 _SHORTEST = 12  # a fragment says too little to be judged alone, so it joins what follows
 _LONGEST = 400

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, product
 
-from memstore.detect.normalise import MASK
+from memstore.values.normalise import MASK
 
 _SIGNS = "?!:,;\"'()[{`=#%$€£¥₩₹°<>+-/*|@&、「"
 _NUMBERS = ("small", "3 digits", "4 digits", "year", "6 digits", "many digits", "amount", "groups", "time")

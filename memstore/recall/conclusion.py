@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from memstore.actions import POLICY_TYPES, Action, strictest
-from memstore.leaves import TERM_LISTS
 from memstore.recall.analyzer import memory_terms, query_words
 from memstore.recall.intent import sensitive_operation
 from memstore.recall.languages import Languages
 from memstore.recall.results import Hit, Recall
 from memstore.recall.scope import Governs
+from memstore.values.leaves import TERM_LISTS
 
 # How many of the best matches are searched for policies with no scope, whatever `k` is.
 LEADERS = 5

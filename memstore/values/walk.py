@@ -17,9 +17,7 @@ from uuid import UUID
 
 from memstore.errors import InvalidInput
 from memstore.limits import MAX_NESTING
-
-# A path that ends in None names a key itself, not the value under it.
-Path = tuple[str | int | None, ...]
+from memstore.record import Path as Path
 
 COLLECTIONS = (list, tuple, set, frozenset)
 

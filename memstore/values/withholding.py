@@ -13,8 +13,8 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from memstore.classes import MARKER, by_precedence, marker
-from memstore.leaves import Leaf, Path, leaves, map_leaves
 from memstore.record import Span
+from memstore.values.leaves import Leaf, Path, leaves, map_leaves
 from memstore.values.spans import overlapping
 
 

@@ -9,13 +9,10 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
-from memstore.admission.shapes import rebuilt, to_json
 from memstore.authorize.call import Call, read_call
 from memstore.authorize.tool import Tool
 from memstore.classes import VALUE_REF
 from memstore.errors import InvalidInput, MemstoreError
-from memstore.scrubbing.objects import scrubbed, scrubbed_error
-from memstore.scrubbing.text import Scrubber
 from memstore.storage.backend import ALL_CALLS, LOG_ONLY, Claim
 from memstore.store.calls.approvals import Ask, Attempt, Clearing, ask_ahead, clear, current_ask
 from memstore.store.core.engine import Engine
@@ -23,6 +20,9 @@ from memstore.store.core.principal import Principal
 from memstore.store.core.session import Session
 from memstore.store.read.value_refs import look_up
 from memstore.store.results import Waiting
+from memstore.values.results import scrubbed, scrubbed_error
+from memstore.values.scrubber import Scrubber
+from memstore.values.walk import mapped, rebuilt, to_json
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -109,9 +109,8 @@ class _Run:
         self.decision_seq = session.log.appended[clearing.entry][0]
         if values := {use.ref: use.value for use in attempt.uses}:
             self.scrubber = Scrubber(values)
-            filled = json.loads(
-                VALUE_REF.sub(lambda ref: json.dumps(values[ref[0]])[1:-1], json.dumps(plain))
-            )
+            fill = functools.partial(VALUE_REF.sub, lambda ref: values[ref[0]])
+            filled = mapped(plain, lambda _, leaf: fill(leaf) if isinstance(leaf, str) else leaf)
             arguments = {**self.arguments, **rebuilt(named, plain, filled)}
             if not self._is_same_call(arguments):
                 self.end(clearing, "raised")

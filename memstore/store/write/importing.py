@@ -13,7 +13,6 @@ from memstore.admission.judge import Draft, Judge, Judgement
 from memstore.admission.parsing import canonical, parse_memory
 from memstore.classes import CLASS_NAME, PII_KINDS, by_precedence
 from memstore.errors import InvalidInput
-from memstore.leaves import leaves
 from memstore.namespaces import check_name
 from memstore.record import HOST, IMPORT, Record, Span, Waiver
 from memstore.storage.memories import Memories, comparable, same_fields
@@ -25,6 +24,7 @@ from memstore.store.write.changes import Change, Context
 from memstore.store.write.pipeline import write
 from memstore.store.write.saver import Saver, hold_for
 from memstore.times import parse_time
+from memstore.values.leaves import leaves
 from memstore.values.putting_back import mentions_marker
 
 _UNTRUSTED_POLICY = Violation(

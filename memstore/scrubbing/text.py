@@ -1,1 +1,0 @@
-from memstore.values.scrubber import Scrubber as Scrubber
