@@ -39,6 +39,10 @@ class Keyed:
 
     def rename(self, namespace: str, new_ids: Mapping[str, str]) -> list[Decision]:
         """Give memories other ids, withheld values and labels included. Their earlier versions are erased."""
+        with self._engine.reading() as session:
+            for old_id, new_id in new_ids.items():
+                if (record := session.find(self._principal, old_id, namespace)) and record.spans:
+                    lazy.approvals.check_rename(session, self._principal.name, record, new_id)
         return self._write([lazy.by_name.Rename(namespace, *ids) for ids in new_ids.items()])
 
     def postpone(self, expiries: Sequence[tuple[StoredMemory, datetime]]) -> None:

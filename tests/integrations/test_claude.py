@@ -201,6 +201,17 @@ def test_no_command_can_tell_a_right_guess_from_a_wrong_one(store):
     assert transcript(PASSWORD) == transcript("aMuchLonger4Secret")
 
 
+@pytest.mark.parametrize(("resource", "decision"), [("open/*", "allow"), ("notes.md", "block")])
+def test_a_rename_takes_no_value_under_a_grant_or_out_from_a_block(repairing, store, resource, decision):
+    reveal = {"agent_id": "bot", "action_type": "read", "recipient": "bot", "scope": "reveal"}
+    store.grant(**reveal, target_resource=f"memory/{HOME}/{resource}", decision=decision, expires_at=None)
+    repairing.call(create(VPN_NOTE))
+    assert "withheld values" in error_of(repairing, rename(NOTES, "/memories/open/notes.md"))
+    repairing.call(create("Likes tea.", "/memories/tea.md"))
+    repairing.call(rename("/memories/tea.md", "/memories/open/tea.md"))
+    assert content(repairing) == VPN_WITHHELD
+
+
 def test_a_rename_carries_values_and_labels(repairing, store):
     repairing.call(create(VPN_NOTE, "/memories/it/vpn.md"))
     repairing.call(create("tea", "/memories/it/a/b.md"))

@@ -207,3 +207,17 @@ def test_changing_what_was_read_or_put_does_not_change_the_inner_store():
     value["notes"].append(VPN_NOTE)
     guarded.get(NS, "k").value["notes"].append(VPN_NOTE)
     assert inner.get(NS, "k").value == {"notes": []}
+
+
+def test_a_value_in_an_old_key_or_label_is_withheld_unless_the_caller_gave_it():
+    inner, phone, token = InMemoryStore(), "+44 7911 123456", vendor_token()
+    inner.put(("users", phone), token, {"kind": "note"})
+    guarded = GuardedStore(inner)
+    assert guarded.list_namespaces() == [("users", "[pii withheld]")]
+    for wanted in (None, {"kind": "note"}):
+        [item] = guarded.search(("users",), filter=wanted)
+        assert (item.namespace, item.key) == (("users", "[pii withheld]"), MARKER)
+    assert guarded.search(("users", phone))[0].namespace == ("users", phone)
+    with pytest.raises(InvalidInput, match="withheld"):
+        guarded.delete(item.namespace, item.key)
+    assert guarded.get(("users", phone), token).key == token

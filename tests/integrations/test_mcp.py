@@ -2,8 +2,11 @@ import json
 import os
 import subprocess
 import sys
+import threading
+import time
 from pathlib import Path
 
+import anyio
 import pytest
 from jsonschema import Draft202012Validator
 from mcp import Client, MCPError, types
@@ -150,6 +153,40 @@ async def test_the_users_yes_allows_one_reveal(store, mode):
     assert len(user.questions) == 2
     assert VPN_WITHHELD in user.questions[0]
     assert len(store.log(event="request", outcome="approved")) == len(store.log(outcome="revealed")) == 2
+
+
+async def test_a_yes_that_comes_after_its_request_has_expired_asks_again(store, monkeypatch):
+    later = time.time() + 25 * 3600
+    user = User(store, meanwhile=lambda: monkeypatch.setattr(time, "time", lambda: later))
+    assert (await reveal(store, user, "legacy")).structured_content["text"] == VPN_NOTE
+    assert len(user.questions) == 2
+
+
+async def test_a_refused_reveal_does_not_take_the_yes_of_the_one_beside_it(store, monkeypatch):
+    User(store)
+    approve, approved, asked, results = store.approve_request, threading.Event(), [], {}
+
+    def approve_slowly(request_id):
+        approve(request_id)
+        approved.set()
+        time.sleep(0.2)
+
+    async def call(server, allow):
+        async def user(context, params):
+            asked.append(allow)
+            while len(asked) < 2 or not (allow or approved.is_set()):
+                await anyio.sleep(0.005)
+            return types.ElicitResult(action="accept", content={"allow": allow})
+
+        async with Client(server, mode="legacy", elicitation_callback=user) as client:
+            results[allow] = await client.call_tool("reveal", {"id": "vpn"})
+
+    monkeypatch.setattr(store, "approve_request", approve_slowly)
+    server = create_server(store.agent("bot"), ask_user=store)
+    async with anyio.create_task_group() as both:
+        for allow in (True, False):
+            both.start_soon(call, server, allow)
+    assert (holds(PASSWORD, results[True]), holds(PASSWORD, results[False])) == (True, False)
 
 
 @both_protocols

@@ -1,10 +1,11 @@
 """The gate in front of a LangGraph store that somebody already has."""
 
 import copy
+import functools
 from collections.abc import Generator, Iterable
 from typing import Any, TypeVar
 
-from langgraph.store.base import BaseStore, GetOp, Item, Op, PutOp, Result, SearchOp
+from langgraph.store.base import BaseStore, GetOp, Item, ListNamespacesOp, Op, PutOp, Result, SearchOp
 
 from memstore.admission.gate import Gate, gate_or_default
 from memstore.classes import MARKER
@@ -59,6 +60,8 @@ class GuardedStore(BaseStore):
         answers: dict[int, Result] = {}
         passed: dict[int, Op] = {}
         for index, op in enumerate(ops):
+            if self._gate.mode.protective and any(MARKER.search(str(name)) for name in _names(op)):
+                raise InvalidInput("a key or label that was withheld cannot name an item")
             if isinstance(op, SearchOp) and op.filter and self._gate.mode.protective:
                 answers[index] = yield from self._filtered(op)
             elif not isinstance(op, PutOp):
@@ -71,7 +74,19 @@ class GuardedStore(BaseStore):
             passed = dict(sorted((passed | puts).items()))
         results = yield list(passed.values())
         answers.update(zip(passed, map(self._shown, results), strict=True))
-        return [answers[index] for index in range(len(ops))]
+        return [self._with_names_withheld(op, answers[index]) for index, op in enumerate(ops)]
+
+    def _with_names_withheld(self, op: Op, result: Any) -> Any:
+        """A key or label from before the gate may hold a value. It is withheld unless the caller gave it."""
+        if not isinstance(result, list) or not self._gate.mode.protective:
+            return result
+        given = _names(op)
+        shown = functools.cache(lambda name: name if name in given else self._gate.screen_read(name))
+        if isinstance(op, ListNamespacesOp):
+            return [tuple(map(shown, labels)) for labels in result]
+        for item in result:
+            item.key, item.namespace = shown(item.key), tuple(map(shown, item.namespace))
+        return result
 
     def _admitted(self, op: PutOp) -> Steps[PutOp]:
         if op.value is None:
@@ -114,6 +129,13 @@ class GuardedStore(BaseStore):
         item = copy.copy(result)
         item.value = copy.deepcopy(self._gate.screen_read(result.value))
         return item
+
+
+def _names(op: Op) -> tuple[str, ...]:
+    """The labels and the key that an operation gives."""
+    if isinstance(op, ListNamespacesOp):
+        return tuple(label for condition in op.match_conditions or () for label in condition.path)
+    return op.namespace_prefix if isinstance(op, SearchOp) else (*op.namespace, op.key)
 
 
 def _narrowing(wanted: dict[str, Any]) -> dict[str, Any]:

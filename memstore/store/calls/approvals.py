@@ -11,6 +11,7 @@ from memstore.authorize.arguments import canonical, describe
 from memstore.authorize.call import Call
 from memstore.authorize.decide import Spent
 from memstore.authorize.grant import Grant
+from memstore.authorize.paths import permits, reaches
 from memstore.authorize.request import ApprovalRequest
 from memstore.authorize.verdict import Authorization, Verdict
 from memstore.errors import (
@@ -18,10 +19,11 @@ from memstore.errors import (
     CallBlocked,
     CallDenied,
     InvalidInput,
+    PermissionDenied,
     RequestNotFound,
     StoreCorrupt,
 )
-from memstore.namespaces import check_name
+from memstore.namespaces import ancestors, check_name
 from memstore.record import HOST, Record
 from memstore.retention import period_in
 from memstore.storage.requests import RequestQuery, RequestRow
@@ -97,6 +99,23 @@ class Attempt(NamedTuple):
 def resource_of(memory: Record) -> str:
     """What a grant to reveal a memory, or to use its values, names it as."""
     return f"memory/{memory.namespace}/{memory.id}"
+
+
+def check_rename(session: Session, agent_id: str, memory: Record, new_id: str) -> None:
+    """Grants know a memory by its id, so a new id must not open its values to the agent that chose it."""
+    old, new = resource_of(memory), resource_of(replace(memory, id=new_id))
+    within, now = (
+        [*ancestors(memory.namespace), memory.namespace],
+        grants.microseconds(from_epoch(session.now)),
+    )
+    for grant in grants.stored(session.grants.in_force(agent_id, within, now)):
+        pattern = grant.target_resource
+        if grant.decision is Verdict.ALLOW:
+            opens = permits(pattern, new) and not permits(pattern, old)
+        else:
+            opens = reaches(pattern, old) and not reaches(pattern, new)
+        if opens and grant.action_type in ("read", "use"):
+            raise PermissionDenied(f"the new name would change what {grant.id} does for its withheld values")
 
 
 def wording_of(memory: Record) -> list[str]:
