@@ -22,9 +22,19 @@ from memstore.authorize.arguments import describe
 from memstore.errors import InvalidInput, MissingExtra
 from memstore.integrations.tools import TOOLS, Resolver, resolver, short_result
 from memstore.store.host import Store
-from memstore.store.pausing import TOLD, Approvals, Ask, asking, call_key, current_ask, not_run
+from memstore.store.pausing import (
+    TOLD,
+    Approvals,
+    Ask,
+    asking,
+    call_key,
+    current_ask,
+    not_run,
+    require_guarded,
+)
 
 try:
+    from langchain_core.messages import AIMessage
     from langchain_core.runnables import RunnableConfig, ensure_config
     from langchain_core.tools import BaseTool, StructuredTool, tool
     from langgraph._internal import _constants as internal
@@ -58,9 +68,12 @@ def memory_tools(agent: Resolver) -> list[BaseTool]:
     return list(map(memory_tool, TOOLS))
 
 
-def guarded_tool(function: Callable[..., Any], store: Store) -> BaseTool:
-    """A guarded function as a tool. Resuming its interrupt with True approves its request in `store`."""
-    approvals = Approvals(store, function)
+def guarded_tool(function: Callable[..., Any], store: Store | None) -> BaseTool:
+    """A guarded function as a tool. Resuming its interrupt with True approves its request in `store`.
+
+    With None for `store`, resuming answers nothing, and the call pauses until the host has answered it.
+    """
+    require_guarded(function)
 
     def pause_or_explain(error: Exception) -> str:
         if (ask := current_ask.get()) and ask.waiting:
@@ -82,12 +95,24 @@ def guarded_tool(function: Callable[..., Any], store: Store) -> BaseTool:
 
     plain = tool(functools.wraps(function)(run_async if inspect.iscoroutinefunction(function) else run))
     guarded = _OnceTool(**dict(plain))
-    guarded._approvals = approvals
+    guarded._approvals = None if store is None else Approvals(store)
     return guarded
 
 
 def _conversation(config: RunnableConfig) -> str | None:
-    return config["configurable"].get("thread_id")
+    thread_id = config["configurable"].get("thread_id")
+    return None if thread_id is None else str(thread_id)
+
+
+def _asked_in(scope: dict[str, Any], call_id: str | None) -> str:
+    """The model's message with this call, which outlasts `update_state`; or failing that, the node's task."""
+    with suppress(KeyError, TypeError):  # the graph has no list of `messages`
+        for message in reversed(scope[internal.CONFIG_KEY_READ]("messages")):
+            if isinstance(message, AIMessage):
+                if message.id and call_id and call_id in (call["id"] for call in message.tool_calls):
+                    return message.id
+                break
+    return str(scope["checkpoint_ns"])
 
 
 class _Call:
@@ -102,14 +127,15 @@ class _Call:
             arguments = describe(
                 tool._filter_injected_args(given) if isinstance(given, dict) else {"": given}
             )
-        # The namespace names the task, so an id that the model uses again in a later step is another call.
-        key = call_key(_conversation(config), scope["checkpoint_ns"], tool.name, call_id, arguments)
+        self.saver = scope.get(internal.CONFIG_KEY_CHECKPOINTER)
+        # A model may use an id again in a later step, for another call.
+        step = _asked_in(scope, call_id) if self.saver else scope["checkpoint_ns"]
+        key = call_key(_conversation(config), step, tool.name, call_id, arguments)
         if not call_id:
             attempt = scope[internal.CONFIG_KEY_RUNTIME].execution_info.node_attempt
             counters = _counters.setdefault(self._take_answer, {})
             key = call_key(key, next(counters.setdefault((key, attempt), itertools.count())))
         self.ask, self._id = Ask(key), str(uuid.UUID(key))
-        self.saver = scope.get(internal.CONFIG_KEY_CHECKPOINTER)
         # That of the outermost graph, which has the interrupt that the host saw.
         top = {"checkpoint_ns": "", "checkpoint_id": scope["checkpoint_map"].get("")}
         self.checkpoint = {"configurable": scope | top}

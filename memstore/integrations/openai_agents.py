@@ -14,7 +14,7 @@ from memstore.authorize.decide import Spent
 from memstore.errors import MissingExtra
 from memstore.integrations.tools import TOOLS, Resolver, resolver, short_result
 from memstore.store.host import Store
-from memstore.store.pausing import TOLD, Approvals, Ask, asking, call_key, not_run
+from memstore.store.pausing import TOLD, Approvals, Ask, asking, call_key, not_run, require_guarded
 
 try:
     from agents import FunctionTool, RunContextWrapper, default_tool_error_function, function_tool
@@ -53,7 +53,8 @@ def memory_tools(agent: Resolver) -> list[FunctionTool]:
 
 def guarded_tool(function: Callable[..., Any], store: Store) -> FunctionTool:
     """A guarded function as a tool. Approving its interruption approves its request in `store`."""
-    approvals = Approvals(store, function)
+    require_guarded(function)
+    approvals = Approvals(store)
     schema = function_schema(function)
 
     def explain(context: RunContextWrapper[Any], error: Exception) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from memstore.errors import MissingExtra
 from memstore.integrations.tools import TOOLS, Resolver, resolver, short_result
 from memstore.store.host import Store
-from memstore.store.pausing import TOLD, Approvals, Ask, asking, call_key, not_run
+from memstore.store.pausing import TOLD, Approvals, Ask, asking, call_key, not_run, require_guarded
 
 try:
     from pydantic_ai import (
@@ -42,7 +42,8 @@ def memory_tools(agent: Resolver) -> list[Tool[Any]]:
 
 def guarded_toolset(functions: Sequence[Callable[..., Any]], store: Store) -> AbstractToolset[Any]:
     """Guarded functions as tools. Approving a deferred call approves its request in `store`."""
-    return _Pausing(FunctionToolset[Any](functions), Approvals(store, *functions))
+    require_guarded(*functions)
+    return _Pausing(FunctionToolset[Any](functions), Approvals(store))
 
 
 def _conversation(context: RunContext[Any]) -> str | None:

@@ -15,10 +15,15 @@ from memstore.storage.backend import ALL_CALLS
 from memstore.store.calls.approvals import ALREADY_MADE, Ask, current_ask, reject_call
 from memstore.store.host import Store
 
-__all__ = ["TOLD", "Approvals", "Ask", "asking", "call_key", "current_ask", "not_run"]
+__all__ = ["TOLD", "Approvals", "Ask", "asking", "call_key", "current_ask", "not_run", "require_guarded"]
 
 # What a model is told, in place of ending its run.
 TOLD = (CallDenied, ValueNotFound)
+
+
+def require_guarded(*functions: Callable[..., Any]) -> None:
+    if not all(hasattr(function, "request_approval") for function in functions):
+        raise InvalidInput("this needs a function that `guard` has decorated")
 
 
 def call_key(*parts: object) -> str:
@@ -45,12 +50,10 @@ def not_run(error: Exception) -> str:
 class Approvals:
     """Answers requests as the host, on the word of whoever resumes the framework's run."""
 
-    def __init__(self, store: Store, *functions: Callable[..., Any]) -> None:
+    def __init__(self, store: Store) -> None:
         self._store = getattr(store, "sync", store)
         if not isinstance(self._store, Store):
             raise InvalidInput("approvals are recorded by the host, so this needs the Store, not an agent")
-        if not all(hasattr(function, "request_approval") for function in functions):
-            raise InvalidInput("this needs a function that `guard` has decorated")
         self._engine = self._store._engine
 
     def approve(self, request_id: str) -> None:

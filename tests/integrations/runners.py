@@ -133,6 +133,7 @@ class LangChainAgent(ToolNodeGraph):
 class OpenAIAgents(Conversation):
     namespace = None
     always = False
+    tool = None  # one that outlives the steps, as in a process that goes on
 
     def calls(self, turn):
         # The SDK refuses an id that comes twice in one run.
@@ -157,7 +158,7 @@ class OpenAIAgents(Conversation):
                 for id, args in self.calls(turn)
             ] or [assistant_message("Done.")]
 
-        tools = [guarded_tool(self.function(store), store)]
+        tools = [self.tool or guarded_tool(self.function(store), store)]
         if self.namespace:
             tools = tool_namespace(name=self.namespace, description="Billing.", tools=tools)
         model = ScriptedModel([ModelStep.respond(reply)] * (len(self.turns) + 1))

@@ -124,11 +124,52 @@ def test_two_runs_with_one_call_id_are_answered_apart(store, ran, runner, second
     assert (second.answer(store, True).told, ran) == ([f"refunded {second_order}"], [second_order])
 
 
+def test_two_runs_of_one_tool_in_one_process_are_answered_apart(store, ran):
+    require("agents")
+    from memstore.integrations.openai_agents import guarded_tool
+
+    first, second = OpenAIAgents("A", ran=ran), OpenAIAgents("B", ran=ran)
+    first.tool = second.tool = guarded_tool(refund_tool(store, ran), store)
+    first.step(store)
+    second.step(store)
+    first.answer(store, False)
+    second.answer(store, True)
+    assert (ran, store.requests()) == (["B"], [])
+
+
 @each_runner
 def test_a_run_that_starts_after_the_same_call_was_rejected_can_be_approved(store, ran, runner):
     runner("A", ran=ran).step(store).answer(store, False)
     runner("A", ran=ran).step(store).answer(store, True)
     assert ran == ["A"]
+
+
+@pytest.mark.parametrize("answer", [True, False])
+def test_a_call_inside_an_agent_that_is_a_tool_gets_its_answer(store, ran, answer):
+    require("agents")
+    from agents import Agent, RunConfig, Runner, RunState
+    from agents.testing import ScriptedModel, assistant_message, function_call
+
+    from memstore.integrations.openai_agents import guarded_tool
+
+    def agent(outer, inner):
+        tools = [guarded_tool(refund_tool(store, ran), store)]
+        clerk = Agent(name="clerk", model=ScriptedModel([[inner]]), tools=tools)
+        return Agent(name="bot", model=ScriptedModel([[outer]]), tools=[clerk.as_tool("clerk", "Refunds.")])
+
+    async def run():
+        quiet = RunConfig(tracing_disabled=True)
+        calls = [
+            function_call("clerk", {"input": "A"}, call_id="1"),
+            function_call("refund", {"order": "A"}, call_id="2"),
+        ]
+        saved = (await Runner.run(agent(*calls), "Hello", run_config=quiet)).to_state().to_string()
+        state = await RunState.from_string(later := agent(*[assistant_message("Done.")] * 2), saved)
+        (state.approve if answer else state.reject)(*state.get_interruptions())
+        await Runner.run(later, state, run_config=quiet)
+
+    asyncio.run(run())
+    assert (ran, store.requests()) == (["A"] * answer, [])
 
 
 @pytest.mark.parametrize("answer", [True, False])
@@ -217,6 +258,29 @@ def test_an_answer_that_langgraph_gives_again_is_not_the_next_calls(store, ran, 
     chat.answer(store, True)
     for given in (None, Command(resume={first: True})):
         assert (shown(chat.send(store, given)), ran) == (["B"], ["A"])
+
+
+def test_editing_a_waiting_call_in_the_state_repeats_no_other(store, ran):
+    grant(store, "A")
+    app = one_node(ToolNode([guarded_tool(refund_tool(store, ran), store)]))
+    [message] = app.invoke(asking(("refund", {"order": "A"}), ("refund", {"order": "B"})), THREAD)["messages"]
+    message.tool_calls[1]["args"] = {"order": "C"}
+    app.update_state(THREAD, {"messages": [message]}, as_node=START)
+    [pause] = app.invoke(Command(resume=True), THREAD)["__interrupt__"]
+    assert (store.request(pause.value["request_id"]).arguments, ran) == ({"order": "C"}, ["A"])
+    app.invoke(Command(resume=True), THREAD)
+    assert ran == ["A", "C"]
+
+
+def test_without_a_store_only_the_host_can_approve(store, ran):
+    grant(store, "A")
+    app = one_node(ToolNode([guarded_tool(refund_tool(store, ran), None)]))
+    app.invoke(asking(("refund", {"order": "A"}), ("refund", {"order": "B"})), THREAD)
+    [pause] = app.invoke(Command(resume=True), THREAD)["__interrupt__"]
+    assert ran == ["A"]
+    store.approve_request(pause.value["request_id"])
+    app.invoke(Command(resume=True), THREAD)
+    assert ran == ["A", "B"]
 
 
 def test_results_outlast_the_process_in_a_checkpointer_on_disk(store, ran, tmp_path):
