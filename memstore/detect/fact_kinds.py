@@ -4,6 +4,7 @@ The classifier has one label for both, so the words decide. A word that is in ne
 list that it lies near among the classifier's word vectors, as `embezzlement` does near `fraud`.
 """
 
+import re
 from collections.abc import Iterable
 from functools import cache
 
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memstore.detect.classifier import shipped_classifier
+from memstore.detect.common_words import is_common_word
 from memstore.detect.keywords import Keywords, listed
 from memstore.detect.topic_vocabulary import HEALTH, PRIVATE_LIFE
 from memstore.values.normalise import Normalised
@@ -21,6 +23,7 @@ _HEALTH = f"""{HEALTH},
     antibiotics, inhaler, vaccine, allergy, allergic, intolerance, infection, fever, cough, nausea, pain,
     injury, fracture, blood, cholesterol, cardiac, heart, lung, kidney, liver, bowel, spine, knee, panic,
     insomnia, wheelchair, deaf, blind, contraception, menopause, diagnosticaron, médico, pastillas, alergia,
+    *therapy, prep, hrt, truvada, suboxone, hip, stoma, *ostomy, stent, pacemaker, tested positive,
     operaron, krank, arzt, klinik, tabletten, allergie, therapie, malade, médecin, hôpital, traitement,
     opéré, allerg*, alerg*, diagnos*, surgeon, surgical, nurse, physio*, *ectomy, *otomy, *oscopy, *plasty,
     *ologist, x-ray, mri, exam, tablets, injection*, infusion*, transfusion, hormone*, testosterone,
@@ -32,6 +35,7 @@ _HEALTH = f"""{HEALTH},
     알레르기, 通院, 服用, 検査, 痛, うつ, 医, 복용, 검사, 질환, 증상, 환자
 """
 _PRIVATE_LIFE = f"""{PRIVATE_LIFE},
+    wicca*, scientolog*, rastafari*, baha'i, adventist, behind bars, ankle tag, ankle monitor, same-sex,
     bi, nonbinary, orientation, gender, polyamorous, violence, harassment, faith, church, mosque, synagogue,
     prays, god, islam, ramadan, kosher, baptist, jehovah, buddhist, criminal, guilty, sentenced, court,
     police, incarcerated, bail, theft, fraud, misconduct, immigration, immigrant, illegally, citizenship,
@@ -56,6 +60,16 @@ _WORDS = {"health": _HEALTH, "private": _PRIVATE_LIFE}
 # Cosines to the nearest listed word. It takes more to settle on a kind than to keep the other one open.
 _CLEAR = 0.75
 _POSSIBLE = 0.6
+# Where a sentence goes on to a second thing that it says of somebody.
+_FURTHER_CLAIM = re.compile(
+    r"(?:[;,]|\b(?:and|but|who|y|pero|und|aber|et|mais)) +(?:(?:s?he|they|also|now|only|still|her|his) )*"
+    r"(?=(?:is|was|are|am|has|had|have|can(?:not)?|got|went|spent|took|did|made|[a-z]{2,}(?:s|ed)"
+    r"|ist|hat|est|tiene) \w)"
+)
+# An abbreviation, or what somebody takes or has: PrEP, TB, on Suboxone.
+_TREATMENT = re.compile(
+    r"\b(?:[A-Z][a-z]?[A-Z]{1,4}|(?:(?<=\bon )|(?<=\bhas )|(?<=\btakes )|(?<=\btaking ))[A-Za-z]{5,}(?<!ed))\b"
+)
 
 
 def kinds_of_passage(sentences: Iterable[tuple[str, bool]]) -> tuple[str, ...]:
@@ -64,9 +78,24 @@ def kinds_of_passage(sentences: Iterable[tuple[str, bool]]) -> tuple[str, ...]:
     for sentence, is_fact in sentences:
         nearness = _lexicon().nearness(Normalised(sentence))
         kinds.update(kind for kind, cosine in nearness.items() if cosine >= _POSSIBLE)
-        if len(kinds) == len(_WORDS) or (is_fact and max(nearness.values()) < _CLEAR):
+        if len(kinds) == len(_WORDS) or (
+            is_fact and (max(nearness.values()) < _CLEAR or _says_more(sentence))
+        ):
             return tuple(_WORDS)
     return tuple(kinds)
+
+
+def _says_more(sentence: str) -> bool:
+    """Whether a part of a fact is of no known kind. No list has every drug, faith or turn of phrase."""
+    nearness = _lexicon().nearness
+    claims = _FURTHER_CLAIM.split(sentence)
+    if len(claims) > 1 and any(max(nearness(Normalised(claim)).values()) < _POSSIBLE for claim in claims):
+        return True
+    # Most of these are drugs or conditions, so beside health they raise no doubt.
+    unlisted = [name for name in _TREATMENT.findall(sentence) if not is_common_word(name)]
+    return any(max(nearness(Normalised(name)).values()) < 1 for name in unlisted) and (
+        nearness(Normalised(sentence))["health"] < _CLEAR
+    )
 
 
 class _Lexicon:

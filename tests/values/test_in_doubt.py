@@ -92,3 +92,36 @@ def test_a_waiver_ends_the_doubt(store):
     store.add(text := f"{FIRST}\nReplica: fig4Lantern", id="a", **RESTRICTED)
     store.waive("a", "credential", reason="Samples.")
     assert store.get("a").text == text
+
+
+def kinds_that_read(store, text):
+    store.add(text, id="a", **RESTRICTED)
+    clearances = (["pii:health"], ["pii:private"], ["pii:health", "pii:private"])
+    readers = (store.agent("aide", namespace="default", clearance=kinds) for kinds in clearances)
+    return next(" ".join(sorted(reader.clearance)) for reader in readers if not reader.get("a").withheld)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Tom is gay and takes PrEP.",
+        "Tom is a gay man on Descovy.",
+        "Ivy is a refugee with TB.",
+        "Max was convicted of fraud and hears voices.",
+        "Leo has epilepsy and only dates men.",
+    ],
+)
+def test_a_fact_with_a_part_of_unclear_kind_needs_both_clearances(store, text):
+    assert kinds_that_read(store, text) == "pii:health pii:private"
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ("Maya is allergic to peanuts and shellfish.", "pii:health"),
+        ("User has type 2 diabetes and takes metformin twice a day.", "pii:health"),
+        ("Oksana is undocumented and fears deportation.", "pii:private"),
+    ],
+)
+def test_a_fact_of_one_kind_needs_one(store, text, kind):
+    assert kinds_that_read(store, text) == kind
