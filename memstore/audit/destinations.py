@@ -1,21 +1,22 @@
 """Where memories go: to the gate alone in a dry run, or through it into a store."""
 
+import os
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from memstore.admission.decision import Mode, Violation
+from memstore.admission.decision import ID_COLLISION, Mode, Violation
 from memstore.admission.judge import Judge, Judgement
 from memstore.admission.options import parse_mode, semantic_model
 from memstore.admission.rule_files import Document, read_rules
 from memstore.admission.rules import Rulebook
 from memstore.audit.entries import SourceRecord
 from memstore.audit.names import GRADES, TENANT_KEYS, fold
-from memstore.audit.report import ID_COLLISION
-from memstore.audit.sources import Source
+from memstore.audit.sources import STDIN, Source
 from memstore.audit.values import segment
 from memstore.audit.vocabulary import is_export
 from memstore.audit.waivers import WaivedImport
@@ -67,7 +68,7 @@ class Destination(ABC):
 
     @abstractmethod
     def admit(
-        self, memories: list[dict[str, Any]], records: list[SourceRecord], waived: Reasons
+        self, memories: list[dict[str, Any]], records: list[SourceRecord], source: Source, waived: Reasons
     ) -> list[Judgement]:
         """One judgement for each memory. `records` are what they were read from, all in one source."""
 
@@ -102,7 +103,7 @@ class DryRun(Destination):
         return DryRun, (self._configuration, self.mode, self._trusted)
 
     def admit(
-        self, memories: list[dict[str, Any]], records: list[SourceRecord], waived: Reasons
+        self, memories: list[dict[str, Any]], records: list[SourceRecord], source: Source, waived: Reasons
     ) -> list[Judgement]:
         saved = records[0].configuration if records else None
         if saved is None:
@@ -118,7 +119,9 @@ class Import(Destination):
 
     dry_run = False
 
-    def __init__(self, location: str, wanted: Configuration, mode: str | None, trust_policies: bool) -> None:
+    def __init__(
+        self, location: str, wanted: Configuration, mode: str | None, trust_policies: bool, replaces: bool
+    ) -> None:
         saved = None
         with suppress(NotAStore):  # if something else is there, opening it as a store says what
             saved = saved_configuration(location)
@@ -131,7 +134,8 @@ class Import(Destination):
         super().__init__(saved or wanted, trust_policies)
         self._own_mode = parse_mode(mode, protective=True) if mode else None
         self.mode = self._own_mode or self._configuration.mode
-        self._location = location
+        self._location, self._replaces = location, replaces
+        self._sources: dict[tuple[str, str | None], importing.ImportSource] = {}
         self._store: Store | None = None
         # For the hash of each namespace and id, the hashes of its origin and its text in one number.
         self._first_seen: dict[int, int] = {}
@@ -161,7 +165,7 @@ class Import(Destination):
         return ()
 
     def admit(
-        self, memories: list[dict[str, Any]], records: list[SourceRecord], waived: Reasons
+        self, memories: list[dict[str, Any]], records: list[SourceRecord], source: Source, waived: Reasons
     ) -> list[Judgement]:
         if not memories:
             return []
@@ -174,19 +178,28 @@ class Import(Destination):
             )
             self._store.configure(rules=self._rules())
             self.notes["the rule imported-grades was added, to define classes such as high"] += 1
-        histories: dict[int, set[str]] = {}
+        sources = [self._source_of(source.name, record.place.table) for record in records]
         changes = [
-            WaivedImport(memory, self._trusted, histories, reason=waived[number])
+            WaivedImport(memory, self._trusted, sources[number], reason=waived[number])
             if number in waived
-            else importing.Import(memory, self._trusted, histories)
+            else importing.Import(memory, self._trusted, sources[number])
             for number, memory in enumerate(memories)
         ]
         decisions = pipeline.write(self._store._engine, Principal(mode=self._own_mode), changes)
+        for one in set(sources):
+            one.end_batch()
         # A store keeps its records to itself, so the few that a report must locate are inspected again.
         return [
             Judgement(decision, self._inspected(memory) if decision.findings else _NO_RECORD)
             for memory, decision in zip(memories, decisions, strict=True)
         ]
+
+    def _source_of(self, name: str, table: str | None) -> importing.ImportSource:
+        if (name, table) not in self._sources:
+            # Nothing says where standard input comes from, so each run is a source of its own.
+            place = os.urandom(16).hex() if name == STDIN else name if "://" in name else Path(name).resolve()
+            self._sources[name, table] = importing.ImportSource(f"{place}#{table or ''}", self._replaces)
+        return self._sources[name, table]
 
     def _inspected(self, memory: dict[str, Any]) -> Record:
         (judgement,) = self.check([memory])

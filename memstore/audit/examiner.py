@@ -21,6 +21,7 @@ from memstore.audit.values import BAD_BYTE, as_text
 from memstore.audit.vocabulary import BrokenRecord, EmptyRecord, Vocabulary
 from memstore.detect import Extent
 from memstore.namespaces import check_name
+from memstore.times import DATE_ORDERS
 
 # A piece stays under the gate's limit even at four bytes a character.
 _PIECE_CHARS, _PIECE_OVERLAP = 200_000, 8_000
@@ -76,12 +77,16 @@ class Examiner:
     excerpts: bool = False
     # In an import, the baseline whose dismissals become waivers.
     waivers: Baseline | None = None
+    date_order: str | None = None
 
     def __post_init__(self) -> None:
         self.wording = Wording(self.destination.judge, self.fingerprints, excerpts=self.excerpts)
+        # In an import, by source: the orders that fit its dates so far.
+        self.date_orders: dict[str, set[str]] = {}
 
     def __reduce__(self) -> tuple[type["Examiner"], tuple[object, ...]]:
-        return Examiner, (self.destination, self.vocabulary, self.placement, self.fingerprints, self.excerpts)
+        parts = self.destination, self.vocabulary, self.placement, self.fingerprints
+        return Examiner, (*parts, self.excerpts, None, self.date_order)
 
     def __call__(self, parts: list[Part]) -> list[Examined]:
         return [_Examination(self, Source(*names)).run(entries) for names, entries in parts]
@@ -95,6 +100,13 @@ class _Examination:
         self._counts, self._notes = self._result.counts, self._result.notes
 
     def run(self, entries: list[Entry]) -> Examined:
+        examiner, name = self._examiner, self._source.name
+        records = (entry for entry in entries if isinstance(entry, SourceRecord))
+        so_far = examiner.date_orders.get(name, DATE_ORDERS)
+        given = examiner.date_order
+        self._date_orders = {given} if given else examiner.vocabulary.date_orders(records, so_far)
+        if not self._destination.dry_run:  # whose report must not depend on which process got a batch
+            examiner.date_orders[name] = self._date_orders
         self._settle([case for number, entry in enumerate(entries) for case in self._prepare(number, entry)])
         return self._result
 
@@ -110,7 +122,7 @@ class _Examination:
             yield from _pieces(number, entry)
         elif isinstance(entry, SourceRecord):
             try:
-                translation = self._examiner.vocabulary.translate(entry)
+                translation = self._examiner.vocabulary.translate(entry, self._date_orders)
                 memory = translation.memory
                 memory["namespace"] = self._examiner.placement.namespace(memory, entry, self._source)
             except BrokenRecord as broken:
@@ -125,6 +137,14 @@ class _Examination:
                 memory["text"] = entry.context + memory["text"]
             self._notes.update(translation.remarks)
             objections = tuple(Violation(report.UNKNOWN_LABEL, problem) for problem in translation.problems)
+            if self._destination.dry_run:
+                self._notes.update(
+                    f"{problem}; an import may need --date-order" for problem in translation.ambiguous
+                )
+            else:
+                objections += tuple(
+                    Violation(report.AMBIGUOUS_DATE, problem) for problem in translation.ambiguous
+                )
             objections = objections or self._destination.objections(memory, entry, self._source)
             yield _Case(number, entry, memory, objections)
 
@@ -143,7 +163,9 @@ class _Examination:
         entering = [case for case in cases if case.may_enter]
         records = [case.entry for case in entering if isinstance(case.entry, SourceRecord)]
         memories = [case.memory for case in entering]
-        admitted = iter(self._destination.admit(memories, records, dict(self._dismissed(entering))))
+        admitted = iter(
+            self._destination.admit(memories, records, self._source, dict(self._dismissed(entering)))
+        )
         checked = iter(self._destination.check([case.memory for case in cases if not case.may_enter]))
         for item in batch:
             if isinstance(item, Unreadable):

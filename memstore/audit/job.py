@@ -65,6 +65,8 @@ class Job:
     semantic: bool
     trust_policies: bool
     namespace: str | None
+    replace: bool
+    date_order: str | None
     langgraph_items: bool
     source_format: str | None
     tables: Sequence[str]
@@ -98,7 +100,9 @@ class Job:
             threshold = Threshold(self._failing_classes(classes), self.min_confidence, self.min_severity)
             vocabulary = Vocabulary(mapping, classes, keep_items=self.langgraph_items)
             waivers = known if self.baseline and known.dismisses and not self.dry_run else None
-            examiner = Examiner(destination, vocabulary, placement, fingerprints, self.excerpts, waivers)
+            examiner = Examiner(
+                destination, vocabulary, placement, fingerprints, self.excerpts, waivers, self.date_order
+            )
             try:
                 arguments = find_sources(self.sources, options, self._not_sources())
             except BadSource as bad:
@@ -164,7 +168,7 @@ class Job:
         configuration = configuration_of(self.rules, self.semantic)
         if self.dry_run:
             return DryRun(configuration, parse_mode(self.mode or Mode.ENFORCE), self.trust_policies)
-        return Import(self.db, configuration, self.mode, self.trust_policies)
+        return Import(self.db, configuration, self.mode, self.trust_policies, self.replace)
 
     def _read_options(self, mapping: FieldMap) -> ReadOptions:
         format = self.source_format and _format_named(self.source_format)

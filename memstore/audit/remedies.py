@@ -2,7 +2,7 @@
 
 from pathlib import PurePath
 
-from memstore.admission.decision import VALUE_IN_NAME
+from memstore.admission.decision import ID_COLLISION, VALUE_IN_NAME
 from memstore.audit import report
 from memstore.audit.entries import Passage, SourceRecord
 from memstore.audit.report import Outcome
@@ -15,7 +15,9 @@ _BY_OUTCOME: dict[Outcome, str] = {
 }
 _BY_RULE = {
     report.UNKNOWN_LABEL: "Correct the label, or say what it means with --map.",
-    report.ID_COLLISION: "Keep them apart with --namespace '{source}/{table|-}/{namespace}', or by owner.",
+    report.AMBIGUOUS_DATE: "Say which order the file uses: --date-order dmy, mdy or ymd.",
+    ID_COLLISION: "Keep them apart with --namespace '{source}/{table|-}/{namespace}', or by owner. "
+    "If it is a newer version of the same memory, use --replace.",
     VALUE_IN_NAME: "Leave ids out with --map id=, or hash the namespace: --namespace '{namespace:hash}'.",
 }
 # The formats whose records have a place for more fields.

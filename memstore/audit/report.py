@@ -16,7 +16,7 @@ PLAINTEXT_CREDENTIAL = "plaintext-credential"
 VALUE_OUTSIDE_MEMORY = "value-outside-memory"
 LINGERING_VALUE = "lingering-value"
 UNKNOWN_LABEL = "unknown-label"
-ID_COLLISION = "id-collision"
+AMBIGUOUS_DATE = "ambiguous-date"
 UNREADABLE = "unreadable"
 
 

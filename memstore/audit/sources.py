@@ -22,6 +22,7 @@ from memstore.audit.surroundings import Folder
 from memstore.errors import InvalidInput, MemstoreError
 from memstore.limits import MAX_NESTING
 
+STDIN = "<stdin>"
 _URL = re.compile(r"([a-z][a-z0-9]+)(?:\+\w+)?://(?:.*@)?([^?#]*)", re.IGNORECASE | re.DOTALL)
 _SQLITE_SIDE_FILES = ("-wal", "-shm", "-journal")
 
@@ -84,7 +85,7 @@ def find_sources(
     found = []
     for argument, label in zip(arguments, _labels(arguments), strict=True):
         if argument == "-":
-            found.append(Argument("<stdin>", [finder.standard_input()]))
+            found.append(Argument(STDIN, [finder.standard_input()]))
         elif url := _URL.match(argument):
             source = _from_url(argument, url, options)
             found.append(Argument(source.name, [source]))
@@ -173,7 +174,7 @@ class _Finder:
         self._repeats = self._projects = 0
 
     def standard_input(self) -> Source:
-        return Source("<stdin>", "-", "stdin", read=partial(_read_standard_input, self._options))
+        return Source(STDIN, "-", "stdin", read=partial(_read_standard_input, self._options))
 
     def at(self, path: Path, label: str) -> Argument:
         try:

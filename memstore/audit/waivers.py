@@ -11,7 +11,7 @@ from memstore.admission.repeats import values_in
 from memstore.record import IMPORT, Record
 from memstore.storage.memories import same_fields
 from memstore.store.write.changes import Context
-from memstore.store.write.importing import Import, draft_import
+from memstore.store.write.importing import Import
 from memstore.store.write.saver import Saver
 
 
@@ -23,9 +23,9 @@ class WaivedImport(Import):
     reason: str = field(kw_only=True)
 
     def judge(self, context: Context, versions: Sequence[Record]) -> Draft:
-        self._judge = judge = context.judge
+        judge = context.judge
         self._earlier_forms: list[Record] = []
-        draft = draft_import(self.item, judge, context.mode, self.trusted)
+        draft = super().judge(context, versions)
         if isinstance(draft, Judgement):
             return draft
         flagged = judge.inspector.inspect(draft).record

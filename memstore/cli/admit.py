@@ -14,6 +14,7 @@ from memstore.audit.reports import FORMATS
 from memstore.cli.common import MODES, db_option, open_store, rules_option, store_location, tree_option
 from memstore.cli.outputs import guard_output
 from memstore.errors import InvalidInput
+from memstore.times import DATE_ORDERS
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -33,6 +34,8 @@ def _refuse_nan(_context: click.Context, _parameter: click.Parameter, number: fl
 @rules_option
 @click.option("--semantic", is_flag=True, help="A new store recalls with a sentence model too.")
 @click.option("--namespace", metavar="TEMPLATE", help="Where memories go, such as 'dev/{source}/{user_id}'.")
+@click.option("--replace", is_flag=True, help="A known id is a newer version, whichever source it came from.")
+@click.option("--date-order", type=click.Choice(DATE_ORDERS), help="How to read a date such as 03/04/2020.")
 @click.option("--langgraph-items", is_flag=True, help="Keep a LangGraph store's values, for GatedStore.")
 @click.option(
     "--trust-policies", is_flag=True, help="Let imported policies govern queries, as the host's do."

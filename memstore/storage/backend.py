@@ -55,6 +55,9 @@ class Sharing(Protocol):
     def reserve(self, grant_ids: Collection[str]) -> None:
         """Keep others from spending these. Only once for each call, or two calls could deadlock."""
 
+    def after_chain(self, sql: str, params: Row) -> None:
+        """Run a statement once the log is locked, and so in the order in which writes commit."""
+
     def chain(self, entries: Sequence[Row]) -> list[Row]:
         """Add log entries at the commit, after which the list holds the (seq, hash) of each.
 
@@ -122,6 +125,16 @@ class Backend(Protocol):
         """What the database's own integrity check finds."""
 
     def close(self) -> None: ...
+
+
+# Where a held memory or a request stands in its queue: its `queued`, and its row of `contents`.
+Position = tuple[int, int]
+
+
+def join_queue(tx: Transaction, table: str, condition: str, *params: object) -> None:
+    """Put a row behind every one that was committed before it, so that a reader who pages misses none."""
+    sql = f"UPDATE {table} SET queued = (SELECT max(seq) FROM log) WHERE {condition}"
+    (tx.sharing.after_chain if tx.sharing else tx.run)(sql, params)
 
 
 def space_of(namespace: str) -> str:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from memstore.errors import InvalidInput, StorageError
 from memstore.storage.backend import DEFAULT_TIMEOUT, Backend, Row, Transaction
-from memstore.storage.sqlite.backend import SQLiteBackend, statements_between
+from memstore.storage.schema import statements_from
+from memstore.storage.sqlite.backend import TYPES, SQLiteBackend
 from memstore.storage.sqlite.file import translate
 
 # A row can be a megabyte or more.
@@ -26,7 +27,7 @@ class Table(NamedTuple):
 def tables(version: int | None = None) -> list[Table]:
     """Every table of the format, in order of creation. Read off a real database, so none can be missed."""
     with closing(sqlite3.connect(":memory:")) as model:
-        for statement in statements_between(0, version):
+        for statement in statements_from(0, TYPES, version):
             model.execute(statement)
 
         def column(sql: str, *params: str) -> tuple[str, ...]:

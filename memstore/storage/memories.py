@@ -7,14 +7,24 @@ import os
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from memstore.actions import has_authority, has_governs
 from memstore.errors import StoreCorrupt
 from memstore.namespaces import ROOT
 from memstore.record import Record, Span, Waiver, with_tags
 from memstore.retention import with_deadline
-from memstore.storage.backend import Query, Row, Transaction, batches, has_class, space_of, subtree
+from memstore.storage.backend import (
+    Position,
+    Query,
+    Row,
+    Transaction,
+    batches,
+    has_class,
+    join_queue,
+    space_of,
+    subtree,
+)
 from memstore.storage.contents import Contents
 from memstore.storage.mirror import Mirror, paired
 
@@ -220,18 +230,38 @@ class Memories:
         condition = f"(space, id) > (?, ?) AND space < ?{narrowing} ORDER BY space, id LIMIT {int(limit)}"
         return self._load_where(condition, [*start, high, *params])
 
-    def page_by_age(self, selection: Selection, after: int, limit: int) -> list[Record]:
-        """In the order that their current versions were written, starting after that row."""
-        narrowing, params = selection.narrowing()
-        tree, bounds = _in_tree(selection.namespace)
-        condition = f"doc > ?{narrowing}{tree} ORDER BY doc LIMIT {int(limit)}"
-        return self._load_where(condition, [after, *params, *bounds])
+    def queue(self, selection: Selection, after: Position, limit: int) -> list[tuple[str, Record]]:
+        """Held memories in the order that they were committed, each with its position as a cursor."""
+        (narrowing, params), (tree, bounds) = selection.narrowing(), _in_tree(selection.namespace)
+        condition = f"(queued, doc) > (?, ?){narrowing}{tree} ORDER BY queued, doc LIMIT {int(limit)}"
+        rows = self._rows.all(
+            f"SELECT queued, doc FROM memories WHERE {condition}", [*after, *params, *bounds]
+        )
+        held = {
+            record.doc: record
+            for marks, docs in batches([doc for _, doc in rows])
+            for record in self._load_where(f"held = 1 AND doc IN ({marks})", docs)
+        }
+        if len(held) != len(rows):
+            raise _astray()
+        return [(f"{queued}.{doc}", held[doc]) for queued, doc in rows]
+
+    def source_of(self, record: Record) -> str | None:
+        return cast(
+            str | None, self._tx.all("SELECT source FROM memories WHERE ref = ?", (record.ref,))[0][0]
+        )
+
+    def set_source(self, record: Record, source: str) -> None:
+        sql = f"UPDATE memories SET source = ? WHERE {_BY_ID} AND coalesce(source, '') <> ?"
+        self._tx.run(sql, (source, space_of(record.namespace), record.id, source))
 
     def held_in_row(self, doc: int) -> Record | None:
         return next(iter(self._load_where("held = 1 AND doc = ?", (doc,))), None)
 
-    def pages(self, selection: Selection, after: tuple[str, str] | None = None) -> Iterator[list[Record]]:
-        while page := self.page(selection, after):
+    def pages(
+        self, selection: Selection, after: tuple[str, str] | None = None, size: int = _PAGE
+    ) -> Iterator[list[Record]]:
+        while page := self.page(selection, after, size):
             yield page
             after = page[-1].namespace, page[-1].id
 
@@ -410,6 +440,8 @@ class Memories:
         if sql == _UPDATE:
             self._tx.run(f"DELETE FROM memories_copy WHERE {_BY_ID}", row[:2])
         self._tx.run(_INSERT_COPY, row)
+        for table in ("memories", "memories_copy") if record.hold else ():
+            join_queue(self._tx, table, _BY_ID, *row[:2])
         return saved
 
     def _fingerprint(self, record: Record) -> int:

@@ -14,7 +14,7 @@ import os
 from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
-from memstore.storage.backend import Row, Transaction, within
+from memstore.storage.backend import Position, Row, Transaction, join_queue, within
 from memstore.storage.contents import Contents
 from memstore.storage.mirror import Mirror
 
@@ -35,14 +35,19 @@ class RequestRow(NamedTuple):
     grant_id: str | None
     reasons: str
     call_key: str | None
+    queued: int = 0
+
+    @property
+    def cursor(self) -> str:
+        return f"{self.queued}.{self.salt_doc}"
 
 
 class RequestQuery(NamedTuple):
-    """The pending requests of a namespace and those below it. `after` is a `salt_doc`."""
+    """The pending requests of a namespace and those below it."""
 
     namespace: str
     agent_id: str | None
-    after: int
+    after: Position
     limit: int | None
 
 
@@ -77,6 +82,7 @@ class Requests:
         self._insert(
             RequestRow(request_id, agent_id, namespace, "pending", now, until, digest, *docs, None, why, key)
         )
+        join_queue(self._tx, "requests", "id = ?", request_id)
 
     def get(self, request_id: str) -> RequestRow | None:
         return next(iter(self._select("id = ?", request_id)), None)
@@ -110,9 +116,9 @@ class Requests:
         if query.agent_id is not None:
             narrowing += " AND agent_id = ?"
             params.append(query.agent_id)
-        page = f" ORDER BY salt_doc LIMIT {int(query.limit)}" if query.limit else ""
-        condition = f"status = 'pending' AND salt_doc > ? AND expires_at > ?{narrowing}{page}"
-        return self._select(condition, query.after, now, *params)
+        page = f" ORDER BY queued, salt_doc LIMIT {int(query.limit)}" if query.limit else ""
+        condition = f"status = 'pending' AND (queued, salt_doc) > (?, ?) AND expires_at > ?{narrowing}{page}"
+        return self._select(condition, *query.after, now, *params)
 
     def tally(self, namespace: str, now: float) -> list[Row]:
         """(namespace, agent_id, count) of the pending ones."""
@@ -166,7 +172,7 @@ class Requests:
 
     def _select(self, condition: str, *params: object) -> list[RequestRow]:
         rows = self._tx.all(f"SELECT {_COLUMNS} FROM requests WHERE {condition}", params)
-        return sorted(map(RequestRow._make, rows), key=lambda row: row.salt_doc)
+        return sorted(map(RequestRow._make, rows), key=lambda row: (row.queued, row.salt_doc))
 
     def _insert(self, row: RequestRow) -> None:
         self._tx.run(f"INSERT INTO requests ({_COLUMNS}) VALUES ({','.join('?' * len(row))})", row)

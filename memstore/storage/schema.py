@@ -186,6 +186,16 @@ _FORMAT_3 = (
     *_copy("index_policies", "term, space, doc", "space", "term doc"),
     "CREATE INDEX index_policies_copy_by_doc ON index_policies_copy (doc)",
     *_copy("index_vectors", "doc", integers="doc vectors_doc"),
+    # The log's last `seq` when it joined the queue. Rows of `contents` are not in order of commit.
+    "ALTER TABLE memories ADD COLUMN queued {int} NOT NULL DEFAULT 0",
+    "ALTER TABLE memories_copy ADD COLUMN queued {int} NOT NULL DEFAULT 0",
+    "ALTER TABLE requests ADD COLUMN queued {int} NOT NULL DEFAULT 0",
+    "CREATE INDEX memories_queued ON memories (queued, doc) WHERE held = 1",
+    "CREATE INDEX memories_copy_queued ON memories_copy (queued, doc) WHERE held = 1",
+    "CREATE INDEX requests_queued ON requests (queued, salt_doc) WHERE status = 'pending'",
+    "DROP INDEX requests_pending",
+    # For an imported memory, a hash of its source's name. See store/write/importing.py.
+    "ALTER TABLE memories ADD COLUMN source {text}",
 )
 
 MIGRATIONS: tuple[tuple[str, ...], ...] = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
@@ -195,8 +205,8 @@ def format_version() -> int:
     return len(MIGRATIONS)
 
 
-def statements_from(version: int, types: Mapping[str, str]) -> Iterator[str]:
-    """What takes a store at this version to the current one, in a back end's own types."""
-    for migration in MIGRATIONS[version:]:
+def statements_from(version: int, types: Mapping[str, str], until: int | None = None) -> Iterator[str]:
+    """What takes a store at this version to another, by default the current one, in a back end's own types."""
+    for migration in MIGRATIONS[version:until]:
         for statement in migration:
             yield statement.format_map(types)

@@ -336,11 +336,23 @@ class Store(Handle):
         *,
         mode: OwnMode | None = None,
         trust_policies: bool = False,
+        source: str | None = None,
+        replace: bool = False,
     ) -> list[Decision]:
-        """As `add_many`, but records keep their `created_at` and `updated_at`, and none comes in twice."""
+        """As `add_many`, but records keep their `created_at` and `updated_at`, and none comes in twice.
+
+        A known id is updated only from the `source` that gave it, or with `replace`.
+        """
+        name = "" if source is None else check_name(source, "`source`")
         own_mode = None if mode is None else parse_mode(mode, protective=True)
         principal = Principal(mode=own_mode)
-        return lazy.importing.import_all(self._engine, principal, as_batch(records), trust_policies)
+        return lazy.importing.import_all(
+            self._engine,
+            principal,
+            as_batch(records),
+            trust_policies,
+            lazy.importing.ImportSource(name, replace),
+        )
 
     # Grants, roles and tool calls
 
@@ -394,10 +406,13 @@ class Store(Handle):
     ) -> Listing[ListedGrant, str]:
         """Live and dead, newest first, with `state`, `uses` and `total`. `before` is a grant's id."""
         agent = None if agent_id is None else check_name(agent_id, "`agent_id`")
+        last = None if before is None else check_name(before, "a grant's id")
         with self._engine.reading() as session:
-            last = None if before is None else lazy.grants.require(session, before).id
             fetch = partial(lazy.grants.listing, session, agent, last)
-            return paged(fetch, check_count(limit, "limit"), lambda grant: grant.id)
+            page = paged(fetch, check_count(limit, "limit"), lambda grant: grant.id)
+            if last and not page:  # only now, since paging goes on after a grant that has been erased
+                lazy.grants.require(session, last)
+        return page
 
     def trust_issuer(
         self,

@@ -31,9 +31,10 @@ def erase(visit: Visit) -> Response:
     namespace = check_namespace(visit.namespace)
     if visit.field("typed").strip() != namespace.strip():
         return confirm(visit, 400, "that is not the namespace's name, so nothing was erased")
+    force = {"force": True} if visit.field("force") else {}
     try:
         with visit.because():
-            erasure = visit.store.forget_namespace(namespace, force=bool(visit.field("force")))
+            erasure = visit.store.forget_namespace(namespace, **force)
     except UnknownNamespace as unknown:
         return confirm(visit, 400, "there is no such namespace, so nothing was erased", unknown.similar)
     parts = (

@@ -137,3 +137,16 @@ def test_a_listing_says_when_it_is_cut_and_only_then(open_store, run, command, k
     assert first[key] + second[key] == whole[key] and len(whole[key]) >= 4
     assert whole.get("cursor") is second.get("cursor") is None
     assert run(*command, "--limit", half).stdout.endswith(f"next page: {flag} {first['cursor']}\n")
+
+
+def test_paging_goes_on_after_a_grant_that_was_erased_meanwhile(store):
+    older, newer = (issue(store, scope=scope) for scope in ("a", "b"))
+    cursor = store.grants(limit=1).cursor
+    store.forget_grant(newer.id)
+    assert [grant.id for grant in store.grants(before=cursor)] == [older.id]
+
+
+def test_a_tenants_export_is_in_its_log(store):
+    store.add("Prefers tea.", namespace="acme/eu")
+    list(store.export(namespace="acme"))
+    assert store.log(namespace="acme")[0].event == "export"

@@ -100,6 +100,13 @@ def test_erasing_a_tenant_needs_its_name(store, reviewer):
     assert reviewer.open("/erase?namespace=/").status == 400
 
 
+def test_erasing_a_misspelt_tenant_offers_the_known_one(store, reviewer):
+    store.add("Prefers tabs.", namespace="acme")
+    page = reviewer.press(reviewer.open("/erase?namespace=Acme"), "Erase for good", typed="Acme")
+    assert "nothing was erased" in page.text and "Did you mean acme" in page.text
+    assert "Erased Acme: 0 memories" in reviewer.press(page, "Erase for good", typed="Acme", force="on").text
+
+
 def test_an_erasure_that_fails_or_is_not_whole_says_so(store, reviewer, monkeypatch):
     answers = [Erasure(1, False, left=(Place("pages", "", "/", "a reader keeps them"),)), StoreLocked("busy")]
 

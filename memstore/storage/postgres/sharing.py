@@ -79,6 +79,7 @@ class SharedWrite:
     def __init__(self, tx: PostgresTransaction, claim: Claim) -> None:
         self._tx = tx
         self.claim = claim
+        self._last: list[tuple[str, Row]] = []
         # Even with nothing to lock, this waits for a write that has the whole store, and holds one off.
         self._docs = self._take_turn(map(shard_of, claim.namespaces), claim.docs)
         if claim.calls:
@@ -102,9 +103,15 @@ class SharedWrite:
     def reserve(self, grant_ids: Collection[str]) -> None:
         self._take_turn((_NAMESPACE_SHARDS + _hash(name) % _GRANT_SHARDS for name in grant_ids), 0)
 
+    def after_chain(self, sql: str, params: Row) -> None:
+        self._last.append((sql, params))
+
     def chain(self, entries: Sequence[Row]) -> list[Row]:
         """In one statement, which travels with the commit: the log is locked only once all have arrived."""
-        return self._tx.later("SELECT * FROM append_to_log(?::json)", [_to_json(entries)])
+        links = self._tx.later("SELECT * FROM append_to_log(?::json)", [_to_json(entries)])
+        for statement in self._last:
+            self._tx.later(*statement)
+        return links
 
 
 def problems(tx: Transaction) -> Iterator[str]:

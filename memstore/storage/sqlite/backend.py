@@ -52,11 +52,6 @@ class _Transaction:
         self._connection.executemany(sql, rows)
 
 
-def statements_between(start: int, end: int | None) -> list[str]:
-    statements = list(statements_from(start, TYPES))
-    return statements[: len(statements) - len(list(statements_from(end or format_version(), TYPES)))]
-
-
 def _prepare_file(name: str, create: bool) -> Path:
     path = Path(name).expanduser().resolve()
     if not create and not (path.exists() and path.stat().st_size):
@@ -112,7 +107,7 @@ class SQLiteBackend:
             # A new store is made before WAL is on, so that the main file itself says what it is.
             connection.execute("BEGIN IMMEDIATE")
             if (version := check_format(connection, self.name)) < self._wanted:
-                for statement in statements_between(version, self._wanted):
+                for statement in statements_from(version, TYPES, self._wanted):
                     connection.execute(statement)
                 connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
                 connection.execute(f"PRAGMA user_version = {self._wanted}")

@@ -26,7 +26,7 @@ def exact(requests: Requests, row: RequestRow) -> ApprovalRequest:
         created_at=from_epoch(row.created_at),
         expires_at=from_epoch(row.expires_at),
         reasons=json.loads(row.reasons),
-        cursor=str(row.salt_doc),
+        cursor=row.cursor,
     )
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from operator import itemgetter
 from typing import Any
 
 from memstore.admission.decision import Mode, Outcome
@@ -14,7 +14,7 @@ from memstore.authorize.request import ApprovalRequest
 from memstore.errors import InvalidInput
 from memstore.namespaces import check_name
 from memstore.record import Record
-from memstore.storage.backend import ALL_CALLS
+from memstore.storage.backend import ALL_CALLS, Position
 from memstore.storage.memories import Selection
 from memstore.storage.requests import RequestQuery
 from memstore.store.calls import approvals, request_views
@@ -36,10 +36,12 @@ def row_number(text: object) -> int | None:
     return int(str(text)) if is_number else None
 
 
-def _row_after(cursor: object, verb: str) -> int:
-    if (number := 0 if cursor is None else row_number(cursor)) is None:
+def _position(cursor: object, verb: str) -> Position:
+    queued, _, doc = str(0 if cursor is None else cursor).rpartition(".")
+    position = row_number(queued or "0"), row_number(doc)
+    if position[0] is None or position[1] is None or not isinstance(cursor, str | None):
         raise InvalidInput(f"`after` is not a cursor that `{verb}` returned in this order")
-    return number
+    return position[0], position[1]
 
 
 def held(
@@ -50,14 +52,17 @@ def held(
             check_name(value, f"`{name}`")
     cursor, limit = after.cursor if isinstance(after, HeldMemory) else after, check_count(limit, "limit")
     with engine.reading() as session:
-        memories = session.memories
-        cursor_of = (lambda record: str(record.doc)) if oldest_first else write_cursor
-        if oldest_first:
-            records = paged(
-                partial(memories.page_by_age, selection, _row_after(cursor, "held")), limit, cursor_of
-            )
-        else:
-            records = paged(partial(memories.page, selection, read_cursor(cursor, "held")), limit, cursor_of)
+
+        def fetch(most: int) -> list[tuple[str, Record]]:
+            if oldest_first:
+                return session.memories.queue(selection, _position(cursor, "held"), most)
+            return [
+                (write_cursor(r), r)
+                for r in session.memories.page(selection, read_cursor(cursor, "held"), most)
+            ]
+
+        page = paged(fetch, limit, itemgetter(0))
+        records = [record for _, record in page]
         # A class whose rule is gone may still be on a memory, so only an empty list is taken for a typo.
         known = session.configuration.classes
         if not (records or cursor) and selection.sensitivity not in (None, *known):
@@ -68,12 +73,12 @@ def held(
         return Listing()
     judge = engine.judge(session.configuration)
     described = [
-        _described(judge, inspection, past, target, cursor_of(r))
-        for r, inspection, past, target in zip(
-            records, judge.inspector.inspect_many(records), pasts, targets, strict=True
+        _described(judge, inspection, past, target, cursor)
+        for (cursor, _), inspection, past, target in zip(
+            page, judge.inspector.inspect_many(records), pasts, targets, strict=True
         )
     ]
-    return Listing(described, records.cursor)
+    return Listing(described, page.cursor)
 
 
 def _described(
@@ -108,7 +113,7 @@ def requests(
     query = RequestQuery(
         namespace,
         None if agent_id is None else check_name(agent_id, "`agent_id`"),
-        _row_after(after.cursor if isinstance(after, ApprovalRequest) else after, "requests"),
+        _position(after.cursor if isinstance(after, ApprovalRequest) else after, "requests"),
         None if limit is None else check_count(limit, "limit"),
     )
     with engine.reading() if withheld else engine.writing(ALL_CALLS) as session:
@@ -116,7 +121,7 @@ def requests(
         rows = paged(
             lambda most: table.pending(session.now, query._replace(limit=most)),
             query.limit or _EVERY_REQUEST,
-            lambda row: str(row.salt_doc),
+            lambda row: row.cursor,
         )
         found = (
             [request_views.exact(table, row) for row in rows] if withheld else approvals.show(session, query)

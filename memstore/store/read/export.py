@@ -63,7 +63,10 @@ def export(engine: Engine, namespace: str) -> Iterator[dict[str, Any]]:
             return
         with engine.writing(LOG_ONLY) as session:
             classes = by_precedence(name for record in retained for name in record.classes)
-            session.log.append("export", HOST, classes=classes, detail={"memories": len(retained)})
+            named = None if namespace == ROOT or any(record.anonymous for record in page) else namespace
+            session.log.append(
+                "export", HOST, namespace=named, classes=classes, detail={"memories": len(retained)}
+            )
         yield from exported
         after = page[-1].namespace, page[-1].id
 

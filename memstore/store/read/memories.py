@@ -2,8 +2,9 @@
 
 import base64
 import json
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
+from itertools import chain
 
 from memstore.actions import STATUSES, recalled_action
 from memstore.errors import InvalidInput
@@ -16,7 +17,7 @@ from memstore.store.core.principal import Principal
 from memstore.store.core.session import Session
 from memstore.store.read.filters import Filter
 from memstore.store.read.value_refs import look_up, value_refs
-from memstore.store.results import Page
+from memstore.store.results import Page, paged
 from memstore.stored import StoredMemory
 from memstore.times import from_epoch
 from memstore.values.withholding import in_plain_strings, mask
@@ -56,18 +57,15 @@ def list_page(
 ) -> Page:
     if selection.status not in (None, *STATUSES):
         raise InvalidInput(f"`status` must be one of {', '.join(STATUSES)}")
-    shown: list[tuple[Record, StoredMemory]] = []
+    after = read_cursor(cursor, "list")
     with engine.reading() as session:
-        gated = session.mode_for(principal).protective
+        gated, known = session.mode_for(principal).protective, session.configuration.classes
         # A view has its record's classes, so the database can pass over the others.
-        if sensitivity in session.configuration.classes:
+        if sensitivity in known:
             selection = selection._replace(sensitivity=sensitivity)
-        after = read_cursor(cursor, "list")
-        while len(shown) <= limit and (
-            records := session.memories.page(selection, after, min(limit + 1, 500))
-        ):
-            after = records[-1].namespace, records[-1].id
-            for record in records:
+
+        def fetch(most: int) -> Iterator[tuple[Record, StoredMemory]]:
+            for record in chain.from_iterable(session.memories.pages(selection, after, min(most, 500))):
                 # Filters see the view, so they cannot match what is withheld.
                 memory = view(record, gated=gated, clearance=principal.clearance)
                 if (
@@ -76,13 +74,14 @@ def list_page(
                     and wanted.keeps(memory)
                     and not record.is_past_retention(session.now)
                 ):
-                    shown.append((record, memory))
-        # A class whose rule is gone may still be on a memory, so only an empty list is taken for a typo.
-        if not (shown or cursor) and sensitivity not in (None, *(known := session.configuration.classes)):
-            raise InvalidInput(f"the class must be one of {', '.join(known)}")
-    page = shown[:limit]
+                    yield record, memory
+
+        page = paged(fetch, limit, lambda last: write_cursor(last[0]))
+    # A class whose rule is gone may still be on a memory, so only an empty list is taken for a typo.
+    if not (page or cursor) and sensitivity not in (None, *known):
+        raise InvalidInput(f"the class must be one of {', '.join(known)}")
     log_disclosures(engine, principal, [record for record, _ in page if gated])
-    return Page([memory for _, memory in page], write_cursor(page[-1][0]) if len(shown) > limit else None)
+    return Page([memory for _, memory in page], page.cursor)
 
 
 def write_cursor(last: Record) -> str:

@@ -1,6 +1,8 @@
 """Bring memories in from another store, keeping their ids and times, and never twice."""
 
+import hashlib
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -23,7 +25,7 @@ from memstore.store.read.export import STORE_KEY
 from memstore.store.write.changes import Change, Context
 from memstore.store.write.pipeline import write
 from memstore.store.write.saver import Saver, hold_for
-from memstore.times import parse_time
+from memstore.times import AmbiguousDate, read_time, readings_of
 from memstore.values.leaves import leaves
 from memstore.values.putting_back import mentions_marker
 
@@ -34,16 +36,77 @@ _OLDER = Violation("older-than-stored", "the stored memory was updated later tha
 _EARLIER_REFUSED = Violation(
     "earlier-refused", "a version before this held edit was refused, so it binds nothing and cannot come back"
 )
+_UUID = re.compile(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _REPAIRABLE = {"resource_sensitivity", "verification_required", "allowed_action_hint", "priority", "governs"}
 
 
+class ImportSource:
+    """A file, table or caller that memories come from. Two that count from 1 must not overwrite each other.
+
+    Each imported memory keeps a hash of its source's name. A file may have been moved since, and earlier
+    releases kept no name. So a source also stands for another if at least half of the ids that they share
+    hold the same memory in both.
+    """
+
+    def __init__(self, name: str, replaces: bool = False) -> None:
+        self.name, self.replaces = name, replaces
+        # By the other source: how many more shared ids agree than differ.
+        self._agreement: Counter[str | None] = Counter()
+        self.end_batch()
+
+    def end_batch(self) -> None:
+        self.unweighed: dict[tuple[str, str], Record] = {}
+        # The fields that each memory has had, since a source may repeat one id many times.
+        self.histories: dict[int, set[str]] = {}
+
+    def digest(self, session: Session) -> str:
+        return hashlib.sha256(ascii((session.configuration.salt, self.name)).encode()).hexdigest()[:32]
+
+    def owns(self, session: Session, stored: Record, record: Record) -> bool:
+        memories, owner = session.memories, session.memories.source_of(stored)
+        if self.replaces or owner == self.digest(session) or (owner is None and not self.name):
+            return True
+        if _has_same_origin(stored, record):
+            return True
+        while self.unweighed:
+            _, other = self.unweighed.popitem()
+            if twin := memories.find(other.namespace, other.id):
+                agrees = any(_agree(version, other) for version in memories.versions(twin))
+                self._agreement[memories.source_of(twin)] += 1 if agrees else -1
+        return owner in self._agreement and self._agreement[owner] >= 0
+
+
+def _has_same_origin(stored: Record, record: Record) -> bool:
+    """No two sources come by the same UUID, or by the same fraction of a second, on their own."""
+    return bool(
+        _UUID.fullmatch(stored.id) or (stored.created_at == record.created_at and stored.created_at % 1)
+    )
+
+
+def _agree(one: Record, other: Record) -> bool:
+    """A repair changes other fields, and a later release may lift a key out of the metadata."""
+    ours, theirs = (record.fields.get("metadata", {}) for record in (one, other))
+    shared = ours.keys() & theirs.keys()
+    return one.fields["text"].split() == other.fields["text"].split() and all(
+        ours[k] == theirs[k] for k in shared
+    )
+
+
+def _is_older(record: Record, stored: Record) -> bool:
+    """An earlier release left a date that it could not read in the metadata, and stamped its own."""
+    metadata = record.fields.get("metadata", {})
+    lifted = (value for key, value in stored.fields.get("metadata", {}).items() if key not in metadata)
+    return 0 < record.updated_at < stored.updated_at and not (
+        stored.created_at % 1 and any(isinstance(value, str) and readings_of(value) for value in lifted)
+    )
+
+
 def import_all(
-    engine: Engine, principal: Principal, items: Iterable[object], trusted: bool
+    engine: Engine, principal: Principal, items: Iterable[object], trusted: bool, source: ImportSource
 ) -> list[Decision]:
     """One decision for each item, though an exported edit that was held comes in as several versions."""
-    histories: dict[int, set[str]] = {}
     memories = [[*_earlier_versions(item), item] for item in items]
-    changes = [Import(version, trusted, histories) for versions in memories for version in versions]
+    changes = [Import(version, trusted, source) for versions in memories for version in versions]
     written, decisions = iter(write(engine, principal, changes)), []
     for versions in memories:
         *earlier, last = islice(written, len(versions))
@@ -72,8 +135,7 @@ class Import(Change):
 
     item: object
     trusted: bool
-    # For the whole batch: the fields that each memory has had, since a source may repeat one id many times.
-    histories: dict[int, set[str]]
+    source: ImportSource
     event: str = "import"
     reads = False
 
@@ -82,7 +144,10 @@ class Import(Change):
 
     def judge(self, context: Context, versions: Sequence[Record]) -> Draft:
         self._judge = context.judge
-        return draft_import(self.item, context.judge, context.mode, self.trusted)
+        draft = draft_import(self.item, context.judge, context.mode, self.trusted)
+        if (record := draft.record if isinstance(draft, Judgement) else draft).id:
+            self.source.unweighed[record.namespace, record.id] = record
+        return draft
 
     def save(self, saver: Saver, judgement: Judgement, versions: Sequence[Record]) -> Decision:
         record, memories = judgement.record, saver.session.memories
@@ -96,8 +161,16 @@ class Import(Change):
         supersede = not self._knows_better(memories, record)
         stored = _twin(memories, judgement, forms)
         if stored is None:
-            return saver.add(self.event, judgement, keep_times=True, supersede=supersede)
+            decision = saver.add(self.event, judgement, keep_times=True, supersede=supersede)
+            if record.id and decision.id:
+                memories.set_source(record, self.source.digest(saver.session))
+            return decision
 
+        is_ours = not record.id or (
+            self.source.owns(saver.session, stored, record) and not self._is_born_apart(stored, record)
+        )
+        if is_ours and record.id:
+            memories.set_source(stored, self.source.digest(saver.session))
         record = replace(record, id=stored.id)
         if stored.retired_by == HOST:
             fields = canonical({**record.fields, "status": stored.fields.get("status")})
@@ -115,7 +188,11 @@ class Import(Change):
             return saver.note_duplicate(self.event, judgement, stored)
         if stored.writer not in (IMPORT, record.writer):
             judgement = judgement.refused(ids.ID_TAKEN, "a memory that was not imported already has this id")
-        elif record.updated_at and record.updated_at < stored.updated_at and not same:
+        elif not (is_ours or same):
+            judgement = judgement.refused(
+                ids.ID_COLLISION, "another source gave this id to a different memory"
+            )
+        elif not same and _is_older(record, stored):
             return saver.note_duplicate(self.event, judgement.warned(_OLDER), stored)
         elif stored.spans and mentions_marker(
             record.fields, [*self._judge.rulebook.classes, *stored.classes]
@@ -124,6 +201,13 @@ class Import(Change):
                 ids.MARKER, "a withheld marker would replace a stored value; use `update`"
             )
         return saver.save(self.event, judgement, stored, keep_times=True, supersede=supersede)
+
+    def _is_born_apart(self, stored: Record, record: Record) -> bool:
+        """Callers that name no source can be told apart only by this."""
+        source, is_dated = self.source, isinstance(self.item, Mapping) and self.item.get("created_at")
+        return bool(is_dated and stored.created_at != record.created_at) and not (
+            source.name or source.replaces
+        )
 
     def _knows_better(self, memories: Memories, record: Record) -> bool:
         """An export gives each memory its own status, and the host may have undone a supersession."""
@@ -135,10 +219,11 @@ class Import(Change):
         return target is None or target.updated_at >= record.created_at
 
     def _history(self, memories: Memories, stored: Record) -> set[str]:
-        if stored.ref not in self.histories:
-            self.histories[stored.ref] = set(map(comparable, memories.past_versions(stored)))
-        self.histories[stored.ref].add(comparable(stored))
-        return self.histories[stored.ref]
+        histories = self.source.histories
+        if stored.ref not in histories:
+            histories[stored.ref] = set(map(comparable, memories.past_versions(stored)))
+        histories[stored.ref].add(comparable(stored))
+        return histories[stored.ref]
 
 
 def _twin(memories: Memories, judgement: Judgement, forms: Sequence[Record]) -> Record | None:
@@ -163,16 +248,24 @@ def draft_import(item: object, judge: Judge, mode: Mode, trusted: bool) -> Draft
     return judge.judge(record, Mode.QUARANTINE) if record.hold and mode.protective else record
 
 
+def _seconds(value: object, name: str) -> float:
+    try:
+        if moment := read_time(value):
+            return moment.timestamp()
+    except AmbiguousDate as error:
+        raise InvalidInput(f"`{name}` {error}; write it as ISO 8601") from None
+    if value is not None:
+        raise InvalidInput(f"`{name}` must be a date or a time, such as 2030-01-31T17:00:00Z")
+    return 0.0
+
+
 def _parse(item: object, judge: Judge, trusted: bool) -> Record:
     memory = dict(item) if isinstance(item, Mapping) else item
     extra = {}
     if isinstance(memory, dict):
         extra = {name: memory.pop(name, None) for name in ("created_at", "updated_at", STORE_KEY)}
     record = parse_memory(memory, writer=IMPORT, classes=judge.rulebook.classes)
-    created_at, updated_at = (
-        0.0 if extra[name] is None else parse_time(extra[name], f"`{name}`").timestamp()
-        for name in ("created_at", "updated_at")
-    )
+    created_at, updated_at = (_seconds(extra[name], name) for name in ("created_at", "updated_at"))
     if not all(moment < 2**37 for moment in (created_at, updated_at)):
         raise InvalidInput("`created_at` and `updated_at` must be before the year 6000")
     writer = HOST if trusted and record.fields.get("memory_type") in POLICY_TYPES else IMPORT
