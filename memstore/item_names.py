@@ -23,6 +23,11 @@ def _escape(name: object, unsafe: re.Pattern[str], what: str) -> str:
     return _PAD + escaped if escaped.strip() in ("", ".", "..") else escaped
 
 
+def source_of(ttl: float | None) -> str:
+    """An item's `source` holds its TTL, by which a read moves its expiry."""
+    return "langgraph" if ttl is None else f"langgraph, ttl {ttl:g} min"
+
+
 def unescape(name: str) -> str:
     return unquote(name.removeprefix(_PAD))
 

@@ -238,6 +238,7 @@ def _as_item(fields: dict[str, Any], format: str) -> dict[str, Any]:
         "namespace": item_names.namespace_of(item_names.ROOT, labels),
         "text": item_names.TEXT,
         "memory_type": KEYED_VALUE,
+        "source": fields.get("source", item_names.source_of(None)),
         "metadata": fields["metadata"],
         **{key: as_time(fields[key]) for key in ("created_at", "updated_at", "expires_at")},
     }

@@ -145,16 +145,15 @@ class _Call:
     def resume(self, saved: CheckpointTuple | None) -> Any:
         """The call's result if it has one. Otherwise None, once any answer to its pause is in the store."""
         writes = (saved and saved.pending_writes) or ()
-        for pause in (
-            pause for _, channel, some in writes if channel == internal.INTERRUPT for pause in some
-        ):
+        shown = [pause for _, channel, pauses in writes if channel == internal.INTERRUPT for pause in pauses]
+        for pause in shown:
             request_id = pause.value.get("request_id", "") if isinstance(pause.value, dict) else ""
-            if self._approvals and pause.id == call_key(self.ask.key, request_id):
+            if pause.id == call_key(self.ask.key, request_id):
                 by_id = self._scope.get(internal.CONFIG_KEY_RESUME_MAP) or {}
                 answer = by_id[pause.id] if pause.id in by_id else self._take_answer(True)
-                if answer is True:
+                if self._approvals and answer is True:
                     self._approvals.approve(request_id)
-                elif answer is False:
+                elif self._approvals and answer is False:
                     self._approvals.reject(self.ask.key)
         return next((value for task_id, _, value in writes if task_id == self._id), None)
 

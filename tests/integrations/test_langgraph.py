@@ -407,6 +407,20 @@ def test_a_migrated_store_serves_the_values_that_it_had(tmp_path):
         assert store.reveal("wifi", namespace="agents/bot/langgraph/users").metadata["password"] == PASSWORD
 
 
+def test_reading_a_migrated_item_refreshes_its_ttl(tmp_path):
+    soon = datetime.now(UTC) + timedelta(minutes=5)
+    table = {
+        "store (prefix, key, value, expires_at, ttl_minutes)": [("users", "k", "{}", soon.isoformat(), 60)]
+    }
+    options = ["--db", tmp_path / "new.db", "--namespace", "agents/bot", "--langgraph-items"]
+    admit(database(tmp_path / "old.db", table), *options)
+    with Store(tmp_path / "new.db") as store:
+        GatedStore(store.agent("bot")).get(("users",), "k")
+        assert store.get("k", namespace="agents/bot/langgraph/users").expires_at > soon + timedelta(
+            minutes=50
+        )
+
+
 def test_an_item_past_retention_is_gone_and_its_key_can_be_used_again(store, gated, monkeypatch):
     store.set_retention("agents/bot", timedelta(hours=1))
     with monkeypatch.context() as patch:

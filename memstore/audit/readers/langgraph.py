@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
+from memstore import item_names
 from memstore.audit.entries import Entry, Passage, Place, SourceRecord, Unreadable
 from memstore.audit.readers import inert
 from memstore.audit.readers.database import Database, Layout, Row, Table, cell_text, json_cell
@@ -25,6 +26,8 @@ def store_entries(row: Row, place: Place) -> Iterator[Entry]:
         **{key: row.get(key) for key in ("created_at", "updated_at", "expires_at")},
         "metadata" if isinstance(value, dict) else "text": value,
     }
+    if isinstance(ttl := row.get("ttl_minutes"), int | float):
+        fields["source"] = item_names.source_of(ttl)
     yield SourceRecord(place, fields, "langgraph", free_form=True)
 
 

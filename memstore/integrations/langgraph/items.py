@@ -94,7 +94,7 @@ class Items:
             "memory_type": KEYED_VALUE,
             "metadata": op.value,
             "status": "archived" if op.index is False else "active",
-            "source": "langgraph" if op.ttl is None else f"langgraph, ttl {op.ttl:g} min",
+            "source": names.source_of(op.ttl),
             "expires_at": None if op.ttl is None else self._now + timedelta(minutes=op.ttl),
         }
         given = "/".join([self._root, *op.namespace]), op.key
