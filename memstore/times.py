@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
+from typing import cast
 
 from memstore.errors import InvalidInput
 
@@ -80,7 +81,7 @@ def _whole_date(text: str) -> datetime | None:
         one, other = (parser.parse(text, default=datetime(n, n, n), tzinfos=zone) for n in (1, 3))
         # Three small numbers with other things between them are in no order that can be told.
         if one == other and re.search(r"[^\W\d]{3}|^\d{4}|\d{4}-\d", text):
-            return one.astimezone(UTC)
+            return cast(datetime, one.astimezone(UTC))
     return None
 
 

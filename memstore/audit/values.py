@@ -59,7 +59,7 @@ def as_text(value: Any) -> str:
 
 def as_time(value: object, orders: Iterable[str] = DATE_ORDERS) -> str | None:
     moment = read_time(value, orders)
-    return moment and format_time(moment)
+    return format_time(moment) if moment else None
 
 
 def segment(value: object) -> str:

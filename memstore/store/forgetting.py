@@ -144,6 +144,4 @@ def find_value(engine: Engine, value: str, namespace: str) -> Found:
         elsewhere = lazy.places.holding(session, value, namespace)
     with engine.writing(LOG_ONLY) as session:
         session.log.append("find", HOST, detail={"found": len(found), "elsewhere": len(elsewhere)})
-    result = Found(view(record, gated=True) for record in found)
-    result.elsewhere = elsewhere
-    return result
+    return Found([view(record, gated=True) for record in found], elsewhere)

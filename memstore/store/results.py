@@ -59,34 +59,31 @@ class Place:
     why: str
 
 
+@dataclass(frozen=True, slots=True, eq=False)
 class Found:
     """The memories that hold a value, in a sequence. `elsewhere` is each other place that does.
 
     It is false, and equal to `[]`, only if nothing at all holds the value.
     """
 
-    def __init__(self, memories: Iterable[StoredMemory], elsewhere: tuple[Place, ...] = ()) -> None:
-        self._memories, self.elsewhere = list(memories), elsewhere
+    memories: list[StoredMemory]
+    elsewhere: tuple[Place, ...]
 
     def __iter__(self) -> Iterator[StoredMemory]:
-        return iter(self._memories)
+        return iter(self.memories)
 
     def __len__(self) -> int:
-        return len(self._memories)
+        return len(self.memories)
 
     def __getitem__(self, index: int) -> StoredMemory:
-        return self._memories[index]
+        return self.memories[index]
 
     def __bool__(self) -> bool:
-        return bool(self._memories or self.elsewhere)
+        return bool(self.memories or self.elsewhere)
 
     def __eq__(self, other: object) -> bool:
-        return (self._memories, self.elsewhere) == (
-            (other._memories, other.elsewhere) if isinstance(other, Found) else (other, ())
-        )
-
-    def __repr__(self) -> str:
-        return f"Found({self._memories!r}, elsewhere={self.elsewhere!r})"
+        theirs = (other.memories, other.elsewhere) if isinstance(other, Found) else (other, ())
+        return (self.memories, self.elsewhere) == theirs
 
 
 @dataclass(frozen=True, slots=True)
