@@ -29,6 +29,9 @@ _LABEL = "resource_sensitivity"
 _WITHHELD_WHOLE = Violation(
     "withheld-whole", "the memory declares a value that no detector locates, so all of its text is withheld"
 )
+_RENUMBERED = Violation(
+    "markers-renumbered", "the markers now have other numbers, so read it again before the next edit"
+)
 
 
 class Editor(NamedTuple):
@@ -94,6 +97,8 @@ def judge_edit(
     judgement = judge.decide(replace(inspection, record=record), mode)
     if stored.classes and mode.protective and not editor.is_host and (field := weakened_field(shown, edited)):
         return judgement.refused(ids.WEAKENS, f"an agent cannot weaken `{field}` of a sensitive memory")
+    if mode.protective and not judgement.is_refused and _is_renumbered(adopted, record, editor.clearance):
+        judgement = judgement.warned(_RENUMBERED)
     return judgement.warned(_WITHHELD_WHOLE) if hides_all and mode.protective else judgement
 
 
@@ -129,6 +134,12 @@ def _in_stored_order(new: Any, old: Any) -> Any:
     if isinstance(new, list) and isinstance(old, list):
         return [*map(_in_stored_order, new, old), *new[len(old) :]]
     return new
+
+
+def _is_renumbered(adopted: Mapping[str, Any], record: Record, clearance: Collection[str]) -> bool:
+    handed_back = {marker.spans[0].tag: marker.text for _, marker in markers_in(adopted)}
+    now = markers_in(mask(record.fields, record.spans, clearance)) if handed_back else ()
+    return any(handed_back.get(marker.spans[0].tag, marker.text) != marker.text for _, marker in now)
 
 
 def _continued_blocks(judge: Judge, text: str, spans: Collection[Span]) -> list[Span]:

@@ -98,7 +98,7 @@ class Inspector:
         values = values_at(record.fields, fresh)
         spans += [*fresh, *repeats(record.fields, values)]
         if any(span.sensitivity == "credential" for span in (*spans, *behind_markers)):
-            spans += further_credentials(record, spans)
+            spans += _further_credentials(record, spans)
         in_names += self._values_in_names(record, values)
         in_names += [f for f in self._values_in_names(record, known) if (f.field,) not in untouched]
         classes.update((span.sensitivity for span in spans), (finding.sensitivity for finding in in_names))
@@ -150,7 +150,20 @@ class Inspector:
         ]
 
 
-def further_credentials(record: Record, spans: Iterable[Span]) -> list[Span]:
+def with_doubts(record: Record) -> Record:
+    """A record that an earlier release scanned, with what is in doubt withheld too. No detector is needed."""
+    spans = list(record.spans)
+    for span, value in zip(record.spans, values_at(record.fields, record.spans), strict=True):
+        if span.extent == "unsure" and span.kind in ("health", "private"):
+            from memstore.detect.fact_kinds import kinds_of_passage  # NumPy is slow to import
+
+            spans += (span._replace(kind=kind, tag="") for kind in kinds_of_passage([(value.text, True)]))
+    if any(span.sensitivity == "credential" for span in spans):
+        spans += _further_credentials(record, spans)
+    return replace(record, spans=distinct(spans))
+
+
+def _further_credentials(record: Record, spans: Iterable[Span]) -> list[Span]:
     """For a memory that holds a credential: whatever else in it could be one, and where that is repeated."""
     from memstore.detect.doubts import BLANK, SHORT_CODES, possible_credentials
 

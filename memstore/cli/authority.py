@@ -153,10 +153,12 @@ def revoke(grant_id: str, db: str | None, output: str) -> None:
 @_agent_option(required=False)
 @click.option("--before", metavar="GRANT", help="Only grants older than this one.")
 @click.option("--limit", type=int, default=100, help="Default: 100.")
+@click.option("--withheld", is_flag=True, help="Withhold the values, and log nothing.")
+@by_option
 @db_option
 @format_option
 def grants(db: str | None, output: str, **filters: Any) -> None:
-    """List grants, live and dead, newest first."""
+    """List grants, live and dead, newest first. It is logged if one holds a value."""
     with open_store(db, only_reads=True) as store:
         listed = store.grants(**filters)
     if output == "json":

@@ -68,7 +68,8 @@ _FURTHER_CLAIM = re.compile(
 )
 # An abbreviation, or what somebody takes or has: PrEP, TB, on Suboxone.
 _TREATMENT = re.compile(
-    r"\b(?:[A-Z][a-z]?[A-Z]{1,4}|(?:(?<=\bon )|(?<=\bhas )|(?<=\btakes )|(?<=\btaking ))[A-Za-z]{5,}(?<!ed))\b"
+    r"\b(?:[A-Z][a-z]?[A-Z]{1,4}"
+    r"|(?:(?<=\bon )|(?<=\bhas )|(?<=\btakes )|(?<=\btaking ))[A-Za-z]{5,}(?<!ed))\b"
 )
 
 

@@ -402,9 +402,17 @@ class Store(Handle):
             lazy.grants.revoke(session, id)
 
     def grants(
-        self, *, agent_id: str | None = None, before: str | None = None, limit: int = 100
+        self,
+        *,
+        agent_id: str | None = None,
+        before: str | None = None,
+        limit: int = 100,
+        withheld: bool = False,
     ) -> Listing[ListedGrant, str]:
-        """Live and dead, newest first, with `state`, `uses` and `total`. `before` is a grant's id."""
+        """Live and dead, newest first, with `state`, `uses` and `total`. `before` is a grant's id.
+
+        Those that hold a value, such as a recipient's address, are logged as shown, unless `withheld`.
+        """
         agent = None if agent_id is None else check_name(agent_id, "`agent_id`")
         last = None if before is None else check_name(before, "a grant's id")
         with self._engine.reading() as session:
@@ -412,6 +420,10 @@ class Store(Handle):
             page = paged(fetch, check_count(limit, "limit"), lambda grant: grant.id)
             if last and not page:  # only now, since paging goes on after a grant that has been erased
                 lazy.grants.require(session, last)
+        if withheld:
+            page[:] = [lazy.disclosure.withheld(self._engine, grant) for grant in page]
+        else:
+            lazy.disclosure.log_shown(self._engine, "grants", {grant.id: grant for grant in page})
         return page
 
     def trust_issuer(
@@ -438,7 +450,9 @@ class Store(Handle):
 
     def issuers(self) -> list[Issuer]:
         with self._engine.reading() as session:
-            return lazy.issuers.listing(session)
+            found = lazy.issuers.listing(session)
+        lazy.disclosure.log_shown(self._engine, "issuers", {issuer.name: issuer for issuer in found})
+        return found
 
     def accept_grant(self, token: str) -> Grant:
         """Save the grant in a signed token, or raise `GrantRefused`. The same token again changes nothing."""
@@ -486,7 +500,9 @@ class Store(Handle):
     def roles(self) -> dict[str, RoleProfile]:
         """By agent."""
         with self._engine.reading() as session:
-            return lazy.grants.roles(session)
+            found = lazy.grants.roles(session)
+        lazy.disclosure.log_shown(self._engine, "roles", found)
+        return found
 
     def requests(
         self,

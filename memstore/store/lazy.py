@@ -12,6 +12,7 @@ __all__ = [
     "authorize",
     "by_name",
     "changes",
+    "disclosure",
     "erasure",
     "grants",
     "guard",
@@ -41,13 +42,13 @@ class _OnFirstUse:
 
 
 if TYPE_CHECKING:
-    from memstore.store.calls import approvals, authorize, erasure, grants, guard, issuers, places
+    from memstore.store.calls import approvals, authorize, disclosure, erasure, grants, guard, issuers, places
     from memstore.store.duty import answers, queue, reasons
     from memstore.store.upkeep import rescan, verify
     from memstore.store.write import by_name, changes, importing, pipeline, retention, review
 else:
     for _folder, _modules in {
-        "calls": ("approvals", "authorize", "erasure", "grants", "guard", "issuers", "places"),
+        "calls": ("approvals", "authorize", "disclosure", "erasure", "grants", "guard", "issuers", "places"),
         "duty": ("answers", "queue", "reasons"),
         "upkeep": ("rescan", "verify"),
         "write": ("by_name", "changes", "importing", "pipeline", "retention", "review"),

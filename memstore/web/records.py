@@ -1,7 +1,5 @@
 """The grants and the log."""
 
-from functools import cache
-
 from starlette.responses import Response
 
 from memstore.web.visit import PAGE_SIZE, Visit
@@ -11,11 +9,9 @@ _LOG_SIZE = 50
 
 def grants(visit: Visit) -> Response:
     found = visit.store.grants(
-        agent_id=visit.params.get("agent"), before=visit.params.get("before"), limit=PAGE_SIZE
+        agent_id=visit.params.get("agent"), before=visit.params.get("before"), limit=PAGE_SIZE, withheld=True
     )
-    # A recipient or a resource can be personal data.
-    withheld = cache(visit.viewer.withhold)
-    return visit.page("grants.html", grants=found, withheld=withheld)
+    return visit.page("grants.html", grants=found)
 
 
 def revoke(visit: Visit) -> Response:

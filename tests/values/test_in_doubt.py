@@ -2,10 +2,12 @@
 
 import random
 import string
+from dataclasses import replace
 
 import pytest
 
-from memstore import Gate
+from memstore import Gate, Store
+from memstore.store.core.opening import save_configuration
 from tests.samples import PASSWORD, RESTRICTED, VPN_NOTE, holds
 
 GATE = Gate()
@@ -125,3 +127,21 @@ def test_a_fact_with_a_part_of_unclear_kind_needs_both_clearances(store, text):
 )
 def test_a_fact_of_one_kind_needs_one(store, text, kind):
     assert kinds_that_read(store, text) == kind
+
+
+def test_an_upgrade_withholds_what_is_in_doubt_in_every_version(location, monkeypatch):
+    with monkeypatch.context() as earlier, Store(location) as store:
+        earlier.setattr("memstore.admission.inspection._further_credentials", lambda *_: [])
+        earlier.setattr("memstore.detect.fact_kinds._says_more", lambda _: False)
+        store.add(f"{FIRST}\nReplica: oak9Window", id="db", **RESTRICTED)
+        store.update("db", text=f"{FIRST}\nReplica: fig4Lantern")
+        store.add("Ivy is a refugee with TB.", id="ivy", **RESTRICTED)
+        [ref] = (value.ref for value in store.get("db").values)
+        assert not store.agent("aide", namespace="default", clearance=["pii:private"]).get("ivy").withheld
+        with store._engine.writing() as session:
+            save_configuration(session, replace(session.configuration, records_format=2), "configure")
+    with Store(location) as store:
+        assert not any(holds(value, store.history("db")) for value in ("oak9Window", "fig4Lantern"))
+        assert (store.recall("fig4Lantern").hits, store.resolve(ref)) == ([], PASSWORD)
+        assert store.agent("aide", namespace="default", clearance=["pii:private"]).get("ivy").withheld
+        assert store.verify().problems == []

@@ -115,6 +115,17 @@ def test_a_writer_who_removes_a_line_and_counts_again_is_refused(store, kept):
         store.update("a", text="\n".join(lines))
 
 
+def test_an_edit_that_changes_the_numbers_says_so(store):
+    tool = pytest.importorskip("memstore.integrations.anthropic").GatedMemoryTool(
+        store.agent("bot", mode="repair")
+    )
+    file = {"path": "/memories/notes.md"}
+    tool.call({"command": "create", "file_text": f"{VPN_NOTE}\n", **file})
+    insert = {"command": "insert", "insert_text": f"The old password was {OLD}.", **file}
+    assert "other numbers" not in tool.call({**insert, "insert_line": 1})
+    assert "other numbers" in tool.call({**insert, "insert_line": 0})
+
+
 def test_a_command_moves_a_value_and_refuses_a_slip(tmp_path):
     with Store(db := str(tmp_path / "a.db")) as store:
         store.add(f"The password is {PASSWORD}. The old password was {OLD}.", id="a", **RESTRICTED)

@@ -134,6 +134,18 @@ def test_a_shift_without_javascript(store, open_page):
     assert set(signed(store, "forget")) == {(NAME, None)}
 
 
+def test_a_false_alarm_for_several_classes_asks_which(store, open_page):
+    store.add_many([{"text": SECRET_NOTE, "id": "vpn"}, {"text": CONTACT_NOTE, "id": "contact"}])
+    page = open_page()
+    page.get_by_label("Select all").check()
+    page.get_by_label("Reason for all of them").fill("Sample data.")
+    page.locator("#bulk").get_by_role("button", name="False alarm").click()
+    assert page.evaluate("document.activeElement.matches('select:invalid')")
+    page.locator("#bulk select").select_option("pii")
+    press(page, "False alarm", "#bulk")
+    assert [held.id for held in store.held()] == ["vpn"]
+
+
 def test_ten_false_alarms_at_once_and_an_approval_by_keyboard(store, open_page):
     store.add_many([{"text": CONTACT_NOTE, "id": letter} for letter in "abcdefghij"])
     store.add(SECRET_NOTE, id="vpn")

@@ -97,6 +97,14 @@ def test_a_false_alarm_needs_a_reason_and_the_right_class(store, reviewer):
     assert [held.id for held in store.held()] == ["vpn"]
 
 
+def test_a_false_alarm_for_all_waives_no_class_that_was_not_chosen(store, reviewer):
+    store.add(CONTACT_NOTE, id="contact")
+    store.add(SECRET_NOTE, id="vpn")
+    page = reviewer.press_for_many(reviewer.open("/"), "False alarm", reason="Sample.")
+    assert "needs its class" in page.text
+    assert (len(store.held()), signed(store, "waive")) == (2, [])
+
+
 def test_the_queue_is_oldest_first_in_pages_and_by_namespace_and_class(store, reviewer):
     names = [f"note-{letter}" for letter in "zyxwvutsrqponmlk"[: QUEUE_SIZE + 2]]
     refund, _ = refund_tool(store, "loom")

@@ -46,6 +46,8 @@ def _path(command: object, name: str = "path") -> str:
 
 
 def _with_outcome(done: str, *decisions: Decision) -> str:
+    if any(warning.rule == "markers-renumbered" for decision in decisions for warning in decision.warnings):
+        done += "\nIts withheld markers now have other numbers. View it before you edit it again."
     if any(decision.outcome is Outcome.QUARANTINED for decision in decisions):
         return f"{done}\n{_HELD}"
     if any(decision.outcome is Outcome.REPAIRED for decision in decisions):

@@ -49,6 +49,8 @@ def upgrade(engine: Engine) -> None:
                 # Their old rows have left copies in other pages, which only a rewrite removes.
                 note_compaction_begun(session.tx)
                 note_unpurged(session.tx, session.state.head.seq)
+        if saved.records_format < 3:
+            _withhold_doubts(session)
         session.index_tables.clear()
         widened = []
         for page in session.memories.pages_by_age():
@@ -67,6 +69,25 @@ def upgrade(engine: Engine) -> None:
         message = "the policies in `default` now bind every agent: %s"
         logging.getLogger("memstore").warning(message, ", ".join(widened))
     engine.purge(wait=True)
+
+
+def _withhold_doubts(session: Session) -> None:
+    """Before format 3, a second credential or a fact of a second kind was withheld only if it was certain."""
+    from memstore.admission.inspection import with_doubts
+
+    for page in session.memories.pages_by_age():
+        for stored in (record for record in page if record.spans or record.version > 1):
+            amendment = Amendment(session)
+            for version in session.memories.versions(stored):
+                if (amended := with_doubts(version)) == version:
+                    continue
+                if version is stored:
+                    amendment.current(amended, ungated=not session.configuration.mode.protective)
+                else:
+                    amendment.past(amended)
+            if amendment.digests:
+                session.note("upgrade", HOST, stored, changed=True, detail=amendment.detail())
+    session.vectors.sweep(sensitive=False, everything=False)
 
 
 def _recover_from_log(session: Session) -> None:
