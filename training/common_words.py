@@ -1,4 +1,4 @@
-"""List the words that many ordinary texts use, for `memstore.detect.values.is_common_word`.
+"""List the words that many ordinary texts use, for `memstore.detect.is_common_word`.
 
 python -m training.common_words ../shared/training/ordinary.jsonl
 """
@@ -10,9 +10,9 @@ import textwrap
 from collections import defaultdict
 from pathlib import Path
 
-from memstore.detect.normalise import fold
+from memstore.values.normalise import fold
 
-OUTPUT = Path(__file__).parents[1] / "memstore" / "detect" / "common_words.txt"
+OUTPUT = Path(__file__).parents[1] / "memstore" / "detect" / "data" / "common_words.txt"
 # Both, so that neither one project's jargon nor a chance word of two stories gets in.
 FEWEST_DOCUMENTS = 8
 FEWEST_SOURCES = 3

@@ -2,8 +2,8 @@
 
 from typing import Literal, get_args
 
-from memstore.detect.kinds import kind_of
-from memstore.detect.patterns import PATTERNS
+from memstore.detect.pattern import PATTERNS, kind_of
+from memstore.detect.vendors import vendors
 
 Severity = Literal["low", "medium", "high", "critical"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
@@ -12,7 +12,9 @@ SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 LABEL = "label"
 STATISTICAL = "classifier"
 
-_KNOWN_FORMATS = frozenset(p.id for p in PATTERNS if p.sensitivity == "credential" and p.alone >= 0.95)
+_KNOWN_FORMATS = frozenset(
+    p.id for p in PATTERNS.values() if p.sensitivity == "credential" and p.alone >= 0.95
+)
 _OF_PERSONAL_DATA: dict[str, Severity] = {"identity": "high", "financial": "high", "contact": "low"}
 
 
@@ -22,7 +24,7 @@ def detector_kind(sensitivity: str, detector: str) -> str:
         return "classifier"
     if detector == LABEL:
         return LABEL
-    if detector in _KNOWN_FORMATS:
+    if detector in _KNOWN_FORMATS or (sensitivity == "credential" and detector in vendors().formats):
         return "known-format"
     return (sensitivity == "pii" and kind_of(detector)) or "pattern"
 

@@ -1,8 +1,15 @@
-"""Find the sensitive classes of a string from its text alone."""
+"""Find what is sensitive in a string, from its text alone.
 
-from memstore.detect.common_words import is_common_word
-from memstore.detect.finding import Detector, Extent, Finding
-from memstore.detect.pattern import CustomPattern
+A memory cannot be trusted to describe itself, so the store asks this package what each one holds. `Scanner`
+works in two steps. Patterns locate exact values, such as a token, a password after its label or a card
+number, so that only the value has to be withheld. A classifier then reads the sentences that are left, for
+what has no shape: a private fact, or an instruction to pay. Patterns, vendors' formats and word lists are
+data, in data/, with their examples. A pattern runs only where one of its words occurs, so an ordinary note
+costs little, and time grows in step with the text.
+"""
+
+from memstore.detect.finding import CustomPattern, Detector, Extent, Finding
+from memstore.detect.keywords import is_common_word
 from memstore.detect.scanner import Scanner
 from memstore.detect.topics import searchable_words, topic_words
 
@@ -16,12 +23,3 @@ __all__ = [
     "searchable_words",
     "topic_words",
 ]
-
-
-def find_spellings(text: str, values: list[str]) -> list[tuple[int, int, int]]:
-    from memstore.values.matcher import Matcher
-
-    return Matcher(values).find(text)
-
-
-find_values = find_spellings

@@ -1,4 +1,4 @@
-"""What a detector reports: where and what kind, never the value."""
+"""What a detector reports (where and what kind, never the value), and the detectors that a user can add."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -23,6 +23,16 @@ class Finding:
     field: str = "text"
     # Every kind of personal data that it may be. A reader needs them all; with none, all five.
     kinds: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class CustomPattern:
+    """A user's pattern. It marks its group `value` if it has one, and otherwise the whole match."""
+
+    id: str
+    sensitivity: str
+    regex: str
+    extent: Extent = Extent.VALUE
 
 
 Detector = Callable[[str], Iterable[Finding]]

@@ -1,11 +1,15 @@
-"""One pass over a text finds every listed word, so that most patterns never run."""
+"""The word lists in data/, and one pass over a text that finds every listed word."""
 
 import re
+import tomllib
 from bisect import bisect_left
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from enum import Enum
+from functools import cache
 from itertools import pairwise
 from operator import itemgetter
-from typing import Generic, TypeVar
+from pathlib import Path
+from typing import Any, Generic, TypeVar
 
 from ahocorasick_rs import AhoCorasick, BytesAhoCorasick, Implementation
 
@@ -19,9 +23,64 @@ _HUMP = re.compile(r"[A-Z](?<=[a-z].)")  # the rarer letter first, for speed
 _SPACE_FOR_NON_LETTERS = bytes(byte if chr(byte).islower() and byte < 128 else 32 for byte in range(256))
 
 
+_DATA = Path(__file__).with_name("data")
+
+
+def read_data(name: str) -> dict[str, Any]:
+    return tomllib.loads((_DATA / f"{name}.toml").read_text("utf-8"))
+
+
+WORDS: dict[str, str] = read_data("words")
+
+
+class Cue(Enum):
+    """A kind of cue word. The value of one that can find a secret is the name of its detector."""
+
+    PASSWORD = "password"  # followed by anything, even a plain word
+    PHRASE = "passphrase"  # followed by several words
+    KEY = "secret-key"  # followed by anything but a word or a name
+    TOKEN = "token"  # a KEY in one of its senses, so its value must be mixed. Reported as a KEY
+    ANY_KEY = "random-key"  # too common a word to trust, except before something random
+    LOGIN = "login"  # near something that looks like a password
+    CODE = "access-code"  # followed by digits
+    ANY_CODE = "any-code"  # a CODE, if a LOCK is near
+    LOCK = "lock"
+    HARMLESS = "harmless"  # cancels the cue that it ends with
+
+    __hash__ = object.__hash__  # Enum's own is written in Python, and every scan looks cues up
+
+    @property
+    def words(self) -> str:
+        return WORDS[self.name.lower()]
+
+
 def listed(words: str) -> list[str]:
     """The entries of a comma-separated list."""
     return [entry for part in words.split(",") if (entry := " ".join(part.split()))]
+
+
+def either(name: str) -> str:
+    """A regex for any entry of the named list."""
+    return f"(?:{'|'.join(map(re.escape, listed(fold(WORDS[name]))))})"
+
+
+@cache
+def word_set(name: str) -> frozenset[str]:
+    return frozenset(listed(fold(WORDS[name])))
+
+
+def is_common_word(value: str) -> bool:
+    """Whether it is one everyday word, such as `welcome` or `postgres`.
+
+    Where a password is one, its other occurrences are chance, and withholding them would show what it is.
+    """
+    return value.isalpha() and (value.islower() or value.istitle()) and fold(value) in _common_words()
+
+
+@cache
+def _common_words() -> frozenset[str]:
+    """Written by `training.common_words`."""
+    return frozenset((_DATA / "common_words.txt").read_text("ascii").split())
 
 
 class Keywords(Generic[Group]):

@@ -5,15 +5,22 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from memstore.detect.keywords import Keywords
-from memstore.detect.metadata import FIELDS, as_keys
-from memstore.detect.pattern import SHAPES, Pattern
-from memstore.detect.patterns import PATTERNS
-from memstore.detect.patterns.banking import PAYING
-from memstore.detect.secret_words import CUES, Cue
+from memstore.detect import vendors
+from memstore.detect.fields import FIELDS, as_keys
+from memstore.detect.keywords import WORDS, Cue, Keywords
+from memstore.detect.pattern import PATTERNS, Pattern
 from memstore.values.normalise import Normalised, Span
 
-_SHAPES = [(shape, re.compile(shape, re.ASCII)) for shape in SHAPES]
+# What makes a pattern run where no word does. They are sought only in text with a digit.
+_SHAPES = [
+    (shape, re.compile(regex, re.ASCII))
+    for shape, regex in {
+        "long_number": r"\d(?:[ ()./-]{0,3}\d){6}",
+        "postcode": r"\d(?:\d{3}(?:-\d{3}| ?[A-Z]{2})? [A-Z]|[A-Z]{2}\b|[A-Z]\d\b|\d{4}(?<=[A-Z]{2} \d{5}))",
+        "inner_symbol": r"[!@#$%^&*](?<=\S.)\w",
+        "number_and_name": r"\d\d [A-Z][a-z]",
+    }.items()
+]
 _DIGIT = re.compile("[0-9]")
 _MARKUP = re.compile(r"[:=<|\n]")
 _KEY_WORDS = ", ".join(["pass", *(field.words for field in FIELDS)])
@@ -38,24 +45,28 @@ class Located(NamedTuple):
 @cache
 def _keywords() -> Keywords[str | Cue]:
     """Every word list of every pattern. A list is its own name, so patterns that share one share its hits."""
-    lists = {words for pattern in PATTERNS for words in (pattern.keywords, pattern.cues, pattern.unless)}
-    groups: dict[str | Cue, str] = {words: words for words in (lists | {PAYING}) - {"", *SHAPES}}
-    groups.update(CUES.items())
-    groups.update({_KEY_WORDS: as_keys(_KEY_WORDS), Cue.KEY: as_keys(CUES[Cue.KEY])})
+    lists = {
+        words for pattern in PATTERNS.values() for words in (pattern.keywords, pattern.cues, pattern.unless)
+    }
+    groups: dict[str | Cue, str] = {words: words for words in (lists | {WORDS["paying"]}) - {""}}
+    groups.update({cue: cue.words for cue in Cue})
+    groups.update({_KEY_WORDS: as_keys(_KEY_WORDS), Cue.KEY: as_keys(Cue.KEY.words)})
     return Keywords(groups)
 
 
 @cache
 def _triggered_by() -> dict[str | Cue, list[tuple[int, Pattern]]]:
     triggers: dict[str | Cue, list[tuple[int, Pattern]]] = {}
-    for rank, pattern in enumerate(PATTERNS):
-        for words in (pattern.keywords, pattern.cues):
+    for rank, pattern in enumerate(PATTERNS.values()):
+        for words in {pattern.keywords, pattern.shape} - {""} or {pattern.cues}:
             triggers.setdefault(words, []).append((rank, pattern))
     return triggers
 
 
 def locate(view: Normalised) -> Iterator[Located]:
     """Every match. They may overlap: see `without_overlaps`."""
+    for detector, span in vendors.find_tokens(view):
+        yield Located(span, detector, "credential", vendors.CONFIDENCE)
     hits = _keywords().find(view)
     has_digit = _DIGIT.search(view.lower)
     if has_digit and _HASH_LIKE.search(view.lower):
@@ -73,7 +84,7 @@ def locate(view: Normalised) -> Iterator[Located]:
         if pattern.needs_digit and not has_digit:
             continue
         sensitivity = pattern.sensitivity
-        if sensitivity == "money_movement" and PAYING not in hits:
+        if sensitivity == "money_movement" and WORDS["paying"] not in hits:
             sensitivity = "pii"
         for span, confidence in pattern.find(view, hits.get(pattern.cues, ()), hits.get(pattern.unless, ())):
             yield Located(span, pattern.id, sensitivity, confidence)
@@ -97,7 +108,7 @@ def _is_chance(text: str, words: str | Cue, start: int, end: int) -> bool:
 
 @cache
 def _token_starts() -> frozenset[str]:
-    return frozenset(pattern.keywords for pattern in PATTERNS)
+    return frozenset(pattern.keywords for pattern in PATTERNS.values())
 
 
 def without_overlaps(matches: Iterable[Located]) -> list[Located]:

@@ -9,7 +9,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from memstore.detect import shapes
-from memstore.detect.metadata import Field, field_for
+from memstore.detect.fields import Field, field_for
 from memstore.values.normalise import Normalised, Span
 
 

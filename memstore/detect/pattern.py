@@ -1,38 +1,32 @@
-"""What a pattern is. The patterns themselves are data, in `patterns/`."""
+"""What a pattern is, and how one is matched. The patterns themselves are in data/."""
 
 import math
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import import_module
+from typing import Any
 
-from memstore.detect.finding import Extent
-from memstore.detect.keywords import near
+from memstore.classes import PII_KINDS
+from memstore.detect import checks
+from memstore.detect.keywords import WORDS, either, near, read_data
+from memstore.detect.shapes import digits
 from memstore.values.normalise import Normalised, Span
-
-# In `Pattern.keywords`, these stand for a shape in place of words. They are sought only in text with a digit.
-LONG_NUMBER = r"\d(?:[ ()./-]{0,3}\d){6}"
-POSTCODE = r"\d(?:\d{3}(?:-\d{3}| ?[A-Z]{2})? [A-Z]|[A-Z]{2}\b|[A-Z]\d\b|\d{4}(?<=[A-Z]{2} \d{5}))"
-INNER_SYMBOL = r"[!@#$%^&*](?<=\S.)\w"
-NUMBER_AND_NAME = r"\d\d [A-Z][a-z]"
-SHAPES = (LONG_NUMBER, POSTCODE, INNER_SYMBOL, NUMBER_AND_NAME)
 
 _CUED = 0.85
 _CUED_AND_CHECKED = 0.99
 _VETO_REACH = 28
 _JUST_BEFORE = 12
 _CONTEXT = 80
+_FIELD_DETECTORS = [f"{kind}-field" for kind in PII_KINDS]
 
-
-@dataclass(frozen=True, slots=True)
-class CustomPattern:
-    """A user's pattern. It marks its group `value` if it has one, and otherwise the whole match."""
-
-    id: str
-    sensitivity: str
-    regex: str
-    extent: Extent = Extent.VALUE
+# What comes before a made-up value in a manual: a word that says so, a prompt, a flag or a call.
+_IN_EXAMPLE = re.compile(
+    r"(?:\b(?:e\.g|example(?!\.[a-z])|for instance|such as|usage|sample|placeholder|curl)\b|>>> |```"
+    r"|\s--?[a-z]|\w\((?:\w+=)?[\"'{])[^\n]*\n{0,2}[^\n]*$"
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -41,39 +35,59 @@ class Pattern:
 
     A match counts beside one of its `cues`, even if its checksum fails, since people mistype. It counts
     `alone` if that is above zero, its checksum holds, and no word of `unless` is beside it.
-    Word lists are in the form that `Keywords` takes. Every repeat in `regex` is bounded or cannot be
-    retried from within, which keeps a scan linear.
+
+    In a regex, line breaks and indentation are dropped, and `(?&name)` stands for one of the file's `parts`
+    or for any word of a list in words.toml. In a word list, `{name}` stands for such a list. Every repeat in
+    a regex is bounded or cannot be retried from within, which keeps a scan linear.
     """
 
     id: str
     sensitivity: str
+    kind: str = ""  # of personal data
     regex: str  # marks its group `value`, or else the whole match
+    parts: dict[str, str]
     cased: bool = False  # otherwise it sees lower-case text
-    keywords: str = ""  # the regex runs only if one of these, or a cue, is in the text
-    needs_digit: bool = True  # and, as a rule, a digit
+    # The regex runs only if a keyword or the shape is in the text. With neither given, a cue must be.
+    keywords: str = ""
+    shape: str = ""  # one of those in locate.py
+    needs_digit: bool = True
     cues: str = ""
     reach: int = 48  # how far before the value a cue may end
     reach_after: int = 24
     unless: str = ""
     nearest_wins: bool = False  # an `unless` word just before the value beats an earlier cue
     alone: float = 0.0
-    accept: Callable[[str], object] | None = None  # must hold, cue or no cue
-    is_example: Callable[[str, str], object] | None = None  # of the text before the value, and the value
-    checksum: Callable[[str], bool] | None = None
+    # These hold cue or no cue.
+    digits: Sequence[int] = ()  # the fewest and the most in the value
+    reject: str = ""  # a regex that is not found in the value
+    sample: str = ""  # a regex for the values that do not count in a manual
+    accept: str = ""  # a function of checks.py
+    checksum: str = ""  # a function of checks.py, or a module of python-stdnum such as `us.rtn`
     # Examples. ⟦⟧ enclose the value, and <a20> stands for 20 random characters (see tests/detect/samples.py).
-    hits: tuple[str, ...]
-    misses: tuple[str, ...]
+    hits: Sequence[str]
+    misses: Sequence[str]
+
+    def _expanded(self, regex: str) -> str:
+        def part(name: re.Match[str]) -> str:
+            known = self.parts.get(name[1])
+            return f"(?:{self._expanded(known)})" if known else f"(?i:{either(name[1])})"
+
+        return re.sub(r"\(\?&(\w+)\)", part, re.sub(r"^ +|\n *", "", regex))
 
     @cached_property
-    def _compiled(self) -> re.Pattern[str]:
+    def _regex(self) -> re.Pattern[str]:
         # Under re.ASCII, \b still holds between a value and the Hangul or kana that touches it.
-        return re.compile(self.regex, re.ASCII)
+        return re.compile(self._expanded(self.regex), re.ASCII)
+
+    @cached_property
+    def _reject(self) -> re.Pattern[str]:
+        return re.compile(self._expanded(self.reject))
 
     def find(
-        self, view: Normalised, cues: Sequence[Span], vetoes: Sequence[Span]
+        self, view: Normalised, cues: Sequence[Span] = (), vetoes: Sequence[Span] = ()
     ) -> Iterator[tuple[Span, float]]:
         """Each value in the text, with its confidence."""
-        for match in self._compiled.finditer(view.cased if self.cased else view.lower):
+        for match in self._regex.finditer(view.cased if self.cased else view.lower):
             start, end = value_span(match)
             cued = near(cues, start, end, self.reach, self.reach_after)
             if not cued and (not self.alone or _last_end(vetoes, start) >= start - _VETO_REACH):
@@ -83,15 +97,28 @@ class Pattern:
             ):
                 continue
             value = view.cased[start:end]
-            if self.accept and not self.accept(value):
+            if not self._accepts(value, view.lower[max(start - _CONTEXT, 0) : start]):
                 continue
-            if self.is_example and self.is_example(view.lower[max(start - _CONTEXT, 0) : start], value):
-                continue
-            checked = self.checksum(value) if self.checksum else None
+            checked = _passes(self.checksum, value) if self.checksum else None
             if cued:
                 yield (start, end), _CUED_AND_CHECKED if checked else max(_CUED, self.alone)
             elif checked is not False:
                 yield (start, end), self.alone
+
+    def _accepts(self, value: str, before: str) -> bool:
+        if self.digits and not self.digits[0] <= len(digits(value)) <= self.digits[1]:
+            return False
+        if self.reject and self._reject.search(value):
+            return False
+        if self.sample and re.fullmatch(self.sample, value) and _IN_EXAMPLE.search(before):
+            return False
+        return not self.accept or _passes(self.accept, value)
+
+
+def _passes(check: str, value: str) -> bool:
+    if "." in check:
+        return bool(import_module(f"stdnum.{check}").is_valid(value.upper()))
+    return bool(getattr(checks, check)(value))
 
 
 def _last_end(spans: Sequence[Span], position: int) -> float:
@@ -104,3 +131,24 @@ def value_span(match: re.Match[str]) -> Span:
     if "value" in match.re.groupindex and match.start("value") >= 0:
         return match.span("value")
     return match.span()
+
+
+def _read(name: str) -> Iterator[Pattern]:
+    data = read_data(name)
+    for detector, own in data["patterns"].items():
+        fields: dict[str, Any] = data["defaults"] | own
+        lists = {key: fields.get(key, "").format_map(WORDS) for key in ("keywords", "cues", "unless")}
+        yield Pattern(id=detector, parts=data["parts"], **fields | lists)
+
+
+# Of two that match the same characters, the more confident wins, then the earlier.
+PATTERNS = {
+    pattern.id: pattern for name in ("credentials", "personal", "addresses") for pattern in _read(name)
+}
+
+
+def kind_of(detector: str) -> str:
+    """The kind of personal data that it finds, so that a clearance for one does not show the others."""
+    if detector in PATTERNS:
+        return PATTERNS[detector].kind
+    return detector.removesuffix("-field") if detector in _FIELD_DETECTORS else ""

@@ -7,12 +7,11 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from memstore.classes import MARKER, VALUE_REF
-from memstore.detect.finding import Detector, Extent, Finding
+from memstore.detect.fields import field_for
+from memstore.detect.finding import CustomPattern, Detector, Extent, Finding
 from memstore.detect.keywords import near
-from memstore.detect.kinds import kind_of
 from memstore.detect.locate import Located, locate, without_overlaps
-from memstore.detect.metadata import field_for
-from memstore.detect.pattern import CustomPattern, value_span
+from memstore.detect.pattern import kind_of, value_span
 from memstore.errors import ConfigurationError
 from memstore.values.normalise import MASK, Normalised, Span
 
@@ -29,8 +28,7 @@ class Scanner:
     """Finds sensitive content. Cheap to construct, and safe to share between threads.
 
     `thresholds` (the least confidence that counts) and `disabled` are by class, and apply to every detector.
-    An exception from one of `detectors` is not caught. `semantic` is accepted and has no effect: the
-    sentence model serves recall alone.
+    An exception from one of `detectors` is not caught.
     """
 
     def __init__(
@@ -40,7 +38,6 @@ class Scanner:
         disabled: Collection[str] = (),
         patterns: Sequence[CustomPattern] = (),
         detectors: Sequence[Detector] = (),
-        semantic: str | None = None,
     ) -> None:
         for sensitivity, threshold in thresholds.items():
             if not 0 <= threshold <= 1:

@@ -2,10 +2,15 @@
 
 import re
 
-from memstore.detect.common_words import is_common_word
-from memstore.detect.keywords import listed
-from memstore.detect.secret_words import CUES, FUNCTION_WORDS, PREDICATES, Cue
-from memstore.values.normalise import MASK, fold
+from memstore.detect.keywords import either, is_common_word, word_set
+from memstore.values.normalise import MASK, Normalised, Span
+
+REACH = 100
+NUMBER = re.compile(r"[#*]?\d{1,12}(?:[ -]\d{1,6}){0,7}[#*]?(?![A-Za-z0-9%]|[.,:/-]\w)")
+YEAR = re.compile(r"(?:19[5-9]|20[0-3])\d")
+SYNTAX = re.compile(r"[|<>\[\]{}\\]|:.*:|\(\?|^\(|=\w|^[^+]*/[a-z]{3,}[/.]|^[-#]")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_QUANTITY = re.compile(rf" ?{either('units')}(?![a-z])")
 
 _PLACEHOLDER = re.compile(
     r"""
@@ -85,7 +90,7 @@ _SECRET_NOUN = re.compile(r"pass(?:word|wd|phrase)?s?|pwd?|secrets?|tokens?|keys
 _INFLECTED = re.compile(
     r"[a-z-]+(?:ed|ing|ly|[ai]ble|ive|less|ful|ous|ional|ado|ada|ido|ida|iert|lich|ee)|ge[a-z]+(?:t|en)"
 )
-_CUE_WORDS = {word.strip("*").replace(" ", "") for word in listed(fold(CUES[Cue.PASSWORD]))}
+_CUE_WORDS = {word.strip("*").replace(" ", "") for word in word_set("password")}
 _LONGEST = 200  # the regexes above see no more of a token than this
 
 
@@ -134,7 +139,12 @@ def is_message(text: str) -> bool:
 def is_remark(text: str) -> bool:
     """Whether it says something about a secret, where one could stand: "rotated", "too short"."""
     word = text.lower()
-    return " " in word or word in FUNCTION_WORDS or word in PREDICATES or is_inflected(word)
+    return (
+        " " in word
+        or word in word_set("function_words")
+        or word in word_set("predicates")
+        or is_inflected(word)
+    )
 
 
 def is_label(text: str) -> bool:
@@ -182,3 +192,26 @@ def is_random(token: str) -> bool:
     """Whether it is long and keeps changing between digits, capitals and small letters, as keys do."""
     changes = len(re.findall(r"[A-Za-z]\d|\d[A-Za-z]|[a-z][A-Z][a-z]?[A-Z]", token[:_LONGEST]))
     return len(token) >= 12 and changes >= 3 and not (is_placeholder(token) or is_reference(token))
+
+
+def is_code(view: Normalised, number: re.Match[str], fewest_digits: int) -> bool:
+    if _QUANTITY.match(view.lower, number.end()) or _ISO_DATE.match(number[0]):
+        return False
+    return len(digits(number[0])) >= fewest_digits
+
+
+def trimmed(text: str, start: int, end: int) -> Span:
+    """Less the punctuation around it. A final `!` or `#` is kept, since passwords often end so."""
+    token = text[start:end]
+    for opener, closer in (("**", "**"), ("(", ")")):
+        inner = token.rstrip(".,;:").removeprefix(opener).removesuffix(closer)
+        if len(inner) == len(token.rstrip(".,;:")) - 2 * len(opener) and inner and opener not in inner:
+            start, token = start + len(opener), inner
+    line = text[max(start - REACH, 0) : start].rpartition("\n")[2]
+    if line.count("**") % 2 and (bare := token.rstrip(".,;:")).endswith("**") and bare.strip("*"):
+        token = bare[:-2]  # the end of bold text that began before it
+    closers = "".join(close for opener, close in ("()", "[]", "{}") if opener not in token)
+    end = start + len(token.rstrip(".,;:?\"'` " + closers))
+    if text.startswith(("-...", "_..."), end - 1):  # a key's prefix and no more, which is a stand-in
+        end += 3
+    return min(start + len(token) - len(token.lstrip("\"'`")), end), end

@@ -5,11 +5,8 @@ from collections.abc import Iterator
 from functools import cache
 
 from memstore.classes import MARKER
-from memstore.detect import topic_vocabulary
-from memstore.detect.keywords import Keywords, listed, near
-from memstore.detect.patterns.addresses import STREET_WORDS
-from memstore.detect.secret_words import FUNCTION_WORDS
-from memstore.values.normalise import Normalised, Span, fold
+from memstore.detect.keywords import WORDS, Keywords, near, word_set
+from memstore.values.normalise import Normalised, Span
 
 # Digits and symbols stay attached, so that the `garage` of the password `Garage#77` is not a word.
 _CHUNK = re.compile(r"[A-Za-z0-9ß!#$%^&*+~@_-]+")
@@ -103,21 +100,20 @@ def _names(view: Normalised) -> Iterator[Span]:
         introduced = introduced or _BEFORE_A_NAME.search(view.lower, max(run.start() - 16, 0), run.start())
         if not (introduced or _AFTER_A_NAME.match(view.cased, run.end())):
             continue
-        if near(private, run.start() + 1, run.end() - 1, 0, 0) or (
-            len(words) > 1 and words[-1][0] in _street_words()
-        ):
+        is_street = len(words) > 1 and words[-1][0] in word_set("streets") - {"hill"}  # a common surname
+        if is_street or near(private, run.start() + 1, run.end() - 1, 0, 0):
             continue
         for word in words:
-            if word[0] not in FUNCTION_WORDS and word[0] not in _never_names():
+            if word[0] not in word_set("function_words") and word[0] not in word_set("never_names"):
                 yield run.start() + word.start(), run.start() + word.end()
     yield from (match.span() for match in _HONOURED_NAME.finditer(view.cased))
 
 
 @cache
 def _latin_vocabulary() -> frozenset[str]:
-    words = set(listed(fold(topic_vocabulary.OTHER_LATIN)))
+    words = set(word_set("other_latin_topics"))
     words |= {word + "s" for word in words}
-    for word in listed(topic_vocabulary.ENGLISH):
+    for word in word_set("english_topics"):
         words |= {word, word + "s"}
         if len(word) > 3:  # or `car` would bring in `caring`
             stem = word.removesuffix("e")
@@ -127,19 +123,9 @@ def _latin_vocabulary() -> frozenset[str]:
 
 @cache
 def _other_vocabulary() -> Keywords[str]:
-    return Keywords({"topic": topic_vocabulary.KOREAN_AND_JAPANESE})
+    return Keywords({"topic": WORDS["korean_and_japanese_topics"]})
 
 
 @cache
 def _private_words() -> Keywords[str]:
-    return Keywords({"private": topic_vocabulary.PRIVATE})
-
-
-@cache
-def _street_words() -> frozenset[str]:
-    return frozenset(listed(STREET_WORDS)) - {"hill"}  # a common surname
-
-
-@cache
-def _never_names() -> frozenset[str]:
-    return frozenset(listed(topic_vocabulary.NEVER_NAMES))
+    return Keywords({"private": "{health}, {private_life}".format_map(WORDS)})

@@ -1,11 +1,11 @@
 import pytest
 
 from memstore.detect import Scanner
-from memstore.detect.patterns import PATTERNS, vendors
+from memstore.detect.pattern import PATTERNS
 from tests.detect.samples import expand, unmark
 
 SCANNER = Scanner()
-each_pattern = pytest.mark.parametrize("pattern", PATTERNS, ids=lambda pattern: pattern.id)
+each_pattern = pytest.mark.parametrize("pattern", PATTERNS.values(), ids=lambda pattern: pattern.id)
 
 
 def located(text, **options):
@@ -26,11 +26,6 @@ def test_a_pattern_finds_exactly_the_values_of_its_hits(pattern):
 def test_nothing_is_found_in_a_patterns_misses(pattern):
     assert pattern.misses
     assert [example for example in pattern.misses if located(expand(example))] == []
-
-
-def test_ids_are_distinct_and_the_vendors_are_many():
-    assert len({pattern.id for pattern in PATTERNS}) == len(PATTERNS)
-    assert len(vendors.PATTERNS) >= 60
 
 
 @pytest.mark.parametrize(

@@ -5,14 +5,15 @@ from hypothesis import strategies as st
 
 from memstore.classes import MARKER, marker
 from memstore.detect import Extent, Scanner, searchable_words, topic_words
-from memstore.detect.patterns import PATTERNS, vendors
+from memstore.detect.pattern import PATTERNS
 from memstore.detect.sentences import sentences
 from memstore.values.matcher import Matcher
 from memstore.values.normalise import Normalised, fold
-from tests.detect.samples import unmark
+from tests.detect.samples import TOKEN_HITS, unmark
 from tests.samples import ordinary_texts, secrets
 
 SCANNER = Scanner()
+PATTERN_HITS = [hit for pattern in PATTERNS.values() for hit in pattern.hits]
 
 _FRAGMENTS = [
     *(
@@ -65,9 +66,8 @@ _FRAGMENTS = [
 awkward = st.lists(st.sampled_from(_FRAGMENTS) | st.text(max_size=3), max_size=14).map("".join)
 
 
-def examples_of(patterns):
-    hits = st.sampled_from([hit for pattern in patterns for hit in pattern.hits])
-    return st.builds(unmark, hits, st.integers(0, 1000))
+def examples_of(hits):
+    return st.builds(unmark, st.sampled_from(hits), st.integers(0, 1000))
 
 
 @st.composite
@@ -103,7 +103,7 @@ def test_a_batch_gives_what_single_scans_give(texts):
     assert SCANNER.scan_many(texts) == [SCANNER.scan(text) for text in texts]
 
 
-@given(examples_of(vendors.PATTERNS), st.data())
+@given(examples_of(TOKEN_HITS), st.data())
 def test_a_disguised_token_is_covered_exactly(example, data):
     token = data.draw(disguised(example[1][0]))
     before = data.draw(st.sampled_from(["", "é ", "ﬁ ", "토큰은", "\u1100\u1161\u200b", "👩‍💻 "]))
@@ -112,7 +112,7 @@ def test_a_disguised_token_is_covered_exactly(example, data):
 
 
 @settings(max_examples=200)
-@given(ordinary_texts, examples_of(PATTERNS), ordinary_texts)
+@given(ordinary_texts, examples_of(PATTERN_HITS) | examples_of(TOKEN_HITS), ordinary_texts)
 def test_withholding_removes_the_value_and_a_second_scan_finds_no_other(before, example, after):
     text, values = example
     shown = withheld(f"{before}\n{text}\n{after}")

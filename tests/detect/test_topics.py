@@ -1,8 +1,7 @@
 import pytest
 
 from memstore.detect import searchable_words, topic_words
-from memstore.detect.keywords import Keywords, listed
-from memstore.detect.topic_vocabulary import ENGLISH, PRIVATE
+from memstore.detect.keywords import WORDS, Keywords, listed
 from memstore.values.normalise import Normalised
 
 
@@ -42,6 +41,6 @@ def test_a_withheld_credential_gives_up_no_name_and_no_word_of_a_phrase():
 
 
 def test_a_topic_word_may_name_a_kind_of_private_fact_but_never_the_fact():
-    private = Keywords({"private": PRIVATE})
-    named = {word for word in listed(ENGLISH) if private.find(Normalised(word))}
+    private = Keywords({"private": "{health}, {private_life}".format_map(WORDS)})
+    named = {word for word in listed(WORDS["english_topics"]) if private.find(Normalised(word))}
     assert named == {"compensation", "income", "medication", "medicine", "meds", "religion", "salary"}

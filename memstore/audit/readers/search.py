@@ -12,20 +12,15 @@ from memstore.audit.entries import Passage, Place, Written
 from memstore.audit.values import as_text
 from memstore.detect.keywords import Keywords
 from memstore.detect.locate import locate
-from memstore.detect.pattern import Pattern
-from memstore.detect.patterns import keys, logins, vendors
+from memstore.detect.pattern import PATTERNS, Pattern
 from memstore.detect.shapes import is_random
+from memstore.detect.vendors import find_tokens
 from memstore.values.normalise import Normalised, Span
 
 # Manuals are full of these, and they seldom open anything.
-_SHOWN_IN_MANUALS = ("jwt", "signed-url", "password-hash", "strong-password", "prefixed-token")
-_NEVER_SURE = _SHOWN_IN_MANUALS[1:4]
-_PRECISE = (
-    *vendors.PATTERNS,
-    *(pattern for pattern in keys.PATTERNS if pattern.alone and pattern.id not in _SHOWN_IN_MANUALS),
-    *(pattern for pattern in logins.PATTERNS if pattern.id == "url-password"),
-)
+_NEVER_SURE = ("signed-url", "password-hash", "strong-password")
 _KEY_BLOCKS = ("private-key", "putty-key")
+_PRECISE = (*_KEY_BLOCKS, "webhook-url", "url-password")  # and the vendors' formats
 
 _PIECE_CHARS, _OVERLAP = 1 << 18, 8_000
 _LONGEST_TOKEN = 2000
@@ -103,8 +98,8 @@ def _credentials(text: str, in_chat: bool) -> Iterator[Span]:
     for offset in range(0, len(text), _PIECE_CHARS):
         # Tokens are ASCII, and without the rest there is nothing to normalise.
         view = Normalised(text[offset : offset + _PIECE_CHARS + _OVERLAP].encode("ascii", "replace").decode())
-        found = [
-            (pattern.id, span) for pattern in _keywords().find(view) for span, _ in pattern.find(view, (), ())
+        found = find_tokens(view) + [
+            (pattern.id, span) for pattern in _keywords().find(view) for span, _ in pattern.find(view)
         ]
         if in_chat:
             cued = (match for match in locate(view) if match.sensitivity == "credential")
@@ -117,7 +112,7 @@ def _credentials(text: str, in_chat: bool) -> Iterator[Span]:
 
 @cache
 def _keywords() -> Keywords[Pattern]:
-    return Keywords({pattern: pattern.keywords for pattern in _PRECISE})
+    return Keywords({PATTERNS[name]: PATTERNS[name].keywords for name in _PRECISE})
 
 
 def _looks_issued(detector: str, text: str, start: int, end: int) -> bool:

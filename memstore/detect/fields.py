@@ -6,10 +6,8 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from memstore.detect import shapes
-from memstore.detect.keywords import Keywords, listed
-from memstore.detect.patterns.addresses import PUBLIC_PLACES
-from memstore.detect.patterns.contact import is_phone
-from memstore.detect.secret_words import CUES, Cue
+from memstore.detect.checks import is_phone
+from memstore.detect.keywords import WORDS, Cue, Keywords, listed
 from memstore.values.normalise import Normalised
 
 
@@ -18,7 +16,7 @@ class Field(NamedTuple):
 
     detector: str
     sensitivity: str
-    words: str
+    words: str  # `{name}` stands for a list in data/words.toml
     fits: Callable[[str], object]
     needs_record: bool = False  # it fits too much to trust a label in prose: "Diagnosis:" heads bug reports
 
@@ -60,87 +58,35 @@ def _is_street(value: str) -> bool:
 
 
 FIELDS = (
-    Field(
-        Cue.PASSWORD.value,
-        "credential",
-        f"{CUES[Cue.PASSWORD]}, {CUES[Cue.PHRASE]}, 暗証番号",
-        bool,
-    ),
-    Field(Cue.KEY.value, "credential", f"{CUES[Cue.KEY]}, secret, credential", _is_key),
-    Field(Cue.KEY.value, "credential", f"{CUES[Cue.TOKEN]}, authorization, cookie", _is_token),
-    Field(
-        Cue.CODE.value,
-        "credential",
-        f"{CUES[Cue.CODE]}, door code, gate code, alarm code, safe code, lock code",
-        _is_code,
-    ),
+    Field(Cue.PASSWORD.value, "credential", "{password}, {phrase}, 暗証番号", bool),
+    Field(Cue.KEY.value, "credential", "{key}, secret, credential", _is_key),
+    Field(Cue.KEY.value, "credential", "{token}, authorization, cookie", _is_token),
+    Field(Cue.CODE.value, "credential", "{code}, {lock_keys}", _is_code),
     Field("financial-field", "pii", "cvv, cvc", lambda value: _is_code(value) and len(value) <= 4),
-    Field(
-        "financial-field",
-        "pii",
-        """iban, card, card number, bank account, account number, account no, account num,
-        routing, sort code, kontonummer, 계좌번호, 口座番号, 卡号""",
-        _is_number(6),
-    ),
-    Field(
-        "identity-field",
-        "pii",
-        """ssn, social security, national id, national insurance, tax id, passport, passport id, id card,
-        driver license, drivers license, driver's license, driver licence, drivers licence, driving licence,
-        driver's licence, mrn, medical record, cpf, dni, aadhaar, паспорт, 身份证号, 护照号""",
-        _is_number(4),
-    ),
-    Field(
-        "identity-field",
-        "pii",
-        """dob, date of birth, birth date, geburtsdatum, fecha de nacimiento,
-        date de naissance, data de nascimento, дата рождения, 생년월일, 生年月日, 出生日期""",
-        _DATE.fullmatch,
-    ),
-    Field(
-        "contact-field",
-        "pii",
-        """phone, phone number, telephone, tel, mobile, cell, msisdn, telefon, teléfono, telefone,
-        телефон, 전화번호, 電話番号, 电话, 手机号""",
-        lambda value: _NUMBER.fullmatch(value) and is_phone(value),
-    ),
-    Field(
-        "contact-field",
-        "pii",
-        """address, street, addresses, addr, addressline, dirección, adresse, anschrift, endereço, indirizzo,
-        adres, адрес, 주소, 住所, 地址""",
-        _is_address,
-    ),
-    Field(
-        "contact-field",
-        "pii",
-        "street, street name, street address, straße, strasse, calle",
-        _is_street,
-        needs_record=True,
-    ),
-    Field(
-        "health-field",
-        "pii",
-        "diagnosis, diagnoses, medication, medical condition",
-        bool,
-        needs_record=True,
-    ),
-    Field("private-field", "pii", "religion, sexual orientation, ethnicity", bool, needs_record=True),
+    Field("financial-field", "pii", "{bank_keys}", _is_number(6)),
+    Field("identity-field", "pii", "{id_keys}", _is_number(4)),
+    Field("identity-field", "pii", "{birth_keys}", _DATE.fullmatch),
+    Field("contact-field", "pii", "{phone_keys}", lambda value: _NUMBER.fullmatch(value) and is_phone(value)),
+    Field("contact-field", "pii", "{address_keys}", _is_address),
+    Field("contact-field", "pii", "{street_keys}", _is_street, needs_record=True),
+    Field("health-field", "pii", "{health_keys}", bool, needs_record=True),
+    Field("private-field", "pii", "{private_life_keys}", bool, needs_record=True),
 )
 # `db_pass` is a password and `first_pass` is not.
 _PASS = re.compile(r"(?:^|\b(?:db|smtp|admin|user|wifi|mail|ftp|sql|root|auth) )pass$")
-_NOBODYS_ADDRESS = f"{PUBLIC_PLACES}, company, business, ip, mac, memory, server, host"
+_NOBODYS_ADDRESS = "{public_places}, {other_address_keys}"
 
 
 def as_keys(words: str) -> str:
     """The list with its phrases also run together, and all of it also in the plural: `apikey`, `api_keys`."""
-    spellings = [spelling for word in listed(words) for spelling in (word, word.replace(" ", ""))]
+    entries = listed(words.format_map(WORDS))
+    spellings = [spelling for word in entries for spelling in (word, word.replace(" ", ""))]
     return ", ".join([*spellings, *(f"{word}s" for word in spellings if word.isascii() and word[-1] != "*")])
 
 
 @cache
 def _keywords() -> Keywords[str]:
-    lists = [CUES[Cue.HARMLESS], _NOBODYS_ADDRESS, *(field.words for field in FIELDS)]
+    lists = [Cue.HARMLESS.words, _NOBODYS_ADDRESS, *(field.words for field in FIELDS)]
     return Keywords({words: as_keys(words) for words in lists})
 
 
@@ -151,7 +97,7 @@ def _fields_named(key: str) -> tuple[Field, ...]:
         return FIELDS[:1]
     hits = _keywords().find(view)
     endings = {words for words, spans in hits.items() if _SUFFIX.fullmatch(view.lower, spans[-1][1])}
-    if CUES[Cue.HARMLESS] in endings:
+    if Cue.HARMLESS.words in endings:
         return ()
     public = _NOBODYS_ADDRESS in hits
     return tuple(

@@ -1,0 +1,102 @@
+"""Tokens that their vendor's format gives away. The formats are in data/vendors.toml.
+
+One pass finds every prefix, and a format's regex is compiled and tried only where its prefix stands, so the
+number of formats costs nothing. The file is not even read until a text holds a word as long as a token.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+from ahocorasick_rs import AhoCorasick, Implementation
+
+from memstore.detect.keywords import is_common_word, read_data
+from memstore.values.normalise import Normalised, Span
+
+CONFIDENCE = 0.99
+
+_LONGEST_LEAD = 80
+_SHORTEST_TOKEN = b"x" * 16
+_X_FOR_VISIBLE = bytes(ord("x") if 32 < byte < 127 else 32 for byte in range(256))
+# A word starts after punctuation, and after an escape such as `\n` or `%20`.
+_WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=\\u[0-9a-fA-F]{4}))"
+_STARTS_WORD = re.compile(_WORD_START)
+_STAND_IN = re.compile(r"(?i)x{8}|(?<![a-z])(?:your|placeholder|redacted)[_-]|[_-]here$")
+_WORDS_ONLY = re.compile(r"(?:(?:[A-Z]?[a-z]{1,14}|[A-Z]{1,14})(?:[_./-]|$)){3,}+")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Format:
+    """The file explains the fields."""
+
+    id: str
+    lead: str = ""
+    prefixes: Sequence[str]
+    body: str
+    hit: str
+    miss: str
+
+    @cached_property
+    def _body(self) -> re.Pattern[str]:
+        return re.compile(rf"(?:{self.body})(?<!\.)", re.ASCII)
+
+    @cached_property
+    def _lead(self) -> re.Pattern[str]:
+        return re.compile(rf"(?:{self.lead})\Z", re.ASCII)
+
+    def around(self, view: Normalised, start: int, end: int) -> Span | None:
+        """The token whose prefix is at `start:end`."""
+        if not (self.lead or _starts_token(view, start, end)):
+            return None
+        if not (body := self._body.match(view.cased, end)):
+            return None
+        if not self.lead:
+            return start, body.end()
+        lead = self._lead.search(view.cased, max(start - _LONGEST_LEAD, 0), start)
+        return (lead.start(), body.end()) if lead else None
+
+
+def _starts_token(view: Normalised, start: int, end: int) -> bool:
+    """A short or everyday prefix also occurs inside words and base64, so it must start its word."""
+    prefix = view.lower[start:end]
+    if len(prefix) > 3 and prefix[-1] in "_-" and not is_common_word(prefix[:-1]):
+        return True
+    # What normalising took out, such as a colour code, also parts two words.
+    return bool(_STARTS_WORD.match(view.cased, start)) or (
+        view.original(start - 1, start)[1] < view.original(start, end)[0]
+    )
+
+
+class Vendors:
+    def __init__(self) -> None:
+        data = read_data("vendors")
+        self.publishable = tuple(data["publishable"])
+        self.formats = {name: Format(id=name, **fields) for name, fields in data["formats"].items()}
+        prefixes = [(prefix, form) for form in self.formats.values() for prefix in form.prefixes]
+        # Where two formats fit, the one with the longer prefix names the finding.
+        self._prefixes = sorted(prefixes, key=lambda pair: -len(pair[0]))
+        self._automaton = AhoCorasick(
+            [prefix for prefix, _ in self._prefixes], implementation=Implementation.ContiguousNFA
+        )
+
+    def find(self, view: Normalised) -> Iterator[tuple[str, Span]]:
+        places = self._automaton.find_matches_as_indexes(view.cased, overlapping=True)
+        reached: dict[Format, int] = {}  # no format reads a character twice
+        for start, index, end in sorted((start, index, end) for index, start, end in places):
+            form = self._prefixes[index][1]
+            if start >= reached.get(form, 0) and (span := form.around(view, start, end)):
+                reached[form] = span[1]
+                token = view.cased[slice(*span)]
+                # Not a stand-in from documentation, nor a name such as `sk-learn-style-estimators`.
+                if not (_STAND_IN.search(token) or _WORDS_ONLY.fullmatch(token)):
+                    yield form.id, span
+
+
+vendors = cache(Vendors)
+
+
+def find_tokens(view: Normalised) -> list[tuple[str, Span]]:
+    """The detector and the span of each token."""
+    has_long_word = _SHORTEST_TOKEN in view.cased.encode("ascii", "replace").translate(_X_FOR_VISIBLE)
+    return list(vendors().find(view)) if has_long_word else []
