@@ -5,7 +5,8 @@ import pytest
 
 from memstore.detect import Scanner
 from memstore.detect.pattern import PATTERNS
-from memstore.detect.vendors import vendors
+from memstore.detect.vendors import find_tokens, vendors
+from memstore.values.normalise import Normalised
 from tests.detect.samples import expand, tokens_of
 
 SCANNER = Scanner()
@@ -29,7 +30,7 @@ def test_a_token_is_found_with_no_cue(form):
 def test_a_look_alike_a_bare_prefix_and_a_stand_in_are_not(form):
     prefix = form.prefixes[0]
     for text in (expand(form.miss), f"they all have {prefix} somewhere", prefix + "x" * 48):
-        assert found(f"Moved the job to {text} at last") == []
+        assert find_tokens(Normalised(f"Moved the job to {text} at last")) == []
 
 
 @pytest.mark.parametrize("before", ["done\\n", "a\\t", "q=a%20", "next%3D", "\\u003e"])
