@@ -5,6 +5,7 @@ That store has no place for labels and no review queue. So `repair` writes the w
 """
 
 import logging
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -14,10 +15,8 @@ from memstore.admission.decision import Decision, Mode, Outcome, refusal
 from memstore.admission.inspection import Inspection
 from memstore.admission.judge import Judge
 from memstore.admission.parsing import plain_fields
-from memstore.classes import MARKER
 from memstore.errors import AdmissionRefused, DetectorUnavailable, InvalidInput, InvalidMemory
 from memstore.record import Record, Span
-from memstore.values.leaves import leaves
 from memstore.values.putting_back import StrayMarker, adopt, refuse_markers, unmask
 from memstore.values.walk import rebuilt, to_json
 from memstore.values.withholding import in_plain_strings, markers_in, mask
@@ -32,10 +31,6 @@ def _as_fields(content: Any) -> dict[str, Any]:
 
 def _overlap(one: Span, other: Span) -> bool:
     return one.path == other.path and one.start < other.end and other.start < one.end
-
-
-def _unnumbered(fields: Mapping[str, Any]) -> list[str]:
-    return [MARKER.sub(r"[\1]", leaf.text) for leaf in leaves(fields)]
 
 
 class Screen:
@@ -99,7 +94,8 @@ class Screen:
         if handed_back:
             # Nothing records where the old values are, so each must still be there, and be found again.
             swallowed = any(_overlap(old, new) for old in kept for new in fresh)
-            if swallowed or _unnumbered(self._masked(written)) != _unnumbered(mask(real, spans)):
+            found_again = Counter(marker.hidden for _, marker in markers_in(self._masked(written)))
+            if swallowed or Counter(marker.hidden for _, marker in handed_back) - found_again:
                 raise StrayMarker(handed_back[0][0], "a withheld marker whose value would show there")
         if decision.outcome is Outcome.REPAIRED:
             _logger.warning("a write was made with its values withheld: %s", decision.summary())

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from memstore import Gate, Store
+from memstore import Gate, InvalidMemory, Store
 from memstore.store.core.opening import save_configuration
 from tests.samples import PASSWORD, RESTRICTED, VPN_NOTE, holds
 
@@ -88,6 +88,15 @@ def test_a_reader_cleared_for_a_passage_does_not_get_what_is_in_doubt_there(stor
     store.add(f"{FIRST}\nReplica: fig4Lantern", id="a", resource_sensitivity="pii", **RESTRICTED)
     shown = store.agent("aide", namespace="default", clearance=["pii"]).get("a").text
     assert shown == "DB password: [credential withheld]\nReplica: [credential withheld 2]"
+
+
+def test_in_another_store_a_doubt_alone_refuses_no_edit_and_is_withheld():
+    stored = {"password": PASSWORD}
+    written = GATE.screen_write(GATE.screen_read(stored) | {"spare": "fig4Lantern"}, previous=stored)
+    assert written == stored | {"spare": "fig4Lantern"}
+    assert GATE.screen_read(written)["spare"] == "[credential withheld 2]"
+    with pytest.raises(InvalidMemory, match="would show"):
+        GATE.screen_write({"spare": "[credential withheld 2]"}, previous=written)
 
 
 def test_a_waiver_ends_the_doubt(store):

@@ -33,9 +33,9 @@ from memstore.store.core.attribution import unattributed
 from memstore.store.core.principal import Principal
 from memstore.store.core.session import Session
 from memstore.store.read.memories import view
-from memstore.store.read.value_refs import Resolved
 from memstore.store.results import Waiting
 from memstore.times import from_epoch
+from memstore.values.refs import Resolved
 
 PENDING_SECONDS = 24 * 3600
 ANSWER_SECONDS = 3600

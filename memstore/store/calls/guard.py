@@ -18,8 +18,8 @@ from memstore.store.calls.approvals import Ask, Attempt, Clearing, ask_ahead, cl
 from memstore.store.core.engine import Engine
 from memstore.store.core.principal import Principal
 from memstore.store.core.session import Session
-from memstore.store.read.value_refs import look_up
 from memstore.store.results import Waiting
+from memstore.values.refs import look_up
 from memstore.values.results import scrubbed, scrubbed_error
 from memstore.values.scrubber import Scrubber
 from memstore.values.walk import mapped, rebuilt, to_json
@@ -86,7 +86,7 @@ class _Run:
         refs = dict.fromkeys(VALUE_REF.findall(json.dumps(plain)))
         if len(refs) > _MOST_REFS:
             raise InvalidInput(f"a call can use at most {_MOST_REFS} values")
-        uses = [look_up(session, self.principal, ref) for ref in refs]
+        uses = [look_up(ref, session.memories.numbered, self.principal.reach, session.now) for ref in refs]
         attempt = Attempt(self.tool.name, self.call, self.tool.shown(self.arguments), uses, self.ask)
         return attempt, [f"{self.tool.name} {self.call.text}"]
 

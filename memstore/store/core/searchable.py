@@ -46,13 +46,13 @@ def searchable_text(record: Record, hidden: Collection[Span]) -> str:
     )
 
 
-def _harmless_words(hole: Marker) -> str:
+def _harmless_words(marker: Marker) -> str:
     """A passage that is withheld whole is still found by its topic."""
     from memstore.detect import searchable_words
 
-    exact = [span for span in hole.spans if span.extent == "value"]
-    passage = " ".join(piece for piece in cut(hole.hidden, exact) if isinstance(piece, str))
-    classes = {span.sensitivity for span in hole.spans if span.extent != "value"}
+    exact = [span for span in marker.spans if span.extent == "value"]
+    passage = " ".join(piece for piece in cut(marker.hidden, exact) if isinstance(piece, str))
+    classes = {span.sensitivity for span in marker.spans if span.extent != "value"}
     if not classes:
         return ""
     harmless = [searchable_words(passage, sensitivity) for sensitivity in classes]
@@ -69,16 +69,16 @@ def withheld_text(record: Record, needs: Needs) -> dict[int, str]:
     return {need: "\n".join(texts) for need, texts in found.items()}
 
 
-def _stretches(hole: Marker, needs: Needs) -> Iterator[tuple[int, str]]:
+def _stretches(marker: Marker, needs: Needs) -> Iterator[tuple[int, str]]:
     """Spans can lie inside each other, as a phone number does in a passage about an illness."""
-    opening = sorted(hole.spans, key=lambda span: -span.start)
+    opening = sorted(marker.spans, key=lambda span: -span.start)
     over: list[Span] = []
-    for start, end in pairwise(sorted({edge for span in hole.spans for edge in (span.start, span.end)})):
+    for start, end in pairwise(sorted({edge for span in marker.spans for edge in (span.start, span.end)})):
         over = [span for span in over if span.end > start]
         while opening and opening[-1].start == start:
             over.append(opening.pop())
         if need := needs.of(over):
-            yield need, hole.hidden[start:end]
+            yield need, marker.hidden[start:end]
 
 
 def passages(record: Record, needs: Needs) -> Passages:

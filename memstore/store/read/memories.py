@@ -16,10 +16,10 @@ from memstore.store.core.engine import Engine
 from memstore.store.core.principal import Principal
 from memstore.store.core.session import Session
 from memstore.store.read.filters import Filter
-from memstore.store.read.value_refs import look_up, value_refs
 from memstore.store.results import Page, paged
 from memstore.stored import StoredMemory
 from memstore.times import from_epoch
+from memstore.values.refs import look_up, value_refs
 from memstore.values.withholding import in_plain_strings, mask
 
 
@@ -39,7 +39,7 @@ def reveal(session: Session, actor: str, record: Record) -> StoredMemory:
 
 def resolve(engine: Engine, ref: str) -> str:
     with engine.writing(ONE_CALL) as session:
-        found = look_up(session, Principal(), ref)
+        found = look_up(ref, session.memories.numbered, Principal().reach, session.now)
         session.note("resolve", HOST, found.record, outcome="revealed", detail={"ref": ref})
     return found.value
 

@@ -13,10 +13,10 @@ from memstore.record import IMPORT, Record, Span
 from memstore.store.core.engine import Engine
 from memstore.store.core.principal import Principal
 from memstore.store.core.session import Session
-from memstore.store.read.value_refs import ref_of
 from memstore.store.write import pipeline
 from memstore.store.write.changes import Change, Context
 from memstore.store.write.saver import Saver
+from memstore.values.refs import ref_of
 
 _BATCH = 500
 

@@ -18,9 +18,9 @@ from memstore.storage.memories import same_fields
 from memstore.store.core.attribution import given_reason
 from memstore.store.core.principal import Principal
 from memstore.store.core.session import Session
-from memstore.store.read.value_refs import with_earlier_tags
 from memstore.store.write.amendment import Amendment
 from memstore.store.write.erasure import erase
+from memstore.values.refs import with_earlier_tags
 from memstore.values.withholding import mask
 
 # Consonants only: a generated id is never a word, and never looks like a number that a detector wants.

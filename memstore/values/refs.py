@@ -8,15 +8,13 @@ import base64
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from memstore.classes import VALUE_REF, by_precedence
 from memstore.errors import InvalidInput, ValueNotFound
 from memstore.namespaces import contains
 from memstore.record import Record, Span
-from memstore.store.core.principal import Principal
-from memstore.store.core.session import Session
 from memstore.stored import ValueRef
 from memstore.values.leaves import Leaf, leaves
 from memstore.values.withholding import Marker, Masked, by_path, cut
@@ -65,12 +63,12 @@ def value_refs(number: int, masked: dict[str, Any]) -> list[ValueRef]:
     found, labels = [], Counter[str]()
     for leaf in leaves(masked):
         pieces = leaf.value.pieces if isinstance(leaf.value, Masked) else ()
-        for at, hole in enumerate(pieces):
-            if isinstance(hole, Marker):
+        for at, marker in enumerate(pieces):
+            if isinstance(marker, Marker):
                 label = _label(leaf, str(pieces[at - 1]), str(pieces[at + 1]))
                 labels[label] += 1
                 label += f" ({labels[label]})" if labels[label] > 1 else ""
-                found.append(ValueRef(_ref(number, hole.spans), _class_of(hole.spans), label))
+                found.append(ValueRef(_ref(number, marker.spans), _class_of(marker.spans), label))
     return found
 
 
@@ -87,18 +85,18 @@ def _label(leaf: Leaf, before: str, after: str) -> str:
     return words if words and field == "text" else ": ".join(filter(None, (field, words)))
 
 
-def look_up(session: Session, principal: Principal, ref: object) -> Resolved:
-    """The value, for a caller that has been or is about to be allowed it."""
+def look_up(ref: object, numbered: Callable[[int], Record | None], reach: str, now: float) -> Resolved:
+    """The value, for a caller that is allowed it. `numbered` fetches a memory, which must be in `reach`."""
     if not isinstance(ref, str) or not VALUE_REF.fullmatch(ref):
         raise InvalidInput("a ref is `memref_` and 16 letters and digits, as a memory's `values` give it")
     bits = int.from_bytes(base64.b32decode(ref.removeprefix(_PREFIX).upper()))
     number = _mixed(bits, bits >> _NUMBER_BITS)
-    record = session.memories.numbered(number)
+    record = numbered(number)
     # Out of reach reads as gone, so that nothing is learnt of another namespace.
-    if record and contains(principal.reach, record.namespace):
+    if record and contains(reach, record.namespace):
         for text, spans in _stretches(record):
             if _ref(number, spans) == ref:
-                if why := _why_unusable(record, session.now):
+                if why := _why_unusable(record, now):
                     raise ValueNotFound(f"{ref} cannot be used: its memory {why}")
                 return Resolved(ref, record, _class_of(spans), text)
     raise ValueNotFound(f"{ref} stands for no value: it was changed or erased; recall the memory again")
@@ -117,7 +115,9 @@ def _stretches(record: Record) -> Iterator[tuple[str, Sequence[Span]]]:
     by_leaf = by_path(record.spans)
     for leaf in leaves(record.fields):
         spans = by_leaf.get(leaf.path, [])
-        yield from ((hole.hidden, hole.spans) for hole in cut(leaf.text, spans) if isinstance(hole, Marker))
+        yield from (
+            (piece.hidden, piece.spans) for piece in cut(leaf.text, spans) if isinstance(piece, Marker)
+        )
         yield from ((leaf.text[span.start : span.end], [span]) for span in spans)
 
 
