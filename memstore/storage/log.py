@@ -225,8 +225,11 @@ class Log:
 
     def changed_since(self, seq: int) -> set[str | None]:
         """The namespaces whose memories changed after that entry. None stands for any."""
-        rows = self._tx.all("SELECT DISTINCT namespace FROM log WHERE seq > ? AND ref IS NOT NULL", (seq,))
-        return {namespace for (namespace,) in rows}
+        sql = "SELECT namespace, count(ref), count(*) FROM log WHERE seq > ? GROUP BY namespace"
+        rows = self._tx.all(sql, (seq,))
+        if sum(entries for *_, entries in rows) != self.head.seq - seq:
+            return {None}  # a lost entry could have been about any
+        return {namespace for namespace, changes, _ in rows if changes}
 
     def select(self, query: LogQuery, limit: int) -> list[LogEntry]:
         """Newest first. With `after`, oldest first, so that a reader who pages forward misses none."""

@@ -95,10 +95,10 @@ class Requests:
 
     def known_key(self, start: str) -> str | None:
         """A key that starts so: of a call that has a request, or else of one that is settled."""
-        for table in ("requests", "settled_calls"):
-            sql = f"SELECT call_key FROM {table} WHERE call_key >= ? AND call_key < ? LIMIT 1"
-            if row := self._tx.one(sql, (start, start + "g")):  # keys are hex
-                return str(row[0])
+        for table, reader in (("requests", self._tx), ("settled_calls", self._settled)):
+            sql = f"SELECT call_key FROM {table} WHERE call_key >= ? AND call_key < ? ORDER BY 1 LIMIT 1"
+            if rows := reader.all(sql, (start, start + "g")):  # keys are hex
+                return str(rows[0][0])
         return None
 
     def outcome(self, key: str) -> Outcome | None:

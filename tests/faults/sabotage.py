@@ -29,7 +29,7 @@ SABOTAGES = {
         "storage/sqlite/backend.py",
         f'{_YIELD}connection.execute("COMMIT")',
         f"\n            before = connection.total_changes{_YIELD}"
-        'connection.execute("ROLLBACK" if connection.total_changes - before == 4 else "COMMIT")',
+        'connection.execute("ROLLBACK" if connection.total_changes - before == 6 else "COMMIT")',
     ),
     "erased rows are not overwritten": Sabotage(
         "kills", "storage/contents.py", "SET body = ? WHERE doc = ?", "SET body = ? WHERE doc = -?"
@@ -44,6 +44,9 @@ SABOTAGES = {
         "threads", "store/write/saver.py", "memories.with_same_fields(form)", "[]"
     ),
     "connections cross a fork": Sabotage("forks", "forks.py", 'hasattr(os, "register_at_fork")', "False"),
+    "a table is not compared with its copy": Sabotage(
+        "damage", "storage/mirror.py", "raise StoreCorrupt(mismatch(self._table))", "pass"
+    ),
     "rows have no checksum": Sabotage(
         "damage", "storage/contents.py", " and checksum == zlib.crc32(data).to_bytes(_CHECKSUM_BYTES)", ""
     ),

@@ -4,7 +4,8 @@ import sqlite3
 
 import pytest
 
-from memstore import Store, StoreCorrupt
+from memstore import Store, StoreCorrupt, sign_grant
+from memstore.authorize.tokens import new_key_pair
 from tests.authorize.examples import CALL, issue
 from tests.authorize.test_tampering import sql
 from tests.faults import damage
@@ -107,6 +108,35 @@ def test_a_write_does_not_hide_a_loss_and_a_rescan_mends_the_index(filled):
         filled.add_many({"text": f"Crate {n} is full."} for n in range(130))
     filled.rescan()
     assert filled.recall("lunch").hits[0].id == "lunch" and filled.verify().ok
+
+
+def test_a_lost_log_entry_does_not_leave_a_process_with_its_old_index(store):
+    store.add("Tea is at four.")
+    assert store.recall("lunch").hits == []
+    store.add("Lunch is at noon.", id="lunch")
+    store.add("Elsewhere.", namespace="other")
+    sql(store, "DELETE FROM log WHERE memory_id = 'lunch'")
+    assert store.recall("lunch").hits[0].id == "lunch"
+    with pytest.raises(StoreCorrupt):
+        store.log()
+
+
+def test_a_memory_is_not_ranked_by_anothers_vector(open_store):
+    store = open_store(embedder=lambda texts: [[1.0, len(text)] for text in texts])
+    store.add_many([{"text": "Tea is at four."}, {"text": "Lunch is at noon."}])
+    sql(store, "UPDATE index_vectors SET vectors_doc = (SELECT max(vectors_doc) FROM index_vectors)")
+    with pytest.raises(StoreCorrupt, match="rescan"):
+        store.recall("tea")
+    store.rescan()
+    assert store.recall("tea").hits and store.verify().ok
+
+
+def test_an_issuers_limits_cannot_widen(store):
+    private, public = new_key_pair()
+    store.trust_issuer("desk", public, audience="shop", action_type="pax")
+    sql(store, "UPDATE issuers SET document = replace(document, '\"pax\"', '\"pay\"')")
+    with pytest.raises(StoreCorrupt):
+        store.accept_grant(sign_grant(CALL, private, issuer="desk", audience="shop"))
 
 
 @pytest.mark.parametrize("table", ["memories", "past_versions", "index_tail", "index_policies"])

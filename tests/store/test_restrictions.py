@@ -53,6 +53,14 @@ def test_a_policy_with_no_terms_binds_by_its_words_wherever_it_would_with_terms(
     assert store.verify().ok
 
 
+def test_a_correction_with_no_terms_stops_no_call(store):
+    store.add("We pay the vendor kiln monthly, not weekly.", memory_type="correction")
+    issue(store)
+    agent = store.agent("payer")
+    assert agent.recall("when do we pay the vendor kiln?").action == "block"
+    assert agent.authorize(CALL)
+
+
 def test_the_upgrade_lists_the_policies_that_now_bind_agents(tmp_path, caplog):
     with Store(path := tmp_path / "store.db") as store:
         store.add("Not today.", **NO_PAYING)

@@ -21,7 +21,7 @@ _ADVICE = {
     ids.VALUE_IN_NAME: "Leave `id` out, or use one that holds no personal or secret value",
     ids.POLICY_NEEDS_HOST: "Send it again with no `memory_type`; it will be a note, and bind nobody",
     ids.HOST_OWNED: "Save what you have learnt as a new memory, with no `supersedes`",
-    ids.WEAKENS: "Send it again without that field",
+    ids.WEAKENS: "Call `update` on the stored memory, without that field",
 }
 INSTRUCTIONS = (
     "Long-term memory. Call `recall` before you answer from memory or act, and obey the `action` that it "

@@ -49,6 +49,7 @@ def covering_policies(
 
     `default` is where a policy lands when the host names no namespace, so it binds all of them.
     A recall passes its `leaders`. A policy with no terms that was ranked with them must be among them.
+    A tool call passes none.
     """
     if not session.index_tables.has_policies():
         return []  # reading a text as policies do costs a fifth of a recall
@@ -65,6 +66,8 @@ def covering_policies(
     def covers(version: Record) -> bool:
         if states_a_scope(governs := version.fields.get("governs", {})):
             return scope.is_covered_by(governs)
+        if leaders is None and version.fields["memory_type"] == "correction":
+            return False  # it is about a fact, and words in common are no reason to stop a call
         languages = tuple(session.configuration.languages)
         return covers_by_wording(searchable_text(version, version.spans), text, languages)
 
