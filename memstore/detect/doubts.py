@@ -9,8 +9,7 @@ import re
 from collections.abc import Iterator
 
 from memstore.detect import shapes
-from memstore.detect.common_words import is_common_word
-from memstore.detect.secret_tokens import YEAR, trimmed
+from memstore.detect.keywords import is_common_word
 
 # What the caller puts over each character of a value that is withheld already.
 BLANK = "\0"
@@ -79,11 +78,11 @@ _LEAD_CHARS, _LONGEST = 40, 200
 def possible_credentials(text: str, key: str | None, *, short_codes: bool) -> Iterator[tuple[int, int]]:
     """`key` is the name of the field or of the metadata key that holds the text."""
     for found in _TOKEN.finditer(text):
-        start, end = trimmed(text, *found.span())
+        start, end = shapes.trimmed(text, *found.span())
         if end - start < 4 or _SOMETHING_ELSE.fullmatch(text[start:end][:_LONGEST]):
             continue
         if opening := _OPENING.match(text, start, end):
-            start, end = trimmed(text, opening.end(), end)
+            start, end = shapes.trimmed(text, opening.end(), end)
         lead = text[max(start - _LEAD_CHARS, 0) : start].rpartition("\n")[2] if start else f"{key or ''}:"
         named = _LABEL.search(lead)
         label = "".join(_WORD.findall(named[1])[-1:]).lower() if named else ""
@@ -103,7 +102,7 @@ def _could_be_one(token: str, label: str, is_offered: bool, short_codes: bool) -
         return False
     if token.isdigit():
         is_code = (4 if short_codes else 6) <= len(token) <= 9
-        return is_offered and is_code and not (YEAR.fullmatch(token) or token.endswith("000"))
+        return is_offered and is_code and not (shapes.YEAR.fullmatch(token) or token.endswith("000"))
     if not _PARTS_OF_HOSTS.isdisjoint(words) and _WORDS_AND_SMALL_NUMBERS.fullmatch(token):
         return changes > 3
     # A generated password now and then looks like code, a placeholder or a version.

@@ -12,8 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memstore.detect.classifier import shipped_classifier
-from memstore.detect.common_words import is_common_word
-from memstore.detect.keywords import Keywords, listed
+from memstore.detect.keywords import Keywords, is_common_word, listed
 from memstore.detect.topic_vocabulary import HEALTH, PRIVATE_LIFE
 from memstore.values.normalise import Normalised
 
