@@ -105,7 +105,7 @@ def list_issuers(db: str | None, output: str) -> None:
 @db_option
 @format_option
 def drop(name: str, db: str | None, output: str) -> None:
-    """Stop trusting an issuer, and revoke every grant that it gave."""
+    """Stop trusting an issuer, and revoke all that it allowed."""
     with open_store(db) as store:
         store.drop_issuer(name)
     if output == "json":

@@ -444,7 +444,7 @@ class Store(Handle):
         return lazy.issuers.trust(self._engine, public_key_pem, terms)
 
     def drop_issuer(self, name: str) -> None:
-        """Stop trusting an issuer, and revoke every grant that it gave."""
+        """Stop trusting an issuer, and revoke all that it allowed."""
         with self._engine.writing() as session:
             lazy.issuers.drop(session, name)
 

@@ -55,7 +55,11 @@ def test_a_store_is_the_same_after_every_kind_of_copy(tmp_path, new_postgres_loc
         store.trust_issuer("desk", new_key_pair()[1], audience="shop")
         head = store.verify().head
     original = rows_of(first)
-    assert {name for name, rows in original.items() if not rows} == {"unpurged"}
+    assert {name for name, rows in original.items() if not rows} == {
+        "unpurged",
+        "settled_calls",
+        "settled_calls_copy",
+    }
     source = first
     for place in (
         new_postgres_location(),
@@ -113,7 +117,7 @@ def test_a_copy_that_fails_midway_leaves_no_store_and_can_be_repeated(file, url,
     def fails(source, destination):
         every_table = [*copying.tables(), copying.Table("settings", ("absent",), ("absent",))]
         with monkeypatch.context() as patch, Store(source) as store, pytest.raises(StorageError):
-            patch.setattr(copying, "tables", lambda: every_table)
+            patch.setattr(copying, "tables", lambda version: every_table)
             store.copy(destination)
         with pytest.raises(NotAStore):
             Store(destination, create=False)

@@ -154,10 +154,10 @@ def test_no_erasure_allows_a_call_that_was_not_allowed(seed):
             if store.authorize(call, namespace=place, dry_run=True)
         }
 
-    for place in chance.sample(PLACES, chance.randrange(3)):
+    for place in chance.sample(PLACES, chance.randrange(4)):
         store.add("Not today.", namespace=place, **NO_PAYING)
-    for _ in range(5):
-        terms = chance.choice(({}, {"max_uses": 1}, {"decision": "block"}, {"decision": "verify_first"}))
+    for _ in range(chance.randrange(1, 6)):
+        terms = chance.choice(({}, {}, {"max_uses": 1}, {"decision": "block"}, {"decision": "verify_first"}))
         grants.append(
             grant := issue(store, **terms, **chance.choice(({}, {"namespace": chance.choice(PLACES)})))
         )
