@@ -53,7 +53,8 @@ _INSERT = (
     f"VALUES ({', '.join('?' * (len(_DERIVED) + 4))})"
 )
 _UPDATE = (
-    f"UPDATE memories SET {' = ?, '.join(_DERIVED)} = ?, doc = ?, fingerprint = ?, ungated = ? WHERE ref = ?"
+    f"UPDATE memories SET {' = ?, '.join(_DERIVED)} = ?, doc = ?, fingerprint = ?, ungated = ?, queued = 0 "
+    "WHERE ref = ?"
 )
 _INSERT_COPY = f"INSERT INTO memories_copy ({', '.join(_DERIVED)}, doc) VALUES ({'?, ' * len(_DERIVED)}?)"
 
