@@ -17,7 +17,9 @@ from memstore.namespaces import DEFAULT, check_namespace
 from memstore.redact.finding import Finder
 from memstore.redact.plan import Left, Plan, plan_for
 from memstore.redact.textfile import UNFINISHED
+from memstore.retention import period_in
 from memstore.store.host import Store
+from memstore.times import format_period
 
 _ROTATE = (
     "Rotate each credential: it stood in plain text, and git history, backups and past conversations keep it."
@@ -88,6 +90,7 @@ def redact(
         if agent is not None:
             namespace = store.agent(agent).namespace
         namespace = DEFAULT if namespace is None else check_namespace(namespace)
+        period = period_in(store._engine.configuration.retention, namespace)
         inspector = store._engine.judge(store._engine.configuration).inspector
     report, finder = _Report(inspector.withhold), Finder(inspector, unsure=unsure)
     plans: dict[str, Plan] = {}
@@ -99,6 +102,8 @@ def redact(
                     report.line(source.name, move.line, move.shown)
                 report.left(source.name, plan.left)
     changing = {name: plan for name, plan in plans.items() if plan.moves}
+    if changing and period:
+        echo(f"The namespace {namespace} erases each value after {format_period(period)}; its ref ends then.")
     if not changing:
         echo(f"Nothing to move in {_count(len(plans), 'memory file')}.")
     elif yes or _agrees(changing, namespace):
@@ -157,6 +162,9 @@ def _carry_out(plans: dict[str, Plan], store: Store, namespace: str, report: _Re
     for name, plan in plans.items():
         with report.of_file(name):
             moved, left = plan.carry_out(store._engine, namespace)
+            listed = {id(move) for move in plan.moves}
+            for move in (move for move, _ in moved if id(move) not in listed):
+                report.line(name, move.line, move.shown)
             values, files = values + len(moved), files + bool(moved)
             report.left(name, left)
     echo(f"Moved {_count(values, 'value')} from {_count(files, 'file')} to the namespace {namespace}.")

@@ -7,8 +7,8 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
-from threading import Thread
 from pathlib import Path
+from threading import Thread
 from typing import IO, BinaryIO
 from urllib.parse import unquote
 

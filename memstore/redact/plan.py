@@ -1,7 +1,8 @@
 """What is to move out of one file, and the move: into the store first, and only then out of the file."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -61,10 +62,27 @@ class Plan:
     file: TextFile | None = None
     moves: list[Move] = field(default_factory=list)
     left: list[Left] = field(default_factory=list)
+    # Plans the same file as it is by then.
+    again: Callable[[], "Plan | None"] = lambda: None
 
     def carry_out(self, engine: Engine, namespace: str) -> tuple[list[tuple[Move, str]], list[Left]]:
-        """Each move that was made, with its ref, and those that the gate did not let in."""
-        if self.file is None:
+        """Each move that was made, with its ref, and those that the gate did not let in.
+
+        Without its values a file can read differently and show another, so it is planned until none is new.
+        """
+        moved, left = self._move(engine, namespace)
+        done, stay = moved, set[str]()
+        plan: Plan | None = self
+        while plan and done:
+            stay |= {move.value.text for move in plan.moves} - {move.value.text for move, _ in done}
+            if plan := self.again():
+                plan.moves = [move for move in plan.moves if move.value.text not in stay]
+                done, refused = plan._move(engine, namespace)
+                moved, left = moved + done, left + refused
+        return moved, left
+
+    def _move(self, engine: Engine, namespace: str) -> tuple[list[tuple[Move, str]], list[Left]]:
+        if self.file is None or not self.moves:
             return [], []
         self.file.require_unchanged()
         source = str(self.file.path).encode(errors="replace").decode()
@@ -104,7 +122,7 @@ def plan_for(source: Source, finder: Finder, options: ReadOptions) -> Plan | Non
     lines = Lines(file.text)
     moving, staying, hidden = finder.place(pieces, sightings, lines)
     labeller = Labeller(hidden)
-    plan = Plan(file if moving else None)
+    plan = Plan(file if moving else None, again=partial(plan_for, source, finder, options))
     for piece in pieces:
         for stretch in moving.get(piece, ()):
             line = lines.at(piece.in_file(stretch.start))

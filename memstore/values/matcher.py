@@ -8,23 +8,25 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from itertools import accumulate
 from typing import Literal
 
 from ahocorasick_rs import AhoCorasick, Implementation, MatchKind
 
 from memstore.values.normalise import Normalised, fold
-from memstore.values.views import BARRIER, Decoder, Recoded, Replaced, View
+from memstore.values.views import BARRIER, Decoder, View, as_text, substituted
 
 _Form = Literal["bytes", "folded", "unspaced", "bare"]
 
 # A URL has `+` for a space.
 _LEFT_OUT = {"unspaced": re.compile(r"[\s+]+"), "bare": re.compile(rf"(?:[^\w{BARRIER}]|_)+")}
 _LATIN_1 = {0xDC00 + byte: byte for byte in range(0x80, 0x100)}
-_DIGIT = re.compile(r"\d")
+_DIGIT, _UNUSUAL = re.compile(r"\d"), re.compile(r"[^\t\n\r -~]")
 # Lengths below which a match may be chance: in base64 or hex; inside a word; inside words run together.
 _TINY, _SHORT, _LONG = 4, 6, 12
 _MOST_MATCHES = 1_000_000
+_ascii_decoder = cache(Decoder)
 
 
 class Matcher:
@@ -36,14 +38,16 @@ class Matcher:
 
     def __init__(self, values: Sequence[str], *, anywhere: bool = False) -> None:
         self._needles: dict[tuple[_Form, bool], _Needles] = {}
-        shortest = 2 * _TINY
+        shortest = 2 * _LONG
         for index, value in enumerate(values):
             for form, needle, inside_words in _needles(value, anywhere):
                 if needle:
                     needles = self._needles.setdefault((form, inside_words), _Needles(inside_words))
                     needles.values.setdefault(needle, {})[index] = None
                     shortest = min(shortest, len(needle))
-        self._decoder = Decoder(values, max(shortest, _TINY))
+        letters = "".join(set(_UNUSUAL.findall("".join(values))))
+        letters += letters.upper() + letters.lower()
+        self._decoder = (Decoder if letters else _ascii_decoder)(letters, max(shortest, _TINY))
 
     def find(self, text: str) -> list[tuple[int, int, int]]:
         """(start, end, index into the values) of each occurrence, in order. They may overlap."""
@@ -91,10 +95,10 @@ class Matcher:
     def _searches(self, text: str) -> Iterator[tuple["_Needles", View, View]]:
         """Each set of needles, a view in their form, and that view with its words still apart."""
         for decoded in self._decoder.views(text) if self._needles else ():
-            folded = _Folded(Recoded(decoded))
+            folded = _Folded(as_text(decoded))
             for (form, _), needles in self._needles.items():
                 if form in _LEFT_OUT:
-                    yield needles, Replaced(folded, _LEFT_OUT[form]), folded
+                    yield needles, substituted(folded, _LEFT_OUT[form]), folded
                 else:
                     view = folded if form == "folded" else View(decoded.data.decode("latin-1"), decoded)
                     yield needles, view, view
@@ -138,7 +142,7 @@ class _Needles:
 
 def _needles(value: str, anywhere: bool) -> Iterator[tuple[_Form, str, bool]]:
     """The value in each form, and whether that is unlikely to stand inside other words by chance."""
-    is_plain = value.isascii() and value.isprintable()
+    is_plain = not _UNUSUAL.search(value)
     if anywhere and not is_plain:  # folding drops some characters, and joins others to what follows them
         yield "bytes", value.encode(errors="replace").decode("latin-1"), True
     # The capitals of `ß` and of a Cyrillic letter fold to other letters than they do.

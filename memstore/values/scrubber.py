@@ -8,11 +8,17 @@ from memstore.values.matcher import Matcher
 from memstore.values.spans import overlapping, replaced
 
 # The most that encoding makes of one byte, as far as a stream waits for it.
-_LONGEST_ESCAPE = 20
+_LONGEST_ESCAPE = 64
 _SHORTEST_LINE = 12
-# A word goes on after a full line of base64, and after a byte in hex.
+# A stream holds back its last word, and in some encodings a word goes on past white space.
 _WORD = re.compile(
-    r"(?:\S|(?<=[\w+/-]{60})[\r\n]+ *|(?:(?<=\bHH)|(?<=0xHH,)) |(?<= HH HH)\s+)++".replace("H", "[0-9a-fA-F]")
+    r"""(?: (?: \0 | x00 ) [^\n]*                                # UTF-16
+        | (?<= .{70} [^=] ) = \r?\n [^\n=]*                      # a line of an e-mail that is continued
+        | \S
+        | (?<= [\w+/-]{60} ) [\r\n]+ [ ]*                        # a full line of base64
+        | (?: (?<= \bHH ) | (?<= 0xHH, ) ) [ ] | (?<= [ ]HH[ ]HH ) \s+  # bytes in hex
+    )++""".replace("H", "[0-9a-fA-F]"),
+    re.VERBOSE,
 )
 
 

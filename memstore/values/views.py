@@ -7,10 +7,10 @@ nested, so that a value has too many spellings to list. A map is built only when
 import binascii
 import html
 import re
-from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from itertools import accumulate, chain
+from itertools import chain
 from typing import Any
 
 # Put between texts that are searched as one: no match runs across it.
@@ -18,6 +18,7 @@ BARRIER = "\ufffd"
 # Base64 of JSON, in a URL, is three deep.
 _DEPTH = 3
 _NOT_A_BYTE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
+_WIDE, _EVERY = re.compile("[^\0-\x7f\udc80-\udcff]"), re.compile(".", re.DOTALL)
 _CONTROLS = dict(zip(b"abfnrtv0", b"\a\b\f\n\r\t\v\0", strict=True))
 # Padding, and what stands between two runs, decodes to bytes that are no text.
 _STANDARD_BASE64 = bytes.maketrans(b"-_=", b"+//")
@@ -40,20 +41,20 @@ class View:
         return self.source.original(*self.in_source(start, end)) if self.source else (start, end)
 
 
-class Replaced(View):
-    """With each match of a pattern decoded, or else left out."""
+class _Edited(View):
+    """Its source with some parts changed. `edits` has the start, end and new length of each, in order."""
 
-    def __init__(self, source: View, pattern: re.Pattern[Any], decode: Callable[[Any], Any] | None = None):
-        super().__init__(pattern.sub(decode or source.data[:0], source.data), source)
-        self._pattern, self._decode, self._before = pattern, decode, source.data
+    def __init__(self, data: Any, source: View, edits: Iterable[tuple[int, int, int]]) -> None:
+        super().__init__(data, source)
+        self._edits = edits
 
     @cached_property
     def _changes(self) -> list[tuple[int, int, int, int]]:
         """The start and end of each, here and in the source."""
         changes = [(0, 0, 0, 0)]
-        for match in self._pattern.finditer(self._before):
-            start = changes[-1][1] + match.start() - changes[-1][3]
-            changes.append((start, start + (len(self._decode(match)) if self._decode else 0), *match.span()))
+        for first, last, length in self._edits:
+            start = changes[-1][1] + first - changes[-1][3]
+            changes.append((start, start + length, first, last))
         return changes
 
     def _origin(self, at: int) -> tuple[int, int]:
@@ -64,48 +65,44 @@ class Replaced(View):
         return self._origin(start)[0], self._origin(end - 1)[1]
 
 
-class _Runs(View):
-    """Only the matches of a pattern, with `gap` after each."""
-
-    def __init__(self, source: View, pattern: re.Pattern[bytes], gap: bytes) -> None:
-        self._runs, self._gap = list(pattern.finditer(source.data)), len(gap)
-        super().__init__(b"".join([run[0] + gap for run in self._runs]), source)
-
-    @cached_property
-    def _starts(self) -> list[int]:
-        return [0, *accumulate(len(run[0]) + self._gap for run in self._runs)]
-
-    def _origin(self, at: int) -> int:
-        run = bisect_right(self._starts, at) - 1
-        return min(self._runs[run].start() + at - self._starts[run], self._runs[run].end() - 1)
-
-    def in_source(self, start: int, end: int) -> tuple[int, int]:
-        return self._origin(start), self._origin(end - 1) + 1
+def substituted(view: View, pattern: re.Pattern[Any], decode: Callable[[Any], Any] | None = None) -> View:
+    """With each match decoded, or else left out."""
+    edits = ((*match.span(), len(decode(match)) if decode else 0) for match in pattern.finditer(view.data))
+    return _Edited(pattern.sub(decode or view.data[:0], view.data), view, edits)
 
 
-class Recoded(View):
-    """Bytes as text, or text as bytes. A byte that is not UTF-8 is a surrogate, as in a file's name."""
+def _runs(view: View, pattern: re.Pattern[bytes], gap: bytes) -> View:
+    """Only the matches, with `gap` after each."""
+    runs = list(pattern.finditer(view.data))
 
-    def __init__(self, source: View, codec: str = "utf-8") -> None:
-        self._codec = codec, "surrogateescape" if codec == "utf-8" else "surrogatepass"
-        if isinstance(source.data, str):
-            self._text = source.data if source.data.isascii() else _NOT_A_BYTE.sub(BARRIER, source.data)
-            super().__init__(self._text.encode(*self._codec), source)
-        else:
-            self._text = source.data.decode(*self._codec)
-            super().__init__(self._text, source)
-        self._is_one_for_one = len(self.data) == len(source.data)
+    def edits() -> Iterator[tuple[int, int, int]]:
+        done = 0
+        for run in runs:
+            yield done, run.start(), 0
+            yield (done := run.end()), done, len(gap)
 
-    @cached_property
-    def _offsets(self) -> list[int]:
-        return [0, *accumulate(len(char.encode(*self._codec)) for char in self._text)]
+    return _Edited(b"".join([run[0] + gap for run in runs]), view, edits())
 
-    def in_source(self, start: int, end: int) -> tuple[int, int]:
-        if self._is_one_for_one:
-            return start, end
-        if isinstance(self.data, str):
-            return self._offsets[start], self._offsets[end]
-        return bisect_right(self._offsets, start) - 1, bisect_left(self._offsets, end)
+
+def _as_bytes(view: View) -> View:
+    text = view.data if view.data.isascii() else _NOT_A_BYTE.sub(BARRIER, view.data)
+    edits = ((*char.span(), len(char[0].encode())) for char in _WIDE.finditer(text))
+    return _Edited(text.encode(errors="surrogateescape"), view, edits)
+
+
+def as_text(view: View, codec: str = "utf-8") -> View:
+    """A byte that is not UTF-8 becomes a surrogate, as in a file's name."""
+    errors, wide = ("surrogateescape", _WIDE) if codec == "utf-8" else ("surrogatepass", _EVERY)
+    text = view.data.decode(codec, errors)
+
+    def edits() -> Iterator[tuple[int, int, int]]:
+        extra = 0
+        for char in wide.finditer(text):
+            start, size = char.start() + extra, len(char[0].encode(codec, errors))
+            extra += size - 1
+            yield start, start + size, 1
+
+    return _Edited(text, view, edits())
 
 
 class _Unpacked(View):
@@ -150,6 +147,7 @@ _ESCAPES: list[tuple[re.Pattern[bytes], Callable[[re.Match[bytes]], bytes]]] = [
     (re.compile(rb"'(?:\"'\"|\\')'"), lambda _: b"'"),  # a quote inside a shell's quotes
     (re.compile(rb"''|\"\""), lambda escape: escape[0][:1]),  # SQL, CSV, YAML
 ]
+_ANY_ESCAPE = re.compile(rb"[\\%=&'\"]")
 
 
 def _any_of(allowed: bytes) -> bytes:
@@ -159,11 +157,11 @@ def _any_of(allowed: bytes) -> bytes:
 class Decoder:
     """Most of what base64, hex or UTF-16 make of a text is noise. Only what could hold a value is kept."""
 
-    def __init__(self, values: Sequence[str], shortest: int) -> None:
-        letters = "".join({char for value in values if not value.isascii() for char in value})
+    def __init__(self, letters: str, shortest: int) -> None:
+        """`letters` are those in the values beyond printable ASCII. No value is under `shortest` bytes."""
         wide = letters.encode("utf-16-be", "surrogatepass")
         high, every = _any_of(b"\0" + wide[::2]), _any_of(b"\0" + wide + letters.encode(errors="replace"))
-        self._text = re.compile(rb"[\0-\x7f%s{%d,}" % (every[1:], shortest))
+        self._text = re.compile(rb"[\t\n\r -~%s{%d,}" % (every[1:], shortest))
         self._base64 = re.compile(rb"[\w+/=-]{%d,}" % -(-shortest * 4 // 3))
         self._hex = re.compile(rb"[0-9a-fA-Fx\s:,-]{%d,}" % (shortest * 2))
         self._high = re.compile(high)
@@ -174,7 +172,7 @@ class Decoder:
 
     def views(self, text: str) -> Iterator[View]:
         """The text as UTF-8, and each different thing that it decodes to."""
-        level: list[View] = [Recoded(View(text))]
+        level: list[View] = [_as_bytes(View(text))]
         seen = {b"", level[0].data}
         for _ in range(_DEPTH):
             yield from level
@@ -186,12 +184,13 @@ class Decoder:
         yield from level
 
     def _decoded(self, view: View) -> Iterator[View]:
-        for pattern, decode in _ESCAPES:
+        for pattern, decode in _ESCAPES if _ANY_ESCAPE.search(view.data) else ():
             if pattern.search(view.data):
-                yield Replaced(view, pattern, decode)
+                yield substituted(view, pattern, decode)
         for codec, pattern in self._utf16.items() if self._high.search(view.data) else ():
-            yield Recoded(Recoded(_Runs(view, pattern, BARRIER.encode(codec)), codec))
-        if (digits := _Runs(Replaced(view, _LINE_BREAK), self._base64, b"//")).data:
-            yield _Runs(_Unpacked(digits, 6), self._text, BARRIER.encode())
-        if (digits := _Runs(view, self._hex, b"ffff")).data:
-            yield _Runs(_Unpacked(Replaced(digits, _NOT_HEX), 4), self._text, BARRIER.encode())
+            yield _as_bytes(as_text(_runs(view, pattern, BARRIER.encode(codec)), codec))
+        if self._base64.search((lines := substituted(view, _LINE_BREAK)).data):
+            yield _runs(_Unpacked(_runs(lines, self._base64, b"//"), 6), self._text, BARRIER.encode())
+        if self._hex.search(view.data):
+            digits = substituted(_runs(view, self._hex, b"ffff"), _NOT_HEX)
+            yield _runs(_Unpacked(digits, 4), self._text, BARRIER.encode())

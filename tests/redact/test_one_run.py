@@ -1,0 +1,41 @@
+"""One run of `redact` is enough, and each ref that it leaves resolves."""
+
+import json
+import time
+from datetime import timedelta
+
+import pytest
+
+from tests.redact.test_redact import redact, values_in, write  # noqa: F401
+from tests.samples import PASSWORD, VPN_NOTE
+
+DAY = 86_400
+
+
+@pytest.mark.parametrize("days", [29, 31])
+def test_a_ref_resolves_whatever_the_age_of_the_stores_copy(redact, write, store, monkeypatch, days):  # noqa: F811
+    now = [time.time()]
+    monkeypatch.setattr(time, "time", lambda: now[0])
+    redact(write(VPN_NOTE))
+    store.set_retention("default", timedelta(days=30))
+    now[0] += days * DAY
+    assert "erases each value after 30d" in redact(path := write(VPN_NOTE))
+    now[0] += 2 * DAY
+    assert values_in(store, path) == [PASSWORD]
+
+
+def test_a_value_that_shows_only_once_another_has_moved(redact, write, store):  # noqa: F811
+    memory = {"text": {"text": {"pin": {"metadata": None}}, "metadata": {"pin": 4921}}, "metadata": 4921}
+    output = redact(path := write(json.dumps([memory]), "memory.json"))
+    assert values_in(store, path) == ["4921", "4921"] and output.count("[credential withheld]") == 2
+    assert "Nothing to move" in redact(path)
+
+
+@pytest.mark.parametrize("inner", [{"password": 'Tq7"vXm\\2z9'}, {"pin": 4921}])
+def test_json_inside_a_key(redact, write, store, inner):  # noqa: F811
+    path = write(json.dumps([{"text": "A login.", "metadata": {json.dumps(inner): "seen"}}]), "memory.json")
+    redact(path)
+    [key] = json.loads(path.read_text())[0]["metadata"]
+    assert {name: store.resolve(ref) for name, ref in json.loads(key).items()} == {
+        name: str(value) for name, value in inner.items()
+    }
