@@ -128,7 +128,7 @@ def _store_or_stand_in(db: str | None) -> Store:
     if store_location(db) == ":memory:":
         raise InvalidInput("a store in memory would lose the values")
     try:
-        return open_store(db)
+        return open_store(db, only_reads=True)
     except NotAStore:
         return Store(":memory:")
 

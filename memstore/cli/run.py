@@ -85,7 +85,7 @@ def run(refs: dict[str, str], db: str | None, command: tuple[str, ...]) -> None:
     Each value is logged as resolved. The store's own key, password and tokens are not passed on.
     The exit code is the program's own.
     """
-    with open_store(db) as store:
+    with open_store(db, only_reads=True) as store:
         values = {
             ref: store.resolve(ref) for ref in dict.fromkeys(VALUE_REF.findall(" ".join(refs.values())))
         }

@@ -168,7 +168,7 @@ def _texts(root: object, suspect: tuple[type, ...]) -> set[str] | None:
     """Of itself, its members and its attributes: a framework may show any. None if one is `suspect`."""
     texts: set[str] = set()
     seen: dict[int, object] = {}
-    waiting = [root]
+    waiting: list[Any] = [root]
     while waiting:
         node = waiting.pop()
         if id(node) in seen or node is None or isinstance(node, type | ModuleType):
@@ -191,6 +191,9 @@ def _texts(root: object, suspect: tuple[type, ...]) -> set[str] | None:
             with suppress(Exception):  # what cannot be printed is not shown to anyone
                 texts.add(str(node))
                 texts.add(repr(node))
+                # A long array or data frame prints only its ends.
+                if hasattr(type(node), "__array__") and (array := node.__array__()).dtype.kind in "OSUT":
+                    waiting.append(array.tolist())
             if not callable(node):
                 waiting += _attributes(node).values()
             if isinstance(node, BaseException):

@@ -13,7 +13,7 @@ _SHORTEST_LINE = 12
 # A stream holds back its last word, and in some encodings a word goes on past white space.
 _WORD = re.compile(
     r"""(?: (?: \0 | x00 ) [^\n]*                                # UTF-16
-        | (?<= .{70} [^=] ) = \r?\n [^\n=]*                      # a line of an e-mail that is continued
+        | (?<= .{70} [^=] = ) \r?\n [^\n=]*                      # a line of an e-mail that is continued
         | \S
         | (?<= [\w+/-]{60} ) [\r\n]+ [ ]*                        # a full line of base64
         | (?: (?<= \bHH ) | (?<= 0xHH, ) ) [ ] | (?<= [ ]HH[ ]HH ) \s+  # bytes in hex

@@ -9,12 +9,14 @@ import quopri
 import shlex
 from urllib.parse import quote, quote_plus
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from memstore import Store
 from memstore.classes import MARKER
+from memstore.values.scrubber import Scrubber
 from tests.samples import RESTRICTED
 from tests.values.test_use import allow_call, allow_use, remember, streamed, tool
 
@@ -99,6 +101,13 @@ def test_an_escaped_copy_in_metadata_is_withheld(store):
     assert MARKER.sub("*", store.get("a").metadata["html"]) == "<b>*</b>"
 
 
+def test_an_array_that_prints_only_its_ends_is_looked_into(bot):
+    ref = remember(bot, value=VALUE)
+    rows = ["nothing"] * 1000
+    assert isinstance(tool(bot, lambda v: np.array([*rows, v, *rows]))[0]("vpn.example", ref), str)
+    assert tool(bot, lambda v: np.array(rows))[0]("vpn.example", ref).tolist() == rows
+
+
 def test_a_large_value_is_taken_out(bot):
     value = "Zq7" * 20 + "".join(f"{n:x}Jz" for n in range(7000))
     ref = remember(bot, value=value)
@@ -107,8 +116,6 @@ def test_a_large_value_is_taken_out(bot):
 
 @given(values, st.sampled_from(sorted(SPELLINGS)), st.sampled_from(sorted(ENCODINGS)))
 def test_no_reader_is_shown_a_value_that_is_spelt_two_deep(value, inner, outer):
-    from memstore.values.scrubber import Scrubber
-
     def spelt(text):
         return ENCODINGS[outer](SPELLINGS[inner](text))
 
