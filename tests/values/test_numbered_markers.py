@@ -1,5 +1,6 @@
 """Markers have numbers, so an edit can move each of them anywhere, by every way in."""
 
+import asyncio
 import json
 import re
 
@@ -133,6 +134,22 @@ def test_a_command_moves_a_value_and_refuses_a_slip(tmp_path):
             result = CliRunner().invoke(cli, ["update", "a", "--db", db, "--text", f"It is {marker}."])
             assert result.exit_code == code
         assert store.reveal("a").text == f"It is {OLD}."
+
+
+def test_an_mcp_client_moves_a_value_and_is_told_of_a_slip_and_of_new_numbers(store):
+    mcp = pytest.importorskip("mcp")
+    from memstore.integrations.mcp import create_server
+
+    bot = store.agent("bot", namespace="default")
+    bot.add(f"The password is {PASSWORD}. The old password was {OLD}.", id="a", **RESTRICTED)
+
+    async def update(marker):
+        async with mcp.Client(create_server(bot)) as client:
+            return await client.call_tool("update", {"id": "a", "text": f"It is {marker}."})
+
+    assert asyncio.run(update("[credential hidden 2]")).is_error
+    assert "other numbers" in asyncio.run(update(SECOND)).content[0].text
+    assert store.reveal("a").text == f"It is {OLD}."
 
 
 @pytest.fixture(params=["gated", "guarded"])

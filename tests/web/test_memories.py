@@ -71,6 +71,8 @@ def test_an_edit_leaves_the_other_fields_exactly_as_they_are(store, reviewer):
         ({"metadata": "{\n'a'"}, "not valid JSON at line 2"),
         ({"metadata": "[1]"}, "metadata"),
         ({"text": "The VPN password is [Credential withheld]."}, "marker"),
+        ({"text": "The VPN password is [credential witheld]."}, "marker"),
+        ({"text": "Use [credential withheld] or [credential withheld]."}, "handed back twice"),
         ({"verification_required": ""}, "needs governs"),
     ],
 )
