@@ -13,7 +13,7 @@ from memstore.admission.rules import CheckFailed, Rulebook
 from memstore.classes import CLASS_NAME, MARKER, ORDINARY, PII_KINDS, VALUE_REF, by_precedence
 from memstore.detect import Detector, Extent, Finding, Scanner, is_common_word
 from memstore.record import Record, Span, Waiver, distinct
-from memstore.values.leaves import CONTENT_FIELDS, Leaf, Path, leaves
+from memstore.values.leaves import CONTENT_FIELDS, Leaf, Path, leaves, names_beside
 from memstore.values.matcher import Matcher
 from memstore.values.spans import overlapping, replaced
 from memstore.values.withholding import Masked, by_path, markers_in, withhold
@@ -246,6 +246,8 @@ def _detect(
             findings = text_findings
         else:
             findings = _scan(scanner, leaf.text, key=leaf.key, prose=_may_be_prose(leaf))
+            for name in names_beside(record.fields, leaf):
+                findings += [f for f in _scan(scanner, leaf.text, key=name, prose=False) if f not in findings]
         waived = _waived_classes(record.waivers, leaf.text)
         found += [(leaf, finding) for finding in findings if finding.sensitivity not in waived]
     return found

@@ -41,8 +41,12 @@ def is_literal_argument(value: str) -> bool:
     return is_literal(value) and (is_mixed(value) or not (is_name(value) or shapes.names_secret(value)))
 
 
+def is_password(value: str) -> bool:
+    return is_mixed(value) or shapes.is_scrambled(value)
+
+
 def is_encoded(value: str) -> bool:
-    return is_mixed(value) or is_random(value) or shapes.is_scrambled(value) or value.endswith("=")
+    return is_password(value) or is_random(value) or value.endswith("=")
 
 
 def ends_random(value: str) -> bool:

@@ -9,35 +9,12 @@ import re
 from collections.abc import Iterator
 
 from memstore.detect import shapes
-from memstore.detect.keywords import is_common_word
+from memstore.detect.keywords import is_common_word, word_set
 
 # What the caller puts over each character of a value that is withheld already.
 BLANK = "\0"
 # Only where a memory speaks of these is a number as short as a port in doubt.
 SHORT_CODES = re.compile(r"(?<![a-z])(?:pin|(?:pass)?code|combination|otp)s?(?![a-z])", re.IGNORECASE)
-
-
-def _words(listed: str) -> frozenset[str]:
-    return frozenset(listed.split())
-
-
-# Words before a token. An id may look like anything; the name of a host or a user is in one case.
-_IDS = _words(
-    """id ids uuid guid ref reference commit sha hash digest checksum etag fingerprint revision rev build
-    version release tag branch ticket issue pr order invoice serial model trace request session thread run
-    job conversation checkpoint channel ssid network file path image package class function"""
-)
-_NAMES = _words(
-    """host hostname server machine node cluster instance container pod port user username as name database db
-    schema table bucket region zone project tenant account repo room number no zip size count limit timeout
-    time timestamp date created updated source terms owner team engine provider vendor tool type
-    status on at in from via for ssh"""
-)
-_PARTS_OF_HOSTS = _words(
-    """db pg sql mysql postgres redis mongo cache prod staging stage stg dev qa uat test web www app api srv
-    server host node vm box nas lb gw vpn proxy replica primary worker runner ci bastion cluster eu us
-    east west internal local lan corp"""
-)
 
 # A token ends at a space, at the next setting of a list, and at a quote or a bar that is not inside it.
 _TOKEN = re.compile(
@@ -93,17 +70,21 @@ def possible_credentials(text: str, key: str | None, *, short_codes: bool) -> It
 
 def _could_be_one(token: str, label: str, is_offered: bool, short_codes: bool) -> bool:
     """`is_offered`: it stands by itself, after a label or a word such as "try"."""
-    if label in _IDS or _SOMETHING_ELSE.fullmatch(token):
+    if label in word_set("before_ids") or _SOMETHING_ELSE.fullmatch(token):
         return False
     words = [word.lower() for word in _WORD.findall(token)]
     changes = len(_CHANGE.findall(token))
     is_one_case = token in (token.lower(), token.upper()) and not _SYMBOL.search(token)
-    if is_one_case and label in _NAMES and (changes < 4 or not is_offered or shapes.is_identifier(token)):
+    if (
+        is_one_case
+        and label in word_set("before_names")
+        and (changes < 4 or not is_offered or shapes.is_identifier(token))
+    ):
         return False
     if token.isdigit():
         is_code = (4 if short_codes else 6) <= len(token) <= 9
         return is_offered and is_code and not (shapes.YEAR.fullmatch(token) or token.endswith("000"))
-    if not _PARTS_OF_HOSTS.isdisjoint(words) and _WORDS_AND_SMALL_NUMBERS.fullmatch(token):
+    if not word_set("parts_of_hosts").isdisjoint(words) and _WORDS_AND_SMALL_NUMBERS.fullmatch(token):
         return changes > 3
     # A generated password now and then looks like code, a placeholder or a version.
     is_jumbled = changes >= 3 or (token.isalpha() and len(words) >= 3)
@@ -114,7 +95,9 @@ def _could_be_one(token: str, label: str, is_offered: bool, short_codes: bool) -
         return False
     if shapes.is_scrambled(token) or shapes.is_chain(token) or (len(token) >= 6 and shapes.is_mixed(token)):
         return True
-    return is_offered and label not in _NAMES and len(token) >= 8 and _is_made_up(token, words)
+    return (
+        is_offered and label not in word_set("before_names") and len(token) >= 8 and _is_made_up(token, words)
+    )
 
 
 def _is_made_up(token: str, words: list[str]) -> bool:

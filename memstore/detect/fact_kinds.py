@@ -12,50 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memstore.detect.classifier import shipped_classifier
-from memstore.detect.keywords import Keywords, is_common_word, listed
-from memstore.detect.topic_vocabulary import HEALTH, PRIVATE_LIFE
+from memstore.detect.keywords import WORDS, Keywords, is_common_word, listed
 from memstore.values.normalise import Normalised
 
-_HEALTH = f"""{HEALTH},
-    health, medical, illness, ill, sick, diagnosed, diagnosis, symptoms, patient, doctor, hospital, clinic,
-    surgery, operation, biopsy, scan, therapy, treatment, dialysis, transplant, prescribed, pills, dose, mg,
-    antibiotics, inhaler, vaccine, allergy, allergic, intolerance, infection, fever, cough, nausea, pain,
-    injury, fracture, blood, cholesterol, cardiac, heart, lung, kidney, liver, bowel, spine, knee, panic,
-    insomnia, wheelchair, deaf, blind, contraception, menopause, diagnosticaron, médico, pastillas, alergia,
-    *therapy, prep, hrt, truvada, suboxone, hip, stoma, *ostomy, stent, pacemaker, tested positive,
-    operaron, krank, arzt, klinik, tabletten, allergie, therapie, malade, médecin, hôpital, traitement,
-    opéré, allerg*, alerg*, diagnos*, surgeon, surgical, nurse, physio*, *ectomy, *otomy, *oscopy, *plasty,
-    *ologist, x-ray, mri, exam, tablets, injection*, infusion*, transfusion, hormone*, testosterone,
-    swelling, rash, bleeding, vomiting, breath, chest, abdomen, abdominal, skin, brain, bone, muscle,
-    bladder, hearing aid*, hearing loss, obese, obesity, smoker, intolerant, gluten, lactose, sprain*,
-    concussion, flu, covid, pneumonia, hospice, counselling, counseling, depressed, hospital*, cirugía,
-    tratamiento, medicación, *ärzt*, *schmerz*, operiert, behandlung, 病, 病院, 診断, 治療, 手術, 薬, 症,
-    がん, 癌, 入院, 妊娠, 障害, アレルギー, 병원, 진단, 치료, 수술, 약, 암, 당뇨, 우울증, 입원, 임신, 장애,
-    알레르기, 通院, 服用, 検査, 痛, うつ, 医, 복용, 검사, 질환, 증상, 환자
-"""
-_PRIVATE_LIFE = f"""{PRIVATE_LIFE},
-    wicca*, scientolog*, rastafari*, baha'i, adventist, behind bars, ankle tag, ankle monitor, same-sex,
-    bi, nonbinary, orientation, gender, polyamorous, violence, harassment, faith, church, mosque, synagogue,
-    prays, god, islam, ramadan, kosher, baptist, jehovah, buddhist, criminal, guilty, sentenced, court,
-    police, incarcerated, bail, theft, fraud, misconduct, immigration, immigrant, illegally, citizenship,
-    residency, permit, sponsorship, wages, paid, bonus, pension, savings, inherited, loan, borrowed,
-    mortgage, rent, overdraft, credit, tax, lesbiana, musulmán, católica, iglesia, cárcel, condenado,
-    papeles, asilo, gana, euros, lesbisch, katholisch, kirche, gefängnis, verurteilt, asyl, aufenthalt,
-    juive, église, casier, papiers, asile, séjour, gagne, lgbt*, pansexual, non-binary, pronouns, attracted,
-    coming out, out to, pray*, baptis*, evangelical, orthodox, protestant, pentecostal, quaker, agnostic,
-    pagan, judaism, jew, buddhis*, hinduism, christianity, temple, halal, hijab, sabbath, shabbat, bible,
-    quran, crime, felon, offence, offense, offender, burglary, robbery, shoplifting, stealing, inmate,
-    incarcerat*, imprison*, warrant, pleaded, green card, h-1b, daca, papers, legal status, work permit,
-    leave to remain, detention, earn*, wage*, paycheck, payday, pay rise, an hour, per hour, per annum,
-    net pay, owe, owed, owing, loans, overdrawn, behind on, defaulted, collections, repossess*, alimony,
-    child support, food stamps, benefits, broke, unemploy*, prisión, detenid*, cobra, debe, hipoteca, haft,
-    *strafe, bewährung, *kredit*, jüdisch, muslim*, duldung, musulman*, catholique, juif, sursis,
-    surendett*, ゲイ, 同性, 信者, 宗教, 教徒, 前科, 逮捕, 刑務所, 在留, 難民, ビザ, 年収, 給料, 借金, 破産,
-    万円, 게이, 동성애자, 종교, 신자, 교회, 전과, 교도소, 체류, 난민, 비자, 연봉, 월급, 빚, 대출, 파산,
-    服役, 執行猶予, ローン, 月収, 手取り, 信仰, 不法, レズビアン, トランスジェンダー, バイセクシュアル,
-    징역, 집행유예, 불법, 기독교, 불교, 레즈비언, 트랜스젠더, 양성애자, 신용
-"""
-_WORDS = {"health": _HEALTH, "private": _PRIVATE_LIFE}
+_WORDS = {
+    "health": "{health}, {more_health}".format_map(WORDS),
+    "private": "{private_life}, {more_private_life}".format_map(WORDS),
+}
 # Cosines to the nearest listed word. It takes more to settle on a kind than to keep the other one open.
 _CLEAR = 0.75
 _POSSIBLE = 0.6

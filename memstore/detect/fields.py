@@ -8,6 +8,7 @@ from typing import NamedTuple
 from memstore.detect import shapes
 from memstore.detect.checks import is_phone
 from memstore.detect.keywords import WORDS, Cue, Keywords, listed
+from memstore.detect.wallets import is_wallet_phrase
 from memstore.values.normalise import Normalised
 
 
@@ -59,6 +60,7 @@ def _is_street(value: str) -> bool:
 
 FIELDS = (
     Field(Cue.PASSWORD.value, "credential", "{password}, {phrase}, 暗証番号", bool),
+    Field(Cue.PHRASE.value, "credential", "mnemonic", is_wallet_phrase),
     Field(Cue.KEY.value, "credential", "{key}, secret, credential", _is_key),
     Field(Cue.KEY.value, "credential", "{token}, authorization, cookie", _is_token),
     Field(Cue.CODE.value, "credential", "{code}, {lock_keys}", _is_code),

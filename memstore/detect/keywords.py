@@ -45,6 +45,8 @@ class Cue(Enum):
     CODE = "access-code"  # followed by digits
     ANY_CODE = "any-code"  # a CODE, if a LOCK is near
     LOCK = "lock"
+    MNEMONIC = "mnemonic"  # followed by the twelve or more words of a wallet
+    WALLET = "wallet"  # a hint of them
     HARMLESS = "harmless"  # cancels the cue that it ends with
 
     __hash__ = object.__hash__  # Enum's own is written in Python, and every scan looks cues up
@@ -74,13 +76,15 @@ def is_common_word(value: str) -> bool:
 
     Where a password is one, its other occurrences are chance, and withholding them would show what it is.
     """
-    return value.isalpha() and (value.islower() or value.istitle()) and fold(value) in _common_words()
+    return (
+        value.isalpha() and (value.islower() or value.istitle()) and fold(value) in vocabulary("common_words")
+    )
 
 
 @cache
-def _common_words() -> frozenset[str]:
-    """Written by `training.common_words`."""
-    return frozenset((_DATA / "common_words.txt").read_text("ascii").split())
+def vocabulary(name: str) -> frozenset[str]:
+    """The words of a text file in data/. `training.common_words` writes the common ones."""
+    return frozenset(re.sub("#.*", "", (_DATA / f"{name}.txt").read_text("ascii")).split())
 
 
 class Keywords(Generic[Group]):
@@ -101,7 +105,7 @@ class Keywords(Generic[Group]):
                 bare = entry.strip("*")
                 if _PLAIN_ENTRY.fullmatch(bare):
                     before, after = entry[0] != "*", entry[-1] != "*"
-                    padded = b" " * before + _letters_only(bare) + b" " * after
+                    padded = b" " * before + letters_only(bare) + b" " * after
                     # The searched copy starts with a space of its own, hence the -1.
                     words.setdefault(padded, []).append((group, before - 1, -after - 1))
                 else:
@@ -114,7 +118,7 @@ class Keywords(Generic[Group]):
     def find(self, view: Normalised) -> dict[Group, list[Span]]:
         """The spans of each group that occurs, in order of their ends."""
         text = view.lower
-        letters = b" %b " % _letters_only(text)
+        letters = b" %b " % letters_only(text)
         hits = self._word_hits(letters)
         if humps := [match.start() for match in _HUMP.finditer(view.cased)]:
             # Search again with a space at each hump, and take those spaces off the offsets.
@@ -157,7 +161,7 @@ def _is_letter(char: str) -> bool:
     return "a" <= char <= "z" or "\u0430" <= char <= "\u045f"
 
 
-def _letters_only(lower: str) -> bytes:
+def letters_only(lower: str) -> bytes:
     """One byte for each character."""
     return lower.encode("ascii", "replace").translate(_SPACE_FOR_NON_LETTERS)
 

@@ -9,6 +9,7 @@ from memstore.detect import vendors
 from memstore.detect.fields import FIELDS, as_keys
 from memstore.detect.keywords import WORDS, Cue, Keywords
 from memstore.detect.pattern import PATTERNS, Pattern
+from memstore.detect.wallets import find_wallet_phrases
 from memstore.values.normalise import Normalised, Span
 
 # What makes a pattern run where no word does. They are sought only in text with a digit.
@@ -77,6 +78,8 @@ def locate(view: Normalised) -> Iterator[Located]:
         }
     if has_digit:
         hits.update({shape: [] for shape, regex in _SHAPES if regex.search(view.cased)})
+    for span in find_wallet_phrases(view, hits.pop(Cue.MNEMONIC, ()), hits.pop(Cue.WALLET, ())):
+        yield Located(span, Cue.PHRASE.value, "credential", _CHECKED)
     if not hits:
         return
     triggers = _triggered_by()

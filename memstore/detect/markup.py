@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from memstore.detect import shapes
+from memstore.detect import checks, shapes
 from memstore.detect.fields import Field, field_for
+from memstore.detect.keywords import Cue, either
 from memstore.values.normalise import Normalised, Span
 
 
@@ -18,6 +19,7 @@ class Form(Enum):
     QUOTED = auto()  # key: "value"
     TAGGED = auto()  # <key>value</key>
     NAMED = auto()  # a name beside a value, which may also be a button's label
+    LISTED = auto()  # in a list under a label
     CELL = auto()  # under a heading or beside a label, where a description may stand as well
 
 
@@ -38,12 +40,16 @@ QUOTED = (
 _KEY = r"(?P<key>[\w.:/ -]{1,64}+)"
 _ATTRIBUTES = r"(?:\s[^<>]{0,200}+)?"
 _CONTENT = r"(?:<!\[CDATA\[(.{1,200}?)\]\]>|([^<>]{1,300}+))\s{0,40}</"
-_NAME = r"(?:name|key|label|field|parameterkey)"
+_NAME = r"(?:name|key|label|field|variable|parameterkey)"
 _VALUE = r"(?:value|val|content|default|parametervalue)"
 _Q = r"\\{0,3}[\"']"
 _BARE = (
     r"([^\s\"'|>{\[][^\n;|{}<\"]{0,159}?)(?=$|[\n;|{}<\"]|[,&] ?(?:[\w ]{1,24}[:=]|\"|\n)|(?<=\w{4})\. |\.$)"
 )
+
+_NAME_IS = rf"\b{_NAME}(?:{_Q})? ?[:=] ?(?:{_Q})?"
+_VALUE_IS = rf"{_VALUE}(?:{_Q})? ?[:=] ?"
+_SAME_RECORD = rf"(?:(?!\n\s{{0,40}}- |\n\n|{_NAME_IS})[^{{}}]){{1,160}}?"
 
 # In each, the value is the last group that took part.
 _TAGGED = re.compile(rf"<(?P<key>[\w.:-]{{1,64}}+){_ATTRIBUTES}(?<!/)>\s{{0,40}}+{_CONTENT}(?P=key)")
@@ -54,13 +60,32 @@ _NAMED = [
         rf"\s(?:{_NAME}|type|id)={_Q}{_KEY}{_Q}[^<>]{{0,160}}?\s{_VALUE}={QUOTED}",
         rf"\s{_NAME}={_Q}{_KEY}{_Q}{_ATTRIBUTES}(?<!/)>(?:\s{{0,40}}+<value>)?{_CONTENT}",
         rf"{_NAME}>{_KEY}</[\w:]{{1,32}}>\s{{0,80}}+<[\w:]{{0,24}}(?:value|string|integer){_ATTRIBUTES}>{_CONTENT}",
-        rf"\b{_NAME}(?:{_Q})? ?[:=] ?(?:{_Q})?{_KEY}(?:{_Q})?,?\s{{0,80}}+(?:{_Q})?{_VALUE}(?:{_Q})? ?[:=] ?"
-        rf"(?:{QUOTED}|([^\s\"'][^\n]{{0,199}}))",
+        rf"{_NAME_IS}{_KEY}{_SAME_RECORD}\b{_VALUE_IS}(?:{QUOTED}|([^\s\"'][^\n]{{0,199}}))",
     )
 ]
-_VALUE_FIRST = re.compile(
-    rf"\s{_VALUE}=\"(?P<value>[^\"\n]{{1,200}}+)\"[^<>]{{0,160}}?\s(?:{_NAME}|type)=\"{_KEY}\"", re.IGNORECASE
+_VALUE_FIRST = [
+    re.compile(regex, re.IGNORECASE)
+    for regex in (
+        rf"\s{_VALUE}=\"(?P<value>[^\"\n]{{1,200}}+)\"[^<>]{{0,160}}?\s(?:{_NAME}|type)=\"{_KEY}\"",
+        rf"(?:\{{\s{{0,40}}+|- )[\"']?{_VALUE_IS}[\"']?(?P<value>[^\"'\n]{{1,200}}+)"
+        rf"{_SAME_RECORD}{_NAME_IS}{_KEY}",
+    )
+]
+# A label in the plural that ends its line, and an item of the list below it.
+_ABOVE_LIST = re.compile(
+    r"(?i)(?<=[^s]s)(?: (?:for|of|in|on|at|by) [^\n.:]{1,40}| \([^\n()]{1,40}\))?[:* ]{0,4}\r?\n(?:\r?\n)?"
 )
+_ITEM = re.compile(
+    r"""
+    (?P<lead> [ \t]{0,16}+ (?P<bullet> [-*+•][ ] | \d{1,3}[.)][ ] )? )
+    (?: (?P<label> [^\n:=]{1,48}? ) (?: [:=] | [ ][-→] ) \*{0,2} [ ]++ | \w{1,48}= )?
+    (?: [`"']? (?P<value> [^\s`"']{4,400}? ) [`"']? ,? (?: [ ][(\#] [^\n]*+ )? [ \r]*+
+      | (?(label) [^\n]*+ | (?(bullet) [^\n]++ | (?!) ) )  # an item with words in place of a value
+    ) $ \n?
+    """,
+    re.MULTILINE | re.VERBOSE,
+)
+_NO_SECRET = re.compile(rf"(?i)(?:\b|_){either('labels_of_no_secret')}\W*$")
 _HTML_ROW = re.compile(r"<(?:t[rdh]|dt)\b(?:[^<]|<(?!tr\b|dt\b))*+", re.IGNORECASE)
 _HTML_CELL = re.compile(rf"<(?:t[dh]|d[dt]){_ATTRIBUTES}>(?:<\w{{1,8}}>)?([^<]*+)", re.IGNORECASE)
 _SIGN = re.compile(r"[^:=\n]{0,24}+(=>?|:(?!//))")
@@ -87,6 +112,10 @@ def find_fields(view: Normalised, words: Sequence[Span]) -> Iterator[tuple[Field
 
 def _counts(field: Field, value: str, form: Form) -> bool:
     """A text has labels, descriptions and code where metadata has only values."""
+    if form is Form.LISTED:
+        if field.detector == Cue.KEY.value:
+            return shapes.is_random(value) or shapes.is_passwordlike(value)
+        return field.sensitivity == "credential" and checks.is_literal(value) and not shapes.is_remark(value)
     if field.sensitivity != "credential":
         if form is Form.BARE and _REMARK.search(value):
             return False
@@ -98,7 +127,7 @@ def _counts(field: Field, value: str, form: Form) -> bool:
     return not shapes.is_message(value) and (form is Form.TAGGED or not shapes.is_label(value))
 
 
-def _pairs(text: str, words: Iterable[Span]) -> Iterator[Pair]:
+def _pairs(text: str, words: Sequence[Span]) -> Iterator[Pair]:
     """Keys with their values: at least those keys that end in one of the `words`.
 
     A key may begin with what precedes it, since only its end matters.
@@ -108,17 +137,35 @@ def _pairs(text: str, words: Iterable[Span]) -> Iterator[Pair]:
         if key and (match := _ASSIGNED.match(text, end)):
             form = Form.BARE if match.lastindex == _ASSIGNED.groups else Form.QUOTED
             yield Pair(key[1][::-1], _value(match), form)
+    yield from _listed(text, words)
     if "<" in text or "alue" in text:
         yield from (Pair(match["key"], _value(match), Form.TAGGED) for match in _TAGGED.finditer(text))
         for regex in _NAMED:
             yield from (Pair(match["key"], _value(match), Form.NAMED) for match in regex.finditer(text))
-        yield from (Pair(m["key"], m.span("value"), Form.NAMED) for m in _VALUE_FIRST.finditer(text))
+        for regex in _VALUE_FIRST:
+            yield from (Pair(m["key"], m.span("value"), Form.NAMED) for m in regex.finditer(text))
         rows = (list(map(_value, _HTML_CELL.finditer(text, *row.span()))) for row in _HTML_ROW.finditer(text))
         yield from _cells(text, rows, labelled=True)
     for mark, regex in _TABLES.items():
         if mark in text and (mark == "|" or "\n" in text):
             for table in regex.finditer(text):
                 yield from _cells(text, _rows(text, table.span(), mark), labelled=mark == "|")
+
+
+def _listed(text: str, words: Sequence[Span]) -> Iterator[Pair]:
+    """The items of each list that one of the `words` heads. It ends where they stand further left."""
+    read = 0
+    for _, end in words:
+        if end < read or not (heading := _ABOVE_LIST.match(text, end)):
+            continue
+        key = text[max(end - 48, 0) : end].rpartition("\n")[2]
+        if ": " in key or " - " in key:  # the word is a value on its line, and no label
+            continue
+        read, indent = heading.end(), None
+        while (item := _ITEM.match(text, read)) and len(item["lead"]) >= (indent or 0):
+            read, indent = item.end(), len(item["lead"]) if indent is None else indent
+            if item["value"] and not _NO_SECRET.search(item["label"] or ""):
+                yield Pair(key, item.span("value"), Form.LISTED)
 
 
 def _value(match: re.Match[str]) -> Span:

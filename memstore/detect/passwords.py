@@ -49,7 +49,8 @@ _QUALIFIED = re.compile(
 )
 # "password X", `setPassword("X")`, `define("PASSWORD", "X")`
 _ADJACENT = re.compile(
-    rf"(?P<call>(?:[\"'], ?|\()(?=[\"']))|(?: d[aeio] [^\n.;:=,]{{1,60}}? e |\*{{0,2}}[ \t,]{{1,3}})"
+    rf"(?P<call>(?:[\"'], ?|\()(?=[\"']))| (?:with|as|using) (?=[\w.@-]{{2,64}}/)"
+    rf"|(?: d[aeio] [^\n.;:=,]{{1,60}}? e |\*{{0,2}}[ \t,]{{1,3}})"
     rf"(?:{either('weak_links')} )?|(?<=[{_UNSPACED}])(?![:=])"
 )
 _QUOTED = re.compile(rf"(?:[bru@](?=[\"']))?{QUOTED}")
@@ -72,16 +73,36 @@ _CHANGED = re.compile(r"\b(?:(?:re)?set|chang|updat|switch)[^\n.]*$")
 _ARGUMENT = re.compile(r"[,;][ \t]*(?:\n|$)|\)|, \w+=| [=|?+]| (?:or|if) ")
 _NUMBERED_WORD = re.compile(r"[A-Za-z]{4,}\d")
 
+# "The password is no longer X, it is now Y", "changed the password from X to Y".
+_FORMER = re.compile(
+    rf"(?: {either('qualifiers')} [^\n.;:=,]{{1,40}}?)?"
+    r" (?:(?P<old>is no longer|isn't|is not|used to be|(?:(?:was |has been )?\w+ed |reset )?from) "
+    r"|(?:was |has been |got )?(?:changed|reset|rotated|updated|expired))"
+)
+_NOW = r"(?:it is|it's|is) now|now it(?:'s| is)|(?:the )?new (?:one is|one:|is)"
+_AFTER_VALUE = r"[\"'`*]{0,2}(?: any ?more| before)?(?:[,;.]| -)? (?:but |and )?"
+_SUCCESSOR = re.compile(rf"{_AFTER_VALUE}(?:{_NOW}|instead of|previously|formerly|->|=>|→) ")
+_AFTER_FORMER = re.compile(rf"{_AFTER_VALUE}(?:{_NOW}|it's|it is|now|but|to|with) ")
+_IS_NOW = re.compile(rf"\b(?:{_NOW}) ")
+_DIGIT_WORD = either("number_words")
+_SPOKEN = re.compile(rf"{_DIGIT_WORD}(?:(?:,? |-){_DIGIT_WORD}\b){{2,15}}(?! digit| char)")
+_OWNER = re.compile(rf"\b{either('password_owners')} $")
+_NOUN = re.compile(r"(?:tion|sion|ity|ment|ness|[ae]nce|ery|er|or)s?$")
+_ENDS_NOTE = re.compile(r"[.,;]?(?:$|\n)|[.,;] | [(-]")
+_OTHER_PASS = re.compile(rf"\b{either('before_other_passes')}[ _-]$")
+_TEST_NAME = re.compile(r" ?(?:\S*[Tt]ests?[_/.A-Z]|\S*[._](?:test|spec)\b|[a-z]+(?:_[a-z0-9]+){2})")
+_VERDICT = re.compile(r"\b(?:fail(?:ed|ures?)?|skip(?:ped)?)[:=]")
+
 # For tokens that no cue points to.
 _KEYS = frozenset({Cue.KEY, Cue.TOKEN})
 _CANDIDATE = re.compile(r"(?<![!#-&(-+\--:<>-_a-~])[!#-&(-+\--:<>-_a-~ß]{4,}+(?:={1,2}(?![!-~]))?")
-_LONG_NAME = re.compile(r"[\w.(]{16,}")  # OAuth2BearerCredential
+_LONG_NAME = re.compile(r"[\w.(]{16,}|[Tt]est[_A-Z]\w+")  # OAuth2BearerCredential, TestLogin2FA
 _SEGMENTED = re.compile(r"(?:[^-:/]{1,16}[-:/]){3}|\d\d-[A-Za-z]{3}-\d")  # a host, a part or a date
 _PRODUCT = re.compile(r"[A-Za-z]+\d{1,3}")  # Safari17
 _WORD_AND_NUMBER = re.compile(r"[a-z]{5,}\d{3,4}")
 _NAMES_SOMETHING = re.compile(
     r"(?:\b(?:room|port|unit|flat|suite|ticket|issue|pr|order|model|version|build|rfc|iso|error|line|number"
-    r"|no\.|for|on|into|see|about|host|server|branch|commit|(?:in|login|on) as)|id|user|name|zip)\W{1,4}$"
+    r"|no\.|for|on|into|see|about|under|host|server|branch|commit|(?:in|login|on) as)|id|user|name|zip)\W{1,4}$"
 )
 _SENTENCE_END = re.compile(r"[.?](?: |$)|[。\n]|\Z")
 _LEADS = re.compile(r"(?<!_)(?:[^\n.]{1,60}\?|[\w ]{1,40}[:*]{0,3}\r?\n(?! +\w))")
@@ -98,18 +119,14 @@ def find_passwords(view: Normalised, cues: Mapping[Cue, Sequence[Span]]) -> Iter
     for cue, kind in _in_order(view, cues):
         if answered and cue[0] < answered[-1][1]:
             continue  # the word is part of a value, or a shorter cue for it
-        value = _assigned(view, kind, cue)
-        if value is None:
-            if not view.lower.startswith("=", cue[1]):  # a setting has had its value, if only a stand-in
-                open_cues.setdefault(kind, []).append(cue)
-            continue
-        if value[1] - value[0] >= _LONGEST_JUDGED - 2 and (
-            rest := _REST_OF_TOKEN.match(view.cased, value[1])
-        ):
-            value = trimmed(view.cased, value[0], rest.end())
-        answered.append(value)
-        if MASK not in view.cased[slice(*value)]:
-            yield (Cue.KEY if kind is Cue.TOKEN else kind).value, value, 0.9
+        values = _values(view, kind, cue)
+        if not (values or view.lower.startswith("=", cue[1])):  # a setting has had one, if only a stand-in
+            open_cues.setdefault(kind, []).append(cue)
+        for start, end in values:
+            rest = end - start >= _LONGEST_JUDGED - 2 and _REST_OF_TOKEN.match(view.cased, end)
+            answered.append(value := trimmed(view.cased, start, rest.end()) if rest else (start, end))
+            if MASK not in view.cased[slice(*value)]:
+                yield (Cue.KEY if kind is Cue.TOKEN else kind).value, value, 0.9
     if answered or open_cues:
         yield from _nearby(view, open_cues, answered)
 
@@ -117,6 +134,7 @@ def find_passwords(view: Normalised, cues: Mapping[Cue, Sequence[Span]]) -> Iter
 def _in_order(view: Normalised, cues: Mapping[Cue, Sequence[Span]]) -> list[tuple[Span, Cue]]:
     """By their ends, and at one end the most specific kind first."""
     harmless = {end for _, end in cues.get(Cue.HARMLESS, ())}
+    harmless |= {end for start, end in cues.get(Cue.PASSWORD, ()) if _is_other_pass(view, start, end)}
     found = [(span, kind) for kind in _FINDERS for span in cues.get(kind, ())]
     # "Code" is a door code only beside a door.
     locks = cues.get(Cue.LOCK, ())
@@ -129,6 +147,35 @@ def _in_order(view: Normalised, cues: Mapping[Cue, Sequence[Span]]) -> list[tupl
         if view.cased[start : end + 1] in ("TOKEN=", "SECRET=") or near(keys, start, end, 60, 60)
     ]
     return sorted((cue for cue in found if cue[0][1] not in harmless), key=lambda cue: cue[0][1])
+
+
+def _is_other_pass(view: Normalised, start: int, end: int) -> bool:
+    """Whether "pass" is a ticket, a step or the result of a test."""
+    return view.lower[start:end] in ("pass:", "pass=", "pass is") and bool(
+        _OTHER_PASS.search(view.lower, max(start - 12, 0), start)
+        or _TEST_NAME.match(view.cased[end : end + 80])
+        or _VERDICT.search(view.lower, max(start - 40, 0), end + 40)
+    )
+
+
+def _values(view: Normalised, kind: Cue, cue: Span) -> list[Span]:
+    """The cue's value or, where a change is told, the values before and after it."""
+    text = view.lower
+
+    def after(link: re.Match[str] | None) -> Span | None:
+        return _value_at(view, kind, cue, link.end(), Link.VERB) if link else None
+
+    former = _FORMER.match(text, cue[1])
+    if former and (former["old"] != "from" or _CHANGED.search(text, max(cue[0] - 40, 0), cue[0])):
+        old = after(former) if former["old"] else None
+        link = _AFTER_FORMER.match(text, old[1]) if old else _IS_NOW.search(text, cue[1], former.end() + 60)
+        if new := after(link):
+            return [old, new] if old else [new]
+    if not (value := _assigned(view, kind, cue)):
+        return []
+    replaced = "replac" in text[max(cue[0] - 40, 0) : cue[0]]
+    other = after((_AFTER_FORMER if replaced else _SUCCESSOR).match(text, value[1]))
+    return [value, other] if other else [value]
 
 
 def _assigned(view: Normalised, kind: Cue, cue: Span) -> Span | None:
@@ -160,9 +207,13 @@ def _stands_alone(text: str, span: Span) -> bool:
 
 def _value_at(view: Normalised, kind: Cue, cue: Span, start: int, link: Link) -> Span | None:
     text = view.cased
-    user = _PAIR.match(text, start) if kind is Cue.LOGIN and link is not Link.LOOSE else None
-    if user:
-        return _value_at(view, Cue.PASSWORD if " / " in user[0] else Cue.TOKEN, cue, user.end(), Link.LABEL)
+    names_both = view.lower.endswith(("user/", "username/", "login/"), 0, cue[0])
+    user = _PAIR.match(text, start) if kind is Cue.LOGIN or names_both else None
+    if user and (link is not Link.LOOSE or user[0].endswith("/")):
+        surely = names_both or " / " in user[0]
+        return _value_at(view, Cue.PASSWORD if surely else Cue.TOKEN, cue, user.end(), Link.LABEL)
+    if kind in (Cue.CODE, Cue.PASSWORD) and (spoken := _SPOKEN.match(view.lower, start)):
+        return spoken.span() if _ends_clause(text, spoken.end()) or link is not Link.LOOSE else None
     if quoted := _QUOTED.match(text, start):
         span = quoted.span(quoted.lastindex or 0)
     elif bare := _BARE.match(text, start):
@@ -174,6 +225,8 @@ def _value_at(view: Normalised, kind: Cue, cue: Span, start: int, link: Link) ->
     token = text[slice(*span)]
     if token.startswith(MASK):
         return span
+    if token.startswith("}}"):  # the end of a template that the cue is in
+        return None
     if not token or shapes.is_placeholder(token) or shapes.is_reference(token) or shapes.is_message(token):
         # "The password is password" gives one away; `password=password` is a line of code.
         said = kind is Cue.PASSWORD and link is Link.VERB and token.lower() in ("password", "secret")
@@ -233,10 +286,10 @@ def _password(view: Normalised, kind: Cue, cue: Span, span: Span, link: Link, *,
         return None
     if quoted or link is Link.SETTING or shapes.is_mixed(token) or shapes.is_scrambled(token):
         return span
-    if link is Link.LOOSE:  # "log in as ana with password sunflower"
-        follows_user = _USER.search(view.lower, max(cue[0] - 90, 0), cue[0]) and token.isalnum()
-        found = follows_user and not (shapes.is_remark(token) or is_common_word(token))
-        return span if found else None
+    if link is Link.LOOSE:
+        return (
+            span if token.isalnum() and not shapes.is_remark(token) and _is_jotted(view, cue, span) else None
+        )
     if not token.isascii():  # there is no list of remarks for other scripts
         return (
             span
@@ -249,6 +302,22 @@ def _password(view: Normalised, kind: Cue, cue: Span, span: Span, link: Link, *,
         if described or (purpose and not _CHANGED.search(view.lower, max(cue[0] - 40, 0), span[0])):
             return None
     return _words(view, span[0], Cue.PASSWORD)
+
+
+def _is_jotted(view: Normalised, cue: Span, span: Span) -> bool:
+    """Whether a word right after "password" is one: "as ana with password sunflower", "wifi pw sunflower"."""
+    token = view.cased[slice(*span)]
+    if _USER.search(view.lower, max(cue[0] - 90, 0), cue[0]):
+        return not is_common_word(token)
+    if view.lower[cue[1] : span[0]] != " " or not (token.isascii() and _ENDS_NOTE.match(view.lower, span[1])):
+        return False
+    word = view.lower[slice(*cue)].rpartition(" ")[2]
+    signs = (
+        word in ("pw", "pwd", "pass"),
+        bool(_OWNER.search(view.lower, max(cue[0] - 12, 0), cue[1] - len(word))),
+        not (is_common_word(token) or shapes.is_name(token) or _NOUN.search(token)),
+    )
+    return word in ("pw", "pwd", "pass", "password", "passwd") and sum(signs) >= 2
 
 
 def _fits(kind: Cue, token: str, link: Link, ends_clause: bool, *, quoted: bool) -> bool:

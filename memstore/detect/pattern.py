@@ -60,6 +60,7 @@ class Pattern:
     # These hold cue or no cue.
     digits: Sequence[int] = ()  # the fewest and the most in the value
     reject: str = ""  # a regex that is not found in the value
+    not_in: str = ""  # nor this one in the lower-case text around it, where `…` stands for the value
     sample: str = ""  # a regex for the values that do not count in a manual
     accept: str = ""  # a function of checks.py
     checksum: str = ""  # a function of checks.py, or a module of python-stdnum such as `us.rtn`
@@ -83,6 +84,10 @@ class Pattern:
     def _reject(self) -> re.Pattern[str]:
         return re.compile(self._expanded(self.reject))
 
+    @cached_property
+    def _not_in(self) -> re.Pattern[str]:
+        return re.compile(self._expanded(self.not_in))
+
     def find(
         self, view: Normalised, cues: Sequence[Span] = (), vetoes: Sequence[Span] = ()
     ) -> Iterator[tuple[Span, float]]:
@@ -97,7 +102,8 @@ class Pattern:
             ):
                 continue
             value = view.cased[start:end]
-            if not self._accepts(value, view.lower[max(start - _CONTEXT, 0) : start]):
+            before, after = view.lower[max(start - _CONTEXT, 0) : start], view.lower[end : end + _CONTEXT]
+            if not self._accepts(value, before, after):
                 continue
             checked = _passes(self.checksum, value) if self.checksum else None
             if cued:
@@ -105,10 +111,12 @@ class Pattern:
             elif checked is not False:
                 yield (start, end), self.alone
 
-    def _accepts(self, value: str, before: str) -> bool:
+    def _accepts(self, value: str, before: str, after: str) -> bool:
         if self.digits and not self.digits[0] <= len(digits(value)) <= self.digits[1]:
             return False
         if self.reject and self._reject.search(value):
+            return False
+        if self.not_in and self._not_in.search(f"{before}…{after}"):
             return False
         if self.sample and re.fullmatch(self.sample, value) and _IN_EXAMPLE.search(before):
             return False

@@ -12,6 +12,7 @@ from memstore.detect.finding import CustomPattern, Detector, Extent, Finding
 from memstore.detect.keywords import near
 from memstore.detect.locate import Located, locate, without_overlaps
 from memstore.detect.pattern import kind_of, value_span
+from memstore.detect.vendors import find_publishable
 from memstore.errors import ConfigurationError
 from memstore.values.normalise import MASK, Normalised, Span
 
@@ -76,8 +77,8 @@ class Scanner:
         markers = [(match.span(), match[1]) for match in MARKER.finditer(view.cased)]
         # A ref does not say its class. Beside a word such as "password", it is what that word is about.
         markers += [(match.span(), "credential") for match in VALUE_REF.finditer(view.cased)]
-        if markers:
-            view = view.masked(span for span, _ in markers)
+        if hidden := [*(span for span, _ in markers), *find_publishable(view)]:
+            view = view.masked(hidden)
         matches = list(locate(view))
         if key:
             matches += _by_key(key, view)

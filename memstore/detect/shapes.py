@@ -15,7 +15,7 @@ _QUANTITY = re.compile(rf" ?{either('units')}(?![a-z])")
 _PLACEHOLDER = re.compile(
     r"""
       [<{\[(%]+ [^\d!@#^&]* \d{0,2} [>}\])%]+ s? | < [a-z_-]+ | [$\#] [{(] .* | \{ [{%@] .* | <[%?] .*
-    | \$ (?-i: [A-Z_][A-Z0-9_]* | [a-z_]+ ) | %s | \$\d
+    | \$ (?-i: [A-Z_][A-Z0-9_]* | [a-z_]+ ) | %s | \$\d | \$env: \w+ | \{ \w+ (?: \. \w+ )+ \}
     | [{\[] ["'] .* | .* \.{3} | [\W_]* | [a-z_-]{0,12} (?: x{4,} | \*{3,} | \.{3} ) [x*._-]* \w{0,4}
     | (?: [a-z]+ [_-] ){0,3} (?: your | insert | replace | placeholder | redacted | example | dummy )
       (?: [_-]? [a-z]+ )?+ (?: [_-] [a-z]+ ){0,5}
@@ -45,6 +45,11 @@ _REFERENCE = re.compile(
     | \[ [^]]* [\\-] [^]]* \] .*  # a regular expression
     | [&*]? [a-z_]+ \d? (?: (?: [?!]?\. | -> | :: ) [A-Za-z_]+ )+ (?: :\d+ )? !?  # an attribute, host or file
     | [A-Z][A-Za-z]+ (?: \. [A-Z_]{3,} | (?: :: \w+ )+ ) | & \[? [A-Za-z]+ \]?  # a constant or a type
+    | (?= (?: this | self | process | window | req | res | args | config | settings ) \.
+        | .* (?: \.\$ | \?\. | -> ) | .* \. \w* (?i: token | secret | password | key ) !? $ )
+      \$? [a-z_]\w* (?: (?: [?!]?\. | -> ) \$? [A-Za-z_]+ (?: \d{1,3} [A-Za-z_]* )? )+ !?  # a path in code
+    | (?: [A-Z]{1,3} [a-z]*+ (?: 8 | 16 | 32 | 64 | 256 | 25519 )? ){1,3}?  # a type
+      (?: Array | Buffer | String | Sequence | Bytes | Slice | (?: Private | Secret ) Key )
     | @ [A-Za-z]+ | [\w-]+ / [\w./-]+ @ [\w.]+                                 # a decorator or a package
     | [A-Z]+ \d? (?: _ [A-Z][A-Z0-9]* )+                                      # an environment variable
     | [a-z][a-z0-9+]* :// .* | arn: .* | --? [a-z-]+

@@ -19,9 +19,10 @@ CONFIDENCE = 0.99
 _LONGEST_LEAD = 80
 _SHORTEST_TOKEN = b"x" * 16
 _X_FOR_VISIBLE = bytes(ord("x") if 32 < byte < 127 else 32 for byte in range(256))
-# A word starts after punctuation, and after an escape such as `\n` or `%20`.
-_WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=\\u[0-9a-fA-F]{4}))"
-_STARTS_WORD = re.compile(_WORD_START)
+# A word starts after punctuation, an escape such as `\n` or `%20`, or what is left of a colour code.
+_STARTS_WORD = re.compile(
+    r"(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=\\u[0-9a-fA-F]{4})|(?<=[\[;]\dm)|(?<=[\[;]\d\dm)"
+)
 _STAND_IN = re.compile(r"(?i)x{8}|(?<![a-z])(?:your|placeholder|redacted)[_-]|[_-]here$")
 _WORDS_ONLY = re.compile(r"(?:(?:[A-Z]?[a-z]{1,14}|[A-Z]{1,14})(?:[_./-]|$)){3,}+")
 
@@ -71,7 +72,9 @@ def _starts_token(view: Normalised, start: int, end: int) -> bool:
 class Vendors:
     def __init__(self) -> None:
         data = read_data("vendors")
-        self.publishable = tuple(data["publishable"])
+        self.publishable = re.compile(
+            rf"\b(?:{'|'.join(map(re.escape, data['publishable']))})[\w.-]{{14,}}(?<!\.)"
+        )
         self.formats = {name: Format(id=name, **fields) for name, fields in data["formats"].items()}
         prefixes = [(prefix, form) for form in self.formats.values() for prefix in form.prefixes]
         # Where two formats fit, the one with the longer prefix names the finding.
@@ -96,7 +99,15 @@ class Vendors:
 vendors = cache(Vendors)
 
 
+def _has_long_word(view: Normalised) -> bool:
+    return _SHORTEST_TOKEN in view.cased.encode("ascii", "replace").translate(_X_FOR_VISIBLE)
+
+
 def find_tokens(view: Normalised) -> list[tuple[str, Span]]:
     """The detector and the span of each token."""
-    has_long_word = _SHORTEST_TOKEN in view.cased.encode("ascii", "replace").translate(_X_FOR_VISIBLE)
-    return list(vendors().find(view)) if has_long_word else []
+    return list(vendors().find(view)) if _has_long_word(view) else []
+
+
+def find_publishable(view: Normalised) -> list[Span]:
+    """Keys that are made to be public."""
+    return [key.span() for key in vendors().publishable.finditer(view.cased)] if _has_long_word(view) else []

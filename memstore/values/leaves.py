@@ -1,5 +1,6 @@
 """Walk every place in a memory where a writer can put text."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -11,6 +12,13 @@ CONTENT_FIELDS = ("text", "source", "metadata", "retrieval_terms")
 TERM_LISTS = ("any_terms", "all_terms", "excluded_terms")
 # The `memory_type` of a key-value store's item: its content is its `metadata`, and its text only a title.
 KEYED_VALUE = "keyed_value"
+# The keys of a record that holds a name beside its value, as `{"key": "DB_PASSWORD", "value": ...}` does.
+_NAME_KEY = re.compile(
+    r"(?i)(?:parameter|option|field|env|attribute|setting)?_?(?:name|key|label|field|variable|id|type)"
+)
+_VALUE_KEY = re.compile(
+    r"(?i)(?:parameter|option|field|env|attribute|setting|string|default|current)?_?(?:value|val|default)"
+)
 _PLAIN_FIELDS = frozenset({"text", "memory_type", "epistemic_status", "source"})
 
 
@@ -40,6 +48,24 @@ class Leaf(NamedTuple):
         if self.path[0] == "metadata":
             return next(step for step in reversed(self.path) if isinstance(step, str))
         return None
+
+
+def names_beside(fields: Mapping[str, Any], leaf: Leaf) -> list[str]:
+    """What names a value in metadata whose own key does not: a name in the same record or pair."""
+    *above, last = leaf.path
+    if len(above) == 0 or above[0] != "metadata" or not (last == 1 or _VALUE_KEY.fullmatch(str(last))):
+        return []
+    record: Any = fields
+    for step in above:
+        record = record[step]
+    if isinstance(record, list):  # a plain word is more often the first of two names
+        is_pair = (
+            len(record) == 2 and isinstance(above[-1], int) and not re.fullmatch("[a-z]+", str(record[0]))
+        )
+        names = record[:1] if is_pair else []
+    else:
+        names = [above[-1], *(name for key, name in record.items() if _NAME_KEY.fullmatch(key))]
+    return [name for name in names if isinstance(name, str)]
 
 
 def map_leaves(fields: Mapping[str, Any], change: Callable[[Leaf], Any]) -> dict[str, Any]:

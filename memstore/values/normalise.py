@@ -9,6 +9,10 @@ Span = tuple[int, int]
 MASK = "\x01"  # fills the place of a located value or a marker; normalising removes any that the text has
 
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f]")
+# A terminal's colour and cursor codes, as they are or as JSON, a shell or a pager writes them out.
+_ESCAPE_CODE = re.compile(
+    r"(?:\x1b|\\(?:x1[bB]|u001[bB]|033|e)|\^\[|ESC|␛)\[\??(?:\d{1,4}(?:[;:]\d{1,3}){0,12})?[mA-DGHJKhl]|\x1b\(B"
+)
 # Blank letters and variation selectors hide in a word just as format characters (Cf) do.
 _INVISIBLE = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
@@ -56,7 +60,7 @@ _TO_PLAIN = _Table()
 
 
 class Normalised:
-    """Text under NFKC, less invisible characters and Latin accents.
+    """Text under NFKC, less invisible characters, terminal codes and Latin accents.
 
     `cased` and `lower` have the same length, so a span in one is a span in the other.
     """
@@ -66,6 +70,8 @@ class Normalised:
     def __init__(self, text: str) -> None:
         self._starts: list[int] | None = None
         self._ends: list[int] = []
+        if "[" in text and _ESCAPE_CODE.search(text):
+            text = _ESCAPE_CODE.sub(lambda code: "\0" * len(code[0]), text)  # which is dropped below
         if text.isascii() and (text.isprintable() or not _CONTROL.search(text)):
             self.cased, self.lower = text, text.lower()
             return

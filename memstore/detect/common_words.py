@@ -1,1 +1,0 @@
-from memstore.detect.keywords import is_common_word as is_common_word

@@ -1,0 +1,64 @@
+"""The recovery phrase of a crypto wallet: twelve or more words, however they are laid out."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+
+from memstore.detect.keywords import letters_only, near, vocabulary, word_set
+from memstore.values.normalise import Normalised, Span
+
+_FEWEST = 12
+_REACH = 60
+_WORD = re.compile(r"(?<!\\)[^\W\d_]+|(?<=\\[nrt])[^\W\d_]+")
+# Numbers, bullets, quotes and the bars of a table may stand between two words, but no end of a sentence.
+_BETWEEN = re.compile(r"(?![.?!] \Z)(?:[\s\d,.;:|/*•#`\"'\\+-]|(?<=\d)[)\]]|[(\[](?=\d)|(?<=\\)[nrt]){1,24}")
+# The words of a label may be on the list themselves.
+_LABEL = re.compile(r"(?:[a-z]+ ){0,4}[a-z]+[\"'*]{0,2}:(?![a-z])|(?:\w+ ){0,3}(?:seed|secret) phrase")
+
+
+def is_wallet_phrase(value: str) -> bool:
+    """Or one word of it, as in a list."""
+    return value in vocabulary("wallet_words") or any(_runs(value.lower(), _could_be_listed))
+
+
+def find_wallet_phrases(view: Normalised, named: Sequence[Span], hints: Sequence[Span]) -> Iterator[Span]:
+    """Words of the standard list need no cue.
+
+    After one of the `hints` a few may be mistyped, and where a phrase is `named` they may be of any list.
+    """
+    text = view.lower
+    if len(text) < 4 * _FEWEST:
+        return
+    if _standard_words(text) >= _FEWEST - 2:
+        yield from _runs(text, vocabulary("wallet_words").__contains__)
+    for start, end in _runs(text, _could_be_listed) if named or hints else ():
+        mostly_standard = 3 * _standard_words(text[start:end]) >= 2 * len(_WORD.findall(text, start, end))
+        if near(named, start, start, _REACH // 2, 0) or (
+            mostly_standard and near(hints, start, start, _REACH, 0)
+        ):
+            yield start, end
+
+
+def _standard_words(text: str) -> int:
+    return len(vocabulary("wallet_words").intersection(letters_only(text).decode().split()))
+
+
+def _could_be_listed(word: str) -> bool:
+    return word in vocabulary("wallet_words") or (
+        3 <= len(word) <= 12 and word not in word_set("function_words")
+    )
+
+
+def _runs(text: str, is_listed: Callable[[str], bool]) -> Iterator[Span]:
+    runs: list[list[re.Match[str]]] = []
+    for word in _WORD.finditer(text):
+        if is_listed(word[0]):
+            if not (runs and _BETWEEN.fullmatch(text, runs[-1][-1].end(), word.start())):
+                runs.append([])
+            runs[-1].append(word)
+    for run in (run for run in runs if len(run) >= _FEWEST):
+        label = _LABEL.match(text, run[0].start())
+        words = [word for word in run if label and word.start() >= label.end()]
+        distinct = {word[0] for word in run}
+        # Now and then a sentence has only listed words, but then many are "you", "can" or "have".
+        if len(distinct) >= _FEWEST - 2 and 4 * len(distinct & word_set("function_words")) <= len(run):
+            yield (words if len(words) >= _FEWEST else run)[0].start(), run[-1].end()
