@@ -120,7 +120,8 @@ class Keywords(Generic[Group]):
         text = view.lower
         letters = b" %b " % letters_only(text)
         hits = self._word_hits(letters)
-        if humps := [match.start() for match in _HUMP.finditer(view.cased)]:
+        if _HUMP.search(view.cased):
+            humps = [match.start() for match in _HUMP.finditer(view.cased)]
             # Search again with a space at each hump, and take those spaces off the offsets.
             split = b" ".join(letters[a + 1 : b + 1] for a, b in pairwise([-1, *humps, len(letters)]))
             added = [hump + count for count, hump in enumerate(humps)]
@@ -128,13 +129,13 @@ class Keywords(Generic[Group]):
                 (end - bisect_left(added, end), start - bisect_left(added, start), group)
                 for end, start, group in self._word_hits(split)
             ]
-        hits += [
-            (end, start, group)
-            for index, start, end in self._others.find_matches_as_indexes(text, overlapping=True)
-            for group, starts_word, ends_word in self._other_uses[index]
-            if not (starts_word and start and _is_letter(text[start - 1]))
-            if not (ends_word and _is_letter(text[end : end + 1]))
-        ]
+        for index, start, end in self._others.find_matches_as_indexes(text, overlapping=True):
+            hits += [
+                (end, start, group)
+                for group, starts_word, ends_word in self._other_uses[index]
+                if not (starts_word and start and _is_letter(text[start - 1]))
+                if not (ends_word and _is_letter(text[end : end + 1]))
+            ]
         found: dict[Group, list[Span]] = {}
         if not hits:
             return found

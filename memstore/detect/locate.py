@@ -1,16 +1,17 @@
 """Locate values with the built-in patterns."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
 from memstore.detect import vendors
 from memstore.detect.fields import FIELDS, as_keys
-from memstore.detect.keywords import WORDS, Cue, Keywords
+from memstore.detect.keywords import WORDS, Cue, Keywords, near
 from memstore.detect.pattern import PATTERNS, Pattern
 from memstore.detect.wallets import find_wallet_phrases
 from memstore.values.normalise import Normalised, Span
+from memstore.values.spans import overlapping
 
 # What makes a pattern run where no word does. They are sought only in text with a digit.
 _SHAPES = [
@@ -34,6 +35,8 @@ _CHECKED = 0.9
 _HASH_LIKE = re.compile(r"[0-9][a-z]+[0-9]")
 _AMID_DIGITS = re.compile(r"(?<=\d)[a-z]{2,3}\d|[a-z]{2,3}\d+[a-z]+\d")
 
+Hits = dict[str | Cue, list[Span]]
+
 
 class Located(NamedTuple):
     span: Span  # in the normalised text
@@ -56,41 +59,48 @@ def _keywords() -> Keywords[str | Cue]:
 
 
 @cache
-def _triggered_by() -> dict[str | Cue, list[tuple[int, Pattern]]]:
+def _triggered_by(has_digit: bool) -> dict[str | Cue, list[tuple[int, Pattern]]]:
     triggers: dict[str | Cue, list[tuple[int, Pattern]]] = {}
     for rank, pattern in enumerate(PATTERNS.values()):
-        for words in {pattern.keywords, pattern.shape} - {""} or {pattern.cues}:
-            triggers.setdefault(words, []).append((rank, pattern))
+        if has_digit or not pattern.needs_digit:
+            for words in {pattern.keywords, pattern.shape} - {""} or {pattern.cues}:
+                triggers.setdefault(words, []).append((rank, pattern))
     return triggers
 
 
-def locate(view: Normalised) -> Iterator[Located]:
+def locate(view: Normalised) -> list[Located]:
     """Every match. They may overlap: see `without_overlaps`."""
-    for detector, span in vendors.find_tokens(view):
-        yield Located(span, detector, "credential", vendors.CONFIDENCE)
     hits = _keywords().find(view)
-    has_digit = _DIGIT.search(view.lower)
-    if has_digit and _HASH_LIKE.search(view.lower):
-        hits = {
-            words: kept
-            for words, spans in hits.items()
-            if (kept := [span for span in spans if not _is_chance(view.lower, words, *span)])
-        }
-    if has_digit:
-        hits.update({shape: [] for shape, regex in _SHAPES if regex.search(view.cased)})
+    found = [
+        Located(span, name, "credential", vendors.CONFIDENCE) for name, span in vendors.find_tokens(view)
+    ]
     for span in find_wallet_phrases(view, hits.pop(Cue.MNEMONIC, ()), hits.pop(Cue.WALLET, ())):
-        yield Located(span, Cue.PHRASE.value, "credential", _CHECKED)
-    if not hits:
-        return
-    triggers = _triggered_by()
-    for _, pattern in sorted({entry for words in hits for entry in triggers.get(words, ())}):
-        if pattern.needs_digit and not has_digit:
-            continue
+        found.append(Located(span, Cue.PHRASE.value, "credential", _CHECKED))
+    if has_digit := bool(_DIGIT.search(view.lower)):
+        if hits and _HASH_LIKE.search(view.lower):
+            hits = {
+                words: kept
+                for words, spans in hits.items()
+                if (kept := [span for span in spans if not _is_chance(view.lower, words, *span)])
+            }
+        hits.update({shape: [] for shape, regex in _SHAPES if regex.search(view.cased)})
+    if hits:
+        found += _by_patterns(view, hits, has_digit)
+        found += _by_cues(view, hits)
+    return found
+
+
+def _by_patterns(view: Normalised, hits: Hits, has_digit: bool) -> Iterator[Located]:
+    triggers = _triggered_by(has_digit)
+    for _, pattern in sorted({entry for words in triggers.keys() & hits for entry in triggers[words]}):
         sensitivity = pattern.sensitivity
         if sensitivity == "money_movement" and WORDS["paying"] not in hits:
             sensitivity = "pii"
         for span, confidence in pattern.find(view, hits.get(pattern.cues, ()), hits.get(pattern.unless, ())):
             yield Located(span, pattern.id, sensitivity, confidence)
+
+
+def _by_cues(view: Normalised, hits: Hits) -> Iterator[Located]:
     cues = {cue: spans for cue, spans in hits.items() if isinstance(cue, Cue)}
     if cues and cues.keys() not in _IDLE:
         from memstore.detect.passwords import find_passwords  # its regexes are slow to compile
@@ -114,24 +124,22 @@ def _token_starts() -> frozenset[str]:
     return frozenset(pattern.keywords for pattern in PATTERNS.values())
 
 
-def without_overlaps(matches: Iterable[Located]) -> list[Located]:
+def without_overlaps(matches: Sequence[Located]) -> list[Located]:
     """In order. Matches that overlap become one, which covers them and is named for the most confident."""
-    groups: list[list[Located]] = []
-    merged: list[Located] = []
-    for match in sorted(matches, key=lambda match: match.span[0]):
-        if not merged or match.span[0] >= merged[-1].span[1]:
-            groups.append([match])
-            merged.append(match)
-        elif match.detector != "email" or merged[-1].sensitivity != "credential":  # as in user:password@host
-            groups[-1].append(match)
-            last = merged[-1]
-            best = match if match.confidence > last.confidence else last
-            merged[-1] = best._replace(span=(last.span[0], max(last.span[1], match.span[1])))
-    return [match._replace(readings=_readings(group)) for match, group in zip(merged, groups, strict=True)]
+    secrets = sorted(
+        (match.span for match in matches if match.sensitivity == "credential"), key=lambda s: s[1]
+    )
+    # The end of `user:password@host` is no e-mail address.
+    kept = (m for m in matches if m.detector != "email" or not near(secrets, m.span[0] + 1, m.span[0], 0, 0))
+    return [
+        max(group, key=lambda match: match.confidence)._replace(
+            span=(start, end), readings=_readings(group, (start, end))
+        )
+        for start, end, group in overlapping(kept, lambda match: match.span)
+    ]
 
 
-def _readings(group: list[Located]) -> tuple[Located, ...]:
-    whole = group[0].span[0], max(match.span[1] for match in group)
+def _readings(group: list[Located], whole: Span) -> tuple[Located, ...]:
     certain = [
         match
         for match in group

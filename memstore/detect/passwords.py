@@ -102,7 +102,8 @@ _PRODUCT = re.compile(r"[A-Za-z]+\d{1,3}")  # Safari17
 _WORD_AND_NUMBER = re.compile(r"[a-z]{5,}\d{3,4}")
 _NAMES_SOMETHING = re.compile(
     r"(?:\b(?:room|port|unit|flat|suite|ticket|issue|pr|order|model|version|build|rfc|iso|error|line|number"
-    r"|no\.|for|on|into|see|about|under|host|server|branch|commit|(?:in|login|on) as)|id|user|name|zip)\W{1,4}$"
+    r"|no\.|for|on|into|see|about|under|host|server|branch|commit"
+    r"|(?:in|login|on) as)|id|user|name|zip)\W{1,4}$"
 )
 _SENTENCE_END = re.compile(r"[.?](?: |$)|[。\n]|\Z")
 _LEADS = re.compile(r"(?<!_)(?:[^\n.]{1,60}\?|[\w ]{1,40}[:*]{0,3}\r?\n(?! +\w))")

@@ -74,22 +74,21 @@ class Scanner:
 
     def _built_in(self, text: str, key: str | None, prose: bool) -> list[Finding]:
         view = Normalised(text)
-        markers = [(match.span(), match[1]) for match in MARKER.finditer(view.cased)]
-        # A ref does not say its class. Beside a word such as "password", it is what that word is about.
-        markers += [(match.span(), "credential") for match in VALUE_REF.finditer(view.cased)]
-        if hidden := [*(span for span, _ in markers), *find_publishable(view)]:
-            view = view.masked(hidden)
-        matches = list(locate(view))
-        if key:
-            matches += _by_key(key, view)
-        located = without_overlaps(
-            match for match in matches if self._counts(match.sensitivity, match.confidence)
-        )
-        findings = [finding for match in located for finding in _findings(match, view)]
-        values = [(match.span, match.sensitivity) for match in located]
+        if markers := _markers(view.cased):
+            view = view.masked(span for span, _ in markers)
+        whole = view  # a user's pattern may be for a publishable key
+        if public := find_publishable(view):
+            view = view.masked(public)
+        matches = locate(view) + _by_key(key, view) if key else locate(view)
+        findings: list[Finding] = []
+        values: list[tuple[Span, str]] = []
+        if matches:
+            located = without_overlaps([m for m in matches if self._counts(m.sensitivity, m.confidence)])
+            findings += (finding for match in located for finding in _findings(match, view))
+            values += ((match.span, match.sensitivity) for match in located)
         if self._custom:
             marked = [view.original(*span) for span, _ in markers]
-            findings += dict.fromkeys(self._custom_findings(text, view, marked, values))
+            findings += dict.fromkeys(self._custom_findings(text, whole, marked, values))
         if not prose or _is_one_token(view.cased):
             return findings
         if values:
@@ -113,6 +112,14 @@ class Scanner:
                 as_written = map(value_span, regex.finditer(text))
                 spans += [(a, b) for a, b in as_written if a < b and not near(markers, a + 1, b - 1, 0, 0)]
             yield from (Finding(pattern.id, pattern.sensitivity, span, pattern.extent) for span in spans)
+
+
+def _markers(text: str) -> list[tuple[Span, str]]:
+    """Each marker and ref with its class. A ref has none, but beside "password" it is what that is about."""
+    if "withheld" not in text and "memref_" not in text:
+        return []
+    markers = [(match.span(), match[1]) for match in MARKER.finditer(text)]
+    return markers + [(match.span(), "credential") for match in VALUE_REF.finditer(text)]
 
 
 def _findings(match: Located, view: Normalised) -> Iterator[Finding]:

@@ -100,7 +100,7 @@ vendors = cache(Vendors)
 
 
 def _has_long_word(view: Normalised) -> bool:
-    return _SHORTEST_TOKEN in view.cased.encode("ascii", "replace").translate(_X_FOR_VISIBLE)
+    return _SHORTEST_TOKEN in view.cased.encode().translate(_X_FOR_VISIBLE)
 
 
 def find_tokens(view: Normalised) -> list[tuple[str, Span]]:

@@ -7,6 +7,7 @@ from memstore.detect.keywords import letters_only, near, vocabulary, word_set
 from memstore.values.normalise import Normalised, Span
 
 _FEWEST = 12
+_SHORTEST_TEXT = 56  # twelve listed words and their spaces take about 77 characters
 _REACH = 60
 _WORD = re.compile(r"(?<!\\)[^\W\d_]+|(?<=\\[nrt])[^\W\d_]+")
 # Numbers, bullets, quotes and the bars of a table may stand between two words, but no end of a sentence.
@@ -20,22 +21,24 @@ def is_wallet_phrase(value: str) -> bool:
     return value in vocabulary("wallet_words") or any(_runs(value.lower(), _could_be_listed))
 
 
-def find_wallet_phrases(view: Normalised, named: Sequence[Span], hints: Sequence[Span]) -> Iterator[Span]:
+def find_wallet_phrases(view: Normalised, named: Sequence[Span], hints: Sequence[Span]) -> list[Span]:
     """Words of the standard list need no cue.
 
     After one of the `hints` a few may be mistyped, and where a phrase is `named` they may be of any list.
     """
     text = view.lower
-    if len(text) < 4 * _FEWEST:
-        return
-    if _standard_words(text) >= _FEWEST - 2:
-        yield from _runs(text, vocabulary("wallet_words").__contains__)
-    for start, end in _runs(text, _could_be_listed) if named or hints else ():
+    if len(text) < _SHORTEST_TEXT:
+        return []
+    standard = _standard_words(text)
+    found = list(_runs(text, vocabulary("wallet_words").__contains__)) if standard >= _FEWEST - 2 else []
+    for start, end in (
+        _runs(text, _could_be_listed) if named or (hints and 3 * standard >= 2 * _FEWEST) else ()
+    ):
         mostly_standard = 3 * _standard_words(text[start:end]) >= 2 * len(_WORD.findall(text, start, end))
-        if near(named, start, start, _REACH // 2, 0) or (
-            mostly_standard and near(hints, start, start, _REACH, 0)
-        ):
-            yield start, end
+        is_hinted = mostly_standard and near(hints, start, start, _REACH, 0)
+        if is_hinted or near(named, start, start, _REACH // 2, 0):
+            found.append((start, end))
+    return found
 
 
 def _standard_words(text: str) -> int:

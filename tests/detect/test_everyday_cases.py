@@ -5,7 +5,7 @@ import json
 import pytest
 
 from memstore import Gate, Store
-from memstore.detect import Scanner
+from memstore.detect import CustomPattern, Scanner
 from tests.detect.samples import expand, unmark
 
 SCANNER = Scanner()
@@ -239,6 +239,11 @@ def test_the_classifier_does_not_take_a_publishable_key_for_a_secret(text):
     assert SCANNER.scan(expand(text)) == []
 
 
+def test_a_users_pattern_can_still_protect_a_publishable_key():
+    scanner = Scanner(patterns=[CustomPattern("ours", "credential", r"pk_live_\w+")])
+    assert [finding.detector for finding in scanner.scan(expand("Use pk_live_<a24> there"))] == ["ours"]
+
+
 LAYOUTS = {
     "spaces": " ".join,
     "commas": ", ".join,
@@ -284,7 +289,7 @@ def test_a_name_beside_a_value_in_metadata_gives_it_away(metadata):
     assert refusal.classes == ("credential",)
     with Store(":memory:") as store:
         store.add(**memory | refusal.fix)
-        [shown] = store.agent("reader").list()
+        [shown] = store.list()
     assert "lanternfish" not in repr(shown.metadata)
     assert "north" in repr(shown.metadata)
 
