@@ -171,7 +171,7 @@ def _further_credentials(record: Record, spans: Iterable[Span]) -> list[Span]:
     known = by_path(span for span in spans if span.extent == "value" or span.sensitivity == "credential")
     free = [leaf for leaf in leaves(record.fields) if leaf.path[0] in CONTENT_FIELDS]
     short_codes = any(SHORT_CODES.search(leaf.text) for leaf in free)
-    found = []
+    found: list[Span] = []
     for leaf in free:
         # Programs look things up by key, and keep counts and times as numbers.
         is_skipped = leaf.is_key or not (isinstance(leaf.value, str) or short_codes)

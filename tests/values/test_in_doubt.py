@@ -46,6 +46,7 @@ def test_generated_passwords_are_withheld(alphabet):
         "Runs PostgreSQL 16.2 on ubuntu-22.04 (x86_64) in eu-west-1a, since v2.3.1-rc1.",
         "Moved on 2026-03-15T10:00:00Z; next on 15/03/2027 or 15-Mar-27, at 09:30.",
         r"See /etc/pg/Main16/pg_hba.conf, ~/app2/run.sh, C:\Users\Ana2\app and https://wiki.acme.dev/x/Ab3dE9",
+        "Covers orders/A-10442, invoices/inv-2291, memory/* and B-7731.",
         "Fixed in 3cb55c2 (OPS-1423), request id 7c9e6679-7425-40de-944b-e07fc1f90ae7.",
         "Department: procurement\nOwner: Priya\nAccess: read-only\nLimit: 512MB, **important**",
     ],
