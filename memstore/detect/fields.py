@@ -63,6 +63,7 @@ FIELDS = (
     Field(Cue.PHRASE.value, "credential", "mnemonic", is_wallet_phrase),
     Field(Cue.KEY.value, "credential", "{key}, secret, credential", _is_key),
     Field(Cue.KEY.value, "credential", "{token}, authorization, cookie", _is_token),
+    Field(Cue.KEY.value, "credential", "production key, prod key, staging key, live key", shapes.is_random),
     Field(Cue.CODE.value, "credential", "{code}, {lock_keys}", _is_code),
     Field("financial-field", "pii", "cvv, cvc", lambda value: _is_code(value) and len(value) <= 4),
     Field("financial-field", "pii", "{bank_keys}", _is_number(6)),

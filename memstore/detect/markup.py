@@ -71,9 +71,15 @@ _VALUE_FIRST = [
         rf"{_SAME_RECORD}{_NAME_IS}{_KEY}",
     )
 ]
-# A label in the plural that ends its line, and an item of the list below it.
+# After a label in the plural: the rest of its line, or the sign before items on the same line.
 _ABOVE_LIST = re.compile(
-    r"(?i)(?<=[^s]s)(?: (?:for|of|in|on|at|by) [^\n.:]{1,40}| \([^\n()]{1,40}\))?[:* ]{0,4}\r?\n(?:\r?\n)?"
+    rf"(?i)(?<=[^s]s)(?: (?:{either('qualifiers')}|are|by|that|used)\b[^\n.:]{{0,40}}| \([^\n()]{{1,40}}\))?"
+    r"[:*\] ]{0,4}\r?\n(?:\r?\n)?"
+)
+_BEFORE_ITEMS = re.compile(r"(?i)(?<=[^s]s)[\"'*]{0,2} ?[:=] ?\{?")
+_INLINE_ITEM = re.compile(
+    r"""\s{0,40}+["']?(?P<label>[\w-]{1,32}+)["']?(?:[:=] ?| (?=\S{0,64}\d))["']?"""
+    r"""(?P<value>[^\s"',;}]{1,400}(?<!\.))["']?[,;]?"""
 )
 _ITEM = re.compile(
     r"""
@@ -153,19 +159,26 @@ def _pairs(text: str, words: Sequence[Span]) -> Iterator[Pair]:
 
 
 def _listed(text: str, words: Sequence[Span]) -> Iterator[Pair]:
-    """The items of each list that one of the `words` heads. It ends where they stand further left."""
+    """The items of each list that one of the `words` heads."""
     read = 0
     for _, end in words:
-        if end < read or not (heading := _ABOVE_LIST.match(text, end)):
-            continue
         key = text[max(end - 48, 0) : end].rpartition("\n")[2]
-        if ": " in key or " - " in key:  # the word is a value on its line, and no label
-            continue
-        read, indent = heading.end(), None
-        while (item := _ITEM.match(text, read)) and len(item["lead"]) >= (indent or 0):
-            read, indent = item.end(), len(item["lead"]) if indent is None else indent
+        # After ": " the word is a value on its line, and no label.
+        for item in _items(text, end) if end >= read and not re.search(r": [^{]*$| - ", key) else ():
+            read = item.end()
             if item["value"] and not _NO_SECRET.search(item["label"] or ""):
                 yield Pair(key, item.span("value"), Form.LISTED)
+
+
+def _items(text: str, label_end: int) -> Iterator[re.Match[str]]:
+    if heading := _ABOVE_LIST.match(text, label_end):
+        item = first = _ITEM.match(text, heading.end())
+        while item and first and len(item["lead"]) >= len(first["lead"]):  # until one stands further left
+            yield item
+            item = _ITEM.match(text, item.end())
+    elif item := _BEFORE_ITEMS.match(text, label_end):
+        while item := _INLINE_ITEM.match(text, item.end()):
+            yield item
 
 
 def _value(match: re.Match[str]) -> Span:

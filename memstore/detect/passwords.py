@@ -76,10 +76,14 @@ _NUMBERED_WORD = re.compile(r"[A-Za-z]{4,}\d")
 # "The password is no longer X, it is now Y", "changed the password from X to Y".
 _FORMER = re.compile(
     rf"(?: {either('qualifiers')} [^\n.;:=,]{{1,40}}?)?"
-    r" (?:(?P<old>is no longer|isn't|is not|used to be|(?:(?:was |has been )?\w+ed |reset )?from) "
+    r" (?:(?P<old>is no longer|isn't|is not|used to be|(?:(?:was |has been )?\w+ed |reset )?from"
+    r"|\w+ed:? was) "
     r"|(?:was |has been |got )?(?:changed|reset|rotated|updated|expired))"
 )
-_NOW = r"(?:it is|it's|is) now|now it(?:'s| is)|(?:the )?new (?:one is|one:|is)"
+_NOW = (
+    r"(?:it is|it's|is) now|now it(?:'s| is)|(?:the )?new(?: one)?(?: is|:)"
+    r"|(?:\w{1,8} )?(?:changed|reset|set) it to|use(?= \S{1,64} instead)"
+)
 _AFTER_VALUE = r"[\"'`*]{0,2}(?: any ?more| before)?(?:[,;.]| -)? (?:but |and )?"
 _SUCCESSOR = re.compile(rf"{_AFTER_VALUE}(?:{_NOW}|instead of|previously|formerly|->|=>|→) ")
 _AFTER_FORMER = re.compile(rf"{_AFTER_VALUE}(?:{_NOW}|it's|it is|now|but|to|with) ")
@@ -90,7 +94,9 @@ _OWNER = re.compile(rf"\b{either('password_owners')} $")
 _NOUN = re.compile(r"(?:tion|sion|ity|ment|ness|[ae]nce|ery|er|or)s?$")
 _ENDS_NOTE = re.compile(r"[.,;]?(?:$|\n)|[.,;] | [(-]")
 _OTHER_PASS = re.compile(rf"\b{either('before_other_passes')}[ _-]$")
-_TEST_NAME = re.compile(r" ?(?:\S*[Tt]ests?[_/.A-Z]|\S*[._](?:test|spec)\b|[a-z]+(?:_[a-z0-9]+){2})")
+_TEST_NAME = re.compile(
+    r" ?(?:\S*[Tt]ests?[_/.A-Z]|\S*[._](?:test|spec)\b|[a-z]+(?:_[a-z0-9]+){2}|\S*-v\d\b)"
+)
 _VERDICT = re.compile(r"\b(?:fail(?:ed|ures?)?|skip(?:ped)?)[:=]")
 
 # For tokens that no cue points to.
@@ -310,7 +316,7 @@ def _is_jotted(view: Normalised, cue: Span, span: Span) -> bool:
     token = view.cased[slice(*span)]
     if _USER.search(view.lower, max(cue[0] - 90, 0), cue[0]):
         return not is_common_word(token)
-    if view.lower[cue[1] : span[0]] != " " or not (token.isascii() and _ENDS_NOTE.match(view.lower, span[1])):
+    if view.lower[cue[1] : span[0]] != " " or not token.isascii():
         return False
     word = view.lower[slice(*cue)].rpartition(" ")[2]
     signs = (
@@ -318,7 +324,8 @@ def _is_jotted(view: Normalised, cue: Span, span: Span) -> bool:
         bool(_OWNER.search(view.lower, max(cue[0] - 12, 0), cue[1] - len(word))),
         not (is_common_word(token) or shapes.is_name(token) or _NOUN.search(token)),
     )
-    return word in ("pw", "pwd", "pass", "password", "passwd") and sum(signs) >= 2
+    needed = 2 if _ENDS_NOTE.match(view.lower, span[1]) else 3
+    return word in ("pw", "pwd", "pass", "password", "passwd", "passcode") and sum(signs) >= needed
 
 
 def _fits(kind: Cue, token: str, link: Link, ends_clause: bool, *, quoted: bool) -> bool:

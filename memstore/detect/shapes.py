@@ -46,7 +46,7 @@ _REFERENCE = re.compile(
     | [&*]? [a-z_]+ \d? (?: (?: [?!]?\. | -> | :: ) [A-Za-z_]+ )+ (?: :\d+ )? !?  # an attribute, host or file
     | [A-Z][A-Za-z]+ (?: \. [A-Z_]{3,} | (?: :: \w+ )+ ) | & \[? [A-Za-z]+ \]?  # a constant or a type
     | (?= (?: this | self | process | window | req | res | args | config | settings ) \.
-        | .* (?: \.\$ | \?\. | -> ) | .* \. \w* (?i: token | secret | password | key ) !? $ )
+        | .* (?: \.\$ | \?\. | -> ) | .* \. \w* (?i: token | secret | password | key ) \d? !? $ )
       \$? [a-z_]\w* (?: (?: [?!]?\. | -> ) \$? [A-Za-z_]+ (?: \d{1,3} [A-Za-z_]* )? )+ !?  # a path in code
     | (?: [A-Z]{1,3} [a-z]*+ (?: 8 | 16 | 32 | 64 | 256 | 25519 )? ){1,3}?  # a type
       (?: Array | Buffer | String | Sequence | Bytes | Slice | (?: Private | Secret ) Key )

@@ -12,6 +12,7 @@ _REACH = 60
 _WORD = re.compile(r"(?<!\\)[^\W\d_]+|(?<=\\[nrt])[^\W\d_]+")
 # Numbers, bullets, quotes and the bars of a table may stand between two words, but no end of a sentence.
 _BETWEEN = re.compile(r"(?![.?!] \Z)(?:[\s\d,.;:|/*•#`\"'\\+-]|(?<=\d)[)\]]|[(\[](?=\d)|(?<=\\)[nrt]){1,24}")
+_LISTING = re.compile(r"[a-z], |[-*•] ")
 # The words of a label may be on the list themselves.
 _LABEL = re.compile(r"(?:[a-z]+ ){0,4}[a-z]+[\"'*]{0,2}:(?![a-z])|(?:\w+ ){0,3}(?:seed|secret) phrase")
 
@@ -30,7 +31,9 @@ def find_wallet_phrases(view: Normalised, named: Sequence[Span], hints: Sequence
     if len(text) < _SHORTEST_TEXT:
         return []
     standard = _standard_words(text)
-    found = list(_runs(text, vocabulary("wallet_words").__contains__)) if standard >= _FEWEST - 2 else []
+    runs = _runs(text, vocabulary("wallet_words").__contains__) if standard >= _FEWEST - 2 else ()
+    # With commas or bullets and no hint, it is more likely a shopping list.
+    found = [run for run in runs if hints or not _LISTING.search(text, *run)]
     for start, end in (
         _runs(text, _could_be_listed) if named or (hints and 3 * standard >= 2 * _FEWEST) else ()
     ):

@@ -19,6 +19,8 @@ _NAME_KEY = re.compile(
 _VALUE_KEY = re.compile(
     r"(?i)(?:parameter|option|field|env|attribute|setting|string|default|current)?_?(?:value|val|default)"
 )
+# In a group, as in `{"tokens": {"billing": ...}}`, only such a value is surely one of them.
+_LONG_TOKEN = re.compile(r"(?=(?:.{0,16}?[A-Za-z]\d){2})[\w+/=.-]{16,400}")
 _PLAIN_FIELDS = frozenset({"text", "memory_type", "epistemic_status", "source"})
 
 
@@ -51,10 +53,13 @@ class Leaf(NamedTuple):
 
 
 def names_beside(fields: Mapping[str, Any], leaf: Leaf) -> list[str]:
-    """What names a value in metadata whose own key does not: a name in the same record or pair."""
+    """What names a value in metadata whose own key does not: a name in its record or pair, or its group."""
     *above, last = leaf.path
-    if len(above) == 0 or above[0] != "metadata" or not (last == 1 or _VALUE_KEY.fullmatch(str(last))):
+    if above[:1] != ["metadata"] or leaf.is_key:
         return []
+    if not (last == 1 or _VALUE_KEY.fullmatch(str(last))):
+        in_group = str(above[-1]).endswith("s") and not str(last).lower().endswith(("id", "name", "type"))
+        return [str(above[-1])] if in_group and _LONG_TOKEN.fullmatch(leaf.text) else []
     record: Any = fields
     for step in above:
         record = record[step]

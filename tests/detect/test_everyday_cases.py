@@ -43,8 +43,13 @@ CHANGES = [
     "The PIN is no longer ⟦4821⟧, it is now ⟦9930⟧.",
     "The door code changed from ⟦4821⟧ to ⟦9930⟧.",
     "The password is no longer ⟦Otter42⟧, it is now ⟦sunshine⟧.",
+    "Password updated: was ⟦Otter42⟧, now ⟦bluekettle⟧",
+    "Old password: ⟦Otter42⟧, new: ⟦bluekettle⟧",
+    "The admin password is no longer ⟦Otter42⟧. Use ⟦bluekettle⟧ instead.",
+    "The wifi password was ⟦Otter42⟧ but we changed it to ⟦bluekettle⟧.",
 ]
 CASUAL = [
+    "the guest pw ⟦biscuitruns⟧ works till Friday",
     "guest wifi pw ⟦biscuitruns⟧",
     "netflix pw ⟦biscuitruns⟧ (ask before changing)",
     "wifi password ⟦biscuitruns⟧",
@@ -61,6 +66,11 @@ CASUAL = [
     "Die PIN ist ⟦vier acht zwei eins⟧.",
 ]
 LISTS = [
+    "Here are the service tokens we use:\n- billing: ⟦<h32>⟧",
+    "Production keys:\n- billing: ⟦<h32>⟧",
+    "Service tokens: billing ⟦<h32>⟧, search ⟦<h32>⟧.",
+    '{"tokens": {"billing": "⟦<h32>⟧", "client_id": "<h32>", "search": "⟦<h32>⟧"}, "commit": "<h40>"}',
+    "[passwords]\nrouter = ⟦P⟧",
     "Service tokens:\n- billing: ⟦<h32>⟧\n- search: ⟦<h32>⟧",
     "Service tokens:\nbilling: ⟦<h32>⟧\nsearch: ⟦<h32>⟧\n\nLast commit: <h40>",
     "## API keys\n\n* maps = ⟦<a24>⟧\n* mail = `⟦<h40>⟧`",
@@ -82,6 +92,9 @@ NAMED_VALUES = [
     '[["DB_PASSWORD", "⟦P⟧"], ["PORT", "5432"]]',
 ]
 LOGINS = [
+    "jumpbox: ec2-user/⟦P⟧",
+    "The account is test@acme.dev / ⟦P⟧",
+    "connect app/⟦P⟧@db.acme.dev/orders",
     "Staging box: 203.0.113.9 root/⟦P⟧",
     "grafana admin/⟦P⟧",
     "Jenkins is at ci.acme.dev (admin / ⟦P⟧)",
@@ -134,6 +147,7 @@ PLACES = [
     "https://acme.dev/auth/callback?code=AUTHORIZATION_CODE&state=xyz",
 ]
 NUMBERS = [
+    "Mia's birthday party is on 2026-03-14",
     "Window opens 2026-03-15 14 local",
     "Call window opens 2026-03-15 14 local",
     "The bank opens 15.03.2026 09 sharp",
@@ -193,6 +207,7 @@ CODE = [
     "https://$TOKEN@github.com/acme/app.git",
 ]
 TALK = [
+    "Shopping: apple, banana, butter, cheese, coffee, egg, garlic, lemon, milk, onion, orange, pepper, rice",
     "The password is no longer valid, it is now expired.",
     "The password is no longer needed.",
     "Moved the passwords from LastPass to Bitwarden.",
@@ -292,6 +307,12 @@ def test_a_name_beside_a_value_in_metadata_gives_it_away(metadata):
         [shown] = store.list()
     assert "lanternfish" not in repr(shown.metadata)
     assert "north" in repr(shown.metadata)
+
+
+def test_a_group_in_metadata_gives_its_tokens_away():
+    tokens = {"billing": expand("<h32>"), "client_id": expand("<h32>", 1), "region": "eu-west-1"}
+    findings = Gate().check({"text": "Services", "metadata": {"tokens": tokens}}).findings
+    assert [finding.field for finding in findings] == ["metadata.tokens.billing"]
 
 
 def test_a_wallet_phrase_needs_no_cue_and_may_be_a_list_in_metadata():
