@@ -4,7 +4,7 @@
   entry: memstore admit --dry-run --allow-empty
   language: python
   require_serial: true
-  # Printed by `python -m memstore.audit.places`.
+  # Printed by `python -m memstore.sources.paths`.
   files: |-
     (?ix)(?:^|/)(?:
         CLAUDE\.md|CLAUDE\.local\.md|MEMORY\.md|\.claude/rules/.+

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from fuzz.inputs import scratch_file
-from memstore.audit.entries import ReadOptions
-from memstore.audit.sources import find_sources
+from memstore.sources.discovery import find_sources
+from memstore.sources.entries import ReadOptions
 from tests.audit import support
 
 MADE_BY_TOOLS = Path(support.__file__).with_name("made_by_tools")

@@ -13,10 +13,10 @@ from typing import Any
 
 from fuzz.auditing import MADE_BY_TOOLS, audit, in_a_project, sample_stores, zipped
 from fuzz.inputs import MEMORIES, decoded, encoded, scratch_file
-from memstore.audit.readers import archives
-from memstore.audit.readers.database import quoted
-from memstore.audit.readers.inert import from_msgpack, from_pickle
-from memstore.audit.values import as_text
+from memstore.sources import archives
+from memstore.sources.database import quoted
+from memstore.sources.decoding import from_msgpack, from_pickle
+from memstore.sources.fields import as_text
 from tests.audit.support import token
 
 _MSGPACK = b"\x83\xa4text\x92\xd9\x01a\xc4\x01b\x01\xcb" + bytes(8) + b"\xc0\xc7\x03\x00\x92\xc3\xff"

@@ -8,7 +8,7 @@ from typing import Any
 
 from fuzz.auditing import MADE_BY_TOOLS, audit, in_a_project, sample_stores, zipped
 from fuzz.inputs import SECRETS, decoded, encoded, file_text, one_of, scratch_file
-from memstore.audit.readers.archives import GZIP
+from memstore.sources.archives import GZIP
 from tests.audit.support import token
 
 _NOTE = f"the password is {SECRETS[0]}"

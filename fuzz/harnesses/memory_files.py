@@ -8,11 +8,10 @@ from typing import Any
 
 from fuzz.inputs import MEMORIES, SECRETS, decoded, encoded, file_text, one_of, scratch_file
 from memstore import InvalidInput, Store
-from memstore.audit.entries import ReadOptions
-from memstore.audit.sources import find_sources
+from memstore.audit.redact import Finder, Plan, plan_for
 from memstore.classes import VALUE_REF
-from memstore.redact.finding import Finder
-from memstore.redact.plan import Plan, plan_for
+from memstore.sources.discovery import find_sources
+from memstore.sources.entries import ReadOptions
 from tests.audit.support import memstore, token
 
 _VPN, _NAS = SECRETS
@@ -86,7 +85,7 @@ def _check_redaction(file: Path, *, unsure: bool) -> None:
     def restored(text: str) -> str:
         return VALUE_REF.sub(lambda ref: values.get(ref[0], ref[0]), text)
 
-    if "\\" not in before and not any(move.piece.is_number for move, _ in moved):
+    if "\\" not in before and not any(move.fragment.is_number for move, _ in moved):
         assert restored(after) == before, "the refs do not give the file back"
     if file.suffix in (".json", ".jsonl"):
         documents = [(before, after), *zip(before.split("\n"), after.split("\n"), strict=False)]

@@ -15,7 +15,6 @@ from typing import NamedTuple
 
 from pydantic import ConfigDict, Field
 
-from memstore.audit.sightings import Sighting
 from memstore.errors import InvalidInput
 from memstore.memory import Model
 from memstore.textfiles import read_text
@@ -45,10 +44,10 @@ class Fingerprints:
         words = (word.strip(".,:;!?()[]\"'") for word in withheld.split())
         return self._digest([*facts, [word for word in words if _PLAIN_WORD.fullmatch(word)]])
 
-    def mark(self, sighting: Sighting) -> str:
+    def mark(self, sensitivity: str, detector: str, value: str) -> str:
         """What a baseline knows one value of a memory by."""
-        mark = f"{sighting.sensitivity}/{sighting.detector}"
-        return f"{mark}:{self._digest(sighting.text.split())[:16]}" if self._key else mark
+        mark = f"{sensitivity}/{detector}"
+        return f"{mark}:{self._digest(value.split())[:16]}" if self._key else mark
 
     def _digest(self, content: object) -> str:
         return hmac.new(self._key, json.dumps(content).encode(), hashlib.sha256).hexdigest()[:32]
@@ -64,7 +63,7 @@ class Identity(NamedTuple):
 
     @property
     def pinned(self) -> str:
-        """For a finding that only its place tells from another."""
+        """The key of a finding that has the same fingerprint as another, and differs only in its location."""
         return f"{self.fingerprint} at {self.location}"
 
 

@@ -5,29 +5,34 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from memstore.admission.decision import ID_COLLISION, Mode, Violation
-from memstore.admission.judge import Judge, Judgement
+from memstore.admission.decision import ID_COLLISION, Decision, Mode, Violation
+from memstore.admission.fix import without_classes
+from memstore.admission.inspection import declared_classes, with_waiver
+from memstore.admission.judge import Draft, Judge, Judgement
 from memstore.admission.options import parse_mode, semantic_model
+from memstore.admission.repeats import values_in
 from memstore.admission.rule_files import Document, read_rules
 from memstore.admission.rules import Rulebook
-from memstore.audit.entries import SourceRecord
-from memstore.audit.names import GRADES, TENANT_KEYS, fold
-from memstore.audit.sources import STDIN, Source
-from memstore.audit.values import segment
+from memstore.audit.labels import GRADES
 from memstore.audit.vocabulary import is_export
-from memstore.audit.waivers import WaivedImport
 from memstore.errors import ConfigurationError, NotAStore
 from memstore.namespaces import DEFAULT
-from memstore.record import Record
+from memstore.record import IMPORT, Record
+from memstore.sources.discovery import STDIN, Source
+from memstore.sources.entries import SourceRecord
+from memstore.sources.fields import TENANT_KEYS, fold, segment
+from memstore.storage.memories import same_fields
 from memstore.store.core.configuration import Configuration
 from memstore.store.core.opening import saved_configuration
 from memstore.store.core.principal import Principal
 from memstore.store.host import Store
 from memstore.store.write import importing, pipeline
+from memstore.store.write.changes import Context
+from memstore.store.write.saver import Saver
 
 # By their number in a batch, the memories whose finding was dismissed, and why.
 Reasons = dict[int, str]
@@ -73,12 +78,13 @@ class Destination(ABC):
         """One judgement for each memory. `records` are what they were read from, all in one source."""
 
     def check(self, memories: list[dict[str, Any]]) -> list[Judgement]:
-        """What `enforce` would say of things that are not going in."""
+        """Judge in the mode `enforce`, and store nothing."""
         return _decide(self.judge, memories, Mode.ENFORCE, trusted=False)
 
     def objections(
         self, memory: dict[str, Any], record: SourceRecord, source: Source
     ) -> tuple[Violation, ...]:
+        """Reasons to refuse the memory that the gate cannot know."""
         return ()
 
     def close(self) -> None:  # noqa: B027 (a dry run holds nothing open)
@@ -152,7 +158,7 @@ class Import(Destination):
             return ()
         origin, text = (
             hash((part, *sorted(tenants.items()))) % 2**30
-            for part in ((source.name, record.place.table), str(memory["text"]))
+            for part in ((source.name, record.location.table), str(memory["text"]))
         )
         first = self._first_seen.setdefault(
             hash((str(memory["namespace"]), str(memory["id"]))), origin << 30 | text
@@ -178,7 +184,7 @@ class Import(Destination):
             )
             self._store.configure(rules=self._rules())
             self.notes["the rule imported-grades was added, to define classes such as high"] += 1
-        sources = [self._source_of(source.name, record.place.table) for record in records]
+        sources = [self._source_of(source.name, record.location.table) for record in records]
         changes = [
             WaivedImport(memory, self._trusted, sources[number], reason=waived[number])
             if number in waived
@@ -211,3 +217,42 @@ class Import(Destination):
     def close(self) -> None:
         if self._store is not None:
             self._store.close()
+
+
+@dataclass
+class WaivedImport(importing.Import):
+    """Imports a memory whose finding was dismissed, as if the host had waived what was detected.
+
+    A class that the source declares is no false alarm, and stays.
+    """
+
+    event: str = "waive"
+    reason: str = field(kw_only=True)
+
+    def judge(self, context: Context, versions: Sequence[Record]) -> Draft:
+        judge = context.judge
+        self._earlier_forms: list[Record] = []
+        draft = super().judge(context, versions)
+        if isinstance(draft, Judgement):
+            return draft
+        flagged = judge.inspector.inspect(draft).record
+        self._earlier_forms = [flagged, judge.repaired(flagged)]
+        classes = [name for name in flagged.classes if name not in declared_classes(draft.fields)]
+        waived = without_classes(draft, classes)
+        for name in classes:
+            waived = with_waiver(waived, name)
+        reason = judge.inspector.withhold(self.reason, values_in([flagged]))
+        detail = {"waived": ", ".join(classes), "reason": reason}
+        return replace(judge.judge(waived, context.mode), detail=detail)
+
+    def save(self, saver: Saver, judgement: Judgement, versions: Sequence[Record]) -> Decision:
+        """A run before the dismissal may have brought it over, repaired or held."""
+        memories, record = saver.session.memories, judgement.record
+        for form in () if judgement.is_refused else self._earlier_forms:
+            twins = [memories.find(form.namespace, form.id)] if form.id else memories.with_same_fields(form)
+            for stored in filter(None, twins):
+                is_waived = set(stored.waivers) >= set(record.waivers)
+                if stored.writer == IMPORT and same_fields(stored, form) and not is_waived:
+                    again = replace(judgement, record=replace(record, id=stored.id))
+                    return saver.save(self.event, again, stored, keep_times=True)
+        return super().save(saver, judgement, versions)

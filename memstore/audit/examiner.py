@@ -1,6 +1,5 @@
 """Put entries through the gate, or into a store. A dry run does this part in several processes."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -11,24 +10,18 @@ from memstore.admission.judge import Judgement
 from memstore.audit import report
 from memstore.audit.baseline import Baseline, Fingerprints, Match
 from memstore.audit.destinations import Destination
-from memstore.audit.entries import Entry, Note, Passage, SourceRecord, Unreadable
 from memstore.audit.findings import Occurrence, Wording, holds_value
-from memstore.audit.placement import Placement
-from memstore.audit.report import ReportRow
-from memstore.audit.severity import STATISTICAL
-from memstore.audit.sources import Source
-from memstore.audit.values import BAD_BYTE, as_text
-from memstore.audit.vocabulary import BrokenRecord, EmptyRecord, Vocabulary
+from memstore.audit.report import STATISTICAL, ReportRow
+from memstore.audit.vocabulary import BrokenRecord, EmptyRecord, Placement, Vocabulary
 from memstore.detect import Extent
 from memstore.namespaces import check_name
+from memstore.sources.discovery import Source
+from memstore.sources.entries import Entry, Note, Passage, SourceRecord, Unreadable
+from memstore.sources.fields import BAD_BYTE, GENERIC_FORMATS, SURROGATE, as_text
 from memstore.times import DATE_ORDERS
 
 # A piece stays under the gate's limit even at four bytes a character.
 _PIECE_CHARS, _PIECE_OVERLAP = 200_000, 8_000
-_SURROGATE = re.compile("[\ud800-\udfff]")
-# Handing a governed credential over is what these are for, so an import from them does not call it exposed.
-_INTERCHANGE = ("json", "jsonl", "yaml", "csv")
-
 
 _PLAINTEXT = Violation(
     report.PLAINTEXT_CREDENTIAL, "a credential is in plain text, and other tools ignore its governing fields"
@@ -46,7 +39,7 @@ class Part(NamedTuple):
 
 @dataclass
 class Examined:
-    """What came of a part. An occurrence comes with the number of its entry."""
+    """The counts, notes and findings of one `Part`. An occurrence comes with its entry's index."""
 
     counts: Counter[str] = field(default_factory=Counter)
     notes: Counter[str] = field(default_factory=Counter)
@@ -62,6 +55,8 @@ class _Case:
     entry: SourceRecord | Passage
     memory: dict[str, Any]
     objections: tuple[Violation, ...] = ()
+    # Where it starts in its passage, if that is judged in pieces.
+    offset: int = 0
 
     @property
     def may_enter(self) -> bool:
@@ -129,9 +124,9 @@ class _Examination:
                 is_empty = isinstance(broken, EmptyRecord)
                 self._counts["textless"] += is_empty
                 yield from self._prepare(
-                    number, Note(str(broken)) if is_empty else Unreadable(entry.place, str(broken))
+                    number, Note(str(broken)) if is_empty else Unreadable(entry.location, str(broken))
                 )
-                yield from _pieces(number, Passage(entry.place, as_text(entry.fields)))
+                yield from _pieces(number, Passage(entry.location, as_text(entry.fields)))
                 return
             if entry.context and self._needs_context(entry.context, memory["text"]):
                 memory["text"] = entry.context + memory["text"]
@@ -192,12 +187,12 @@ class _Examination:
     def _conclude(self, case: _Case, judgement: Judgement) -> None:
         entry, decision = case.entry, judgement.decision
         if failure := next((v for v in decision.violations if v.rule in (SCHEMA, CHECK_FAILED)), None):
-            self._unreadable(Unreadable(entry.place, failure.message))
+            self._unreadable(Unreadable(entry.location, failure.message))
             if isinstance(entry, SourceRecord):
-                self._settle(list(_pieces(case.number, Passage(entry.place, as_text(entry.fields)))))
+                self._settle(list(_pieces(case.number, Passage(entry.location, as_text(entry.fields)))))
         elif isinstance(entry, Passage):
             if not entry.lingering:
-                judgement = self._second_look(case, judgement)
+                judgement = self._without_classifier_in_settings(case, judgement)
             if holds_value(judgement.decision):
                 outcome: report.Outcome = "lingering" if entry.lingering else "exposed"
                 self._found(case, judgement, outcome, (_LINGERING if entry.lingering else _OUTSIDE,))
@@ -217,7 +212,7 @@ class _Examination:
             else:
                 self._counts["admitted"] += 1
 
-    def _second_look(self, case: _Case, judgement: Judgement) -> Judgement:
+    def _without_classifier_in_settings(self, case: _Case, judgement: Judgement) -> Judgement:
         """The classifier knows sentences, and takes settings such as `id: agent-0` for values.
 
         So beside the memories, patterns count anywhere and the classifier counts only in sentences.
@@ -233,9 +228,9 @@ class _Examination:
         return self._check(case.memory)
 
     def _exposes(self, record: SourceRecord) -> bool:
-        return record.format != "memstore" and (
-            self._destination.dry_run or record.format not in _INTERCHANGE
-        )
+        """A generic format is how one hands over a governed credential, so an import does not report that."""
+        is_handover = record.format in GENERIC_FORMATS and not self._destination.dry_run
+        return record.format != "memstore" and not is_handover
 
     def _found(
         self, case: _Case, judgement: Judgement, outcome: report.Outcome, violations: tuple[Violation, ...]
@@ -246,20 +241,21 @@ class _Examination:
     def _occurrence(
         self, case: _Case, judgement: Judgement, outcome: report.Outcome, violations: tuple[Violation, ...]
     ) -> Occurrence:
-        return self._wording.occurrence(self._source, case.entry, case.memory, judgement, outcome, violations)
+        row = self._wording.occurrence(self._source, case.entry, case.memory, judgement, outcome, violations)
+        return replace(row, offset=case.offset)
 
     def _unreadable(self, entry: Unreadable) -> None:
         self._counts["unreadable"] += 1
-        self._result.found.append(self._wording.unreadable(self._source, entry.place, entry.cause))
+        self._result.found.append(self._wording.unreadable(self._source, entry.location, entry.cause))
 
 
 def _pieces(number: int, passage: Passage) -> Iterator[_Case]:
     """A passage as memories that the gate can take, whatever its length and its bytes."""
-    text = _SURROGATE.sub(" ", passage.text)
+    text = SURROGATE.sub(" ", passage.text)
     for start in range(0, len(text), _PIECE_CHARS - _PIECE_OVERLAP):
         piece = text[start : start + _PIECE_CHARS]
         if piece.strip():
-            yield _Case(number, passage, {"text": piece, **_id_of(passage)})
+            yield _Case(number, passage, {"text": piece, **_id_of(passage)}, offset=start)
         if start + _PIECE_CHARS >= len(text):
             return
 

@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from memstore.audit.places import hook_pattern, place_of
 from memstore.errors import InvalidInput
 from memstore.limits import MAX_MEMORY_BYTES
+from memstore.sources.paths import hook_pattern, kind_at
 from memstore.textfiles import read_text
 
 # On each side of a change: enough for the heading or the key that gives a value away.
@@ -45,9 +45,7 @@ def _is_guarded(file: Path, folder: Path) -> bool:
     """By its name or by where a link leads. A project may itself be in a folder that is called `memory`."""
     pairs = ((Path(os.path.normpath(file)), folder), (file.resolve(), folder.resolve()))
     names = (path.relative_to(root) if path.is_relative_to(root) else path for path, root in pairs)
-    return bool(place_of(file.as_posix())) or any(
-        re.search(hook_pattern(), name.as_posix()) for name in names
-    )
+    return bool(kind_at(file.as_posix())) or any(re.search(hook_pattern(), name.as_posix()) for name in names)
 
 
 def _edited(text: str, given: Mapping[str, Any]) -> str:
@@ -55,7 +53,7 @@ def _edited(text: str, given: Mapping[str, Any]) -> str:
         old, new = edit["old_string"], edit["new_string"]
         if old and old in text:
             text = text.replace(old, new, -1 if edit.get("replace_all") else 1)
-        else:  # the product matches more loosely than this, so the edit may still be made
+        else:  # Claude Code matches more loosely than this, so the edit may still be made
             text += f"\n\n{new}"
     return text
 
@@ -66,7 +64,9 @@ def _in_common(one: str, other: str) -> int:
 
 def _added_values(before: str, after: str) -> list[str]:
     """Each located value that `before` does not have, by its class and line, and never itself."""
+    # Here, so that a write to any other file does not wait for them.
     from memstore.detect import Extent, Scanner
+    from memstore.sources.offsets import Lines
 
     same_start = _in_common(before, after)
     same_end = _in_common(before[same_start:][::-1], after[same_start:][::-1])
@@ -74,7 +74,7 @@ def _added_values(before: str, after: str) -> list[str]:
     old, new = (text[start : len(text) - spared] for text in (before, after))
     if len(new) > MAX_MEMORY_BYTES:
         raise InvalidInput("the change is larger than the limit of 1 MiB")
-    scanner = Scanner()
+    scanner, lines = Scanner(), Lines(after)
     known = {old[slice(*finding.span)] for finding in scanner.scan(old[:MAX_MEMORY_BYTES])}
     added = []
     for finding in scanner.scan(new):
@@ -83,5 +83,5 @@ def _added_values(before: str, after: str) -> list[str]:
         is_touched = last >= same_start and first <= len(after) - same_end
         if finding.extent is Extent.VALUE and is_touched and after[first:last] not in known:
             what = "a credential" if finding.sensitivity == "credential" else "personal data"
-            added.append(f"{what} ({finding.detector}) on line {after.count(chr(10), 0, first) + 1}")
+            added.append(f"{what} ({finding.detector}) on line {lines.line_at(first)}")
     return added

@@ -1,13 +1,10 @@
 """One run of `memstore admit`, from its options to its exit code."""
 
-import codecs
-import io
 import os
 import re
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 from typing import TextIO
 
@@ -17,36 +14,34 @@ from memstore.admission.schema import suggestion
 from memstore.audit.auditor import Auditor
 from memstore.audit.baseline import KEY_VARIABLE, Baseline, Fingerprints
 from memstore.audit.destinations import Destination, DryRun, Import, configuration_of
-from memstore.audit.entries import ReadOptions
 from memstore.audit.examiner import Examiner
-from memstore.audit.field_map import FieldMap
-from memstore.audit.ledger import Ledger
-from memstore.audit.names import fold
-from memstore.audit.output import replacing
-from memstore.audit.placement import Placement
-from memstore.audit.readers.files import FORMATS
-from memstore.audit.report import UNREADABLE, Report
-from memstore.audit.reports.wording import counted
-from memstore.audit.rows import Findings
-from memstore.audit.severity import Severity
-from memstore.audit.sources import BadSource, find_sources
-from memstore.audit.triage import Threshold, Triage
-from memstore.audit.vocabulary import Vocabulary
-from memstore.audit.workers import usable_cores
+from memstore.audit.labels import FieldMap
+from memstore.audit.report import UNREADABLE, Findings, Report, Severity, counted
+from memstore.audit.reports import as_data, as_html, as_sarif
+from memstore.audit.triage import BaselineBuilder, Threshold, Triage
+from memstore.audit.vocabulary import Placement, Vocabulary
 from memstore.errors import InvalidInput
+from memstore.sources.decoding import encoding_named
+from memstore.sources.discovery import BadSource, find_sources
+from memstore.sources.entries import ReadOptions
+from memstore.sources.fields import fold
+from memstore.sources.files import FORMATS
 from memstore.terminal import printable
+from memstore.textfiles import writing
 
 # Given the bytes to read, a function that takes the bytes read and the memories judged.
 Progress = Callable[[int], AbstractContextManager[Callable[[int, int], None]]]
 
 _LONGEST_REASON = 500
-_OTHER_NAMES = {
-    "tsv": "csv",
-    "text": "markdown",
-    "anthropic": "markdown",
-    "qdrant": "mem0",
-    "mcp": "mcp-memory",
+# One process reads for all, and cannot feed more.
+_MOST_PROCESSES = 8
+_WRITERS = {
+    "json": as_data.write_json,
+    "csv": as_data.write_csv,
+    "sarif": as_sarif.write,
+    "html": as_html.write,
 }
+# How each kind of report, and a baseline, begins. Only those may be overwritten inside a source.
 _OUR_OUTPUT = re.compile(
     rb'\s*$|\{\s*"(summary|memstore_baseline)":|source,location,outcome,|\w+: [\d,]+ finding'
     rb"|note: |Files: \d|(memory|searched|skipped)  |Scanned \d"
@@ -108,35 +103,39 @@ class Job:
             except BadSource as bad:
                 raise InvalidInput(f"{examiner.wording.path(bad.name)}: {bad.problem}") from None
             # Opened first, so that a bad path is found before the work and not after it.
-            out = stack.enter_context(replacing(self.output)) if self.output else stdout
+            out = stack.enter_context(writing(self.output)) if self.output else stdout
             new_baseline = self.baseline if self.dismiss else self.write_baseline
-            baseline_out = stack.enter_context(replacing(new_baseline)) if new_baseline else None
-            findings, ledger = stack.enter_context(closing(Findings())), Ledger()
-            triage = Triage(findings, threshold, known, ledger if baseline_out else None, bool(self.baseline))
+            baseline_out = stack.enter_context(writing(new_baseline)) if new_baseline else None
+            findings, builder = stack.enter_context(closing(Findings())), BaselineBuilder()
+            triage = Triage(
+                findings, threshold, known, builder if baseline_out else None, bool(self.baseline)
+            )
             with progress(
                 sum(source.size for argument in arguments for source in argument.sources)
             ) as advance:
                 auditor = Auditor(examiner, triage, self._processes(), advance)
                 report = auditor.run(arguments, allow_empty=self.allow_empty)
             if baseline_out and self.reason:
-                dismissed = ledger.dismiss(self.dismiss, self.reason, destination.judge.inspector)
+                dismissed = builder.dismiss(self.dismiss, self.reason, destination.judge.inspector)
                 baseline_out.write(Baseline(fingerprints, [*known.rows, *dismissed]).dumps())
                 for row in dismissed:
                     values = ", ".join(mark.partition(":")[0] for mark in row.values or ())
                     out.write(printable(f"Dismissed {row.source}, {row.location}: {values}") + "\n")
                 return 0, None
             if baseline_out:
-                baseline_out.write(Baseline(fingerprints, ledger.everything()).dumps())
+                baseline_out.write(Baseline(fingerprints, builder.everything()).dumps())
             self._write(report, findings, out)
             if report.summary.unreadable:
                 return 2, _first_unreadable(report, findings)
             return int(triage.failed and not self.write_baseline), None
 
     def _write(self, report: Report, findings: Findings, out: TextIO) -> None:
-        writer = import_module(f"memstore.audit.reports.as_{self.report_format}")
-        if self.list_files and self.report_format == "table":
-            writer.write_files(report, out)
-        writer.write(report, findings, out)
+        if self.report_format == "table":
+            from memstore.audit.reports import as_table  # Here, since rich is slow to import.
+
+            as_table.write(report, findings, out, list_files=self.list_files)
+        else:
+            _WRITERS[self.report_format](report, findings, out)
         out.flush()
 
     def _known(self, fingerprints: Fingerprints) -> Baseline:
@@ -162,7 +161,8 @@ class Job:
         """An import has one writer."""
         if not self.dry_run:
             return 1
-        return self.jobs or usable_cores()
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return self.jobs or min(cores or 1, _MOST_PROCESSES)
 
     def _destination(self) -> Destination:
         configuration = configuration_of(self.rules, self.semantic)
@@ -172,7 +172,7 @@ class Job:
 
     def _read_options(self, mapping: FieldMap) -> ReadOptions:
         format = self.source_format and _format_named(self.source_format)
-        encoding = self.encoding and _encoding_named(self.encoding)
+        encoding = self.encoding and encoding_named(self.encoding)
         # With a dotted path, the readers need only its first step.
         text_key = mapping.keys.get("text", "")
         text_keys = tuple(dict.fromkeys(fold(key) for key in (text_key, text_key.partition(".")[0]) if key))
@@ -208,24 +208,10 @@ def _is_our_output(path: Path) -> bool:
         return False
 
 
-def _encoding_named(name: str) -> str:
-    try:
-        io.TextIOWrapper(io.BytesIO(), name).read()
-        codecs.decode(b"\xff", name, "replace")
-    except (LookupError, ValueError):
-        raise InvalidInput("--encoding must name a text encoding, such as cp1252 or cp949") from None
-    # Without a mark, Python's streams refuse these two instead of assuming a byte order.
-    name = codecs.lookup(name).name
-    return f"{name}-le" if name in ("utf-16", "utf-32") else name
-
-
 def _format_named(name: str) -> str:
-    """A tool's name is enough, and what follows it, as in `langgraph-sqlite`, is told from the content."""
-    name = fold(name).replace("_", "-")
-    for known, format in ({format: format for format in FORMATS} | _OTHER_NAMES).items():
-        if f"{name}-".startswith(f"{known}-"):
-            return format
-    raise InvalidInput(f"--from must be one of {', '.join(FORMATS)}{suggestion(name, FORMATS)}")
+    if (name := fold(name).replace("_", "-")) not in FORMATS:
+        raise InvalidInput(f"--from must be one of {', '.join(FORMATS)}{suggestion(name, FORMATS)}")
+    return name
 
 
 def _first_unreadable(report: Report, findings: Findings) -> str:

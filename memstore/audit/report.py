@@ -1,11 +1,22 @@
-"""The result of an audit. `schemas/report.schema.json` is generated from `Report`."""
+"""The result of an audit: its findings, their severity, and its counts.
 
+`schemas/report.schema.json` is generated from `Report`. Severity is how much a finding would cost if it is
+true. How likely it is to be true is its confidence.
+"""
+
+import hmac
+import os
+import re
+import sqlite3
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, Literal, get_args
 
 from pydantic import Field
 
-from memstore.audit.severity import Severity
+from memstore.classes import by_precedence
+from memstore.detect.pattern import PATTERNS, kind_of
+from memstore.detect.vendors import vendors
 from memstore.memory import Model
 
 Outcome = Literal["refused", "quarantined", "repaired", "exposed", "lingering", "unreadable"]
@@ -19,8 +30,38 @@ UNKNOWN_LABEL = "unknown-label"
 AMBIGUOUS_DATE = "ambiguous-date"
 UNREADABLE = "unreadable"
 
-
+# A finding lists so many other locations.
 MOST_SPOTS = 10_000
+
+Severity = Literal["low", "medium", "high", "critical"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+
+# Stands for the detector when the source itself names the class.
+LABEL = "label"
+STATISTICAL = "classifier"
+
+_KNOWN_FORMATS = frozenset(
+    p.id for p in PATTERNS.values() if p.sensitivity == "credential" and p.alone >= 0.95
+)
+_OF_PERSONAL_DATA: dict[str, Severity] = {"identity": "high", "financial": "high", "contact": "low"}
+
+
+def detector_kind(sensitivity: str, detector: str) -> str:
+    """`known-format`, `pattern`, `classifier` or `label`; for personal data, its kind if that is known."""
+    if detector == STATISTICAL:
+        return "classifier"
+    if detector == LABEL:
+        return LABEL
+    if detector in _KNOWN_FORMATS or (sensitivity == "credential" and detector in vendors().formats):
+        return "known-format"
+    return (sensitivity == "pii" and kind_of(detector)) or "pattern"
+
+
+def severity_of(sensitivity: str, detector: str) -> Severity:
+    kind = detector_kind(sensitivity, detector)
+    if sensitivity == "credential":
+        return "critical" if kind == "known-format" else "high"
+    return _OF_PERSONAL_DATA.get(kind, "medium")
 
 
 class Spot(Model):
@@ -134,3 +175,170 @@ class Report(Model):
         yield from (("memory", one.source, ", ".join(one.formats)) for one in self.sources)
         for group, remarks in (("searched", self.searched), ("skipped", self.skipped)):
             yield from ((group, remark.source, remark.message) for remark in remarks)
+
+
+_TABLES = """
+    CREATE TABLE rows (
+        number INTEGER PRIMARY KEY, repeat BLOB UNIQUE, class TEXT, severity INTEGER, confidence REAL,
+        fails INTEGER, row TEXT, count INTEGER
+    );
+    CREATE TABLE spots (number INTEGER, spot TEXT);
+    CREATE INDEX spots_by_row ON spots (number);
+"""
+
+
+class Findings:
+    """The rows of a report, kept in a temporary database so that memory does not grow with their number."""
+
+    def __init__(self) -> None:
+        self._database = sqlite3.connect("")
+        self._database.executescript(_TABLES)
+        # A repeat is known by a hash of its values, which must be of no use if it is left on a disk.
+        self._key = os.urandom(16)
+        self.by_group: Counter[tuple[str, str]] = Counter()
+        self.by_severity: Counter[str] = Counter()
+
+    def add(self, row: ReportRow, repeat: bytes | None = None) -> None:
+        """A row with the same `repeat` as an earlier one only adds to that one's count and places."""
+        if repeat:
+            repeat = hmac.digest(self._key, repeat, "sha256")
+            query = "SELECT number, count FROM rows WHERE repeat = ?"
+            if earlier := self._database.execute(query, (repeat,)).fetchone():
+                self._fold(row, *earlier)
+                return
+        order = row.group, SEVERITIES.index(row.severity), row.confidence, row.fails
+        self._database.execute(
+            "INSERT INTO rows VALUES (NULL, ?, ?, ?, ?, ?, ?, 1)",
+            (repeat, *order, row.model_dump_json()),
+        )
+        self.by_group[row.group, row.outcome] += 1
+        self.by_severity[row.severity] += 1
+
+    def _fold(self, row: ReportRow, number: int, count: int) -> None:
+        change = "UPDATE rows SET count = count + 1, fails = max(fails, ?) WHERE number = ?"
+        self._database.execute(change, (row.fails, number))
+        if count <= MOST_SPOTS:
+            spots = [Spot(location=row.location, line=row.line, column=row.column, id=row.id), *row.also]
+            listed = [(number, spot.model_dump_json()) for spot in spots]
+            self._database.executemany("INSERT INTO spots VALUES (?, ?)", listed)
+
+    def __len__(self) -> int:
+        return self.by_group.total()
+
+    def __iter__(self) -> Iterator[ReportRow]:
+        """In the order of the sources."""
+        return self._select("ORDER BY number")
+
+    def worst_first(self, group: str | None = None) -> Iterator[ReportRow]:
+        order = "fails DESC, severity DESC, class = 'credential' DESC, confidence DESC, number"
+        return self._select(f"WHERE class = coalesce(?, class) ORDER BY {order}", group)
+
+    def groups(self) -> list[str]:
+        """The classes by their worst finding, then findings with no class, then what could not be read."""
+        worst = dict(self._database.execute("SELECT class, max(severity) FROM rows GROUP BY class"))
+        return sorted(
+            by_precedence(worst), key=lambda group: (group == UNREADABLE, group == "other", -worst[group])
+        )
+
+    def passing(self) -> int:
+        """How many rows are reported and fail nothing."""
+        return int(self._database.execute("SELECT count(*) FROM rows WHERE NOT fails").fetchone()[0])
+
+    def _select(self, clauses: str, *values: object) -> Iterator[ReportRow]:
+        query = f"SELECT number, row, count, fails FROM rows {clauses}"
+        for number, text, count, fails in self._database.execute(query, values):
+            row = ReportRow.model_validate_json(text)
+            if count > 1:
+                more = "SELECT spot FROM spots WHERE number = ? ORDER BY rowid LIMIT ?"
+                spots = self._database.execute(more, (number, MOST_SPOTS - len(row.also)))
+                also = [*row.also, *(Spot.model_validate_json(spot) for (spot,) in spots)]
+                row = row.model_copy(update={"count": count, "fails": bool(fails), "also": also})
+            yield row
+
+    def close(self) -> None:
+        self._database.close()
+
+
+# Phrases that several formats of the report share.
+
+_DEFAULT_RULE = "sensitive-needs-authority"
+
+
+def counted(number: int, singular: str, plural: str = "") -> str:
+    return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
+
+
+def headline(report: Report) -> str:
+    summary = report.summary.model_dump()
+    counts = [f"{summary[name]:,} {name}" for name in ("admitted", *OUTCOMES) if summary[name]]
+    scanned = counted(report.summary.scanned, "memory", "memories")
+    return (
+        f"Scanned {scanned} in {counted(len(report.sources), 'source')}: {', '.join(counts) or 'none found'}."
+    )
+
+
+def file_counts(report: Report) -> str:
+    files = report.files
+    return (
+        f"Files: {files.memory:,} read as memory, {files.searched:,} searched for credentials only, "
+        f"{files.skipped:,} not read."
+    )
+
+
+def tally(findings: Findings) -> str:
+    counts = [f"{count:,} {name}" for name in reversed(SEVERITIES) if (count := findings.by_severity[name])]
+    passing = findings.passing()
+    tallied = f"{counted(len(findings), 'finding')}: {', '.join(counts)}."
+    return f"{tallied} Below what fails the run: {passing:,}." if passing else tallied
+
+
+def other_places(finding: ReportRow, most: int) -> str:
+    """Where its repeats and its other values are."""
+    lines = list(
+        dict.fromkeys(str(spot.line) for spot in finding.also if spot.line not in (None, finding.line))
+    )
+    places = lines or list(dict.fromkeys(spot.location for spot in finding.also if spot.line is None))
+    if not places:
+        return ""
+    noun = ("line " if len(lines) == 1 else "lines ") if lines else ""
+    listed = (", " if lines else "; ").join(places[:most]) + ", …" * (len(places) > most)
+    return f"{'also' if finding.count > 1 else 'more'} at {noun}{listed}"
+
+
+def usable_fix(finding: ReportRow) -> list[str]:
+    return fix_items(finding.fix) if finding.has_fields else []
+
+
+class Advice:
+    """Each step of a remedy is said once, under a number that the rows refer to. So is each rule."""
+
+    def __init__(self) -> None:
+        self.steps: dict[str, int] = {}
+        self.rules: dict[str, None] = {}
+
+    def numbers(self, finding: ReportRow) -> list[int]:
+        # It would ask for `governs` where there is no place for any.
+        out_of_place = finding.rules == [_DEFAULT_RULE] and not finding.has_fields
+        if finding.outcome != "unreadable" and not out_of_place:
+            self.rules[f"{finding.outcome}: {finding.message} [{', '.join(finding.rules)}]"] = None
+        steps = re.split(r"(?<=\.) (?=[A-Z])", finding.remedy)
+        return [self.steps.setdefault(step, len(self.steps) + 1) for step in steps]
+
+
+def unusual_rules(finding: ReportRow) -> str:
+    """The rules, unless the outcome already tells which they are."""
+    is_usual = finding.rules == [_DEFAULT_RULE] or finding.outcome in ("exposed", "lingering", "unreadable")
+    return "" if is_usual else f"rule {', '.join(finding.rules)}"
+
+
+def fix_items(fix: dict[str, Any] | None) -> list[str]:
+    """A fix as `field=value` items."""
+    items = []
+    for name, value in (fix or {}).items():
+        if isinstance(value, dict):
+            items += [f"{name}.{item}" for item in fix_items(value)]
+        elif isinstance(value, list):
+            items.append(f"{name}={','.join(map(str, value))}")
+        else:
+            items.append(f"{name}={str(value).lower() if isinstance(value, bool) else value}")
+    return items

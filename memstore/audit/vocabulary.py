@@ -1,5 +1,6 @@
-"""Turn a record in somebody else's vocabulary into a memory."""
+"""Turn another tool's record into a memory, and choose the namespace that it goes to."""
 
+import hashlib
 import math
 import re
 from collections.abc import Collection, Iterable
@@ -11,24 +12,44 @@ from urllib.parse import unquote
 
 from memstore import item_names
 from memstore.actions import Action
-from memstore.audit.entries import SourceRecord
-from memstore.audit.field_map import FieldMap
-from memstore.audit.labels import AUTHORITY_TYPES, Labels, UnknownLabel
-from memstore.audit.liveness import END_KEYS, LAST_DAY_KEYS, end_of_day, mark_if_dead
-from memstore.audit.names import (
+from memstore.audit.labels import (
+    AUTHORITY_TYPES,
+    END_KEYS,
+    LAST_DAY_KEYS,
+    FieldMap,
+    Labels,
+    UnknownLabel,
+    end_of_day,
+    mark_if_dead,
+)
+from memstore.classes import ORDINARY, by_precedence
+from memstore.errors import InvalidInput
+from memstore.limits import MAX_NESTING
+from memstore.namespaces import DEFAULT, check_namespace
+from memstore.sources.discovery import Source
+from memstore.sources.entries import SourceRecord
+from memstore.sources.fields import (
+    BAD_BYTE,
     BOOKKEEPING_KEYS,
     GENERIC_FORMATS,
     GOVERNING_KEYS,
     HEADER_KEYS,
     IDENTITY_KEYS,
     METADATA_KEYS,
+    OWNER_KEYS,
     SURE_TEXT_KEYS,
+    SURROGATE,
     TEXT_KEYS,
+    as_text,
+    as_time,
     fold,
+    is_blank,
+    keep_repeats,
+    leaves,
+    namespace_of,
+    segment,
+    unwrap_json,
 )
-from memstore.audit.values import BAD_BYTE, as_text, as_time, is_blank, keep_repeats, leaves, unwrap_json
-from memstore.classes import ORDINARY, by_precedence
-from memstore.limits import MAX_NESTING
 from memstore.times import DATE_ORDERS, AmbiguousDate, readings_of
 from memstore.values.leaves import KEYED_VALUE, TERM_LISTS
 
@@ -46,11 +67,12 @@ _GOVERNS_PARTS = {f"governs_{part}": part for part in (*TERM_LISTS, "action_type
 _VECTOR_KEYS = frozenset({"embedding", "embeddings", "vector"})
 _TOOL_CALL_KEYS = frozenset({"tool_calls", "function_call", "tool_call_id"})
 _YEAR_NOT_FIRST = re.compile(r"\s*\d{1,2}[./-] ?\d")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _CIPHERTEXT = re.compile(
     r"\s*(?:gAAAAA[\w-]{80,}=*\s*$|ENC\[AES|\$ANSIBLE_VAULT;|U2FsdGVkX1[\w+/=\s]{20,}$"
     r"|-----BEGIN (?:PGP MESSAGE|AGE ENCRYPTED FILE))"
 )
+
+_FIELD = re.compile(r"\{([^{}|:]+)(:hash)?(?:\|([^{}]+))?\}")
 
 
 class BrokenRecord(Exception):
@@ -305,7 +327,7 @@ def _plain(value: Any, depth: int) -> Any:
             return value
         if BAD_BYTE in value:
             raise BrokenRecord("not valid in the file's encoding; name the right one with --encoding")
-        return _SURROGATE.sub("\N{REPLACEMENT CHARACTER}", value)
+        return SURROGATE.sub("\N{REPLACEMENT CHARACTER}", value)
     if isinstance(value, dict | list):
         if depth > MAX_NESTING:
             raise BrokenRecord(f"the record is nested deeper than the limit of {MAX_NESTING} levels")
@@ -360,3 +382,70 @@ def _take_sentence(holder: dict[str, Any]) -> str | None:
 def _is_vector(value: Any) -> bool:
     value = unwrap_json(value)
     return isinstance(value, list) and all(isinstance(number, int | float) for number in value)
+
+
+class Placement:
+    """The `--namespace` option. Its fields are `{name}`, `{name|fallback}` and `{name:hash}`.
+
+    A template with no field is a prefix.
+    """
+
+    def __init__(self, template: str | None) -> None:
+        self._template = template
+        if template is None:
+            return
+        literal = _FIELD.sub("x", template)
+        if "{" in literal or "}" in literal:
+            raise InvalidInput("--namespace has a brace that is not part of a field such as {user_id}")
+        check_namespace(literal)
+        if any(len(_FIELD.findall(part)) > 1 for part in template.split("/")):
+            # `{a}-{b}` would be the same for (x-y, z) and (x, y-z).
+            raise InvalidInput("--namespace takes one field in each segment; separate them with `/`")
+
+    def namespace(self, memory: dict[str, Any], record: SourceRecord, source: Source) -> str:
+        own = memory.get("namespace") or self._owner(memory) or _path(source.folder)
+        if self._template is None:
+            return own or DEFAULT
+        if not _FIELD.search(self._template):
+            return f"{self._template}/{own}" if own and own != DEFAULT else self._template
+        paths = {
+            "namespace": own or DEFAULT,
+            "source": _path(source.label),
+            "folder": _path(source.folder),
+            "format": record.format,
+            "table": _path(record.location.table or "", whole=True),
+        }
+
+        def fill(field: re.Match[str]) -> str:
+            name, hashed, fallback = field.groups()
+            value = paths[name] if name in paths else _field(memory, name)
+            if not value and not fallback:
+                raise BrokenRecord(f"the record has no `{name}` for --namespace; write {{{name}|FALLBACK}}")
+            if value and hashed:
+                return hashlib.sha256(str(value).encode()).hexdigest()[:24]
+            return str(value or fallback)
+
+        return _FIELD.sub(fill, self._template)
+
+    @staticmethod
+    def _owner(memory: dict[str, Any]) -> str | None:
+        if "metadata" not in memory or is_export(memory):
+            return None
+        return namespace_of(_value(memory, key) for key in OWNER_KEYS)
+
+
+def _value(memory: dict[str, Any], key: str) -> Any:
+    metadata = memory.get("metadata")
+    found = find(key, memory, metadata if isinstance(metadata, dict) else {})
+    return found[0][found[1]] if found else None
+
+
+def _field(memory: dict[str, Any], key: str) -> str | None:
+    value = _value(memory, key)
+    return None if is_blank(value) or isinstance(value, dict | list) else segment(value)
+
+
+def _path(path: str, *, whole: bool = False) -> str | None:
+    # A file's name need not be valid Unicode.
+    path = path.encode(errors="backslashreplace").decode()
+    return namespace_of([path] if whole else path.split("/"))

@@ -10,10 +10,11 @@ from typing import Any
 
 import click
 
-from memstore.audit.reports import FORMATS
+from memstore.audit.reports import FORMATS, write_array
 from memstore.cli.common import MODES, db_option, open_store, rules_option, store_location, tree_option
 from memstore.cli.outputs import guard_output
 from memstore.errors import InvalidInput
+from memstore.textfiles import writing
 from memstore.times import DATE_ORDERS
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -144,11 +145,9 @@ def _progress_bar(total_bytes: int) -> Iterator[Callable[[int, int], None]]:
 )
 def export(db: str | None, namespace: str, as_format: str, output: Path | None) -> None:
     """Write every memory, values included, in the form that `admit` takes back. It is logged."""
-    from memstore.audit.output import replacing, write_array
-
     with (
         open_store(db, only_reads=True) as store,
-        replacing(output, private=True) if output else nullcontext(sys.stdout) as out,
+        writing(output, private=True) if output else nullcontext(sys.stdout) as out,
     ):
         if as_format == "json":
             write_array(store.export(namespace=namespace), out, indent="")

@@ -1,4 +1,4 @@
-"""hook claude-code"""
+"""`memstore hook`: what a coding agent runs before it writes a file."""
 
 import json
 import sys

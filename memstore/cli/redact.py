@@ -1,6 +1,5 @@
-"""redact"""
+"""`memstore redact`: show what would move out of memory files, ask, and move it."""
 
-import codecs
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,16 +8,17 @@ from pathlib import Path
 
 import click
 
-from memstore.audit.entries import ReadOptions
-from memstore.audit.sources import BadSource, Source, find_sources
+from memstore.audit.redact import Finder, Left, Plan, plan_for
+from memstore.audit.report import counted
 from memstore.cli.common import db_option, echo, namespace_option, open_store, store_location
 from memstore.errors import InvalidInput, NotAStore
 from memstore.namespaces import DEFAULT, check_namespace
-from memstore.redact.finding import Finder
-from memstore.redact.plan import Left, Plan, plan_for
-from memstore.redact.textfile import UNFINISHED
 from memstore.retention import period_in
+from memstore.sources.decoding import encoding_named
+from memstore.sources.discovery import BadSource, Source, find_sources
+from memstore.sources.entries import ReadOptions
 from memstore.store.host import Store
+from memstore.textfiles import UNFINISHED
 from memstore.times import format_period
 
 _ROTATE = (
@@ -81,7 +81,9 @@ def redact(
     """
     if agent is not None and namespace is not None:
         raise click.UsageError("give --agent or --namespace, not both")
-    options = ReadOptions(encoding=_codec(encoding), exclude=(*exclude, f"*{UNFINISHED}"))
+    options = ReadOptions(
+        encoding=encoding and encoding_named(encoding), exclude=(*exclude, f"*{UNFINISHED}")
+    )
     with _store_or_stand_in(db) as store:
         if not store.mode.protective:
             raise InvalidInput(
@@ -105,7 +107,7 @@ def redact(
     if changing and period:
         echo(f"The namespace {namespace} erases each value after {format_period(period)}; its ref ends then.")
     if not changing:
-        echo(f"Nothing to move in {_count(len(plans), 'memory file')}.")
+        echo(f"Nothing to move in {counted(len(plans), 'memory file')}.")
     elif yes or _agrees(changing, namespace):
         with open_store(db, create=True) as store:
             _carry_out(changing, store, namespace, report)
@@ -113,14 +115,6 @@ def redact(
         echo("Nothing was changed.")
         report.code = max(report.code, 1)
     click.get_current_context().exit(report.code)
-
-
-def _codec(name: str | None) -> str | None:
-    try:
-        "".encode(name or "utf-8")
-    except (LookupError, ValueError):
-        raise InvalidInput("--encoding must name a text encoding, such as cp1252 or cp949") from None
-    return name and codecs.lookup(name).name
 
 
 def _store_or_stand_in(db: str | None) -> Store:
@@ -150,9 +144,11 @@ def _sources(paths: Sequence[str], options: ReadOptions, db: str | None, report:
 def _agrees(plans: dict[str, Plan], namespace: str) -> bool:
     if not (sys.stdin and sys.stdin.isatty()):
         raise InvalidInput("nothing was changed, since there is no terminal to ask at; add --yes")
-    values = _count(sum(len(plan.moves) for plan in plans.values()), "value")
+    values = counted(sum(len(plan.moves) for plan in plans.values()), "value")
     try:
-        return click.confirm(f"Move {values} from {_count(len(plans), 'file')} to the namespace {namespace}?")
+        return click.confirm(
+            f"Move {values} from {counted(len(plans), 'file')} to the namespace {namespace}?"
+        )
     except click.Abort:
         return False
 
@@ -167,12 +163,8 @@ def _carry_out(plans: dict[str, Plan], store: Store, namespace: str, report: _Re
                 report.line(name, move.line, move.shown)
             values, files = values + len(moved), files + bool(moved)
             report.left(name, left)
-    echo(f"Moved {_count(values, 'value')} from {_count(files, 'file')} to the namespace {namespace}.")
+    echo(f"Moved {counted(values, 'value')} from {counted(files, 'file')} to the namespace {namespace}.")
     if values and not store.configuration()["encrypted"]:
         echo("The store now holds them, and is not encrypted; see `memstore keygen`.")
-    if any(move.stretch.sensitivity == "credential" for plan in plans.values() for move in plan.moves):
+    if any(move.span.sensitivity == "credential" for plan in plans.values() for move in plan.moves):
         echo(_ROTATE)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

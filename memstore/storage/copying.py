@@ -1,10 +1,9 @@
 """Copy a store row for row, so that its log, its digests and its ciphertext stay valid."""
 
 import hashlib
-import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ from memstore.storage.backend import DEFAULT_TIMEOUT, Backend, Row, Transaction
 from memstore.storage.schema import statements_from
 from memstore.storage.sqlite.backend import TYPES, SQLiteBackend
 from memstore.storage.sqlite.file import translate
+from memstore.textfiles import replacing
 
 # A row can be a megabyte or more.
 _PAGE = 200
@@ -55,24 +55,18 @@ def pages(tx: Transaction, table: Table) -> Iterator[list[Row]]:
 
 
 def copy_to_file(source: Backend, destination: Path) -> None:
-    # Written under another name, so that a file with the final name is always whole.
-    partial = destination.with_name(f"{destination.name}.{os.urandom(4).hex()}.partial")
     try:
         _check_free(destination)
-        target = SQLiteBackend(partial, create=True, timeout=DEFAULT_TIMEOUT, version=source.format())
-        with closing(target):
-            copy_rows(source, target)
-            # Closing would empty the -wal file too, but says nothing if the disk is full.
-            if not target.purge(wait=True):
-                raise StorageError(f"{destination}: another program held the unfinished copy open")
-        _check_free(destination)
-        partial.rename(destination)
+        with replacing(destination) as unfinished:
+            target = SQLiteBackend(unfinished, create=True, timeout=DEFAULT_TIMEOUT, version=source.format())
+            with closing(target):
+                copy_rows(source, target)
+                # Closing would empty the -wal file too, but says nothing if the disk is full.
+                if not target.purge(wait=True):
+                    raise StorageError(f"{destination}: another program held the unfinished copy open")
+            _check_free(destination)
     except OSError as error:
         raise translate(error, destination) from None
-    finally:
-        for suffix in ("", "-wal", "-shm"):
-            with suppress(OSError):
-                Path(f"{partial}{suffix}").unlink()
 
 
 def temporary_copy(source: Backend) -> Backend:

@@ -3,15 +3,15 @@
 import csv
 import io
 import json
+from pathlib import PurePath
 
 import pytest
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memstore.audit.entries import Written
-from memstore.audit.positions import Finder
-from memstore.audit.sightings import Sighting
+from memstore.sources import files
+from memstore.sources.entries import File, ReadOptions, SourceRecord
 from tests.audit.support import (
     ORDINARY,
     PASSWORD,
@@ -54,6 +54,15 @@ FILES = {
     "quoted.yaml": yaml.safe_dump(RECORDS, width=40),
     "block.yaml": f"- text: |\n    One\n\n    Two {KEY}\n",
     "comment.yaml": f"- text: Tea\n- text: Milk  # was {KEY}\n",
+    "alias.yaml": f"- &one {{text: Tea, note: {KEY}}}\n- *one\n",
+    "indented-broken.yaml": f"memories:\n    - text: a: b: [\n    - text: Use {KEY}\n",
+    "entity.json": json.dumps([{"name": "a", "entityType": KEY, "observations": ["Tea"]}], indent=1),
+    "owner.json": json.dumps({KEY: {"memories": ["Tea"]}}, indent=1),
+    "beside.json": json.dumps({"memories": RECORDS[:1] * 3, "deploy": KEY, "facts": ["Tea"]}, indent=1),
+    "owner.yaml": f"{KEY}:\n  memories:\n  - Tea\n",
+    "blocks.af": json.dumps({"agents": [], "blocks": [{"value": "Tea"}, {"value": LONG}]}, indent=1),
+    "nested.jsonl": json.dumps({"text": "Tea", "metadata": json.dumps({"a": LONG})}) + "\n",
+    ".aider.chat.history.md": f"# aider\n\n#### Tea\n#### and {KEY}\n",
     "cells.csv": as_csv([("id", "text"), *[("a", "Tea")] * 50, ("b", LONG), ("c", "Milk")]),
 }
 
@@ -69,6 +78,12 @@ def test_a_finding_has_its_values_own_line_and_column(name, tmp_path):
     assert (finding["line"], finding["column"]) == position(FILES[name], KEY)
     assert finding["location"].startswith(f"line {finding['line']}")
     assert (finding["detector"], finding["severity"]) == ("github-token", "critical")
+
+
+def test_a_value_that_stands_again_far_down_a_broken_file_has_both_lines(tmp_path):
+    content = '[{"a": [\n' + (f'"key {KEY}",\n' + f'"{" " * 1000}",\n' * 250) * 2
+    (finding,) = (f for f in audit(write(tmp_path / "a.json", content)).findings if f["classes"])
+    assert [spot["line"] for spot in (finding, *finding["also"])] == [2, 253]
 
 
 def test_standard_input_has_columns_too():
@@ -92,22 +107,23 @@ def test_records_on_one_line_each_get_their_own_column(tmp_path):
 @settings(max_examples=200)
 @given(
     rest=st.text("ab1 \"'\\/é😀\t,:#-", max_size=12),
-    dump=st.sampled_from(
+    writer=st.sampled_from(
         [
-            json.dumps,
-            lambda row: json.dumps(json.dumps(row, ensure_ascii=False)),
-            lambda row: yaml.safe_dump(row, width=8),
-            lambda row: yaml.safe_dump(row, width=8, default_style='"'),
-            lambda row: as_csv([row]),
+            ("json", json.dumps),
+            ("json", lambda row: json.dumps(json.dumps(row, ensure_ascii=False))),
+            ("yaml", lambda row: yaml.safe_dump(row, width=8)),
+            ("yaml", lambda row: yaml.safe_dump(row, width=8, default_style='"')),
+            ("csv", lambda row: as_csv([("text", "metadata"), ("a", json.dumps(row))]).replace("\r", "")),
+            ("csv", lambda row: as_csv([("name", "text"), row]).replace("\r", "")),
         ]
     ),
 )
-def test_a_value_is_found_however_its_file_spells_it(rest, dump):
+def test_a_value_is_found_however_its_file_spells_it(rest, writer):
+    format, dump = writer
     content = dump(["é\none", f"it is Q{rest}z"])
-    finder = Finder(Written(content.splitlines(keepends=True), 1))
-    assert finder.locate([Sighting("credential", "x", text=f"Q{rest}z", lead="it is ")], 1) == [
-        position(content, "Q")
-    ]
+    entries = files.read(io.BytesIO(content.encode()), File(PurePath("a")), ReadOptions(format))
+    *_, record = (entry for entry in entries if isinstance(entry, SourceRecord))
+    assert record.location.position(f"Q{rest}z", "it is ") == position(content, "Q")
 
 
 def test_the_row_points_at_the_worst_value_and_lists_the_others(tmp_path):

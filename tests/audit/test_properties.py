@@ -13,13 +13,12 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memstore.audit.entries import Passage, ReadOptions, SourceRecord
-from memstore.audit.field_map import FieldMap
-from memstore.audit.names import GOVERNING_KEYS, IDENTITY_KEYS, LIST_KEYS, TEXT_KEYS
-from memstore.audit.readers import files, inert
-from memstore.audit.values import as_text, namespace_of
+from memstore.audit.labels import FieldMap
 from memstore.audit.vocabulary import BrokenRecord, Vocabulary
 from memstore.namespaces import check_namespace
+from memstore.sources import decoding, files
+from memstore.sources.entries import Passage, ReadOptions, SourceRecord
+from memstore.sources.fields import GOVERNING_KEYS, IDENTITY_KEYS, LIST_KEYS, TEXT_KEYS, as_text, namespace_of
 from tests.audit.support import STORES
 
 CANARY = "zq canary 77"
@@ -127,21 +126,21 @@ def test_what_the_csv_module_writes_is_read_back(texts, delimiter):
 
 @given(value=trees(scalars, st.text("abc", min_size=1)), protocol=st.integers(2, pickle.HIGHEST_PROTOCOL))
 def test_plain_data_is_rebuilt_as_pickle_would(value, protocol):
-    assert inert.from_pickle(pickle.dumps([value, value], protocol)) == [value, value]
+    assert decoding.from_pickle(pickle.dumps([value, value], protocol)) == [value, value]
 
 
 @given(
     value=trees(st.none() | st.integers(-(2**63), 2**63) | st.text(max_size=300), st.text("abc", min_size=1))
 )
 def test_messagepack_is_read_as_its_library_writes_it(value):
-    assert inert.from_msgpack(pytest.importorskip("ormsgpack").packb(value)) == value
+    assert decoding.from_msgpack(pytest.importorskip("ormsgpack").packb(value)) == value
 
 
 def test_messagepack_hides_no_text_in_a_repeated_key_an_extension_or_bytes():
     packed = msgpack.Packer().pack_map_pairs(
         [("a", "one"), ("a", b"two"), (3, msgpack.ExtType(5, msgpack.packb(["three"])))]
     )
-    assert inert.from_msgpack(packed) == {"a": "two", "a (1)": "one", "3": ["three"]}
+    assert decoding.from_msgpack(packed) == {"a": "two", "a (1)": "one", "3": ["three"]}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-32"])
@@ -154,7 +153,7 @@ def test_json_lines_are_read_a_piece_at_a_time(encoding):
 @settings(max_examples=300)
 @given(data=st.binary(max_size=40))
 def test_the_inert_readers_raise_only_value_error(data):
-    for read in (inert.from_pickle, inert.from_msgpack):
+    for read in (decoding.from_pickle, decoding.from_msgpack):
         with suppress(ValueError):
             read(data)
 
@@ -166,7 +165,7 @@ def test_circular_and_multiplying_pickles_are_refused():
         multiplying = [multiplying, multiplying]
     for value in (circular, multiplying):
         with pytest.raises(ValueError, match="not a readable pickle"):
-            inert.from_pickle(pickle.dumps(value))
+            decoding.from_pickle(pickle.dumps(value))
 
 
 @given(

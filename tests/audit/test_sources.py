@@ -17,9 +17,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from memstore.audit import places
-from memstore.audit.entries import ReadOptions
-from memstore.audit.sources import find_sources
+from memstore.sources import paths
+from memstore.sources.discovery import find_sources
+from memstore.sources.entries import ReadOptions
 from tests.audit.support import ORDINARY, SECRET, admit, audit, database, exported, jsonl, token, write
 
 KEY = token()
@@ -197,9 +197,9 @@ def test_an_import_keeps_the_dead_dead(tmp_path):
 
 def test_the_hook_has_the_same_places_and_they_load_nothing_heavy():
     (hook,) = yaml.safe_load((Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_bytes())
-    assert hook["files"] == places.hook_pattern()
+    assert hook["files"] == paths.hook_pattern()
     assert all(re.search(hook["files"], name) for name in NOTES)
-    check = "import sys, memstore.audit.places; assert not {'pydantic', 'memstore.detect'} & {*sys.modules}"
+    check = "import sys, memstore.sources.paths; assert not {'pydantic', 'memstore.detect'} & {*sys.modules}"
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
 
 

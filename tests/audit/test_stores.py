@@ -229,20 +229,20 @@ def test_from_overrides_the_content(tmp_path):
 
 
 def test_a_module_named_after_a_scheme_reads_its_urls(tmp_path, monkeypatch):
-    from memstore.audit import readers
+    from memstore import sources
 
     url = f"toy://ann:{PASSWORD}@db.invalid/notes?password={PASSWORD}"
     refusal = memstore("admit", "--dry-run", url)
     assert (refusal.exit_code, PASSWORD in refusal.output) == (2, False)
     write(
         tmp_path / "toy_url.py",
-        "from memstore.audit.entries import Place\n"
-        "from memstore.audit.readers.langgraph import store_entries\n"
+        "from memstore.sources.entries import Location\n"
+        "from memstore.sources.stores import langgraph_item\n"
         "def read(url, options):\n"
         f"    row = {{'prefix': 'a', 'key': 'k', 'value': {{'text': {SECRET!r}}}}}\n"
-        "    return store_entries(row, Place(table='store'))\n",
+        "    return langgraph_item(row, Location(table='store'))\n",
     )
-    monkeypatch.setattr(readers, "__path__", [*readers.__path__, str(tmp_path)])
+    monkeypatch.setattr(sources, "__path__", [*sources.__path__, str(tmp_path)])
     (finding,) = audit(url).findings
     assert (finding["source"], finding["location"]) == ("toy://db.invalid/notes", "table store, id k in a")
 
@@ -251,7 +251,7 @@ def test_a_readers_own_fault_is_reported_without_its_message(tmp_path, monkeypat
     def faulty(*_):
         raise KeyError(PASSWORD)
 
-    monkeypatch.setattr("memstore.audit.readers.markdown.read", faulty)
+    monkeypatch.setattr("memstore.sources.markdown.read", faulty)
     run = audit(write(tmp_path / "a.md", SECRET), jsonl(tmp_path / "b", ORDINARY))
     assert (run.code, run.counts) == (2, {"scanned": 3, "admitted": 3, "unreadable": 1})
 

@@ -38,10 +38,15 @@ def test_aliases_and_nested_labels(tmp_path):
     assert {key: memory[key] for key in expected} == expected
 
 
-@pytest.mark.parametrize("rule", ["text=info.said", "info.said=text"])
-def test_map_names_keys_and_labels(rule, tmp_path):
+def test_map_names_keys_and_labels(tmp_path):
     record = {"info": {"said": "Tea is at four."}, "ref": "r1", "level": "amber", "status": "active"}
-    rules = [rule, "id=ref", "allowed_action_hint=level", "allowed_action_hint:amber=warn", "status="]
+    rules = [
+        "text=info.said",
+        "id=ref",
+        "allowed_action_hint=level",
+        "allowed_action_hint:amber=warn",
+        "status=",
+    ]
     memory = as_memory(record, tmp_path, *(f"--map={rule}" for rule in rules))
     assert (memory["id"], memory["text"], memory["allowed_action_hint"]) == ("r1", "Tea is at four.", "warn")
     assert memory["metadata"] == {"status": "active"}

@@ -6,12 +6,11 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from memstore.audit import auditor, workers
+from memstore.audit import auditor
 from tests.audit.support import PERSONAL, SECRET, audit, jsonl, mem0_history, memstore, token, write
 
 needs_proc = pytest.mark.skipif(not Path("/proc/thread-self/children").exists(), reason="needs Linux")
@@ -28,19 +27,16 @@ def until(condition):
 @pytest.fixture
 def handed_out(monkeypatch):
     """The futures of the tasks that workers got. Batches are small, and workers are waited for."""
-    futures, start, submit = [], workers.Workers._start, workers._Worker.submit
+    futures, offer = [], auditor._Pool.offer
 
-    def start_and_wait(self):
-        start(self)
-        until(lambda: self._workers[-1].load == 0)
-
-    def submit_and_note(self, task):
-        futures.append(submit(self, task))
-        return futures[-1]
+    def wait_and_offer(self, task):
+        self._started.result(120)
+        future = offer(self, task)
+        futures.extend(filter(None, [future]))
+        return future
 
     monkeypatch.setattr(auditor, "_BATCH_CHARS", 5000)
-    monkeypatch.setattr(workers.Workers, "_start", start_and_wait)
-    monkeypatch.setattr(workers._Worker, "submit", submit_and_note)
+    monkeypatch.setattr(auditor._Pool, "offer", wait_and_offer)
     return futures
 
 
@@ -49,6 +45,7 @@ def test_the_report_is_the_same_in_one_process_and_in_two(handed_out, tmp_path, 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [entry for entry in sys.path if entry])
     write(tmp_path / "pickle.py", "raise SystemExit")
+    write(tmp_path / "multiprocessing.py", "raise SystemExit")
     texts = [f"Use {token(n % 14)}" if n % 7 == 0 else f"Room {n} is code red" for n in range(80)]
     jsonl(tmp_path / "a.jsonl", [*texts, {"text": 1}, {"text": PERSONAL, "status": "open"}])
     for number in range(20):
@@ -61,11 +58,11 @@ def test_the_report_is_the_same_in_one_process_and_in_two(handed_out, tmp_path, 
     spread = memstore(*options, "--jobs=2")
     assert (spread.exit_code, spread.stdout) == (alone.exit_code, alone.stdout)
     assert len(json.loads(alone.stdout)["findings"]) > 20
-    assert len(handed_out) > 3 and not any(future.exception() for future in handed_out)
+    assert len(handed_out) >= 3 and not any(future.exception() for future in handed_out)
 
 
 def test_a_small_audit_starts_no_process(tmp_path, monkeypatch):
-    monkeypatch.setattr(workers, "_Worker", None)
+    monkeypatch.setattr(auditor, "_Pool", None)
     assert audit(jsonl(tmp_path / "a", ["Tea"] * 1000), "--jobs=8").counts["scanned"] == 1000
 
 
@@ -77,16 +74,23 @@ def die_in_a_worker(task):
 
 
 def test_what_a_dying_worker_drops_is_done_again(handed_out):
-    with closing(workers.Workers(die_in_a_worker, 2)) as pool:
-        results = list(pool.map(range(20), lambda number: (os.getpid(), number)))
+    results = list(auditor.in_order(die_in_a_worker, range(20), lambda number: (os.getpid(), number), 2))
     assert results == [(number, number) for number in range(20)]
-    assert handed_out[1].exception()
+    assert handed_out[0].exception()
 
 
 def test_a_task_that_fails_fails_as_in_one_process(handed_out):
-    with closing(workers.Workers(int, 2)) as pool, pytest.raises(ValueError, match="five"):
-        list(pool.map(["1", "2", "3", "4", "five", "6"], str))
-    assert handed_out[1].exception()
+    with pytest.raises(ValueError, match="five"):
+        list(auditor.in_order(int, ["1", "2", "3", "4", "five", "6"], str, 2))
+    assert handed_out[0].exception()
+
+
+def test_only_so_many_batches_are_read_ahead(handed_out):
+    taken = []
+    batches = (taken.append(number) or number for number in range(200))
+    for number, result in auditor.in_order(abs, batches, int, 2):
+        assert result == number and len(taken) - number <= 13
+    assert handed_out
 
 
 def is_running(pid):
@@ -110,14 +114,15 @@ def test_no_worker_outlives_the_audit_or_runs_the_callers_script(stop, tmp_path)
     with subprocess.Popen(command, cwd=tmp_path, start_new_session=True, **pipes) as process:
         children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
         for _ in range(60):
-            if children.read_text():
+            if len(children.read_text().split()) > 1:  # a worker, and the tracker of its semaphores
                 break
             process.stdin.write(b'{"text": "Likes tea."}\n' * 500)
             process.stdin.flush()
-        (worker,) = until(children.read_text).split()
+        until(lambda: len(children.read_text().split()) > 1)
+        started = children.read_text().split()
         os.killpg(process.pid, stop)
         errors = process.communicate()[1]
-    until(lambda: not is_running(worker))
+    until(lambda: not any(map(is_running, started)))
     assert (tmp_path / "runs").read_text() == "once"
     if stop == signal.SIGINT:
         assert (process.returncode, errors.count(b"\n"), b"interrupted" in errors) == (2, 1, True)

@@ -13,11 +13,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memstore import Gate, Store
+from memstore.audit import redact as plan
 from memstore.classes import VALUE_REF
 from memstore.cli import cli
 from memstore.cli import redact as command
-from memstore.redact import plan
-from memstore.redact.pieces import json_pieces
+from memstore.sources.offsets import json_fragments
 from tests.samples import PASSWORD, VPN_NOTE, ordinary_texts, secrets, vendor_token
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs modes, links and signals")
@@ -155,7 +155,7 @@ _json = st.recursive(
 def test_each_character_of_a_piece_knows_where_it_is_written(document, ascii_only, indent, nested):
     text = json.dumps(document, ensure_ascii=ascii_only, indent=indent)
     text = json.dumps([text], ensure_ascii=ascii_only) if nested else text
-    for piece in json_pieces(text):
+    for piece in json_fragments(text):
         for at, character in enumerate(piece.text):
             written, outer = text[piece.in_file(at) : piece.in_file(at + 1)], piece
             while outer:

@@ -1,3 +1,20 @@
-"""Each module has `write(report, findings, out)`, and reads the findings as a stream."""
+"""Write a report as a table, JSON, CSV, SARIF or a web page.
+
+A report may have a million findings, so each writer reads them as a stream. Names in it come from other
+people's files, so each writer also escapes them for whatever will show its format.
+"""
+
+import json
+from collections.abc import Iterable
+from typing import TextIO
 
 FORMATS = ("table", "json", "sarif", "csv", "html")
+
+
+def write_array(items: Iterable[object], out: TextIO, indent: str = "  ") -> None:
+    """A JSON array, an item at a time."""
+    separator = "["
+    for item in items:
+        out.write(f"{separator}\n{indent}  {json.dumps(item)}")
+        separator = ","
+    out.write("[]" if separator == "[" else f"\n{indent}]")

@@ -8,13 +8,22 @@ from html import escape
 from importlib.resources import files
 from typing import TextIO
 
-from memstore.audit.report import OUTCOMES, Remark, Report
-from memstore.audit.reports.wording import Advice, headline, other_places, tally, unusual_rules, usable_fix
-from memstore.audit.rows import Findings
-from memstore.audit.severity import SEVERITIES
+from memstore.audit.report import (
+    OUTCOMES,
+    SEVERITIES,
+    Advice,
+    Findings,
+    Remark,
+    Report,
+    headline,
+    other_places,
+    tally,
+    unusual_rules,
+    usable_fix,
+)
 from memstore.terminal import printable
 
-_PLACES_SHOWN = 12
+_LOCATIONS_SHOWN = 12
 
 
 def write(report: Report, findings: Findings, out: TextIO) -> None:
@@ -60,7 +69,7 @@ def write(report: Report, findings: Findings, out: TextIO) -> None:
             "location": printable(finding.location),
             "column": finding.column,
             "count": finding.count,
-            "also": printable(other_places(finding, _PLACES_SHOWN)),
+            "also": printable(other_places(finding, _LOCATIONS_SHOWN)),
             "excerpt": printable(finding.excerpt or ""),
             "severity": finding.severity,
             "fails": finding.fails,

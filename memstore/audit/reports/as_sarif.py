@@ -3,16 +3,12 @@
 import hashlib
 import json
 from collections import Counter
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TextIO
 from urllib.parse import quote
 
-from memstore.audit.output import write_array
-from memstore.audit.report import Report, ReportRow, Spot
-from memstore.audit.reports.wording import usable_fix
-from memstore.audit.rows import Findings
-from memstore.audit.severity import detector_kind
+from memstore.audit.report import Findings, Report, ReportRow, Spot, detector_kind, usable_fix
+from memstore.audit.reports import write_array
 from memstore.terminal import printable
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -46,6 +42,8 @@ _HELP = (
 
 
 def write(report: Report, findings: Findings, out: TextIO) -> None:
+    from importlib.metadata import version  # Here, since it is slow to import.
+
     rules: dict[str, dict[str, Any]] = {}
     for finding in findings:
         if _rule_id(finding) not in rules:

@@ -7,9 +7,12 @@ from typing import TextIO
 from rich.console import Console
 from rich.text import Text
 
-from memstore.audit.report import UNREADABLE, Report, ReportRow
-from memstore.audit.reports.wording import (
+from memstore.audit.report import (
+    UNREADABLE,
     Advice,
+    Findings,
+    Report,
+    ReportRow,
     counted,
     file_counts,
     headline,
@@ -18,15 +21,16 @@ from memstore.audit.reports.wording import (
     unusual_rules,
     usable_fix,
 )
-from memstore.audit.rows import Findings
 from memstore.terminal import printable
 
 _ROWS_A_CLASS = 100
-_PLACES_SHOWN = 5
+_LOCATIONS_SHOWN = 5
 _COLOURS = {"critical": "bold red", "high": "red", "medium": "yellow"}
 
 
-def write(report: Report, findings: Findings, out: TextIO) -> None:
+def write(report: Report, findings: Findings, out: TextIO, *, list_files: bool) -> None:
+    if list_files:
+        _write_files(report, out)
     # In a log or a pipe, a folded path could not be searched for.
     console = Console(file=out, highlight=False, width=None if out.isatty() else 4000)
     advice = Advice()
@@ -63,7 +67,7 @@ def write(report: Report, findings: Findings, out: TextIO) -> None:
         _wrap(console, line, 0)
 
 
-def write_files(report: Report, out: TextIO) -> None:
+def _write_files(report: Report, out: TextIO) -> None:
     for group, name, detail in report.listing():
         out.write(printable(f"{group:<8}  {name}" + (f"  ({detail})" if detail else "")) + "\n")
     out.write("\n")
@@ -126,7 +130,7 @@ def _details(finding: ReportRow, shared: list[str]) -> list[str]:
         f"in {', '.join(finding.fields)}" if finding.fields not in ([], ["text"]) else "",
         f"also {', '.join(classes)}" if classes else "",
         unusual_rules(finding),
-        other_places(finding, _PLACES_SHOWN),
+        other_places(finding, _LOCATIONS_SHOWN),
         f"fix: {' '.join(fix)}" if fix else "",
     ]
     return list(filter(None, details))

@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from memstore.storage.sqlite.file import (
     create_private_file,
     translate,
 )
+from memstore.textfiles import replacing
 
 TYPES = {
     "key": "INTEGER PRIMARY KEY",
@@ -145,21 +146,14 @@ class SQLiteBackend:
             self._connections.insist(connection, "VACUUM")
 
     def backup(self, destination: Path) -> None:
-        # Written under another name, so that a file with the final name is always whole.
-        unfinished = destination.with_name(f"{destination.name}.{os.urandom(4).hex()}.partial")
         try:
             if destination.exists() or Path(f"{destination}-wal").exists():
                 raise InvalidInput(f"{destination}: already exists, or its -wal file does; choose a new name")
-            with self._connections.reading() as source:
+            with replacing(destination) as unfinished, self._connections.reading() as source:
                 create_private_file(unfinished)
                 _copy(source, unfinished, destination)
-            unfinished.rename(destination)
         except OSError as error:
             raise translate(error, destination) from None
-        finally:
-            for leftover in (unfinished, Path(f"{unfinished}-journal")):
-                with suppress(OSError):
-                    leftover.unlink()
 
     def damage(self) -> list[str]:
         with self.read() as tx:

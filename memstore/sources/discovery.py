@@ -1,0 +1,386 @@
+"""Turn a command's arguments into sources: files, the files of a folder or a zip, standard input, and URLs.
+
+Nothing is read here. Each source gets a function that reads it, and a `File` that says what to expect of it,
+going by its name and the folders above it.
+"""
+
+import os
+import re
+import stat
+import sys
+import zipfile
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from functools import cache, partial
+from importlib import import_module
+from pathlib import Path, PurePath, PurePosixPath
+from typing import BinaryIO
+
+from memstore.errors import InvalidInput, MemstoreError
+from memstore.limits import MAX_NESTING
+from memstore.sources import archives, files, paths
+from memstore.sources.entries import WHOLE_SOURCE, Entry, File, ReadOptions, Unreadable, cannot_read
+
+STDIN = "<stdin>"
+_URL = re.compile(r"([a-z][a-z0-9]+)(?:\+\w+)?://(?:.*@)?([^?#]*)", re.IGNORECASE | re.DOTALL)
+_SQLITE_SIDE_FILES = ("-wal", "-shm", "-journal")
+_PIPE = File(PurePosixPath("stdin"))
+
+_HINT = re.compile(r"(?i)memor(?:y|ies)|(?<![a-z])(?:notes|facts|chats?|conversations?|sessions?)(?![a-z])")
+
+
+class BadSource(Exception):
+    """An argument cannot be audited at all. Its name may hold a value, so it stays out of the message."""
+
+    def __init__(self, name: str, problem: str) -> None:
+        super().__init__(problem)
+        self.name, self.problem = name, problem
+
+
+@dataclass
+class Source:
+    """One file or database. Its names may hold values, so they are withheld before they are shown."""
+
+    # As the user would type it.
+    name: str
+    # For baselines, the same in every checkout: its path from the top of the repository, or the argument.
+    anchor: str
+    # What `{source}` and `{folder}` stand for in a namespace.
+    label: str
+    folder: str = ""
+    size: int = 0
+    read: Callable[["Source"], Iterator[Entry]] | None = None
+    # Why it is passed over, if it gives no entries.
+    passed_over: str = "empty"
+    stream: BinaryIO | None = field(default=None, repr=False)
+
+    def entries(self) -> Iterator[Entry]:
+        try:
+            yield from self.read(self) if self.read else ()
+        except MemstoreError as error:
+            yield Unreadable(WHOLE_SOURCE, str(error))
+        except OSError as error:
+            yield Unreadable(WHOLE_SOURCE, f"cannot be read: {error.strerror}")
+        except Exception as error:
+            # A fault of ours. A traceback could show a value, and would end the audit of the others.
+            yield Unreadable(WHOLE_SOURCE, f"memstore's reader failed with {type(error).__name__}")
+
+    @property
+    def bytes_read(self) -> int:
+        return self.stream.tell() if self.stream and not self.stream.closed else 0
+
+
+@dataclass(frozen=True)
+class Argument:
+    name: str
+    sources: list[Source]
+    # It may rightly hold no memories: it is a code project, or an earlier argument has covered some of it.
+    may_be_empty: bool = False
+
+
+def find_sources(
+    arguments: Sequence[str], options: ReadOptions, leave_alone: Collection[Path] = ()
+) -> list[Argument]:
+    """A file reached twice is read once; `leave_alone` is not opened."""
+    finder = _Finder(options, {_identity(path) for path in leave_alone if path.exists()})
+    found = []
+    for argument, label in zip(arguments, _labels(arguments), strict=True):
+        if argument == "-":
+            source = Source(STDIN, "-", "stdin", read=lambda _: files.read(sys.stdin.buffer, _PIPE, options))
+            found.append(Argument(STDIN, [source]))
+        elif url := _URL.match(argument):
+            source = _from_url(argument, url, options)
+            found.append(Argument(source.name, [source]))
+        else:
+            found.append(finder.at(Path(argument), label))
+    return found
+
+
+def _labels(arguments: Sequence[str]) -> list[str]:
+    """The last part of each path, with as many parts before it as tell `ann/notes` from `bob/notes`."""
+    absolute = [Path(os.path.abspath(argument)) for argument in arguments]  # noqa: PTH100 (links keep their names)
+    parts = [(path.parent / path.stem if path.is_file() else path).parts[1:] for path in absolute]
+    labels = []
+    endings = Counter(own[-depth:] for own in set(parts) for depth in range(1, len(own) + 1))
+    for own in parts:
+        unique = (own[-depth:] for depth in range(1, len(own) + 1) if endings[own[-depth:]] == 1)
+        labels.append("/".join(next(unique, own)))
+    return labels
+
+
+def _from_url(argument: str, url: re.Match[str], options: ReadOptions) -> Source:
+    scheme = {"postgres": "postgresql"}.get(url[1].lower(), url[1].lower())
+    module = f"memstore.sources.{scheme}_url"
+    try:
+        reader = import_module(module)
+    except ModuleNotFoundError as error:
+        if error.name != module:
+            raise
+        raise InvalidInput(f"{scheme}:// sources cannot be read; give a file or a folder") from None
+    # The user, the password and the query stay out of every name.
+    place = "" if "@" in argument.partition("?")[2] else url[2]  # that @ may be inside a password
+    database = place.rpartition("/")[2] or scheme
+    return Source(f"{scheme}://{place}", database, database, read=lambda _: reader.read(argument, options))
+
+
+def _read_file(path: Path, file: File, options: ReadOptions, source: Source) -> Iterator[Entry]:
+    status = path.stat()
+    regular = stat.S_ISREG(status.st_mode)
+    if regular or file.named:
+        file = replace(
+            file,
+            path=path if regular else None,
+            modified=status.st_mtime,
+            size=status.st_size if regular else None,
+        )
+        with path.open("rb") as stream:
+            source.stream = stream if regular else None
+            yield from files.read(stream, file, options)
+
+
+def _read_member(
+    path: Path, member: zipfile.ZipInfo, is_last: bool, file: File, options: ReadOptions, _: Source
+) -> Iterator[Entry]:
+    try:
+        with archives.open_member(path, member, is_last=is_last) as stream:
+            yield from files.read(stream, replace(file, size=member.compress_size), options)
+    except archives.FAILURES:
+        yield from cannot_read(archives.DAMAGED, is_memory=file.is_expected)
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
+def _fail(cause: str, is_memory: bool, _: Source) -> Iterator[Entry]:
+    yield from cannot_read(cause, is_memory=is_memory)
+
+
+@dataclass(frozen=True)
+class Folder:
+    """What the folders above a file say about it."""
+
+    # From the top of its project, so that a program called `memory-bank` is not taken for one.
+    path: str
+    in_project: bool = False
+    in_memory: bool = False
+    in_samples: bool = False
+
+    @classmethod
+    def at(cls, path: PurePosixPath) -> "Folder":
+        return cls(
+            str(path), in_memory=path.name.lower() in paths.MEMORY_FOLDERS or path.parent.name == "memories"
+        )
+
+    def below(self, name: str) -> "Folder":
+        return Folder(
+            f"{self.path}/{name}",
+            self.in_project,
+            self.in_memory or name.lower() in paths.MEMORY_FOLDERS,
+            self.in_samples or (self.in_project and name.lower() in paths.SAMPLE_FOLDERS),
+        )
+
+    def holding(self, names: Collection[str]) -> "Folder":
+        """The same folder, once the names of its files and folders are known."""
+        if not paths.MANIFESTS.isdisjoint(names):
+            # A project's own MEMORY.md does not make notes of all its documents.
+            return Folder("", in_project=True, in_samples=self.in_samples)
+        in_project = self.in_project or ".git" in names
+        in_memory = self.in_memory or "MEMORY.md" in names
+        if in_memory and in_project:
+            in_memory = all(paths.reason_not_to_read(name) != paths.CODE for name in names)
+        return replace(self, in_project=in_project, in_memory=in_memory)
+
+    def file(self, name: str, options: ReadOptions, *, named: bool = False) -> File | str:
+        """What to expect of the file, or the reason not to read it."""
+        reason = paths.reason_not_to_read(name)
+        kind = paths.kind_at(f"{self.path}/{name.removesuffix('.gz')}")
+        file = File(PurePosixPath(name), asked_for=named, named=named, in_code_project=self.in_project)
+        if named and options.format:
+            return file
+        if reason == paths.CODE and (named or self.in_memory or kind == "notes"):
+            return replace(file, only_search=reason)
+        if reason:
+            return reason
+        if paths.is_settings(name):
+            return replace(file, only_search="settings")
+        if self.in_samples and kind != "notes" and not options.format:
+            return replace(file, only_search="test data")
+        if named:
+            return replace(file, kind=kind)
+        is_notes = kind == "notes" or self.in_memory or self._is_notes(file.name, options)
+        asked_for = is_notes or bool(kind) or ("memor" in name.lower() and not self.in_project)
+        hinted = bool(_HINT.search(f"{self.path.rpartition('/')[2]}/{name}"))
+        return replace(file, kind=kind, is_notes=is_notes, asked_for=asked_for, hinted=hinted)
+
+    def _is_notes(self, name: PurePath, options: ReadOptions) -> bool:
+        suffix = PurePosixPath(name.name.lower().removesuffix(".gz")).suffix
+        if options.format == "markdown":
+            return suffix in (*files.MARKDOWN_SUFFIXES, ".txt")
+        is_paper = name.stem.lower() in paths.PROJECT_PAPERS
+        return suffix in files.MARKDOWN_SUFFIXES and not (self.in_project or is_paper)
+
+
+class _Finder:
+    def __init__(self, options: ReadOptions, leave_alone: set[tuple[int, int]]) -> None:
+        self._options, self._leave_alone = options, leave_alone
+        self._seen: set[tuple[int, int]] = set()
+        self._repeats = self._projects = 0
+
+    def at(self, path: Path, label: str) -> Argument:
+        try:
+            identity = _identity(path)
+        except (OSError, ValueError) as error:
+            raise BadSource(str(path), getattr(error, "strerror", None) or "not a valid path") from None
+        if identity in self._leave_alone:
+            raise BadSource(str(path), "it is this command's own store, report or baseline")
+        if identity in self._seen:
+            return Argument(str(path), [], may_be_empty=True)
+        self._seen.add(identity)
+        resolved = path.resolve()
+        top = next((above for above in (resolved, *resolved.parents) if (above / ".git").exists()), None)
+        within_repository = resolved.relative_to(top).as_posix() if top else None
+        before = self._repeats + self._projects
+        source = Source(str(path), within_repository or path.name, label)
+        if path.is_dir() and path.suffix != ".lance":
+            sources = list(self._walk(path, label, PurePosixPath(within_repository or "")))
+        elif self._is_excluded(path.as_posix()):
+            sources = [replace(source, passed_over="excluded")]
+        elif path.is_dir():
+            sources = [replace(source, read=partial(_fail, files.LANCE, True))]
+        else:
+            above = Folder(resolved.parent.relative_to(top or resolved.anchor).as_posix())
+            sources = self._of_file(source, path, above, named=True)
+        return Argument(str(path), sources, may_be_empty=self._repeats + self._projects > before)
+
+    def _walk(self, root: Path, label: str, anchor: PurePosixPath) -> Iterator[Source]:
+        resolved = root.resolve()
+        errors: list[OSError] = []
+        above = {root: Folder.at(PurePosixPath(resolved.as_posix()))}
+        for here, folders, names in os.walk(root, onerror=errors.append):
+            directory = Path(here)
+            folder = above.pop(directory).holding([*names, *folders])
+            self._projects += folder.in_project
+            within = "/".join(directory.relative_to(root).parts)
+            # Joined as text, since a project has thousands of files.
+            shown, anchored, labelled, inner = (
+                str(prefix).removesuffix("/") + "/" if str(prefix) != "." else ""
+                for prefix in (directory, anchor / within, PurePosixPath(label, within), within or ".")
+            )
+            subfolders, folders[:] = sorted(folders), []
+            for name, is_folder in [*((n, False) for n in sorted(names)), *((n, True) for n in subfolders)]:
+                stem = os.path.splitext(name)[0]  # noqa: PTH122
+                source = Source(shown + name, anchored + name, labelled + stem, within)
+                if reason := self._reason_to_pass(source.name, inner + name, resolved, is_folder):
+                    if name not in paths.UNLISTED_FOLDERS:
+                        yield replace(source, passed_over=reason)
+                elif is_folder and name.endswith(".lance"):
+                    is_memory = not folder.in_samples and (folder.in_memory or "memor" in name.lower())
+                    yield replace(source, read=partial(_fail, files.LANCE, is_memory))
+                elif is_folder:
+                    self._is_covered(directory / name)
+                    folders.append(name)
+                    above[directory / name] = folder.below(name)
+                elif isinstance(file := folder.file(name, self._options), str):
+                    source.passed_over = file
+                    yield source
+                elif not self._is_covered(directory / name):
+                    yield from self._of_file(source, directory / name, folder)
+        for error in errors:
+            cause = f"cannot be read: {error.strerror}"
+            yield Source(str(error.filename), "", label, read=partial(_fail, cause, True))
+
+    def _of_file(self, source: Source, path: Path, folder: Folder, *, named: bool = False) -> list[Source]:
+        file = folder.file(path.name, self._options, named=named)
+        if isinstance(file, str):
+            return [replace(source, passed_over=file)]
+        if path.suffix.lower() == ".zip" and path.is_file():
+            try:
+                return self._in_zip(source, path, Folder.at(PurePosixPath()) if named else folder)
+            except archives.PastLimit:
+                cause = archives.PAST_LIMIT
+            except archives.ZIP_FAILURES:
+                cause = archives.DAMAGED
+            return [replace(source, read=partial(_fail, cause, file.is_expected))]
+        size = os.path.getsize(path) if os.path.isfile(path) else 0  # noqa: PTH113, PTH202
+        return [replace(source, size=size, read=partial(_read_file, path, file, self._options))]
+
+    def _in_zip(self, archive: Source, path: Path, top: Folder) -> list[Source]:
+        """Its files, as if it were a folder."""
+        members = [(PurePosixPath(m.filename.lstrip("/")), m) for m in archives.zip_members(path)]
+        listing: dict[tuple[str, ...], set[str]] = defaultdict(set)
+        for name, _ in members:
+            for depth, part in enumerate(name.parts[:MAX_NESTING]):
+                listing[name.parts[:depth]].add(part)
+
+        @cache
+        def folder_at(parts: tuple[str, ...]) -> Folder:
+            above = folder_at(parts[:-1]).below(parts[-1]) if parts else top.below(path.stem)
+            return above.holding(listing[parts])
+
+        sources, readable = [], []
+        for name, member in sorted(members, key=lambda pair: pair[0]):
+            source = Source(
+                f"{archive.name}/{name}",
+                f"{archive.anchor}/{name}",
+                f"{archive.label}/{name.parent / name.stem}",
+                "/".join(filter(None, (archive.folder, *name.parts[:-1]))),
+            )
+            file = folder_at(name.parts[:-1][:MAX_NESTING]).file(name.name, self._options)
+            if not paths.CACHE_FOLDERS.isdisjoint(name.parts):
+                continue
+            sources.append(source)
+            if self._is_excluded(f"{path.name}/{name}"):
+                source.passed_over = "excluded"
+            elif isinstance(file, str):
+                source.passed_over = file
+            else:
+                readable.append((source, member, file))
+        unpacked = sum(member.file_size for _, member, _ in readable)
+        if len(readable) > archives.MAX_FILES or unpacked > archives.allowance(path.stat().st_size):
+            raise archives.PastLimit
+        for source, member, file in readable:
+            source.size = member.compress_size
+            source.read = partial(_read_member, path, member, member is readable[-1][1], file, self._options)
+        return sources or [archive]
+
+    def _reason_to_pass(self, path: str, relative: str, root: Path, is_folder: bool) -> str | None:
+        if self._options.exclude and (
+            self._is_excluded(relative) or self._is_excluded(Path(path).as_posix(), whole=True)
+        ):
+            return "excluded"
+        if relative.rpartition("/")[2] in paths.CACHE_FOLDERS or (
+            is_folder and any(os.path.exists(f"{path}/{sign}") for sign in paths.CACHE_SIGNS)  # noqa: PTH110
+        ):
+            return paths.CACHE
+        if os.path.islink(path):  # noqa: PTH114 (never raises)
+            inside = Path(os.path.realpath(path)).is_relative_to(root)
+            return "a link to a place that is searched" if inside else "a link that leads outside the folder"
+        return None
+
+    def _is_excluded(self, path: str, *, whole: bool = False) -> bool:
+        """A pattern matches any run of the path's parts, or with `whole`, only the path as it was typed."""
+        parts = path.split("/")
+        spans = [(0, len(parts))] if whole else [(a, b + 1) for b in range(len(parts)) for a in range(b + 1)]
+        return any(
+            fnmatchcase("/".join(parts[start:end]), pattern.removeprefix("./").rstrip("/"))
+            for pattern in self._options.exclude
+            for start, end in spans
+        )
+
+    def _is_covered(self, path: Path) -> bool:
+        """Whether it is read with another file, was reached before, or must not be opened."""
+        for suffix in _SQLITE_SIDE_FILES:
+            if path.name.endswith(suffix) and Path(str(path).removesuffix(suffix)).is_file():
+                return True
+        try:
+            identity = _identity(path)
+        except OSError:
+            return False
+        self._repeats += identity in self._seen
+        covered = identity in self._seen or identity in self._leave_alone
+        self._seen.add(identity)
+        return covered

@@ -1,0 +1,118 @@
+"""Read LangGraph's store and checkpoints, or a memstore, from PostgreSQL, in read-only transactions."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import chain
+from typing import Any, NamedTuple
+
+from memstore.errors import MissingExtra, StorageError
+from memstore.sources import sqlite_files, stores
+from memstore.sources.entries import WHOLE_SOURCE, Entry, Location, Note, ReadOptions, Unreadable
+
+try:
+    import psycopg
+    from psycopg.sql import SQL, Identifier
+
+    from memstore.storage.postgres.errors import translate, translate_connecting
+    from memstore.storage.postgres.session import dial
+    from memstore.storage.postgres.url import Address, parse_url
+except ImportError:
+    raise MissingExtra.named("postgres") from None
+
+_TABLES = """
+    SELECT nspname::text, relname::text, array_agg(attname::text)
+    FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace JOIN pg_attribute ON attrelid = c.oid
+    WHERE relkind IN ('r', 'p') AND NOT relispartition AND attnum > 0
+        AND nspname !~ '^pg_' AND nspname <> 'information_schema'
+    GROUP BY 1, 2 ORDER BY 1, 2
+"""
+# LangGraph's three kinds of table: the columns that each is known by, and how it is read.
+_STORE = ("prefix", "key", "value")
+_ITEMS = SQL("SELECT to_jsonb(item) - 'value', value::text FROM {} AS item ORDER BY prefix, key")
+_CHECKPOINT = ("thread_id", "checkpoint_id", "checkpoint")
+_CHECKPOINTS = SQL("SELECT 'json', checkpoint::text, true FROM {} ORDER BY thread_id, checkpoint_id")
+_METADATA = SQL("SELECT 'metadata', metadata::text, false FROM {} ORDER BY thread_id, checkpoint_id")
+_BLOB = ("thread_id", "channel", "type", "blob")
+_BLOBS = SQL("SELECT type, blob, false FROM {} ORDER BY thread_id, channel")
+
+
+class _Table(NamedTuple):
+    schema: str
+    name: str
+    columns: list[str]
+
+    def __str__(self) -> str:
+        return self.name if self.schema == "public" else f"{self.schema}.{self.name}"
+
+    def has(self, *columns: str) -> bool:
+        return set(columns) <= set(self.columns)
+
+    @property
+    def is_langgraphs(self) -> bool:
+        return any(self.has(*columns) for columns in (_STORE, _CHECKPOINT, _BLOB))
+
+
+def read(url: str, options: ReadOptions) -> Iterator[Entry]:
+    url = f"postgresql://{url.partition('://')[2]}"  # SQLAlchemy's `+driver` is not libpq's
+    address = parse_url(url)
+    try:
+        connection = dial(address)
+    except (psycopg.Error, UnicodeError) as error:
+        yield Unreadable(WHOLE_SOURCE, _cause(translate_connecting(error, "")))
+        return
+    with closing(connection):
+        try:
+            connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            # An error in place of a table that silently shows only some of its rows.
+            connection.execute("SET LOCAL row_security = off; SET LOCAL lock_timeout = '15s'")
+            yield from _read_database(connection, url, address, options)
+        except psycopg.Error as error:
+            yield Unreadable(WHOLE_SOURCE, _cause(translate(error, "")))
+
+
+def _cause(error: StorageError) -> str:
+    return str(error).removeprefix(": ").removesuffix("; nothing was written")
+
+
+def _read_database(
+    connection: psycopg.Connection[Any], url: str, address: Address, options: ReadOptions
+) -> Iterator[Entry]:
+    tables = [_Table(*row) for row in connection.execute(_TABLES)]
+    if address.names_schema:
+        tables = [table for table in tables if table.schema == address.schema]
+    ours = [table.schema for table in tables if table.name == "memstore_format"]
+    theirs = [table for table in tables if table.is_langgraphs and options.allows("langgraph")]
+    if options.tables:
+        theirs = [table for table in theirs if {table.name, str(table)} & set(options.tables)]
+        if set(options.tables) - {name for table in theirs for name in (table.name, str(table))}:
+            yield Unreadable(WHOLE_SOURCE, "a table that --table names is not there, or is not LangGraph's")
+    elif not theirs and address.schema in ours and options.allows("memstore"):
+        # One source is judged under one set of rules, so a memstore is never read with anything else.
+        ours.remove(address.schema)
+        yield from sqlite_files.read_memstore(url)
+    elif not theirs:
+        yield Unreadable(WHOLE_SOURCE, "found no table of LangGraph's, and no memstore")
+    yield from _read_tables(connection, theirs)
+    for schema in ours:
+        yield Note(f"the memstore in the schema `{schema}` was not examined; add ?schema={schema} to the URL")
+
+
+def _read_tables(connection: psycopg.Connection[Any], tables: list[_Table]) -> Iterator[Entry]:
+    failures: list[Unreadable] = []
+
+    def rows(query: SQL, *columns: str) -> Iterator[tuple[Any, ...]]:
+        for table in (table for table in tables if table.has(*columns)):
+            try:
+                # A savepoint, so that other tables can still be read; a named cursor, to stream the rows.
+                with connection.transaction(), connection.cursor("audit") as cursor:
+                    cursor.execute(query.format(Identifier(table.schema, table.name)))
+                    for number, row in enumerate(cursor, 1):
+                        yield Location(table=str(table), row=number), *row
+            except psycopg.Error as error:
+                failures.append(Unreadable(Location(table=str(table)), _cause(translate(error, ""))))
+
+    for location, row, value in rows(_ITEMS, *_STORE):
+        yield from stores.langgraph_item({**row, "value": value}, location)
+    states = chain(rows(_CHECKPOINTS, *_CHECKPOINT), rows(_BLOBS, *_BLOB))
+    yield from stores.langgraph_checkpoints(chain(states, rows(_METADATA, *_CHECKPOINT, "metadata")))
+    yield from failures
