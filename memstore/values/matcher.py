@@ -6,6 +6,7 @@ from the bytes as they are to the letters and digits alone, with one Aho-Corasic
 
 import re
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
@@ -15,7 +16,7 @@ from typing import Literal
 from ahocorasick_rs import AhoCorasick, Implementation, MatchKind
 
 from memstore.values.normalise import Normalised, fold
-from memstore.values.views import BARRIER, Decoder, View, as_text, substituted
+from memstore.values.views import BARRIER, Decoder, View, as_text, without
 
 _Form = Literal["bytes", "folded", "unspaced", "bare"]
 
@@ -42,7 +43,7 @@ class Matcher:
         for index, value in enumerate(values):
             for form, needle, inside_words in _needles(value, anywhere):
                 if needle:
-                    needles = self._needles.setdefault((form, inside_words), _Needles(inside_words))
+                    needles = self._needles.setdefault((form, inside_words), _Needles(form, inside_words))
                     needles.values.setdefault(needle, {})[index] = None
                     shortest = min(shortest, len(needle))
         letters = "".join(set(_UNUSUAL.findall("".join(values))))
@@ -52,13 +53,23 @@ class Matcher:
     def find(self, text: str) -> list[tuple[int, int, int]]:
         """(start, end, index into the values) of each occurrence, in order. They may overlap."""
         found: set[tuple[int, int, int]] = set()
+        exact: list[tuple[str, int]] = []
+        last_words = None
         for needles, view, words in self._searches(text):
-            for start, end, indexes in needles.find(view.data):
+            exact, last_words = exact if words is last_words else [], words
+            matches = list(needles.find(view.data))
+            # A map is slow to build, and is not needed if these are only the exact matches over again.
+            if matches and view is not words:
+                again = Counter((_LEFT_OUT[needles.form].sub("", one), index) for one, index in exact)
+                if Counter((view.data[a:b], i) for a, b, indexes in matches for i in indexes) <= again:
+                    continue
+            for start, end, indexes in matches:
                 if view.is_guess and end - start < _TINY:
                     continue
                 if needles.inside_words or _is_whole(view, words, start, end):
                     span = view.original(start, end)
                     found.update((*span, index) for index in indexes)
+                    exact += [(view.data[start:end], index) for index in indexes if view is words]
         # One occurrence is found in several views, and some of them leave out its ends.
         reach: dict[int, int] = {}
         outermost = []
@@ -98,7 +109,7 @@ class Matcher:
             folded = _Folded(as_text(decoded))
             for (form, _), needles in self._needles.items():
                 if form in _LEFT_OUT:
-                    yield needles, substituted(folded, _LEFT_OUT[form]), folded
+                    yield needles, without(folded, _LEFT_OUT[form]), folded
                 else:
                     view = folded if form == "folded" else View(decoded.data.decode("latin-1"), decoded)
                     yield needles, view, view
@@ -117,8 +128,8 @@ class _Folded(View):
 
 
 class _Needles:
-    def __init__(self, inside_words: bool) -> None:
-        self.inside_words = inside_words
+    def __init__(self, form: _Form, inside_words: bool) -> None:
+        self.form, self.inside_words = form, inside_words
         # The indexes of the values that have each needle, in order.
         self.values: dict[str, dict[int, None]] = {}
         self._automata: dict[bool, AhoCorasick] = {}

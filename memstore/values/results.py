@@ -23,6 +23,8 @@ class _Text(str):
 
 def scrubbed(result: Any, scrubber: Scrubber) -> Any:
     """Data keeps its shape. Any other object that holds a value, however deep, becomes its scrubbed text."""
+    if type(result) is str:  # searched once, and not first to see whether it needs to be
+        return scrubber.scrub(result)
     try:
         return _Copier(scrubber).copy(result)
     except RecursionError:  # it holds itself

@@ -9,7 +9,7 @@ import html
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
 from typing import Any
 
@@ -65,10 +65,27 @@ class _Edited(View):
         return self._origin(start)[0], self._origin(end - 1)[1]
 
 
-def substituted(view: View, pattern: re.Pattern[Any], decode: Callable[[Any], Any] | None = None) -> View:
-    """With each match decoded, or else left out."""
-    edits = ((*match.span(), len(decode(match)) if decode else 0) for match in pattern.finditer(view.data))
-    return _Edited(pattern.sub(decode or view.data[:0], view.data), view, edits)
+def without(view: View, chars: re.Pattern[Any]) -> View:
+    """`chars` matches runs of the characters to leave out. A table does that ten times as fast."""
+    data = view.data
+    kept = data.translate(_ascii_table(chars)) if isinstance(data, str) and data.isascii() else None
+    edits = ((*match.span(), 0) for match in chars.finditer(data))
+    return _Edited(chars.sub(data[:0], data) if kept is None else kept, view, edits)
+
+
+@cache
+def _ascii_table(chars: re.Pattern[str]) -> dict[int, int | None]:
+    return {code: None if chars.match(chr(code)) else code for code in range(128)}
+
+
+def _unescaped(view: View, pattern: re.Pattern[bytes], decode: Callable[[re.Match[bytes]], bytes]) -> View:
+    known: dict[bytes, bytes] = {}
+
+    def meant(escape: re.Match[bytes]) -> bytes:
+        return known.get(escape[0]) or known.setdefault(escape[0], decode(escape))
+
+    edits = ((*escape.span(), len(meant(escape))) for escape in pattern.finditer(view.data))
+    return _Edited(pattern.sub(meant, view.data), view, edits)
 
 
 def _runs(view: View, pattern: re.Pattern[bytes], gap: bytes) -> View:
@@ -186,11 +203,11 @@ class Decoder:
     def _decoded(self, view: View) -> Iterator[View]:
         for pattern, decode in _ESCAPES if _ANY_ESCAPE.search(view.data) else ():
             if pattern.search(view.data):
-                yield substituted(view, pattern, decode)
+                yield _unescaped(view, pattern, decode)
         for codec, pattern in self._utf16.items() if self._high.search(view.data) else ():
             yield _as_bytes(as_text(_runs(view, pattern, BARRIER.encode(codec)), codec))
-        if self._base64.search((lines := substituted(view, _LINE_BREAK)).data):
+        if self._base64.search((lines := without(view, _LINE_BREAK)).data):
             yield _runs(_Unpacked(_runs(lines, self._base64, b"//"), 6), self._text, BARRIER.encode())
         if self._hex.search(view.data):
-            digits = substituted(_runs(view, self._hex, b"ffff"), _NOT_HEX)
+            digits = without(_runs(view, self._hex, b"ffff"), _NOT_HEX)
             yield _runs(_Unpacked(digits, 4), self._text, BARRIER.encode())
