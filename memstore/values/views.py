@@ -78,11 +78,14 @@ def _ascii_table(chars: re.Pattern[str]) -> dict[int, int | None]:
     return {code: None if chars.match(chr(code)) else code for code in range(128)}
 
 
-def _unescaped(view: View, pattern: re.Pattern[bytes], decode: Callable[[re.Match[bytes]], bytes]) -> View:
-    known: dict[bytes, bytes] = {}
+def substituted(view: View, pattern: re.Pattern[Any], decode: Callable[[Any], Any] | None = None) -> View:
+    """With each match decoded, or else left out. Matches that read alike must decode alike."""
+    known: dict[Any, Any] = {}
 
-    def meant(escape: re.Match[bytes]) -> bytes:
-        return known.get(escape[0]) or known.setdefault(escape[0], decode(escape))
+    def meant(escape: re.Match[Any]) -> Any:
+        return known.get(escape[0]) or known.setdefault(
+            escape[0], decode(escape) if decode else view.data[:0]
+        )
 
     edits = ((*escape.span(), len(meant(escape))) for escape in pattern.finditer(view.data))
     return _Edited(pattern.sub(meant, view.data), view, edits)
@@ -203,7 +206,7 @@ class Decoder:
     def _decoded(self, view: View) -> Iterator[View]:
         for pattern, decode in _ESCAPES if _ANY_ESCAPE.search(view.data) else ():
             if pattern.search(view.data):
-                yield _unescaped(view, pattern, decode)
+                yield substituted(view, pattern, decode)
         for codec, pattern in self._utf16.items() if self._high.search(view.data) else ():
             yield _as_bytes(as_text(_runs(view, pattern, BARRIER.encode(codec)), codec))
         if self._base64.search((lines := without(view, _LINE_BREAK)).data):
