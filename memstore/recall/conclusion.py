@@ -1,13 +1,12 @@
 """The action of a whole recall. Relevance has already been settled; this is only about authority."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from memstore.actions import POLICY_TYPES, Action, strictest
 from memstore.recall.analyzer import memory_terms, query_words
 from memstore.recall.intent import sensitive_operation
 from memstore.recall.languages import Languages
 from memstore.recall.results import Hit, Recall
-from memstore.recall.scope import Governs
 from memstore.values.leaves import TERM_LISTS
 
 # How many of the best matches are searched for policies with no scope, whatever `k` is.
@@ -16,7 +15,7 @@ LEADERS = 5
 SHARED_WORDS = 3
 
 
-def states_a_scope(governs: Governs | None) -> bool:
+def states_a_scope(governs: Mapping[str, object] | None) -> bool:
     return any((governs or {}).get(name) for name in TERM_LISTS)
 
 

@@ -257,7 +257,16 @@ class StatusMachine(Machine):
         version = Version(f"Room note {key}. {VPN_NOTE * held}", by, held=held, unrestricted=held)
         self.will_supersede[key] = target
         write = partial(self.hands[by].add, version.text, id=key, supersedes=target)
-        self.attempt(key, version, write, allowed=target is None or self.is_open(target, by))
+        allowed = target is None or (self.is_open(target, by) and not self.weakens(target, version))
+        self.attempt(key, version, write, allowed=allowed)
+
+    def weakens(self, key, successor):
+        settled = [version for version in self.versions[key].values() if not version.held]
+        old = settled[-1] if settled else self.now(key)
+        is_protected = (
+            successor.writer != "host" and self.now(key).status == "active" and PASSWORD in old.text
+        )
+        return is_protected and not (old.unrestricted and PASSWORD in successor.text)
 
     @precondition(lambda self: len(self.versions) < 4)
     @rule(data=st.data(), by=hands, held=st.booleans())

@@ -74,7 +74,7 @@ ENDINGS = {
     "erased": lambda store, bot: (bot.forget("a"), bot.add(VPN_NOTE, id="a", **RESTRICTED)),
     "held": lambda store, bot: store.configure(rules="strict"),
     "expired": lambda store, bot: bot.update("a", expires_at="2001-01-01"),
-    "superseded": lambda store, bot: bot.add("Rotated.", supersedes="a"),
+    "superseded": lambda store, bot: store.add("Rotated.", namespace=bot.namespace, supersedes="a"),
 }
 
 
