@@ -5,7 +5,7 @@ from typing import Any
 
 from memstore.admission.decision import Decision, Mode, ModeName
 from memstore.admission.judge import Judge
-from memstore.admission.options import as_batch, check_detectors, parse_mode, semantic_model
+from memstore.admission.options import as_batch, check_detectors, parse_mode
 from memstore.admission.rule_files import Rules, read_rules
 from memstore.admission.rules import Rulebook
 from memstore.admission.screening import Screen
@@ -24,10 +24,8 @@ class Gate:
         *,
         mode: ModeName = "enforce",
         detectors: Sequence[Detector] = (),
-        semantic: bool | str = False,
     ) -> None:
         self._mode = parse_mode(mode)
-        semantic_model(semantic)  # checked as a store would, though only recall uses the model
         self._judge = Judge(Rulebook(*read_rules(rules)), check_detectors(detectors))
         self._screen = Screen(self._judge, self._mode)
 

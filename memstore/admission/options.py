@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -29,22 +28,6 @@ def check_detectors(detectors: Sequence[Detector]) -> tuple[Detector, ...]:
 def saved_name(function: object) -> str:
     """What a store knows a detector or an embedder by."""
     return str(getattr(function, "__name__", type(function).__name__))
-
-
-def semantic_model(semantic: bool | str | os.PathLike[str] | None) -> str | None:
-    """The model's name, or its folder as a path that every process reads alike."""
-    if semantic is False or semantic is None:
-        return None
-    if semantic is True:
-        from memstore.embedding import DEFAULT_MODEL
-
-        return DEFAULT_MODEL
-    if not isinstance(semantic, str | os.PathLike):
-        raise ConfigurationError("`semantic` must be true, false, or a model's name or folder")
-    from pathlib import Path
-
-    folder = Path(semantic).expanduser()
-    return str(folder.resolve()) if folder.is_dir() else os.fspath(semantic)
 
 
 def as_batch(memories: object) -> list[Any]:

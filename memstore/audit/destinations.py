@@ -13,7 +13,7 @@ from memstore.admission.decision import ID_COLLISION, Decision, Mode, Violation
 from memstore.admission.fix import without_classes
 from memstore.admission.inspection import declared_classes, with_waiver
 from memstore.admission.judge import Draft, Judge, Judgement
-from memstore.admission.options import parse_mode, semantic_model
+from memstore.admission.options import parse_mode
 from memstore.admission.repeats import values_in
 from memstore.admission.rule_files import Document, read_rules
 from memstore.admission.rules import Rulebook
@@ -27,7 +27,7 @@ from memstore.sources.entries import SourceRecord
 from memstore.sources.fields import TENANT_KEYS, fold, segment
 from memstore.storage.memories import same_fields
 from memstore.store.core.configuration import Configuration
-from memstore.store.core.opening import saved_configuration
+from memstore.store.core.opening import saved_configuration, semantic_model
 from memstore.store.core.principal import Principal
 from memstore.store.host import Store
 from memstore.store.write import importing, pipeline

@@ -28,10 +28,6 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("text")
-@click.option(
-    "--semantic", is_flag=True, expose_value=False, help="No effect: the model serves recall alone."
-)
-@click.option("--semantic-model", metavar="NAME_OR_FOLDER", expose_value=False, help="No effect either.")
 @rules_option
 @field_options
 @db_option

@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import pytest
 
-from memstore import Gate, Store
+from memstore import Store
 from memstore.embedding import DEFAULT_MODEL, Embedder, shared_embedder
 from memstore.errors import DetectorUnavailable, MemstoreError
 
@@ -31,11 +31,6 @@ def test_a_folder_gives_the_same_model_as_its_name(embedder):
 
     folder = os.path.dirname(try_to_load_from_cache(DEFAULT_MODEL, "tokenizer.json"))  # noqa: PTH120
     assert np.allclose(Embedder(folder).embed(["a dog"]), embedder.embed(["a dog"]))
-
-
-def test_detection_accepts_the_setting_and_needs_no_model(tmp_path):
-    memory = {"text": "Purge the line with nitrogen before any welding."}
-    assert Gate(semantic=str(tmp_path)).check(memory) == Gate().check(memory)
 
 
 def test_a_missing_or_damaged_model_is_an_error_and_makes_no_store(tmp_path):

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import inspect
+import os
 from collections.abc import Callable, Collection, Sequence
 from contextlib import closing
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from memstore.admission.options import check_detectors, parse_mode, saved_name, semantic_model
+from memstore.admission.options import check_detectors, parse_mode, saved_name
 from memstore.errors import (
     ConfigurationError,
     DetectorUnavailable,
@@ -33,6 +35,20 @@ from memstore.store.core.session import Session
 if TYPE_CHECKING:
     from memstore.admission.rule_files import Rules
     from memstore.detect import Detector
+
+
+def semantic_model(semantic: bool | str | os.PathLike[str] | None) -> str | None:
+    """The model's name, or its folder as a path that every process reads alike."""
+    if semantic is False or semantic is None:
+        return None
+    if semantic is True:
+        from memstore.embedding import DEFAULT_MODEL
+
+        return DEFAULT_MODEL
+    if not isinstance(semantic, str | os.PathLike):
+        raise ConfigurationError("`semantic` must be true, false, or a model's name or folder")
+    folder = Path(semantic).expanduser()
+    return str(folder.resolve()) if folder.is_dir() else os.fspath(semantic)
 
 
 def requested(
