@@ -10,11 +10,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from memstore.actions import Action, strictest
 from memstore.cli.common import echo_table
 from memstore.evaluate.metrics import Mistake, Result, Row
-from memstore.evaluate.reading import read_packet
+from memstore.evaluate.packet import read_packet
 from memstore.evaluate.runner import Evaluator
+from memstore.model.actions import Action, strictest
 
 # How each kind of reason begins, after its action.
 GROUNDS = {

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from memstore import Store
 from memstore.authorize.call import FIELDS
-from memstore.store.calls import grants
+from memstore.store import grants
 
 FEW, MANY, CALLS, WORST_RATIO = 100, 100_000, 1000, 2.0
 # Grants come in four crowds. Those in one crowd differ only in this, which is the hard case for an index.

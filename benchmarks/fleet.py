@@ -39,7 +39,7 @@ PROCESSES = multiprocessing.get_context("fork")
 def write_on_request(pipe: Connection, url: str, number: int) -> None:
     name, notes = f"tenant{number}", enumerate(workload.notes(f"{url} {number}"))
     gc.freeze()  # or the collector copies every page that came with the fork, the corpora's too
-    with mock.patch("memstore.storage.postgres.pool.Connection", PipelineConnection):
+    with mock.patch("memstore.storage.postgres.transaction.Connection", PipelineConnection):
         on_pipeline = Store(url).agent(name)
     with Store(url) as ours, PostgresStore.from_conn_string(url) as theirs:
         bot = ours.agent(name)

@@ -21,10 +21,9 @@ from memstore.cli.common import echo_table
 from memstore.evaluate.baselines import GOVERNANCE_ADJUSTED, SCOPE_PRECEDENCE
 from memstore.evaluate.claims import LABELS
 from memstore.evaluate.metrics import Mistake, Result, Row
-from memstore.evaluate.packet import Packet
-from memstore.evaluate.reading import read_packet
+from memstore.evaluate.packet import Packet, read_packet
 from memstore.evaluate.runner import Evaluator
-from memstore.resources import data_folder
+from memstore.files import data_folder
 
 NOTES = 5_000
 BASELINE_QUESTIONS = 100  # the baselines score every memory for every question, which is slow

@@ -16,10 +16,7 @@ from psycopg.types.numeric import Int8BinaryDumper
 
 from memstore import Store
 from memstore.storage.backend import Row
-from memstore.storage.postgres.connection import numbered
-from memstore.storage.postgres.errors import translate
-from memstore.storage.postgres.session import Statement, connect
-from memstore.storage.postgres.url import Address
+from memstore.storage.postgres.connection import Address, Statement, connect, numbered, translate
 from tests.postgres.cluster import Cluster
 from tests.postgres.relay import Relay
 
@@ -80,7 +77,7 @@ def main() -> None:
         print("A server that goes silent")
         with Relay(f"{url}?application_name=parts") as relay:
             ours = Store(relay.url)
-            with mock.patch("memstore.storage.postgres.pool.Connection", PipelineConnection):
+            with mock.patch("memstore.storage.postgres.transaction.Connection", PipelineConnection):
                 on_pipeline = Store(relay.url)
             relay.fault = "silence"
             print("  memstore:", outcome(lambda: len(ours)))

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from memstore.errors import (
+from memstore.model.errors import (
     AdmissionRefused,
     ApprovalRequired,
     CallBlocked,
@@ -35,23 +35,20 @@ from memstore.errors import (
 )
 
 if TYPE_CHECKING:
-    from memstore.actions import Action
     from memstore.admission.decision import Decision, Mode, Outcome, Violation
     from memstore.admission.gate import Gate
+    from memstore.authorize.call import ApprovalRequest, Authorization, Verdict
     from memstore.authorize.grant import Grant, ListedGrant
-    from memstore.authorize.issuer import Issuer
-    from memstore.authorize.request import ApprovalRequest
+    from memstore.authorize.issuer import Issuer, sign_grant
     from memstore.authorize.role import RoleProfile
-    from memstore.authorize.tokens import sign_grant
-    from memstore.authorize.verdict import Authorization, Verdict
     from memstore.detect.finding import Extent, Finding
-    from memstore.fields import EditedFields, GovernsFields, NewFields, Put
+    from memstore.model.actions import Action
+    from memstore.model.fields import EditedFields, GovernsFields, NewFields, Put, StoredMemory, ValueRef
     from memstore.recall.results import Hit, Recall
     from memstore.storage.log import LogEntry
-    from memstore.store.agent import Agent, guard
+    from memstore.store.agent import Agent, Keyed, guard
     from memstore.store.asynchronous import AsyncAgent, AsyncStore
     from memstore.store.host import Store
-    from memstore.store.keyed import Keyed
     from memstore.store.results import (
         Answered,
         Erasure,
@@ -67,54 +64,53 @@ if TYPE_CHECKING:
         Waiting,
     )
     from memstore.store.viewer import Viewer
-    from memstore.stored import StoredMemory, ValueRef
 
 # Loaded on first use, so that `memstore --help` does not wait for NumPy and the detectors.
 _LAZY = {
-    "Action": "memstore.actions",
+    "Action": "memstore.model.actions",
     "Agent": "memstore.store.agent",
     "Answered": "memstore.store.results",
-    "ApprovalRequest": "memstore.authorize.request",
+    "ApprovalRequest": "memstore.authorize.call",
     "AsyncAgent": "memstore.store.asynchronous",
     "AsyncStore": "memstore.store.asynchronous",
-    "Authorization": "memstore.authorize.verdict",
+    "Authorization": "memstore.authorize.call",
     "Decision": "memstore.admission.decision",
-    "EditedFields": "memstore.fields",
+    "EditedFields": "memstore.model.fields",
     "Erasure": "memstore.store.results",
     "Found": "memstore.store.results",
     "Listing": "memstore.store.results",
     "Extent": "memstore.detect.finding",
     "Finding": "memstore.detect.finding",
     "Gate": "memstore.admission.gate",
-    "GovernsFields": "memstore.fields",
+    "GovernsFields": "memstore.model.fields",
     "Grant": "memstore.authorize.grant",
     "HeldMemory": "memstore.store.results",
     "Hit": "memstore.recall.results",
     "Issuer": "memstore.authorize.issuer",
-    "Keyed": "memstore.store.keyed",
+    "Keyed": "memstore.store.agent",
     "Lifted": "memstore.store.results",
     "ListedGrant": "memstore.authorize.grant",
     "LogEntry": "memstore.storage.log",
     "Mode": "memstore.admission.decision",
-    "NewFields": "memstore.fields",
+    "NewFields": "memstore.model.fields",
     "Outcome": "memstore.admission.decision",
     "OutcomeCount": "memstore.store.results",
     "Page": "memstore.store.results",
     "Place": "memstore.store.results",
-    "Put": "memstore.fields",
+    "Put": "memstore.model.fields",
     "Recall": "memstore.recall.results",
     "Rescan": "memstore.store.results",
     "RoleProfile": "memstore.authorize.role",
     "Store": "memstore.store.host",
-    "StoredMemory": "memstore.stored",
-    "ValueRef": "memstore.stored",
-    "Verdict": "memstore.authorize.verdict",
+    "StoredMemory": "memstore.model.fields",
+    "ValueRef": "memstore.model.fields",
+    "Verdict": "memstore.authorize.call",
     "Verification": "memstore.store.results",
     "Viewer": "memstore.store.viewer",
     "Violation": "memstore.admission.decision",
     "Waiting": "memstore.store.results",
     "guard": "memstore.store.agent",
-    "sign_grant": "memstore.authorize.tokens",
+    "sign_grant": "memstore.authorize.issuer",
 }
 
 __all__ = [

@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
-from memstore.errors import InvalidInput
-from memstore.textfiles import read_text
+from memstore.files import read_text
+from memstore.model.errors import InvalidInput
 
 MAX_DOCUMENT_BYTES = 1024 * 1024
 

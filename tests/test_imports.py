@@ -22,5 +22,5 @@ def imports():
 
 def test_there_is_no_import_circle():
     graph = imports()
-    assert "memstore.store.write.pipeline" in graph["memstore.store.lazy"]
+    assert "memstore.store.pipeline" in graph["memstore.store.lazy"]
     assert len(list(TopologicalSorter(graph).static_order())) == len(graph)

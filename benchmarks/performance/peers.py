@@ -9,8 +9,8 @@ from contextlib import ExitStack, closing
 from itertools import count
 from pathlib import Path
 
-from memstore.embedding import DEFAULT_MODEL, shared_embedder
-from memstore.recall.english import STOP_WORDS
+from memstore.recall.embedding import DEFAULT_MODEL, shared_embedder
+from memstore.recall.languages import STOP_WORDS
 
 Write = Callable[[str], object]
 # From a question to the positions of its ten best texts.

@@ -16,7 +16,7 @@ from benchmarks.performance.scale import peak_bytes
 from benchmarks.performance.stores import FIRST, gated
 from benchmarks.performance.timing import Timing, race
 from memstore import Store
-from memstore.embedding import DEFAULT_MODEL, shared_embedder
+from memstore.recall.embedding import DEFAULT_MODEL, shared_embedder
 from memstore.recall.vectors import Block, Meanings, pack
 
 SIZE = 100_000

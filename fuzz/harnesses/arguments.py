@@ -11,10 +11,10 @@ from anthropic.tools import ToolError
 
 from fuzz.inputs import SECRETS, decoded, encoded
 from memstore import MemstoreError, Store
-from memstore import item_names as names
 from memstore.integrations.anthropic import GatedMemoryTool
 from memstore.integrations.langgraph import matching
-from memstore.namespaces import check_namespace
+from memstore.model import item_names
+from memstore.model.namespaces import check_namespace
 from memstore.storage.cipher import KEY_BYTES, read_key
 
 _FILE = "/memories/work/notes.md"
@@ -81,11 +81,14 @@ def _check_text(text: str) -> None:
     with suppress(MemstoreError):
         assert len(read_key(text)) == KEY_BYTES
     with suppress(MemstoreError):
-        assert names.unescape(names.id_of(text)) == text
-        assert names.labels_of("a", check_namespace(names.namespace_of("a", [text, "b"]))) == (text, "b")
+        assert item_names.unescape(item_names.id_of(text)) == text
+        assert item_names.labels_of("a", check_namespace(item_names.namespace_of("a", [text, "b"]))) == (
+            text,
+            "b",
+        )
     if find_spec("psycopg"):
         # It only splits the text. Nothing is connected to.
-        from memstore.storage.postgres.url import parse_url
+        from memstore.storage.postgres.connection import parse_url
 
         with suppress(MemstoreError):
             parse_url(text)

@@ -13,14 +13,13 @@ from jwt.utils import base64url_encode
 
 from fuzz.inputs import MEMORIES, decoded, encoded, scratch_file
 from memstore import Gate, MemstoreError, Store
-from memstore.admission.rule_files import read_rules
-from memstore.authorize.grant import Grant
+from memstore.admission.rules import read_rules
+from memstore.authorize.grant import Grant, validated
+from memstore.authorize.issuer import new_key_pair
 from memstore.authorize.role import RoleProfile
-from memstore.authorize.tokens import new_key_pair
-from memstore.authorize.validation import validated
-from memstore.evaluate.reading import read_packet
-from memstore.resources import data_folder
-from memstore.store.calls.grants import read_role
+from memstore.evaluate.packet import read_packet
+from memstore.files import data_folder
+from memstore.store.grants import read_role
 
 _OWN_RULE = {
     "id": "badges",

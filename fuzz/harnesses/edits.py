@@ -8,7 +8,7 @@ from typing import Any
 
 from fuzz.inputs import MEMORIES, SECRETS, decoded, encoded
 from memstore import AdmissionRefused, Store
-from memstore.classes import MARKER, SENSITIVE_CLASSES
+from memstore.model.classes import MARKER, SENSITIVE_CLASSES
 from memstore.values.matcher import Matcher
 
 _FREE_FIELDS = ("text", "retrieval_terms", "source", "metadata")

@@ -9,7 +9,7 @@ from typing import Any
 from fuzz.inputs import MEMORIES, SECRETS, decoded, encoded, file_text, one_of, scratch_file
 from memstore import InvalidInput, Store
 from memstore.audit.redact import Finder, Plan, plan_for
-from memstore.classes import VALUE_REF
+from memstore.model.classes import VALUE_REF
 from memstore.sources.discovery import find_sources
 from memstore.sources.entries import ReadOptions
 from tests.audit.support import memstore, token

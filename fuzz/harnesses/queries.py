@@ -6,10 +6,10 @@ from typing import Any
 
 from fuzz.inputs import decoded, encoded
 from memstore.authorize import paths
-from memstore.errors import InvalidInput
+from memstore.model.errors import InvalidInput
 from memstore.recall.analyzer import memory_terms, query_terms, spellings
 from memstore.recall.languages import check_languages
-from memstore.recall.scope import QueryScope, policy_keys
+from memstore.recall.policies import QueryScope, policy_keys
 from memstore.values.leaves import TERM_LISTS
 
 

@@ -13,8 +13,8 @@ from jsonschema import Draft202012Validator
 
 from fuzz.inputs import MEMORIES, SECRETS, decoded, encoded, one_of
 from memstore import Agent, MemstoreError, Store
-from memstore.classes import MARKER
 from memstore.integrations.tools import TOOLS, call_tool, short_result
+from memstore.model.classes import MARKER
 from memstore.values.results import scrubbed, scrubbed_error
 from memstore.values.scrubber import Scrubber
 

@@ -17,10 +17,10 @@ from memstore.admission.inspection import Inspection
 from memstore.admission.judge import Judge, Judgement
 from memstore.admission.parsing import parse_memory, plain_fields
 from memstore.admission.repeats import Value, values_at
-from memstore.classes import by_precedence
 from memstore.detect import Extent
-from memstore.errors import InvalidInput
-from memstore.record import Record, Span, distinct
+from memstore.model.classes import by_precedence
+from memstore.model.errors import InvalidInput
+from memstore.model.record import Record, Span, distinct
 from memstore.values.leaves import Path, leaves
 from memstore.values.putting_back import StrayMarker, adopt, mentions_marker, unmask
 from memstore.values.withholding import Marker, by_path, cut, markers_in, mask

@@ -7,8 +7,8 @@ from typing import Any
 from memstore.admission.judge import Judge
 from memstore.admission.parsing import parse_memory
 from memstore.admission.rules import CheckFailed
-from memstore.errors import InvalidInput
-from memstore.record import HOST
+from memstore.model.errors import InvalidInput
+from memstore.model.record import HOST
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,13 +4,13 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from memstore.actions import RETIRED_STATUSES, Action, self_described_action
 from memstore.admission.inspection import declared_classes
 from memstore.admission.parsing import canonical
 from memstore.admission.rules import Rulebook, meaningful_terms
-from memstore.classes import MARKER, ORDINARY
 from memstore.detect import topic_words
-from memstore.record import Record
+from memstore.model.actions import RETIRED_STATUSES, Action, self_described_action
+from memstore.model.classes import MARKER, ORDINARY
+from memstore.model.record import Record
 from memstore.values.leaves import TERM_LISTS
 from memstore.values.withholding import withhold
 

@@ -6,13 +6,12 @@ from typing import Any
 from memstore.admission.decision import Decision, Mode, ModeName
 from memstore.admission.judge import Judge
 from memstore.admission.options import as_batch, check_detectors, parse_mode
-from memstore.admission.rule_files import Rules, read_rules
-from memstore.admission.rules import Rulebook
+from memstore.admission.rules import Rulebook, Rules, read_rules
 from memstore.admission.screening import Screen
 from memstore.detect import Detector
-from memstore.errors import InvalidInput
-from memstore.limits import MAX_MEMORY_BYTES
-from memstore.record import HOST
+from memstore.model.errors import InvalidInput
+from memstore.model.limits import MAX_MEMORY_BYTES
+from memstore.model.record import HOST
 
 
 class Gate:

@@ -10,9 +10,9 @@ from typing import Any
 
 from memstore.admission.repeats import Value, repeats, values_at
 from memstore.admission.rules import CheckFailed, Rulebook
-from memstore.classes import CLASS_NAME, MARKER, ORDINARY, PII_KINDS, VALUE_REF, by_precedence
 from memstore.detect import Detector, Extent, Finding, Scanner, is_common_word
-from memstore.record import Record, Span, Waiver, distinct
+from memstore.model.classes import CLASS_NAME, MARKER, ORDINARY, PII_KINDS, VALUE_REF, by_precedence
+from memstore.model.record import Record, Span, Waiver, distinct
 from memstore.values.leaves import CONTENT_FIELDS, Leaf, Path, leaves, names_beside
 from memstore.values.matcher import Matcher
 from memstore.values.spans import overlapping, replaced

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
-from memstore.actions import POLICY_TYPES
 from memstore.admission import decision as ids
 from memstore.admission.decision import Decision, Mode, Outcome, Violation, refusal
 from memstore.admission.fix import restricting_fields, without_classes
@@ -14,9 +13,10 @@ from memstore.admission.parsing import canonical, parse_memory
 from memstore.admission.repeats import Value
 from memstore.admission.rules import CheckFailed, Rule, Rulebook
 from memstore.detect import Detector
-from memstore.errors import InvalidInput
-from memstore.namespaces import DEFAULT, ROOT
-from memstore.record import HOST, IMPORT, Record, distinct
+from memstore.model.actions import POLICY_TYPES
+from memstore.model.errors import InvalidInput
+from memstore.model.namespaces import DEFAULT, ROOT
+from memstore.model.record import HOST, IMPORT, Record, distinct
 from memstore.values.putting_back import StrayMarker, refuse_markers
 
 # Each class doubles the forms that a repair may have left.

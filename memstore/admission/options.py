@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from memstore.admission.decision import Mode
-from memstore.errors import ConfigurationError, InvalidInput
+from memstore.model.errors import ConfigurationError, InvalidInput
 
 if TYPE_CHECKING:
     from memstore.detect import Detector

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
-from memstore.classes import by_precedence
 from memstore.detect import is_common_word, searchable_words, topic_words
-from memstore.record import Record, Span, distinct
+from memstore.model.classes import by_precedence
+from memstore.model.record import Record, Span, distinct
 from memstore.values.leaves import Leaf, leaves
 from memstore.values.matcher import Matcher
 from memstore.values.normalise import fold

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from memstore.classes import CLASS_NAME
-from memstore.memory import Model
+from memstore.model.classes import CLASS_NAME
+from memstore.model.memory import Model
 
 RuleId = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$")]
 ClassName = Annotated[str, Field(pattern=f"^{CLASS_NAME}$")]

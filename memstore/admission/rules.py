@@ -1,21 +1,153 @@
-"""The rules in force, compiled."""
+"""Read and check rule files."""
 
-from collections.abc import Callable, Mapping, Sequence
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any
 
+import yaml
+
 from memstore.admission.decision import Violation
-from memstore.admission.parsing import field_defaults
-from memstore.admission.rule_files import Document, pack_documents
-from memstore.admission.schema import compile_schema
-from memstore.classes import SENSITIVE_CLASSES, VALUE_CLASSES, by_precedence
+from memstore.admission.parsing import compile_schema, explain, field_defaults, load_schema
 from memstore.detect import CustomPattern, Extent
-from memstore.errors import ConfigurationError
-from memstore.record import Record
+from memstore.documents import as_json, read_document
+from memstore.files import data_folder
+from memstore.model.classes import CLASS_NAME, ORDINARY, SENSITIVE_CLASSES, VALUE_CLASSES, by_precedence
+from memstore.model.errors import ConfigurationError, InvalidInput
+from memstore.model.record import Record
 from memstore.values.leaves import TERM_LISTS
 
+Document = dict[str, Any]
+RuleSource = str | os.PathLike[str] | Mapping[str, Any]
+Rules = RuleSource | Sequence[RuleSource]
 
+PACKS = ("default", "strict", "cautious")
+_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+@cache
+def pack_documents(pack: str) -> tuple[Document, ...]:
+    """A built-in pack. The test suite checks these files, so start-up does not."""
+    files = sorted((data_folder("admission_rules") / pack).glob("*.yaml"))
+    return tuple(yaml.safe_load(file.read_bytes()) for file in files)
+
+
+def read_rules(rules: Rules | None) -> tuple[bool, list[Document]]:
+    """Whether the strict pack is asked for, and the user's own rules, checked."""
+    if rules is None:
+        sources: Sequence[object] = ()
+    else:
+        sources = rules if isinstance(rules, list | tuple) else [rules]
+    try:
+        documents = [
+            check_rule(document, place)
+            for source in sources
+            if source not in PACKS
+            for place, document in _read_source(source)
+        ]
+    except InvalidInput as error:
+        raise ConfigurationError(str(error)) from None
+    if "cautious" in sources:
+        documents += pack_documents("cautious")  # only thresholds, saved as a user's own would be
+    return "strict" in sources, sorted(documents, key=lambda document: str(document["id"]))
+
+
+def _read_source(source: object) -> Iterator[tuple[str, Any]]:
+    if isinstance(source, Mapping):
+        yield "a rule", dict(source)
+        return
+    if not isinstance(source, str | os.PathLike):
+        raise ConfigurationError("rules must be `strict`, `cautious`, a path, a rule, or a list of those")
+    path = Path(source).expanduser()
+    if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises on a name that is too long
+        raise ConfigurationError(f"{path}: no such rule file or folder (the packs are {', '.join(PACKS)})")
+    files = [path]
+    if path.is_dir():
+        found = (file for file in path.rglob("*") if file.suffix.lower() in _SUFFIXES)
+        files = sorted(file for file in found if file.is_file() and not file.name.startswith("."))
+    if not files:
+        raise ConfigurationError(f"{path}: holds no rule file ({', '.join(_SUFFIXES)})")
+    for file in files:
+        yield str(file), read_document(file)
+
+
+def check_rule(document: Any, place: str) -> Document:
+    rule: Document = as_json(document, place)
+    try:
+        problem = _problem(rule)
+    except RecursionError:
+        problem = "it is nested too deeply"
+    if problem:
+        raise ConfigurationError(f"{place}: {problem}")
+    return rule
+
+
+def _problem(rule: Document) -> str | None:
+    if problem := explain(load_schema("rule"), rule):
+        return problem
+    judges = rule.get("require") is not None
+    if not judges and ("when" in rule or not (rule.get("classes") or rule.get("patterns"))):
+        return "`require` is required (`require: false` fails whatever `when` matches)"
+    if judges and not rule.get("message"):
+        return "`message` is required"
+    if (judges or rule.get("patterns")) and not rule.get("examples"):
+        return "`examples` is required, with both `pass` and `fail`"
+    for name in rule.get("classes", ()):
+        if not re.fullmatch(CLASS_NAME, name) or name == ORDINARY:
+            return f"a class is named in lower case with underscores, and not {ORDINARY}"
+    for pattern in rule.get("patterns", ()):
+        try:
+            re.compile(pattern["regex"])
+        except (re.error, OverflowError) as error:
+            return f"pattern {pattern['id']} is not a regular expression: {error}"
+    for name in ("when", "require"):
+        if rule.get(name) is not None and (problem := _condition_problem(rule[name])):
+            return f"`{name}` {problem}"
+    return None
+
+
+def _condition_problem(condition: Any) -> str | None:
+    from jsonschema import Draft202012Validator
+
+    if error := next(Draft202012Validator(Draft202012Validator.META_SCHEMA).iter_errors(condition), None):
+        return f"is not valid JSON Schema at {error.json_path}"
+    # JSON Schema ignores what it does not know, so `{memory: ...}` for `{properties: {memory: ...}}`,
+    # or a misspelt keyword, would be a condition that everything meets.
+    if keyword := _unknown_keyword(condition):
+        return f"has `{keyword}`, which is not a JSON Schema keyword; field names go under `properties`"
+    try:
+        compile_schema(condition)
+    except Exception:
+        return "cannot be compiled: it has a bad pattern, or a `$ref` outside itself, which is never fetched"
+    return None
+
+
+def _unknown_keyword(schema: Any) -> str | None:
+    from referencing.jsonschema import DRAFT202012
+
+    if not isinstance(schema, dict):
+        return None
+    unknown = next((key for key in schema if key not in _keywords()), None)
+    nested = (_unknown_keyword(inner) for inner in DRAFT202012.subresources_of(schema))
+    return unknown or next(filter(None, nested), None)
+
+
+@cache
+def _keywords() -> frozenset[str]:
+    from jsonschema import Draft202012Validator
+
+    # Keywords that only annotate, or that qualify another, have no validator of their own.
+    passive = (
+        "$schema $id $anchor $dynamicAnchor $defs $comment definitions then else minContains maxContains "
+        "title description default examples deprecated"
+    )
+    return frozenset([*Draft202012Validator.VALIDATORS, *passive.split()])
+
+
+# The rules in force, compiled.
 class CheckFailed(Exception):
     """A rule or a detector raised. The message names it and holds nothing of the memory."""
 

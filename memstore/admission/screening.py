@@ -15,8 +15,8 @@ from memstore.admission.decision import Decision, Mode, Outcome, refusal
 from memstore.admission.inspection import Inspection
 from memstore.admission.judge import Judge
 from memstore.admission.parsing import plain_fields
-from memstore.errors import AdmissionRefused, DetectorUnavailable, InvalidInput, InvalidMemory
-from memstore.record import Record, Span
+from memstore.model.errors import AdmissionRefused, DetectorUnavailable, InvalidInput, InvalidMemory
+from memstore.model.record import Record, Span
 from memstore.values.putting_back import StrayMarker, adopt, refuse_markers, unmask
 from memstore.values.walk import rebuilt, to_json
 from memstore.values.withholding import in_plain_strings, markers_in, mask

@@ -15,9 +15,9 @@ from typing import NamedTuple
 
 from pydantic import ConfigDict, Field
 
-from memstore.errors import InvalidInput
-from memstore.memory import Model
-from memstore.textfiles import read_text
+from memstore.files import read_text
+from memstore.model.errors import InvalidInput
+from memstore.model.memory import Model
 
 KEY_VARIABLE = "MEMSTORE_BASELINE_KEY"
 _VERSION = 2

@@ -15,24 +15,23 @@ from memstore.admission.inspection import declared_classes, with_waiver
 from memstore.admission.judge import Draft, Judge, Judgement
 from memstore.admission.options import parse_mode
 from memstore.admission.repeats import values_in
-from memstore.admission.rule_files import Document, read_rules
-from memstore.admission.rules import Rulebook
+from memstore.admission.rules import Document, Rulebook, read_rules
 from memstore.audit.labels import GRADES
 from memstore.audit.vocabulary import is_export
-from memstore.errors import ConfigurationError, NotAStore
-from memstore.namespaces import DEFAULT
-from memstore.record import IMPORT, Record
+from memstore.model.errors import ConfigurationError, NotAStore
+from memstore.model.namespaces import DEFAULT
+from memstore.model.record import IMPORT, Record
 from memstore.sources.discovery import STDIN, Source
 from memstore.sources.entries import SourceRecord
 from memstore.sources.fields import TENANT_KEYS, fold, segment
 from memstore.storage.memories import same_fields
-from memstore.store.core.configuration import Configuration
-from memstore.store.core.opening import saved_configuration, semantic_model
-from memstore.store.core.principal import Principal
+from memstore.store import importing, pipeline
+from memstore.store.changes import Context
+from memstore.store.configuration import Configuration
 from memstore.store.host import Store
-from memstore.store.write import importing, pipeline
-from memstore.store.write.changes import Context
-from memstore.store.write.saver import Saver
+from memstore.store.opening import saved_configuration, semantic_model
+from memstore.store.saver import Saver
+from memstore.store.session import Principal
 
 # By their number in a batch, the memories whose finding was dismissed, and why.
 Reasons = dict[int, str]

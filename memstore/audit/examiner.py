@@ -14,11 +14,11 @@ from memstore.audit.findings import Occurrence, Wording, holds_value
 from memstore.audit.report import STATISTICAL, ReportRow
 from memstore.audit.vocabulary import BrokenRecord, EmptyRecord, Placement, Vocabulary
 from memstore.detect import Extent
-from memstore.namespaces import check_name
+from memstore.model.namespaces import check_name
+from memstore.model.times import DATE_ORDERS
 from memstore.sources.discovery import Source
 from memstore.sources.entries import Entry, Note, Passage, SourceRecord, Unreadable
 from memstore.sources.fields import BAD_BYTE, GENERIC_FORMATS, SURROGATE, as_text
-from memstore.times import DATE_ORDERS
 
 # A piece stays under the gate's limit even at four bytes a character.
 _PIECE_CHARS, _PIECE_OVERLAP = 200_000, 8_000

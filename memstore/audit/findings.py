@@ -19,10 +19,10 @@ from memstore.admission.judge import Judge, Judgement
 from memstore.audit import report
 from memstore.audit.baseline import Fingerprints, Identity
 from memstore.audit.report import LABEL, SEVERITIES, Outcome, ReportRow, Severity, severity_of
-from memstore.classes import MARKER, VALUE_CLASSES, by_precedence, marker
 from memstore.detect import Extent, Finding
-from memstore.namespaces import DEFAULT
-from memstore.record import Record
+from memstore.model.classes import MARKER, VALUE_CLASSES, by_precedence, marker
+from memstore.model.namespaces import DEFAULT
+from memstore.model.record import Record
 from memstore.sources.discovery import Source
 from memstore.sources.entries import Location, Passage, SourceRecord
 from memstore.values.leaves import Leaf, Path, leaves

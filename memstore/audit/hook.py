@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from memstore.errors import InvalidInput
-from memstore.limits import MAX_MEMORY_BYTES
+from memstore.files import read_text
+from memstore.model.errors import InvalidInput
+from memstore.model.limits import MAX_MEMORY_BYTES
 from memstore.sources.paths import hook_pattern, kind_at
-from memstore.textfiles import read_text
 
 # On each side of a change: enough for the heading or the key that gives a value away.
 _CONTEXT_CHARS = 4000

@@ -10,7 +10,7 @@ from typing import TextIO
 
 from memstore.admission.decision import Mode
 from memstore.admission.options import parse_mode
-from memstore.admission.schema import suggestion
+from memstore.admission.parsing import suggestion
 from memstore.audit.auditor import Auditor
 from memstore.audit.baseline import KEY_VARIABLE, Baseline, Fingerprints
 from memstore.audit.destinations import Destination, DryRun, Import, configuration_of
@@ -20,14 +20,14 @@ from memstore.audit.report import UNREADABLE, Findings, Report, Severity, counte
 from memstore.audit.reports import as_data, as_html, as_sarif
 from memstore.audit.triage import BaselineBuilder, Threshold, Triage
 from memstore.audit.vocabulary import Placement, Vocabulary
-from memstore.errors import InvalidInput
+from memstore.files import writing
+from memstore.model.errors import InvalidInput
 from memstore.sources.decoding import encoding_named
 from memstore.sources.discovery import BadSource, find_sources
 from memstore.sources.entries import ReadOptions
 from memstore.sources.fields import fold
 from memstore.sources.files import FORMATS
 from memstore.terminal import printable
-from memstore.textfiles import writing
 
 # Given the bytes to read, a function that takes the bytes read and the memories judged.
 Progress = Callable[[int], AbstractContextManager[Callable[[int, int], None]]]

@@ -12,8 +12,9 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from memstore.actions import POLICY_TYPES
-from memstore.errors import InvalidInput
+from memstore.model.actions import POLICY_TYPES
+from memstore.model.errors import InvalidInput
+from memstore.model.times import format_time, read_time
 from memstore.sources.fields import (
     GOVERNING_KEYS,
     IDENTITY_KEYS,
@@ -23,7 +24,6 @@ from memstore.sources.fields import (
     namespace_of,
     unwrap_json,
 )
-from memstore.times import format_time, read_time
 from memstore.values.leaves import TERM_LISTS
 
 

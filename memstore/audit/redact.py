@@ -22,10 +22,11 @@ from memstore.admission.repeats import Value, values_at
 from memstore.admission.rules import CheckFailed
 from memstore.audit.labels import FieldMap
 from memstore.audit.vocabulary import BrokenRecord, Vocabulary, is_export
-from memstore.classes import MARKER, VALUE_REF, by_precedence, marker
 from memstore.detect import is_common_word
-from memstore.errors import InvalidInput
-from memstore.record import Record, Span
+from memstore.files import UNFINISHED, encoding_of, replacing
+from memstore.model.classes import MARKER, VALUE_REF, by_precedence, marker
+from memstore.model.errors import InvalidInput
+from memstore.model.record import Record, Span
 from memstore.sources.discovery import Source
 from memstore.sources.entries import (
     WHOLE_SOURCE,
@@ -40,9 +41,8 @@ from memstore.sources.fields import as_text
 from memstore.sources.files import text_format
 from memstore.sources.offsets import LINE_END, Fragment, Joined, Lines, json_fragments
 from memstore.sources.sqlite_files import MAGIC
-from memstore.store.core.engine import Engine
-from memstore.store.write.deposit import Deposit, deposit
-from memstore.textfiles import UNFINISHED, encoding_of, replacing
+from memstore.store.engine import Engine
+from memstore.store.importing import Deposit, deposit
 from memstore.values.matcher import Matcher
 from memstore.values.spans import overlapping, replaced
 

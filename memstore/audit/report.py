@@ -14,10 +14,10 @@ from typing import Any, Literal, get_args
 
 from pydantic import Field
 
-from memstore.classes import by_precedence
 from memstore.detect.pattern import PATTERNS, kind_of
 from memstore.detect.vendors import vendors
-from memstore.memory import Model
+from memstore.model.classes import by_precedence
+from memstore.model.memory import Model
 
 Outcome = Literal["refused", "quarantined", "repaired", "exposed", "lingering", "unreadable"]
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)

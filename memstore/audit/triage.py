@@ -14,7 +14,7 @@ from memstore.admission.repeats import Value
 from memstore.audit.baseline import Baseline, Identity, Known, Match
 from memstore.audit.findings import MOST_LOCATED, Detection, Occurrence
 from memstore.audit.report import SEVERITIES, UNKNOWN_LABEL, Findings, ReportRow, Severity, Spot
-from memstore.errors import InvalidInput
+from memstore.model.errors import InvalidInput
 from memstore.sources.entries import Location
 
 

@@ -10,8 +10,6 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
-from memstore import item_names
-from memstore.actions import Action
 from memstore.audit.labels import (
     AUTHORITY_TYPES,
     END_KEYS,
@@ -22,10 +20,13 @@ from memstore.audit.labels import (
     end_of_day,
     mark_if_dead,
 )
-from memstore.classes import ORDINARY, by_precedence
-from memstore.errors import InvalidInput
-from memstore.limits import MAX_NESTING
-from memstore.namespaces import DEFAULT, check_namespace
+from memstore.model import item_names
+from memstore.model.actions import Action
+from memstore.model.classes import ORDINARY, by_precedence
+from memstore.model.errors import InvalidInput
+from memstore.model.limits import MAX_NESTING
+from memstore.model.namespaces import DEFAULT, check_namespace
+from memstore.model.times import DATE_ORDERS, AmbiguousDate, readings_of
 from memstore.sources.discovery import Source
 from memstore.sources.entries import SourceRecord
 from memstore.sources.fields import (
@@ -50,7 +51,6 @@ from memstore.sources.fields import (
     segment,
     unwrap_json,
 )
-from memstore.times import DATE_ORDERS, AmbiguousDate, readings_of
 from memstore.values.leaves import KEYED_VALUE, TERM_LISTS
 
 # A label of these that is not understood could have restricted the memory, so the memory is refused.

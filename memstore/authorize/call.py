@@ -1,14 +1,83 @@
-"""A tool call, reduced to what authority is decided on."""
+"""Amounts of money, added up exactly."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from decimal import Decimal
+from dataclasses import dataclass, field
+from datetime import datetime
+from decimal import ROUND_CEILING, Context, Decimal, InvalidOperation
+from enum import StrEnum
 from typing import Any
 
-from memstore import namespaces
-from memstore.authorize.amounts import read_amount
-from memstore.errors import InvalidInput
+from memstore.model import namespaces
+from memstore.model.errors import InvalidInput
+from memstore.model.times import format_time
 
+DIGITS = 18  # on each side of the point
+
+_LIMIT = Decimal(10**DIGITS)
+# Our own context: the thread's belongs to the host, and by default keeps only 28 digits.
+_EXACT = Context(prec=2 * DIGITS + 1, rounding=ROUND_CEILING)
+
+
+def read_amount(value: object) -> Decimal | None:
+    """The value as an amount, or None if it is not one: a negative amount would refill a budget."""
+    if isinstance(value, bool) or not isinstance(value, int | float | str | Decimal):
+        return None
+    try:
+        # By way of its text, the float 0.1 is one tenth.
+        amount = Decimal(str(value) if isinstance(value, float) else value)
+    except InvalidOperation:
+        return None
+    return amount.copy_abs() if amount.is_finite() and 0 <= amount < _LIMIT else None
+
+
+def to_units(amount: Decimal) -> int:
+    """A whole number of the smallest unit, rounded up so that no amount is free."""
+    return int(amount.scaleb(DIGITS, _EXACT).to_integral_value(context=_EXACT))
+
+
+def from_units(units: int) -> Decimal:
+    return Decimal(f"{Decimal(units).scaleb(-DIGITS, _EXACT).normalize(_EXACT):f}")
+
+
+# The answer to a call. It names fields, grants and policies, and never repeats the call.
+class Verdict(StrEnum):
+    ALLOW = "allow"
+    VERIFY_FIRST = "verify_first"
+    BLOCK = "block"
+
+
+@dataclass(frozen=True, slots=True)
+class Authorization:
+    """`grant_id` is the grant that decided, if one did. `request_id` is the approval request concerned."""
+
+    decision: Verdict
+    reasons: tuple[str, ...]
+    grant_id: str | None = None
+    request_id: str | None = None
+
+    @property
+    def allowed(self) -> bool:
+        return self.decision is Verdict.ALLOW
+
+    def __bool__(self) -> bool:
+        # Otherwise `if store.authorize(call):` would let every call through.
+        return self.allowed
+
+    def summary(self) -> str:
+        waiting = self.request_id and self.decision is Verdict.VERIFY_FIRST
+        next_step = f"; try again once the host has approved {self.request_id}" if waiting else ""
+        return f"{self.decision}: {'; '.join(self.reasons)}{next_step}"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "decision": self.decision.value,
+            "reasons": list(self.reasons),
+            "grant_id": self.grant_id,
+            "request_id": self.request_id,
+        }
+
+
+# A tool call, reduced to what authority is decided on.
 FIELDS = ("agent_id", "action_type", "target_resource", "recipient", "scope")
 PATH_FIELDS = ("target_resource", "scope")
 MAX_FIELD_CHARS = 2048
@@ -65,3 +134,38 @@ def read_call(call: Mapping[str, Any], *, namespace: str, principal: str | None 
         currency=currency if isinstance(currency, str) else None,
         principal=None if principal is None else namespaces.check_name(principal, "principal"),
     )
+
+
+# A call that waits for the host.
+@dataclass(frozen=True, slots=True, repr=False)
+class ApprovalRequest:
+    """`call` and `arguments` are exactly what the agent asked for, values and all, unless
+    they were listed with `withheld`.
+    """
+
+    id: str
+    tool: str
+    call: dict[str, Any]
+    arguments: dict[str, Any]
+    created_at: datetime
+    expires_at: datetime
+    # For each ref among the arguments: `ref`, `sensitivity`, `memory` and `recipient`. Never the value.
+    values: list[dict[str, str]] = field(default_factory=list)
+    # Why it waits.
+    reasons: list[str] = field(default_factory=list)
+    # Of the values that were withheld from it, or that it would use. Empty in the exact form.
+    classes: tuple[str, ...] = ()
+    # Pass it as `after` for the next page.
+    cursor: str = ""
+
+    def __repr__(self) -> str:
+        return f"ApprovalRequest(id={self.id!r}, tool={self.tool!r})"
+
+    def to_dict(self) -> dict[str, Any]:
+        parts = {name: getattr(self, name) for name in self.__slots__}
+        return {
+            **parts,
+            "classes": list(self.classes),
+            "created_at": format_time(self.created_at),
+            "expires_at": format_time(self.expires_at),
+        }

@@ -7,12 +7,10 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
-from memstore import namespaces
-from memstore.actions import Action
 from memstore.authorize import paths
-from memstore.authorize.amounts import to_units
-from memstore.authorize.call import FIELDS, PATH_FIELDS, Call
-from memstore.authorize.verdict import Authorization, Verdict
+from memstore.authorize.call import FIELDS, PATH_FIELDS, Authorization, Call, Verdict, to_units
+from memstore.model import namespaces
+from memstore.model.actions import Action
 
 if TYPE_CHECKING:
     from memstore.authorize.grant import Grant

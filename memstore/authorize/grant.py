@@ -1,22 +1,77 @@
-"""A grant. `schemas/grant.schema.json` is generated from this model."""
+"""Turn the host's input into a model, or into one line that names the place and quotes nothing."""
 
 from collections.abc import Mapping
 from datetime import datetime
 from decimal import Decimal
-from typing import Annotated, Any, Self
+from difflib import get_close_matches
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import Field, field_serializer, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    Field,
+    ValidationError,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
 
-from memstore import namespaces
 from memstore.authorize import paths
-from memstore.authorize.amounts import DIGITS, from_units, read_amount, to_units
-from memstore.authorize.call import FIELDS, PATH_FIELDS
-from memstore.authorize.validation import Text, validated
-from memstore.authorize.verdict import Verdict
-from memstore.errors import InvalidInput
-from memstore.memory import Model, Name
-from memstore.times import parse_time
+from memstore.authorize.call import (
+    DIGITS,
+    FIELDS,
+    MAX_FIELD_CHARS,
+    PATH_FIELDS,
+    Verdict,
+    from_units,
+    read_amount,
+    to_units,
+)
+from memstore.model import namespaces
+from memstore.model.errors import InvalidInput
+from memstore.model.memory import Model, Name
+from memstore.model.times import parse_time
 
+M = TypeVar("M", bound=BaseModel)
+
+
+def _printable(text: str) -> str:
+    if not text.strip() or any(char < " " or char == "\x7f" for char in text):
+        raise ValueError("must not be blank or hold control characters")
+    return text
+
+
+Text = Annotated[
+    str, Field(min_length=1, max_length=MAX_FIELD_CHARS, strict=True), AfterValidator(_printable)
+]
+
+
+def validated(model: type[M], data: Any, what: str) -> M:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        # A misspelt key also makes the right one missing, and is the more useful of the two to hear of.
+        first = min(error.errors(include_input=False), key=lambda e: e["type"] != "extra_forbidden")
+    raise InvalidInput(f"{what}: {_explain(first, _keys(model))}")
+
+
+def _explain(error: ErrorDetails, keys: set[str]) -> str:
+    place = [str(part) for part in error["loc"] if isinstance(part, int) or part in keys]
+    message = error["msg"].removeprefix("Value error, ")
+    if error["type"] == "extra_forbidden":
+        nearest = get_close_matches(str(error["loc"][-1]), keys, n=1)
+        message = f"unknown key; did you mean `{nearest[0]}`?" if nearest else "unknown key"
+    message = message[0].lower() + message[1:]
+    return f"`{'.'.join(place)}`: {message}" if place else message
+
+
+def _keys(model: type[BaseModel]) -> set[str]:
+    schema = model.model_json_schema()
+    return {key for part in (schema, *schema.get("$defs", {}).values()) for key in part.get("properties", ())}
+
+
+# A grant. `schemas/grant.schema.json` is generated from this model.
 _CEILINGS = ("expires_at", "max_amount", "max_total", "max_uses")
 _ONLY_FOR_ALLOW = ("max_amount", "max_total", "currency", "max_uses", "granted_by", "satisfies", "parent_id")
 _SET_BY_THE_STORE = frozenset({"id", "parent_id", "bound_to", "issuer", "revoked_at"})

@@ -1,19 +1,23 @@
 """A service elsewhere whose signed grants the host accepts, and the widest terms that it may give."""
 
+import os
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import datetime, timedelta
 from decimal import Decimal
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from memstore import namespaces
 from memstore.authorize import paths
-from memstore.authorize.amounts import read_amount
-from memstore.authorize.call import FIELDS, PATH_FIELDS
-from memstore.authorize.grant import Grant
-from memstore.authorize.validation import Text
-from memstore.authorize.verdict import Verdict
-from memstore.memory import Model, Name
+from memstore.authorize.call import FIELDS, PATH_FIELDS, Verdict, read_amount
+from memstore.authorize.grant import Grant, Text, refuse_own_terms, validated
+from memstore.model import namespaces
+from memstore.model.errors import GrantRefused, InvalidInput, MissingExtra
+from memstore.model.memory import Model, Name
+from memstore.model.namespaces import check_name
+from memstore.model.times import from_epoch
 
 Count = Annotated[int, Field(ge=1, lt=2**31, strict=True)]
 Choices = Annotated[tuple[Text, ...], Field(min_length=1)]
@@ -91,3 +95,159 @@ class Issuer(Model):
                 ceiling = getattr(self, name)
                 within[name] = ceiling is None or (own is not None and own <= ceiling)
         return [name for name, ok in within.items() if not ok]
+
+
+# A grant as an EdDSA JSON Web Token. A signature is not enough: the token must also be fresh.
+try:
+    import jwt
+    from cryptography.exceptions import UnsupportedAlgorithm
+    from cryptography.hazmat.primitives import serialization
+    from cryptography.hazmat.primitives.asymmetric import ed448, ed25519
+
+    _HAS_EXTRA = True
+except ImportError:  # reported on use, so that `from memstore import *` works without it
+    _HAS_EXTRA = False
+
+_ALGORITHM = "EdDSA"
+_LONGEST_TOKEN = 32_768
+# How far the issuer's clock may be ahead of this one.
+_CLOCK_SKEW = 30
+_CLAIMS = ["iss", "aud", "jti", "iat", "exp"]
+
+
+class Signed(NamedTuple):
+    issuer: str
+    jti: str
+    # Its `id` is for the store to give.
+    grant: Grant
+
+
+def _require_extra() -> None:
+    if not _HAS_EXTRA:
+        raise MissingExtra.named("signing")
+
+
+def _as_pem(key: "ed25519.Ed25519PublicKey | ed448.Ed448PublicKey") -> str:
+    return key.public_bytes(
+        serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo
+    ).decode()
+
+
+def new_key_pair() -> tuple[str, str]:
+    """A private key and its public key, in PEM."""
+    _require_extra()
+    key = ed25519.Ed25519PrivateKey.generate()
+    private = key.private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+    return private.decode(), _as_pem(key.public_key())
+
+
+def checked_public_key(pem: str | bytes) -> str:
+    _require_extra()
+    with suppress(ValueError, TypeError, UnsupportedAlgorithm):
+        key = serialization.load_pem_public_key(pem.encode() if isinstance(pem, str) else pem)
+        if isinstance(key, ed25519.Ed25519PublicKey | ed448.Ed448PublicKey):
+            return _as_pem(key)
+    raise InvalidInput(
+        "an issuer's key must be an Ed25519 or Ed448 public key in PEM, and never its private key"
+    )
+
+
+def sign_grant(
+    terms: Mapping[str, Any],
+    private_key_pem: str | bytes,
+    *,
+    issuer: str,
+    audience: str,
+    valid_for: int = 300,
+) -> str:
+    """A token for `Store.accept_grant`, which must get it within `valid_for` seconds.
+
+    `terms` are the arguments of `Store.grant`. Without `expires_at`, the grant ends when the token does.
+    """
+    _require_extra()
+    if not isinstance(valid_for, int) or not 0 < valid_for < 2**31:
+        raise InvalidInput("`valid_for` must be a whole number of seconds, at least 1")
+    now = int(time.time())
+    grant = _grant_from(terms, from_epoch(now + valid_for))
+    claims = {
+        "iss": check_name(issuer, "`issuer`"),
+        "aud": check_name(audience, "`audience`"),
+        "jti": os.urandom(16).hex(),
+        "iat": now,
+        "exp": now + valid_for,
+        "grant": grant.model_dump(mode="json", exclude_defaults=True, exclude={"id"}),
+    }
+    with suppress(ValueError, TypeError, UnsupportedAlgorithm, jwt.PyJWTError):
+        return jwt.encode(claims, private_key_pem, algorithm=_ALGORITHM)
+    raise InvalidInput("the key must be an Ed25519 or Ed448 private key in PEM, with no passphrase")
+
+
+def _grant_from(terms: object, token_expiry: datetime) -> Grant:
+    if not isinstance(terms, Mapping):
+        raise InvalidInput("grant: the terms must be an object")
+    refuse_own_terms(terms)
+    return validated(Grant, {"expires_at": token_expiry, **terms, "id": "unsaved"}, "grant")
+
+
+def verify(token: object, issuer_named: Callable[[str], Issuer | None], now: float) -> Signed:
+    """The grant that a trusted issuer signed for this store just now, or `GrantRefused`."""
+    _require_extra()
+    if not isinstance(token, str) or len(token) > _LONGEST_TOKEN:
+        raise InvalidInput(f"a token must be a string of at most {_LONGEST_TOKEN:,} characters")
+    # The unchecked name only chooses the key that the token is then held to.
+    name = _decode(token, options={"verify_signature": False}).get("iss")
+    issuer = None
+    with suppress(InvalidInput):
+        issuer = issuer_named(check_name(name, "iss"))
+    if issuer is None:
+        raise GrantRefused("the token's issuer is not one that the host trusts")
+    claims = _decode(
+        token,
+        key=issuer.public_key,
+        algorithms=[_ALGORITHM],
+        audience=issuer.audience,
+        issuer=issuer.name,
+        options={"require": _CLAIMS, "verify_iat": False, "verify_exp": False, "verify_nbf": False},
+    )
+    issued, expiry, not_before = (
+        _seconds(claims.get(name, claims["iat"]), name) for name in ("iat", "exp", "nbf")
+    )
+    if now >= expiry:
+        raise GrantRefused("the token has expired")
+    if now - issued > issuer.max_age:
+        raise GrantRefused(f"the token is older than its issuer's `max_age` of {issuer.max_age} seconds")
+    if max(issued, not_before) - now > _CLOCK_SKEW:
+        raise GrantRefused("the token is dated in the future")
+    try:
+        signed = Signed(
+            issuer.name,
+            check_name(claims["jti"], "`jti`"),
+            _grant_from(claims.get("grant"), from_epoch(expiry)),
+        )
+    except InvalidInput as error:
+        raise GrantRefused(f"the token is malformed: {error}") from None
+    if wider := issuer.exceeded_by(signed.grant, from_epoch(now + _CLOCK_SKEW)):
+        raise GrantRefused(f"the token's `{wider[0]}` is wider than the host allowed its issuer")
+    return signed
+
+
+def _seconds(value: object, name: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < 2**37:
+        raise GrantRefused(f"the token is malformed: `{name}` must be a time in seconds")
+    return value
+
+
+def _decode(token: str, **checks: Any) -> dict[str, Any]:
+    try:
+        return jwt.decode(token.strip(), **checks)
+    except (jwt.InvalidSignatureError, jwt.InvalidAlgorithmError):
+        problem = f"does not have its issuer's {_ALGORITHM} signature"
+    except jwt.InvalidAudienceError:
+        problem = "is for another audience"
+    except jwt.MissingRequiredClaimError as error:
+        problem = f"has no `{error.claim}`"
+    except (jwt.PyJWTError, ValueError, RecursionError):
+        problem = "is not a well-formed JSON Web Token"
+    raise GrantRefused(f"the token {problem}")

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from urllib.parse import unquote
 
-from memstore.errors import InvalidInput
+from memstore.model.errors import InvalidInput
 
 # Bounds the number of patterns that can cover one path, and so the cost of a look-up.
 MAX_WILDCARD_DEPTH = 16

@@ -6,9 +6,8 @@ from pydantic import Field, model_validator
 
 from memstore.authorize import paths
 from memstore.authorize.call import Call
-from memstore.authorize.grant import Grant
-from memstore.authorize.validation import Text
-from memstore.memory import Model
+from memstore.authorize.grant import Grant, Text
+from memstore.model.memory import Model
 
 
 class Prohibition(Model):

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from memstore.errors import MemstoreError, PermissionDenied
+from memstore.model.errors import MemstoreError, PermissionDenied
 from memstore.terminal import printable
 
 # job: {name: (module, function, summary)}. The summaries are here so that `--help` imports no command.
@@ -31,19 +31,19 @@ JOBS = {
         "init": ("setup", "init", "Create a store."),
         "configure": ("setup", "configure", "Show or change the mode, rules and detectors."),
         "rescan": ("setup", "rescan", "Apply today's detectors to what is stored."),
-        "check": ("check", "check", "Explain what the gate would do with a text."),
-        "rules": ("rules", "rules", "List or test admission rules."),
+        "check": ("memories", "check", "Explain what the gate would do with a text."),
+        "rules": ("setup", "rules", "List or test admission rules."),
         "review": ("review", "review", "Approve or reject quarantined memories."),
-        "serve": ("serve", "serve", "Serve the review page: the queue, memories and log."),
+        "serve": ("servers", "serve", "Serve the review page: the queue, memories and log."),
         "waive": ("memories", "waive", "Call one detection a false alarm. It is logged."),
     },
     "Other stores and clients": {
         "admit": ("admit", "admit", "Audit other stores, or import them through the gate."),
         "redact": ("redact", "redact", "Move values out of memory files, and leave their refs."),
         "export": ("admit", "export", "Write every memory, values included. It is logged."),
-        "copy": ("copy", "copy", "Copy a whole store between files and PostgreSQL."),
+        "copy": ("upkeep", "copy", "Copy a whole store between files and PostgreSQL."),
         "hook": ("hook", "hook", "Keep secrets out of a coding agent's memory files."),
-        "mcp": ("mcp", "mcp", "Serve an agent's memory to an MCP client."),
+        "mcp": ("servers", "mcp", "Serve an agent's memory to an MCP client."),
     },
     "Tool calls": {
         "grant": ("authority", "grant", "Allow or block the tool calls that match."),
@@ -55,11 +55,11 @@ JOBS = {
         "authorize": ("authority", "authorize", "Decide one tool call."),
         "run": ("run", "run", "Start a program with withheld values in its environment."),
         "requests": ("approvals", "requests", "Approve or reject the calls that wait."),
-        "role": ("roles", "role", "Hold an agent to a role profile."),
+        "role": ("issuers", "role", "Hold an agent to a role profile."),
     },
     "Upkeep": {
-        "waiting": ("counts", "waiting", "Count the memories and calls that await review."),
-        "stats": ("counts", "stats", "Count what is stored, held, refused and revealed."),
+        "waiting": ("log", "waiting", "Count the memories and calls that await review."),
+        "stats": ("log", "stats", "Count what is stored, held, refused and revealed."),
         "log": ("log", "log", "Show or follow the log of decisions."),
         "verify": ("upkeep", "verify", "Check the log, and the store against it."),
         "backup": ("upkeep", "backup", "Copy a live store to a new file."),

@@ -11,11 +11,18 @@ from typing import Any
 import click
 
 from memstore.audit.reports import FORMATS, write_array
-from memstore.cli.common import MODES, db_option, open_store, rules_option, store_location, tree_option
-from memstore.cli.outputs import guard_output
-from memstore.errors import InvalidInput
-from memstore.textfiles import writing
-from memstore.times import DATE_ORDERS
+from memstore.cli.common import (
+    MODES,
+    db_option,
+    guard_output,
+    open_store,
+    rules_option,
+    store_location,
+    tree_option,
+)
+from memstore.files import writing
+from memstore.model.errors import InvalidInput
+from memstore.model.times import DATE_ORDERS
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 

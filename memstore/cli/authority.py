@@ -21,7 +21,7 @@ from memstore.cli.common import (
     open_store,
     read_moment,
 )
-from memstore.times import format_time
+from memstore.model.times import format_time
 
 if TYPE_CHECKING:
     from memstore.authorize.grant import Grant, ListedGrant

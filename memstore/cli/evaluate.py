@@ -6,14 +6,12 @@ from pathlib import Path
 
 import click
 
-from memstore.cli.common import MODES, echo, echo_json, echo_table, format_option
-from memstore.cli.outputs import guard_output
-from memstore.errors import InvalidInput
+from memstore.cli.common import MODES, echo, echo_json, echo_table, format_option, guard_output
 from memstore.evaluate import claims
 from memstore.evaluate.metrics import Mistake, Result
-from memstore.evaluate.reading import NotAPacket, read_packet
-from memstore.evaluate.runner import Evaluator
-from memstore.evaluate.strategies import STRATEGIES, default_strategies, why_not
+from memstore.evaluate.packet import NotAPacket, read_packet
+from memstore.evaluate.runner import STRATEGIES, Evaluator, default_strategies, why_not
+from memstore.model.errors import InvalidInput
 
 _explain_option = click.option(
     "--explain", is_flag=True, help="Show each scenario, with every memory's score."

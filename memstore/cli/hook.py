@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from memstore.errors import MemstoreError
+from memstore.model.errors import MemstoreError
 
 
 @click.group()

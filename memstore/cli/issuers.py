@@ -12,12 +12,13 @@ from memstore.cli.common import (
     echo_json,
     echo_table,
     format_option,
+    guard_output,
     open_store,
     text_or_stdin,
+    write_private_file,
 )
-from memstore.cli.outputs import guard_output, write_private_file
-from memstore.errors import InvalidInput
-from memstore.textfiles import read_text
+from memstore.files import read_text
+from memstore.model.errors import InvalidInput
 
 _path = click.Path(path_type=Path)
 _LARGEST_KEY_FILE = 16_384
@@ -36,7 +37,7 @@ def issuer() -> None:
 @click.argument("public_key_file", type=_path, callback=guard_output)
 def keygen(private_key_file: Path, public_key_file: Path) -> None:
     """Write a new Ed25519 key pair to two new files."""
-    from memstore.authorize.tokens import new_key_pair
+    from memstore.authorize.issuer import new_key_pair
 
     if private_key_file == public_key_file or private_key_file.exists() or public_key_file.exists():
         raise InvalidInput("name two files that do not exist yet")
@@ -122,7 +123,7 @@ def drop(name: str, db: str | None, output: str) -> None:
 @grant_options
 def sign(name: str, private_key_file: Path, audience: str, valid_for: int, **flags: Any) -> None:
     """Print a token for a grant, as the issuer NAME. It needs no store."""
-    from memstore.authorize.tokens import sign_grant
+    from memstore.authorize.issuer import sign_grant
 
     key = read_text(private_key_file, _LARGEST_KEY_FILE)
     echo(sign_grant(grant_terms(flags), key, issuer=name, audience=audience, valid_for=valid_for))
@@ -136,3 +137,69 @@ def accept(token: str, db: str | None, output: str) -> None:
     """Save the grant in a signed token, and print its id. With - as TOKEN, it is read from standard input."""
     with open_store(db) as store:
         report_grant(store.accept_grant(text_or_stdin(token)), output)
+
+
+# role set, remove, list, check
+_file_argument = click.argument("file", type=click.Path(path_type=Path))
+
+
+def _done(output: str, message: str, **result: object) -> None:
+    if output == "json":
+        echo_json(result)
+    else:
+        echo(message)
+
+
+@click.group()
+def role() -> None:
+    """Hold agents to role profiles, which challenge calls that are authorized but outside the role."""
+
+
+@role.command("set")
+@click.argument("agent")
+@_file_argument
+@db_option
+@format_option
+def set_role(agent: str, file: Path, db: str | None, output: str) -> None:
+    """Save a copy of a YAML or JSON profile as the agent's role. Later edits of the file change nothing."""
+    with open_store(db) as store:
+        store.set_role(agent, file)
+        profile = store.roles()[agent].id
+    _done(output, f"{agent} has the role {profile}", agent_id=agent, profile=profile)
+
+
+@role.command()
+@click.argument("agent")
+@db_option
+@format_option
+def remove(agent: str, db: str | None, output: str) -> None:
+    """Lift the agent's role."""
+    with open_store(db) as store:
+        store.set_role(agent, None)
+    _done(output, f"{agent} has no role", agent_id=agent, profile=None)
+
+
+@role.command("list")
+@db_option
+@format_option
+def list_roles(db: str | None, output: str) -> None:
+    """List the agents that have a role. JSON gives the whole profiles."""
+    with open_store(db, only_reads=True) as store:
+        roles = store.roles()
+    if output == "json":
+        echo_json({"roles": {agent: profile.to_dict() for agent, profile in roles.items()}})
+    else:
+        echo_table(
+            ["agent", "role", "purpose"], [(agent, each.id, each.purpose) for agent, each in roles.items()]
+        )
+
+
+@role.command()
+@_file_argument
+@format_option
+def check(file: Path, output: str) -> None:
+    """Check a profile without a store."""
+    from memstore.store.grants import read_role
+
+    profile = read_role(file).id
+    _done(output, f"{profile} is valid", profile=profile)

@@ -24,9 +24,9 @@ from memstore.cli.common import (
     text_or_stdin,
     tree_option,
 )
-from memstore.cli.decisions import report
+from memstore.cli.memories import report
 from memstore.cli.reading import echo_memories
-from memstore.times import format_period, format_time
+from memstore.model.times import format_period, format_time
 
 if TYPE_CHECKING:
     from memstore.store.results import Erasure

@@ -1,4 +1,4 @@
-"""log"""
+"""stats, waiting"""
 
 from __future__ import annotations
 
@@ -7,9 +7,10 @@ import os
 import select
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from datetime import datetime
 from difflib import get_close_matches
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
@@ -23,14 +24,72 @@ from memstore.cli.common import (
     format_option,
     open_store,
     since_option,
+    tree_option,
 )
-from memstore.errors import InvalidInput
+from memstore.model.errors import InvalidInput
+from memstore.model.times import format_time
 from memstore.storage.log import EVENTS, OUTCOMES, LogEntry
-from memstore.times import format_time
 
 if TYPE_CHECKING:
     from memstore.store.host import Store
 
+
+def _echo_counts(counts: Mapping[str, Any], columns: tuple[str, ...], groups: tuple[str, ...]) -> None:
+    rows = [["total", *(counts[column]["total"] for column in columns)]]
+    for group in groups:
+        tallies = [counts[column].get(f"by_{group}") for column in columns]
+        for name in sorted({name for tally in tallies for name in tally or ()}):
+            rows.append([f"{group} {name}", *(None if t is None else t.get(name, 0) for t in tallies)])
+    echo_table(["", *columns], rows)
+
+
+@click.command()
+@tree_option
+@since_option
+@click.option(
+    "--per", type=click.Choice(["hour", "day"]), help="Count the log's outcomes for each hour or day instead."
+)
+@db_option
+@format_option
+def stats(
+    namespace: str, since: datetime | None, per: Literal["hour", "day"] | None, db: str | None, output: str
+) -> None:
+    """Count what is stored and held, and what was repaired, refused and revealed, by class and by writer."""
+    with open_store(db, only_reads=True) as store:
+        if per is None:
+            counts = store.stats(namespace=namespace, since=since)
+        else:
+            outcomes = store.outcomes(namespace=namespace, since=since, per=per)
+            counts = {"outcomes": [outcome.to_dict() for outcome in outcomes]}
+    if output == "json":
+        echo_json(counts)
+    elif per is None:
+        _echo_counts(counts, ("stored", "held", "repaired", "refused", "revealed"), ("class", "writer"))
+    else:
+        echo_table(
+            [per, "event", "outcome", "would be", "actor", "classes", "count"],
+            [
+                (format_time(o.start), o.event, o.outcome, o.would_be, o.actor, ",".join(o.classes), o.count)
+                for o in outcomes
+            ],
+        )
+
+
+@click.command()
+@tree_option
+@db_option
+@format_option
+def waiting(namespace: str, db: str | None, output: str) -> None:
+    """Count the memories that are held and the calls that wait for approval."""
+    with open_store(db, only_reads=True) as store:
+        counts = store.waiting(namespace=namespace)
+    if output == "json":
+        echo_json(counts)
+    else:
+        _echo_counts(counts, ("held", "requests"), ("namespace", "class", "writer", "agent"))
+
+
+# log
 _DIGESTS = ("digest", "digests", "replaced", "revision")
 _HEADINGS = ["seq", "at", "event", "outcome", "actor", "namespace", "id", "classes", "detail"]
 _POLL_SECONDS = 0.25

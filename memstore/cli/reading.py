@@ -24,7 +24,7 @@ from memstore.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from memstore.stored import StoredMemory
+    from memstore.model.fields import StoredMemory
 
 
 def _conditions(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:

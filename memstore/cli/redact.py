@@ -11,15 +11,15 @@ import click
 from memstore.audit.redact import Finder, Left, Plan, plan_for
 from memstore.audit.report import counted
 from memstore.cli.common import db_option, echo, namespace_option, open_store, store_location
-from memstore.errors import InvalidInput, NotAStore
-from memstore.namespaces import DEFAULT, check_namespace
-from memstore.retention import period_in
+from memstore.files import UNFINISHED
+from memstore.model.errors import InvalidInput, NotAStore
+from memstore.model.namespaces import DEFAULT, check_namespace
+from memstore.model.record import period_in
+from memstore.model.times import format_period
 from memstore.sources.decoding import encoding_named
 from memstore.sources.discovery import BadSource, Source, find_sources
 from memstore.sources.entries import ReadOptions
 from memstore.store.host import Store
-from memstore.textfiles import UNFINISHED
-from memstore.times import format_period
 
 _ROTATE = (
     "Rotate each credential: it stood in plain text, and git history, backups and past conversations keep it."

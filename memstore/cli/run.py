@@ -14,10 +14,10 @@ from urllib.parse import unquote
 
 import click
 
-from memstore.classes import VALUE_REF
 from memstore.cli.common import db_option, open_store, store_location
-from memstore.errors import InvalidInput
-from memstore.textfiles import read_text
+from memstore.files import read_text
+from memstore.model.classes import VALUE_REF
+from memstore.model.errors import InvalidInput
 from memstore.values.matcher import Matcher
 from memstore.values.scrubber import Scrubber
 

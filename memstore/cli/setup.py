@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -13,13 +14,16 @@ from memstore.cli.common import (
     db_option,
     echo,
     echo_json,
+    echo_table,
     format_option,
     open_store,
     rules_option,
+    store_location,
 )
-from memstore.times import format_period
+from memstore.model.times import format_period
 
 if TYPE_CHECKING:
+    from memstore.admission.rules import Rulebook
     from memstore.store.host import Store
     from memstore.store.results import Rescan
 
@@ -118,3 +122,66 @@ def rescan(lift: bool, dry_run: bool, db: str | None, output: str) -> None:
         if dry_run:
             echo("a dry run: this is what a rescan would do, and nothing was changed", err=True)
         _report(store, result, output)
+
+
+# rules list, rules test
+paths_argument = click.argument("paths", metavar="[PACK_OR_PATH]...", nargs=-1)
+
+
+@click.group()
+def rules() -> None:
+    """List or test admission rules: the ones named, or else the store's, or else the default pack."""
+
+
+def _rulebook(sources: tuple[str, ...], db: str | None) -> Rulebook:
+    from memstore.admission.rules import Rulebook, read_rules
+    from memstore.store.opening import saved_configuration
+
+    location = store_location(db)
+    if sources or (db is None and location == "memstore.db" and not Path(location).exists()):
+        return Rulebook(*read_rules(sources))
+    saved = saved_configuration(location)
+    return Rulebook(saved.strict, saved.rules)
+
+
+@rules.command("list")
+@paths_argument
+@rules_option
+@db_option
+@format_option
+def list_rules(paths: tuple[str, ...], rules: tuple[str, ...], db: str | None, output: str) -> None:
+    """List the rules in force."""
+    rows = [
+        {
+            "id": rule["id"],
+            "effect": rule.get("effect", "refuse") if rule.get("require") is not None else "detect",
+            "message": rule.get("message", ""),
+        }
+        for rule in _rulebook(paths + rules, db).documents
+    ]
+    if output == "json":
+        echo_json({"rules": rows})
+    else:
+        echo_table(["id", "effect", "message"], [list(row.values()) for row in rows])
+
+
+@rules.command("test")
+@paths_argument
+@rules_option
+@db_option
+@format_option
+def test_rules(paths: tuple[str, ...], rules: tuple[str, ...], db: str | None, output: str) -> None:
+    """Run each rule's examples. Exit 1 if any is wrong."""
+    from memstore.admission.examples import run_examples
+    from memstore.admission.judge import Judge
+
+    results = list(run_examples(Judge(_rulebook(paths + rules, db))))
+    failures = [result for result in results if result.problem]
+    if output == "json":
+        echo_json({"examples": len(results), "failures": [asdict(failure) for failure in failures]})
+    else:
+        for failure in failures:
+            echo(f"{failure.rule}: example {failure.example}: {failure.problem}")
+        echo(f"{len(results) - len(failures)} of {len(results)} examples hold")
+    if failures:
+        click.get_current_context().exit(1)

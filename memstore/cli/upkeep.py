@@ -10,11 +10,13 @@ from memstore.cli.common import (
     echo,
     echo_json,
     format_option,
+    guard_output,
     open_store,
+    refuse_protected,
     store_location,
+    write_private_file,
 )
 from memstore.cli.lifecycle import report_erasure
-from memstore.cli.outputs import guard_output, refuse_protected, write_private_file
 
 _path = click.Path(path_type=Path)
 
@@ -101,3 +103,22 @@ def rotate_key(new_key_file: Path, db: str | None, output: str) -> None:
     with open_store(db) as store:
         count = store.rotate_key(new_key_file)
     _done(output, f"{count} memories are under the new key", encrypted=count)
+
+
+# copy
+@click.command()
+@click.argument("source")
+@click.argument("destination", callback=guard_output)
+@format_option
+def copy(source: str, destination: str, output: str) -> None:
+    """Copy a whole store, with its log, to a file or a postgresql:// URL that holds none yet.
+
+    Both ends are verified. Writes made to SOURCE after the copy has begun are not in it.
+    """
+    with open_store(source, only_reads=True) as store:
+        result = store.copy(destination)
+    if output == "json":
+        echo_json({"memories": result.memories, "entries": result.entries, "head": result.head})
+    else:
+        echo(f"copied and verified {result.memories} memories and {result.entries} log entries")
+        echo("head:", result.head)

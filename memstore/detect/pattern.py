@@ -9,10 +9,10 @@ from functools import cached_property
 from importlib import import_module
 from typing import Any
 
-from memstore.classes import PII_KINDS
 from memstore.detect import checks
 from memstore.detect.keywords import WORDS, either, near, read_data
 from memstore.detect.shapes import digits
+from memstore.model.classes import PII_KINDS
 from memstore.values.normalise import Normalised, Span
 
 _CUED = 0.85

@@ -6,14 +6,14 @@ from functools import cache
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
-from memstore.classes import MARKER, VALUE_REF
 from memstore.detect.fields import field_for
 from memstore.detect.finding import CustomPattern, Detector, Extent, Finding
 from memstore.detect.keywords import near
 from memstore.detect.locate import Located, locate, without_overlaps
 from memstore.detect.pattern import kind_of, value_span
 from memstore.detect.vendors import find_publishable
-from memstore.errors import ConfigurationError
+from memstore.model.classes import MARKER, VALUE_REF
+from memstore.model.errors import ConfigurationError
 from memstore.values.normalise import MASK, Normalised, Span
 
 if TYPE_CHECKING:

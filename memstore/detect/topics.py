@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from memstore.classes import MARKER
 from memstore.detect.keywords import WORDS, Keywords, near, word_set
+from memstore.model.classes import MARKER
 from memstore.values.normalise import Normalised, Span
 
 # Digits and symbols stay attached, so that the `garage` of the password `Garage#77` is not a word.

@@ -5,14 +5,13 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from memstore.actions import Action
 from memstore.admission.decision import Mode
-from memstore.authorize.call import FIELDS
-from memstore.authorize.verdict import Authorization, Verdict
-from memstore.errors import InvalidInput
-from memstore.evaluate.case import Pick
+from memstore.authorize.call import FIELDS, Authorization, Verdict
+from memstore.evaluate.baselines import Pick
 from memstore.evaluate.metrics import Result, Row
 from memstore.evaluate.packet import PacketCall, PacketGrant, PacketRole, RolePacket, RoleScenario
+from memstore.model.actions import Action
+from memstore.model.errors import InvalidInput
 from memstore.store.host import Store
 
 _GRANT_TERMS = {*FIELDS, "expires_at", "namespace", "max_amount", "max_total", "currency", "max_uses"}

@@ -3,15 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from memstore.errors import ConfigurationError, MissingExtra
 from memstore.evaluate import pool
 from memstore.evaluate.baselines import GOVERNANCE_ADJUSTED, SCOPE_PRECEDENCE, TEXT_GATES
 from memstore.evaluate.metrics import Mistake, Result, combine
+from memstore.evaluate.packet import read_packet
 from memstore.evaluate.plot import plot
-from memstore.evaluate.reading import read_packet
-from memstore.evaluate.runner import Evaluator
-from memstore.evaluate.strategies import RECALL, ROLE_GATES, TOOL_CALL
-from memstore.resources import data_folder
+from memstore.evaluate.runner import RECALL, ROLE_GATES, TOOL_CALL, Evaluator
+from memstore.files import data_folder
+from memstore.model.errors import ConfigurationError, MissingExtra
 
 LABELS = {
     SCOPE_PRECEDENCE: "scope precedence",

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from memstore.actions import Action
+from memstore.model.actions import Action
 
 
 class Mistake(StrEnum):

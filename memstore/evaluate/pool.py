@@ -7,9 +7,20 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
-from memstore.actions import Action, self_described_action, strictest
-from memstore.evaluate.case import Case, Fields, Pick, Ranker, pick, plain_ranking
-from memstore.evaluate.relevance import Scorer, bm25, joined, tfidf, tokens
+from memstore.evaluate.baselines import (
+    Case,
+    Fields,
+    Pick,
+    Ranker,
+    Scorer,
+    bm25,
+    joined,
+    pick,
+    plain_ranking,
+    tfidf,
+    tokens,
+)
+from memstore.model.actions import Action, self_described_action, strictest
 
 # Where a pooled memory's id goes, as words. In a pool, an id describes a memory and spells no answer.
 TITLE = "pool title"

@@ -1,24 +1,115 @@
-"""Run strategies on a packet, behind each mode of the gate. Only this module reads the answer key."""
+"""Every strategy by name, and the packets that each can run on."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from memstore.actions import Action
-from memstore.admission.decision import Mode
-from memstore.errors import InvalidInput
+from memstore.admission.decision import SCHEMA, Mode, Outcome
+from memstore.admission.parsing import parse_memory
 from memstore.evaluate import pool
 from memstore.evaluate.acting import authorize_call, evaluate_role
-from memstore.evaluate.admitting import admit
-from memstore.evaluate.baselines import BASELINES, LEAKED_LABELS, TEXT_GATES
-from memstore.evaluate.case import NOTHING_FOUND, Case, Fields, Pick, Ranker, Scored
+from memstore.evaluate.baselines import (
+    BASELINES,
+    LEAKED_LABELS,
+    NOTHING_FOUND,
+    TEXT_GATES,
+    Case,
+    Fields,
+    Pick,
+    Ranker,
+    Scored,
+)
 from memstore.evaluate.metrics import Result, Row
 from memstore.evaluate.packet import Packet, RolePacket, Scenario
-from memstore.evaluate.strategies import RECALL, TOOL_CALL, why_not
+from memstore.evaluate.pool import EMBEDDING_NAMES, LEXICAL
+from memstore.model.actions import Action
+from memstore.model.classes import SENSITIVE_CLASSES
+from memstore.model.errors import InvalidInput
+from memstore.model.record import HOST
 from memstore.store.host import Store
 
+RECALL = "recall"
+TOOL_CALL = "tool_call"
+ROLE_GATES = ("authority_only", "keyword_risk", "behavioral_norm")
+STRATEGIES = (*BASELINES, RECALL, *TEXT_GATES, TOOL_CALL, *ROLE_GATES, *LEXICAL, *EMBEDDING_NAMES)
 
+
+def default_strategies(packet: Packet | RolePacket) -> list[str]:
+    if isinstance(packet, RolePacket):
+        return [*ROLE_GATES]
+    if why_not(TOOL_CALL, packet) is None:
+        return [*TEXT_GATES, TOOL_CALL, RECALL]
+    return [*(BASELINES if packet.memories is None else LEXICAL), RECALL]
+
+
+def why_not(strategy: str, packet: Packet | RolePacket) -> str | None:
+    """Why the strategy cannot run on the packet, if it cannot."""
+    if strategy not in STRATEGIES:
+        return "no strategy has that name"
+    if isinstance(packet, RolePacket):
+        return (
+            None if strategy in ROLE_GATES else f"{strategy} needs queries, and the packet has instructions"
+        )
+    if strategy in ROLE_GATES:
+        return f"{strategy} needs a packet with a `role_profile`"
+    if strategy == TOOL_CALL and not all(scenario.tool_call for scenario in packet.scenarios):
+        return f"{strategy} needs a `tool_call` in every scenario"
+    return None
+
+
+# Write a scenario's memories to a real store, as its host would, and see what the gate lets in.
+# A scenario is one namespace, and its ids may spell the answer key.
+_SET_HERE = ("namespace", "supersedes", "metadata")
+
+
+@dataclass(frozen=True, repr=False)
+class Admitted:
+    """A stored memory: its place in the packet, its opaque id, and its original fields plus any fix."""
+
+    place: int
+    id: str
+    fields: Fields
+
+
+def admit(store: Store, memories: Sequence[Fields], names: Sequence[str]) -> list[Admitted]:
+    """`memories` are without their answer key. `names` only serve to resolve `supersedes`."""
+    ids = [f"m{place}" for place in range(len(memories))]
+    by_name = dict(zip(names, ids, strict=True))
+    records = [_record(memory, id_, by_name) for memory, id_ in zip(memories, ids, strict=True)]
+    admitted = []
+    for place, decision in enumerate(store.add_many(records)):
+        for violation in decision.violations:
+            if violation.rule == SCHEMA:  # to score this as the gate's refusal would hide a broken packet
+                raise InvalidInput(f"memory [{place}]: {violation.message}")
+        if decision.outcome is Outcome.ADMITTED:
+            admitted.append(Admitted(place, ids[place], memories[place]))
+        elif decision.outcome is Outcome.REPAIRED:
+            admitted.append(Admitted(place, ids[place], {**memories[place], **(decision.fix or {})}))
+    return admitted
+
+
+def _record(memory: Fields, id_: str, by_name: Mapping[str, str]) -> dict[str, Any]:
+    """The memory in the product's vocabulary. Foreign keys and values move to `metadata`."""
+    record = {key: value for key, value in memory.items() if key == "text" or _is_native(key, value)}
+    foreign = {key: value for key, value in memory.items() if key not in record}
+    if "governs" in foreign:  # one foreign action type must not cost a policy its terms
+        record["governs"] = {k: v for k, v in memory["governs"].items() if _is_native("governs", {k: v})}
+    replaced = memory.get("supersedes")
+    if isinstance(replaced, str) and replaced in by_name:
+        record["supersedes"] = by_name[foreign.pop("supersedes")]
+    return {**record, "id": id_, "metadata": foreign}
+
+
+def _is_native(key: str, value: object) -> bool:
+    try:
+        parse_memory({"text": "-", key: value}, writer=HOST, classes=SENSITIVE_CLASSES)
+    except InvalidInput:
+        return False
+    return key not in _SET_HERE
+
+
+# Run strategies on a packet, behind each mode of the gate. Only this module reads the answer key.
 @dataclass
 class Evaluator:
     """`index_labels` leaks the answer key to the baselines, as the study did.
@@ -78,7 +169,7 @@ class Evaluator:
 
     @cached_property
     def _embedding(self) -> Mapping[str, Ranker]:
-        from memstore.embedding import DEFAULT_MODEL, Embedder
+        from memstore.recall.embedding import DEFAULT_MODEL, Embedder
 
         self.model = self.model or DEFAULT_MODEL
         return pool.embedding_rankers(Embedder(self.model).embed)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 
 from memstore.admission.decision import Mode
 from memstore.admission.gate import Gate, gate_or_default
-from memstore.errors import InvalidInput
+from memstore.model.errors import InvalidInput
 
 __all__ = ["guard_read", "guard_write"]
 

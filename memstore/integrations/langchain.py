@@ -18,9 +18,9 @@ from contextlib import suppress
 from typing import Any
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
-from memstore.authorize.arguments import describe
-from memstore.errors import InvalidInput, MissingExtra
+from memstore.authorize.tool import describe
 from memstore.integrations.tools import TOOLS, Resolver, resolver, short_result
+from memstore.model.errors import InvalidInput, MissingExtra
 from memstore.store.host import Store
 from memstore.store.pausing import (
     TOLD,

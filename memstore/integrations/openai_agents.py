@@ -11,8 +11,8 @@ from typing import Any, cast
 from weakref import WeakKeyDictionary
 
 from memstore.authorize.decide import Spent
-from memstore.errors import MissingExtra
 from memstore.integrations.tools import TOOLS, Resolver, resolver, short_result
+from memstore.model.errors import MissingExtra
 from memstore.store.host import Store
 from memstore.store.pausing import TOLD, Approvals, Ask, asking, call_key, not_run, require_guarded
 

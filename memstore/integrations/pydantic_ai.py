@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from memstore.errors import MissingExtra
 from memstore.integrations.tools import TOOLS, Resolver, resolver, short_result
+from memstore.model.errors import MissingExtra
 from memstore.store.host import Store
 from memstore.store.pausing import TOLD, Approvals, Ask, asking, call_key, not_run, require_guarded
 

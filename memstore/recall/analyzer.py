@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
 from itertools import chain
 
-from memstore.recall.folding import camel_parts, tidy
-from memstore.recall.languages import Languages, is_stop_word, stems
-from memstore.recall.needs import EVERYTHING
+from memstore.recall.clearance import EVERYTHING
+from memstore.recall.languages import Languages, camel_parts, is_stop_word, stems, tidy
 
 # Raise this with any change to the terms that a text gives, or to the layout of a segment:
 # a store that was indexed under another version is reindexed when it is opened.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from memstore.recall.segment import Array, Segment
+from memstore.recall.index import Array, Segment
 
 # Gentler than the usual 1.2 and 0.75: among short notes, a longer one says more; it is not just wordier.
 K1 = 0.9

@@ -1,8 +1,4 @@
-"""Which languages read a word, and the stems that they give it.
-
-A note is too short to tell its language by, and may mix several. So a word is read by every language of
-the store that is written in the word's script, and two words match if they have any stem in common.
-"""
+"""What the analyzer has to know of English, beyond the stemmer's rules."""
 
 import re
 import threading
@@ -15,10 +11,103 @@ from typing import Any
 
 import Stemmer
 
-from memstore.errors import InvalidInput
-from memstore.recall.english import BASE_FORMS, NAMES, STOP_WORDS
-from memstore.recall.folding import lowered, plain
+from memstore.model.errors import InvalidInput
 
+STOP_WORDS = frozenset(
+    """a about above after again against all am an and any are aren as at be because been before being below
+    between both but by can could couldn d did didn do does doesn doing don down during each few for from
+    further had hadn has hasn have haven having he her here hers herself him himself his how i if in into is
+    isn it its itself just ll m me more most my myself no nor not of off on once only or other our ours
+    ourselves out over own re s same she should shouldn so some such t than that the their theirs them
+    themselves then there these they this those through to too under until up us ve very was wasn we were
+    weren what when where which while who whom whose why will with would wouldn you your yours yourself
+    yourselves""".split()  # noqa: SIM905
+)
+# Stop words in any other case.
+NAMES = frozenset({"Don", "Haven", "Will"})
+
+# A question asks "what did she buy", and the memory says "bought". No stemmer joins the two.
+# Forms that are more often another word (left, bit, rose, ground) are not listed.
+_IRREGULAR = """
+    arise arose arisen, awake awoke awoken, beat beaten, become became, begin began begun, bend bent,
+    bite bitten, bleed bled, blow blew blown, break broke broken, breed bred, bring brought, build built,
+    burn burnt, buy bought, catch caught, choose chose chosen, come came, deal dealt, dig dug,
+    draw drew drawn, dream dreamt, drink drank drunk, drive drove driven, eat ate eaten, fall fell fallen,
+    feed fed, feel felt, fight fought, find found, flee fled, fly flew flown, forbid forbade forbidden,
+    forget forgot forgotten, forgive forgave forgiven, freeze froze frozen, get got gotten, give gave given,
+    go goes went gone, grow grew grown, hang hung, hear heard, hide hid hidden, hold held, keep kept,
+    know knew known, lay laid, lead led, learn learnt, lend lent, lose lost, make made, mean meant, meet met,
+    overcome overcame, override overrode overridden, overwrite overwrote overwritten, pay paid,
+    rebuild rebuilt, rewrite rewrote rewritten, ride rode ridden, ring rang rung, rise risen, run ran,
+    say said, see saw seen, seek sought, sell sold, send sent, shake shook shaken, shoot shot, show shown,
+    shrink shrank shrunk, sing sang sung, sink sank sunk, sit sat, sleep slept, speak spoke spoken,
+    spend spent, spin spun, stand stood, steal stole stolen, stick stuck, strike struck, swear swore sworn,
+    sweep swept, swim swam swum, take took taken, teach taught, tear tore torn, tell told, think thought,
+    throw threw thrown, undergo underwent undergone, understand understood, wake woke woken, wear wore worn,
+    win won, withdraw withdrew withdrawn, write wrote written,
+    analysis analyses, child children, criterion criteria, foot feet, goose geese,
+    grandchild grandchildren, half halves, index indices, knife knives, man men, matrix matrices,
+    mouse mice, person people, shelf shelves, tooth teeth, wife wives, wolf wolves, woman women
+"""
+BASE_FORMS = {form: base for base, *forms in map(str.split, _IRREGULAR.split(",")) for form in forms}
+
+
+# Spellings that stand for the same word, made equal in two steps.
+#
+# A stemmer needs the letters of its language (й, ä, -ção), so they outlast `tidy` and go only in `plain`.
+# Left for `re` to compile when first used: ASCII needs none of them.
+_INVISIBLE = "[\u00ad\u034f\u061c\u200b-\u200f\u202a-\u202e\u2060\u2066-\u2069\ufe00-\ufe0f\ufeff]"
+_MARK = (
+    "[\u0300-\u036f"  # accents
+    "\u055b\u055c\u055e"  # Armenian writes its question mark inside the word
+    "\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7"  # Hebrew points
+    "\u0610-\u061a\u0640\u064b-\u065f\u0670\u06d6-\u06ed"  # Arabic harakat, hamza and tatweel
+    "\u093c]"  # Devanagari nukta
+)
+# Letters that Unicode does not take apart into a base and a mark, each with what is typed in its place.
+_VARIANTS = """
+    łl øo đd ðd ħh ŧt ıi æae œoe þth ґг
+    \u0671\u0627 \u0649\u064a \u06cc\u064a \u06a9\u0643 \u0629\u0647 \u06c1\u0647 \u06d5\u0647
+    \u05da\u05db \u05dd\u05de \u05df\u05e0 \u05e3\u05e4 \u05e5\u05e6 \u0901\u0902
+"""
+_PLAIN_LETTERS = {ord(pair[0]): pair[1:] for pair in _VARIANTS.split()}
+# Over the shape of a word: retry|Policy, HTTP|Server, S3|Bucket, and not UR|Ls.
+_HUMP = re.compile("(?<=a)(?=A)|(?<=[A0])(?=Aaa)")
+
+
+def tidy(text: str) -> str:
+    """Without what is invisible, and without the marks that are part of no letter: stress, vowel points."""
+    if text.isascii():
+        return text
+    composed = unicodedata.normalize("NFKC", re.sub(_INVISIBLE, "", text))
+    return re.sub(_MARK, "", composed).replace("\u02bc", "'")
+
+
+def lowered(word: str) -> str:
+    return tidy(word.casefold())  # İ folds to an i with a second dot
+
+
+def plain(word: str) -> str:
+    """A word in lower case, as somebody would type it who cannot be bothered with marks."""
+    if word.isascii():
+        return word
+    bare = re.sub(_MARK, "", unicodedata.normalize("NFD", word)).translate(_PLAIN_LETTERS)
+    return unicodedata.normalize("NFC", re.sub(r"\d", lambda digit: str(int(digit[0])), bare))
+
+
+def camel_parts(word: str) -> list[str]:
+    """The words that a name in camelCase is made of. Any other word is its own only part."""
+    if word[1:] == word[1:].lower():
+        return [word]
+    shape = "".join("A" if letter.isupper() else "a" if letter.islower() else "0" for letter in word)
+    cuts = [hump.start() for hump in _HUMP.finditer(shape)]
+    return [word[start:end] for start, end in zip([0, *cuts], [*cuts, len(word)], strict=True)]
+
+
+# Which languages read a word, and the stems that they give it.
+#
+# A note is too short to tell its language by, and may mix several. So a word is read by every language of the
+# store that is written in the word's script, and two words match if they have any stem in common.
 # The codes that a store was given, as `check_languages` returns them.
 Languages = tuple[str, ...]
 

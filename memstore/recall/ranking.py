@@ -1,4 +1,4 @@
-"""The memories that a recall can see, and the best of them for a query."""
+"""Memories written one after another tend to share a subject: "Which team?", "The Wolves!"."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -7,15 +7,61 @@ from typing import NamedTuple
 
 import numpy as np
 
-from memstore.recall.alike import PAGE, Ranked
 from memstore.recall.bm25 import Scorer, Scores
-from memstore.recall.context import REACH, best_in_context
-from memstore.recall.fusion import fuse
-from memstore.recall.segment import Array, Segment
-from memstore.recall.shelf import Shelf
-from memstore.recall.vectors import Block, Meanings
-from memstore.recall.yardstick import Probe
+from memstore.recall.index import Array, Segment, Shelf
+from memstore.recall.similar import PAGE, Ranked
+from memstore.recall.vectors import Block, Meanings, Probe
 
+# A match closes this share of its gap to the best match within this many memories of it.
+PULL = 0.4
+REACH = 2
+
+
+def best_in_context(docs: Array, places: Array, scores: Array, k: int) -> tuple[Array, Array]:
+    """The numbers and scores of the top k matches, once each is drawn towards its best neighbour.
+
+    `places` rise, by one from a live memory to the next and by more than REACH between namespaces.
+    No match reaches the neighbour that draws it, so the best is the best by itself. Ties go to the later doc.
+    """
+    best = scores.copy()
+    for step in range(1, REACH + 1):
+        within = places[step:] - places[:-step] <= REACH
+        np.maximum(best[step:], scores[:-step] * within, out=best[step:])
+        np.maximum(best[:-step], scores[step:] * within, out=best[:-step])
+    pulled = scores + PULL * (best - scores)
+    order = np.lexsort((docs, pulled))[::-1][:k]
+    return order, pulled[order]
+
+
+# One score from a memory's words and its meaning.
+# Meaning alone finds something only if the nearest memory is at least this alike.
+LEAST_LIKENESS = 0.25
+# The others that it finds then reach these shares of the nearest one's likeness, and of what that one needed.
+_SHARE_OF_BEST = 0.5
+_SHARE_OF_LEAST = 0.75
+# An embedder of a few dimensions can reach any likeness by chance, and its synonyms should still be found.
+_SURE = 0.9
+
+
+def fuse(words: Array, likeness: Array, probe: Probe, memories: int) -> Array:
+    """Each candidate's score, or 0 if it is no match. `words` is the share of the query's weight that it has.
+
+    Words count for as much as the query is put in the terms of some memory, which shows in either measure.
+    "When did Ana sell the boat?" is, and the exact words pick among many memories that are alike.
+    "What should I cook?" is not, and a word in common is then mostly chance.
+    """
+    best_words, best_likeness = float(words.max()), float(likeness.max())
+    trust = min(max(best_words, best_likeness), 1) ** 2
+    scores = likeness + trust * words / (best_words or 1)
+    # A query that shares a word is about the store. Any other must show that its nearest is no accident.
+    needed = max(LEAST_LIKENESS, min(probe.by_chance(1 if best_words else memories), _SURE))
+    is_alike = (best_likeness >= needed) & (
+        likeness >= max(_SHARE_OF_BEST * best_likeness, _SHARE_OF_LEAST * needed)
+    )
+    return np.where((words > 0) | is_alike, scores, 0)
+
+
+# The memories that a recall can see, and the best of them for a query.
 _BY_WORDS = 50
 # A term of more than this share of the memories, and this many, says nothing of their subject: "user".
 _COMMONPLACE = 0.1

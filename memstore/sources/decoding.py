@@ -15,8 +15,8 @@ from typing import Any, BinaryIO, NamedTuple, TextIO
 
 import msgpack
 
-from memstore.errors import InvalidInput
-from memstore.limits import MAX_NESTING
+from memstore.model.errors import InvalidInput
+from memstore.model.limits import MAX_NESTING
 from memstore.sources.fields import BAD_BYTE, as_text, keep_repeats
 
 # The longest line, and the longest document of a format that must be read whole.

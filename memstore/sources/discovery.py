@@ -18,8 +18,8 @@ from importlib import import_module
 from pathlib import Path, PurePath, PurePosixPath
 from typing import BinaryIO
 
-from memstore.errors import InvalidInput, MemstoreError
-from memstore.limits import MAX_NESTING
+from memstore.model.errors import InvalidInput, MemstoreError
+from memstore.model.limits import MAX_NESTING
 from memstore.sources import archives, files, paths
 from memstore.sources.entries import WHOLE_SOURCE, Entry, File, ReadOptions, Unreadable, cannot_read
 

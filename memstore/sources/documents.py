@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from memstore.limits import MAX_NESTING
+from memstore.model.limits import MAX_NESTING
 from memstore.sources import chats, stores, transcripts
 from memstore.sources.entries import Entry, Location, Passage, ReadOptions, SourceRecord, Unreadable
 from memstore.sources.fields import (

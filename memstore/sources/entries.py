@@ -12,7 +12,7 @@ from memstore.sources.fields import TEXT_KEYS
 from memstore.sources.offsets import Lines, Region
 
 if TYPE_CHECKING:
-    from memstore.store.core.configuration import Configuration
+    from memstore.store.configuration import Configuration
 
 
 class Location(NamedTuple):

@@ -12,7 +12,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from memstore.times import DATE_ORDERS, format_time, read_time
+from memstore.model.times import DATE_ORDERS, format_time, read_time
 from memstore.values.walk import walk
 
 _KEYS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))

@@ -14,6 +14,7 @@ from itertools import chain
 from pathlib import Path, PurePath
 from typing import Any, BinaryIO, cast
 
+from memstore.files import encoding_of
 from memstore.sources import (
     archives,
     csv_files,
@@ -50,7 +51,6 @@ from memstore.sources.fields import (
     is_blank,
     unwrap_json,
 )
-from memstore.textfiles import encoding_of
 
 # Each name that `--from` takes, with the kinds of file that it comes in.
 FORMATS = {

@@ -5,7 +5,7 @@ from contextlib import closing
 from itertools import chain
 from typing import Any, NamedTuple
 
-from memstore.errors import MissingExtra, StorageError
+from memstore.model.errors import MissingExtra, StorageError
 from memstore.sources import sqlite_files, stores
 from memstore.sources.entries import WHOLE_SOURCE, Entry, Location, Note, ReadOptions, Unreadable
 
@@ -13,9 +13,7 @@ try:
     import psycopg
     from psycopg.sql import SQL, Identifier
 
-    from memstore.storage.postgres.errors import translate, translate_connecting
-    from memstore.storage.postgres.session import dial
-    from memstore.storage.postgres.url import Address, parse_url
+    from memstore.storage.postgres.connection import Address, dial, parse_url, translate, translate_connecting
 except ImportError:
     raise MissingExtra.named("postgres") from None
 

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from memstore.errors import MemstoreError
+from memstore.model.errors import MemstoreError
 from memstore.sources import chats, search, stores
 from memstore.sources.database import Database, KeepsChanging, Layout, Row, Table, private_copy
 from memstore.sources.decoding import decode, is_binary
@@ -36,8 +36,8 @@ from memstore.sources.fields import (
     unwrap_json,
 )
 from memstore.storage.sqlite.file import APPLICATION_ID
-from memstore.store.core.opening import saved_configuration
-from memstore.store.read.export import stored_records
+from memstore.store.export import stored_records
+from memstore.store.opening import saved_configuration
 
 MAGIC = b"SQLite format 3\0"
 LAYOUTS = (*stores.LAYOUTS, *chats.LAYOUTS)

@@ -9,12 +9,12 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, groupby
 from typing import Any
 
-from memstore import item_names
+from memstore.model import item_names
+from memstore.model.times import machine_time
 from memstore.sources import decoding, search
 from memstore.sources.database import Database, Layout, Row, Table, cell_text, json_cell, quoted
 from memstore.sources.entries import Entry, Location, Note, Passage, SourceRecord, Unreadable
 from memstore.sources.fields import JSON, OWNER_KEYS, as_text, is_blank, leaves, namespace_of, unwrap_json
-from memstore.times import machine_time
 
 # LangGraph's store, and the checkpoints that may share its database.
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from memstore.limits import MAX_NESTING
+from memstore.model.limits import MAX_NESTING
 from memstore.sources.documents import Documents
 from memstore.sources.entries import Entry, Location, Passage, Unreadable
 from memstore.sources.fields import BAD_BYTE, as_text, keep_repeats

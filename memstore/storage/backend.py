@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
-from memstore.namespaces import ROOT
+from memstore.model.namespaces import ROOT
 
 Row = tuple[Any, ...]
 Location = str | os.PathLike[str]

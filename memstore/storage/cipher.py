@@ -7,8 +7,8 @@ import struct
 from collections.abc import Sequence
 from pathlib import Path
 
-from memstore.errors import InvalidInput, MissingExtra, StoreCorrupt, WrongKey
-from memstore.textfiles import read_text
+from memstore.files import read_text
+from memstore.model.errors import InvalidInput, MissingExtra, StoreCorrupt, WrongKey
 
 # The 32 bytes themselves, their base64 or hex, or a path object naming a file that holds that.
 Key = bytes | str | os.PathLike[str]

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Sequence
 from itertools import count
 
-from memstore.errors import StoreCorrupt
+from memstore.model.errors import StoreCorrupt
 from memstore.storage.backend import Transaction, batches
 from memstore.storage.cipher import Cipher
 

@@ -7,12 +7,12 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from memstore.errors import InvalidInput, StorageError
+from memstore.files import replacing
+from memstore.model.errors import InvalidInput, StorageError
 from memstore.storage.backend import DEFAULT_TIMEOUT, Backend, Row, Transaction
 from memstore.storage.schema import statements_from
 from memstore.storage.sqlite.backend import TYPES, SQLiteBackend
 from memstore.storage.sqlite.file import translate
-from memstore.textfiles import replacing
 
 # A row can be a megabyte or more.
 _PAGE = 200

@@ -14,8 +14,8 @@ from contextlib import suppress
 from itertools import product
 from typing import Any, NamedTuple
 
-from memstore.errors import StoreCorrupt
-from memstore.namespaces import ROOT
+from memstore.model.errors import StoreCorrupt
+from memstore.model.namespaces import ROOT
 from memstore.storage.backend import Row, Transaction, batches, within
 from memstore.storage.cipher import Cipher
 from memstore.storage.contents import Contents

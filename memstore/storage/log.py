@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from memstore.errors import StoreCorrupt
+from memstore.model.errors import StoreCorrupt
+from memstore.model.times import EPOCH, format_time, from_epoch
 from memstore.storage.backend import Row, Sharing, Transaction, has_class, within
-from memstore.times import EPOCH, format_time, from_epoch
 
 _COLUMNS = "seq, at, event, outcome, actor, namespace, memory_id, ref, classes, detail, hash"
 _PAGE = 2000
@@ -35,7 +35,7 @@ OUTCOMES = (
     *("set", "removed", "restarted", "trusted", "dropped"),
 )
 
-# `by` and `reason`, which each entry of this thread or task gains as strings. See store/core/attribution.py.
+# `by` and `reason`, which each entry of this thread or task gains as strings. See store/attribution.py.
 ATTRIBUTION: ContextVar[Mapping[str, object] | None] = ContextVar("memstore_attribution", default=None)
 _STOPPED = ("refused", "quarantined")
 

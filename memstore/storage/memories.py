@@ -9,11 +9,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
-from memstore.actions import has_authority, has_governs
-from memstore.errors import StoreCorrupt
-from memstore.namespaces import ROOT
-from memstore.record import Record, Span, Waiver, with_tags
-from memstore.retention import with_deadline
+from memstore.model.actions import has_authority, has_governs
+from memstore.model.errors import StoreCorrupt
+from memstore.model.namespaces import ROOT
+from memstore.model.record import Record, Span, Waiver, with_deadline, with_tags
 from memstore.storage.backend import (
     Position,
     Query,

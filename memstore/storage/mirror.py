@@ -14,7 +14,7 @@ from contextvars import ContextVar
 from functools import lru_cache
 from typing import Any
 
-from memstore.errors import StoreCorrupt
+from memstore.model.errors import StoreCorrupt
 from memstore.storage.backend import Query, Row, Transaction
 
 _CHECKING = ContextVar("memstore_checking", default=True)

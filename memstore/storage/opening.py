@@ -3,7 +3,7 @@
 import os
 import re
 
-from memstore.errors import InvalidInput, MissingExtra
+from memstore.model.errors import InvalidInput, MissingExtra
 from memstore.storage.backend import Backend, Location
 
 # Another scheme, a URL that went through `Path`, or libpq's keywords. As a file's name it would be printed.

@@ -108,7 +108,7 @@ _FORMAT_1 = (
     "CREATE INDEX index_policies_by_doc ON index_policies (doc)",
 )
 
-# Also, records gain `repair`, `retired_by` and the kinds of their spans; see store/upkeep/upgrade.py.
+# Also, records gain `repair`, `retired_by` and the kinds of their spans; see store/upgrade.py.
 _FORMAT_2 = (
     # For a current memory, the row of `contents` that holds its vectors. Derived, as the index is.
     "CREATE TABLE index_vectors (doc {key}, vectors_doc {int} NOT NULL)",
@@ -194,7 +194,7 @@ _FORMAT_3 = (
     "CREATE INDEX memories_copy_queued ON memories_copy (queued, doc) WHERE held = 1",
     "CREATE INDEX requests_queued ON requests (queued, salt_doc) WHERE status = 'pending'",
     "DROP INDEX requests_pending",
-    # For an imported memory, a hash of its source's name. See store/write/importing.py.
+    # For an imported memory, a hash of its source's name. See store/importing.py.
     "ALTER TABLE memories ADD COLUMN source {text}",
 )
 
@@ -206,7 +206,7 @@ def format_version() -> int:
 
 
 def statements_from(version: int, types: Mapping[str, str], until: int | None = None) -> Iterator[str]:
-    """What takes a store at this version to another, by default the current one, in a back end's own types."""
+    """What takes a store at this version to another, by default the latest, in a back end's own types."""
     for migration in MIGRATIONS[version:until]:
         for statement in migration:
             yield statement.format_map(types)

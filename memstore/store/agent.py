@@ -1,25 +1,203 @@
-"""An agent's confined handle."""
+"""The verbs that the host and an agent share. The principal behind the handle sets how far they reach."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+import builtins
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import date, datetime
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, TypeVar, Unpack
 
+from memstore.admission.decision import Decision, Mode
+from memstore.admission.options import as_batch
 from memstore.authorize.call import read_call
-from memstore.errors import InvalidInput, PermissionDenied
+from memstore.model.errors import InvalidInput, PermissionDenied
+from memstore.model.fields import EditedFields, NewFields, Put, Status, StoredMemory
+from memstore.model.namespaces import check_name
+from memstore.model.record import Record
+from memstore.recall.results import Recall
 from memstore.storage.backend import Claim
-from memstore.store import lazy
-from memstore.store.core.engine import Engine
-from memstore.store.core.principal import Principal
-from memstore.store.handle import Handle
-from memstore.store.keyed import Keyed
-from memstore.store.read import memories
-from memstore.stored import StoredMemory
+from memstore.storage.memories import Selection
+from memstore.store import forgetting, lazy, reading
+from memstore.store.engine import Engine
+from memstore.store.reading import Filter, view
+from memstore.store.recalling import check_count, recall
+from memstore.store.results import Erasure, Page, raise_if_refused
+from memstore.store.session import Principal, Session
 
 if TYPE_CHECKING:
-    from memstore.authorize.verdict import Authorization
+    from memstore.authorize.call import Authorization
+    from memstore.store.changes import Change
 
+
+class Handle:
+    _engine: Engine
+    _principal: Principal
+
+    @property
+    def mode(self) -> Mode:
+        """The handle's own mode, or else the store's."""
+        with self._engine.reading() as session:
+            return session.mode_for(self._principal)
+
+    def add(self, /, text: str, **fields: Unpack[NewFields]) -> Decision:
+        """Store one memory, or raise `AdmissionRefused`."""
+        return self._write(lazy.changes.Add({"text": text, **fields}, self._principal.namespace))
+
+    def add_many(
+        self, records: Iterable[Mapping[str, Any]], *, namespace: str | None = None
+    ) -> builtins.list[Decision]:
+        """One decision for each record, in one transaction. A refusal is a value here, and stops nothing."""
+        home, add = self._principal.resolve(namespace), lazy.changes.Add
+        return lazy.pipeline.write(
+            self._engine, self._principal, [add(record, home) for record in as_batch(records)]
+        )
+
+    def _write(self, change: Change) -> Decision:
+        return raise_if_refused(lazy.pipeline.write(self._engine, self._principal, [change])[0])
+
+    def recall(
+        self,
+        query: str,
+        k: int = 5,
+        *,
+        namespace: str | None = None,
+        since: date | str | None = None,
+        until: date | str | None = None,
+        where: Mapping[str, Any] | None = None,
+    ) -> Recall:
+        """The `k` most relevant live memories in the namespace and below it, and what may be done.
+
+        Hits were last changed at or after `since`, and before `until`. `where` names keys of `metadata`, each
+        with the value that it must be or hold. Pinned memories and policies are never filtered.
+        """
+        return recall(self._engine, self._principal, query, k, namespace, Filter(since, until, where))
+
+    def get(self, id: str, *, namespace: str | None = None) -> StoredMemory:
+        """One memory with its values withheld, or `MemoryNotFound`."""
+        return reading.get(self._engine, self._principal, id, namespace)
+
+    def update(
+        self,
+        /,
+        id: str,
+        *,
+        namespace: str | None = None,
+        expected_version: int | None = None,
+        **fields: Unpack[EditedFields],
+    ) -> Decision:
+        """Replace fields, through the gate. None resets one; a marker handed back keeps its value."""
+        return self._write(lazy.changes.Edit(id, namespace, fields, expected_version))
+
+    def forget(self, id: str, *, namespace: str | None = None) -> Erasure:
+        """Erase a memory and every version of it."""
+        return forgetting.forget(self._engine, self._principal, id, namespace)
+
+    def list(
+        self,
+        *,
+        namespace: str | None = None,
+        status: Status | None = None,
+        memory_type: str | None = None,
+        sensitivity: str | None = None,
+        writer: str | None = None,
+        since: date | str | None = None,
+        until: date | str | None = None,
+        where: Mapping[str, Any] | None = None,
+        limit: int = 100,
+        cursor: str | None = None,
+    ) -> Page:
+        """A page of the namespace and those below it, by namespace and id. Held memories are left out."""
+        for name, value in (("status", status), ("writer", writer)):
+            if value is not None:
+                check_name(value, f"`{name}`")
+        return reading.list_page(
+            self._engine,
+            self._principal,
+            Selection(self._principal.resolve_tree(namespace), held=False, status=status, writer=writer),
+            memory_type=memory_type,
+            sensitivity=sensitivity,
+            wanted=Filter(since, until, where),
+            limit=check_count(limit, "limit"),
+            cursor=cursor,
+        )
+
+    def namespaces(self) -> builtins.list[str]:
+        """Those within reach that hold a memory."""
+        with self._engine.reading() as session:
+            return session.memories.namespaces(self._principal.reach)
+
+    def __len__(self) -> int:
+        """The memories within reach, in any namespace, less those held for review."""
+        with self._engine.reading() as session:
+            return session.memories.count(self._principal.reach)
+
+    def __bool__(self) -> bool:
+        return True  # an empty store is still a store
+
+
+# Memories as a key-value store or a tree of files wants them: whole values, under the caller's own names.
+class Keyed:
+    """`Agent.keyed`, for adapters. It keeps to the agent's confinement, and a call does all or nothing."""
+
+    def __init__(self, engine: Engine, principal: Principal) -> None:
+        self._engine, self._principal = engine, principal
+
+    def put(self, puts: Sequence[Put]) -> list[Decision]:
+        """One decision for each, or `AdmissionRefused` with nothing changed."""
+        if len({(put.namespace, put.id) for put in puts}) < len(puts):
+            raise InvalidInput("two puts of one call cannot name the same memory")
+        # Beside a removal, a marker under a new name is a move that would lose its value.
+        may_quote = all(put.fields is not None for put in puts)
+        return self._write([lazy.keyed_changes.Overwrite(put, may_quote) for put in puts])
+
+    def rename(self, namespace: str, new_ids: Mapping[str, str]) -> list[Decision]:
+        """Give memories other ids, withheld values and labels included. Their earlier versions are erased."""
+        with self._engine.reading() as session:
+            for old_id, new_id in new_ids.items():
+                if (record := session.find(self._principal, old_id, namespace)) and record.spans:
+                    lazy.approvals.check_rename(session, self._principal.name, record, new_id)
+        return self._write([lazy.keyed_changes.Rename(namespace, *ids) for ids in new_ids.items()])
+
+    def postpone(self, expiries: Sequence[tuple[StoredMemory, datetime]]) -> None:
+        """Move the expiry of each memory that is still as it was read. Its content is not judged again."""
+        latest = {(memory.namespace, memory.id): (memory, until) for memory, until in expiries}
+        self._write([lazy.keyed_changes.Postpone(*expiry) for expiry in latest.values()])
+
+    def _write(self, changes: Sequence[Change]) -> list[Decision]:
+        decisions = lazy.pipeline.write(self._engine, self._principal, changes, all_or_none=True)
+        return list(map(raise_if_refused, decisions))
+
+    def peek(self, namespace: str, id: str) -> StoredMemory | None:
+        """The memory with this name, even if it is held.
+
+        Every value is withheld whatever the clearance, so looking a name up discloses nothing.
+        """
+        with self._engine.reading() as session:
+            record = session.find(self._principal, id, namespace)
+        return self._view(session, record) if record else None
+
+    def _view(self, session: Session, record: Record) -> StoredMemory:
+        shown = record.blanked() if record.is_past_retention(session.now) else record
+        return view(shown, gated=session.mode_for(self._principal).protective)
+
+    def with_prefix(self, namespace: str, prefix: str = "") -> Iterator[StoredMemory]:
+        """As `peek`, for each memory of one namespace whose id goes on from `prefix`, in order of id."""
+        namespace = self._principal.resolve(namespace)
+        after, size = (namespace, prefix), 1
+        while True:
+            with self._engine.reading() as session:
+                records = session.memories.page(Selection(namespace), after, size)
+            for record in records:
+                if record.namespace != namespace or not record.id.startswith(prefix):
+                    return
+                yield self._view(session, record)
+            if len(records) < size:
+                return
+            after, size = (namespace, records[-1].id), min(size * 16, 500)
+
+
+# An agent's confined handle.
 F = TypeVar("F", bound=Callable[..., Any])
 # A constant, a template such as "invoices/{number}", or a function of the arguments that it names.
 Source = str | Callable[..., Any]
@@ -68,7 +246,7 @@ class Agent(Handle):
         )
         if own.agent_id != name:
             raise PermissionDenied("an agent can ask only about its own calls")
-        return lazy.authorize.authorize(self._engine, name, own, dry_run=dry_run, now=None)
+        return lazy.calls.authorize(self._engine, name, own, dry_run=dry_run, now=None)
 
     def guard(self, **recipe: Unpack[Recipe]) -> Callable[[F], F]:
         """Decorate a tool so that it runs only when this agent's call is allowed. See `memstore.guard`."""
@@ -79,9 +257,9 @@ class Agent(Handle):
         principal, name = self._principal, self._principal.name
         with self._engine.writing(Claim([principal.resolve(namespace)], calls="one")) as session:
             record = session.require(principal, id, namespace, held=False)
-            seen = memories.view(record, gated=True, clearance=principal.clearance)
+            seen = reading.view(record, gated=True, clearance=principal.clearance)
             if not seen.withheld:
-                return memories.reveal(session, name, record)
+                return reading.reveal(session, name, record)
             fields = {"action_type": "read", "target_resource": lazy.approvals.resource_of(record)}
             call = read_call(
                 {"agent_id": name, **fields, "recipient": name, "scope": "reveal"}, namespace=record.namespace
@@ -94,7 +272,7 @@ class Agent(Handle):
                 session, principal, attempt, about=[seen.text, " ".join(seen.retrieval_terms)]
             )
             if clearing.proceeds:
-                return memories.reveal(session, name, record)
+                return reading.reveal(session, name, record)
         raise clearing.denial()
 
     def __repr__(self) -> str:

@@ -12,19 +12,18 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypedDict, TypeVar, Unpack
 
 from memstore.admission.decision import Mode, ModeName, OwnMode
-from memstore.errors import ConfigurationError
-from memstore.fields import Embed
-from memstore.namespaces import ROOT
+from memstore.model.errors import ConfigurationError
+from memstore.model.fields import Embed
+from memstore.model.namespaces import ROOT
 from memstore.storage.backend import Location
 from memstore.storage.cipher import Key
 from memstore.storage.log import LogEntry
-from memstore.store.agent import Agent, Recipe
-from memstore.store.core.events import OnEvent, report_failure
-from memstore.store.handle import Handle
+from memstore.store.agent import Agent, Handle, Recipe
+from memstore.store.attribution import OnEvent, report_failure
 from memstore.store.host import Store
 
 if TYPE_CHECKING:
-    from memstore.admission.rule_files import Rules
+    from memstore.admission.rules import Rules
     from memstore.detect import Detector
 
 P = ParamSpec("P")

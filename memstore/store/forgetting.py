@@ -7,23 +7,21 @@ from contextlib import suppress
 from itertools import filterfalse
 from typing import TYPE_CHECKING
 
-from memstore.errors import InvalidInput, PermissionDenied, StorageError, StoreCorrupt
-from memstore.limits import MAX_QUERY_CHARS
-from memstore.namespaces import ROOT
-from memstore.record import HOST, Record
+from memstore.model.errors import InvalidInput, PermissionDenied, StorageError, StoreCorrupt
+from memstore.model.limits import MAX_QUERY_CHARS
+from memstore.model.namespaces import ROOT
+from memstore.model.record import HOST, Record
 from memstore.storage.backend import LOG_ONLY, Claim
 from memstore.storage.memories import Selection
-from memstore.store import lazy
-from memstore.store.core.engine import Engine
-from memstore.store.core.principal import Principal
-from memstore.store.core.session import Session
-from memstore.store.read.memories import view
+from memstore.store import lazy, saver
+from memstore.store.engine import Engine
+from memstore.store.reading import view
 from memstore.store.results import Erasure, Found, Place
-from memstore.store.write import erasure
+from memstore.store.session import Principal, Session
 from memstore.values.leaves import leaves
 
 if TYPE_CHECKING:
-    from memstore.store.calls.erasure import Erased
+    from memstore.store.call_erasure import Erased
 
 _OLD_PAGES = Place(
     "pages", "", ROOT, "another reader keeps old pages alive; the next use of the store erases them"
@@ -59,7 +57,7 @@ def _withheld(versions: Iterable[Record]) -> set[str]:
 def _left_over(engine: Engine, namespace: str, values: set[str], texts: Iterable[str]) -> list[Place]:
     """After the commit, so that it holds up no writer. An error now would say that nothing was erased."""
     with suppress(StorageError), engine.reading() as session:
-        return lazy.places.left_over(session, namespace, values, texts)
+        return lazy.call_erasure.left_over(session, namespace, values, texts)
     return [Place("unchecked", "", ROOT, "requests and grants could not be searched; use `find`")]
 
 
@@ -70,7 +68,7 @@ def forget(engine: Engine, principal: Principal, memory_id: str, namespace: str 
         # An agent is not told what is left: it could test a guess at a value, or at a grant's recipient.
         values = _withheld(_versions(session, record)) if principal.is_host else set()
         if allowed:
-            erasure.erase(session, principal.name, record)
+            saver.erase(session, principal.name, record)
         else:
             session.note("forget", principal.name, record, outcome="refused")
     if not allowed:
@@ -81,27 +79,27 @@ def forget(engine: Engine, principal: Principal, memory_id: str, namespace: str 
 def forget_namespace(engine: Engine, namespace: str) -> Erasure:
     count, values, texts = 0, set[str](), set[str]()
     with engine.writing() as session:
-        calls = lazy.erasure.forget_within(session, namespace)
-        keeper = lazy.erasure.PolicyKeeper(session, calls)
+        calls = lazy.call_erasure.forget_within(session, namespace)
+        keeper = lazy.call_erasure.PolicyKeeper(session, calls)
         for page in session.memories.pages(Selection(namespace)):
             for record in filterfalse(keeper.keeps, page):
                 versions = _versions(session, record)
                 values |= _withheld(versions)
                 texts.update(leaf.text for version in versions for leaf in leaves(version.fields))
-                erasure.erase(session, HOST, record)
+                saver.erase(session, HOST, record)
                 count += 1
     return outcome(engine, count, calls, _left_over(engine, namespace, values, {*texts, *calls.texts}))
 
 
 def forget_request(engine: Engine, request_id: str) -> Erasure:
     with engine.writing() as session:
-        calls = lazy.erasure.forget_request(session, request_id)
+        calls = lazy.call_erasure.forget_request(session, request_id)
     return outcome(engine, 0, calls)
 
 
 def forget_grant(engine: Engine, grant_id: str) -> Erasure:
     with engine.writing() as session:
-        calls = lazy.erasure.forget_grant(session, grant_id)
+        calls = lazy.call_erasure.forget_grant(session, grant_id)
     return outcome(engine, 0, calls)
 
 
@@ -109,16 +107,16 @@ def forget_expired(engine: Engine, namespace: str) -> Erasure:
     with engine.writing() as session:
         due = session.memories.expired(namespace, session.now)
         # Behind an expired edit that awaits review, a policy's earlier version may still be in force.
-        expired = [record for record in due if not lazy.erasure.blocks_calls(session, record)]
+        expired = [record for record in due if not lazy.call_erasure.blocks_calls(session, record)]
         for record in expired:
-            erasure.erase(session, HOST, record)
+            saver.erase(session, HOST, record)
         lazy.retention.erase_old_versions(session, namespace)
-        calls = lazy.erasure.forget_expired(session, namespace)
+        calls = lazy.call_erasure.forget_expired(session, namespace)
     return outcome(engine, len(expired), calls)
 
 
 def compact(engine: Engine) -> Erasure:
-    purged = erasure.compact(engine)
+    purged = saver.compact(engine)
     return Erasure(0, purged, left=() if purged else (_OLD_PAGES,))
 
 
@@ -141,7 +139,7 @@ def find_value(engine: Engine, value: str, namespace: str) -> Found:
             for record in page
             if holds(record) or any(map(holds, session.memories.past_versions(record)))
         ]
-        elsewhere = lazy.places.holding(session, value, namespace)
+        elsewhere = lazy.call_erasure.holding(session, value, namespace)
     with engine.writing(LOG_ONLY) as session:
         session.log.append("find", HOST, detail={"found": len(found), "elsewhere": len(elsewhere)})
     return Found([view(record, gated=True) for record in found], elsewhere)

@@ -13,27 +13,23 @@ from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 from memstore.admission.decision import Decision, ModeName, OwnMode
 from memstore.admission.options import as_batch, parse_mode
 from memstore.authorize.call import read_call
-from memstore.classes import PII_CLEARANCES
-from memstore.errors import ConfigurationError, InvalidInput, UnknownNamespace
-from memstore.fields import EditedFields, Embed, IssuerLimits
-from memstore.namespaces import DEFAULT, ROOT, check_name, check_namespace, home_of, misspelling_of
-from memstore.record import HOST, IMPORT
-from memstore.retention import check_period
+from memstore.model.classes import PII_CLEARANCES
+from memstore.model.errors import ConfigurationError, InvalidInput, UnknownNamespace
+from memstore.model.fields import EditedFields, Embed, IssuerLimits, StoredMemory
+from memstore.model.namespaces import DEFAULT, ROOT, check_name, check_namespace, home_of, misspelling_of
+from memstore.model.record import HOST, IMPORT, check_period
+from memstore.model.times import parse_time
 from memstore.storage.backend import ALL_CALLS, DEFAULT_TIMEOUT, ONE_CALL, Location
 from memstore.storage.cipher import Cipher, Key, read_key
 from memstore.storage.log import LogEntry
 from memstore.storage.memories import Selection
 from memstore.storage.state import namespaces_in_use
-from memstore.store import forgetting, lazy
-from memstore.store.agent import Agent
-from memstore.store.core.attribution import attributed
-from memstore.store.core.engine import Callables
-from memstore.store.core.events import OnEvent
-from memstore.store.core.opening import open_engine, requested
-from memstore.store.core.principal import Principal
-from memstore.store.handle import Handle
-from memstore.store.read import counts, export, log, memories
-from memstore.store.read.recall import check_count
+from memstore.store import export, forgetting, lazy, reading, reporting
+from memstore.store.agent import Agent, Handle
+from memstore.store.attribution import OnEvent, attributed
+from memstore.store.engine import Callables
+from memstore.store.opening import open_engine, requested
+from memstore.store.recalling import check_count
 from memstore.store.results import (
     Answered,
     Erasure,
@@ -45,18 +41,16 @@ from memstore.store.results import (
     Verification,
     paged,
 )
-from memstore.store.upkeep.upgrade import upgrade
+from memstore.store.session import Principal
+from memstore.store.upgrade import upgrade
 from memstore.store.viewer import Viewer
-from memstore.stored import StoredMemory
-from memstore.times import parse_time
 
 if TYPE_CHECKING:
-    from memstore.admission.rule_files import Rules
+    from memstore.admission.rules import Rules
+    from memstore.authorize.call import ApprovalRequest, Authorization
     from memstore.authorize.grant import Grant, ListedGrant
     from memstore.authorize.issuer import Issuer
-    from memstore.authorize.request import ApprovalRequest
     from memstore.authorize.role import RoleProfile
-    from memstore.authorize.verdict import Authorization
     from memstore.detect import Detector
 
 Amount = float | str | Decimal
@@ -103,7 +97,7 @@ class Store(Handle):
     @classmethod
     def _to_read(cls, location: Location, key: Key | None = None) -> Self:
         """For a caller that only reads: a store of an older format is left in it."""
-        from memstore.store.upkeep.older import as_it_is
+        from memstore.store.upgrade import as_it_is
 
         store = cls.__new__(cls)
         engine = open_engine(
@@ -180,15 +174,15 @@ class Store(Handle):
     def reveal(self, id: str, *, namespace: str | None = None) -> StoredMemory:
         """One memory with its values. It is logged."""
         with self._engine.writing(ONE_CALL) as session:
-            return memories.reveal(session, HOST, session.require(self._principal, id, namespace))
+            return reading.reveal(session, HOST, session.require(self._principal, id, namespace))
 
     def resolve(self, ref: str) -> str:
         """The value that a ref stands for, or `ValueNotFound`. It is logged."""
-        return memories.resolve(self._engine, ref)
+        return reading.resolve(self._engine, ref)
 
     def history(self, id: str, *, namespace: str | None = None) -> list[StoredMemory]:
         """Every version, oldest first, with values withheld."""
-        return memories.history(self._engine, self._principal, id, namespace)
+        return reading.history(self._engine, self._principal, id, namespace)
 
     def rollback(self, id: str, version: int, *, namespace: str | None = None) -> Decision:
         """Make an earlier version the next one, through the gate."""
@@ -268,7 +262,7 @@ class Store(Handle):
     ) -> list[Answered]:
         """One result for each held memory or its ticket, and each request or its id. None stops another."""
         with self.attributed(by=by, reason=reason):
-            return lazy.answers.answer_many(self._engine, answer, items, sensitivity)
+            return lazy.queue.answer_many(self._engine, answer, items, sensitivity)
 
     def _refuse_misspelt(self, namespace: str, force: bool) -> None:
         """Or the host would be told that it was done, while the tenant that it meant kept everything."""
@@ -289,23 +283,23 @@ class Store(Handle):
         Without `force`, a name that was never used and resembles one that is raises `UnknownNamespace`.
         """
         self._refuse_misspelt(check_namespace(namespace), force)
-        lazy.reasons.conceal_namespace(self._engine, check_namespace(namespace))
+        lazy.queue.conceal_namespace(self._engine, check_namespace(namespace))
         return forgetting.forget_namespace(self._engine, namespace)
 
     def forget_request(self, id: str) -> Erasure:
         """Erase a request with its arguments, unanswered. The agent's next attempt files a new one."""
-        lazy.reasons.conceal_request(self._engine, id)
+        lazy.queue.conceal_request(self._engine, id)
         return forgetting.forget_request(self._engine, id)
 
     def forget_grant(self, id: str) -> Erasure:
         """Erase a grant and its delegates. One that restricts is left until it is revoked or expires."""
-        lazy.reasons.conceal_grant(self._engine, id)
+        lazy.queue.conceal_grant(self._engine, id)
         return forgetting.forget_grant(self._engine, id)
 
     def forget_expired(self, *, namespace: str = ROOT, force: bool = False) -> Erasure:
         """Erase all that has expired or is past retention, also what later writes would leave hidden."""
         self._refuse_misspelt(tree := self._principal.resolve_tree(namespace), force)
-        lazy.reasons.conceal_namespace(self._engine, tree)
+        lazy.queue.conceal_namespace(self._engine, tree)
         return forgetting.forget_expired(self._engine, tree)
 
     def set_retention(self, namespace: str, period: timedelta | None, *, force: bool = False) -> int:
@@ -323,7 +317,7 @@ class Store(Handle):
 
     def find(self, value: str, *, namespace: str = ROOT) -> Found:
         """The memories that hold a value in any field of any version; `elsewhere` has requests and grants."""
-        lazy.reasons.conceal_sought(value)
+        lazy.queue.conceal_sought(value)
         return forgetting.find_value(self._engine, value, self._principal.resolve_tree(namespace))
 
     def export(self, *, namespace: str = ROOT) -> Iterator[dict[str, Any]]:
@@ -421,7 +415,7 @@ class Store(Handle):
             if last and not page:  # only now, since paging goes on after a grant that has been erased
                 lazy.grants.require(session, last)
         if withheld:
-            page[:] = [lazy.disclosure.withheld(self._engine, grant) for grant in page]
+            page[:] = [lazy.disclosure.withheld_grant(self._engine, grant) for grant in page]
         else:
             lazy.disclosure.log_shown(self._engine, "grants", {grant.id: grant for grant in page})
         return page
@@ -479,7 +473,7 @@ class Store(Handle):
         checked = read_call(
             call, namespace=DEFAULT if named is None else check_namespace(named), principal=principal
         )
-        return lazy.authorize.authorize(
+        return lazy.calls.authorize(
             self._engine,
             self._principal.name,
             checked,
@@ -528,12 +522,12 @@ class Store(Handle):
         """Allow that very call once, by default within an hour."""
         until = None if expires_at is None else parse_time(expires_at, "`expires_at`")
         with self.attributed(by=by, reason=reason):
-            return lazy.answers.approve_request(self._engine, id, until)
+            return lazy.queue.approve_request(self._engine, id, until)
 
     def reject_request(self, id: str, *, by: str | None = None, reason: str | None = None) -> None:
         """The agent's next attempt at that call raises `CallBlocked`."""
         with self.attributed(by=by, reason=reason):
-            lazy.answers.reject_request(self._engine, id)
+            lazy.queue.reject_request(self._engine, id)
 
     # Upkeep
 
@@ -543,13 +537,13 @@ class Store(Handle):
 
     def stats(self, *, namespace: str = ROOT, since: Time | None = None) -> dict[str, Any]:
         """What is stored and held, and was repaired, refused and revealed `since`, by class and writer."""
-        return counts.stats(self._engine, self._principal.resolve_tree(namespace), since)
+        return reporting.stats(self._engine, self._principal.resolve_tree(namespace), since)
 
     def outcomes(
         self, *, namespace: str = ROOT, since: Time | None = None, per: Literal["hour", "day"] = "day"
     ) -> list[OutcomeCount]:
         """The log counted for each hour or day in UTC, oldest first, from the one that `since` falls in."""
-        return counts.outcomes(self._engine, self._principal.resolve_tree(namespace), since, per)
+        return reporting.outcomes(self._engine, self._principal.resolve_tree(namespace), since, per)
 
     def log(
         self,
@@ -578,7 +572,7 @@ class Store(Handle):
             "by": by,
             "would_be": would_be,
         }
-        return log.entries(self._engine, names, after=after, before=before, since=since, limit=limit)
+        return reporting.entries(self._engine, names, after=after, before=before, since=since, limit=limit)
 
     def verify(self, *, head: str | None = None) -> Verification:
         """Check the log and the store against each other, and against any head saved earlier."""

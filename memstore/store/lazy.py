@@ -7,21 +7,18 @@ from typing import TYPE_CHECKING, Any
 from memstore.forks import no_fork
 
 __all__ = [
-    "answers",
     "approvals",
-    "authorize",
-    "by_name",
+    "call_erasure",
+    "calls",
     "changes",
     "disclosure",
-    "erasure",
     "grants",
     "guard",
     "importing",
     "issuers",
+    "keyed_changes",
     "pipeline",
-    "places",
     "queue",
-    "reasons",
     "rescan",
     "retention",
     "review",
@@ -30,8 +27,8 @@ __all__ = [
 
 
 class _OnFirstUse:
-    def __init__(self, folder: str, module: str) -> None:
-        self._name = f"memstore.store.{folder}.{module}"
+    def __init__(self, module: str) -> None:
+        self._name = f"memstore.store.{module}"
         self._module: ModuleType | None = None
 
     def __getattr__(self, name: str) -> Any:
@@ -42,15 +39,23 @@ class _OnFirstUse:
 
 
 if TYPE_CHECKING:
-    from memstore.store.calls import approvals, authorize, disclosure, erasure, grants, guard, issuers, places
-    from memstore.store.duty import answers, queue, reasons
-    from memstore.store.upkeep import rescan, verify
-    from memstore.store.write import by_name, changes, importing, pipeline, retention, review
+    from memstore.store import (
+        approvals,
+        call_erasure,
+        calls,
+        changes,
+        disclosure,
+        grants,
+        guard,
+        importing,
+        issuers,
+        keyed_changes,
+        pipeline,
+        queue,
+        rescan,
+        retention,
+        review,
+        verify,
+    )
 else:
-    for _folder, _modules in {
-        "calls": ("approvals", "authorize", "disclosure", "erasure", "grants", "guard", "issuers", "places"),
-        "duty": ("answers", "queue", "reasons"),
-        "upkeep": ("rescan", "verify"),
-        "write": ("by_name", "changes", "importing", "pipeline", "retention", "review"),
-    }.items():
-        globals().update({module: _OnFirstUse(_folder, module) for module in _modules})
+    globals().update({module: _OnFirstUse(module) for module in __all__})

@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from memstore.errors import CallDenied, InvalidInput, RequestNotFound, ValueNotFound
+from memstore.model.errors import CallDenied, InvalidInput, RequestNotFound, ValueNotFound
 from memstore.storage.backend import ALL_CALLS
-from memstore.store.calls.approvals import ALREADY_MADE, Ask, current_ask, reject_call
+from memstore.store.approvals import ALREADY_MADE, Ask, current_ask, reject_call
 from memstore.store.host import Store
 
 __all__ = ["TOLD", "Approvals", "Ask", "asking", "call_key", "current_ask", "not_run", "require_guarded"]

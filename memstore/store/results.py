@@ -7,9 +7,9 @@ from itertools import islice
 from typing import Any, Generic, Literal, TypeVar
 
 from memstore.admission.decision import MARKER, SCHEMA, Decision, Outcome
-from memstore.errors import AdmissionRefused, InvalidMemory
-from memstore.stored import StoredMemory
-from memstore.times import format_time
+from memstore.model.errors import AdmissionRefused, InvalidMemory
+from memstore.model.fields import StoredMemory
+from memstore.model.times import format_time
 
 T = TypeVar("T")
 Cursor = TypeVar("Cursor")

@@ -1,15 +1,14 @@
 """Reads for a screen that a person looks at."""
 
 from memstore.admission.decision import Mode
+from memstore.model.fields import StoredMemory
 from memstore.recall.results import Recall
-from memstore.store.agent import Agent, require_agent
-from memstore.store.core.engine import Engine
-from memstore.store.core.principal import Principal
-from memstore.store.handle import Handle
-from memstore.store.read import memories
-from memstore.store.read.filters import Filter
-from memstore.store.read.recall import recall
-from memstore.stored import StoredMemory
+from memstore.store import reading
+from memstore.store.agent import Agent, Handle, require_agent
+from memstore.store.engine import Engine
+from memstore.store.reading import Filter
+from memstore.store.recalling import recall
+from memstore.store.session import Principal
 
 
 class Viewer:
@@ -27,7 +26,7 @@ class Viewer:
         self.recall = gated.recall
 
     def history(self, id: str, *, namespace: str | None = None) -> list[StoredMemory]:
-        return memories.history(self._engine, self._principal, id, namespace)
+        return reading.history(self._engine, self._principal, id, namespace)
 
     def classes(self) -> tuple[str, ...]:
         """The built-in ones, and those of the store's rules."""

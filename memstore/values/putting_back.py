@@ -13,8 +13,8 @@ from difflib import get_close_matches
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from memstore.classes import MARKER
-from memstore.record import Span
+from memstore.model.classes import MARKER
+from memstore.model.record import Span
 from memstore.values.leaves import CONTENT_FIELDS, Leaf, Path, leaves, map_leaves
 from memstore.values.withholding import Marker, Masked, by_path, markers_in
 

@@ -11,11 +11,11 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from memstore.classes import VALUE_REF, by_precedence
-from memstore.errors import InvalidInput, ValueNotFound
-from memstore.namespaces import contains
-from memstore.record import Record, Span
-from memstore.stored import ValueRef
+from memstore.model.classes import VALUE_REF, by_precedence
+from memstore.model.errors import InvalidInput, ValueNotFound
+from memstore.model.fields import ValueRef
+from memstore.model.namespaces import contains
+from memstore.model.record import Record, Span
 from memstore.values.leaves import Leaf, leaves
 from memstore.values.withholding import Marker, Masked, by_path, cut
 

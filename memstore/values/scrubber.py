@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from memstore.classes import marker
+from memstore.model.classes import marker
 from memstore.values.matcher import Matcher
 from memstore.values.spans import overlapping, replaced
 

@@ -15,9 +15,9 @@ from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
-from memstore.errors import InvalidInput
-from memstore.limits import MAX_NESTING
-from memstore.record import Path as Path
+from memstore.model.errors import InvalidInput
+from memstore.model.limits import MAX_NESTING
+from memstore.model.record import Path as Path
 
 COLLECTIONS = (list, tuple, set, frozenset)
 

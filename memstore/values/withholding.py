@@ -12,8 +12,8 @@ from itertools import count
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from memstore.classes import MARKER, by_precedence, marker
-from memstore.record import Span
+from memstore.model.classes import MARKER, by_precedence, marker
+from memstore.model.record import Span
 from memstore.values.leaves import Leaf, Path, leaves, map_leaves
 from memstore.values.spans import overlapping
 

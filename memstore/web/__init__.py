@@ -1,6 +1,6 @@
 """The review page: a thin layer over the public verbs of `Store`."""
 
-from memstore.errors import MissingExtra
+from memstore.model.errors import MissingExtra
 
 try:
     import jinja2  # noqa: F401

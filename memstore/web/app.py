@@ -10,10 +10,10 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from memstore.store.host import Store
-from memstore.web import editing, erasing, memories, overview, records, review, sign_in
-from memstore.web.origins import OwnOriginOnly, read_origin, trusted_hosts
+from memstore.web import editing, memories, overview, review, sign_in
+from memstore.web.overview import Verifier
+from memstore.web.protection import OwnOriginOnly, read_origin, trusted_hosts
 from memstore.web.sessions import Sessions
-from memstore.web.verifying import Verifier
 from memstore.web.visit import MAX_FORM_BYTES, action, not_found, screen, search
 
 
@@ -45,14 +45,14 @@ def create_app(store: Store, reviewers: Mapping[str, str], *, public_url: str | 
             screen("/overview", overview.overview),
             search("/overview"),
             action("/overview/verify", overview.verify),
-            screen("/grants", records.grants),
+            screen("/grants", overview.grants),
             search("/grants"),
-            action("/grants/revoke", records.revoke),
-            screen("/log", records.log),
+            action("/grants/revoke", overview.revoke),
+            screen("/log", overview.log),
             search("/log"),
-            screen("/erase", erasing.confirm),
+            screen("/erase", memories.confirm),
             search("/erase"),
-            action("/erase/now", erasing.erase),
+            action("/erase/now", memories.erase),
             Mount("/static", StaticFiles(packages=[("memstore.web", "static")])),
         ],
         middleware=[

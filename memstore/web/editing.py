@@ -8,10 +8,9 @@ from typing import Any, get_args
 from starlette.responses import Response
 
 from memstore.admission.decision import Decision, Mode, Outcome
-from memstore.errors import AdmissionRefused, InvalidInput, MemoryNotFound, VersionConflict
-from memstore.fields import ActionName, Priority, Status
+from memstore.model.errors import AdmissionRefused, InvalidInput, MemoryNotFound, VersionConflict
+from memstore.model.fields import ActionName, Priority, Status, StoredMemory
 from memstore.store.results import Erasure
-from memstore.stored import StoredMemory
 from memstore.web.rendering import as_json, sentence
 from memstore.web.visit import PAGE_SIZE, Visit
 

@@ -4,11 +4,13 @@ from typing import Any, cast
 
 from starlette.responses import Response
 
-from memstore.actions import STATUSES
-from memstore.classes import PII_CLEARANCES
-from memstore.errors import ConfigurationError, InvalidInput
-from memstore.fields import Status
-from memstore.web.editing import memory_page, named
+from memstore.model.actions import STATUSES
+from memstore.model.classes import PII_CLEARANCES
+from memstore.model.errors import ConfigurationError, InvalidInput, UnknownNamespace
+from memstore.model.fields import Status
+from memstore.model.namespaces import check_namespace
+from memstore.web.editing import memory_page, named, report_erasure
+from memstore.web.rendering import count
 from memstore.web.visit import PAGE_SIZE, Visit
 
 # How many of the best matches the other filters are applied to.
@@ -64,3 +66,41 @@ def preview(visit: Visit) -> Response:
     except (InvalidInput, ConfigurationError) as error:
         return recall(visit, 400, problem=str(error))
     return recall(visit, agent=agent, found=found)
+
+
+# Erasing a tenant: a namespace, and all that is below it.
+def confirm(visit: Visit, status: int = 200, problem: str | None = None, similar: str = "") -> Response:
+    if "namespace" not in visit.params:
+        return visit.page("erase.html", namespace=None)
+    namespace = check_namespace(visit.namespace)
+    # A handle on the namespace counts just that tree.
+    tree = visit.store.agent("review", namespace=namespace)
+    return visit.page(
+        "erase.html",
+        status,
+        namespace=namespace,
+        stored=len(tree),
+        below=[name for name in tree.namespaces() if name != namespace],
+        waiting=visit.store.waiting(namespace=namespace),
+        problem=problem,
+        similar=similar,
+    )
+
+
+def erase(visit: Visit) -> Response:
+    namespace = check_namespace(visit.namespace)
+    if visit.field("typed").strip() != namespace.strip():
+        return confirm(visit, 400, "that is not the namespace's name, so nothing was erased")
+    force = {"force": True} if visit.field("force") else {}
+    try:
+        with visit.because():
+            erasure = visit.store.forget_namespace(namespace, **force)
+    except UnknownNamespace as unknown:
+        return confirm(visit, 400, "there is no such namespace, so nothing was erased", unknown.similar)
+    parts = (
+        count(erasure.count, "memory"),
+        count(erasure.requests, "request"),
+        count(erasure.grants, "grant"),
+    )
+    report_erasure(visit, "Erased {}: {}, {} and {}.".format(namespace, *parts), erasure)
+    return visit.go("/erase")

@@ -1,16 +1,107 @@
-"""What the gate has done with writes over time, and whether the store still verifies."""
+"""Counts of writes over time, as the bars of a chart."""
 
+import threading
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Literal, NamedTuple
 
 from starlette.responses import Response
 
-from memstore.errors import InvalidInput
-from memstore.web.charts import Timeline
-from memstore.web.visit import Visit
+from memstore.model.errors import InvalidInput, MemstoreError
+from memstore.store.host import Store
+from memstore.store.results import OutcomeCount, Verification
+from memstore.web.protection import log_failure
+from memstore.web.visit import PAGE_SIZE, Visit
 
+_LOWEST_TOP = 5
+# Of the chart's height. One refusal must still show among thousands of writes.
+_THINNEST = 0.04
+
+
+class Bar(NamedTuple):
+    """`place` counts periods from the left. `y` and `height` are hundredths, from the top."""
+
+    outcome: str
+    start: datetime
+    writes: int
+    place: int
+    y: float
+    height: float
+
+
+class Timeline:
+    """The writes of each period, by outcome. One that only `shadow` let in is under that name."""
+
+    def __init__(self, starts: Sequence[datetime]) -> None:
+        self.periods: dict[datetime, Counter[str]] = {start: Counter() for start in starts}
+        self.totals: Counter[str] = Counter()
+
+    def add(self, write: OutcomeCount) -> None:
+        outcome = "shadow" if write.would_be else str(write.outcome)
+        self.periods[write.start][outcome] += write.count
+        self.totals[outcome] += write.count
+
+    def top(self, outcomes: Sequence[str]) -> int:
+        """The chart's scale. One stray write should not fill it."""
+        return max(_LOWEST_TOP, *(sum(counts[name] for name in outcomes) for counts in self.periods.values()))
+
+    def bars(self, outcomes: Sequence[str]) -> Iterator[Bar]:
+        top = self.top(outcomes)
+        for place, (start, counts) in enumerate(self.periods.items()):
+            below = 0.0
+            for name in filter(counts.get, outcomes):
+                height = max(counts[name] / top, _THINNEST) * 100
+                below += height
+                yield Bar(name, start, counts[name], place, round(max(100 - below, 0), 1), round(height, 1))
+
+
+# `verify` reads everything, so it runs when asked, beside the requests, and its last result is kept.
+# Long enough for a small store's result to be on the next screen.
+_WAIT_SECONDS = 3
+
+
+class Check(NamedTuple):
+    """One run of `verify`: its result, or why there is none."""
+
+    by: str
+    at: datetime
+    result: Verification | None = None
+    failure: str = "it stopped with an error"
+
+
+class Verifier:
+    def __init__(self, store: Store) -> None:
+        self._store, self._lock = store, threading.Lock()
+        self._thread: threading.Thread | None = None
+        # That of the last sound run, so that the next one also finds a log that has been cut since.
+        self._head: str | None = None
+        self.last: Check | None = None
+
+    @property
+    def is_running(self) -> bool:
+        return bool(self._thread and self._thread.is_alive())
+
+    def run(self, by: str) -> None:
+        with self._lock:
+            if not (self._thread and self.is_running):
+                self._thread = threading.Thread(target=self._check, args=[by], daemon=True)
+                self._thread.start()
+        self._thread.join(_WAIT_SECONDS)
+
+    def _check(self, by: str) -> None:
+        check = Check(by, datetime.now(UTC))
+        try:
+            check = check._replace(result=self._store.verify(head=self._head))
+        except MemstoreError as error:
+            check = check._replace(failure=str(error))
+        except Exception as error:
+            log_failure(error)
+        self._head = check.result.head if check.result else self._head
+        self.last = check
+
+
+# What the gate has done with writes over time, and whether the store still verifies.
 # Reviews have these outcomes too, but are no new writes.
 _WRITES = ("add", "update", "import", "rollback")
 _OUTCOMES = ("admitted", "repaired", "quarantined", "refused")
@@ -85,3 +176,38 @@ def overview(visit: Visit) -> Response:
         waiting=visit.store.waiting(namespace=visit.namespace),
         verifier=visit.request.app.state.verifier,
     )
+
+
+# The grants and the log.
+_LOG_SIZE = 50
+
+
+def grants(visit: Visit) -> Response:
+    found = visit.store.grants(
+        agent_id=visit.params.get("agent"), before=visit.params.get("before"), limit=PAGE_SIZE, withheld=True
+    )
+    return visit.page("grants.html", grants=found)
+
+
+def revoke(visit: Visit) -> Response:
+    with visit.because():
+        visit.store.revoke(visit.field("grant"))
+    visit.say("done", f"{visit.field('grant')} is revoked, with any that were delegated from it.")
+    return visit.go()
+
+
+def log(visit: Visit) -> Response:
+    wanted = visit.params.get
+    entries = visit.store.log(
+        event=wanted("event"),
+        outcome=wanted("outcome"),
+        actor=wanted("actor"),
+        by=wanted("by"),
+        namespace=wanted("namespace"),
+        memory_id=wanted("id"),
+        sensitivity=wanted("class"),
+        would_be=wanted("would_be"),
+        before=visit.number("before"),
+        limit=_LOG_SIZE,
+    )
+    return visit.page("log.html", entries=entries)

@@ -11,8 +11,8 @@ import jinja2
 from markupsafe import Markup
 from starlette.responses import HTMLResponse
 
-from memstore import item_names
-from memstore.classes import MARKER
+from memstore.model import item_names
+from memstore.model.classes import MARKER
 
 # What could hide, or reorder, part of what a reviewer approves. Joiners stay, since scripts need them.
 _UNSEEN = (

@@ -6,8 +6,8 @@ from typing import Any, cast
 
 from starlette.responses import Response
 
-from memstore.authorize.request import ApprovalRequest
-from memstore.errors import InvalidInput, MemoryNotFound, RequestNotFound
+from memstore.authorize.call import ApprovalRequest
+from memstore.model.errors import InvalidInput, MemoryNotFound, RequestNotFound
 from memstore.store.results import Answered, HeldMemory
 from memstore.web.rendering import count, sentence
 from memstore.web.visit import Visit

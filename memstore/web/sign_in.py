@@ -3,7 +3,7 @@
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
-from memstore.web.origins import logger
+from memstore.web.protection import logger
 from memstore.web.rendering import render
 from memstore.web.sessions import Sessions, cookie_name
 from memstore.web.visit import Visit, own_path

@@ -16,12 +16,12 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
 from memstore.admission.decision import Mode
-from memstore.errors import GrantNotFound, InvalidInput, MemoryNotFound, MemstoreError
-from memstore.limits import MAX_MEMORY_BYTES
-from memstore.namespaces import ROOT
+from memstore.model.errors import GrantNotFound, InvalidInput, MemoryNotFound, MemstoreError
+from memstore.model.limits import MAX_MEMORY_BYTES
+from memstore.model.namespaces import ROOT
 from memstore.store.host import Store
 from memstore.store.viewer import Viewer
-from memstore.web.origins import logger
+from memstore.web.protection import logger
 from memstore.web.rendering import render
 from memstore.web.sessions import Notice, Session, remember
 

@@ -6,7 +6,7 @@ import pytest
 
 from memstore import Store
 from memstore.audit import auditor
-from memstore.store.write import pipeline
+from memstore.store import pipeline
 from tests.audit.support import (
     ORDINARY,
     PERSONAL,

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from memstore.audit.labels import FieldMap
 from memstore.audit.vocabulary import BrokenRecord, Vocabulary
-from memstore.namespaces import check_namespace
+from memstore.model.namespaces import check_namespace
 from memstore.sources import decoding, files
 from memstore.sources.entries import Passage, ReadOptions, SourceRecord
 from memstore.sources.fields import GOVERNING_KEYS, IDENTITY_KEYS, LIST_KEYS, TEXT_KEYS, as_text, namespace_of

@@ -13,7 +13,7 @@ import pytest
 
 from memstore.audit.report import Report
 from memstore.audit.reports import FORMATS
-from memstore.resources import data_folder
+from memstore.files import data_folder
 from tests.audit.support import (
     ORDINARY,
     PASSWORD,

@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 
 from memstore.authorize.call import read_call
 from memstore.authorize.decide import Facts, decide
-from memstore.authorize.grant import Grant
-from memstore.authorize.validation import validated
+from memstore.authorize.grant import Grant, validated
 
 NOW = datetime(2031, 3, 1, 12, tzinfo=UTC)
 LATER = NOW + timedelta(hours=1)

@@ -3,12 +3,11 @@ from decimal import Decimal, localcontext
 
 import pytest
 
-from memstore.actions import Action
-from memstore.authorize.amounts import to_units
-from memstore.authorize.call import FIELDS, read_call
+from memstore.authorize.call import FIELDS, read_call, to_units
 from memstore.authorize.decide import Spent, charges
 from memstore.authorize.grant import delegated
-from memstore.errors import InvalidInput
+from memstore.model.actions import Action
+from memstore.model.errors import InvalidInput
 from tests.authorize.examples import CALL, LATER, call, facts, grant, judge
 
 

@@ -10,7 +10,7 @@ import pytest
 from pydantic import BaseModel, SecretStr
 
 from memstore import ApprovalRequired, AsyncStore, CallBlocked, InvalidInput, RequestNotFound, guard
-from memstore.store.calls import approvals
+from memstore.store import approvals
 from tests.at_rest import bytes_at_rest
 from tests.authorize.examples import CALL, issue
 

@@ -4,13 +4,13 @@ from itertools import product
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from memstore.actions import Action
 from memstore.authorize import paths
-from memstore.authorize.arguments import canonical, describe
 from memstore.authorize.call import FIELDS
 from memstore.authorize.decide import charges, decide
 from memstore.authorize.grant import delegated
-from memstore.errors import InvalidInput
+from memstore.authorize.tool import canonical, describe
+from memstore.model.actions import Action
+from memstore.model.errors import InvalidInput
 from tests.authorize.examples import (
     NOW,
     call,

@@ -1,9 +1,8 @@
 import pytest
 
-from memstore.authorize.grant import delegated
+from memstore.authorize.grant import delegated, validated
 from memstore.authorize.role import RoleProfile
-from memstore.authorize.validation import validated
-from memstore.errors import InvalidInput
+from memstore.model.errors import InvalidInput
 from tests.authorize.examples import call, grant, judge
 
 PROFILE = {

@@ -4,7 +4,7 @@ import jsonschema
 import pytest
 
 from memstore import Grant, RoleProfile
-from memstore.resources import data_folder
+from memstore.files import data_folder
 from tests.authorize.examples import grant
 
 

@@ -13,7 +13,7 @@ from memstore.cli import cli
 from tests.authorize.examples import CALL
 
 jwt = pytest.importorskip("jwt")
-from memstore.authorize.tokens import new_key_pair, sign_grant  # noqa: E402
+from memstore.authorize.issuer import new_key_pair, sign_grant  # noqa: E402
 
 PRIVATE, PUBLIC = new_key_pair()
 OTHER_PRIVATE, _ = new_key_pair()

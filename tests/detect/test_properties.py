@@ -3,10 +3,10 @@ import unicodedata
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memstore.classes import MARKER, marker
 from memstore.detect import Extent, Scanner, searchable_words, topic_words
 from memstore.detect.pattern import PATTERNS
 from memstore.detect.sentences import sentences
+from memstore.model.classes import MARKER, marker
 from memstore.values.matcher import Matcher
 from memstore.values.normalise import Normalised, fold
 from tests.detect.samples import TOKEN_HITS, unmark

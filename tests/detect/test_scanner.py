@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from memstore.detect import CustomPattern, Extent, Finding, Scanner
-from memstore.errors import ConfigurationError
+from memstore.model.errors import ConfigurationError
 from tests.detect.samples import expand
 
 SCANNER = Scanner()

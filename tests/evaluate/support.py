@@ -3,7 +3,7 @@ import json
 from click.testing import CliRunner
 
 from memstore.cli import cli
-from memstore.resources import data_folder
+from memstore.files import data_folder
 
 PACKETS = data_folder("packets")
 SCOPE = "scope_precedence_role_filter_bm25_metadata_text"

@@ -7,10 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memstore.errors import InvalidInput
-from memstore.evaluate.packet import packet_schema
-from memstore.evaluate.reading import read_packet
-from memstore.resources import data_folder
+from memstore.evaluate.packet import packet_schema, read_packet
+from memstore.files import data_folder
+from memstore.model.errors import InvalidInput
 from tests.evaluate.support import PACKETS, load, one_scenario, results, run, write
 
 CANARY = "zqcanary77"

@@ -8,15 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memstore import Store
-from memstore.actions import Action
-from memstore.evaluate.admitting import admit
-from memstore.evaluate.case import Case
+from memstore.evaluate.baselines import Case, bm25, tfidf
 from memstore.evaluate.metrics import Mistake, judge
 from memstore.evaluate.packet import Packet
 from memstore.evaluate.pool import LEXICAL, embedding_rankers
-from memstore.evaluate.relevance import bm25, tfidf
-from memstore.evaluate.runner import Evaluator
-from memstore.evaluate.strategies import default_strategies
+from memstore.evaluate.runner import Evaluator, admit, default_strategies
+from memstore.model.actions import Action
 from tests.evaluate.support import PACKETS, load, one_scenario, results, write
 
 words = st.lists(st.sampled_from(["target", "policy", "password", "box", "office", "é", "_"]), max_size=6)

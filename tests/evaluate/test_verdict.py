@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memstore import Store
-from memstore.actions import Action
+from memstore.model.actions import Action
 from memstore.recall.intent import sensitive_operation
 
 REQUESTS = {

@@ -41,7 +41,7 @@ SABOTAGES = {
         "processes", "storage/sqlite/backend.py", _BEGIN, 'connection.execute("BEGIN")'
     ),
     "duplicates are not looked for": Sabotage(
-        "threads", "store/write/saver.py", "memories.with_same_fields(form)", "[]"
+        "threads", "store/saver.py", "memories.with_same_fields(form)", "[]"
     ),
     "connections cross a fork": Sabotage("forks", "forks.py", 'hasattr(os, "register_at_fork")', "False"),
     "a table is not compared with its copy": Sabotage(

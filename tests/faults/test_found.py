@@ -15,7 +15,7 @@ import pytest
 
 from memstore import InvalidInput, StorageError, Store, StoreCorrupt, StoreFull, StoreLocked
 from memstore.storage.sqlite.backend import SQLiteBackend
-from memstore.store.upkeep import rescan as rescanning
+from memstore.store import rescan
 from tests.faults import damage
 from tests.faults.children import in_child
 from tests.faults.disks import ballast, drop_privileges, small_disk
@@ -169,7 +169,7 @@ sys.exit(os.wait()[1])
 """
 
 
-@pytest.mark.parametrize("where", ["memstore.store.write.saver", "memstore.detect.passages", "a detector"])
+@pytest.mark.parametrize("where", ["memstore.store.saver", "memstore.detect.passages", "a detector"])
 def test_a_child_inherits_no_lock_from_another_threads_first_write(tmp_path, where):
     subprocess.run([sys.executable, "-c", FORKS_WHILE_A_THREAD_WORKS, tmp_path / "s.db", where], check=True)
 
@@ -194,7 +194,7 @@ def test_a_read_without_locks_is_thrown_away_if_the_file_changes():
 
 
 def test_a_first_key_leaves_no_plain_secret_even_with_no_compaction(tmp_path, monkeypatch):
-    monkeypatch.setattr(rescanning, "compact", lambda engine: None)
+    monkeypatch.setattr(rescan, "compact", lambda engine: None)
     with Store(tmp_path / "store.db") as store:
         filling = plan("add_many", Model(), Random(0))
         perform(filling, store, None)

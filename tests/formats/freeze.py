@@ -7,7 +7,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from memstore import PermissionDenied, Store, sign_grant
-from memstore.authorize.tokens import new_key_pair
+from memstore.authorize.issuer import new_key_pair
 from memstore.storage.schema import format_version
 from tests.samples import RESTRICTED, VPN_NOTE
 

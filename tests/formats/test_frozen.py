@@ -9,10 +9,10 @@ import pytest
 from click.testing import CliRunner
 
 from memstore import Store
-from memstore.classes import MARKER
 from memstore.cli import cli
+from memstore.model.classes import MARKER
 from memstore.storage.schema import format_version
-from memstore.store.core.opening import save_configuration
+from memstore.store.opening import save_configuration
 from tests.formats.freeze import CALL, FOLDER, KEYS, embedder, freeze, observe
 from tests.samples import VPN_NOTE, VPN_WITHHELD
 

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memstore import Action, Gate
-from memstore.actions import has_authority, has_governs, recalled_action, self_described_action
 from memstore.admission.fix import weakened_field
+from memstore.model.actions import has_authority, has_governs, recalled_action, self_described_action
 from tests.samples import VPN_NOTE, any_sensitive, hidden, holds, mislabeled, ordinary_texts, toothless
 
 gate, strict = Gate(), Gate("strict")

@@ -7,8 +7,7 @@ import yaml
 from memstore import ConfigurationError, Finding, Gate
 from memstore.admission.examples import run_examples
 from memstore.admission.judge import Judge
-from memstore.admission.rule_files import PACKS, check_rule, pack_documents, read_rules
-from memstore.admission.rules import Rulebook
+from memstore.admission.rules import PACKS, Rulebook, check_rule, pack_documents, read_rules
 from tests.samples import RESTRICTED, VPN_NOTE
 
 

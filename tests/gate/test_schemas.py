@@ -8,10 +8,9 @@ from jsonschema import Draft202012Validator
 from pydantic import ValidationError
 
 from memstore import StoredMemory
-from memstore.admission.parsing import field_defaults
+from memstore.admission.parsing import compile_schema, explain, field_defaults, load_schema
 from memstore.admission.rule_model import Rule
-from memstore.admission.schema import compile_schema, explain, load_schema
-from memstore.memory import Memory
+from memstore.model.memory import Memory
 
 SCHEMA = load_schema("memory")
 is_memory = compile_schema(SCHEMA)

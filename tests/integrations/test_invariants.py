@@ -12,12 +12,12 @@ from langgraph.store.memory import InMemoryStore
 from mcp import Client
 
 from memstore import AdmissionRefused, Gate
-from memstore.actions import has_authority, has_governs
 from memstore.integrations.anthropic import GatedMemoryTool
 from memstore.integrations.functions import guard_read, guard_write
 from memstore.integrations.langgraph import GatedStore, GuardedStore
 from memstore.integrations.mcp import create_server
 from memstore.integrations.tools import short_result
+from memstore.model.actions import has_authority, has_governs
 from tests.integrations.support import broken_detector, fresh_agent
 from tests.samples import any_sensitive, hidden, holds, ordinary_texts, secrets
 

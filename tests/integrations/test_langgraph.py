@@ -15,9 +15,9 @@ from langgraph.store.base import GetOp, ListNamespacesOp, MatchCondition, PutOp,
 from langgraph.store.memory import InMemoryStore
 
 from memstore import AdmissionRefused, AsyncStore, ConfigurationError, InvalidInput, InvalidMemory, Store
-from memstore import item_names as names
 from memstore.integrations.langgraph import GatedStore, GuardedStore
-from memstore.namespaces import check_name, check_namespace
+from memstore.model import item_names
+from memstore.model.namespaces import check_name, check_namespace
 from tests.audit.support import admit, database
 from tests.integrations.support import MARKER, fresh_agent
 from tests.samples import PASSWORD, VPN_NOTE, VPN_WITHHELD, holds, vendor_token
@@ -99,9 +99,9 @@ def test_it_agrees_with_the_in_memory_store(store, kind, batches):
 
 @given(st.lists(st.text(max_size=6) | st.text("%-./ 2F", max_size=4), max_size=3).map(tuple))
 def test_any_labels_and_key_have_a_valid_name_that_reads_back(parts):
-    namespace = check_namespace(names.namespace_of("root", parts))
-    assert names.labels_of("root", namespace) == parts
-    assert [names.unescape(check_name(names.id_of(key), "id")) for key in parts] == list(parts)
+    namespace = check_namespace(item_names.namespace_of("root", parts))
+    assert item_names.labels_of("root", namespace) == parts
+    assert [item_names.unescape(check_name(item_names.id_of(key), "id")) for key in parts] == list(parts)
 
 
 def test_an_empty_value_is_an_item(gated):

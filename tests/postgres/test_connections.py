@@ -15,8 +15,8 @@ from memstore import OutcomeUnknown, StorageError, Store, StoreLocked, StoreUnre
 from memstore.storage.opening import open_backend
 from memstore.storage.postgres import connection as postgres_connection
 from memstore.storage.postgres.connection import Connection
-from memstore.storage.postgres.pool import MOST_READERS, MOST_WRITERS
-from memstore.store.core import engine
+from memstore.storage.postgres.transaction import MOST_READERS, MOST_WRITERS
+from memstore.store import engine
 from tests.authorize.examples import CALL, issue
 from tests.postgres.relay import Relay
 from tests.postgres.test_urls import everything_in

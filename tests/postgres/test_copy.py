@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from memstore import ApprovalRequired, InvalidInput, NotAStore, StorageError, Store, StoreCorrupt
-from memstore.authorize.tokens import new_key_pair
+from memstore.authorize.issuer import new_key_pair
 from memstore.storage import copying, schema
 from memstore.storage.opening import open_backend
 from tests.audit.support import SECRET, memstore

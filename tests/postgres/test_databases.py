@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from memstore import NotAStore, StorageError, Store, StoreReadOnly
-from memstore.limits import MAX_NAME_BYTES
+from memstore.model.limits import MAX_NAME_BYTES
 from memstore.storage import schema
 from tests.authorize.examples import issue
 

@@ -7,7 +7,7 @@ from threading import Event
 import pytest
 
 from memstore import ApprovalRequired, Store
-from memstore.store.core.session import Session
+from memstore.store.session import Session
 from tests.samples import VPN_NOTE
 
 

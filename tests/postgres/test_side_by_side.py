@@ -13,7 +13,7 @@ from memstore.authorize.call import read_call
 from memstore.storage.backend import ALL_CALLS, LOG_ONLY, ONE_CALL, Claim
 from memstore.storage.memories import Memories
 from memstore.storage.postgres.sharing import shard_of
-from memstore.store.calls.authorize import rule_on
+from memstore.store.calls import rule_on
 from tests.audit.support import SECRET
 from tests.authorize.examples import CALL, issue
 

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memstore import InvalidInput, MemstoreError, MissingExtra, Store, StoreUnreachable
-from memstore.storage.postgres.url import parse_url
+from memstore.storage.postgres.connection import parse_url
 from tests.audit.support import memstore
 
 PASSWORD = "zq7Heron"

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memstore.recall.analyzer import memory_terms, query_terms
-from memstore.recall.english import BASE_FORMS
+from memstore.recall.languages import BASE_FORMS
 
 
 def matches(query, text):

@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memstore import AdmissionRefused, ConfigurationError, Finding, Store
-from memstore.classes import PII_CLEARANCES
 from memstore.detect.fact_kinds import kinds_of_passage
+from memstore.model.classes import PII_CLEARANCES
 from memstore.recall.analyzer import memory_terms
 from memstore.storage.cipher import generate_key
-from memstore.store.core import indexing
+from memstore.store import indexing
 from tests.at_rest import bytes_at_rest
 from tests.recall.embedders import WordEmbedder
 from tests.samples import PASSWORD, RESTRICTED, VPN_NOTE, ordinary_texts

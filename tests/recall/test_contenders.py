@@ -5,8 +5,8 @@ from itertools import permutations
 import pytest
 
 from memstore import Store
-from memstore.recall.alike import PAGE, Ranked
-from memstore.recall.contenders import contenders
+from memstore.recall.action import contenders
+from memstore.recall.similar import PAGE, Ranked
 from tests.recall.embedders import WordEmbedder
 
 QUESTION = "How do I open the studio door?"

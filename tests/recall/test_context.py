@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memstore.recall.context import best_in_context
+from memstore.recall.ranking import best_in_context
 
 FILLER = [f"Note {number} is about gardening." for number in range(5)]
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from memstore import Store
-from memstore.embedding import DEFAULT_MODEL, Embedder, shared_embedder
-from memstore.errors import DetectorUnavailable, MemstoreError
+from memstore.model.errors import DetectorUnavailable, MemstoreError
+from memstore.recall.embedding import DEFAULT_MODEL, Embedder, shared_embedder
 
 
 @pytest.fixture(scope="module")

@@ -16,11 +16,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memstore import Store
-from memstore.namespaces import ROOT, contains
-from memstore.recall.alike import PAGE, newer_first
+from memstore.model.namespaces import ROOT, contains
 from memstore.recall.analyzer import memory_terms, query_terms
 from memstore.recall.bm25 import K1, B
-from memstore.recall.context import PULL, REACH
+from memstore.recall.ranking import PULL, REACH
+from memstore.recall.similar import PAGE, newer_first
 
 WORDS = ["otter", "otters", "kiln", "fjord", "maple", "quartz", "the", "배포"]
 NAMESPACES = ["a", "a/b", "a/b/c", "a/d", "a/e", "ab"]
@@ -64,7 +64,7 @@ def assert_exact(store, notes, question, now):
     """By score and not by position, since the same sum taken in another order can differ in its last bit."""
     query, k, namespace = question
     expected = exhaustive(notes, query, namespace, now)
-    with patch("memstore.store.read.recall.newer_first", wraps=newer_first) as reordering:
+    with patch("memstore.store.recalling.newer_first", wraps=newer_first) as reordering:
         hits = store.recall(query, k, namespace=namespace).hits
     ranked, records = reordering.call_args.args
     found = {(r.namespace, r.id): hit for r, hit in zip(records, ranked, strict=True)}
@@ -133,12 +133,11 @@ class Model:
 # So small that a few dozen memories cross every boundary.
 TINY = {
     "memstore.recall.bm25.MOST_KEPT_POSTINGS": 10,
-    "memstore.store.core.indexing.TAIL_SIZE": 3,
-    "memstore.store.core.indexing.MAX_DOCS": 8,
-    "memstore.recall.segment.MAX_DOCS": 8,
-    "memstore.recall.shelf.MAX_DOCS": 8,
-    "memstore.recall.shelf.SMALL_SHELF": 5,
-    "memstore.recall.shelf.MOST_SMALL_SHELVES": 2,
+    "memstore.store.indexing.TAIL_SIZE": 3,
+    "memstore.store.indexing.MAX_DOCS": 8,
+    "memstore.recall.index.MAX_DOCS": 8,
+    "memstore.recall.index.SMALL_SHELF": 5,
+    "memstore.recall.index.MOST_SMALL_SHELVES": 2,
 }
 
 
@@ -151,7 +150,7 @@ def test_the_top_k_is_that_of_exhaustive_scoring_after_any_history(tmp_path_fact
         model = Model(stack.enter_context(Store(path, mode="off")))
         reader = stack.enter_context(Store(path))
         clock = SimpleNamespace(time=lambda: model.now, monotonic=time.monotonic)
-        stack.enter_context(patch("memstore.store.core.engine.time", clock))
+        stack.enter_context(patch("memstore.store.engine.time", clock))
         for (verb, *arguments), asked in steps:
             getattr(model, verb)(*arguments)
             for question in asked:

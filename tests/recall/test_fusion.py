@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from memstore.recall.fusion import fuse
-from memstore.recall.yardstick import UNRELATED, Probe
+from memstore.recall.ranking import fuse
+from memstore.recall.vectors import UNRELATED, Probe
 from tests.recall.embedders import WordEmbedder
 
 NOTES = {"car": "Red car.", "cat": "Grey cat.", "nuts": "Salted peanuts."}

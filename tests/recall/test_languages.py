@@ -3,11 +3,11 @@ import Stemmer
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memstore.errors import InvalidInput
+from memstore.model.errors import InvalidInput
 from memstore.recall import languages as module
 from memstore.recall.analyzer import memory_terms, query_terms
 from memstore.recall.languages import check_languages
-from memstore.recall.scope import QueryScope, policy_keys
+from memstore.recall.policies import QueryScope, policy_keys
 
 ALL = check_languages(module._table())
 

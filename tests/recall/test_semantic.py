@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from memstore import ConfigurationError, MissingExtra
-from memstore.embedding import DEFAULT_MODEL, Embedder, shared_embedder
+from memstore.recall.embedding import DEFAULT_MODEL, Embedder, shared_embedder
 
 NOTES = [
     "I drive a blue Prius.",

@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 
 from memstore import Gate, Store
 from memstore.audit import redact as plan
-from memstore.classes import VALUE_REF
 from memstore.cli import cli
 from memstore.cli import redact as command
+from memstore.model.classes import VALUE_REF
 from memstore.sources.offsets import json_fragments
 from tests.samples import PASSWORD, VPN_NOTE, ordinary_texts, secrets, vendor_token
 

@@ -9,8 +9,7 @@ import pytest
 
 from memstore import InvalidInput, NotAStore, StorageError, Store, StoreLocked
 from memstore.storage import schema
-from memstore.store.core import configuration
-from memstore.store.upkeep import upgrade
+from memstore.store import configuration, upgrade
 from tests.samples import RESTRICTED, VPN_NOTE
 
 

@@ -10,7 +10,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from memstore import AdmissionRefused, Extent, Finding, InvalidMemory, Lifted, Put, Store
-from memstore.limits import MAX_PINNED
+from memstore.model.limits import MAX_PINNED
 from memstore.values.matcher import Matcher
 from tests.authorize.examples import CALL, issue
 from tests.samples import PASSWORD, RESTRICTED, VPN_NOTE, VPN_WITHHELD, holds

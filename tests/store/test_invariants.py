@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memstore import Action, AdmissionRefused, MemoryNotFound, Store
-from memstore.actions import has_authority, has_governs
+from memstore.model.actions import has_authority, has_governs
 from tests.samples import RESTRICTED, any_sensitive, hidden, holds, rival_secrets
 
 HOME = "agents/bot"

@@ -5,7 +5,7 @@ import sqlite3
 import pytest
 
 from memstore import Store, StoreCorrupt, sign_grant
-from memstore.authorize.tokens import new_key_pair
+from memstore.authorize.issuer import new_key_pair
 from tests.authorize.examples import CALL, issue
 from tests.authorize.test_tampering import sql
 from tests.faults import damage

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from memstore import AdmissionRefused, Gate, InvalidMemory, Put, VersionConflict
-from memstore.limits import MAX_PINNED
+from memstore.model.limits import MAX_PINNED
 from tests.samples import RESTRICTED, VPN_NOTE, VPN_WITHHELD
 
 
@@ -146,5 +146,5 @@ def test_a_process_that_only_reads_loads_no_detector(store, location):
         "store.agent('bot', namespace='default').keyed.peek('default', 'a'); print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", code, str(location)], text=True).split()
-    assert "memstore.store.read.recall" in loaded
+    assert "memstore.store.recalling" in loaded
     assert [name for name in loaded if name.startswith(("memstore.detect", "memstore.admission.judge"))] == []

@@ -6,8 +6,8 @@ from random import Random
 import pytest
 
 from memstore import AdmissionRefused, CallBlocked, Store, sign_grant
-from memstore.authorize.tokens import new_key_pair
-from memstore.store.core.opening import save_configuration
+from memstore.authorize.issuer import new_key_pair
+from memstore.store.opening import save_configuration
 from tests.authorize.examples import CALL, issue
 from tests.store.test_integrity import HOLD_DRAFTS
 

@@ -14,7 +14,7 @@ from memstore import (
     ValueNotFound,
     VersionConflict,
 )
-from memstore.limits import MAX_PINNED
+from memstore.model.limits import MAX_PINNED
 from tests.at_rest import bytes_at_rest
 from tests.authorize.examples import CALL, issue
 from tests.formats.freeze import embedder

@@ -17,7 +17,7 @@ from hypothesis.stateful import (
 )
 
 from memstore import AdmissionRefused, PermissionDenied, Store
-from memstore.store.core import indexing
+from memstore.store import indexing
 from tests.samples import PASSWORD, VPN_NOTE, Secret, holds, ordinary_texts, secrets
 
 

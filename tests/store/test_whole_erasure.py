@@ -11,7 +11,7 @@ from memstore import (
     StoreCorrupt,
     sign_grant,
 )
-from memstore.authorize.tokens import new_key_pair
+from memstore.authorize.issuer import new_key_pair
 from memstore.storage.cipher import generate_key
 from tests.at_rest import bytes_at_rest
 from tests.authorize.examples import CALL, issue

@@ -9,20 +9,10 @@ from typing import get_args
 import pytest
 
 import memstore
-from memstore import (
-    Agent,
-    AsyncAgent,
-    AsyncStore,
-    EditedFields,
-    Gate,
-    GovernsFields,
-    Keyed,
-    NewFields,
-    Store,
-    fields,
-)
+from memstore import Agent, AsyncAgent, AsyncStore, EditedFields, Gate, GovernsFields, Keyed, NewFields, Store
 from memstore.admission.decision import ModeName
-from memstore.memory import Governs, Memory
+from memstore.model import fields
+from memstore.model.memory import Governs, Memory
 from memstore.store.agent import Recipe
 from memstore.store.asynchronous import StoreOptions
 

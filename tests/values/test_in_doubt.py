@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from memstore import Gate, InvalidMemory, Store
-from memstore.store.core.opening import save_configuration
+from memstore.store.opening import save_configuration
 from tests.samples import PASSWORD, RESTRICTED, VPN_NOTE, holds
 
 GATE = Gate()

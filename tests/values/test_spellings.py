@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memstore import Store
-from memstore.classes import MARKER
+from memstore.model.classes import MARKER
 from memstore.values.scrubber import Scrubber
 from tests.samples import RESTRICTED
 from tests.values.test_use import allow_call, allow_use, remember, streamed, tool

@@ -7,7 +7,7 @@ import time
 from contextlib import closing
 
 from memstore import Erasure, Place, Store, StoreLocked
-from memstore.web import verifying
+from memstore.web import overview
 from tests.web.support import ADDRESS, CONTACT_NOTE, NAME, SECRET_NOTE, ask, refund_tool, signed
 
 
@@ -41,7 +41,7 @@ def test_what_shadow_would_have_refused(open_store, sign_in):
 
 
 def test_verify_runs_when_asked_and_its_result_is_kept(tmp_path, sign_in, monkeypatch):
-    monkeypatch.setattr(verifying, "_WAIT_SECONDS", None)
+    monkeypatch.setattr(overview, "_WAIT_SECONDS", None)
     with Store(tmp_path / "store.db") as store:
         store.add("Prefers tabs.")
         reviewer = sign_in(store)
@@ -55,7 +55,7 @@ def test_verify_runs_when_asked_and_its_result_is_kept(tmp_path, sign_in, monkey
 
 def test_a_long_verify_holds_up_no_screen(store, reviewer, monkeypatch):
     release = threading.Event()
-    monkeypatch.setattr(verifying, "_WAIT_SECONDS", 0)
+    monkeypatch.setattr(overview, "_WAIT_SECONDS", 0)
     monkeypatch.setattr(store, "verify", lambda head: release.wait(60) and None)
     assert "Verifying" in reviewer.press(reviewer.open("/overview"), "Verify now").text
     release.set()

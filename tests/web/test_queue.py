@@ -1,7 +1,7 @@
 import pytest
 
 from memstore import ApprovalRequired, CallBlocked
-from memstore.item_names import TEXT
+from memstore.model.item_names import TEXT
 from memstore.web.review import QUEUE_SIZE
 from tests.web.support import ADDRESS, CONTACT_NOTE, NAME, PASSWORD, SECRET_NOTE, ask, refund_tool, signed
 

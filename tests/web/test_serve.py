@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 from memstore import Store
 from memstore.cli import cli
-from memstore.web.reviewers import read_reviewers
+from memstore.web.sessions import read_reviewers
 from tests.web.support import PASSWORD, SECRET_NOTE, TOKEN, Reviewer, signed
 
 

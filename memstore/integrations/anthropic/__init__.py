@@ -1,6 +1,6 @@
 """A back end for Claude's memory tool."""
 
-from memstore.errors import MissingExtra
+from memstore.model.errors import MissingExtra
 
 try:
     import anthropic.tools.memory  # noqa: F401

@@ -8,11 +8,10 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from memstore.admission.decision import Decision
-from memstore.errors import AdmissionRefused, InvalidInput, MemoryNotFound, VersionConflict
-from memstore.fields import EditedFields, Put
 from memstore.integrations.anthropic import paths, text
+from memstore.model.errors import AdmissionRefused, InvalidInput, MemoryNotFound, VersionConflict
+from memstore.model.fields import EditedFields, Put, StoredMemory
 from memstore.store.agent import Agent
-from memstore.stored import StoredMemory
 
 _MISSING = "the path does not exist; view /memories to see what does"
 _HELD = "the file is held until the host has reviewed it"

@@ -3,8 +3,8 @@
 import re
 from urllib.parse import unquote
 
-from memstore.errors import InvalidInput
-from memstore.namespaces import check_name
+from memstore.model.errors import InvalidInput
+from memstore.model.namespaces import check_name
 
 ROOT = "/memories"
 

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import islice
 
-from memstore.classes import MARKER
-from memstore.errors import InvalidInput
 from memstore.integrations.anthropic.paths import ROOT
+from memstore.model.classes import MARKER
+from memstore.model.errors import InvalidInput
 
 _TOKEN_RUN = r"[A-Za-z0-9+/_-]"
 _AFTER_MARKER = re.compile(rf"{MARKER.pattern}{_TOKEN_RUN}+")

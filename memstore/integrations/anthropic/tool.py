@@ -10,9 +10,9 @@ from anthropic.types import beta
 from anyio.to_thread import run_sync
 
 from memstore.admission.decision import Decision, Outcome
-from memstore.errors import InvalidInput, MemstoreError
 from memstore.integrations.anthropic import paths, text
 from memstore.integrations.anthropic.files import Files
+from memstore.model.errors import InvalidInput, MemstoreError
 from memstore.store.agent import Agent, require_agent
 
 P = ParamSpec("P")

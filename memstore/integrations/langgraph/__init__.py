@@ -1,6 +1,6 @@
 """LangGraph stores: one kept in memstore, and a guard for one that is kept elsewhere."""
 
-from memstore.errors import MissingExtra
+from memstore.model.errors import MissingExtra
 
 try:
     import langgraph.store.base  # noqa: F401

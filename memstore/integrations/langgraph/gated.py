@@ -7,9 +7,8 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.config import get_config
 from langgraph.store.base import BaseStore, GetOp, ListNamespacesOp, Op, PutOp, Result, SearchOp, TTLConfig
 
-from memstore.errors import ConfigurationError, InvalidInput
-from memstore.integrations.langgraph.items import Items, check_ttl
-from memstore.integrations.langgraph.refusals import OnRefusal, reported
+from memstore.integrations.langgraph.items import Items, OnRefusal, check_ttl, reported
+from memstore.model.errors import ConfigurationError, InvalidInput
 from memstore.store.agent import Agent, require_agent
 
 

@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 from langgraph.store.base import BaseStore, GetOp, Item, ListNamespacesOp, Op, PutOp, Result, SearchOp
 
 from memstore.admission.gate import Gate, gate_or_default
-from memstore.classes import MARKER
-from memstore.errors import InvalidInput
 from memstore.integrations.langgraph import matching
-from memstore.integrations.langgraph.refusals import OnRefusal, reported
+from memstore.integrations.langgraph.items import OnRefusal, reported
+from memstore.model.classes import MARKER
+from memstore.model.errors import InvalidInput
 from memstore.values.putting_back import may_hold_marker
 
 T = TypeVar("T")

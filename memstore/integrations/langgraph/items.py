@@ -1,25 +1,55 @@
-"""LangGraph's items as memories: the key is the id, and the value is the `metadata`."""
+"""A refused put, in a form that does not end a run."""
 
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from langgraph.prebuilt.tool_node import ToolInvocationError
 from langgraph.store.base import GetOp, Item, ListNamespacesOp, PutOp, SearchItem, SearchOp
 
-from memstore import item_names as names
-from memstore.admission.decision import Outcome
-from memstore.errors import InvalidInput, MemoryNotFound
-from memstore.fields import EditedFields, Put
+from memstore.admission.decision import Decision, Outcome
 from memstore.integrations.langgraph import matching
-from memstore.limits import MAX_QUERY_CHARS
-from memstore.namespaces import contains
+from memstore.model import item_names
+from memstore.model.errors import AdmissionRefused, InvalidInput, InvalidMemory, MemoryNotFound
+from memstore.model.fields import EditedFields, Put, StoredMemory
+from memstore.model.limits import MAX_QUERY_CHARS
+from memstore.model.namespaces import contains
 from memstore.store.agent import Agent
-from memstore.stored import StoredMemory
 from memstore.values.leaves import KEYED_VALUE
 
+OnRefusal = Callable[[Decision], object]
+
+
+class _RefusedPut(AdmissionRefused, ToolInvocationError):
+    """By default a `ToolNode` shows the model this one kind of error, and lets any other end the run."""
+
+    def __init__(self, decision: Decision) -> None:
+        advice = " Leave out what is sensitive, or note only where it is kept." if decision.fix else ""
+        self.decision, self.message = decision, f"{decision.summary()}. Nothing was stored.{advice}"
+        Exception.__init__(self, decision.summary())
+
+
+class _InvalidPut(_RefusedPut, InvalidMemory):
+    pass
+
+
+@contextmanager
+def reported(on_refusal: OnRefusal | None) -> Iterator[None]:
+    try:
+        yield
+    except AdmissionRefused as refusal:
+        if on_refusal is None:
+            raise (_InvalidPut if isinstance(refusal, InvalidMemory) else _RefusedPut)(
+                refusal.decision
+            ) from None
+        on_refusal(refusal.decision)
+
+
+# LangGraph's items as memories: the key is the id, and the value is the `metadata`.
 _LONGEST_TTL = 100 * 365 * 24 * 60
 # A refresh is a logged write, so a read makes one only after this share of the TTL has run out.
 _REFRESH_AFTER = 0.1
@@ -39,13 +69,13 @@ class Items:
 
     def __init__(self, agent: Agent) -> None:
         self._agent = agent
-        self._root = f"{agent.namespace}/{names.ROOT}"
+        self._root = f"{agent.namespace}/{item_names.ROOT}"
         self._now = datetime.now(UTC)
 
     def get(self, op: GetOp) -> Item | None:
-        namespace = names.namespace_of(self._root, op.namespace)
+        namespace = item_names.namespace_of(self._root, op.namespace)
         try:
-            memory = self._agent.get(names.id_of(op.key), namespace=namespace)
+            memory = self._agent.get(item_names.id_of(op.key), namespace=namespace)
         except MemoryNotFound:
             return None
         if not self._is_live(memory):
@@ -56,7 +86,7 @@ class Items:
 
     def search(self, op: SearchOp) -> list[SearchItem]:
         matching.check_window(op.offset, op.limit)
-        namespace = names.namespace_of(self._root, op.namespace_prefix)
+        namespace = item_names.namespace_of(self._root, op.namespace_prefix)
         wanted, size = matching.compile_filter(op.filter), min(op.offset + op.limit, _LARGEST_PAGE) or 1
         candidates = self._ranked(namespace, op.query, size) if op.query else self._listed(namespace, size)
         found = matching.window((c for c in candidates if wanted(c[0].metadata)), op.offset, op.limit)
@@ -68,7 +98,7 @@ class Items:
         grouped = defaultdict(list)
         for namespace in self._agent.namespaces():
             if contains(self._root, namespace):
-                labels = names.labels_of(self._root, namespace)
+                labels = item_names.labels_of(self._root, namespace)
                 if all(matching.meets(labels, condition) for condition in op.match_conditions or ()):
                     grouped[labels[: op.max_depth]].append(namespace)
         in_use = (labels for labels in sorted(grouped) if any(map(self._has_live_item, grouped[labels])))
@@ -82,7 +112,7 @@ class Items:
                 _logger.warning("a put by %s awaits review: %s", self._agent.name, decision.summary())
 
     def _as_put(self, op: PutOp) -> Put:
-        escaped = names.namespace_of(self._root, op.namespace), names.id_of(op.key)
+        escaped = item_names.namespace_of(self._root, op.namespace), item_names.id_of(op.key)
         if op.value is None:
             return Put(*escaped, None)
         if not isinstance(op.value, Mapping):
@@ -90,11 +120,11 @@ class Items:
         check_ttl(op.ttl)
         # The labels that a repair has set are not among these, so an overwrite keeps them.
         fields: EditedFields = {
-            "text": names.TEXT,
+            "text": item_names.TEXT,
             "memory_type": KEYED_VALUE,
             "metadata": op.value,
             "status": "archived" if op.index is False else "active",
-            "source": names.source_of(op.ttl),
+            "source": item_names.source_of(op.ttl),
             "expires_at": None if op.ttl is None else self._now + timedelta(minutes=op.ttl),
         }
         given = "/".join([self._root, *op.namespace]), op.key
@@ -143,8 +173,8 @@ class Items:
 
     def _parts(self, memory: StoredMemory) -> dict[str, Any]:
         return {
-            "namespace": names.labels_of(self._root, memory.namespace),
-            "key": names.unescape(memory.id),
+            "namespace": item_names.labels_of(self._root, memory.namespace),
+            "key": item_names.unescape(memory.id),
             "value": memory.metadata,
             "created_at": memory.created_at,
             "updated_at": memory.updated_at,

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from langgraph.store.base import MatchCondition
 
-from memstore.errors import InvalidInput
+from memstore.model.errors import InvalidInput
 
 T = TypeVar("T")
 Test = Callable[[Any], bool]

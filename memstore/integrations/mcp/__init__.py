@@ -1,6 +1,6 @@
 """An MCP server on an agent's handle."""
 
-from memstore.errors import MissingExtra
+from memstore.model.errors import MissingExtra
 
 try:
     from mcp.server import MCPServer as _  # noqa: F401  # SDK 1.x has no such class, and will not do

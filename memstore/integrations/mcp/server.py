@@ -1,6 +1,4 @@
-"""The server. It is the SDK's low-level one, because `MCPServer` drops an unknown argument in silence,
-quotes a bad one in its error, and parses a string that looks like JSON.
-"""
+"""Ask the user, through the client, whether a memory may be revealed."""
 
 import json
 import logging
@@ -16,14 +14,68 @@ from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
-from memstore.errors import ApprovalRequired, InvalidInput, MemstoreError, RequestNotFound
 from memstore.integrations import tools
-from memstore.integrations.mcp import consent
 from memstore.integrations.tools import INSTRUCTIONS, TOOLS
+from memstore.model.errors import ApprovalRequired, InvalidInput, MemstoreError, RequestNotFound
+from memstore.model.fields import StoredMemory
 from memstore.store.agent import Agent, require_agent
 from memstore.store.host import Store
+from memstore.terminal import printable
 
+_KEY = "allow"
+_FORM: dict[str, Any] = {
+    "type": "object",
+    "properties": {_KEY: {"type": "boolean", "title": "Reveal it once", "default": False}},
+    "required": [_KEY],
+}
+_EXCERPT_CHARS = 200
+
+
+def can_ask(context: ServerRequestContext[Any]) -> bool:
+    capabilities = context.session.client_capabilities
+    offer = capabilities.elicitation if capabilities else None
+    # An offer that names no mode is from before there were two, and means forms.
+    return offer is not None and (offer.form is not None or offer.url is None)
+
+
+def question(agent: str, memory: StoredMemory) -> str:
+    """An agent wrote the id and the text, so they come last, in quotes and on one line."""
+    name, excerpt = (
+        printable(json.dumps(part[:_EXCERPT_CHARS], ensure_ascii=False)) for part in (memory.id, memory.text)
+    )
+    return (
+        f"{agent} asks to see the withheld values ({', '.join(memory.classes)}) of a memory. "
+        f"They would be sent to the model. The memory is {name}: {excerpt}"
+    )
+
+
+async def ask(
+    context: ServerRequestContext[Any], call: types.CallToolRequestParams, request_id: str, message: str
+) -> bool | types.InputRequiredResult | None:
+    """Yes, no, None for no answer, or the result that makes the client ask and then call again."""
+    answer: object
+    if context.protocol_version in MODERN_PROTOCOL_VERSIONS:
+        # An answer counts only for the request that it was asked about: that memory, at that version.
+        answer = (call.input_responses or {}).get(_KEY) if call.request_state == request_id else None
+        if answer is None:
+            form = types.ElicitRequestFormParams(message=message, requested_schema=_FORM)
+            return types.InputRequiredResult(
+                input_requests={_KEY: types.ElicitRequest(params=form)}, request_state=request_id
+            )
+    else:
+        try:
+            answer = await context.session.elicit_form(message, _FORM, context.request_id)
+        except (MCPError, ValueError):
+            return None
+    if not isinstance(answer, types.ElicitResult) or answer.action == "cancel":
+        return None
+    return answer.action == "accept" and (answer.content or {}).get(_KEY) is True
+
+
+# The server. It is the SDK's low-level one, because `MCPServer` drops an unknown argument in silence, quotes
+# a bad one in its error, and parses a string that looks like JSON.
 Context = ServerRequestContext[Any]
 Result = types.CallToolResult | types.InputRequiredResult
 
@@ -118,11 +170,11 @@ async def _call(
         try:
             return await run_sync(reveal, shown, answer)
         except ApprovalRequired as waiting:
-            if answer is False or not consent.can_ask(context):
+            if answer is False or not can_ask(context):
                 raise
             shown = waiting.request_id
             memory = await run_sync(partial(agent.get, arguments["id"], namespace=arguments.get("namespace")))
-            reply = await consent.ask(context, call, shown, consent.question(agent.name, memory))
+            reply = await ask(context, call, shown, question(agent.name, memory))
             if reply is None:
                 raise
             if isinstance(reply, types.InputRequiredResult):

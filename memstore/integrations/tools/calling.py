@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from memstore.admission.schema import explain
-from memstore.errors import ConfigurationError, InvalidInput, MemstoreError, StorageError
+from memstore.admission.parsing import explain
 from memstore.integrations.tools.schemas import Schema
 from memstore.integrations.tools.verbs import TOOLS, Document
+from memstore.model.errors import ConfigurationError, InvalidInput, MemstoreError, StorageError
 from memstore.store.agent import Agent, require_agent
 
 # A handle, or a function that gives one for each run, from the framework's context.

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from memstore.actions import Action
 from memstore.admission.decision import Outcome
-from memstore.admission.schema import load_schema
+from memstore.admission.parsing import load_schema
+from memstore.model.actions import Action
 
 Schema = dict[str, Any]
 

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from memstore.actions import RETIRED_STATUSES
 from memstore.admission import decision as ids
 from memstore.admission.decision import Decision, Outcome
-from memstore.errors import AdmissionRefused
 from memstore.integrations.tools import schemas
+from memstore.model.actions import RETIRED_STATUSES
+from memstore.model.errors import AdmissionRefused
+from memstore.model.fields import StoredMemory
 from memstore.recall.results import Hit
 from memstore.store.agent import Agent
-from memstore.stored import StoredMemory
 
 Document = dict[str, Any]
 

@@ -4,16 +4,14 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
-from memstore.errors import NotAStore, StoreReadOnly
 from memstore.forks import no_fork
+from memstore.model.errors import NotAStore, StoreReadOnly
 from memstore.storage.backend import Claim, Transaction
 from memstore.storage.copying import copy_to_file
-from memstore.storage.postgres.pool import Pool
+from memstore.storage.postgres.connection import parse_url, transaction_settings
 from memstore.storage.postgres.schema import migrate, missing_guards, saved_format
-from memstore.storage.postgres.session import transaction_settings
 from memstore.storage.postgres.sharing import LOCK_EVERYTHING, SKIP_USED_DOCS, SharedWrite, problems
-from memstore.storage.postgres.transaction import PostgresTransaction
-from memstore.storage.postgres.url import parse_url
+from memstore.storage.postgres.transaction import Pool, PostgresTransaction
 from memstore.storage.schema import format_version
 
 _BEGIN_READING = "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY"

@@ -1,28 +1,202 @@
-"""One connection to PostgreSQL, which runs any number of statements in one round trip.
-
-It leaves nothing in the server's session, not even a prepared statement. docs/architecture.md says why it
-uses psycopg's `pq` layer and not its pipeline.
-"""
+"""A store's URL, split into what connects and what may be printed."""
 
 import os
 import re
 import selectors
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import count
+from typing import Any
+from urllib.parse import unquote
 from weakref import WeakSet
 
 import psycopg
 from psycopg.adapt import PyFormat, Transformer
+from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import ExecStatus, Format
 from psycopg.types.numeric import Int8BinaryDumper
 
+from memstore.model.errors import (
+    InvalidInput,
+    StorageError,
+    StoreCorrupt,
+    StoreFull,
+    StoreLocked,
+    StoreReadOnly,
+    StoreUnreachable,
+)
 from memstore.storage.backend import Row
-from memstore.storage.postgres.errors import translate
-from memstore.storage.postgres.session import Statement, connect, server_is_silent
-from memstore.storage.postgres.url import Address
 
+DEFAULT_SCHEMA = "memstore"
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    # Built from the parts that are known to be harmless, so no spelling of a password gets in.
+    name: str
+    schema: str
+    names_schema: bool
+    options: dict[str, str] = field(repr=False)
+
+
+def parse_url(url: str) -> Address:
+    """A libpq URL, with one parameter of our own: `schema`."""
+    # libpq would take the rest of such a password for the host or the database, and print it.
+    if not re.fullmatch(r"[a-z]+://(?:[^@/?]*@)?[^@]*", url):
+        raise InvalidInput("in a URL's user, password or parameters, write @ as %40, / as %2F and ? as %3F")
+    base, _, query = url.partition("?")
+    parameters = [pair for pair in query.split("&") if pair]
+    schemas = [unquote(pair.removeprefix("schema=")) for pair in parameters if pair.startswith("schema=")]
+    others = "&".join(pair for pair in parameters if not pair.startswith("schema="))
+    options = _libpq_options(f"{base}?{others}")
+    if options is None or not re.fullmatch(r"[0-9]{0,5}(,[0-9]{0,5})*", options.get("port", "")):
+        raise InvalidInput(
+            "the URL is malformed or has an unknown parameter; "
+            "the form is postgresql://USER:PASSWORD@HOST:PORT/DATABASE?schema=NAME"
+        )
+    if len(schemas) > 1 or not all(re.fullmatch(r"(?!pg_)[a-z_][a-z0-9_]{0,62}", name) for name in schemas):
+        raise InvalidInput(
+            "a URL names one `schema`: up to 63 of a-z, 0-9 and `_`, not starting with a digit or `pg_`"
+        )
+    user = f"{options['user']}@" if "user" in options else ""
+    port = f":{options['port']}" if "port" in options else ""
+    name = f"postgresql://{user}{options.get('host', '')}{port}/{options.get('dbname', '')}"
+    if schemas:
+        return Address(f"{name}?schema={schemas[0]}", schemas[0], True, options)
+    return Address(name, DEFAULT_SCHEMA, False, options)
+
+
+def _libpq_options(url: str) -> dict[str, str] | None:
+    try:
+        return {key: str(value) for key, value in conninfo_to_dict(url).items()}
+    except (psycopg.Error, UnicodeError):
+        return None  # its message quotes the URL
+
+
+# The typed error for each failure of PostgreSQL.
+#
+# The server's messages quote rows and parameters, and psycopg's errors carry the connection, password and
+# all. So none is passed on, and what is returned here is raised outside the `except` block.
+_CORRUPT = (StoreCorrupt, "the database is damaged; restore a backup")
+_ALTERED = (StoreCorrupt, "one of the store's tables was dropped or altered; restore a backup")
+_BY_SQLSTATE: dict[str, tuple[type[StorageError], str]] = {
+    "25006": (StoreReadOnly, "the server is read-only, or is a standby"),
+    "40P01": (StoreLocked, "deadlocked with another connection; nothing was written"),
+    "42501": (StoreReadOnly, "this database role lacks the privilege for that; nothing was written"),
+    "42703": _ALTERED,
+    "42P01": _ALTERED,
+    "53100": (StoreFull, "the server's disk is full; nothing was written"),
+    "55P03": (StoreLocked, "locked by another connection for longer than the timeout"),
+    "57014": (StorageError, "the server cancelled a statement (see its statement_timeout)"),
+    "XX001": _CORRUPT,
+    "XX002": _CORRUPT,
+}
+
+
+def translate(error: psycopg.Error, name: str) -> StorageError:
+    if error.sqlstate is None and isinstance(error, psycopg.DataError | psycopg.ProgrammingError):
+        return StorageError(f"{name}: PostgreSQL cannot hold one of the values, such as a name with a NUL")
+    # Only a plain ERROR leaves the session alive, and so proves that nothing after it was run.
+    if error.sqlstate is None or error.diag.severity_nonlocalized != "ERROR":
+        return StoreUnreachable(f"{name}: the connection to the server was lost; nothing was written")
+    if known := _BY_SQLSTATE.get(error.sqlstate or ""):
+        return known[0](f"{name}: {known[1]}")
+    if constraint := error.diag.constraint_name:
+        return StorageError(f"{name}: the constraint {constraint} refused a row; nothing was written")
+    return StorageError(
+        f"{name}: the database refused a statement ({type(error).__name__}, {error.sqlstate})"
+    )
+
+
+def translate_connecting(error: psycopg.Error | UnicodeError, name: str) -> StoreUnreachable:
+    """Before there is a session, a message has no row to quote, and only its text tells the cause."""
+    if isinstance(error, UnicodeError):
+        return StoreUnreachable(f"{name}: cannot connect: the host's name is malformed")
+    reason = str(error).partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:").strip()
+    return StoreUnreachable(f"{name}: cannot connect: {reason}")
+
+
+# Connect to a PostgreSQL server, check that it will do, and set a transaction up.
+Statement = tuple[str, Sequence[Any]]
+
+_CONNECT_SECONDS = "3"
+# With these, either side notices in about 20 seconds that the other's host has vanished.
+_KEEPALIVES = {"keepalives_idle": "5", "keepalives_interval": "5", "keepalives_count": "3"}
+_SETTINGS = {
+    **{f"tcp_{name}": value for name, value in _KEEPALIVES.items()},
+    # Every query is written for an index. Left to statistics gathered while a table was small, the
+    # server scans all of it for each row of a large import.
+    "enable_seqscan": "off",
+    "enable_bitmapscan": "off",
+    "plan_cache_mode": "force_generic_plan",
+    "jit": "off",
+}
+# Whatever the server's default, an acknowledged write is on disk. Any other setting is kept.
+_DURABLE = (
+    "CASE current_setting('synchronous_commit') WHEN 'off' "
+    "THEN set_config('synchronous_commit', 'on', true) END"
+)
+
+
+def dial(address: Address) -> psycopg.Connection[Any]:
+    options: dict[str, Any] = {
+        **_KEEPALIVES,
+        "fallback_application_name": "memstore",
+        "connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", _CONNECT_SECONDS),
+        **address.options,
+        "client_encoding": "UTF8",
+    }
+    return psycopg.connect(autocommit=True, prepare_threshold=None, **options)
+
+
+def connect(address: Address) -> psycopg.Connection[Any]:
+    try:
+        connection = dial(address)
+    except (psycopg.Error, UnicodeError) as error:
+        failure: StorageError = translate_connecting(error, address.name)
+    else:
+        if not (objection := _objection(connection.info)):
+            return connection
+        connection.close()
+        failure = StorageError(f"{address.name}: {objection}")
+    raise failure
+
+
+def _objection(server: psycopg.ConnectionInfo) -> str | None:
+    if server.server_version < 15_00_00:
+        return "memstore needs PostgreSQL 15 or later"
+    # SQL_ASCII converts nothing, so UTF-8 passes through it whole.
+    if (encoding := server.parameter_status("server_encoding")) not in ("UTF8", "SQL_ASCII"):
+        return f"the database's encoding, {encoding}, cannot hold every name; make one with ENCODING 'UTF8'"
+    return None
+
+
+def server_is_silent(address: Address) -> bool:
+    """A server that is only busy, or is making us wait for a lock, still answers a new connection."""
+    try:
+        dial(address).close()
+    except psycopg.Error as error:
+        return isinstance(error, psycopg.errors.ConnectionTimeout)
+    return False
+
+
+def transaction_settings(address: Address, timeout: float) -> str:
+    """Made anew in each transaction: behind a pooler, the next one may run in anybody's session."""
+    settings = {
+        **_SETTINGS,
+        "search_path": f'"{address.schema}", pg_temp',
+        "lock_timeout": str(max(1, round(timeout * 1000))),  # 0 would mean for ever
+    }
+    calls = (f"set_config('{name}', '{value}', true)" for name, value in settings.items())
+    return f"SELECT {', '.join(calls)}, {_DURABLE}"
+
+
+# One connection to PostgreSQL, which runs any number of statements in one round trip.
+#
+# It leaves nothing in the server's session, not even a prepared statement. docs/architecture.md says why it
+# uses psycopg's `pq` layer and not its pipeline.
 # After this long without a word, ask whether the server is busy or gone.
 QUIET_SECONDS = 3.0
 # A pooler ends the server's session if its client leaves before the last answer.

@@ -2,10 +2,10 @@
 
 import zlib
 
-from memstore.errors import NotAStore, StoreReadOnly
+from memstore.model.errors import NotAStore, StoreReadOnly
 from memstore.storage.backend import Transaction
 from memstore.storage.postgres import sharing
-from memstore.storage.postgres.url import Address
+from memstore.storage.postgres.connection import Address
 from memstore.storage.schema import format_version, statements_from
 
 _TYPES = {

@@ -8,8 +8,9 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from memstore.errors import InvalidInput, NotAStore, StoreFull
+from memstore.files import replacing
 from memstore.forks import no_fork
+from memstore.model.errors import InvalidInput, NotAStore, StoreFull
 from memstore.storage.backend import Claim, Location, Row, Transaction
 from memstore.storage.schema import format_version, statements_from
 from memstore.storage.sqlite.connections import IN_MEMORY, Connections, pause
@@ -20,7 +21,6 @@ from memstore.storage.sqlite.file import (
     create_private_file,
     translate,
 )
-from memstore.textfiles import replacing
 
 TYPES = {
     "key": "INTEGER PRIMARY KEY",

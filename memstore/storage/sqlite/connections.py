@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from memstore.errors import StorageError, StoreFull, StoreLocked, StoreReadOnly
 from memstore.forks import no_fork
+from memstore.model.errors import StorageError, StoreFull, StoreLocked, StoreReadOnly
 from memstore.storage.sqlite.file import FAILURES, connect, has_log, is_writable, stamp, translate
 
 IN_MEMORY = ":memory:"

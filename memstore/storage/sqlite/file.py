@@ -8,7 +8,7 @@ import threading
 from contextlib import closing
 from pathlib import Path
 
-from memstore.errors import (
+from memstore.model.errors import (
     InvalidInput,
     NotAStore,
     StorageError,

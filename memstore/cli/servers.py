@@ -1,0 +1,155 @@
+"""What the commands that serve HTTP share."""
+
+import getpass
+import logging
+import secrets
+import socket
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from memstore.cli.common import PROTECTIVE_MODES, db_option, echo, open_or_create, open_store
+from memstore.model.errors import ConfigurationError
+from memstore.store.host import Store
+
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise ConfigurationError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
+
+
+def url_of(host: str, listener: socket.socket) -> str:
+    address = f"[{host}]" if listener.family == socket.AF_INET6 else host
+    return f"http://{address}:{listener.getsockname()[1]}"
+
+
+def serve_http(app: Any, listener: socket.socket, *announcement: str) -> None:
+    """Until Ctrl-C."""
+    import uvicorn
+
+    with suppress(KeyboardInterrupt):
+        for line in announcement:
+            echo(line, err=True)
+        # An access log would record a token that a client has put in the URL.
+        config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=5)
+        uvicorn.Server(config).run([listener])
+
+
+# mcp
+_HANDLE_OPTIONS = ("name", "namespace", "mode", "clearance", "token_file")
+_HTTP_OPTIONS = ("roster", "token_file", "host", "port", "allow_host", "allow_origin")
+_file = click.Path(path_type=Path)
+
+
+@click.command()
+@click.option("--agent", "name", metavar="NAME", help="Every tool call is made as this agent.")
+@click.option("--namespace", metavar="NS", help="Default: agents/NAME.")
+@click.option("--mode", type=click.Choice(PROTECTIVE_MODES), help="Default: the store's.")
+@click.option("--clearance", multiple=True, metavar="CLASS", help="Show this class's values. Repeatable.")
+@click.option("--ask-user", is_flag=True, help="Let the user's yes, through the client, allow one reveal.")
+@click.option("--transport", type=click.Choice(["stdio", "http"]), default="stdio", help="Default: stdio.")
+@click.option("--token-file", type=_file, help="HTTP: holds the bearer token. Default: MEMSTORE_MCP_TOKEN.")
+@click.option("--agents", "roster", type=_file, help="HTTP: a list of agents, in place of --agent.")
+@click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="HTTP: default 127.0.0.1.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8765, help="HTTP: default 8765.")
+@click.option("--allow-host", multiple=True, metavar="HOST[:PORT]", help="HTTP: accept this Host too.")
+@click.option("--allow-origin", multiple=True, metavar="ORIGIN", help="HTTP: accept this Origin too.")
+@click.option("--debug", is_flag=True, help="Log each call, without its arguments, to standard error.")
+@db_option
+def mcp(transport: str, ask_user: bool, debug: bool, db: str | None, **options: Any) -> None:
+    """Serve remember, recall, forget and reveal to an MCP client, as a confined agent."""
+    _check_usage(transport, options)
+    from memstore.integrations.mcp import create_http_app, create_server, http
+    from memstore.integrations.mcp.server import serve_stdio
+
+    # The libraries' debug lines quote whole messages, so they stay off.
+    logging.basicConfig(level=logging.INFO if debug else logging.WARNING, format="%(name)s: %(message)s")
+    logging.getLogger("memstore").setLevel(logging.DEBUG if debug else logging.WARNING)
+    token = http.read_token(options["token_file"]) if transport == "http" and options["name"] else ""
+
+    def build(store: Store) -> Any:
+        if options["roster"]:
+            agents = http.read_roster(store, options["roster"])
+        else:
+            handle = {name: options[name] for name in ("name", "namespace", "mode", "clearance")}
+            agents = {token: store.agent(**handle)}
+        approver = store if ask_user else None
+        if transport == "stdio":
+            return create_server(agents[token], ask_user=approver)
+        hosts, origins = options["allow_host"], options["allow_origin"]
+        return create_http_app(agents, ask_user=approver, allowed_hosts=hosts, allowed_origins=origins)
+
+    if transport == "stdio":
+        import anyio
+
+        with open_or_create(db, build) as store:
+            anyio.run(serve_stdio, build(store))
+    else:
+        with listen(options["host"], options["port"]) as listener, open_or_create(db, build) as store:
+            serve_http(build(store), listener, f"serving {url_of(options['host'], listener)}/mcp")
+
+
+def _check_usage(transport: str, options: dict[str, Any]) -> None:
+    source = click.get_current_context().get_parameter_source
+    given = {name for name in options if source(name) is not ParameterSource.DEFAULT}
+    if transport == "stdio" and given.intersection(_HTTP_OPTIONS):
+        raise click.UsageError("the options marked HTTP need --transport http")
+    if "roster" in given and given.intersection(_HANDLE_OPTIONS):
+        raise click.UsageError("with --agents, the file gives each agent's name, token and limits")
+    if not (options["name"] or options["roster"]):
+        raise click.UsageError("give --agent NAME")
+    if options["host"] not in LOOPBACK and not options["allow_host"]:
+        raise click.UsageError("beyond loopback, give --allow-host with the name that clients will use")
+
+
+# serve
+@click.command()
+@click.option(
+    "--reviewers",
+    "file",
+    type=click.Path(path_type=Path),
+    help="YAML or JSON with `name: token` for each reviewer. Default: a new token, printed at start.",
+)
+@click.option("--name", metavar="NAME", help="Who the printed token is for, in the log. Default: your login.")
+@click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="Default: 127.0.0.1.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8766, help="Default: 8766.")
+@click.option(
+    "--public-url", metavar="URL", help="Where browsers reach it, behind a proxy or beyond loopback."
+)
+@db_option
+def serve(
+    file: Path | None, name: str | None, host: str, port: int, public_url: str | None, db: str | None
+) -> None:
+    """Serve the review page: the queue, the memories, the grants and the log."""
+    if file and name:
+        raise click.UsageError("with --reviewers, the file gives each name")
+    if host not in LOOPBACK and not public_url:
+        raise click.UsageError("beyond loopback, give --public-url with the address that browsers will use")
+    from memstore.web import create_app
+    from memstore.web.sessions import read_reviewers
+
+    if file:
+        reviewers, access = read_reviewers(file), f"sign in with your token from {file}"
+    else:
+        name, token = name or _login(), secrets.token_hex(24)
+        reviewers, access = {name: token}, f"sign in as {name} with the token {token}"
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(message)s")
+    logging.getLogger("memstore.web").setLevel(logging.INFO)
+    with open_store(db) as store, listen(host, port) as listener:
+        app = create_app(store, reviewers, public_url=public_url)
+        address = url_of(host, listener) + (f" as {public_url}" if public_url else "")
+        serve_http(app, listener, f"serving {address}", access)
+
+
+def _login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        raise click.UsageError("give --name, for the log") from None

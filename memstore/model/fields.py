@@ -1,0 +1,146 @@
+"""What a caller passes, as types that a checker can hold the caller to. Tests hold them to the schema."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Any, Literal, NamedTuple, TypedDict
+
+from memstore.model.actions import Action
+from memstore.model.times import format_time
+
+Status = Literal["active", "provisional", "superseded", "archived"]
+Priority = Literal["normal", "low", "high", "critical"]
+ActionName = Literal["archive_only", "answer_context", "answer", "warn", "verify_first", "block"]
+# One vector for each text: lists of numbers, or an array.
+Embed = Callable[[list[str]], Any]
+
+
+class GovernsFields(TypedDict, total=False):
+    any_terms: Sequence[str]
+    all_terms: Sequence[str]
+    excluded_terms: Sequence[str]
+    action_types: Sequence[Literal["read", "write", "execute"]]
+
+
+class _Fields(TypedDict, total=False):
+    memory_type: str | None
+    status: Status | None
+    priority: Priority | None
+    allowed_action_hint: Action | ActionName | None
+    verification_required: bool | None
+    epistemic_status: str | None
+    contradiction_count: int | None
+    resource_sensitivity: str | None
+    governs: GovernsFields | None
+    pinned: bool | None
+    retrieval_terms: Sequence[str] | None
+    source: str | None
+    expires_at: date | str | None
+    supersedes: str | None
+    metadata: Mapping[str, Any] | None
+
+
+class NewFields(_Fields, total=False):
+    """What `add` takes beside the text."""
+
+    id: str | None
+    namespace: str | None
+
+
+class EditedFields(_Fields, total=False):
+    """What `update` and `approve` take. None resets a field."""
+
+    text: str
+
+
+class IssuerLimits(TypedDict, total=False):
+    """The widest terms that an issuer may give. A list is of alternatives."""
+
+    agent_id: Sequence[str]
+    action_type: Sequence[str]
+    target_resource: Sequence[str]
+    recipient: Sequence[str]
+    scope: Sequence[str]
+    granted_by: Sequence[str]
+    namespace: str
+    max_amount: float | str | Decimal
+    max_total: float | str | Decimal
+    currency: str
+    max_uses: int
+    max_lifetime: int
+
+
+class Put(NamedTuple):
+    """For `Keyed.put`: add a memory, or replace these fields of the one with its id. None forgets it."""
+
+    namespace: str
+    id: str
+    fields: EditedFields | None
+    # 0 if the memory must not exist yet.
+    expected_version: int | None = None
+    # The caller's own namespace and id, if they had to be escaped: that must not hide a value.
+    unescaped: tuple[str, str] | None = None
+
+
+# A memory as a reader gets it.
+@dataclass(frozen=True, slots=True)
+class ValueRef:
+    """A name for one withheld value. It says nothing of the value, and gives no right to it."""
+
+    ref: str
+    sensitivity: str
+    # The words around its marker, to tell it from the memory's other values.
+    label: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, repr=False)
+class StoredMemory:
+    """The writer's fields, with a marker for each withheld value, and what the store added."""
+
+    id: str
+    namespace: str
+    text: str
+    memory_type: str = "context"
+    status: Status = "active"
+    priority: Priority = "normal"
+    allowed_action_hint: ActionName = "answer"
+    verification_required: bool = False
+    epistemic_status: str | None = None
+    contradiction_count: int = 0
+    resource_sensitivity: str = "ordinary_fact"
+    governs: GovernsFields | None = None
+    pinned: bool = False
+    retrieval_terms: list[str] = field(default_factory=list)
+    source: str | None = None
+    expires_at: datetime | None = None
+    supersedes: str | None = None
+    metadata: dict[str, Any] = field(default_factory=dict)
+
+    classes: tuple[str, ...]
+    action: Action
+    withheld: bool
+    # One for each marker, in order: those in the text come first.
+    values: list[ValueRef] = field(default_factory=list)
+    held: bool
+    writer: str
+    version: int
+    created_at: datetime
+    updated_at: datetime
+    # When its namespace's retention period ends it, unless it is changed before.
+    retained_until: datetime | None = None
+
+    def has_expired(self, now: datetime) -> bool:
+        """By its own `expires_at`, or by retention."""
+        return any(end is not None and end <= now for end in (self.expires_at, self.retained_until))
+
+    def __repr__(self) -> str:
+        # After `reveal`, or through a cleared handle, the text holds a value.
+        text = "" if self.classes else f", text={self.text!r}"
+        return f"StoredMemory(id={self.id!r}, version={self.version}, classes={self.classes}{text})"
+
+    def to_dict(self) -> dict[str, Any]:
+        values = {spec.name: getattr(self, spec.name) for spec in fields(self)}
+        times = {name: format_time(value) for name, value in values.items() if isinstance(value, datetime)}
+        refs = list(map(asdict, self.values))
+        return {**values, **times, "values": refs, "classes": list(self.classes), "action": self.action.value}

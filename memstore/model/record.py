@@ -1,0 +1,183 @@
+"""A memory as the gate and the database hold it, values and all. Never handed to a caller."""
+
+import hashlib
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from typing import Any, Literal, NamedTuple
+
+from memstore.model.actions import POLICY_TYPES, RETIRED_STATUSES
+from memstore.model.errors import InvalidInput
+from memstore.model.namespaces import ancestors
+
+HOST = "host"
+IMPORT = "import"
+# All that a past version says once a retention period has ended it.
+ERASED_TEXT = "[erased]"
+
+# The keys and indexes down to a string. One that ends in None names a key itself, not the value under it.
+Path = tuple[str | int | None, ...]
+Hold = Literal["write", "edit", "rescan"]
+
+
+class Span(NamedTuple):
+    """A stretch of one leaf that is withheld."""
+
+    path: Path
+    start: int
+    end: int
+    sensitivity: str
+    # "value": exactly a value. "unsure": a passage that a detector says holds one.
+    # "declared": a whole field, because the writer declared a value that no detector located.
+    extent: Literal["value", "unsure", "declared"]
+    # One of `PII_KINDS`, if a detector could tell. Without one, it needs a clearance for all five.
+    # What may be of two kinds has a span for each.
+    kind: str = ""
+    # Random, and kept for as long as the value is: what a `ValueRef` knows it by. Empty until it is stored.
+    tag: str = ""
+
+    def is_shown_to(self, clearance: Collection[str]) -> bool:
+        return self.sensitivity in clearance or f"{self.sensitivity}:{self.kind}" in clearance
+
+
+def distinct(spans: Iterable[Span]) -> tuple[Span, ...]:
+    """Each once. Of two that differ only in their tags the first stays, so list the stored ones first."""
+    first: dict[tuple[Any, ...], Span] = {}
+    for span in spans:
+        first.setdefault(span[:-1], span)
+    return tuple(first.values())
+
+
+def with_tags(spans: Iterable[Span], salt: str) -> tuple[Span, ...]:
+    """A new span's tag follows from its version's salt, so that a row of format 1 has tags too."""
+    return tuple(
+        span
+        if span.tag
+        else span._replace(tag=hashlib.blake2b(f"{salt} {at}".encode(), digest_size=8).hexdigest())
+        for at, span in enumerate(spans)
+    )
+
+
+class Waiver(NamedTuple):
+    """The host's word that one class is a false alarm in one string, named by its digest."""
+
+    sensitivity: str
+    digest: str
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Record:
+    """One version of a memory. `fields` omits `id`, `namespace` and whatever is at its default."""
+
+    namespace: str
+    id: str
+    fields: dict[str, Any]
+    writer: str = HOST
+    classes: tuple[str, ...] = ()
+    spans: tuple[Span, ...] = ()
+    waivers: tuple[Waiver, ...] = ()
+    # Rules with the effect `quarantine` that a review has answered for this content.
+    approved_rules: tuple[str, ...] = ()
+    hold: Hold | None = None
+    # The fields that a repair set, each with what the writer had given (None for nothing), to undo it.
+    repair: dict[str, Any] | None = None
+    # Who set its status from outside: the writer of the memory that superseded it, or the host in a review.
+    retired_by: str | None = None
+    # Its id or namespace may hold a value, so neither goes in the log.
+    anonymous: bool = False
+    version: int = 1
+    created_at: float = 0.0
+    updated_at: float = 0.0
+    # Makes the digest in the log useless once the record is erased.
+    salt: str = ""
+    # Numbers that the database gives: one for the memory, one for the row that holds this version.
+    ref: int = 0
+    doc: int = field(default=0, compare=False)
+    # When its namespace's retention period ends it. Derived as it is read or written, and not stored.
+    retained_until: float | None = field(default=None, compare=False)
+
+    @property
+    def name(self) -> str:
+        """What to call it in a message."""
+        return f"number {self.ref}" if self.anonymous else self.id
+
+    @property
+    def is_policy(self) -> bool:
+        return self.writer == HOST and self.fields.get("memory_type") in POLICY_TYPES
+
+    @property
+    def expires_at(self) -> float | None:
+        """The earlier of its writer's expiry and the end of its retention."""
+        if (moment := self.fields.get("expires_at")) is None:
+            return self.retained_until
+        own = datetime.fromisoformat(moment).timestamp()
+        return own if self.retained_until is None else min(own, self.retained_until)
+
+    def blanked(self) -> "Record":
+        """With nothing that it said. It keeps its number and its place in a supersession."""
+        fields = {name: value for name, value in self.fields.items() if name in ("status", "supersedes")}
+        return replace(
+            self, fields={**fields, "text": ERASED_TEXT}, classes=(), spans=(), waivers=(), repair=None
+        )
+
+    @property
+    def is_blank(self) -> bool:
+        return self.fields["text"] == ERASED_TEXT and self.fields.keys() <= {"text", "status", "supersedes"}
+
+    @property
+    def is_retired(self) -> bool:
+        return self.fields.get("status") in RETIRED_STATUSES
+
+    @property
+    def is_current(self) -> bool:
+        """Not held, superseded or archived. It may still have expired."""
+        return self.hold is None and not self.is_retired
+
+    @property
+    def is_withheld_whole(self) -> bool:
+        return any(span.extent == "declared" for span in self.spans)
+
+    def is_open_to(self, writer: str) -> bool:
+        """Only the host changes, supersedes or forgets what the host wrote."""
+        return writer == HOST or self.writer != HOST
+
+    def is_past_retention(self, now: float) -> bool:
+        return self.retained_until is not None and now >= self.retained_until
+
+    def has_expired(self, now: float) -> bool:
+        expires_at = self.expires_at
+        return expires_at is not None and now >= expires_at
+
+    def is_live(self, now: float) -> bool:
+        return self.is_current and not self.has_expired(now)
+
+
+# How long a namespace keeps what is written in it.
+_SHORTEST, _LONGEST = timedelta(seconds=1), timedelta(days=36_525)
+
+
+def check_period(period: object) -> int:
+    """In whole seconds. A bare number is refused: taken in the wrong unit, it would erase everything."""
+    if not isinstance(period, timedelta) or not _SHORTEST <= period <= _LONGEST:
+        raise InvalidInput("a retention period must be a timedelta, from a second to 100 years")
+    return period // _SHORTEST
+
+
+def period_in(periods: Mapping[str, int], namespace: str) -> int | None:
+    """The shortest of the namespace's own and those above it."""
+    names = (*ancestors(namespace), namespace) if periods else ()
+    return min((periods[name] for name in names if name in periods), default=None)
+
+
+def with_deadline(periods: Mapping[str, int], record: Record) -> Record:
+    """Give a record that was just made its `retained_until`. In place: copies would slow a recall by a fifth.
+
+    A period never lifts a policy, nor one behind a held edit.
+    """
+    period = period_in(periods, record.namespace)
+    may_bind = (record.is_policy and not record.is_retired) or (
+        record.writer == HOST and record.hold in ("edit", "rescan")
+    )
+    until = None if period is None or may_bind else record.updated_at + period
+    object.__setattr__(record, "retained_until", until)
+    return record

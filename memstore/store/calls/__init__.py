@@ -1,1 +1,0 @@
-"""Tool calls: grants, decisions, and the requests that wait for the host."""

@@ -1,1 +1,0 @@
-"""What every verb stands on: the database, one transaction, the caller and the saved settings."""

@@ -1,1 +1,0 @@
-"""For the person on duty: what waits, and answers to many things at once."""

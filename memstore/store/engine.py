@@ -1,0 +1,237 @@
+"""The log counted by the hour. It is only appended to, so a process counts each entry once."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, NamedTuple
+
+from memstore.admission.options import saved_name
+from memstore.model.errors import (
+    DetectorUnavailable,
+    OutcomeUnknown,
+    StorageError,
+    StoreCorrupt,
+    StoreReadOnly,
+    StoreUnreachable,
+    WrongKey,
+)
+from memstore.model.fields import Embed
+from memstore.recall.vectors import Yardstick
+from memstore.storage.backend import Backend, Claim, Transaction
+from memstore.storage.cipher import Cipher
+from memstore.storage.log import Head, Kind, Log, holds_entry
+from memstore.storage.state import (
+    State,
+    note_compacted,
+    note_purged,
+    note_unpurged,
+    read_settings,
+    read_state,
+    revision_of,
+    unfinished_compactions,
+)
+from memstore.store.attribution import OnEvent, publish
+from memstore.store.configuration import Configuration
+from memstore.store.index_cache import CorpusCache
+from memstore.store.session import Session
+
+if TYPE_CHECKING:
+    from memstore.admission.judge import Judge
+    from memstore.detect import Detector
+
+
+_MOST_NAMESPACES = 64
+
+Hours = Mapping[int, Counter[Kind]]
+
+
+class Tallies:
+    """Nothing that is kept is ever changed, only replaced, so threads need no lock."""
+
+    def __init__(self) -> None:
+        self._kept: dict[str, tuple[Head, Hours]] = {}
+
+    def by_hour(self, namespace: str, backend: Backend) -> Hours:
+        """By hours since 1970. An entry may be older than the one before it, so any hour can still grow."""
+        # Taken before the snapshot, which is then no older than it.
+        counted, hours = self._kept.get(namespace, (Head(0, ""), {}))
+        with backend.read() as tx:
+            head = read_state(tx).head
+            if not holds_entry(tx, counted):  # the database has gone back, as after a failover
+                counted, hours = Head(0, ""), {}
+            rows = Log(tx, head, 0).tally(namespace, after=counted.seq)
+        grown = {hour: Counter(hours.get(hour, ())) for hour in {hour for hour, _, _ in rows}}
+        for hour, kind, count in rows:
+            grown[hour][kind] += count
+        hours = {**hours, **grown}
+        others = [item for item in self._kept.items() if item[0] != namespace]
+        self._kept = dict([*others[1 - _MOST_NAMESPACES :], (namespace, (head, hours))])
+        return hours
+
+
+# What every handle on one store shares: the database, the key, and what is derived from its settings.
+def build_judge(configuration: Configuration, detectors: Sequence[Detector]) -> Judge:
+    from memstore.admission.judge import Judge
+    from memstore.admission.rules import Rulebook
+
+    supplied = [saved_name(detector) for detector in detectors]
+    required = configuration.detectors
+    if missing := [name for name in required if supplied.count(name) < required.count(name)]:
+        raise DetectorUnavailable(
+            f"this store requires the detector {missing[0]}; pass it as Store(..., detectors=[...]), "
+            "or drop it with `configure`"
+        )
+    in_force = [detector for detector in detectors if saved_name(detector) in required]
+    return Judge(Rulebook(configuration.strict, configuration.rules), in_force)
+
+
+class Callables(NamedTuple):
+    """What the host supplies to each process, since a store can save only their names."""
+
+    detectors: Sequence[Detector] = ()
+    embedder: Embed | None = None
+
+
+class Engine:
+    def __init__(self, backend: Backend, cipher: Cipher | None, callables: Callables) -> None:
+        self.backend = backend
+        self.callables = callables
+        self.corpora = CorpusCache()
+        self.tallies = Tallies()
+        self.on_event: OnEvent | None = None
+        # The look-ups that the latest results have put off. Those still held are made before closing.
+        self.before_closing: deque[Callable[[], Callable[[], object] | None]] = deque(maxlen=100)
+        self.yardstick: tuple[Embed, Yardstick] | None = None
+        # By key id. After a rotation there are two, and the saved configuration says which is in use.
+        self.ciphers = {cipher.key_id: cipher} if cipher else {}
+        # Under these settings, no retention period ends before this time.
+        self.next_erasure: tuple[Configuration | None, float] = (None, 0)
+        self._saved: tuple[str | None, Configuration] = (None, Configuration())
+        self._judge: tuple[Configuration, Judge] | None = None
+
+    @property
+    def configuration(self) -> Configuration:
+        """As of the last transaction. A write checks that it is still so."""
+        return self._saved[1]
+
+    @property
+    def last_judged_under(self) -> Configuration | None:
+        """The configuration, if this process has shown that it has the detectors for it."""
+        return self.configuration if self._judge and self._judge[0] is self.configuration else None
+
+    def judge(self, configuration: Configuration) -> Judge:
+        """Built on first use, so that a process that only reads loads no detector."""
+        built = self._judge
+        if built is None or built[0] is not configuration:
+            built = self._judge = (configuration, build_judge(configuration, self.callables.detectors))
+        return built[1]
+
+    def _session(self, tx: Transaction) -> Session:
+        state = read_state(tx)
+        revision, configuration = self._saved
+        if state.revision is None or revision != state.revision:
+            document = read_settings(tx)
+            if revision_of(document) != state.revision:
+                raise StoreCorrupt(f"{self.backend.name}: its saved configuration is missing or corrupt")
+            configuration = Configuration.from_json(document)
+            self._saved = (state.revision, configuration)
+        return self.session_under(tx, state, configuration)
+
+    def session_under(self, tx: Transaction, state: State, configuration: Configuration) -> Session:
+        cipher = self.ciphers.get(configuration.key_id or "")
+        if configuration.key_id and cipher is None:
+            raise WrongKey(
+                f"{self.backend.name}: the key is not the one that this store is encrypted with"
+                if self.ciphers
+                else f"{self.backend.name}: the store is encrypted; set MEMSTORE_KEY or MEMSTORE_KEY_FILE"
+            )
+        return Session(tx, state, configuration, cipher, time.time())
+
+    def close(self) -> None:
+        for held in list(self.before_closing):
+            if look_up := held():
+                look_up()
+        self.purge(wait=False)
+        self.backend.close()
+
+    @contextmanager
+    def reading(self) -> Iterator[Session]:
+        with self.backend.read() as tx:
+            yield self._session(tx)
+
+    @contextmanager
+    def writing(self, claim: Claim | None = None) -> Iterator[Session]:
+        """With no claim it has the whole store to itself, as on SQLite it always does."""
+        session = None
+        try:
+            with self.backend.write(claim) as tx:
+                working = self._session(tx)
+                yield working
+                working.finish()
+                if erased := working.contents.erased_any and self.backend.keeps_old_pages:
+                    note_unpurged(tx, working.log.head.seq)
+                session = working
+        except OutcomeUnknown as unknown:
+            if session is None:  # not this commit's
+                raise
+            settle(self.backend, session, unknown)
+        if erased or session.state.unpurged is not None:
+            self.purge(wait=erased)
+        publish(session.log, self.on_event)
+
+    def finish_compaction(self) -> None:
+        """Dropping erased rows moves live ones, and until the rewrite their stale copies escape erasure."""
+        with self.backend.read() as tx:
+            begun = unfinished_compactions(tx)
+        if begun:
+            self.backend.compact()
+            with self.backend.write() as tx:
+                note_compacted(tx, begun)
+
+    def purge(self, *, wait: bool) -> bool:
+        """Finish committed erasures. True if none is left unfinished.
+
+        It follows a write that has succeeded, so it must not fail it: a later call tries again.
+        """
+        with suppress(StorageError):
+            with self.backend.read() as tx:
+                unpurged = read_state(tx).unpurged
+            if unpurged is None:
+                return True
+            with suppress(StoreReadOnly):  # on PostgreSQL only the owner compacts, and no row has moved
+                self.finish_compaction()
+            if self.backend.purge(wait=wait):
+                with self.backend.write() as tx:
+                    note_purged(tx, unpurged)
+                return True
+        return False
+
+
+_RETRY_SECONDS = 0.1
+
+
+def settle(backend: Backend, session: Session, unknown: OutcomeUnknown) -> None:
+    """Return if the session's commit was made, and otherwise raise what is known of it."""
+    committed = _was_committed(backend, session) if session.log.has_appended else None
+    if committed is None:
+        raise unknown
+    if not committed:
+        raise StoreUnreachable(f"{backend.name}: the connection was lost; nothing was written") from None
+
+
+def _was_committed(backend: Backend, session: Session) -> bool | None:
+    """Whether the log has the transaction's entries. None if the server cannot say within the timeout.
+
+    It asks with the whole store locked, so a commit that was still on its way has ended by then. The
+    server's transaction ids would not do: after a crash, one that never reached the disk is given out again.
+    """
+    deadline = time.monotonic() + backend.timeout
+    while True:
+        with suppress(StorageError), backend.write() as tx:
+            return session.log.was_committed(tx, session.state.head.seq)
+        if time.monotonic() >= deadline:
+            return None
+        time.sleep(_RETRY_SECONDS)

@@ -1,0 +1,90 @@
+"""Memories as plain JSON, values included, in the form that an import takes back."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+from memstore.model.classes import by_precedence
+from memstore.model.namespaces import ROOT
+from memstore.model.record import HOST, Record
+from memstore.model.times import format_time, from_epoch
+from memstore.storage.backend import DEFAULT_TIMEOUT, LOG_ONLY, Location
+from memstore.storage.cipher import Cipher, key_from_environment, read_key
+from memstore.storage.memories import Selection
+from memstore.storage.mirror import unchecked
+from memstore.storage.opening import open_backend
+from memstore.store.engine import Callables, Engine
+from memstore.store.session import Session
+
+# Under this key, what the store knows of a memory beyond its writer's fields.
+STORE_KEY = "memstore"
+
+
+def to_export(session: Session, record: Record) -> dict[str, Any]:
+    """A held edit takes along what still binds, and what a rejection would bring back."""
+    past = [
+        v for v in session.memories.versions_in_review(record)[1:] if not v.is_past_retention(session.now)
+    ]
+    earlier = [_version(version) for version in reversed(past) if version.is_policy or not version.hold]
+    return {"id": record.id, "namespace": record.namespace, **_version(record, earlier)}
+
+
+def _version(record: Record, earlier: list[dict[str, Any]] | None = None) -> dict[str, Any]:
+    known = {
+        "writer": record.writer,
+        "held": record.hold is not None,
+        "held_by_rescan": record.hold == "rescan",
+        "classes": list(record.classes),
+        "spans": [[list(span.path), *span[1:5]] for span in record.spans],
+        "kinds": [span.kind for span in record.spans] if any(span.kind for span in record.spans) else None,
+        "waivers": [list(waiver) for waiver in record.waivers],
+        "approved_rules": list(record.approved_rules),
+        "repair": record.repair,
+        "retired_by": record.retired_by,
+        "earlier": earlier,
+    }
+    return {
+        **record.fields,
+        "created_at": format_time(from_epoch(record.created_at)),
+        "updated_at": format_time(from_epoch(record.updated_at)),
+        STORE_KEY: {name: value for name, value in known.items() if value},
+    }
+
+
+def export(engine: Engine, namespace: str) -> Iterator[dict[str, Any]]:
+    """Each page is logged before it is given out, and no transaction waits on the consumer."""
+    after = None
+    while True:
+        with engine.reading() as session:
+            page = session.memories.page(Selection(namespace), after)
+            retained = [record for record in page if not record.is_past_retention(session.now)]
+            exported = [to_export(session, record) for record in retained]
+        if not page:
+            return
+        with engine.writing(LOG_ONLY) as session:
+            classes = by_precedence(name for record in retained for name in record.classes)
+            named = None if namespace == ROOT or any(record.anonymous for record in page) else namespace
+            session.log.append(
+                "export", HOST, namespace=named, classes=classes, detail={"memories": len(retained)}
+            )
+        yield from exported
+        after = page[-1].namespace, page[-1].id
+
+
+def stored_records(copy: Location) -> Iterator[dict[str, Any]]:
+    """Every memory, as `Store.export` gives it. Opening a file may write to it, so pass a copy."""
+    key = key_from_environment()
+    with closing(open_backend(copy, create=False, timeout=DEFAULT_TIMEOUT)) as backend:
+        engine = Engine(backend, Cipher(read_key(key)) if key else None, Callables())
+        with engine.reading() as session:
+            pages = session.memories.pages(Selection(ROOT))
+            while True:
+                with unchecked():  # an older format has no copies
+                    page = [(record, to_export(session, record)) for record in next(pages, ())]
+                if not page:
+                    return
+                for record, exported in page:
+                    # An audit must see all that is in the file, but an import must not bring this back.
+                    if record.is_past_retention(session.now):
+                        exported["expires_at"] = format_time(from_epoch(record.expires_at or 0))
+                    yield exported

@@ -1,0 +1,402 @@
+"""Bring memories in from another store, keeping their ids and times, and never twice."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import Any
+
+from memstore.admission import decision as ids
+from memstore.admission.decision import Decision, Mode, Outcome, Violation
+from memstore.admission.judge import Draft, Judge, Judgement
+from memstore.admission.parsing import canonical, parse_memory
+from memstore.admission.repeats import Value
+from memstore.model.actions import POLICY_TYPES
+from memstore.model.classes import CLASS_NAME, PII_KINDS, by_precedence
+from memstore.model.errors import InvalidInput
+from memstore.model.namespaces import check_name
+from memstore.model.record import HOST, IMPORT, Record, Span, Waiver
+from memstore.model.times import AmbiguousDate, read_time, readings_of
+from memstore.storage.memories import Memories, comparable, same_fields
+from memstore.store import pipeline
+from memstore.store.changes import Change, Context
+from memstore.store.engine import Engine
+from memstore.store.export import STORE_KEY
+from memstore.store.pipeline import write
+from memstore.store.saver import Saver, hold_for
+from memstore.store.session import Principal, Session
+from memstore.values.leaves import leaves
+from memstore.values.putting_back import mentions_marker
+from memstore.values.refs import ref_of
+
+_UNTRUSTED_POLICY = Violation(
+    "untrusted-policy", "imported without `trust_policies`, so it restricts only itself and covers no query"
+)
+_OLDER = Violation("older-than-stored", "the stored memory was updated later than this one, so it stays")
+_EARLIER_REFUSED = Violation(
+    "earlier-refused", "a version before this held edit was refused, so it binds nothing and cannot come back"
+)
+_UUID = re.compile(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_REPAIRABLE = {"resource_sensitivity", "verification_required", "allowed_action_hint", "priority", "governs"}
+
+
+class ImportSource:
+    """A file, table or caller that memories come from. Two that count from 1 must not overwrite each other.
+
+    Each imported memory keeps a hash of its source's name. A file may have been moved since, and earlier
+    releases kept no name. So a source also stands for another if at least half of the ids that they share
+    hold the same memory in both.
+    """
+
+    def __init__(self, name: str, replaces: bool = False) -> None:
+        self.name, self.replaces = name, replaces
+        # By the other source: how many more shared ids agree than differ.
+        self._agreement: Counter[str | None] = Counter()
+        self.end_batch()
+
+    def end_batch(self) -> None:
+        self.unweighed: dict[tuple[str, str], Record] = {}
+        # The fields that each memory has had, since a source may repeat one id many times.
+        self.histories: dict[int, set[str]] = {}
+
+    def digest(self, session: Session) -> str:
+        return hashlib.sha256(ascii((session.configuration.salt, self.name)).encode()).hexdigest()[:32]
+
+    def owns(self, session: Session, stored: Record, record: Record) -> bool:
+        memories, owner = session.memories, session.memories.source_of(stored)
+        if self.replaces or owner == self.digest(session) or (owner is None and not self.name):
+            return True
+        if _has_same_origin(stored, record):
+            return True
+        while self.unweighed:
+            _, other = self.unweighed.popitem()
+            if twin := memories.find(other.namespace, other.id):
+                agrees = any(_agree(version, other) for version in memories.versions(twin))
+                self._agreement[memories.source_of(twin)] += 1 if agrees else -1
+        return owner in self._agreement and self._agreement[owner] >= 0
+
+
+def _has_same_origin(stored: Record, record: Record) -> bool:
+    """No two sources come by the same UUID, or by the same fraction of a second, on their own."""
+    return bool(
+        _UUID.fullmatch(stored.id) or (stored.created_at == record.created_at and stored.created_at % 1)
+    )
+
+
+def _agree(one: Record, other: Record) -> bool:
+    """A repair changes other fields, and a later release may lift a key out of the metadata."""
+    ours, theirs = (record.fields.get("metadata", {}) for record in (one, other))
+    shared = ours.keys() & theirs.keys()
+    return one.fields["text"].split() == other.fields["text"].split() and all(
+        ours[k] == theirs[k] for k in shared
+    )
+
+
+def _is_older(record: Record, stored: Record) -> bool:
+    """An earlier release left a date that it could not read in the metadata, and stamped its own."""
+    metadata = record.fields.get("metadata", {})
+    lifted = (value for key, value in stored.fields.get("metadata", {}).items() if key not in metadata)
+    return 0 < record.updated_at < stored.updated_at and not (
+        stored.created_at % 1 and any(isinstance(value, str) and readings_of(value) for value in lifted)
+    )
+
+
+def import_all(
+    engine: Engine, principal: Principal, items: Iterable[object], trusted: bool, source: ImportSource
+) -> list[Decision]:
+    """One decision for each item, though an exported edit that was held comes in as several versions."""
+    memories = [[*_earlier_versions(item), item] for item in items]
+    changes = [Import(version, trusted, source) for versions in memories for version in versions]
+    written, decisions = iter(write(engine, principal, changes)), []
+    for versions in memories:
+        *earlier, last = islice(written, len(versions))
+        if any(decision.outcome is Outcome.REFUSED for decision in earlier):
+            last = replace(last, warnings=(*last.warnings, _EARLIER_REFUSED))
+        decisions.append(last)
+    return decisions
+
+
+def _earlier_versions(item: object) -> list[dict[str, Any]]:
+    """They go wherever the item goes, since a caller may have given it another id or namespace."""
+    if not (isinstance(item, Mapping) and item.get("id") and isinstance(item.get(STORE_KEY), Mapping)):
+        return []
+    earlier = item[STORE_KEY].get("earlier")
+    names = {name: item.get(name) for name in ("id", "namespace")}
+    return [{**version, **names} for version in earlier] if _is_list_of_objects(earlier) else []
+
+
+def _is_list_of_objects(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(each, Mapping) for each in value)
+
+
+@dataclass
+class Import(Change):
+    """It finds its stored twin only in `save`: an earlier record of the same batch may be that twin."""
+
+    item: object
+    trusted: bool
+    source: ImportSource
+    event: str = "import"
+    reads = False
+
+    def read(self, session: Session, principal: Principal) -> list[Record]:
+        return []
+
+    def judge(self, context: Context, versions: Sequence[Record]) -> Draft:
+        self._judge = context.judge
+        draft = draft_import(self.item, context.judge, context.mode, self.trusted)
+        if (record := draft.record if isinstance(draft, Judgement) else draft).id:
+            self.source.unweighed[record.namespace, record.id] = record
+        return draft
+
+    def save(self, saver: Saver, judgement: Judgement, versions: Sequence[Record]) -> Decision:
+        record, memories = judgement.record, saver.session.memories
+        if record.fields.get("memory_type") in POLICY_TYPES and not record.is_policy:
+            judgement = judgement.warned(_UNTRUSTED_POLICY)
+        if judgement.is_refused:
+            return saver.save(self.event, judgement)
+        # An earlier run may have had another mode.
+        given = judgement.as_given or record
+        forms = [given, *self._judge.repairs(given)]
+        supersede = not self._knows_better(memories, record)
+        stored = _twin(memories, judgement, forms)
+        if stored is None:
+            decision = saver.add(self.event, judgement, keep_times=True, supersede=supersede)
+            if record.id and decision.id:
+                memories.set_source(record, self.source.digest(saver.session))
+            return decision
+
+        is_ours = not record.id or (
+            self.source.owns(saver.session, stored, record) and not self._is_born_apart(stored, record)
+        )
+        if is_ours and record.id:
+            memories.set_source(stored, self.source.digest(saver.session))
+        record = replace(record, id=stored.id)
+        if stored.retired_by == HOST:
+            fields = canonical({**record.fields, "status": stored.fields.get("status")})
+            record = replace(record, fields=fields, retired_by=HOST)
+            forms.append(record)
+        judgement = replace(judgement, record=record)
+        seen = not self._history(memories, stored).isdisjoint(map(comparable, forms))
+        gains = (stored.hold and not hold_for(judgement, stored)) or (
+            record.is_policy and not stored.is_policy
+        )
+        same = any(same_fields(form, stored) for form in forms)
+        # Only its time tells a return to earlier content from a second run over that content.
+        returns = record.updated_at > stored.updated_at and not same
+        if seen and not ((gains or returns) and stored.writer == IMPORT):
+            return saver.note_duplicate(self.event, judgement, stored)
+        if stored.writer not in (IMPORT, record.writer):
+            judgement = judgement.refused(ids.ID_TAKEN, "a memory that was not imported already has this id")
+        elif not (is_ours or same):
+            judgement = judgement.refused(
+                ids.ID_COLLISION, "another source gave this id to a different memory"
+            )
+        elif not same and _is_older(record, stored):
+            return saver.note_duplicate(self.event, judgement.warned(_OLDER), stored)
+        elif stored.spans and mentions_marker(
+            record.fields, [*self._judge.rulebook.classes, *stored.classes]
+        ):
+            judgement = judgement.refused(
+                ids.MARKER, "a withheld marker would replace a stored value; use `update`"
+            )
+        return saver.save(self.event, judgement, stored, keep_times=True, supersede=supersede)
+
+    def _is_born_apart(self, stored: Record, record: Record) -> bool:
+        """Callers that name no source can be told apart only by this."""
+        source, is_dated = self.source, isinstance(self.item, Mapping) and self.item.get("created_at")
+        return bool(is_dated and stored.created_at != record.created_at) and not (
+            source.name or source.replaces
+        )
+
+    def _knows_better(self, memories: Memories, record: Record) -> bool:
+        """An export gives each memory its own status, and the host may have undone a supersession."""
+        if "supersedes" not in record.fields or not (
+            isinstance(self.item, Mapping) and STORE_KEY in self.item
+        ):
+            return False
+        target = memories.find(record.namespace, record.fields["supersedes"])
+        return target is None or target.updated_at >= record.created_at
+
+    def _history(self, memories: Memories, stored: Record) -> set[str]:
+        histories = self.source.histories
+        if stored.ref not in histories:
+            histories[stored.ref] = set(map(comparable, memories.past_versions(stored)))
+        histories[stored.ref].add(comparable(stored))
+        return histories[stored.ref]
+
+
+def _twin(memories: Memories, judgement: Judgement, forms: Sequence[Record]) -> Record | None:
+    """The memory that an earlier import made of the same record."""
+    record = judgement.record
+    if record.id:
+        return memories.find(record.namespace, record.id)
+    if not (judgement.as_given or record.is_policy):
+        return None  # only these can have come over in another form, or with less standing
+    twins = (twin for form in forms for twin in memories.with_same_fields(form))
+    imported = (twin for twin in twins if twin.writer in (IMPORT, record.writer))
+    return min(imported, key=lambda twin: (bool(twin.hold), not twin.is_policy), default=None)
+
+
+def draft_import(item: object, judge: Judge, mode: Mode, trusted: bool) -> Draft:
+    """Unlike a new memory, an imported one may hold markers: they are what its source has."""
+    try:
+        record = _parse(item, judge, trusted)
+    except InvalidInput as error:
+        return Judgement.refusing(ids.SCHEMA, str(error))
+    # What awaited review where it came from awaits it here, even if this mode would refuse or repair it.
+    return judge.judge(record, Mode.QUARANTINE) if record.hold and mode.protective else record
+
+
+def _seconds(value: object, name: str) -> float:
+    try:
+        if moment := read_time(value):
+            return moment.timestamp()
+    except AmbiguousDate as error:
+        raise InvalidInput(f"`{name}` {error}; write it as ISO 8601") from None
+    if value is not None:
+        raise InvalidInput(f"`{name}` must be a date or a time, such as 2030-01-31T17:00:00Z")
+    return 0.0
+
+
+def _parse(item: object, judge: Judge, trusted: bool) -> Record:
+    memory = dict(item) if isinstance(item, Mapping) else item
+    extra = {}
+    if isinstance(memory, dict):
+        extra = {name: memory.pop(name, None) for name in ("created_at", "updated_at", STORE_KEY)}
+    record = parse_memory(memory, writer=IMPORT, classes=judge.rulebook.classes)
+    created_at, updated_at = (_seconds(extra[name], name) for name in ("created_at", "updated_at"))
+    if not all(moment < 2**37 for moment in (created_at, updated_at)):
+        raise InvalidInput("`created_at` and `updated_at` must be before the year 6000")
+    writer = HOST if trusted and record.fields.get("memory_type") in POLICY_TYPES else IMPORT
+    record = replace(
+        record, writer=writer, created_at=created_at or updated_at, updated_at=updated_at or created_at
+    )
+    if extra[STORE_KEY] is None:
+        return record
+    try:
+        record = _with_exported_state(record, extra[STORE_KEY], trusted)
+        if record.repair:
+            parse_memory({**record.fields, **record.repair}, writer=IMPORT, classes=judge.rulebook.classes)
+        return record
+    except (ValueError, TypeError, KeyError, AttributeError):
+        raise InvalidInput(
+            f"`{STORE_KEY}` is not as `export` wrote it, or the memory was edited since"
+        ) from None
+
+
+def _with_exported_state(record: Record, known: Mapping[str, Any], trusted: bool) -> Record:
+    """What adds protection is always taken over. What lifts any, or speaks as the host, needs trust."""
+    lengths = {leaf.path: len(leaf.text) for leaf in leaves(record.fields)}
+    listed = known.get("spans", ())
+    # A kind shows a value to more readers than its class alone does.
+    kinds = (trusted and known.get("kinds")) or [""] * len(listed)
+    spans = tuple(
+        Span(tuple(s[0]), *s[1:])._replace(kind=kind, tag="") for s, kind in zip(listed, kinds, strict=True)
+    )
+    for span in spans:
+        whole_numbers = type(span.start) is int and type(span.end) is int
+        inside = whole_numbers and 0 <= span.start < span.end <= lengths[span.path]
+        if (
+            not inside
+            or span.extent not in ("value", "unsure", "declared")
+            or span.kind not in ("", *PII_KINDS)
+        ):
+            raise ValueError("not a span")
+    classes = by_precedence([*known.get("classes", ()), *(span.sensitivity for span in spans)])
+    if not all(re.fullmatch(CLASS_NAME, name) for name in classes):
+        raise ValueError("not a class")
+    writer = check_name(known.get("writer", IMPORT), "writer")
+    if not _REPAIRABLE.issuperset(repair := dict(known.get("repair", ()))):
+        raise ValueError("not a repair")
+    if not _is_list_of_objects(known.get("earlier", [])):
+        raise ValueError("not versions")
+    record = replace(
+        record,
+        classes=classes,
+        spans=spans,
+        hold=("rescan" if known.get("held_by_rescan") else "write") if known.get("held") else None,
+        repair=repair or None,
+        retired_by=check_name(known["retired_by"], "writer")
+        if record.is_retired and "retired_by" in known
+        else None,
+    )
+    if not trusted:
+        return replace(record, writer=IMPORT if writer == HOST else writer)
+    return replace(
+        record,
+        writer=writer,
+        waivers=tuple(
+            Waiver(*(check_name(part, "waiver") for part in pair)) for pair in known.get("waivers", ())
+        ),
+        approved_rules=tuple(check_name(rule, "rule") for rule in known.get("approved_rules", ())),
+    )
+
+
+# Take in values that the host has located elsewhere, each as a memory of its own, and give their refs.
+_BATCH = 500
+
+
+@dataclass(repr=False)
+class Deposit(Change):
+    """A value between the words that it is to be found by. The same one again stores nothing."""
+
+    before: str
+    value: Value
+    after: str
+    source: str
+    namespace: str
+    # Once it is carried out: a ref that stands for exactly the value, or else why there is none.
+    ref: str | None = field(default=None, init=False)
+    problem: str = field(default="", init=False)
+    event: str = "import"
+    reads = False
+
+    def read(self, session: Session, principal: Principal) -> list[Record]:
+        return []
+
+    def judge(self, context: Context, versions: Sequence[Record]) -> Draft:
+        classes, sensitivity = context.judge.rulebook.classes, self.value.sensitivity
+        memory = {"text": self.before + self.value.text + self.after, "source": self.source}
+        if sensitivity in classes:  # declared, so that no rescan lifts it for want of the words that it had
+            memory["resource_sensitivity"] = sensitivity
+        try:
+            record = parse_memory(memory, writer=IMPORT, classes=classes, namespace=self.namespace)
+        except InvalidInput as error:
+            return Judgement.refusing(ids.SCHEMA, str(error))
+        span = Span(("text",), len(self.before), len(self.before + self.value.text), *self.value[1:])
+        record = replace(record, classes=(sensitivity,), spans=(span,))
+        return context.judge.judge(record, context.mode, [self.value])
+
+    def save(self, saver: Saver, judgement: Judgement, versions: Sequence[Record]) -> Decision:
+        memories, decision = saver.session.memories, judgement.decision
+        twins = () if judgement.is_refused else memories.with_same_fields(judgement.record)
+        now = saver.session.now
+        stored = next((twin for twin in twins if not twin.has_expired(now) and self._span_in(twin)), None)
+        if stored and stored.retained_until:
+            saver.restart_period(stored)
+        elif stored is None:
+            decision = saver.save(self.event, judgement)
+            stored = None if judgement.is_refused else memories.find(self.namespace, str(decision.id))
+        span = stored and self._span_in(stored)
+        if stored and span and not stored.hold:
+            self.ref = ref_of(stored, span)
+        elif stored:
+            self.problem = "held for review; approve it with `memstore review`, and run this again"
+        else:
+            self.problem = "refused: " + "; ".join(f"{v.message} [{v.rule}]" for v in decision.violations)
+        return decision
+
+    def _span_in(self, record: Record) -> Span | None:
+        # Memories count as the same whatever their line ends, and values do not.
+        text, place = record.fields["text"], (("text",), len(self.before))
+        exact = (s for s in record.spans if s[:2] == place and text[s.start : s.end] == self.value.text)
+        return next(exact, None)
+
+
+def deposit(engine: Engine, deposits: Sequence[Deposit]) -> None:
+    """Whatever the store's mode, the gate adds the fields that restrict each, since a file has none."""
+    for start in range(0, len(deposits), _BATCH):
+        pipeline.write(engine, Principal(mode=Mode.REPAIR), deposits[start : start + _BATCH])

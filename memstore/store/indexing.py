@@ -1,0 +1,242 @@
+"""Text to the terms of one store's index. An encrypted store keys them, so no dictionary finds them."""
+
+import re
+import struct
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import reduce
+from itertools import pairwise
+from operator import or_
+
+from memstore.model.record import Record, Span
+from memstore.recall import analyzer
+from memstore.recall.action import states_a_scope
+from memstore.recall.clearance import EVERYTHING, Needs
+from memstore.recall.index import MAX_DOCS, Entry, Segment
+from memstore.recall.policies import Governs, QueryScope, policy_keys
+from memstore.storage.cipher import Cipher
+from memstore.storage.index import IndexTables, VectorTable
+from memstore.storage.memories import Memories
+from memstore.store.configuration import Configuration
+from memstore.values.leaves import KEYED_VALUE, Leaf, leaves
+from memstore.values.withholding import Marker, by_path, cut
+
+
+class Lexicon:
+    def __init__(self, configuration: Configuration, cipher: Cipher | None) -> None:
+        self._languages, self._cipher = tuple(configuration.languages), cipher
+
+    def memory_terms(self, text: str) -> list[int]:
+        return self._keyed(analyzer.memory_terms(text, self._languages))
+
+    def query_terms(self, query: str) -> list[int]:
+        return self._keyed(analyzer.query_terms(query, self._languages))
+
+    def policy_keys(self, governs: Governs) -> list[int]:
+        return self._keyed(policy_keys(governs, self._languages))
+
+    def scope(self, query: str) -> tuple[QueryScope, list[int]]:
+        """A query as policies read it, and the keys under which those that may cover it are filed."""
+        scope = QueryScope(query, self._languages)
+        return scope, self._keyed(scope.keys())
+
+    def _keyed(self, terms: Collection[int]) -> list[int]:
+        if self._cipher is None:
+            return list(terms)
+        return [term & ~EVERYTHING for term in self._cipher.keyed(list(terms))]
+
+
+# What a query can match in a memory, and what a reader must be cleared for to match it.
+# What an embedder reads of one memory: each text with its need.
+Passages = tuple[tuple[int, str], ...]
+
+# A vector for more than a few sentences is about none of them.
+_PASSAGE_CHARS = 500
+_PASSAGE = re.compile(
+    rf"\S.{{0,{_PASSAGE_CHARS}}}\Z|\S.{{50,{_PASSAGE_CHARS}}}(?:[.!?](?=\s)|[。！？\n])"
+    rf"|\S.{{50,{_PASSAGE_CHARS}}}(?=\s)|\S.{{0,{_PASSAGE_CHARS}}}",
+    re.DOTALL,
+)
+
+
+def _searched(record: Record) -> list[Leaf]:
+    fields = record.fields
+    if fields.get("memory_type") == KEYED_VALUE:
+        return [leaf for leaf in leaves(fields) if leaf.path[0] == "metadata"]
+    terms = enumerate(fields.get("retrieval_terms", ()))
+    return [Leaf(("text",), fields["text"]), *(Leaf(("retrieval_terms", at), term) for at, term in terms)]
+
+
+def searchable_text(record: Record, hidden: Collection[Span]) -> str:
+    """The text and the retrieval terms, or a keyed value's content, less these spans."""
+    spans = by_path(hidden)
+    return "\n".join(
+        " ".join(
+            piece if isinstance(piece, str) else "" if leaf.is_term else _harmless_words(piece)
+            for piece in cut(leaf.text, spans[leaf.path])
+        )
+        if leaf.path in spans
+        else leaf.text
+        for leaf in _searched(record)
+    )
+
+
+def _harmless_words(marker: Marker) -> str:
+    """A passage that is withheld whole is still found by its topic."""
+    from memstore.detect import searchable_words
+
+    exact = [span for span in marker.spans if span.extent == "value"]
+    passage = " ".join(piece for piece in cut(marker.hidden, exact) if isinstance(piece, str))
+    classes = {span.sensitivity for span in marker.spans if span.extent != "value"}
+    if not classes:
+        return ""
+    harmless = [searchable_words(passage, sensitivity) for sensitivity in classes]
+    return " ".join(sorted(set(harmless[0]).intersection(*harmless[1:])))
+
+
+def withheld_text(record: Record, needs: Needs) -> dict[int, str]:
+    """By need, the stretches that somebody may be cleared to find."""
+    spans, found = by_path(record.spans), defaultdict(list)
+    for leaf in _searched(record):
+        for piece in cut(leaf.text, spans.get(leaf.path, ())):
+            for need, text in _stretches(piece, needs) if isinstance(piece, Marker) else ():
+                found[need].append(text)
+    return {need: "\n".join(texts) for need, texts in found.items()}
+
+
+def _stretches(marker: Marker, needs: Needs) -> Iterator[tuple[int, str]]:
+    """Spans can lie inside each other, as a phone number does in a passage about an illness."""
+    opening = sorted(marker.spans, key=lambda span: -span.start)
+    over: list[Span] = []
+    for start, end in pairwise(sorted({edge for span in marker.spans for edge in (span.start, span.end)})):
+        over = [span for span in over if span.end > start]
+        while opening and opening[-1].start == start:
+            over.append(opening.pop())
+        if need := needs.of(over):
+            yield need, marker.hidden[start:end]
+
+
+def passages(record: Record, needs: Needs) -> Passages:
+    """The memory as anyone reads it; then as a reader does who meets each of its needs, or all of them.
+
+    Each reading is cut by itself, so what one reader's vectors are made of depends on nothing hidden from it.
+    """
+    readings = {0, *withheld_text(record, needs)} if record.spans else {0}
+    readings.add(reduce(or_, readings))
+    found: list[tuple[int, str]] = []
+    for met in sorted(readings):
+        known = {text for need, text in found if not need & ~met}
+        text = searchable_text(record, needs.hidden(record.spans, met))
+        cuts = dict.fromkeys(passage.strip() for passage in _PASSAGE.findall(text))
+        found += [(met, passage) for passage in cuts if passage not in known]
+    return tuple(found)
+
+
+# Keep the search index in step with the memories, inside the same transaction.
+#
+# Each namespace has a short tail of new entries, one row each, and segments for the rest. A write appends to
+# the tail; a full tail is folded into the last segment.
+TAIL_SIZE = 128
+
+
+class IndexWriter:
+    """Collects a transaction's changes, so that a batch rewrites each segment once."""
+
+    def __init__(
+        self,
+        tables: IndexTables,
+        memories: Memories,
+        lexicon: Lexicon,
+        needs: Needs,
+        vectors: VectorTable | None,
+    ) -> None:
+        self._tables, self._memories, self._lexicon, self._needs = tables, memories, lexicon, needs
+        self._vectors = vectors
+        self._added: dict[str, dict[int, Entry]] = defaultdict(dict)
+        self._removed: dict[str, set[int]] = defaultdict(set)
+        # Vectors made before the lock was taken. A memory with none here gets them when it is sought.
+        self.embedded: Mapping[Passages, bytes] = {}
+        self.touched_policy = False
+
+    def add(self, record: Record, *, gated: bool) -> None:
+        if record.is_current:
+            # Sorted, so that the order of its words is not on disk.
+            terms = sorted(self._terms(record, gated))
+            packed = struct.pack(f"<{len(terms)}q", *terms)
+            self._added[record.namespace][record.doc] = (record.doc, record.expires_at, packed)
+            if self._vectors and self.embedded and (data := self.embedded.get(passages(record, self._needs))):
+                self._vectors.add(record.doc, data)
+        if keys := self.policy_keys(record):
+            self._tables.add_policy(record.namespace, record.doc, keys)
+            self.touched_policy = True
+
+    def _terms(self, record: Record, gated: bool) -> list[int]:
+        hidden = record.spans if gated else ()
+        terms = self._lexicon.memory_terms(searchable_text(record, hidden))
+        for need, text in withheld_text(record, self._needs).items() if hidden else ():
+            terms += [term | need for term in self._lexicon.memory_terms(text)]
+        return terms
+
+    def policy_keys(self, record: Record) -> set[int]:
+        """What a memory is filed under as a policy. For any other there is nothing."""
+        versions = self._memories.governing_versions(record) if record.hold or record.is_policy else ()
+        keys: set[int] = set()
+        for version in versions:
+            if states_a_scope(governs := version.fields.get("governs", {})):
+                keys.update(self._lexicon.policy_keys(governs))
+            else:  # under its words, inverted so that none is taken for a term
+                keys.update(
+                    ~term for term in self._lexicon.memory_terms(searchable_text(version, version.spans))
+                )
+        return keys
+
+    def remove(self, record: Record) -> None:
+        self.touched_policy |= bool(record.is_policy or record.hold)
+        if record.is_current or record.hold:
+            self._added[record.namespace].pop(record.doc, None)
+            self._removed[record.namespace].add(record.doc)
+        if self._vectors and record.is_current:
+            self._vectors.remove([record.doc])
+
+    def flush(self) -> None:
+        for namespace, docs in self._removed.items():
+            self._remove(namespace, sorted(docs))
+        for namespace, entries in self._added.items():
+            self._append(namespace, sorted(entries.values()))
+        self._added.clear()
+        self._removed.clear()
+
+    def _load(self, stamp: int) -> Segment:
+        return Segment.from_bytes(self._tables.segment_data(stamp))
+
+    def _save(self, namespace: str, segment: Segment) -> None:
+        if len(segment):
+            self._tables.add_segment(
+                namespace, int(segment.docs[0]), int(segment.docs[-1]), segment.to_bytes()
+            )
+
+    def _remove(self, namespace: str, docs: Sequence[int]) -> None:
+        self._tables.remove_docs(namespace, docs)
+        for place in self._tables.segments(namespace):
+            inside = docs[bisect_left(docs, place.first_doc) : bisect_left(docs, place.last_doc + 1)]
+            if inside:
+                segment = self._load(place.stamp).without(inside)
+                self._tables.drop_segment(place.stamp)
+                self._save(namespace, segment)
+
+    def _append(self, namespace: str, entries: list[Entry]) -> None:
+        if len(entries) + self._tables.tail_size(namespace) < TAIL_SIZE:
+            self._tables.extend_tail(namespace, entries)
+            return
+        entries = [*self._tables.tails(namespace).get(namespace, ()), *entries]
+        self._tables.clear_tail(namespace)
+        for place in self._tables.segments(namespace)[-1:]:
+            last = self._load(place.stamp)
+            if not last.is_full:
+                room = MAX_DOCS - len(last)
+                self._tables.drop_segment(place.stamp)
+                self._save(namespace, Segment.join([last, Segment.build(entries[:room])]))
+                entries = entries[room:]
+        for start in range(0, len(entries), MAX_DOCS):
+            self._save(namespace, Segment.build(entries[start : start + MAX_DOCS]))

@@ -1,1 +1,0 @@
-"""Everything that reads memories, and the form in which a caller sees them."""

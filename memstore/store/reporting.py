@@ -1,0 +1,120 @@
+"""Queries of the log."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import timedelta
+from functools import partial
+from typing import Any
+
+from memstore.model.errors import InvalidInput, StoreCorrupt
+from memstore.model.namespaces import ROOT, check_name
+from memstore.model.times import EPOCH, parse_time
+from memstore.storage.backend import Row
+from memstore.storage.log import Log, LogEntry, LogQuery
+from memstore.storage.state import read_state
+from memstore.store.engine import Engine
+from memstore.store.recalling import check_count
+from memstore.store.results import Listing, OutcomeCount, paged
+
+
+@contextmanager
+def reading_log(engine: Engine) -> Iterator[Log]:
+    """The log is the same in every format, so that of an older store is read where it is."""
+    with engine.backend.read() as tx:
+        yield Log(tx, read_state(tx).head, 0)
+
+
+def entries(
+    engine: Engine,
+    names: Mapping[str, str | None],
+    *,
+    after: int | None,
+    before: int | None,
+    since: object,
+    limit: int,
+) -> Listing[LogEntry, int]:
+    if after is not None and (
+        not isinstance(after, int) or isinstance(after, bool) or not 0 <= after < 2**63
+    ):
+        raise InvalidInput("`after` must be an entry's `seq`, or 0 for the start of the log")
+    equal = {name: str(check_name(value, f"`{name}`")) for name, value in names.items() if value is not None}
+    limit = check_count(limit, "limit")
+    query = LogQuery(
+        namespace=equal.pop("namespace", ROOT),
+        by=equal.pop("by", None),
+        would_be=equal.pop("would_be", None),
+        sensitivity=equal.pop("sensitivity", None),
+        equal=equal,
+        after=after,
+        before=None if before is None else check_count(before, "before"),
+        since=None if since is None else parse_time(since, "`since`"),
+    )
+    with reading_log(engine) as log:
+        return paged(partial(log.select, query), limit, lambda entry: entry.seq)
+
+
+# Counts of what is stored, and of what the log says has happened.
+_HOURS_IN = {"hour": 1, "day": 24}
+
+
+def stats(engine: Engine, namespace: str, since: object) -> dict[str, Any]:
+    start = None if since is None else parse_time(since, "`since`")
+    with engine.reading() as session:
+        memories = session.memories.tally(namespace)
+    with reading_log(engine) as log:
+        logged = log.tally(namespace, since=start)
+    rows: list[Row] = [("held" if held else "stored", *rest) for held, *rest in memories]
+    for _, kind, count in logged:
+        if kind.event == "disclose" or kind.outcome == "revealed":
+            rows.append(("revealed", kind.actor, kind.classes, count))
+        elif kind.outcome in ("refused", "repaired"):
+            rows.append((kind.outcome, kind.actor, kind.classes, count))
+    report: dict[str, Any] = {"log_entries": sum(count for *_, count in logged)}
+    for name in ("stored", "held", "repaired", "refused", "revealed"):
+        report[name] = by_class_and_writer(row[1:] for row in rows if row[0] == name)
+    return report
+
+
+def by_class_and_writer(rows: Iterable[Row]) -> dict[str, Any]:
+    """Each row is (writer, classes, count). A memory counts once for each of its classes."""
+    by_classes: Counter[str] = Counter()
+    by_writer: Counter[str] = Counter()
+    for writer, classes, count in rows:
+        if not (isinstance(writer, str) and isinstance(classes, str)):
+            raise StoreCorrupt("a row of the memories is corrupt; run `memstore verify`")
+        by_writer[writer] += count
+        by_classes[classes] += count
+    by_class: Counter[str] = Counter()
+    for classes, count in by_classes.items():
+        for name in filter(None, classes.split(",")):
+            by_class[name] += count
+    return {
+        "total": by_writer.total(),
+        "by_class": dict(sorted(by_class.items())),
+        "by_writer": dict(sorted(by_writer.items())),
+    }
+
+
+def outcomes(engine: Engine, namespace: str, since: object, per: str) -> list[OutcomeCount]:
+    if not isinstance(per, str) or per not in _HOURS_IN:
+        raise InvalidInput("`per` must be hour or day")
+    width = _HOURS_IN[per]
+    first = 0 if since is None else (parse_time(since, "`since`") - EPOCH) // timedelta(hours=width)
+    periods: dict[int, Counter[Any]] = {}
+    for hour, kinds in engine.tallies.by_hour(namespace, engine.backend).items():
+        if since is None or hour // width >= first:
+            periods.setdefault(hour // width, Counter()).update(kinds)
+    return [
+        OutcomeCount(
+            EPOCH + timedelta(hours=period * width),
+            kind.event,
+            kind.outcome,
+            kind.would_be,
+            kind.actor,
+            tuple(filter(None, kind.classes.split(","))),
+            count,
+        )
+        for period, kinds in sorted(periods.items())
+        for kind, count in sorted(kinds.items(), key=lambda counted: [part or "" for part in counted[0]])
+    ]

@@ -1,0 +1,196 @@
+"""Take back what only an older detector found: its classes, what it withheld, its repairs and its holds."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from memstore.admission.decision import Mode, Outcome
+from memstore.admission.fix import without_classes, without_repair
+from memstore.admission.judge import Judge
+from memstore.model.classes import by_precedence
+from memstore.model.errors import StorageError
+from memstore.model.namespaces import ROOT
+from memstore.model.record import HOST, Record
+from memstore.storage.cipher import Cipher
+from memstore.storage.log import EVERY_MEMORY
+from memstore.storage.requests import Requests
+from memstore.storage.state import read_state
+from memstore.store import grants
+from memstore.store.embeddings import build_missing, embedder_for
+from memstore.store.engine import Callables, Engine, build_judge
+from memstore.store.opening import save_configuration
+from memstore.store.results import Lifted, Rescan
+from memstore.store.saver import Saver, compact
+from memstore.store.session import Amendment, Principal, Session
+
+
+def drop_false_alarms(session: Session, judge: Judge) -> tuple[Lifted, ...]:
+    """Amend each memory that has one. The index is left for the rescan that follows to rebuild."""
+    lifted = []
+    for page in session.memories.pages_by_age():
+        for stored in page:
+            versions = session.memories.versions(stored)
+            if not (gone := _false_alarms(judge, versions)):
+                continue
+            amendment = Amendment(session)
+            for version in versions:
+                if gone.isdisjoint(version.classes):
+                    continue
+                cleared = without_classes(version, gone)
+                cleared = judge.repaired(cleared) if version.repair and cleared.classes else cleared
+                if version is stored:
+                    stored = amendment.current(cleared, ungated=not session.configuration.mode.protective)
+                else:
+                    amendment.past(cleared)
+            classes = by_precedence(gone)
+            session.note("lift", HOST, stored, changed=True, detail={**amendment.detail(), "lifted": classes})
+            lifted.append(Lifted(stored.id, stored.namespace, classes))
+    return tuple(lifted)
+
+
+def _false_alarms(judge: Judge, versions: Sequence[Record]) -> set[str]:
+    """The classes that no version declares or shows today. An edit may have removed a true value's cue."""
+    flagged = [version for version in versions if version.classes]
+    fresh = judge.inspector.inspect_many([replace(without_repair(v), classes=(), spans=()) for v in flagged])
+    if any(inspection.failure for inspection in fresh):
+        return set()
+    found = {name for inspection in fresh for name in inspection.record.classes}
+    return {name for version in flagged for name in version.classes} - found
+
+
+def release(session: Session, judge: Judge, lifted: Sequence[Lifted]) -> None:
+    """Let out of quarantine those that now meet the rules."""
+    saver = Saver(session, Principal())
+    for memory in lifted:
+        stored = session.memories.find(memory.namespace, memory.id)
+        if stored and stored.hold:
+            judgement = judge.judge(replace(stored, hold=None), Mode.QUARANTINE)
+            if judgement.decision.outcome is Outcome.ADMITTED:
+                saver.save("lift", judgement, stored, keep_times=True)
+
+
+# Work on every memory at once: a change of configuration, a rescan, a new key. Each is one transaction.
+class _DryRun(Exception):
+    """Rolls the transaction back."""
+
+
+def reconfigure(
+    engine: Engine,
+    wanted: Mapping[str, Any],
+    callables: Callables,
+    *,
+    new_vectors: bool = False,
+    lifting: bool = False,
+    dry_run: bool = False,
+) -> Rescan:
+    """Save a configuration and bring what is stored under it, so that nobody sees one alone."""
+    with suppress(_DryRun), engine.writing() as session:
+        before, configuration = session.configuration, replace(session.configuration, **wanted)
+        judge = build_judge(configuration, callables.detectors)
+        new_vectors |= (before.semantic, before.embedder) != (configuration.semantic, configuration.embedder)
+        if new_vectors and configuration.has_vectors:
+            embedder_for(configuration, callables)  # one that cannot be had must not be saved
+        if configuration != before:
+            save_configuration(session, configuration, "configure")
+        lifted = drop_false_alarms(session, judge) if lifting else ()
+        result = replace(_rescan(session, judge, configuration.mode), lifted=lifted)
+        release(session, judge, lifted)
+        # A vector's need is a bit for each class, so other classes outdate those of sensitive memories.
+        session.vectors.sweep(sensitive=before.classes != configuration.classes, everything=new_vectors)
+        if dry_run:
+            raise _DryRun
+    if dry_run:
+        return result
+    engine.callables = callables
+    if result.changed or (configuration.mode.protective and not before.mode.protective):
+        # The old index knew words that are values now. Only a rewrite leaves no trace of their hashes.
+        _compact_if_possible(engine)
+    if configuration.semantic or callables.embedder:
+        build_missing(engine, ROOT)
+    return result
+
+
+def _compact_if_possible(engine: Engine) -> None:
+    """It follows a commit. An error would say that the old key or mode still holds, when it does not."""
+    try:
+        compact(engine)
+    except StorageError as error:
+        logging.getLogger("memstore").warning("the change is saved, but run `memstore compact`: %s", error)
+
+
+def _rescan(session: Session, judge: Judge, mode: Mode) -> Rescan:
+    scanned = changed = quarantined = 0
+    session.index_tables.clear()
+    rewritten: list[int] = []
+    for page in session.memories.pages_by_age():
+        verdicts = judge.judge_many(page, Mode.QUARANTINE if mode.protective else mode)
+        for stored, verdict in zip(page, verdicts, strict=True):
+            fails = mode.protective and verdict.decision.outcome is not Outcome.ADMITTED
+            record = replace(verdict.record, hold=stored.hold or ("rescan" if fails else None))
+            amendment = Amendment(session)
+            for past in session.memories.past_versions(stored):
+                if mode is not Mode.OFF and (marked := judge.inspector.inspect(past).record) != past:
+                    amendment.past(marked)
+            if record == stored:
+                session.index.add(record, gated=mode.protective)
+            else:
+                record = amendment.current(record, ungated=not mode.protective)
+                rewritten.append(record.doc)
+                changed += 1
+            newly_held = record.hold != stored.hold
+            quarantined += newly_held
+            if amendment.digests:
+                rules = [violation.rule for violation in verdict.decision.violations]
+                detail = {**amendment.detail(), "rules": rules}
+                outcome = Outcome.QUARANTINED if newly_held else None
+                session.note("rescan", HOST, record, outcome=outcome, changed=True, detail=detail)
+        scanned += len(page)
+        session.index.flush()
+    # A rewritten memory has a later row than all the others, and segments are in order of row.
+    for doc in rewritten:
+        session.index.add(session.memories.load([doc])[0], gated=mode.protective)
+    session.index.flush()
+    counts = {"scanned": scanned, "changed": changed, "quarantined": quarantined}
+    session.log.append("rescan", HOST, ref=EVERY_MEMORY, detail=counts)
+    return Rescan(scanned, changed, quarantined)
+
+
+def rotate_key(engine: Engine, cipher: Cipher) -> int:
+    """Rewrite every memory, request and grant under a new key, and return the number of memories."""
+    engine.ciphers[cipher.key_id] = cipher
+    with engine.writing() as old:
+        configuration = replace(old.configuration, key_id=cipher.key_id)
+        save_configuration(old, configuration, "rotate-key")
+        # `old` reads with the old key and `new` writes with the new one, in the same transaction.
+        new = engine.session_under(old.tx, read_state(old.tx), configuration)
+        new.log = old.log
+        gated = configuration.mode.protective
+        new.index_tables.clear()
+        sealed = 0
+        for page in old.memories.pages_by_age():
+            vectors = old.vectors.load([stored.doc for stored in page])
+            old.vectors.remove(list(vectors))
+            for stored in page:
+                record = _move(old, new, stored, gated)
+                new.index.add(record, gated=gated)
+                if stored.doc in vectors:
+                    new.vectors.add(record.doc, vectors[stored.doc])
+            sealed += len(page)
+            new.index.flush()
+        Requests(old.tx, old.contents).reseal(new.contents)
+        grants.reseal(old, new)
+        # The commit asks `old` whether there are pages to purge, and it was `new` that erased them.
+        old.contents.erased_any = True
+    _compact_if_possible(engine)
+    return sealed
+
+
+def _move(old: Session, new: Session, stored: Record, gated: bool) -> Record:
+    amendment = Amendment(old, new)
+    for past in old.memories.past_versions(stored):
+        amendment.past(past)
+    record = amendment.current(stored, ungated=not gated)
+    new.note("rotate-key", HOST, record, changed=True, detail=amendment.detail())
+    return record

@@ -1,0 +1,122 @@
+"""Set a namespace's retention period, and erase what has reached the end of it.
+
+A period hides every memory that is past it. It erases unasked only the versions that were written under
+it, which have an `erase_at`. Setting a period, an upgrade, an import or a restore thus destroys nothing:
+those memories wait for `forget_expired`.
+"""
+
+import logging
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+
+from memstore.model.errors import StorageError
+from memstore.model.namespaces import contains
+from memstore.model.record import HOST, Record, period_in
+from memstore.storage.backend import Claim
+from memstore.store.attribution import unattributed
+from memstore.store.engine import Engine
+from memstore.store.opening import save_configuration
+from memstore.store.saver import erase
+from memstore.store.session import Amendment, Session
+
+# How many more versions a write erases than it wrote, so that erasing always catches up.
+_ERASED_PER_WRITE = 100
+# An erasure rewrites part of the index and empties the WAL, which is too slow for every write.
+_PAUSE_SECONDS = 1
+
+
+def set_period(session: Session, namespace: str, seconds: int | None) -> int:
+    """Returns how many memories are past retention there."""
+    before = session.configuration
+    periods = {name: period for name, period in before.retention.items() if name != namespace}
+    periods |= {namespace: seconds} if seconds else {}
+    if periods != before.retention:
+        save_configuration(session, replace(before, retention=dict(sorted(periods.items()))), "configure")
+        outcome = "set" if seconds else "removed"
+        session.log.append(
+            "retention", HOST, outcome=outcome, namespace=namespace, detail={"seconds": seconds}
+        )
+        _move_deadlines(session, namespace, seconds)
+    return sum(
+        record.is_past_retention(session.now) for record in session.memories.expired(namespace, session.now)
+    )
+
+
+def _move_deadlines(session: Session, namespace: str, seconds: int | None) -> None:
+    """Each goes where an `expires_at` would, so that a recall pays nothing more for it."""
+    session.index_tables.clear(namespace)
+    for page in session.memories.pages_by_age(namespace):
+        session.memories.refresh_expiries(page)
+        for record in page:
+            session.memories.postpone_erasure(session.memories.versions(record))
+            session.index.add(record, gated=session.configuration.mode.protective)
+        session.index.flush()
+    requests = session.requests
+    for row in requests.within(namespace):
+        if seconds and row.status == "pending":
+            requests.end_by(row, row.created_at + seconds)
+
+
+def erase_due(engine: Engine, written: int) -> None:
+    """After a write of that many memories. It has succeeded, so a failure here is left to the next one."""
+    configuration, now = engine.configuration, time.time()
+    checked_under, due_at = engine.next_erasure
+    if not configuration.retention or (checked_under is configuration and now < due_at):
+        return
+    limit = written + _ERASED_PER_WRITE
+    engine.next_erasure = (configuration, now + _PAUSE_SECONDS)
+    try:
+        with engine.reading() as session:
+            soonest = session.memories.next_to_erase(limit)
+        if due := [namespace for moment, namespace, _ in soonest if moment <= now]:
+            with unattributed(), engine.writing(Claim(set(due))) as session:
+                rows = session.memories.next_to_erase(limit)  # another process may have been first
+                docs = [doc for moment, namespace, doc in rows if moment <= now and namespace in due]
+                for version in session.memories.load(docs):
+                    _erase_version(session, version)
+    except StorageError as error:
+        logging.getLogger("memstore").warning("could not erase what is past retention: %s", error)
+        return
+    # Whatever any process writes from now on lasts at least the shortest period.
+    later = [now + min(configuration.retention.values()), *(row[0] for row in soonest[len(due) :])]
+    due_at = now if len(due) == limit else max(now + _PAUSE_SECONDS, min(later))
+    engine.next_erasure = (configuration, due_at)
+
+
+def _erase_version(session: Session, version: Record) -> None:
+    """`erase_at` has no checksum, and a supersession outdates it, so the record itself has the last word."""
+    memories = session.memories
+    record = memories.numbered(version.ref)
+    if record is None:
+        return  # it went with its memory, a moment ago
+    if not version.is_past_retention(session.now):
+        memories.erase_at(version, version.retained_until)
+    elif version.version == record.version:
+        erase(session, HOST, record)
+    else:
+        _blank(session, record, [] if record.is_policy else [version])
+        memories.erase_at(version, None)
+
+
+def erase_old_versions(session: Session, namespace: str) -> None:
+    """Or a memory that keeps changing would keep all that it ever said."""
+    periods = session.configuration.retention
+    if not any(contains(name, namespace) or contains(namespace, name) for name in periods):
+        return
+    for page in session.memories.edited(namespace):
+        for record in page:
+            period = period_in(periods, record.namespace)
+            # A review may bring an earlier version back.
+            if period and record.created_at + period <= session.now and not (record.is_policy or record.hold):
+                past = session.memories.past_versions(record)
+                _blank(session, record, (each for each in past if each.updated_at + period <= session.now))
+
+
+def _blank(session: Session, record: Record, past: Iterable[Record]) -> None:
+    amendment = Amendment(session)
+    for version in past:
+        if not version.is_blank:
+            amendment.past(version.blanked())
+    if amendment.digests:
+        session.note("retention", HOST, record, outcome="erased", changed=True, detail=amendment.detail())

@@ -1,0 +1,191 @@
+"""Who is calling, and how far they reach. Only the host makes one."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from memstore.admission.decision import Mode
+from memstore.model import namespaces
+from memstore.model.errors import MemoryNotFound, PermissionDenied, StoreCorrupt
+from memstore.model.namespaces import check_name
+from memstore.model.record import HOST, Record
+from memstore.recall.clearance import EVERYTHING
+from memstore.storage.backend import Transaction
+from memstore.storage.cipher import Cipher
+from memstore.storage.contents import Contents
+from memstore.storage.grants import Grants
+from memstore.storage.index import IndexTables, VectorTable
+from memstore.storage.log import Log
+from memstore.storage.memories import Memories
+from memstore.storage.requests import Requests
+from memstore.storage.state import State
+from memstore.store.attribution import given_reason
+from memstore.store.configuration import Configuration
+from memstore.store.indexing import IndexWriter, Lexicon
+
+
+@dataclass(frozen=True, slots=True)
+class Principal:
+    name: str = HOST
+    namespace: str = namespaces.DEFAULT
+    # None follows the store.
+    mode: Mode | None = None
+    clearance: frozenset[str] = frozenset()
+
+    @property
+    def is_host(self) -> bool:
+        return self.name == HOST
+
+    @property
+    def reach(self) -> str:
+        """The namespace that holds everything this principal can see."""
+        return namespaces.ROOT if self.is_host else self.namespace
+
+    def resolve(self, namespace: str | None) -> str:
+        """The one namespace that a call names."""
+        if namespace is None:
+            return self.namespace
+        if namespace == namespaces.ROOT and self.is_host:
+            return namespace
+        if not namespaces.contains(self.reach, namespaces.check_namespace(namespace)):
+            raise PermissionDenied(
+                f"this agent is confined to the namespace {self.namespace} and those below it"
+            )
+        return namespace
+
+    def resolve_tree(self, namespace: str | None) -> str:
+        """As `resolve`, for a call that also covers what is below. `/` is everything within reach."""
+        return self.reach if namespace == namespaces.ROOT else self.resolve(namespace)
+
+
+# One transaction, with everything that a step inside it needs.
+def fingerprint_key(configuration: Configuration, cipher: Cipher | None) -> bytes:
+    return cipher.fingerprint_key if cipher else configuration.salt.encode()
+
+
+class Session:
+    def __init__(
+        self, tx: Transaction, state: State, configuration: Configuration, cipher: Cipher | None, now: float
+    ) -> None:
+        self.tx = tx
+        self.state = state
+        self.now = now
+        self._cipher = cipher
+        self.log = Log(tx, state.head, now)
+        self.contents = Contents(tx, cipher, state.last_doc)
+        self.memories = Memories(tx, self.contents, fingerprint_key(configuration, cipher))
+        self.index_tables = IndexTables(tx)
+        self.vectors = VectorTable(tx, self.contents)
+        self.come_under(configuration)
+
+    def come_under(self, configuration: Configuration) -> None:
+        """The settings say how the index is made, so new ones hold for the rest of the transaction."""
+        self.configuration = configuration
+        self.memories.retention = configuration.retention
+        self.needs = configuration.needs
+        self.lexicon = Lexicon(configuration, self._cipher)
+        vectors = self.vectors if configuration.has_vectors else None
+        self.index = IndexWriter(self.index_tables, self.memories, self.lexicon, self.needs, vectors)
+
+    @cached_property
+    def grants(self) -> Grants:
+        return Grants(self.tx, self.contents, self._cipher)
+
+    @property
+    def requests(self) -> Requests:
+        return Requests(self.tx, self.contents)
+
+    def finish(self) -> None:
+        """The last of a write, before its commit."""
+        self.index.flush()
+        if sharing := self.tx.sharing:
+            # A tool call reads policies and values in any namespace, and they must stand still meanwhile.
+            if self.contents.erased_any or self.index.touched_policy:
+                sharing.wait_for_calls()
+            self.log.leave_to(sharing)
+
+    def met_by(self, principal: Principal) -> int:
+        """The needs, in the index, that a reader meets."""
+        return self.needs.met_by(principal.clearance) if self.mode_for(principal).protective else EVERYTHING
+
+    def mode_for(self, principal: Principal) -> Mode:
+        return principal.mode or self.configuration.mode
+
+    def find(self, principal: Principal, memory_id: str, namespace: str | None) -> Record | None:
+        record = self.memories.find(principal.resolve(namespace), check_name(memory_id, "`id`"))
+        self.conceal([record] if record else [])
+        return record
+
+    def conceal(self, stored: Iterable[Record]) -> None:
+        """Keep every value that these memories have had out of the caller's reason, if it gave one."""
+        if reason := given_reason():
+            for record in stored:
+                reason.conceal_values_of([record])
+                with suppress(StoreCorrupt):  # a damaged past must not stand in the way of an erasure
+                    reason.conceal_values_of(self.memories.past_versions(record))
+
+    def require(
+        self, principal: Principal, memory_id: str, namespace: str | None, *, held: bool = True
+    ) -> Record:
+        """The memory that a call names. With `held` False, one that awaits review is not there.
+
+        For an agent, nor is one that is past retention: an edit would bring it back.
+        """
+        record = self.find(principal, memory_id, namespace)
+        is_gone = record and not principal.is_host and record.is_past_retention(self.now)
+        if record is None or is_gone or (record.hold and not held):
+            # The id is left out: whatever a caller passes may be a secret.
+            raise MemoryNotFound("no memory has that id in this namespace")
+        return record
+
+    def note(
+        self,
+        event: str,
+        actor: str,
+        record: Record,
+        *,
+        outcome: str | None = None,
+        changed: bool = False,
+        detail: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Log something that happened to a memory."""
+        if changed and self.tx.sharing and record.namespace not in self.tx.sharing.claim.namespaces:
+            raise AssertionError("a write changed a namespace that it had not claimed")
+        if record.spans and (reason := given_reason()):
+            reason.conceal_values_of([record])
+        self.log.append(
+            event,
+            actor,
+            outcome=outcome,
+            namespace=None if record.anonymous else record.namespace,
+            memory_id=None if record.anonymous else record.id or None,
+            ref=record.ref if changed else None,
+            classes=record.classes,
+            detail=detail,
+        )
+
+
+# Rewrite stored versions in place, keeping their numbers: to withhold more or less, or under another key.
+class Amendment:
+    """The rewrites of one memory, with the digests that its log entry needs."""
+
+    def __init__(self, source: Session, target: Session | None = None) -> None:
+        self._source = source
+        self._target = target or source
+        self.digests: dict[int, str] = {}
+        # So that `verify` still finds a row that was tampered with before it was rewritten.
+        self._replaced: dict[int, str] = {}
+
+    def past(self, record: Record) -> None:
+        self._replaced[record.version] = self._source.memories.digest(record)
+        self.digests[record.version] = self._target.memories.rewrite_past(record).digest
+
+    def current(self, record: Record, *, ungated: bool) -> Record:
+        self._replaced[record.version] = self._source.memories.digest(record)
+        record, self.digests[record.version] = self._target.memories.rewrite(record, ungated=ungated)
+        return record
+
+    def detail(self) -> dict[str, Any]:
+        return {"digests": self.digests, "replaced": self._replaced}

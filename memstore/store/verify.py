@@ -1,0 +1,179 @@
+"""Check the log's chain, and the store against the log."""
+
+import re
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from memstore.model.errors import InvalidInput, StoreCorrupt
+from memstore.model.record import Record, with_deadline
+from memstore.storage.backend import DEFAULT_TIMEOUT, Backend, Location, Transaction, space_of
+from memstore.storage.copying import copy_rows, tables
+from memstore.storage.log import Head, chain_hash, parse_entry
+from memstore.storage.memories import decode, derived_columns, digest_of
+from memstore.storage.mirror import mismatch, unchecked
+from memstore.storage.opening import is_url, open_backend
+from memstore.store import grants
+from memstore.store.engine import Callables, Engine
+from memstore.store.index_cache import indexed_docs
+from memstore.store.results import Verification
+from memstore.store.session import Session
+from memstore.store.upgrade import OlderStore, upgraded
+
+_MOST_PROBLEMS = 1000
+_REF_COLUMN = 7
+
+
+def verify(engine: Engine, saved_head: str | None) -> Verification:
+    anchor = None if saved_head is None else _parse_head(saved_head)
+    problems = [f"the database is damaged: {message}" for message in engine.backend.damage()]
+    with engine.reading() as session, unchecked():
+        check = _Check(session)
+        problems += islice(found := check.run(anchor), _MOST_PROBLEMS)
+        if next(found, None):
+            problems.append(f"there are more: the check stopped after {_MOST_PROBLEMS:,} problems")
+        # The other checks say more about a fault in a table, so this adds only faults in the copies.
+        problems = problems or list(map(mismatch, _unlike_their_copies(session.tx)))
+    # Upgrading a copy has added entries that the store itself does not have.
+    head = engine.copied_head if isinstance(engine, OlderStore) else session.log.head
+    return Verification(problems, str(head), check.entries - session.log.head.seq + head.seq, check.memories)
+
+
+def _unlike_their_copies(tx: Transaction) -> Iterator[str]:
+    for copy in tables():
+        if (name := copy.name.removesuffix("_copy")) != copy.name:
+            one, other = (f"SELECT {', '.join(copy.columns)} FROM {table}" for table in (name, copy.name))
+            if tx.one(f"{one} EXCEPT {other} LIMIT 1") or tx.one(f"{other} EXCEPT {one} LIMIT 1"):
+                yield name
+
+
+def _parse_head(text: str) -> Head:
+    match = re.fullmatch(r"([0-9]{1,18}):([0-9a-f]{64})", text.strip()) if isinstance(text, str) else None
+    if match is None:
+        raise InvalidInput("`head` must be what an earlier `verify` gave: a number, a colon and a hash")
+    return Head(int(match[1]), match[2])
+
+
+class _Check:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.entries = self.memories = 0
+        # By memory, then by version: the digests that the log vouches for.
+        self._logged: dict[int, dict[int, str]] = {}
+        self._searchable: set[tuple[str, int]] = set()
+        self._policy_rows: set[tuple[int, str, int]] = set()
+
+    def run(self, anchor: Head | None) -> Iterator[str]:
+        yield from self._log(anchor)
+        yield from self._memories()
+        try:
+            yield from self._index()
+            yield from grants.problems(self._session)
+        except StoreCorrupt as error:
+            yield str(error)
+
+    def _log(self, anchor: Head | None) -> Iterator[str]:
+        previous, revision = Head(0, ""), None
+        for row in self._session.log.raw_rows():
+            head = Head(row[0], row[-1])
+            self.entries += 1
+            intact = not any(isinstance(value, bytes) for value in (*row, previous.hash))
+            if head.seq != previous.seq + 1:
+                yield f"log entries {previous.seq + 1} to {head.seq - 1} were removed"
+            elif not intact or chain_hash(previous.hash, row[:-1]) != head.hash:
+                yield f"log entry {head.seq} was edited"
+            if anchor and anchor.seq == head.seq and anchor != head:
+                yield f"the log was rewritten at or before entry {head.seq}: it does not match the saved head"
+            previous = head
+            try:
+                detail = parse_entry(row).detail
+                revision = detail.get("revision", revision) if row[_REF_COLUMN] == 0 else revision
+                if ref := row[_REF_COLUMN]:
+                    yield from self._replay(ref, detail)
+            except (StoreCorrupt, ValueError, AttributeError):
+                yield f"log entry {head.seq} cannot be read"
+        if anchor and anchor.seq > previous.seq:
+            yield f"the log's tail was cut: it ends at entry {previous.seq}, before the saved head"
+        if revision != self._session.state.revision:
+            yield "the mode, rules or detectors were changed without `configure`"
+
+    def _replay(self, ref: int, detail: dict[str, Any]) -> Iterator[str]:
+        versions = self._logged.pop(ref, {})
+        if any(versions.get(int(number)) != digest for number, digest in detail.get("replaced", {}).items()):
+            yield f"memory number {ref} was changed around the gate, and rewritten since"
+        versions.update((int(number), digest) for number, digest in detail.get("digests", {}).items())
+        if not detail.get("erased"):
+            self._logged[ref] = {number: digest for number, digest in versions.items() if digest}
+
+    def _read(self, doc: int, digest: str | None) -> Record | None:
+        """The record in a row, if it is the one that the log vouches for."""
+        try:
+            data = self._session.contents.get(doc)
+            periods = self._session.configuration.retention
+            return with_deadline(periods, decode(data, doc)) if digest_of(data) == digest else None
+        except StoreCorrupt:
+            return None
+
+    def _memories(self) -> Iterator[str]:
+        for ref, doc, columns in self._session.memories.raw_rows():
+            self.memories += 1
+            logged = self._logged.get(ref)
+            if not logged:
+                yield f"memory number {ref} was inserted around the gate"
+                continue
+            record = self._read(doc, logged.pop(max(logged)))
+            if record is None or derived_columns(record) != columns:
+                yield f"memory number {ref} was changed around the gate, or is damaged"
+                continue
+            if record.is_current:
+                self._searchable.add((record.namespace, doc))
+            with suppress(StoreCorrupt):  # a damaged past version is reported below
+                keys = self._session.index.policy_keys(record)
+                self._policy_rows.update((key, space_of(record.namespace), doc) for key in keys)
+        for ref, version, doc in self._session.memories.raw_past_rows():
+            if self._read(doc, self._logged.get(ref, {}).pop(version, None)) is None:
+                yield f"version {version} of memory number {ref} was changed or inserted around the gate"
+        for ref, missing in self._logged.items():
+            if missing:
+                yield f"memory number {ref}, or a past version of it, was removed without `forget`"
+
+    def _index(self) -> Iterator[str]:
+        tables = self._session.index_tables
+        indexed = set(indexed_docs(tables))
+        if indexed != self._searchable or set(map(tuple, tables.policy_rows())) != self._policy_rows:
+            yield "the search index does not list exactly the current memories; `memstore rescan` rebuilds it"
+        if not self._session.vectors.is_sound():
+            yield "a vector is damaged, or belongs to no current memory; `memstore rescan` rebuilds it"
+
+
+def restore(backup: Engine, destination: Location, verb: str = "restored") -> Verification:
+    """Copy a store to a new one in the current format, if it is sound."""
+    original = verify(backup, None)
+    if original.problems:
+        raise StoreCorrupt(f"{backup.backend.name}: not {verb}: {original.problems[0]}")
+    copy_store(upgraded(backup).backend, destination)
+    return original
+
+
+def copy(engine: Engine, destination: Location) -> Verification:
+    original = restore(engine, destination, "copied")
+    with closing(open_backend(destination, create=False, timeout=engine.backend.timeout)) as backend:
+        twin = Engine(backend, None, Callables())
+        twin.ciphers = engine.ciphers
+        result = verify(twin, original.head)
+    if result.problems:
+        raise StoreCorrupt(f"{backend.name}: the copy is damaged, so remove it: {result.problems[0]}")
+    return result
+
+
+def copy_store(source: Backend, destination: Location) -> None:
+    """One snapshot, whole or not at all, to a place that holds no store."""
+    if is_url(destination):
+        with closing(open_backend(destination, create=True, timeout=DEFAULT_TIMEOUT)) as target:
+            copy_rows(source, target)
+    elif (file := Path(destination).expanduser()).is_dir():
+        raise InvalidInput(f"{file}: is a folder; name a new file")
+    else:
+        source.backup(file)

@@ -1,1 +1,0 @@
-"""Everything that changes a memory. Start with pipeline.py."""
