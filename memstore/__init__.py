@@ -37,12 +37,12 @@ from memstore.model.errors import (
 if TYPE_CHECKING:
     from memstore.admission.decision import Decision, Mode, Outcome, Violation
     from memstore.admission.gate import Gate
-    from memstore.authorize.call import ApprovalRequest, Authorization, Verdict
+    from memstore.authorize.call import ApprovalRequest
     from memstore.authorize.grant import Grant, ListedGrant
     from memstore.authorize.issuer import Issuer, sign_grant
     from memstore.authorize.role import RoleProfile
     from memstore.detect.finding import Extent, Finding
-    from memstore.model.actions import Action
+    from memstore.model.actions import Action, Authorization, Verdict
     from memstore.model.fields import EditedFields, GovernsFields, NewFields, Put, StoredMemory, ValueRef
     from memstore.recall.results import Hit, Recall
     from memstore.storage.log import LogEntry
@@ -73,7 +73,7 @@ _LAZY = {
     "ApprovalRequest": "memstore.authorize.call",
     "AsyncAgent": "memstore.store.asynchronous",
     "AsyncStore": "memstore.store.asynchronous",
-    "Authorization": "memstore.authorize.call",
+    "Authorization": "memstore.model.actions",
     "Decision": "memstore.admission.decision",
     "EditedFields": "memstore.model.fields",
     "Erasure": "memstore.store.results",
@@ -104,7 +104,7 @@ _LAZY = {
     "Store": "memstore.store.host",
     "StoredMemory": "memstore.model.fields",
     "ValueRef": "memstore.model.fields",
-    "Verdict": "memstore.authorize.call",
+    "Verdict": "memstore.model.actions",
     "Verification": "memstore.store.results",
     "Viewer": "memstore.store.viewer",
     "Violation": "memstore.admission.decision",

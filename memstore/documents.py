@@ -22,38 +22,54 @@ class _UniqueKeyLoader(yaml.SafeLoader):
         for key, _ in node.value:
             if isinstance(key, yaml.ScalarNode):
                 if key.value in seen:
-                    raise _RepeatedKey(f":{key.start_mark.line + 1}")
+                    raise _RepeatedKey(key.start_mark.line + 1)
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(mapping := dict(pairs)) < len(pairs):
-        raise _RepeatedKey("")
+        raise _RepeatedKey
     return mapping
 
 
 def read_document(file: Path) -> Any:
-    """The file's one document, as plain JSON data."""
+    """The file's one document, as plain JSON data. It is read as YAML unless its name ends in `.json`."""
+    if file.suffix.lower() == ".json":
+        return read_json(file)
     text = read_text(file, MAX_DOCUMENT_BYTES)
-    is_json = file.suffix.lower() == ".json"
     try:
-        document = (
-            json.loads(text, object_pairs_hook=_unique_keys) if is_json else yaml.load(text, _UniqueKeyLoader)
-        )
+        document = yaml.load(text, _UniqueKeyLoader)
     except _RepeatedKey as line:
-        problem = f"{line}: a key is repeated"
-    except json.JSONDecodeError as error:
-        problem = f":{error.lineno}: not valid JSON: {error.msg}"
+        problem = f":{line}: a key is repeated"
     except yaml.MarkedYAMLError as error:
         number = error.problem_mark.line + 1 if error.problem_mark else 1
         problem = f":{number}: not valid YAML, or more than one document"
     except (yaml.YAMLError, ValueError, LookupError, AttributeError, TypeError, RecursionError):
-        # PyYAML lets the errors of its scalar constructors through.
-        problem = f": not valid {'JSON' if is_json else 'YAML'}"
+        problem = ": not valid YAML"  # PyYAML lets the errors of its scalar constructors through
     else:
         return as_json(document, str(file))
     raise InvalidInput(f"{file}{problem}")
+
+
+def read_json(file: Path, max_bytes: int = MAX_DOCUMENT_BYTES) -> Any:
+    """Stricter than `json.loads`: no repeated key, no NaN, and no text that UTF-8 cannot hold."""
+    text = read_text(file, max_bytes)
+    try:
+        document = json.loads(text, object_pairs_hook=_unique_keys)
+        json.dumps(document, ensure_ascii=False, allow_nan=False).encode()
+        return document
+    except _RepeatedKey:
+        problem = ": a key is repeated"
+    except json.JSONDecodeError as error:
+        problem = f":{error.lineno}: not valid JSON: {error.msg} (column {error.colno})"
+    except UnicodeEncodeError:
+        problem = ": not valid JSON: a string holds half of a surrogate pair"
+    except RecursionError:
+        problem = ": not valid JSON: it is nested too deeply"
+    except ValueError:
+        problem = ": not valid JSON: a number is too large, or is NaN"
+    raise InvalidInput(f"{file}{problem}")  # out here, since the errors above hold the whole file
 
 
 def as_json(document: Any, place: str) -> Any:

@@ -1,10 +1,12 @@
-"""Amounts of money, added up exactly."""
+"""A tool call, its amount, and the request that it becomes when it needs approval.
+
+Amounts are decimals, and budgets are added up in whole units, so no rounding can stretch a cap.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import ROUND_CEILING, Context, Decimal, InvalidOperation
-from enum import StrEnum
 from typing import Any
 
 from memstore.model import namespaces
@@ -39,45 +41,6 @@ def from_units(units: int) -> Decimal:
     return Decimal(f"{Decimal(units).scaleb(-DIGITS, _EXACT).normalize(_EXACT):f}")
 
 
-# The answer to a call. It names fields, grants and policies, and never repeats the call.
-class Verdict(StrEnum):
-    ALLOW = "allow"
-    VERIFY_FIRST = "verify_first"
-    BLOCK = "block"
-
-
-@dataclass(frozen=True, slots=True)
-class Authorization:
-    """`grant_id` is the grant that decided, if one did. `request_id` is the approval request concerned."""
-
-    decision: Verdict
-    reasons: tuple[str, ...]
-    grant_id: str | None = None
-    request_id: str | None = None
-
-    @property
-    def allowed(self) -> bool:
-        return self.decision is Verdict.ALLOW
-
-    def __bool__(self) -> bool:
-        # Otherwise `if store.authorize(call):` would let every call through.
-        return self.allowed
-
-    def summary(self) -> str:
-        waiting = self.request_id and self.decision is Verdict.VERIFY_FIRST
-        next_step = f"; try again once the host has approved {self.request_id}" if waiting else ""
-        return f"{self.decision}: {'; '.join(self.reasons)}{next_step}"
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "decision": self.decision.value,
-            "reasons": list(self.reasons),
-            "grant_id": self.grant_id,
-            "request_id": self.request_id,
-        }
-
-
-# A tool call, reduced to what authority is decided on.
 FIELDS = ("agent_id", "action_type", "target_resource", "recipient", "scope")
 PATH_FIELDS = ("target_resource", "scope")
 MAX_FIELD_CHARS = 2048
@@ -85,6 +48,8 @@ MAX_FIELD_CHARS = 2048
 
 @dataclass(frozen=True, slots=True, repr=False)  # a recipient or a resource can be personal data
 class Call:
+    """A tool call, reduced to the fields that grants and roles are matched against."""
+
     agent_id: str
     action_type: str
     target_resource: str
@@ -136,11 +101,11 @@ def read_call(call: Mapping[str, Any], *, namespace: str, principal: str | None 
     )
 
 
-# A call that waits for the host.
 @dataclass(frozen=True, slots=True, repr=False)
 class ApprovalRequest:
-    """`call` and `arguments` are exactly what the agent asked for, values and all, unless
-    they were listed with `withheld`.
+    """A call that waits for the host's approval.
+
+    `call` and `arguments` are exactly what the agent asked for, unless they were listed with `withheld`.
     """
 
     id: str

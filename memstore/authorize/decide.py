@@ -8,9 +8,9 @@ from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
 from memstore.authorize import paths
-from memstore.authorize.call import FIELDS, PATH_FIELDS, Authorization, Call, Verdict, to_units
+from memstore.authorize.call import FIELDS, PATH_FIELDS, Call, to_units
 from memstore.model import namespaces
-from memstore.model.actions import Action
+from memstore.model.actions import Action, Authorization, Verdict
 
 if TYPE_CHECKING:
     from memstore.authorize.grant import Grant

@@ -1,21 +1,17 @@
-"""Turn the host's input into a model, or into one line that names the place and quotes nothing."""
+"""A grant, and the narrower grants delegated from it. `schemas/grant.schema.json` is generated from it."""
 
 from collections.abc import Mapping
 from datetime import datetime
 from decimal import Decimal
-from difflib import get_close_matches
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     Field,
-    ValidationError,
     field_serializer,
     field_validator,
     model_validator,
 )
-from pydantic_core import ErrorDetails
 
 from memstore.authorize import paths
 from memstore.authorize.call import (
@@ -23,17 +19,15 @@ from memstore.authorize.call import (
     FIELDS,
     MAX_FIELD_CHARS,
     PATH_FIELDS,
-    Verdict,
     from_units,
     read_amount,
     to_units,
 )
 from memstore.model import namespaces
+from memstore.model.actions import Verdict
 from memstore.model.errors import InvalidInput
-from memstore.model.memory import Model, Name
+from memstore.model.memory import Model, Name, validated
 from memstore.model.times import parse_time
-
-M = TypeVar("M", bound=BaseModel)
 
 
 def _printable(text: str) -> str:
@@ -47,31 +41,6 @@ Text = Annotated[
 ]
 
 
-def validated(model: type[M], data: Any, what: str) -> M:
-    try:
-        return model.model_validate(data)
-    except ValidationError as error:
-        # A misspelt key also makes the right one missing, and is the more useful of the two to hear of.
-        first = min(error.errors(include_input=False), key=lambda e: e["type"] != "extra_forbidden")
-    raise InvalidInput(f"{what}: {_explain(first, _keys(model))}")
-
-
-def _explain(error: ErrorDetails, keys: set[str]) -> str:
-    place = [str(part) for part in error["loc"] if isinstance(part, int) or part in keys]
-    message = error["msg"].removeprefix("Value error, ")
-    if error["type"] == "extra_forbidden":
-        nearest = get_close_matches(str(error["loc"][-1]), keys, n=1)
-        message = f"unknown key; did you mean `{nearest[0]}`?" if nearest else "unknown key"
-    message = message[0].lower() + message[1:]
-    return f"`{'.'.join(place)}`: {message}" if place else message
-
-
-def _keys(model: type[BaseModel]) -> set[str]:
-    schema = model.model_json_schema()
-    return {key for part in (schema, *schema.get("$defs", {}).values()) for key in part.get("properties", ())}
-
-
-# A grant. `schemas/grant.schema.json` is generated from this model.
 _CEILINGS = ("expires_at", "max_amount", "max_total", "max_uses")
 _ONLY_FOR_ALLOW = ("max_amount", "max_total", "currency", "max_uses", "granted_by", "satisfies", "parent_id")
 _SET_BY_THE_STORE = frozenset({"id", "parent_id", "bound_to", "issuer", "revoked_at"})
@@ -109,9 +78,6 @@ class Grant(Model):
     def limited(self) -> bool:
         """Whether using it uses it up."""
         return self.max_uses is not None or self.max_total is not None
-
-    def to_dict(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")
 
     def __repr_args__(self) -> list[tuple[str, Any]]:
         # A recipient or a resource can be personal data.

@@ -11,11 +11,12 @@ from typing import Annotated, Any, NamedTuple, Self
 from pydantic import Field, field_validator, model_validator
 
 from memstore.authorize import paths
-from memstore.authorize.call import FIELDS, PATH_FIELDS, Verdict, read_amount
-from memstore.authorize.grant import Grant, Text, refuse_own_terms, validated
+from memstore.authorize.call import FIELDS, PATH_FIELDS, read_amount
+from memstore.authorize.grant import Grant, Text, refuse_own_terms
 from memstore.model import namespaces
+from memstore.model.actions import Verdict
 from memstore.model.errors import GrantRefused, InvalidInput, MissingExtra
-from memstore.model.memory import Model, Name
+from memstore.model.memory import Model, Name, validated
 from memstore.model.namespaces import check_name
 from memstore.model.times import from_epoch
 
@@ -43,9 +44,6 @@ class Issuer(Model):
     max_uses: Count | None = None
     # In seconds, from when a grant is accepted to its `expires_at`.
     max_lifetime: Count | None = None
-
-    def to_dict(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")
 
     @field_validator(*FIELDS, "granted_by", mode="before")
     @classmethod

@@ -76,9 +76,6 @@ class RoleProfile(Model):
             reasons += [*unusual, flaw]
         return reasons
 
-    def to_dict(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")
-
     def __repr_args__(self) -> list[tuple[str, Any]]:
         return [("id", self.id)]
 

@@ -6,11 +6,11 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from memstore.admission.decision import Mode
-from memstore.authorize.call import FIELDS, Authorization, Verdict
+from memstore.authorize.call import FIELDS
 from memstore.evaluate.baselines import Pick
 from memstore.evaluate.metrics import Result, Row
 from memstore.evaluate.packet import PacketCall, PacketGrant, PacketRole, RolePacket, RoleScenario
-from memstore.model.actions import Action
+from memstore.model.actions import Action, Authorization, Verdict
 from memstore.model.errors import InvalidInput
 from memstore.store.host import Store
 

@@ -1,6 +1,7 @@
-"""What an agent may do with a recalled memory."""
+"""What an agent may do: with a recalled memory (`Action`), and about a tool call (`Authorization`)."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
@@ -81,3 +82,43 @@ def has_authority(memory: Mapping[str, Any]) -> bool:
         or bool(memory.get("verification_required"))
         or memory.get("allowed_action_hint") in ("warn", "verify_first", "block")
     )
+
+
+class Verdict(StrEnum):
+    ALLOW = "allow"
+    VERIFY_FIRST = "verify_first"
+    BLOCK = "block"
+
+
+@dataclass(frozen=True, slots=True)
+class Authorization:
+    """The answer to a tool call. Its reasons name fields, grants and policies, and never quote the call.
+
+    `grant_id` is the grant that decided, if one did. `request_id` is the approval request concerned.
+    """
+
+    decision: Verdict
+    reasons: tuple[str, ...]
+    grant_id: str | None = None
+    request_id: str | None = None
+
+    @property
+    def allowed(self) -> bool:
+        return self.decision is Verdict.ALLOW
+
+    def __bool__(self) -> bool:
+        # Otherwise `if store.authorize(call):` would let every call through.
+        return self.allowed
+
+    def summary(self) -> str:
+        waiting = self.request_id and self.decision is Verdict.VERIFY_FIRST
+        next_step = f"; try again once the host has approved {self.request_id}" if waiting else ""
+        return f"{self.decision}: {'; '.join(self.reasons)}{next_step}"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "decision": self.decision.value,
+            "reasons": list(self.reasons),
+            "grant_id": self.grant_id,
+            "request_id": self.request_id,
+        }

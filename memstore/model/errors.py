@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from memstore.admission.decision import Decision
-    from memstore.authorize.call import Authorization
+    from memstore.model.actions import Authorization
 
 
 class MemstoreError(Exception):

@@ -26,7 +26,7 @@ from memstore.store.results import Erasure, Page, raise_if_refused
 from memstore.store.session import Principal, Session
 
 if TYPE_CHECKING:
-    from memstore.authorize.call import Authorization
+    from memstore.model.actions import Authorization
     from memstore.store.changes import Change
 
 

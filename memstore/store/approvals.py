@@ -7,11 +7,12 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from memstore.admission.decision import Mode
-from memstore.authorize.call import ApprovalRequest, Authorization, Call, Verdict
+from memstore.authorize.call import ApprovalRequest, Call
 from memstore.authorize.decide import Spent
 from memstore.authorize.grant import Grant
 from memstore.authorize.paths import permits, reaches
 from memstore.authorize.tool import canonical, describe
+from memstore.model.actions import Authorization, Verdict
 from memstore.model.errors import (
     ApprovalRequired,
     CallBlocked,

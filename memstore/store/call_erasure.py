@@ -8,10 +8,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from memstore.authorize.call import Verdict
 from memstore.authorize.decide import why_dead
 from memstore.authorize.grant import Grant
-from memstore.model.actions import Action, recalled_action
+from memstore.model.actions import Action, Verdict, recalled_action
 from memstore.model.errors import GrantNotFound, RequestNotFound, StoreCorrupt
 from memstore.model.namespaces import AGENTS, DEFAULT, ROOT, ancestors, check_name, contains
 from memstore.model.record import HOST, Record, period_in

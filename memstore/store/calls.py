@@ -7,12 +7,12 @@ from datetime import datetime
 from itertools import product
 from typing import Any, NamedTuple
 
-from memstore.authorize.call import FIELDS, PATH_FIELDS, Authorization, Call, Verdict
+from memstore.authorize.call import FIELDS, PATH_FIELDS, Call
 from memstore.authorize.decide import Facts, Spent, charges, decide
 from memstore.authorize.grant import Grant
 from memstore.authorize.paths import covering_patterns
 from memstore.model import namespaces
-from memstore.model.actions import Action, recalled_action, strictest
+from memstore.model.actions import Action, Authorization, Verdict, recalled_action, strictest
 from memstore.model.times import from_epoch
 from memstore.storage.backend import ONE_CALL
 from memstore.store.engine import Engine

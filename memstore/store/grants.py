@@ -10,11 +10,13 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from memstore.authorize.call import FIELDS, Verdict, from_units
+from memstore.authorize.call import FIELDS, from_units
 from memstore.authorize.decide import Facts, Spent, why_dead
-from memstore.authorize.grant import Grant, ListedGrant, delegated, refuse_own_terms, validated
+from memstore.authorize.grant import Grant, ListedGrant, delegated, refuse_own_terms
 from memstore.authorize.role import RoleProfile
+from memstore.model.actions import Verdict
 from memstore.model.errors import GrantNotFound, InvalidInput, StoreCorrupt
+from memstore.model.memory import validated
 from memstore.model.namespaces import check_name
 from memstore.model.record import HOST
 from memstore.model.times import EPOCH, from_epoch

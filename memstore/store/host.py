@@ -47,11 +47,12 @@ from memstore.store.viewer import Viewer
 
 if TYPE_CHECKING:
     from memstore.admission.rules import Rules
-    from memstore.authorize.call import ApprovalRequest, Authorization
+    from memstore.authorize.call import ApprovalRequest
     from memstore.authorize.grant import Grant, ListedGrant
     from memstore.authorize.issuer import Issuer
     from memstore.authorize.role import RoleProfile
     from memstore.detect import Detector
+    from memstore.model.actions import Authorization
 
 Amount = float | str | Decimal
 Time = datetime | str

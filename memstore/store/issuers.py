@@ -4,10 +4,11 @@ import hashlib
 from collections.abc import Mapping
 from typing import Any
 
-from memstore.authorize.call import Verdict
-from memstore.authorize.grant import Grant, validated
+from memstore.authorize.grant import Grant
 from memstore.authorize.issuer import Issuer, checked_public_key, verify
+from memstore.model.actions import Verdict
 from memstore.model.errors import GrantNotFound, GrantRefused
+from memstore.model.memory import validated
 from memstore.model.namespaces import check_name
 from memstore.model.record import HOST
 from memstore.storage.grants import issuer_table

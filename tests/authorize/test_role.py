@@ -75,7 +75,7 @@ def test_an_approval_answers_a_challenge_but_not_a_blocking_prohibition():
         ({"recipents": []}, "did you mean `recipients`"),
         ({"principals": "controller"}, "`principals`"),
         ({"verification_rules": {"pubish": "legal_review"}}, "does not list"),
-        ({"prohibitions": [{"id": "prose", "description": "Be careful."}]}, "`prohibitions.0`: needs"),
+        ({"prohibitions": [{"id": "prose", "description": "Be careful."}]}, r"`prohibitions\[0\]`: needs"),
         ({"prohibitions": [{"id": "x", "recipients": ["email:*"]}]}, "last segment"),
         ({"prohibitions": [{"id": "x", "action_type": ["a"]}]}, "did you mean `action_types`"),
     ],
