@@ -14,7 +14,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, wait
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from multiprocessing.connection import Connection
 from types import ModuleType
@@ -26,7 +26,6 @@ from memstore.audit.triage import Triage
 from memstore.sources.discovery import Argument, Source
 from memstore.sources.entries import WHOLE_SOURCE, Entry, NotMemory, Passage, SourceRecord
 from memstore.sources.offsets import Lines
-from memstore.values.walk import walk
 
 # A batch is full at this many characters. An entry counts for some more, so that at most 500 fit.
 _BATCH_CHARS = 500_000
@@ -189,13 +188,20 @@ def _batches(steps: Iterable[_Step]) -> Iterator[list[_Step]]:
 
 
 def _parts(batch: list[_Step]) -> list[Part]:
-    filled = ((step.source, step.entries) for step in batch if step.entries)
-    return [Part((one.name, one.anchor, one.label, one.folder), entries) for one, entries in filled]
+    """Without the open file, which cannot go to another process."""
+    return [(replace(step.source, read=None, stream=None), step.entries) for step in batch if step.entries]
 
 
 def _size(entry: Entry) -> int:
-    content = entry.fields if isinstance(entry, SourceRecord) else getattr(entry, "text", "")
-    return _CHARS_AN_ENTRY + sum(len(node) if isinstance(node, str) else 1 for _, node, _ in walk(content))
+    """About how many characters it has. This runs for every entry, so it leaves out the keys."""
+    size = _CHARS_AN_ENTRY
+    pending = [entry.fields if isinstance(entry, SourceRecord) else getattr(entry, "text", "")]
+    for node in pending:
+        if isinstance(node, str):
+            size += len(node)
+        elif isinstance(node, dict | list):
+            pending += node.values() if isinstance(node, dict) else node
+    return size + len(pending)
 
 
 def in_order(

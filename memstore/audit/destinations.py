@@ -1,7 +1,6 @@
 """Where memories go: to the gate alone in a dry run, or through it into a store."""
 
 import os
-from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -61,20 +60,31 @@ def _tenants(memory: dict[str, Any]) -> dict[str, str]:
     return {fold(k): segment(v) for k, v in pairs if fold(k) in TENANT_KEYS and isinstance(v, str | int)}
 
 
-class Destination(ABC):
-    dry_run: bool
-    mode: Mode
+class Destination:
+    """A dry run: the gate judges each memory, and nothing is stored. `Import` adds the store."""
 
-    def __init__(self, configuration: Configuration, trust_policies: bool) -> None:
-        self.judge = _judge_under(configuration)
+    dry_run = True
+
+    def __init__(self, configuration: Configuration, mode: Mode, trust_policies: bool) -> None:
+        self.judge, self.mode = _judge_under(configuration), mode
         self.notes: Counter[str] = Counter()
         self._configuration, self._trusted = configuration, trust_policies
+        self._for_store: tuple[Configuration, Judge] | None = None
 
-    @abstractmethod
+    def __reduce__(self) -> tuple[type["Destination"], tuple[Configuration, Mode, bool]]:
+        return Destination, (self._configuration, self.mode, self._trusted)
+
     def admit(
         self, memories: list[dict[str, Any]], records: list[SourceRecord], source: Source, waived: Reasons
     ) -> list[Judgement]:
         """One judgement for each memory. `records` are what they were read from, all in one source."""
+        saved = records[0].configuration if records else None
+        if saved is None:
+            return _decide(self.judge, memories, self.mode, trusted=self._trusted)
+        # A memstore database is judged with its own rules, writers and waivers, and the new rules on top.
+        if self._for_store is None or self._for_store[0] != saved:
+            self._for_store = saved, _judge_under(saved, self._configuration)
+        return _decide(self._for_store[1], memories, self.mode, trusted=True)
 
     def check(self, memories: list[dict[str, Any]]) -> list[Judgement]:
         """Judge in the mode `enforce`, and store nothing."""
@@ -86,37 +96,14 @@ class Destination(ABC):
         """Reasons to refuse the memory that the gate cannot know."""
         return ()
 
-    def close(self) -> None:  # noqa: B027 (a dry run holds nothing open)
-        pass
+    def close(self) -> None:
+        """A dry run holds nothing open."""
 
 
 def _decide(judge: Judge, memories: list[dict[str, Any]], mode: Mode, *, trusted: bool) -> list[Judgement]:
     """As an import decides, less what only the store knows: duplicates, taken ids and the cap on pins."""
     drafts = [importing.draft_import(memory, judge, mode, trusted) for memory in memories]
     return judge.judge_many(drafts, mode)
-
-
-class DryRun(Destination):
-    dry_run = True
-
-    def __init__(self, configuration: Configuration, mode: Mode, trust_policies: bool) -> None:
-        super().__init__(configuration, trust_policies)
-        self.mode = mode
-        self._for_store: tuple[Configuration, Judge] | None = None
-
-    def __reduce__(self) -> tuple[type["DryRun"], tuple[Configuration, Mode, bool]]:
-        return DryRun, (self._configuration, self.mode, self._trusted)
-
-    def admit(
-        self, memories: list[dict[str, Any]], records: list[SourceRecord], source: Source, waived: Reasons
-    ) -> list[Judgement]:
-        saved = records[0].configuration if records else None
-        if saved is None:
-            return _decide(self.judge, memories, self.mode, trusted=self._trusted)
-        # A memstore database is judged with its own rules, writers and waivers, and the new rules on top.
-        if self._for_store is None or self._for_store[0] != saved:
-            self._for_store = saved, _judge_under(saved, self._configuration)
-        return _decide(self._for_store[1], memories, self.mode, trusted=True)
 
 
 class Import(Destination):
@@ -136,9 +123,8 @@ class Import(Destination):
             other_rules = has_rules and (saved.strict, own) != (wanted.strict, wanted.rules)
             if other_rules or (wanted.semantic and not saved.semantic):
                 raise ConfigurationError("the store has other rules or detectors; see `memstore configure`")
-        super().__init__(saved or wanted, trust_policies)
         self._own_mode = parse_mode(mode, protective=True) if mode else None
-        self.mode = self._own_mode or self._configuration.mode
+        super().__init__(saved or wanted, self._own_mode or (saved or wanted).mode, trust_policies)
         self._location, self._replaces = location, replaces
         self._sources: dict[tuple[str, str | None], importing.ImportSource] = {}
         self._store: Store | None = None

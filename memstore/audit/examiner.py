@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 from memstore.admission.decision import CHECK_FAILED, SCHEMA, Decision, Outcome, Violation
 from memstore.admission.judge import Judgement
@@ -30,11 +30,8 @@ _OUTSIDE = Violation(report.VALUE_OUTSIDE_MEMORY, "a value stands in text beside
 _LINGERING = Violation(report.LINGERING_VALUE, "a value that was deleted or replaced is still in a history")
 
 
-class Part(NamedTuple):
-    """Some entries of one source, with that source's name, anchor, label and folder."""
-
-    names: tuple[str, str, str, str]
-    entries: list[Entry]
+# Some entries of one source.
+Part = tuple[Source, list[Entry]]
 
 
 @dataclass
@@ -84,7 +81,7 @@ class Examiner:
         return Examiner, (*parts, self.excerpts, None, self.date_order)
 
     def __call__(self, parts: list[Part]) -> list[Examined]:
-        return [_Examination(self, Source(*names)).run(entries) for names, entries in parts]
+        return [_Examination(self, source).run(entries) for source, entries in parts]
 
 
 class _Examination:
@@ -241,8 +238,8 @@ class _Examination:
     def _occurrence(
         self, case: _Case, judgement: Judgement, outcome: report.Outcome, violations: tuple[Violation, ...]
     ) -> Occurrence:
-        row = self._wording.occurrence(self._source, case.entry, case.memory, judgement, outcome, violations)
-        return replace(row, offset=case.offset)
+        one = self._wording.occurrence(self._source, case.entry, case.memory, judgement, outcome, violations)
+        return replace(one, offset=case.offset)
 
     def _unreadable(self, entry: Unreadable) -> None:
         self._counts["unreadable"] += 1

@@ -13,7 +13,7 @@ from memstore.admission.options import parse_mode
 from memstore.admission.parsing import suggestion
 from memstore.audit.auditor import Auditor
 from memstore.audit.baseline import KEY_VARIABLE, Baseline, Fingerprints
-from memstore.audit.destinations import Destination, DryRun, Import, configuration_of
+from memstore.audit.destinations import Destination, Import, configuration_of
 from memstore.audit.examiner import Examiner
 from memstore.audit.labels import FieldMap
 from memstore.audit.report import UNREADABLE, Findings, Report, Severity, counted
@@ -110,9 +110,8 @@ class Job:
             triage = Triage(
                 findings, threshold, known, builder if baseline_out else None, bool(self.baseline)
             )
-            with progress(
-                sum(source.size for argument in arguments for source in argument.sources)
-            ) as advance:
+            total_bytes = sum(source.size for argument in arguments for source in argument.sources)
+            with progress(total_bytes) as advance:
                 auditor = Auditor(examiner, triage, self._processes(), advance)
                 report = auditor.run(arguments, allow_empty=self.allow_empty)
             if baseline_out and self.reason:
@@ -167,7 +166,7 @@ class Job:
     def _destination(self) -> Destination:
         configuration = configuration_of(self.rules, self.semantic)
         if self.dry_run:
-            return DryRun(configuration, parse_mode(self.mode or Mode.ENFORCE), self.trust_policies)
+            return Destination(configuration, parse_mode(self.mode or Mode.ENFORCE), self.trust_policies)
         return Import(self.db, configuration, self.mode, self.trust_policies, self.replace)
 
     def _read_options(self, mapping: FieldMap) -> ReadOptions:

@@ -1,7 +1,6 @@
 """Read gzip, tar and zip in memory and within limits. Nothing is unpacked under its own name."""
 
 import gzip
-import io
 import lzma
 import tarfile
 import zipfile
@@ -35,28 +34,18 @@ def allowance(packed_bytes: int | None) -> int:
     return MAX_BYTES if packed_bytes is None else min(max(_FREE_BYTES, _MAX_RATIO * packed_bytes), MAX_BYTES)
 
 
-class _Limited(io.RawIOBase):
-    def __init__(self, stream: gzip.GzipFile, limit: int) -> None:
-        self._stream, self._limit = stream, limit
+class Gunzipped(gzip.GzipFile):
+    """`read` raises `PastLimit` once the stream has given more than its allowance."""
 
-    def readable(self) -> bool:
-        return True
+    def __init__(self, stream: Any, packed_bytes: int | None) -> None:
+        super().__init__(fileobj=stream, mode="rb")
+        self._limit = allowance(packed_bytes)
 
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = 0) -> int:
-        return self._stream.seek(offset, whence)
-
-    def readinto(self, buffer: Any) -> int:
-        count = self._stream.readinto(buffer)
-        if self._stream.tell() > self._limit:
+    def read(self, size: int | None = -1) -> bytes:
+        data = super().read(size)
+        if self.tell() > self._limit:
             raise PastLimit
-        return count
-
-
-def gunzipped(stream: BinaryIO, packed_bytes: int | None) -> BinaryIO:
-    return io.BufferedReader(_Limited(gzip.GzipFile(fileobj=stream), allowance(packed_bytes)))
+        return data
 
 
 def is_tar(head: bytes) -> bool:

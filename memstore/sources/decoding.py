@@ -11,7 +11,7 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import Any, BinaryIO, NamedTuple, TextIO
+from typing import Any, BinaryIO, NamedTuple
 
 import msgpack
 
@@ -60,13 +60,10 @@ def is_binary(text: str, encoding: str = "utf-8") -> bool:
     return controls > 1 and controls > len(text) / 25
 
 
-def open_text(stream: BinaryIO, encoding: str) -> TextIO:
-    """Lines end at LF, CRLF or CR, and not at U+2028, which JSON writers leave raw."""
-    return io.TextIOWrapper(stream, encoding, MARK_BAD_BYTES, newline=None)
-
-
-def lines(stream: TextIO) -> Iterator[str]:
-    while line := stream.readline(MAX_CHARS):
+def lines(stream: BinaryIO, encoding: str) -> Iterator[str]:
+    """They end at LF, CRLF or CR, and not at U+2028, which JSON writers leave raw."""
+    text = io.TextIOWrapper(stream, encoding, MARK_BAD_BYTES, newline=None)
+    while line := text.readline(MAX_CHARS):
         if len(line) == MAX_CHARS:
             raise TooLarge
         # Files that were joined with `cat` have a mark at the start of each.

@@ -53,36 +53,9 @@ from memstore.sources.fields import (
 )
 
 # Each name that `--from` takes, with the kinds of file that it comes in.
-FORMATS = {
-    "json": ("json", "jsonl"),
-    "jsonl": ("jsonl",),
-    "yaml": ("yaml",),
-    "csv": ("csv",),
-    "markdown": ("markdown",),
-    "sqlite": ("sqlite",),
-    "memstore": ("jsonl", "json", "sqlite"),
-    "adk": ("json", "sqlite"),
-    "agno": ("sqlite",),
-    "chatgpt": ("json",),
-    "chroma": ("sqlite",),
-    "crewai": ("sqlite",),
-    "history": ("history", "jsonl"),
-    "langchain": ("json", "jsonl", "sqlite"),
-    "langgraph": ("sqlite",),
-    "letta": ("json",),
-    "llamaindex": ("sqlite",),
-    "mcp-memory": ("jsonl", "json"),
-    "mem0": ("json", "jsonl", "sqlite"),
-    "openai-agents": ("sqlite",),
-    "pydantic-ai": ("json", "jsonl", "sqlite"),
-}
+FORMATS: dict[str, list[str]] = paths.TABLE["formats"]
 MARKDOWN_SUFFIXES = (".md", ".mdc", ".markdown")
-BY_SUFFIX = {
-    **dict.fromkeys((".json", ".af"), "json"),
-    **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
-    **dict.fromkeys((".yaml", ".yml"), "yaml"),
-    **dict.fromkeys((".csv", ".tsv"), "csv"),
-}
+BY_SUFFIX = {f".{suffix}": kind for kind, group in paths.TABLE["data_suffixes"].items() for suffix in group}
 
 LANCE = "a LanceDB table is not read; export it as JSON, with its to_pandas() and then to_json()"
 _PARQUET = "a Parquet file is not read; export it as JSON Lines, with DuckDB's COPY or pandas' to_json"
@@ -136,7 +109,7 @@ def read(stream: BinaryIO, file: File, options: ReadOptions) -> Iterator[Entry]:
     try:
         if head.startswith(archives.GZIP):
             file = replace(file, name=PurePath(file.name.name.removesuffix(".gz")), path=None)
-            stream = archives.gunzipped(cast(BinaryIO, Rewound(head, stream)), file.size)
+            stream = cast(BinaryIO, archives.Gunzipped(Rewound(head, stream), file.size))
             head = stream.read(_HEAD_BYTES)
         yield from _read(head, stream, file, options)
     except archives.PastLimit:
@@ -171,7 +144,7 @@ def _read(head: bytes, stream: BinaryIO, file: File, options: ReadOptions) -> It
     ):
         yield from _read_binary(head, rewound, file)
         return
-    lines = decoding.lines(decoding.open_text(rewound, encoding))
+    lines = decoding.lines(rewound, encoding)
     if not file.only_search:
         entries = _read_text(lines, file, options)
         if first := next(entries, None):
@@ -179,7 +152,7 @@ def _read(head: bytes, stream: BinaryIO, file: File, options: ReadOptions) -> It
         if first or file.named:
             return
         stream.seek(0)
-        lines = decoding.lines(decoding.open_text(io.BufferedReader(Rewound(b"", stream)), encoding))
+        lines = decoding.lines(io.BufferedReader(Rewound(b"", stream)), encoding)
     yield NotMemory(file.only_search or _NO_MEMORIES, searched=True)
     yield from search.in_lines(lines)
 

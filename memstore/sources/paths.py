@@ -9,17 +9,17 @@ import tomllib
 from pathlib import Path
 from typing import Literal
 
-_TABLE = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+TABLE = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
 
 Kind = Literal["notes", "history", "store"]
 
-MEMORY_FOLDERS = frozenset(_TABLE["memory_folders"])
-UNLISTED_FOLDERS = frozenset(_TABLE["unlisted_folders"])
-CACHE_FOLDERS = UNLISTED_FOLDERS.union(_TABLE["cache_folders"])
-CACHE_SIGNS: list[str] = _TABLE["cache_signs"]
-MANIFESTS = frozenset(_TABLE["manifests"])
-SAMPLE_FOLDERS = frozenset(_TABLE["sample_folders"])
-PROJECT_PAPERS = frozenset(_TABLE["project_papers"])
+MEMORY_FOLDERS = frozenset(TABLE["memory_folders"])
+UNLISTED_FOLDERS = frozenset(TABLE["unlisted_folders"])
+CACHE_FOLDERS = UNLISTED_FOLDERS.union(TABLE["cache_folders"])
+CACHE_SIGNS: list[str] = TABLE["cache_signs"]
+MANIFESTS = frozenset(TABLE["manifests"])
+SAMPLE_FOLDERS = frozenset(TABLE["sample_folders"])
+PROJECT_PAPERS = frozenset(TABLE["project_papers"])
 
 # The reasons not to read a file, as a report gives them.
 CODE = "source code"
@@ -30,7 +30,7 @@ _REASONS = {
     "media": "an image, a recording, a font or a laid-out document",
     "built": "a program, a package or a model",
 }
-_BY_SUFFIX = {f".{suffix}": _REASONS[kind] for kind, group in _TABLE["suffixes"].items() for suffix in group}
+_BY_SUFFIX = {f".{suffix}": _REASONS[kind] for kind, group in TABLE["suffixes"].items() for suffix in group}
 _CACHE_FILE = re.compile(
     r"\.\w*cache|\.ds_store|\._.*|thumbs\.db|\.coverage|\.lock|.*-lock\.(?:json|yaml)|npm-shrinkwrap\.json"
 )
@@ -46,14 +46,14 @@ def _regex(globs: list[str]) -> str:
     return "|".join(re.sub(r"\*\*|[*{,}.]", lambda sign: _SYNTAX[sign[0]], glob) for glob in globs)
 
 
-_KNOWN = [_regex(known["globs"]) for known in _TABLE["known"]]
+_KNOWN = [_regex(known["globs"]) for known in TABLE["known"]]
 _ANY_KNOWN = re.compile(f"(?is)(?:^|/)(?:{'|'.join(f'({regex})' for regex in _KNOWN)})$")
 
 
 def kind_at(path: str) -> Kind | None:
     """What an agent keeps at this path, if it is a known one. Its separators may be `/` or `\\`."""
     found = _ANY_KNOWN.search(path.replace("\\", "/"))
-    return _TABLE["known"][found.lastindex - 1]["kind"] if found and found.lastindex else None
+    return TABLE["known"][found.lastindex - 1]["kind"] if found and found.lastindex else None
 
 
 def hook_pattern() -> str:
