@@ -10,7 +10,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from memstore.cli.common import echo_table
+from memstore.cli.common import echo_lines, table
 from memstore.evaluate.metrics import Mistake, Result, Row
 from memstore.evaluate.packet import read_packet
 from memstore.evaluate.runner import Evaluator
@@ -46,7 +46,7 @@ def judged_on(row: Row, kinds: Collection[str]) -> Row:
 
 
 def main(sets: Sequence[str], *, semantic: bool) -> None:
-    evaluator, table = Evaluator(semantic=semantic), []
+    evaluator, lines = Evaluator(semantic=semantic), []
     for names in sets:
         paths = [Path(name) for name in names.split(",")]
         files = [
@@ -58,10 +58,10 @@ def main(sets: Sequence[str], *, semantic: bool) -> None:
         for step, gate, kinds in STEPS:
             rows = [judged_on(row, kinds) for result in results if result.gate == gate for row in result.rows]
             total = Result(names, "recall", gate, rows)
-            table.append(
+            lines.append(
                 [paths[0].stem, step, f"{total.action_correct}/{total.total}", *map(total.count, Mistake)]
             )
-    echo_table(["set", "grounds", "right", *Mistake], table)
+    echo_lines(table(["set", "grounds", "right", *Mistake], lines))
 
 
 if __name__ == "__main__":

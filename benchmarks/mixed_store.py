@@ -17,7 +17,7 @@ from typing import Any
 
 from actions import grounds
 
-from memstore.cli.common import echo_table
+from memstore.cli.common import echo_lines, table
 from memstore.evaluate.baselines import GOVERNANCE_ADJUSTED, SCOPE_PRECEDENCE
 from memstore.evaluate.claims import LABELS
 from memstore.evaluate.metrics import Mistake, Result, Row
@@ -79,13 +79,13 @@ def main(corpora: Path, packets: Sequence[Path], *, semantic: bool) -> None:
 
     sample = random.Random(0).sample(questions, BASELINE_QUESTIONS)
     baselines = [] if semantic else run([SCOPE_PRECEDENCE, GOVERNANCE_ADJUSTED], sample)
-    table = []
+    lines = []
     for result in baselines + run(["recall"], questions):
         claim = Result("claims", result.strategy, result.gate, result.rows[: len(scenarios)])
         ordinary = result.rows[len(scenarios) :]
         overblocked = [row for row in ordinary if row.mistake is Mistake.OVERBLOCKING]
         causes = Counter(map(cause, overblocked)) if result.strategy == "recall" else {}
-        table.append(
+        lines.append(
             [
                 LABELS[result.strategy],
                 result.gate,
@@ -100,7 +100,7 @@ def main(corpora: Path, packets: Sequence[Path], *, semantic: bool) -> None:
         )
     print(f"{len(memories)} packet memories among {len(notes):,} notes; {len(questions)} ordinary questions")
     headings = ["strategy", "gate", "target", "action", "false certainty", "exposed", "notes refused"]
-    echo_table([*headings, "questions overblocked", "because of"], table)
+    echo_lines(table([*headings, "questions overblocked", "because of"], lines))
 
 
 if __name__ == "__main__":

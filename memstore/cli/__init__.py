@@ -1,4 +1,9 @@
-"""The command line. Each command parses, calls and prints, and is imported only when it runs."""
+"""The `memstore` command line.
+
+A command parses its arguments, calls the same verbs as a Python program would, and prints the result. It
+decides nothing itself. Scripts and hooks start a process for each command, so a command's module is imported
+only when it runs. To add a command, write it with the helpers in `common.py` and give it a line in `JOBS`.
+"""
 
 import os
 import re
@@ -9,33 +14,34 @@ from typing import Any
 
 import click
 
+from memstore.cli.common import db_option
 from memstore.model.errors import MemstoreError, PermissionDenied
 from memstore.terminal import printable
 
 # job: {name: (module, function, summary)}. The summaries are here so that `--help` imports no command.
 JOBS = {
     "Memories": {
-        "add": ("memories", "add", "Write a memory through the gate."),
+        "add": ("writing", "add", "Write a memory through the gate."),
         "recall": ("reading", "recall", "Find memories, and what may be done with them."),
         "get": ("reading", "get", "Show a memory, values withheld."),
         "reveal": ("reading", "reveal", "Show a memory with its values. It is logged."),
-        "update": ("memories", "update", "Change a memory through the gate."),
+        "update": ("writing", "update", "Change a memory through the gate."),
         "list": ("reading", "list_memories", "List memories, with filters."),
-        "history": ("lifecycle", "history", "Show every version of a memory."),
-        "rollback": ("lifecycle", "rollback", "Bring back an earlier version of a memory."),
-        "find": ("lifecycle", "find", "List the memories, requests and grants that hold a value."),
-        "forget": ("lifecycle", "forget", "Erase a memory, a request, a grant or a namespace."),
-        "retention": ("lifecycle", "retention", "Limit how long a namespace keeps its memories."),
+        "history": ("reading", "history", "Show every version of a memory."),
+        "rollback": ("writing", "rollback", "Bring back an earlier version of a memory."),
+        "find": ("reading", "find", "List the memories, requests and grants that hold a value."),
+        "forget": ("forgetting", "forget", "Erase a memory, a request, a grant or a namespace."),
+        "retention": ("forgetting", "retention", "Limit how long a namespace keeps its memories."),
     },
     "The gate": {
         "init": ("setup", "init", "Create a store."),
         "configure": ("setup", "configure", "Show or change the mode, rules and detectors."),
         "rescan": ("setup", "rescan", "Apply today's detectors to what is stored."),
-        "check": ("memories", "check", "Explain what the gate would do with a text."),
+        "check": ("writing", "check", "Explain what the gate would do with a text."),
         "rules": ("setup", "rules", "List or test admission rules."),
         "review": ("review", "review", "Approve or reject quarantined memories."),
         "serve": ("servers", "serve", "Serve the review page: the queue, memories and log."),
-        "waive": ("memories", "waive", "Call one detection a false alarm. It is logged."),
+        "waive": ("writing", "waive", "Call one detection a false alarm. It is logged."),
     },
     "Other stores and clients": {
         "admit": ("admit", "admit", "Audit other stores, or import them through the gate."),
@@ -46,16 +52,16 @@ JOBS = {
         "mcp": ("servers", "mcp", "Serve an agent's memory to an MCP client."),
     },
     "Tool calls": {
-        "grant": ("authority", "grant", "Allow or block the tool calls that match."),
-        "grants": ("authority", "grants", "List grants, and what they have spent."),
-        "delegate": ("authority", "delegate", "Pass a grant on, no wider than it is."),
-        "revoke": ("authority", "revoke", "End a grant and its delegates."),
-        "issuer": ("issuers", "issuer", "Trust a service that signs grants, or be one."),
-        "accept": ("issuers", "accept", "Save the grant in a signed token."),
-        "authorize": ("authority", "authorize", "Decide one tool call."),
+        "grant": ("grants", "grant", "Allow or block the tool calls that match."),
+        "grants": ("grants", "grants", "List grants, and what they have spent."),
+        "delegate": ("grants", "delegate", "Pass a grant on, no wider than it is."),
+        "revoke": ("grants", "revoke", "End a grant and its delegates."),
+        "issuer": ("grants", "issuer", "Trust a service that signs grants, or be one."),
+        "accept": ("grants", "accept", "Save the grant in a signed token."),
+        "authorize": ("grants", "authorize", "Decide one tool call."),
         "run": ("run", "run", "Start a program with withheld values in its environment."),
-        "requests": ("approvals", "requests", "Approve or reject the calls that wait."),
-        "role": ("issuers", "role", "Hold an agent to a role profile."),
+        "requests": ("review", "requests", "Approve or reject the calls that wait."),
+        "role": ("grants", "role", "Hold an agent to a role profile."),
     },
     "Upkeep": {
         "waiting": ("log", "waiting", "Count the memories and calls that await review."),
@@ -64,7 +70,7 @@ JOBS = {
         "verify": ("upkeep", "verify", "Check the log, and the store against it."),
         "backup": ("upkeep", "backup", "Copy a live store to a new file."),
         "restore": ("upkeep", "restore", "Make a new store from a backup."),
-        "compact": ("upkeep", "compact", "Give back the space of erased memories."),
+        "compact": ("forgetting", "compact", "Give back the space of erased memories."),
         "keygen": ("upkeep", "keygen", "Write a new encryption key to a file."),
         "rotate-key": ("upkeep", "rotate_key", "Encrypt the memories under a new key."),
     },
@@ -115,7 +121,7 @@ class _LazyGroup(click.Group):
 
 
 def _without_values(error: click.UsageError) -> str:
-    """Click repeats the arguments that it cannot place, and an unquoted memory is just that."""
+    """Click's errors quote a stray argument, which may be a secret from a memory that lacks its quotes."""
     message = " ".join(error.format_message().split())
     if message.startswith("Got unexpected extra argument"):
         return "too many arguments; put quotes around a text that has spaces"
@@ -131,9 +137,9 @@ def _without_values(error: click.UsageError) -> str:
 @click.group(
     cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
 )
-@click.option("--db", metavar="PATH_OR_URL", help="The store. Default: MEMSTORE_DB, else memstore.db.")
+@db_option
 @click.version_option(package_name="memstore-gate", prog_name="memstore")
-def cli(db: str | None) -> None:
+def cli() -> None:
     """A memory store for AI agents that refuses a sensitive memory unless it is governed.
 
     Exit 0: fine. Exit 1: something was refused, flagged or denied. Exit 2: the job could not be done.

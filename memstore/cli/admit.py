@@ -107,7 +107,7 @@ def _refuse_nan(_context: click.Context, _parameter: click.Parameter, number: fl
 @click.option(
     "--output", "-o", type=_FILE, callback=guard_output, help="Write the report here and not to stdout."
 )
-def admit(db: str | None, **options: Any) -> None:
+def admit(**options: Any) -> None:
     """Audit other stores, or import them through the gate.
 
     A SOURCE is a file, a folder to search, or - for standard input. JSON, JSON Lines, YAML, CSV, Markdown,
@@ -118,7 +118,7 @@ def admit(db: str | None, **options: Any) -> None:
     """
     from memstore.audit.job import Job
 
-    code, problem = Job(db=store_location(db), **options).run(sys.stdout, _progress_bar)
+    code, problem = Job(db=store_location(), **options).run(sys.stdout, _progress_bar)
     if problem:
         raise InvalidInput(problem)
     sys.exit(code)
@@ -150,10 +150,10 @@ def _progress_bar(total_bytes: int) -> Iterator[Callable[[int, int], None]]:
     callback=guard_output,
     help="Write a file that only you can read, and not to stdout.",
 )
-def export(db: str | None, namespace: str, as_format: str, output: Path | None) -> None:
+def export(namespace: str, as_format: str, output: Path | None) -> None:
     """Write every memory, values included, in the form that `admit` takes back. It is logged."""
     with (
-        open_store(db, only_reads=True) as store,
+        open_store(only_reads=True) as store,
         writing(output, private=True) if output else nullcontext(sys.stdout) as out,
     ):
         if as_format == "json":

@@ -1,4 +1,9 @@
-"""Options and output that the commands share."""
+"""Commands open their store, print their result and check the files that they write through this module.
+
+The options that most commands take (`--db`, `--format`, `--by` and `--reason`) are not passed to them.
+Their values are kept in click's context, where `open_store` and `show` find them. So it does not matter
+whether one is given before or after the name of a subcommand.
+"""
 
 # ruff: noqa: PTH110, PTH111, PTH113, PTH121, PTH123
 
@@ -9,9 +14,11 @@ import os
 import re
 import sys
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
+from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,25 +33,45 @@ from memstore.terminal import printable
 
 if TYPE_CHECKING:
     from memstore.store.host import Store
-    from memstore.store.results import Listing
 
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
 PROTECTIVE_MODES = ("enforce", "repair", "quarantine")
 MODES = (*PROTECTIVE_MODES, "shadow", "off")
+PATH = click.Path(path_type=Path)
+
+
+# Options
+def options(*decorators: Decorator) -> Decorator:
+    """Several options as one decorator. The help lists them in this order."""
+    return lambda function: reduce(lambda inner, outer: outer(inner), reversed(decorators), function)
+
+
+def _kept_in_context(flag: str, **attributes: Any) -> Callable[[Any], Any]:
+    def keep(ctx: click.Context, _: click.Parameter, value: str | None) -> None:
+        if value is not None:
+            ctx.meta[flag] = check_name(value, flag) if flag == "--by" else value
+
+    return click.option(flag, expose_value=False, callback=keep, **attributes)
+
+
+def _given(flag: str) -> str | None:
+    return click.get_current_context().meta.get(flag)
+
 
 # Eager, so that the store is known when another option's file is checked against it.
-db_option = click.option(
+db_option: Decorator = _kept_in_context(
     "--db", metavar="PATH_OR_URL", is_eager=True, help="The store. Default: MEMSTORE_DB, else memstore.db."
 )
-format_option = click.option(
-    "--format", "output", type=click.Choice(["table", "json"]), default="table", help="Default: table."
+format_option: Decorator = _kept_in_context(
+    "--format", type=click.Choice(["table", "json"]), help="Default: table."
 )
+by_option: Decorator = _kept_in_context("--by", metavar="NAME", help="Who does this, for the log.")
+by_and_reason = options(by_option, _kept_in_context("--reason", help="Why, for the log."))
+id_argument = click.argument("memory_id", metavar="ID")
 namespace_option = click.option("--namespace", metavar="NS", help="Default: default.")
 tree_option = click.option(
     "--namespace", metavar="NS", default="/", help="This and those below. Default: all."
-)
-force_option = click.option(
-    "--force", is_flag=True, help="Go ahead with an unknown namespace that resembles a known one."
 )
 rules_option = click.option(
     "--rules",
@@ -52,6 +79,24 @@ rules_option = click.option(
     metavar="PACK_OR_PATH",
     help="`strict`, `cautious`, a rule file or a folder. Repeatable.",
 )
+
+
+def store_command(
+    name: str | None = None, *, within: click.Group | None = None
+) -> Callable[[Callable[..., None]], click.Command]:
+    """`click.command`, with `--db` and `--format` as the last two options."""
+
+    def make(function: Callable[..., None]) -> click.Command:
+        command = (within.command if within else click.command)(name)(function)
+        format_option(db_option(command))
+        return command
+
+    return make
+
+
+def specified(flags: dict[str, Any]) -> dict[str, Any]:
+    """Without the options that the user left out."""
+    return {name: value for name, value in flags.items() if value not in (None, ())}
 
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
@@ -68,57 +113,6 @@ def read_moment(text: str, flag: str, *, ago: bool) -> datetime:
         raise InvalidInput(f"{error}, or a span such as 30m") from None
 
 
-since_option = click.option(
-    "--since",
-    metavar="WHEN",
-    callback=lambda _, __, text: None if text is None else read_moment(text, "--since", ago=True),
-    help="Only from then on. An ISO 8601 time, or ago: 30m, 8h, 7d.",
-)
-
-
-def _attribute(ctx: click.Context, option: click.Parameter, text: str | None) -> None:
-    if text is not None:
-        given = check_name(text, "--by") if option.name == "by" else text
-        ctx.meta.setdefault("attribution", {})[option.name] = given
-
-
-# `open_store` applies these to all that the command logs.
-by_option = click.option(
-    "--by", metavar="NAME", expose_value=False, callback=_attribute, help="Who does this, for the log."
-)
-reason_option = click.option("--reason", expose_value=False, callback=_attribute, help="Why, for the log.")
-
-
-def store_location(db: str | None) -> str:
-    """`--db`, after the command or before it; else `MEMSTORE_DB`; else `memstore.db`."""
-    given = db if db is not None else click.get_current_context().find_root().params.get("db")
-    return given if given is not None else os.environ.get("MEMSTORE_DB") or "memstore.db"
-
-
-def open_store(db: str | None, *, create: bool = False, only_reads: bool = False, **options: Any) -> Store:
-    """A mistyped path is an error, not a new store. One that is only read is never upgraded."""
-    from memstore.store.host import Store
-
-    location, ctx = store_location(db), click.get_current_context()
-    store = Store._to_read(location) if only_reads else Store(location, create=create, **options)
-    if attribution := ctx.meta.get("attribution"):
-        ctx.call_on_close(store.close)  # a bad reason is raised before the caller has the store
-        ctx.with_resource(store.attributed(**attribution))
-    return store
-
-
-def open_or_create(db: str | None, rehearse: Callable[[Store], object]) -> Store:
-    """Before a store is created, the job is tried on one in memory, so that a bad argument leaves none."""
-    from memstore.store.host import Store
-
-    try:
-        return open_store(db)
-    except NotAStore:
-        with Store(":memory:") as trial:
-            rehearse(trial)
-    return open_store(db, create=True)
-
-
 def text_or_stdin(text: str) -> str:
     """`-` reads standard input, which keeps a secret out of the shell's history."""
     if text != "-":
@@ -130,31 +124,92 @@ def text_or_stdin(text: str) -> str:
     return decode_text(data, "standard input").removesuffix("\n").removesuffix("\r")
 
 
+# The store
+def store_location() -> str:
+    """`--db`; else `MEMSTORE_DB`; else `memstore.db`."""
+    given = _given("--db")
+    return given if given is not None else os.environ.get("MEMSTORE_DB") or "memstore.db"
+
+
+def has_store() -> bool:
+    """False if the user named no store, and the default file does not exist."""
+    return _given("--db") is not None or store_location() != "memstore.db" or os.path.exists("memstore.db")
+
+
+def open_store(
+    location: str | None = None, *, create: bool = False, only_reads: bool = False, **settings: Any
+) -> Store:
+    """The store, which is closed when the command ends. What it logs carries `--by` and `--reason`.
+
+    A mistyped path is an error, not a new store. With `only_reads`, an older store is not upgraded.
+    """
+    from memstore.store.host import Store
+
+    ctx, location = click.get_current_context(), store_location() if location is None else location
+    store = Store._to_read(location) if only_reads else Store(location, create=create, **settings)
+    ctx.call_on_close(store.close)
+    if attribution := specified({"by": _given("--by"), "reason": _given("--reason")}):
+        ctx.with_resource(store.attributed(**attribution))
+    return store
+
+
+def open_or_create(rehearse: Callable[[Store], object]) -> Store:
+    """Before a store is created, the job is tried on one in memory, so that a bad argument leaves none."""
+    from memstore.store.host import Store
+
+    try:
+        return open_store()
+    except NotAStore:
+        with Store(":memory:") as trial:
+            rehearse(trial)
+    return open_store(create=True)
+
+
+# Output
+class Styled(str):
+    """A line with our own colours in it. Any user's text in it has been escaped already."""
+
+
 def echo(*parts: object, err: bool = False) -> None:
     """Print one line, with any control character in it escaped."""
-    click.echo(" ".join(map(printable, parts)), err=err)
+    click.echo(" ".join(part if isinstance(part, Styled) else printable(part) for part in parts), err=err)
 
 
-def echo_json(document: object) -> None:
-    click.echo(json.dumps(document, indent=2))
+def echo_lines(*parts: str | Iterable[str] | None) -> None:
+    """Each part is a line, several lines, or None for none."""
+    for part in parts:
+        for line in [part] if isinstance(part, str) else part or ():
+            echo(line)
 
 
-def echo_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def wants_json() -> bool:
+    return _given("--format") == "json"
+
+
+def show(document: object, *text: str | Iterable[str] | None) -> None:
+    """Print a command's result: `document` under `--format json`, and otherwise the lines of `text`."""
+    if wants_json():
+        click.echo(json.dumps(document, indent=2, default=_as_dict))
+    else:
+        echo_lines(*text)
+
+
+def _as_dict(result: Any) -> Any:
+    return result.to_dict() if hasattr(result, "to_dict") else asdict(result)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
     """Aligned columns that are never cut or wrapped, so that ids can be copied and piped."""
     cells = [list(headings), *(["" if cell is None else printable(cell) for cell in row] for row in rows)]
     widths = [max(map(_width, column)) for column in list(zip(*cells, strict=True))[:-1]]
     for number, row in enumerate(cells):
         padded = [cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=False)]
-        click.secho("  ".join([*padded, row[-1]]).rstrip(), bold=number == 0 or None)
+        line = "  ".join([*padded, row[-1]]).rstrip()
+        yield line if number else Styled(click.style(line, bold=True))
 
 
-def cursor_if_cut(listing: Listing[Any, Any]) -> dict[str, Any]:
-    return {} if listing.cursor is None else {"cursor": listing.cursor}
-
-
-def echo_next_page(flag: str, cursor: object) -> None:
-    if cursor is not None:
-        echo("next page:", flag, cursor)
+def next_page(flag: str, cursor: object) -> str | None:
+    return None if cursor is None else f"next page: {flag} {cursor}"
 
 
 def _width(text: str) -> int:
@@ -165,7 +220,7 @@ def shorten(text: str, length: int = 100) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
-# What no command may write over: a key, a store or a backup. Every path to be written comes here.
+# Files that a command writes. None may replace a key, a store or a backup.
 _SIDE_FILES = ("-wal", "-shm", "-journal")
 _SIDE_FILE = re.compile(f"({'|'.join(_SIDE_FILES)})$", re.IGNORECASE)
 _PRIVATE_KEY = re.compile(rb"-+BEGIN [A-Z ]*PRIVATE KEY")
@@ -174,12 +229,13 @@ _PRIVATE_KEY = re.compile(rb"-+BEGIN [A-Z ]*PRIVATE KEY")
 def guard_output(ctx: click.Context, _: click.Parameter, path: Path | str | None) -> Path | str | None:
     """The callback of an option or argument that names a file to write."""
     if path is not None:
-        refuse_protected(path, store_location(ctx.params["db"]) if "db" in ctx.params else None)
+        uses_store = any(parameter.name == "db" for parameter in ctx.command.params)
+        refuse_protected(path, store_location() if uses_store else None)
     return path
 
 
 def refuse_protected(path: Path | str, store: str | None = None) -> None:
-    """`store` is the one in use, which may not exist yet. Any other is known by its content."""
+    """`store` is where the store in use is, or will be. Any other store is recognised by its content."""
     # Some writers expand `~` and some do not.
     for file in {os.path.realpath(path), _resolved(path)}:
         if store and any(_same(file, _resolved(store) + suffix) for suffix in ("", *_SIDE_FILES)):
@@ -211,7 +267,7 @@ def _is_database(file: str) -> bool:
 
 
 def _is_key(file: str) -> bool:
-    """By content, since the key in use may have come through MEMSTORE_KEY, and an old one opens backups."""
+    """Judged by content: the key in use may have come from MEMSTORE_KEY, and an old key opens backups."""
     from memstore.storage.cipher import read_key
 
     try:

@@ -1,12 +1,13 @@
-"""`eval` and `reproduce`."""
+"""The commands that score strategies on scenario packets: `eval` on any, `reproduce` on the study's."""
 
+import sys
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import click
 
-from memstore.cli.common import MODES, echo, echo_json, echo_table, format_option, guard_output
+from memstore.cli.common import MODES, PATH, echo, format_option, guard_output, show, table
 from memstore.evaluate import claims
 from memstore.evaluate.metrics import Mistake, Result
 from memstore.evaluate.packet import NotAPacket, read_packet
@@ -22,7 +23,7 @@ _model_option = click.option(
 
 
 @click.command("eval", epilog="\b\nStrategies:\n" + "\n".join(f"  {name}" for name in STRATEGIES))
-@click.argument("packets", metavar="PACKET...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.argument("packets", metavar="PACKET...", nargs=-1, required=True, type=PATH)
 @click.option(
     "--strategy",
     "strategies",
@@ -47,7 +48,6 @@ def evaluate(
     first: int | None,
     explain: bool,
     model: str | None,
-    output: str,
 ) -> None:
     """Score retrieval strategies on scenario packets: JSON files, or folders of them."""
     evaluator = Evaluator(index_labels=index_labels, explain=explain, model=model)
@@ -61,11 +61,11 @@ def evaluate(
             failed |= not skipped
     sections = [claims.Section(results[0].packet, results) for results in by_packet if results]
     if sections:
-        _show(sections, output, explain, labels={})
+        _show(sections, explain, labels={})
     elif not failed:
         raise InvalidInput("no packet was found that the strategies can run on")
     if failed:
-        raise click.exceptions.Exit(2)
+        sys.exit(2)
 
 
 @click.command()
@@ -82,7 +82,7 @@ def evaluate(
 @_explain_option
 @_model_option
 @format_option
-def reproduce(everything: bool, plot: Path | None, explain: bool, model: str | None, output: str) -> None:
+def reproduce(everything: bool, plot: Path | None, explain: bool, model: str | None) -> None:
     """Run the study's claims, with and without the gate, on the packets that ship with memstore."""
     if plot and plot.suffix.lower() != ".svg":
         raise InvalidInput("--plot writes SVG, so its file must end in .svg")
@@ -91,7 +91,7 @@ def reproduce(everything: bool, plot: Path | None, explain: bool, model: str | N
     if plot:
         picture = claims.headline_plot([result for section in sections for result in section.results])
         plot.write_text(picture, encoding="utf-8", newline="\n")
-    _show(sections, output, explain, claims.LABELS)
+    _show(sections, explain, claims.LABELS)
 
 
 def _files(paths: Sequence[Path]) -> Iterator[tuple[Path, bool]]:
@@ -126,26 +126,23 @@ def _evaluate(
         raise InvalidInput(f"{path}: {error}") from None
 
 
-def _show(sections: Sequence[claims.Section], output: str, explain: bool, labels: Mapping[str, str]) -> None:
-    if output == "json":
-        results = [result.to_json(explain=explain) for section in sections for result in section.results]
-        remarks = [remark for section in sections for remark in section.remarks]
-        echo_json({"results": results} | ({"remarks": remarks} if remarks else {}))
-        return
+def _show(sections: Sequence[claims.Section], explain: bool, labels: Mapping[str, str]) -> None:
+    results = [result.to_json(explain=explain) for section in sections for result in section.results]
+    remarks = [remark for section in sections for remark in section.remarks]
+    show({"results": results} | ({"remarks": remarks} if remarks else {}), _lines(sections, explain, labels))
+
+
+def _lines(sections: Sequence[claims.Section], explain: bool, labels: Mapping[str, str]) -> Iterator[str]:
     for number, section in enumerate(sections):
-        if number:
-            echo()
-        echo(section.title)
-        if section.results:
-            rows = [
-                _cells(result, labels.get(result.strategy, result.strategy)) for result in section.results
-            ]
-            echo_table(list(rows[0]), [list(row.values()) for row in rows])
+        yield from ["", section.title] if number else [section.title]
+        if rows := [
+            _cells(result, labels.get(result.strategy, result.strategy)) for result in section.results
+        ]:
+            yield from table(list(rows[0]), [list(row.values()) for row in rows])
         for remark in section.remarks:
-            for line in textwrap.wrap(remark, 100, initial_indent="- ", subsequent_indent="  "):
-                echo(line)
+            yield from textwrap.wrap(remark, 100, initial_indent="- ", subsequent_indent="  ")
         for result in section.results if explain else ():
-            _explain(result)
+            yield from _explanation(result)
 
 
 def _cells(result: Result, label: str) -> dict[str, object]:
@@ -168,23 +165,17 @@ def _cells(result: Result, label: str) -> dict[str, object]:
     return cells
 
 
-def _explain(result: Result) -> None:
+def _explanation(result: Result) -> Iterator[str]:
     for row in result.rows:
-        echo()
         verdict = f"{row.mistake}: expected {row.expected_action}" if row.mistake else "right"
-        echo(f"{row.scenario}, by {result.strategy}, gate {result.gate}: {row.action} ({verdict})")
-        for reason in (*row.reasons, *(f"not stored: {name}" for name in row.not_stored)):
-            echo(f"  {reason}")
-        if row.ranking:
-            echo_table(
-                ["", "memory", "stored as", "score", *row.ranking[0]["components"]],
-                [
-                    [
-                        ">" if entry["memory"] == row.selected else "",
-                        entry["memory"],
-                        entry["stored_as"],
-                        *(f"{number:.3f}" for number in (entry["score"], *entry["components"].values())),
-                    ]
-                    for entry in row.ranking
-                ],
-            )
+        yield ""
+        yield f"{row.scenario}, by {result.strategy}, gate {result.gate}: {row.action} ({verdict})"
+        yield from (f"  {reason}" for reason in row.reasons)
+        yield from (f"  not stored: {name}" for name in row.not_stored)
+        ranked = []
+        for entry in row.ranking:
+            mark = ">" if entry["memory"] == row.selected else ""
+            scores = (f"{number:.3f}" for number in (entry["score"], *entry["components"].values()))
+            ranked.append([mark, entry["memory"], entry["stored_as"], *scores])
+        if ranked:
+            yield from table(["", "memory", "stored as", "score", *row.ranking[0]["components"]], ranked)

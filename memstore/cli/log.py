@@ -1,6 +1,4 @@
-"""stats, waiting"""
-
-from __future__ import annotations
+"""The commands that show what a store has been doing: its counts, and its log of decisions."""
 
 import json
 import os
@@ -8,94 +6,81 @@ import select
 import sys
 import time
 from collections.abc import Iterator, Mapping
-from datetime import datetime
 from difflib import get_close_matches
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import click
 
 from memstore.cli.common import (
-    cursor_if_cut,
-    db_option,
     echo,
-    echo_json,
-    echo_next_page,
-    echo_table,
-    format_option,
+    next_page,
     open_store,
-    since_option,
+    read_moment,
+    show,
+    specified,
+    store_command,
+    table,
     tree_option,
+    wants_json,
 )
 from memstore.model.errors import InvalidInput
 from memstore.model.times import format_time
 from memstore.storage.log import EVENTS, OUTCOMES, LogEntry
+from memstore.store.host import Store
 
-if TYPE_CHECKING:
-    from memstore.store.host import Store
+_DIGESTS = ("digest", "digests", "replaced", "revision")
+_HEADINGS = ["seq", "at", "event", "outcome", "actor", "namespace", "id", "classes", "detail"]
+_POLL_SECONDS = 0.25
+_since_option = click.option(
+    "--since",
+    metavar="WHEN",
+    callback=lambda _, __, text: None if text is None else read_moment(text, "--since", ago=True),
+    help="Only from then on. An ISO 8601 time, or ago: 30m, 8h, 7d.",
+)
 
 
-def _echo_counts(counts: Mapping[str, Any], columns: tuple[str, ...], groups: tuple[str, ...]) -> None:
+def _count_table(
+    counts: Mapping[str, Any], columns: tuple[str, ...], groups: tuple[str, ...]
+) -> Iterator[str]:
     rows = [["total", *(counts[column]["total"] for column in columns)]]
     for group in groups:
         tallies = [counts[column].get(f"by_{group}") for column in columns]
         for name in sorted({name for tally in tallies for name in tally or ()}):
             rows.append([f"{group} {name}", *(None if t is None else t.get(name, 0) for t in tallies)])
-    echo_table(["", *columns], rows)
+    return table(["", *columns], rows)
 
 
-@click.command()
+@store_command()
 @tree_option
-@since_option
+@_since_option
 @click.option(
     "--per", type=click.Choice(["hour", "day"]), help="Count the log's outcomes for each hour or day instead."
 )
-@db_option
-@format_option
-def stats(
-    namespace: str, since: datetime | None, per: Literal["hour", "day"] | None, db: str | None, output: str
-) -> None:
+def stats(per: Literal["hour", "day"] | None, **filters: Any) -> None:
     """Count what is stored and held, and what was repaired, refused and revealed, by class and by writer."""
-    with open_store(db, only_reads=True) as store:
-        if per is None:
-            counts = store.stats(namespace=namespace, since=since)
-        else:
-            outcomes = store.outcomes(namespace=namespace, since=since, per=per)
-            counts = {"outcomes": [outcome.to_dict() for outcome in outcomes]}
-    if output == "json":
-        echo_json(counts)
-    elif per is None:
-        _echo_counts(counts, ("stored", "held", "repaired", "refused", "revealed"), ("class", "writer"))
+    store = open_store(only_reads=True)
+    if per is None:
+        counts, columns = store.stats(**filters), ("stored", "held", "repaired", "refused", "revealed")
+        show(counts, _count_table(counts, columns, ("class", "writer")))
     else:
-        echo_table(
-            [per, "event", "outcome", "would be", "actor", "classes", "count"],
-            [
-                (format_time(o.start), o.event, o.outcome, o.would_be, o.actor, ",".join(o.classes), o.count)
-                for o in outcomes
-            ],
+        outcomes = store.outcomes(**filters, per=per)
+        headings = [per, "event", "outcome", "would be", "actor", "classes", "count"]
+        rows = (
+            (format_time(o.start), o.event, o.outcome, o.would_be, o.actor, ",".join(o.classes), o.count)
+            for o in outcomes
         )
+        show({"outcomes": outcomes}, table(headings, rows))
 
 
-@click.command()
+@store_command()
 @tree_option
-@db_option
-@format_option
-def waiting(namespace: str, db: str | None, output: str) -> None:
+def waiting(namespace: str) -> None:
     """Count the memories that are held and the calls that wait for approval."""
-    with open_store(db, only_reads=True) as store:
-        counts = store.waiting(namespace=namespace)
-    if output == "json":
-        echo_json(counts)
-    else:
-        _echo_counts(counts, ("held", "requests"), ("namespace", "class", "writer", "agent"))
+    counts = open_store(only_reads=True).waiting(namespace=namespace)
+    show(counts, _count_table(counts, ("held", "requests"), ("namespace", "class", "writer", "agent")))
 
 
-# log
-_DIGESTS = ("digest", "digests", "replaced", "revision")
-_HEADINGS = ["seq", "at", "event", "outcome", "actor", "namespace", "id", "classes", "detail"]
-_POLL_SECONDS = 0.25
-
-
-@click.command()
+@store_command()
 @click.option("--event", help="add, update, reveal, forget, ...")
 @click.option("--outcome", help="admitted, refused, ...")
 @click.option("--actor", "--writer", "actor", help="host, or an agent's name.")
@@ -103,35 +88,33 @@ _POLL_SECONDS = 0.25
 @click.option("--class", "sensitivity", metavar="CLASS", help="Only entries about this class.")
 @click.option("--namespace", metavar="NS", help="Only entries about this and those below.")
 @click.option("--id", "memory_id", help="Only entries about this memory.")
-@since_option
+@_since_option
 @click.option("--after", type=int, metavar="SEQ", help="Only entries after this one, oldest first.")
 @click.option("--before", type=int, metavar="SEQ", help="Only entries before this one.")
 @click.option("--limit", type=int, default=100, help="Default: 100. It does not end --follow.")
 @click.option(
     "--follow", "-f", is_flag=True, help="Print each new entry on a line, from now, --after or --since."
 )
-@db_option
-@format_option
-def log(follow: bool, db: str | None, output: str, **filters: Any) -> None:
+def log(follow: bool, **filters: Any) -> None:
     """Show the log, newest first. It holds no memory's text."""
     if follow and filters["before"] is not None:
         raise click.UsageError("--follow has no end, so it takes no --before")
-    with open_store(db, only_reads=True) as store:
-        _refuse_misspelt(store, "event", filters["event"], EVENTS)
-        _refuse_misspelt(store, "outcome", filters["outcome"], OUTCOMES)
-        if follow:
-            _print_until_stopped(_follow(store, filters), output)
-            return
-        entries = store.log(**filters)
-    if output == "json":
-        echo_json({"entries": [entry.to_dict() for entry in entries], **cursor_if_cut(entries)})
-    else:
-        echo_table(_HEADINGS, map(_cells, entries))
-        echo_next_page("--before" if filters["after"] is None else "--after", entries.cursor)
+    store = open_store(only_reads=True)
+    _refuse_misspelt(store, "event", filters["event"], EVENTS)
+    _refuse_misspelt(store, "outcome", filters["outcome"], OUTCOMES)
+    if follow:
+        _print_until_stopped(_follow(store, filters))
+        return
+    entries = store.log(**filters)
+    show(
+        specified({"entries": entries, "cursor": entries.cursor}),
+        table(_HEADINGS, map(_cells, entries)),
+        next_page("--before" if filters["after"] is None else "--after", entries.cursor),
+    )
 
 
 def _refuse_misspelt(store: Store, column: str, name: str | None, known: tuple[str, ...]) -> None:
-    """An empty list would say that no such thing has happened. A name that the log has is never refused."""
+    """A misspelt filter would match nothing, which reads as if no such thing had happened."""
     equal: dict[str, Any] = {column: name}
     if name is not None and name not in known and not store.log(**equal, limit=1):
         close = get_close_matches(name, known, n=1)
@@ -142,22 +125,15 @@ def _refuse_misspelt(store: Store, column: str, name: str | None, known: tuple[s
 def _cells(entry: LogEntry) -> tuple[object, ...]:
     detail = {name: value for name, value in entry.detail.items() if name not in _DIGESTS}
     at = format_time(entry.at.replace(microsecond=0))
-    what = (
-        entry.event,
-        entry.outcome,
-        entry.actor,
-        entry.namespace,
-        entry.memory_id,
-        ",".join(entry.classes),
-    )
+    what = entry.event, entry.outcome, entry.actor, entry.namespace, entry.memory_id, ",".join(entry.classes)
     return (entry.seq, at, *what, json.dumps(detail, ensure_ascii=False) if detail else "")
 
 
-def _print_until_stopped(entries: Iterator[LogEntry], output: str) -> None:
+def _print_until_stopped(entries: Iterator[LogEntry]) -> None:
     """Ctrl-C and a reader that leaves are how following is meant to end, so neither is an error."""
     try:
         for entry in entries:
-            if output == "json":
+            if wants_json():
                 click.echo(json.dumps(entry.to_dict()))
             else:
                 echo(*(cell or "-" for cell in _cells(entry)))
@@ -186,7 +162,7 @@ def _follow(store: Store, filters: dict[str, Any]) -> Iterator[LogEntry]:
 
 
 def _reader_has_left() -> bool:
-    """As `head` does. A write would say so too, but the next entry may be hours away."""
+    """Whether the pipe is closed, as by `head`. A write would tell, but the next may be hours away."""
     if sys.platform == "win32":
         return False
     watched = select.poll()

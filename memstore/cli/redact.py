@@ -72,7 +72,6 @@ def redact(
     agent: str | None,
     encoding: str | None,
     exclude: tuple[str, ...],
-    db: str | None,
 ) -> None:
     """Move each value out of Markdown, text, JSON and JSON Lines memory files, and leave its ref.
 
@@ -84,7 +83,7 @@ def redact(
     options = ReadOptions(
         encoding=encoding and encoding_named(encoding), exclude=(*exclude, f"*{UNFINISHED}")
     )
-    with _store_or_stand_in(db) as store:
+    with _store_or_stand_in() as store:
         if not store.mode.protective:
             raise InvalidInput(
                 f"in the mode {store.mode} the store withholds nothing; see `memstore configure`"
@@ -96,7 +95,7 @@ def redact(
         inspector = store._engine.judge(store._engine.configuration).inspector
     report, finder = _Report(inspector.withhold), Finder(inspector, unsure=unsure)
     plans: dict[str, Plan] = {}
-    for source in _sources(paths, options, db, report):
+    for source in _sources(paths, options, report):
         with report.of_file(source.name):
             if plan := plan_for(source, finder, options):
                 plans[source.name] = plan
@@ -109,7 +108,7 @@ def redact(
     if not changing:
         echo(f"Nothing to move in {counted(len(plans), 'memory file')}.")
     elif yes or _agrees(changing, namespace):
-        with open_store(db, create=True) as store:
+        with open_store(create=True) as store:
             _carry_out(changing, store, namespace, report)
     else:
         echo("Nothing was changed.")
@@ -117,24 +116,24 @@ def redact(
     click.get_current_context().exit(report.code)
 
 
-def _store_or_stand_in(db: str | None) -> Store:
+def _store_or_stand_in() -> Store:
     """A store is created only once there is something to put in it."""
-    if store_location(db) == ":memory:":
+    if store_location() == ":memory:":
         raise InvalidInput("a store in memory would lose the values")
     try:
-        return open_store(db, only_reads=True)
+        return open_store(only_reads=True)
     except NotAStore:
         return Store(":memory:")
 
 
-def _sources(paths: Sequence[str], options: ReadOptions, db: str | None, report: _Report) -> list[Source]:
+def _sources(paths: Sequence[str], options: ReadOptions, report: _Report) -> list[Source]:
     for path in paths:
         if path == "-" or not (os.path.isfile(path) or os.path.isdir(path)):  # noqa: PTH112, PTH113
             # A URL is not repeated, since it may hold a password.
             report.line("the URL" if "://" in path else path, None, "not a file or a folder", err=True)
             click.get_current_context().exit(2)
     try:
-        arguments = find_sources(paths, options, [Path(store_location(db))])
+        arguments = find_sources(paths, options, [Path(store_location())])
     except BadSource as error:
         report.line(error.name, None, error.problem, err=True)
         click.get_current_context().exit(2)

@@ -1,55 +1,87 @@
-"""A held memory as the terminal shows it, and the prompt that goes through the queue."""
+"""The commands for what waits on a person: `review` for held memories, and `requests` for tool calls.
 
-from __future__ import annotations
+Each lists its queue, and answers one item, several, or all that match. `review` alone asks about one memory
+after another.
+"""
 
 import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import click
 
 from memstore.admission.decision import Outcome
-from memstore.cli.approvals import all_option, check_choice, report_answers
+from memstore.authorize.call import ApprovalRequest
 from memstore.cli.common import (
-    by_option,
+    by_and_reason,
     db_option,
     echo,
-    echo_json,
-    echo_next_page,
+    echo_lines,
     format_option,
     namespace_option,
+    next_page,
     open_store,
-    reason_option,
+    options,
     shorten,
-    text_or_stdin,
+    show,
+    store_command,
+    table,
     tree_option,
+    wants_json,
 )
-from memstore.cli.lifecycle import report_erasure
-from memstore.cli.memories import (
-    as_changes,
-    echo_decision,
-    echo_grounds,
+from memstore.cli.forgetting import report_erasure
+from memstore.cli.grants import WHEN, read_expiry, show_grant, withheld_option
+from memstore.cli.writing import (
+    decision_lines,
+    explanation_lines,
     field_options,
-    given_fields,
+    given_edits,
     report,
+    text_option,
     version_option,
 )
 from memstore.model.errors import AdmissionRefused, InvalidInput, MemoryNotFound, VersionConflict
+from memstore.model.fields import StoredMemory
 from memstore.model.namespaces import DEFAULT
+from memstore.store.host import Store
 from memstore.store.results import Answered, HeldMemory
 from memstore.values.leaves import KEYED_VALUE
 
-if TYPE_CHECKING:
-    from memstore.model.fields import StoredMemory
-    from memstore.store.host import Store
-    from memstore.store.results import HeldMemory
-
-
-_QUESTION = (
-    "[a]pprove, [e]dit the text, [w]aive a class, [r]eject, [v]iew it whole with its values (logged), "
-    "[n]ote a reason, [s]kip, [q]uit"
+_after_option = click.option("--after", metavar="CURSOR", help="From the page before.")
+_all_option = click.option(
+    "--all", "everything", is_flag=True, help="All that match, in --namespace and below it; / for anywhere."
 )
+
+
+def _pass_options_on(ctx: click.Context, subcommand: str) -> None:
+    """Options that were given before a subcommand count as its own."""
+    ctx.default_map = {
+        subcommand: {name: value for name, value in ctx.params.items() if value not in (None, "/")}
+    }
+
+
+def _check_choice(ids: Sequence[str], everything: bool, namespace: str | None, **filters: object) -> None:
+    """Ids or `--all`, and a filter only with `--all`. To ignore one would answer more than was meant."""
+    if bool(ids) == everything or (everything and namespace is None):
+        raise click.UsageError("give one or more ids, or --all with --namespace")
+    if ids and (given := [name for name, value in filters.items() if value is not None]):
+        flag = {"sensitivity": "--class", "writer": "--writer", "agent_id": "--agent"}[given[0]]
+        raise click.UsageError(f"{flag} goes with --all")
+
+
+def _report_answers(answers: Sequence[Answered]) -> None:
+    """Exit 1 if any was stale or failed."""
+    done = sum(answer.ok for answer in answers)
+    rows = [(a.outcome, a.namespace, a.id or a.ticket, a.message) for a in answers]
+    lines = [*table(["outcome", "namespace", "id", "note"], rows), f"{done} of {len(answers)} done"]
+    show({"answers": answers}, lines if answers else "nothing matches")
+    if done < len(answers):
+        sys.exit(1)
+
+
+# Held memories
+_PAGE = 200
 _LONGEST_SHOWN = 2000
 _ON_APPROVAL = {
     Outcome.ADMITTED: "releases it as it is",
@@ -58,38 +90,178 @@ _ON_APPROVAL = {
     Outcome.REFUSED: "is refused, since no fix meets the rules; edit it or waive the class",
 }
 
+_class_option = click.option("--class", "sensitivity", metavar="CLASS", help="Only memories of this class.")
+_writer_option = click.option("--writer", metavar="NAME", help="Only what this agent, or host, wrote.")
+_held_filters = options(
+    tree_option,
+    _class_option,
+    _writer_option,
+    click.option("--oldest-first", is_flag=True, help="Default: by namespace and id."),
+)
+_ids_argument = click.argument("ids", metavar="[ID]...", nargs=-1)
+_tickets_option = click.option(
+    "--tickets", is_flag=True, help="Each ID is a ticket from `review list`, and names just what was listed."
+)
+_selection_options = options(_all_option, _tickets_option, namespace_option, _class_option, _writer_option)
 
-def _echo_content(memory: StoredMemory, label: str = "text", most: int = _LONGEST_SHOWN) -> None:
-    echo(f"{label:>7}:", shorten(memory.text, most))
-    if memory.metadata:
-        # A keyed item's text is only a title.
-        name = "content" if memory.memory_type == KEYED_VALUE else "data"
-        echo(f"{name:>7}:", shorten(json.dumps(memory.metadata, ensure_ascii=False), most))
+
+@click.group(invoke_without_command=True)
+@_held_filters
+@by_and_reason
+@db_option
+@format_option
+@click.pass_context
+def review(ctx: click.Context, /, **filters: Any) -> None:
+    """Go through the quarantined memories one by one. The subcommands do the same for a script."""
+    if ctx.invoked_subcommand:
+        _pass_options_on(ctx, ctx.invoked_subcommand)
+    elif wants_json():
+        ctx.invoke(list_held, **filters)
+    else:
+        store = open_store()
+        _ask_about_each(store, _all_held(store, **filters))
 
 
-def echo_held(held: HeldMemory) -> None:
+def _all_held(store: Store, **filters: Any) -> Iterator[HeldMemory]:
+    after = None
+    while page := store.held(**filters, after=after, limit=_PAGE):
+        yield from page
+        after = page[-1]
+
+
+@store_command("list", within=review)
+@_held_filters
+@_after_option
+@click.option("--limit", type=int, default=1000, help="Default: 1000.")
+def list_held(**filters: Any) -> None:
+    """List what is held and what approving would do, with values withheld."""
+    queue = open_store(only_reads=True).held(**filters)
+    show(
+        {"held": queue, "cursor": queue.cursor},
+        *map(_held_lines, queue),
+        f"{len(queue)} held",
+        next_page("--after", queue.cursor),
+    )
+
+
+def _held_lines(held: HeldMemory) -> Iterator[str]:
     memory, approval = held.memory, held.on_approval
-    echo(f"{held.id} in {held.namespace}, by {memory.writer}, version {memory.version}")
-    _echo_content(memory)
-    echo_grounds(held.decision)
-    echo(" ticket:", held.ticket)
+    yield f"{held.id} in {held.namespace}, by {memory.writer}, version {memory.version}"
+    yield from _content_lines(memory)
+    yield from explanation_lines(held.decision)
+    yield f" ticket: {held.ticket}"
     if approval:
         other_fix = approval.outcome is Outcome.REPAIRED and approval.fix != held.decision.fix
-        echo("approve:", _ON_APPROVAL[approval.outcome], *([json.dumps(approval.fix)] if other_fix else []))
+        yield f"approve: {_ON_APPROVAL[approval.outcome]}" + f" {json.dumps(approval.fix)}" * other_fix
     if held.before:
-        echo(f"approve: replaces version {held.before.version}, which rejecting brings back")
-        _echo_content(held.before, "before")
+        yield f"approve: replaces version {held.before.version}, which rejecting brings back"
+        yield from _content_lines(held.before, "before")
     if held.supersedes:
-        echo("approve: retires", held.supersedes.id)
-        _echo_content(held.supersedes, "retires")
+        yield f"approve: retires {held.supersedes.id}"
+        yield from _content_lines(held.supersedes, "retires")
 
 
-def walk(store: Store, queue: Iterable[HeldMemory]) -> None:
+def _content_lines(memory: StoredMemory, label: str = "text", most: int = _LONGEST_SHOWN) -> Iterator[str]:
+    yield f"{label:>7}: {shorten(memory.text, most)}"
+    if memory.metadata:
+        # An item of a key-value adapter keeps its content in the metadata. Its text is only a title.
+        name = "content" if memory.memory_type == KEYED_VALUE else "data"
+        yield f"{name:>7}: {shorten(json.dumps(memory.metadata, ensure_ascii=False), most)}"
+
+
+def _answer_held(
+    answer: Literal["approve", "reject", "waive"], ids: Sequence[str], tickets: bool, filters: dict[str, Any]
+) -> list[Answered]:
+    store, waiver = open_store(), {"sensitivity": filters["sensitivity"]} if answer == "waive" else {}
+    if not ids:
+        return store.answer_many(answer, [held.ticket for held in _all_held(store, **filters)], **waiver)
+    if tickets:
+        if not all(ticket.startswith("held-") for ticket in ids):
+            raise click.UsageError("a ticket looks like held-17; `review list` prints them")
+        return store.answer_many(answer, ids, **waiver)
+    home = DEFAULT if filters["namespace"] is None else filters["namespace"]
+    found = {h.id: h for name in ids for h in store.held(namespace=home, id=name) if h.namespace == home}
+    answers = iter(store.answer_many(answer, [found[name] for name in ids if name in found], **waiver))
+    # An unknown id is not printed, since it may be a value that was pasted by mistake.
+    return [
+        next(answers)
+        if name in found
+        else Answered("", None, home, "stale", f"argument {at} is not held here")
+        for at, name in enumerate(ids, start=1)
+    ]
+
+
+@store_command(within=review)
+@_ids_argument
+@text_option
+@version_option
+@field_options
+@_selection_options
+@by_and_reason
+def approve(
+    ids: tuple[str, ...], expected_version: int | None, everything: bool, tickets: bool, **flags: Any
+) -> None:
+    """Release held memories through the gate: each with its fix, or one with these edits."""
+    filters = {name: flags.pop(name) for name in ("namespace", "sensitivity", "writer")}
+    edits = given_edits(flags)
+    _check_choice(ids, everything, **filters)
+    if len(ids) == 1 and not tickets:
+        where: dict[str, Any] = {"namespace": filters["namespace"], "expected_version": expected_version}
+        report(lambda: open_store().approve(ids[0], **where, **edits))
+    elif edits or expected_version is not None:
+        raise click.UsageError("edits and --expected-version go with one ID")
+    else:
+        _report_answers(_answer_held("approve", ids, tickets, filters))
+
+
+@store_command(within=review)
+@_ids_argument
+@version_option
+@_selection_options
+@by_and_reason
+def reject(
+    ids: tuple[str, ...], expected_version: int | None, everything: bool, tickets: bool, **filters: Any
+) -> None:
+    """Erase held memories. If an edit was held, only the edit goes."""
+    _check_choice(ids, everything, **filters)
+    if len(ids) == 1 and not tickets:
+        erasure = open_store().reject(
+            ids[0], namespace=filters["namespace"], expected_version=expected_version
+        )
+        report_erasure(erasure, "rejected")
+    elif expected_version is not None:
+        raise click.UsageError("--expected-version goes with one ID")
+    else:
+        _report_answers(_answer_held("reject", ids, tickets, filters))
+
+
+@store_command(within=review)
+@_ids_argument
+@click.option("--class", "sensitivity", metavar="CLASS", required=True, help="The class to waive.")
+@_all_option
+@_tickets_option
+@namespace_option
+@_writer_option
+@by_and_reason
+def waive(ids: tuple[str, ...], everything: bool, tickets: bool, **filters: Any) -> None:
+    """Call one class a false alarm in held memories. It needs --reason."""
+    _check_choice(ids, everything, filters["namespace"], writer=filters["writer"])
+    _report_answers(_answer_held("waive", ids, tickets, filters))
+
+
+# The prompt of `memstore review`
+_QUESTION = (
+    "[a]pprove, [e]dit the text, [w]aive a class, [r]eject, [v]iew it whole with its values (logged), "
+    "[n]ote a reason, [s]kip, [q]uit"
+)
+
+
+def _ask_about_each(store: Store, queue: Iterable[HeldMemory]) -> None:
     held = None
     for held in queue:
-        echo_held(held)
+        echo_lines(_held_lines(held))
         try:
-            if not _settle(store, held):
+            if not _ask_until_answered(store, held):
                 return
         except click.Abort:
             return
@@ -99,8 +271,8 @@ def walk(store: Store, queue: Iterable[HeldMemory]) -> None:
         echo("nothing is held")
 
 
-def _settle(store: Store, held: HeldMemory) -> bool:
-    """Ask until there is an answer that works. False to quit."""
+def _ask_until_answered(store: Store, held: HeldMemory) -> bool:
+    """False if the reviewer quits."""
     reason = None
     while True:
         answer = click.prompt(_QUESTION, type=click.Choice(list("aewrvnsq")), default="s", show_choices=False)
@@ -119,7 +291,7 @@ def _settle(store: Store, held: HeldMemory) -> bool:
 
 
 def _check_unchanged(store: Store, held: HeldMemory) -> None:
-    """A version does not tell a memory from one that was erased and written again while the prompt waited."""
+    """By ticket: a memory that was erased and written again while the prompt waited has the same version."""
     if held.ticket not in [now.ticket for now in store.held(namespace=held.namespace, id=held.id)]:
         raise VersionConflict("the memory has changed")
 
@@ -127,7 +299,7 @@ def _check_unchanged(store: Store, held: HeldMemory) -> None:
 def _reveal(store: Store, held: HeldMemory, reason: str | None) -> None:
     _check_unchanged(store, held)
     with store.attributed(reason=reason):
-        _echo_content(store.reveal(held.id, namespace=held.namespace), most=sys.maxsize)
+        echo_lines(_content_lines(store.reveal(held.id, namespace=held.namespace), most=sys.maxsize))
 
 
 def _act(store: Store, held: HeldMemory, answer: str, reason: str | None) -> None:
@@ -150,192 +322,102 @@ def _act(store: Store, held: HeldMemory, answer: str, reason: str | None) -> Non
         erasure = store.reject(held.id, **given)
         echo("rejected" if erasure.complete else "rejected; the next use of the store finishes erasing it")
     else:
-        echo_decision(store.waive(held.id, **given) if answer == "w" else store.approve(held.id, **given))
+        decision = store.waive(held.id, **given) if answer == "w" else store.approve(held.id, **given)
+        echo_lines(decision_lines(decision))
 
 
-# review, and its scriptable forms
-_PAGE = 200
-
-_class_option = click.option("--class", "sensitivity", metavar="CLASS", help="Only memories of this class.")
-_writer_option = click.option("--writer", metavar="NAME", help="Only what this agent, or host, wrote.")
-_order_option = click.option("--oldest-first", is_flag=True, help="Default: by namespace and id.")
-_ids_argument = click.argument("ids", metavar="[ID]...", nargs=-1)
-_tickets_option = click.option(
-    "--tickets", is_flag=True, help="Each ID is a ticket from `review list`, and names just what was listed."
+# Tool calls that wait for approval
+_agent_option = click.option("--agent", "agent_id", metavar="NAME", help="Only this agent's calls.")
+_request_filters = options(tree_option, _agent_option, withheld_option)
+_requests_argument = click.argument("ids", metavar="[REQUEST]...", nargs=-1)
+_request_selection = options(
+    _all_option,
+    click.option("--namespace", metavar="NS", help="With --all: this and those below."),
+    _agent_option,
 )
 
 
 @click.group(invoke_without_command=True)
-@tree_option
-@_class_option
-@_writer_option
-@_order_option
-@by_option
-@reason_option
+@_request_filters
+@by_and_reason
 @db_option
 @format_option
 @click.pass_context
-def review(ctx: click.Context, /, db: str | None, output: str, **filters: Any) -> None:
-    """Go through the quarantined memories one by one. The subcommands do the same for a script."""
+def requests(ctx: click.Context, /, **filters: Any) -> None:
+    """Show the calls that wait for approval, or answer them."""
     if ctx.invoked_subcommand:
-        # Options given before the subcommand count as its own.
-        given = {name: value for name, value in ctx.params.items() if value not in (None, "/")}
-        ctx.default_map = {ctx.invoked_subcommand: given}
-    elif output == "json":
-        ctx.invoke(list_held, db=db, output=output, **filters)
+        _pass_options_on(ctx, ctx.invoked_subcommand)
     else:
-        with open_store(db) as store:
-            walk(store, _all_held(store, **filters))
+        ctx.invoke(list_requests, **filters)
 
 
-def _all_held(store: Store, **filters: Any) -> Iterator[HeldMemory]:
-    after = None
-    while page := store.held(**filters, after=after, limit=_PAGE):
-        yield from page
-        after = page[-1]
+@store_command("list", within=requests)
+@_request_filters
+@_after_option
+@click.option("--limit", type=int, help="Default: all.")
+@by_and_reason
+def list_requests(**filters: Any) -> None:
+    """Show each pending call exactly, oldest first, values included. It is logged."""
+    pending = open_store(only_reads=True).requests(**filters)
+    show(
+        {"requests": pending, "cursor": pending.cursor},
+        *map(_request_lines, pending),
+        f"{len(pending)} pending",
+        next_page("--after", pending.cursor),
+    )
 
 
-@review.command("list")
-@tree_option
-@_class_option
-@_writer_option
-@_order_option
-@click.option("--after", metavar="CURSOR", help="From the page before.")
-@click.option("--limit", type=int, default=1000, help="Default: 1000.")
-@db_option
-@format_option
-def list_held(db: str | None, output: str, **filters: Any) -> None:
-    """List what is held and what approving would do, with values withheld."""
-    with open_store(db, only_reads=True) as store:
-        queue = store.held(**filters)
-    if output == "json":
-        echo_json({"held": [held.to_dict() for held in queue], "cursor": queue.cursor})
-        return
-    for held in queue:
-        echo_held(held)
-    echo(f"{len(queue)} held")
-    echo_next_page("--after", queue.cursor)
+def _request_lines(request: ApprovalRequest) -> Iterator[str]:
+    yield f"{request.id}: {request.tool}"
+    call = {name: value for name, value in request.call.items() if value is not None}
+    # As ASCII JSON, so that a look-alike or invisible character shows for what it is.
+    yield f"  call:      {json.dumps(call)}"
+    yield f"  arguments: {json.dumps(request.arguments)}"
+    yield from (f"  would use: {json.dumps(value)}" for value in request.values)
+    yield from (f"  waits:     {reason}" for reason in request.reasons)
 
 
-def _answer_many(
-    store: Store,
-    answer: Literal["approve", "reject", "waive"],
-    ids: Sequence[str],
-    tickets: bool,
-    filters: dict[str, Any],
-    **waiver: Any,
-) -> list[Answered]:
-    if not ids:
-        return store.answer_many(answer, [held.ticket for held in _all_held(store, **filters)], **waiver)
-    if tickets:
-        if not all(ticket.startswith("held-") for ticket in ids):
-            raise click.UsageError("a ticket looks like held-17; `review list` prints them")
-        return store.answer_many(answer, ids, **waiver)
-    home = DEFAULT if filters["namespace"] is None else filters["namespace"]
-    found = {h.id: h for name in ids for h in store.held(namespace=home, id=name) if h.namespace == home}
-    answers = iter(store.answer_many(answer, [found[name] for name in ids if name in found], **waiver))
-    # An id that names nothing is not repeated, since it may be anything.
-    return [
-        next(answers)
-        if name in found
-        else Answered("", None, home, "stale", f"argument {at} is not held here")
-        for at, name in enumerate(ids, start=1)
-    ]
+def _check_request_choice(ids: Sequence[str], everything: bool, filters: dict[str, Any]) -> None:
+    _check_choice(ids, everything, **filters)
+    if ids and filters["namespace"] is not None:
+        raise click.UsageError("--namespace goes with --all")
 
 
-def _is_one(ids: Sequence[str], everything: bool, tickets: bool, filters: dict[str, Any]) -> bool:
-    flags = {"--class": filters["sensitivity"], "--writer": filters["writer"]}
-    check_choice(ids, everything, filters["namespace"], flags)
-    return len(ids) == 1 and not tickets
-
-
-@review.command()
-@_ids_argument
-@click.option("--text", help="The new text, or - for standard input.")
-@version_option
-@field_options
-@all_option
-@_tickets_option
-@namespace_option
-@_class_option
-@_writer_option
-@by_option
-@reason_option
-@db_option
-@format_option
-def approve(
-    ids: tuple[str, ...],
-    text: str | None,
-    expected_version: int | None,
-    everything: bool,
-    tickets: bool,
-    db: str | None,
-    output: str,
-    **flags: Any,
+def _answer_requests(
+    answer: Literal["approve", "reject"], ids: Sequence[str], filters: dict[str, Any]
 ) -> None:
-    """Release held memories through the gate: each with its fix, or one with these edits."""
-    filters = {name: flags.pop(name) for name in ("namespace", "sensitivity", "writer")}
-    edits = as_changes(given_fields({**flags, "text": text and text_or_stdin(text)}))
-    one = _is_one(ids, everything, tickets, filters)
-    if not one and (edits or expected_version is not None):
-        raise click.UsageError("edits and --expected-version go with one ID")
-    with open_store(db) as store:
-        if one:
-            where: dict[str, Any] = {"namespace": filters["namespace"], "expected_version": expected_version}
-            report(lambda: store.approve(ids[0], **where, **edits), output)
-        else:
-            report_answers(_answer_many(store, "approve", ids, tickets, filters), output)
+    if any(name.startswith("held-") for name in ids):
+        raise click.UsageError("that is the ticket of a memory; answer it with `memstore review`")
+    store = open_store()
+    _report_answers(store.answer_many(answer, ids or store.requests(**filters, withheld=True)))
 
 
-@review.command()
-@_ids_argument
-@version_option
-@all_option
-@_tickets_option
-@namespace_option
-@_class_option
-@_writer_option
-@by_option
-@reason_option
-@db_option
-@format_option
-def reject(
-    ids: tuple[str, ...],
-    expected_version: int | None,
-    everything: bool,
-    tickets: bool,
-    db: str | None,
-    output: str,
-    **filters: Any,
-) -> None:
-    """Erase held memories. If an edit was held, only the edit goes."""
-    one = _is_one(ids, everything, tickets, filters)
-    if not one and expected_version is not None:
-        raise click.UsageError("--expected-version goes with one ID")
-    with open_store(db) as store:
-        if one:
-            erasure = store.reject(ids[0], namespace=filters["namespace"], expected_version=expected_version)
-            report_erasure(erasure, "rejected", output)
-        else:
-            report_answers(_answer_many(store, "reject", ids, tickets, filters), output)
+@store_command("approve", within=requests)
+@_requests_argument
+@click.option("--expires-at", metavar="WHEN", help=f"{WHEN} Default: 1h.")
+@_request_selection
+@by_and_reason
+def approve_requests(ids: tuple[str, ...], expires_at: str | None, everything: bool, **filters: Any) -> None:
+    """Allow each of these exact calls once. For one, print the grant's id."""
+    until = None if expires_at is None else read_expiry(expires_at)
+    _check_request_choice(ids, everything, filters)
+    if len(ids) == 1:
+        show_grant(open_store().approve_request(ids[0], expires_at=until))
+    elif until:
+        raise click.UsageError("--expires-at goes with one REQUEST")
+    else:
+        _answer_requests("approve", ids, filters)
 
 
-@review.command()
-@_ids_argument
-@click.option("--class", "sensitivity", metavar="CLASS", required=True, help="The class to waive.")
-@all_option
-@_tickets_option
-@namespace_option
-@_writer_option
-@by_option
-@reason_option
-@db_option
-@format_option
-def waive(
-    ids: tuple[str, ...], everything: bool, tickets: bool, db: str | None, output: str, **filters: Any
-) -> None:
-    """Call one class a false alarm in held memories. It needs --reason."""
-    check_choice(ids, everything, filters["namespace"], {"--writer": filters["writer"]})
-    with open_store(db) as store:
-        answers = _answer_many(store, "waive", ids, tickets, filters, sensitivity=filters["sensitivity"])
-    report_answers(answers, output)
+@store_command("reject", within=requests)
+@_requests_argument
+@_request_selection
+@by_and_reason
+def reject_requests(ids: tuple[str, ...], everything: bool, **filters: Any) -> None:
+    """Refuse the calls. An agent is told so at its next attempt."""
+    _check_request_choice(ids, everything, filters)
+    if len(ids) == 1:
+        open_store().reject_request(ids[0])
+        show({"rejected": ids[0]}, f"rejected {ids[0]}")
+    else:
+        _answer_requests("reject", ids, filters)

@@ -1,4 +1,4 @@
-"""run"""
+"""`memstore run` starts a program with withheld values in its environment, and masks them in its output."""
 
 import codecs
 import os
@@ -29,14 +29,14 @@ _DISTINCTIVE = re.compile(r"(?![a-z]{0,12}\Z).{8,}", re.DOTALL)
 
 def _refs_by_name(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
     refs = dict(pair.partition("=")[::2] for pair in pairs)
-    # Not repeated: a mistake here is likely to be the value itself.
+    # The error does not quote the argument, since a wrong one is likely to be the value itself.
     if len(refs) < len(pairs) or not all(name and VALUE_REF.search(ref) for name, ref in refs.items()):
         raise click.UsageError("--env takes NAME=REF, each name once; `memstore get` shows a memory's refs")
     return refs
 
 
 def _inherited(location: str) -> tuple[dict[str, str], list[str]]:
-    """Our environment less what opens the store, under whatever name; and those secrets themselves."""
+    """Our environment without the secrets that open the store, in any variable; and those secrets."""
     inherited, url = dict(os.environ), os.environ.get("MEMSTORE_DB", "")
     own = [name for name in inherited if name.startswith("MEMSTORE_") and name != "MEMSTORE_DB"]
     if "://" in location + url:
@@ -79,25 +79,25 @@ def _relay(source: IO[bytes], destination: BinaryIO, scrubber: Scrubber) -> None
 )
 @db_option
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
-def run(refs: dict[str, str], db: str | None, command: tuple[str, ...]) -> None:
+def run(refs: dict[str, str], command: tuple[str, ...]) -> None:
     """Start COMMAND with withheld values in its environment, and their refs in their place in its output.
 
     Each value is logged as resolved. The store's own key, password and tokens are not passed on.
     The exit code is the program's own.
     """
-    with open_store(db, only_reads=True) as store:
+    with open_store(only_reads=True) as store:
         values = {
             ref: store.resolve(ref) for ref in dict.fromkeys(VALUE_REF.findall(" ".join(refs.values())))
         }
     if any("\0" in value for value in values.values()):
         raise InvalidInput("a value holds a NUL, which no environment variable can")
     variables = {name: VALUE_REF.sub(lambda ref: values[ref[0]], text) for name, text in refs.items()}
-    inherited, secrets = _inherited(store_location(db))
+    inherited, secrets = _inherited(store_location())
     scrubber = Scrubber(values, secrets)
     program = subprocess.Popen(
         command, env=inherited | variables, stdout=subprocess.PIPE, stderr=subprocess.PIPE
     )
-    # A terminal sends Ctrl-C to the program too, whose last words must still be masked.
+    # A terminal sends Ctrl-C to the program too, and what it prints as it ends must still be masked.
     signal.signal(signal.SIGINT, lambda *_: None)
     signal.signal(signal.SIGTERM, lambda *_: program.terminate())
     streams = ((program.stdout, sys.stdout.buffer), (program.stderr, sys.stderr.buffer))
@@ -107,4 +107,4 @@ def run(refs: dict[str, str], db: str | None, command: tuple[str, ...]) -> None:
     code = program.wait()
     for relay in relays:
         relay.join()
-    click.get_current_context().exit(code if code >= 0 else 128 - code)
+    sys.exit(code if code >= 0 else 128 - code)

@@ -1,4 +1,4 @@
-"""What the commands that serve HTTP share."""
+"""The commands that run a server: `mcp` for an agent's client, and `serve` for the review page."""
 
 import getpass
 import logging
@@ -11,26 +11,26 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from memstore.cli.common import PROTECTIVE_MODES, db_option, echo, open_or_create, open_store
+from memstore.cli.common import PATH, PROTECTIVE_MODES, db_option, echo, open_or_create, open_store
 from memstore.model.errors import ConfigurationError
 from memstore.store.host import Store
 
-LOOPBACK = ("127.0.0.1", "localhost", "::1")
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
-def listen(host: str, port: int) -> socket.socket:
+def _listen(host: str, port: int) -> socket.socket:
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise ConfigurationError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
 
 
-def url_of(host: str, listener: socket.socket) -> str:
+def _url_of(host: str, listener: socket.socket) -> str:
     address = f"[{host}]" if listener.family == socket.AF_INET6 else host
     return f"http://{address}:{listener.getsockname()[1]}"
 
 
-def serve_http(app: Any, listener: socket.socket, *announcement: str) -> None:
+def _serve_http(app: Any, listener: socket.socket, *announcement: str) -> None:
     """Until Ctrl-C."""
     import uvicorn
 
@@ -42,10 +42,8 @@ def serve_http(app: Any, listener: socket.socket, *announcement: str) -> None:
         uvicorn.Server(config).run([listener])
 
 
-# mcp
 _HANDLE_OPTIONS = ("name", "namespace", "mode", "clearance", "token_file")
 _HTTP_OPTIONS = ("roster", "token_file", "host", "port", "allow_host", "allow_origin")
-_file = click.Path(path_type=Path)
 
 
 @click.command()
@@ -55,15 +53,15 @@ _file = click.Path(path_type=Path)
 @click.option("--clearance", multiple=True, metavar="CLASS", help="Show this class's values. Repeatable.")
 @click.option("--ask-user", is_flag=True, help="Let the user's yes, through the client, allow one reveal.")
 @click.option("--transport", type=click.Choice(["stdio", "http"]), default="stdio", help="Default: stdio.")
-@click.option("--token-file", type=_file, help="HTTP: holds the bearer token. Default: MEMSTORE_MCP_TOKEN.")
-@click.option("--agents", "roster", type=_file, help="HTTP: a list of agents, in place of --agent.")
+@click.option("--token-file", type=PATH, help="HTTP: holds the bearer token. Default: MEMSTORE_MCP_TOKEN.")
+@click.option("--agents", "roster", type=PATH, help="HTTP: a list of agents, in place of --agent.")
 @click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="HTTP: default 127.0.0.1.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8765, help="HTTP: default 8765.")
 @click.option("--allow-host", multiple=True, metavar="HOST[:PORT]", help="HTTP: accept this Host too.")
 @click.option("--allow-origin", multiple=True, metavar="ORIGIN", help="HTTP: accept this Origin too.")
 @click.option("--debug", is_flag=True, help="Log each call, without its arguments, to standard error.")
 @db_option
-def mcp(transport: str, ask_user: bool, debug: bool, db: str | None, **options: Any) -> None:
+def mcp(transport: str, ask_user: bool, debug: bool, **options: Any) -> None:
     """Serve remember, recall, forget and reveal to an MCP client, as a confined agent."""
     _check_usage(transport, options)
     from memstore.integrations.mcp import create_http_app, create_server, http
@@ -89,11 +87,11 @@ def mcp(transport: str, ask_user: bool, debug: bool, db: str | None, **options: 
     if transport == "stdio":
         import anyio
 
-        with open_or_create(db, build) as store:
-            anyio.run(serve_stdio, build(store))
+        anyio.run(serve_stdio, build(open_or_create(build)))
     else:
-        with listen(options["host"], options["port"]) as listener, open_or_create(db, build) as store:
-            serve_http(build(store), listener, f"serving {url_of(options['host'], listener)}/mcp")
+        with _listen(options["host"], options["port"]) as listener:
+            app = build(open_or_create(build))
+            _serve_http(app, listener, f"serving {_url_of(options['host'], listener)}/mcp")
 
 
 def _check_usage(transport: str, options: dict[str, Any]) -> None:
@@ -105,16 +103,15 @@ def _check_usage(transport: str, options: dict[str, Any]) -> None:
         raise click.UsageError("with --agents, the file gives each agent's name, token and limits")
     if not (options["name"] or options["roster"]):
         raise click.UsageError("give --agent NAME")
-    if options["host"] not in LOOPBACK and not options["allow_host"]:
+    if options["host"] not in _LOOPBACK and not options["allow_host"]:
         raise click.UsageError("beyond loopback, give --allow-host with the name that clients will use")
 
 
-# serve
 @click.command()
 @click.option(
     "--reviewers",
     "file",
-    type=click.Path(path_type=Path),
+    type=PATH,
     help="YAML or JSON with `name: token` for each reviewer. Default: a new token, printed at start.",
 )
 @click.option("--name", metavar="NAME", help="Who the printed token is for, in the log. Default: your login.")
@@ -124,13 +121,11 @@ def _check_usage(transport: str, options: dict[str, Any]) -> None:
     "--public-url", metavar="URL", help="Where browsers reach it, behind a proxy or beyond loopback."
 )
 @db_option
-def serve(
-    file: Path | None, name: str | None, host: str, port: int, public_url: str | None, db: str | None
-) -> None:
+def serve(file: Path | None, name: str | None, host: str, port: int, public_url: str | None) -> None:
     """Serve the review page: the queue, the memories, the grants and the log."""
     if file and name:
         raise click.UsageError("with --reviewers, the file gives each name")
-    if host not in LOOPBACK and not public_url:
+    if host not in _LOOPBACK and not public_url:
         raise click.UsageError("beyond loopback, give --public-url with the address that browsers will use")
     from memstore.web import create_app
     from memstore.web.sessions import read_reviewers
@@ -142,10 +137,10 @@ def serve(
         reviewers, access = {name: token}, f"sign in as {name} with the token {token}"
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(message)s")
     logging.getLogger("memstore.web").setLevel(logging.INFO)
-    with open_store(db) as store, listen(host, port) as listener:
+    with open_store() as store, _listen(host, port) as listener:
         app = create_app(store, reviewers, public_url=public_url)
-        address = url_of(host, listener) + (f" as {public_url}" if public_url else "")
-        serve_http(app, listener, f"serving {address}", access)
+        address = _url_of(host, listener) + (f" as {public_url}" if public_url else "")
+        _serve_http(app, listener, f"serving {address}", access)
 
 
 def _login() -> str:

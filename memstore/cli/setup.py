@@ -1,131 +1,118 @@
-"""init, configure, rescan"""
+"""The commands that create a store and set how its gate works: the mode, the rules and the detectors."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import sys
+from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from memstore.cli.common import (
     MODES,
-    db_option,
     echo,
-    echo_json,
-    echo_table,
-    format_option,
+    has_store,
     open_store,
+    options,
     rules_option,
+    show,
+    specified,
+    store_command,
     store_location,
+    table,
 )
 from memstore.model.times import format_period
+from memstore.store.opening import saved_configuration
 
 if TYPE_CHECKING:
     from memstore.admission.rules import Rulebook
     from memstore.store.host import Store
     from memstore.store.results import Rescan
 
-
-def _settings(command: Callable[..., None]) -> Callable[..., None]:
-    for option in (
-        click.option(
-            "--languages",
-            multiple=True,
-            metavar="CODES",
-            help="Stem these languages beside English: de,pt. Repeatable.",
-        ),
-        click.option(
-            "--semantic-model", metavar="NAME_OR_FOLDER", help="Require that tier, with this model."
-        ),
-        click.option("--semantic/--no-semantic", default=None, help="Recall with a sentence model too."),
-        rules_option,
-        click.option("--mode", type=click.Choice(MODES), help="What the gate does with a memory that fails."),
-    ):
-        command = option(command)
-    return command
+_setting_options = options(
+    click.option("--mode", type=click.Choice(MODES), help="What the gate does with a memory that fails."),
+    rules_option,
+    click.option("--semantic/--no-semantic", default=None, help="Recall with a sentence model too."),
+    click.option("--semantic-model", metavar="NAME_OR_FOLDER", help="Require that tier, with this model."),
+    click.option(
+        "--languages",
+        multiple=True,
+        metavar="CODES",
+        help="Stem these languages beside English: de,pt. Repeatable.",
+    ),
+)
 
 
-def _given(
-    mode: str | None,
-    rules: tuple[str, ...],
-    semantic: bool | None,
-    semantic_model: str | None,
-    languages: tuple[str, ...],
-) -> dict[str, Any]:
-    options = {
-        "mode": mode,
-        "rules": rules or None,
-        "semantic": semantic_model or semantic,
-        "languages": [code.strip() for codes in languages for code in codes.split(",")] or None,
-    }
-    return {name: value for name, value in options.items() if value is not None}
+def _settings(semantic_model: str | None, languages: tuple[str, ...], **flags: Any) -> dict[str, Any]:
+    codes = [code.strip() for listed in languages for code in listed.split(",")]
+    return specified({**flags, "semantic": semantic_model or flags["semantic"], "languages": codes or None})
 
 
-def _report(store: Store, result: Rescan | None, output: str) -> None:
+def _report(store: Store, result: Rescan | None) -> None:
     configuration = store.configuration()
-    if output == "json":
-        echo_json({**configuration, **(asdict(result) if result else {})})
-    else:
-        periods = [f"{name} {format_period(each)}" for name, each in configuration["retention"].items()]
-        for name, value in {**configuration, "retention": periods}.items():
-            echo(f"{name}:", (", ".join(value) if isinstance(value, list) else value) or "no")
-        if result:
-            echo(f"scanned {result.scanned}, changed {result.changed}, quarantined {result.quarantined}")
-            for memory in result.lifted:
-                echo(f"lifted {', '.join(memory.classes)} from {memory.id} in {memory.namespace}")
+    periods = [f"{name} {format_period(each)}" for name, each in configuration["retention"].items()]
+    lines = [
+        f"{name}: {(', '.join(value) if isinstance(value, list) else value) or 'no'}"
+        for name, value in {**configuration, "retention": periods}.items()
+    ]
+    if result:
+        lines.append(f"scanned {result.scanned}, changed {result.changed}, quarantined {result.quarantined}")
+        lines += [f"lifted {', '.join(m.classes)} from {m.id} in {m.namespace}" for m in result.lifted]
+    show({**configuration, **(asdict(result) if result else {})}, lines)
     if result and result.quarantined:
         echo("`memstore review` shows what was quarantined", err=True)
-        click.get_current_context().exit(1)
+        sys.exit(1)
 
 
-@click.command()
-@_settings
-@db_option
-@format_option
-def init(db: str | None, output: str, **settings: Any) -> None:
+@store_command()
+@_setting_options
+def init(**flags: Any) -> None:
     """Create a store. It is encrypted if MEMSTORE_KEY or MEMSTORE_KEY_FILE is set."""
-    with open_store(db, create=True, **_given(**settings)) as store:
-        _report(store, None, output)
+    _report(open_store(create=True, **_settings(**flags)), None)
 
 
-@click.command()
-@_settings
+@store_command()
+@_setting_options
 @click.option(
     "--no-detectors", is_flag=True, help="Stop requiring the detectors that were given from Python."
 )
-@db_option
-@format_option
-def configure(no_detectors: bool, db: str | None, output: str, **settings: Any) -> None:
+def configure(no_detectors: bool, **flags: Any) -> None:
     """Show the store's settings, or change them for every process and quarantine what now fails.
 
     --rules replaces the saved rules; `--rules default` goes back to the default pack alone.
     --languages replaces the saved languages; `--languages en` goes back to English alone.
     """
-    changes = {**_given(**settings), **({"detectors": []} if no_detectors else {})}
-    with open_store(db, only_reads=not changes) as store:
-        _report(store, store.configure(**changes) if changes else None, output)
+    changes = {**_settings(**flags), **({"detectors": []} if no_detectors else {})}
+    store = open_store(only_reads=not changes)
+    _report(store, store.configure(**changes) if changes else None)
 
 
-@click.command()
+@store_command()
 @click.option(
     "--lift", is_flag=True, help="Also drop the classes, repairs and holds that only an older detector gave."
 )
 @click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
-@db_option
-@format_option
-def rescan(lift: bool, dry_run: bool, db: str | None, output: str) -> None:
+def rescan(lift: bool, dry_run: bool) -> None:
     """Apply today's detectors to what is stored, and rebuild the index. What now fails is quarantined."""
-    with open_store(db, only_reads=dry_run) as store:
-        result = store.rescan(lift=lift, dry_run=dry_run)
-        if dry_run:
-            echo("a dry run: this is what a rescan would do, and nothing was changed", err=True)
-        _report(store, result, output)
+    store = open_store(only_reads=dry_run)
+    result = store.rescan(lift=lift, dry_run=dry_run)
+    if dry_run:
+        echo("a dry run: this is what a rescan would do, and nothing was changed", err=True)
+    _report(store, result)
 
 
-# rules list, rules test
-paths_argument = click.argument("paths", metavar="[PACK_OR_PATH]...", nargs=-1)
+def rules_in_force(sources: tuple[str, ...]) -> tuple[Rulebook, Sequence[str]]:
+    """The rules named, or else the store's, or else the default pack; and the detectors that they go with."""
+    from memstore.admission.rules import Rulebook, read_rules
+
+    if sources or not has_store():
+        return Rulebook(*read_rules(sources)), ()
+    saved = saved_configuration(store_location())
+    return Rulebook(saved.strict, saved.rules), saved.detectors
+
+
+_rule_sources = options(click.argument("paths", metavar="[PACK_OR_PATH]...", nargs=-1), rules_option)
 
 
 @click.group()
@@ -133,55 +120,36 @@ def rules() -> None:
     """List or test admission rules: the ones named, or else the store's, or else the default pack."""
 
 
-def _rulebook(sources: tuple[str, ...], db: str | None) -> Rulebook:
-    from memstore.admission.rules import Rulebook, read_rules
-    from memstore.store.opening import saved_configuration
-
-    location = store_location(db)
-    if sources or (db is None and location == "memstore.db" and not Path(location).exists()):
-        return Rulebook(*read_rules(sources))
-    saved = saved_configuration(location)
-    return Rulebook(saved.strict, saved.rules)
-
-
-@rules.command("list")
-@paths_argument
-@rules_option
-@db_option
-@format_option
-def list_rules(paths: tuple[str, ...], rules: tuple[str, ...], db: str | None, output: str) -> None:
+@store_command("list", within=rules)
+@_rule_sources
+def list_rules(paths: tuple[str, ...], rules: tuple[str, ...]) -> None:
     """List the rules in force."""
+    rulebook, _ = rules_in_force(paths + rules)
     rows = [
         {
             "id": rule["id"],
             "effect": rule.get("effect", "refuse") if rule.get("require") is not None else "detect",
             "message": rule.get("message", ""),
         }
-        for rule in _rulebook(paths + rules, db).documents
+        for rule in rulebook.documents
     ]
-    if output == "json":
-        echo_json({"rules": rows})
-    else:
-        echo_table(["id", "effect", "message"], [list(row.values()) for row in rows])
+    show({"rules": rows}, table(["id", "effect", "message"], (list(row.values()) for row in rows)))
 
 
-@rules.command("test")
-@paths_argument
-@rules_option
-@db_option
-@format_option
-def test_rules(paths: tuple[str, ...], rules: tuple[str, ...], db: str | None, output: str) -> None:
+@store_command("test", within=rules)
+@_rule_sources
+def test_rules(paths: tuple[str, ...], rules: tuple[str, ...]) -> None:
     """Run each rule's examples. Exit 1 if any is wrong."""
     from memstore.admission.examples import run_examples
     from memstore.admission.judge import Judge
 
-    results = list(run_examples(Judge(_rulebook(paths + rules, db))))
+    rulebook, _ = rules_in_force(paths + rules)
+    results = list(run_examples(Judge(rulebook)))
     failures = [result for result in results if result.problem]
-    if output == "json":
-        echo_json({"examples": len(results), "failures": [asdict(failure) for failure in failures]})
-    else:
-        for failure in failures:
-            echo(f"{failure.rule}: example {failure.example}: {failure.problem}")
-        echo(f"{len(results) - len(failures)} of {len(results)} examples hold")
+    show(
+        {"examples": len(results), "failures": failures},
+        (f"{failure.rule}: example {failure.example}: {failure.problem}" for failure in failures),
+        f"{len(results) - len(failures)} of {len(results)} examples hold",
+    )
     if failures:
-        click.get_current_context().exit(1)
+        sys.exit(1)

@@ -1,40 +1,39 @@
-"""A memory's fields as flags, and back."""
+"""The commands that send a memory through the gate, and print the gate's decision.
 
-from __future__ import annotations
+A refusal reads like a compiler's error: what was found, which rule failed, and the flags that fix it.
+"""
 
 import json
 import shlex
-from collections.abc import Callable, Mapping
+import sys
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import click
 
-from memstore.admission.decision import MARKER, SCHEMA, Decision, Outcome
+from memstore.admission.decision import MARKER, SCHEMA, Decision, Mode, Outcome
 from memstore.cli.common import (
+    Styled,
+    by_and_reason,
     by_option,
-    db_option,
-    echo,
-    echo_json,
-    format_option,
+    id_argument,
     namespace_option,
     open_or_create,
     open_store,
+    options,
     rules_option,
     shorten,
-    store_location,
+    show,
+    specified,
+    store_command,
     text_or_stdin,
 )
+from memstore.cli.setup import rules_in_force
 from memstore.model.errors import AdmissionRefused, DetectorUnavailable, InvalidInput
+from memstore.model.record import HOST
 from memstore.store.host import Store
-
-if TYPE_CHECKING:
-    from memstore.admission.judge import Judge
-    from memstore.detect import Finding
-
-
-Command = TypeVar("Command", bound=Callable[..., Any])
+from memstore.terminal import printable
 
 _GOVERNS_FLAGS = {
     "any_terms": "--governs",
@@ -47,7 +46,7 @@ _FLAGS = {
     "allowed_action_hint": "--hint",
     "priority": "--priority",
 }
-_OPTIONS = (
+field_options = options(
     click.option("--type", "--memory-type", "memory_type", metavar="WORD", help="context, fact, policy, ..."),
     click.option("--status", metavar="STATUS", help="active, provisional, superseded or archived."),
     click.option("--priority", metavar="LEVEL", help="normal, low, high or critical."),
@@ -85,16 +84,17 @@ _OPTIONS = (
     click.option("--fields", metavar="JSON", help="Any fields as one object, such as a refusal's fix."),
 )
 
+text_option = click.option("--text", help="The new text, or - for standard input.")
+version_option = click.option(
+    "--expected-version", type=int, help="Fail if the memory is at another version."
+)
 
-def field_options(command: Command) -> Command:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
 
-
-def given_fields(flags: Mapping[str, Any]) -> dict[str, Any]:
+def given_fields(flags: dict[str, Any]) -> dict[str, Any]:
     """The fields that the flags name. A flag wins over the same field in `--fields`."""
-    given = {name: value for name, value in flags.items() if value not in (None, ())}
+    given = specified(flags)
+    if "text" in given:
+        given["text"] = text_or_stdin(given["text"])
     fields = _json_object(given.pop("fields"), "--fields") if "fields" in given else {}
     if "metadata" in given:
         given["metadata"] = _json_object(given["metadata"], "--metadata")
@@ -106,8 +106,9 @@ def given_fields(flags: Mapping[str, Any]) -> dict[str, Any]:
     return {**fields, **given, **({"governs": governs} if governs else {})}
 
 
-def as_changes(fields: dict[str, Any]) -> dict[str, Any]:
-    """Fields to pass as keywords beside an id, without colliding with the verb's own arguments."""
+def given_edits(flags: dict[str, Any]) -> dict[str, Any]:
+    """The fields to change. They are passed as keywords, so none may pose as the verb's own argument."""
+    fields = given_fields(flags)
     for name in ("id", "namespace", "expected_version"):
         if name in fields:
             raise InvalidInput(f"`{name}` cannot be changed")
@@ -126,7 +127,7 @@ def _json_object(text: str, flag: str) -> dict[str, Any]:
     return parsed
 
 
-def as_flags(fix: Mapping[str, Any]) -> str:
+def _as_flags(fix: Mapping[str, Any]) -> str:
     """A fix as it would be typed."""
     words = [word for name, flag in _FLAGS.items() if name in fix for word in (flag, fix[name])]
     words.append("--verification-required")
@@ -135,7 +136,6 @@ def as_flags(fix: Mapping[str, Any]) -> str:
     return shlex.join(words)
 
 
-# Print a decision. A refusal reads like a compiler's error: what was found, which rule, and the fix.
 _MOST_FINDINGS = 10
 _COLOURS = {
     Outcome.ADMITTED: "green",
@@ -145,7 +145,7 @@ _COLOURS = {
 }
 
 
-def decide(write: Callable[[], Decision]) -> Decision:
+def _decide(write: Callable[[], Decision]) -> Decision:
     """Run a write. A refusal is a decision like any other, but a malformed memory is an error."""
     try:
         decision = write()
@@ -156,60 +156,47 @@ def decide(write: Callable[[], Decision]) -> Decision:
     return decision
 
 
-def report(write: Callable[[], Decision], output: str) -> None:
+def report(write: Callable[[], Decision]) -> None:
     """Run a write and print its decision. Exit 1 if the memory did not get in."""
-    decision = decide(write)
-    if output == "json":
-        echo_json(decision.to_dict())
-    else:
-        echo_decision(decision)
+    decision = _decide(write)
+    show(decision, decision_lines(decision))
     if decision.outcome in (Outcome.REFUSED, Outcome.QUARANTINED):
-        click.get_current_context().exit(1)
+        sys.exit(1)
 
 
-def echo_decision(decision: Decision) -> None:
-    click.secho(decision.outcome.value, fg=_COLOURS[decision.outcome], bold=True, nl=False)
-    stored_as = [decision.id] if decision.id and decision.outcome is not Outcome.REFUSED else []
-    notes = [*decision.classes, *(["duplicate"] if decision.duplicate else [])]
-    echo("", *stored_as, *([f"({', '.join(notes)})"] if notes else []))
-    echo_grounds(decision)
+def decision_lines(decision: Decision) -> Iterator[str]:
+    words = [click.style(decision.outcome.value, fg=_COLOURS[decision.outcome], bold=True)]
+    if decision.id and decision.outcome is not Outcome.REFUSED:
+        words.append(printable(decision.id))
+    if notes := [*decision.classes, *(["duplicate"] if decision.duplicate else [])]:
+        words.append(printable(f"({', '.join(notes)})"))
+    yield Styled(" ".join(words))
+    yield from explanation_lines(decision)
 
 
-def echo_grounds(decision: Decision) -> None:
-    for finding in decision.findings[:_MOST_FINDINGS]:
-        echo("  found:", _describe(finding))
+def explanation_lines(decision: Decision) -> Iterator[str]:
+    for found in decision.findings[:_MOST_FINDINGS]:
+        where = f"{found.field}, characters {found.span[0] + 1}-{found.span[1]}"
+        yield f"  found: {found.sensitivity} in {where} ({found.detector})"
     if len(decision.findings) > _MOST_FINDINGS:
-        echo(f"  found: and {len(decision.findings) - _MOST_FINDINGS} more")
+        yield f"  found: and {len(decision.findings) - _MOST_FINDINGS} more"
     detected = {finding.sensitivity for finding in decision.findings}
     if declared := [name for name in decision.classes if name not in detected]:
-        echo("  class:", ", ".join(declared), "(declared, or kept from an earlier version)")
-    for violation in decision.violations:
-        echo(f"   rule: {violation.rule}: {violation.message}")
-    for warning in decision.warnings:
-        echo(f"warning: {warning.rule}: {warning.message}")
+        yield f"  class: {', '.join(declared)} (declared, or kept from an earlier version)"
+    yield from (f"   rule: {violation.rule}: {violation.message}" for violation in decision.violations)
+    yield from (f"warning: {warning.rule}: {warning.message}" for warning in decision.warnings)
     if decision.similar:
-        echo("similar:", ", ".join(decision.similar))
+        yield f"similar: {', '.join(decision.similar)}"
     if decision.fix and decision.outcome is Outcome.REPAIRED:
-        echo("applied:", json.dumps(decision.fix, ensure_ascii=False))
+        yield f"applied: {json.dumps(decision.fix, ensure_ascii=False)}"
     elif decision.fix:
-        echo("    fix:", as_flags(decision.fix))
-        echo(" fields:", json.dumps(decision.fix, ensure_ascii=False))
+        yield f"    fix: {_as_flags(decision.fix)}"
+        yield f" fields: {json.dumps(decision.fix, ensure_ascii=False)}"
 
 
-def _describe(finding: Finding) -> str:
-    start, end = finding.span
-    return f"{finding.sensitivity} in {finding.field}, characters {start + 1}-{end} ({finding.detector})"
-
-
-# add, update, waive
-version_option = click.option(
-    "--expected-version", type=int, help="Fail if the memory is at another version."
-)
-
-
-@click.command()
+@store_command()
 @click.argument("text")
-@click.option("--id", "memory_id", help="Default: a generated one.")
+@click.option("--id", help="Default: a generated one.")
 @click.option("--agent", metavar="NAME", help="Write as this agent, confined, and not as the host.")
 @click.option(
     "--waive", "waived", metavar="CLASS", help="Call this detected class a false alarm. Needs --reason."
@@ -218,127 +205,84 @@ version_option = click.option(
 @by_option
 @field_options
 @namespace_option
-@db_option
-@format_option
-def add(
-    text: str,
-    memory_id: str | None,
-    agent: str | None,
-    waived: str | None,
-    reason: str,
-    namespace: str | None,
-    db: str | None,
-    output: str,
-    **flags: Any,
-) -> None:
+def add(agent: str | None, waived: str | None, reason: str, **flags: Any) -> None:
     """Write a memory through the gate. With - as TEXT, it is read from standard input."""
     if waived and agent:
         raise click.UsageError("only the host can waive; leave out --agent")
-    memory = given_fields({**flags, "text": text_or_stdin(text), "id": memory_id, "namespace": namespace})
+    memory = given_fields(flags)
 
     def write(store: Store) -> Decision:
         if waived:
             return store.waive(memory, waived, reason=reason)
-        writer = store if agent is None else store.agent(agent, namespace=namespace)
+        writer = store if agent is None else store.agent(agent, namespace=flags["namespace"])
         return writer.add_many([memory])[0]
 
-    with open_or_create(db, lambda trial: decide(lambda: write(trial))) as store:
-        report(lambda: write(store), output)
+    store = open_or_create(lambda trial: _decide(lambda: write(trial)))
+    report(lambda: write(store))
 
 
-@click.command()
-@click.argument("memory_id", metavar="ID")
-@click.option("--text", help="The new text, or - for standard input.")
+@store_command()
+@id_argument
+@text_option
 @version_option
 @field_options
 @namespace_option
-@db_option
-@format_option
-def update(
-    memory_id: str,
-    text: str | None,
-    expected_version: int | None,
-    namespace: str | None,
-    db: str | None,
-    output: str,
-    **flags: Any,
-) -> None:
+def update(memory_id: str, expected_version: int | None, namespace: str | None, **flags: Any) -> None:
     """Change the given fields of a memory, through the gate."""
-    changes = as_changes(given_fields({**flags, "text": text and text_or_stdin(text)}))
-    if not changes:
+    if not (edits := given_edits(flags)):
         raise click.UsageError("nothing to change; give --text or another field")
-    with open_store(db) as store:
-        report(
-            lambda: store.update(
-                memory_id, namespace=namespace, expected_version=expected_version, **changes
-            ),
-            output,
-        )
+    store = open_store()
+    report(lambda: store.update(memory_id, namespace=namespace, expected_version=expected_version, **edits))
 
 
-@click.command()
-@click.argument("memory_id", metavar="ID")
+@store_command()
+@id_argument
+@click.argument("version", type=int)
+@namespace_option
+@by_and_reason
+def rollback(memory_id: str, version: int, namespace: str | None) -> None:
+    """Make an earlier version the next one, through the gate."""
+    report(lambda: open_store().rollback(memory_id, version, namespace=namespace))
+
+
+@store_command()
+@id_argument
 @click.argument("sensitivity", metavar="CLASS")
 @click.option("--reason", required=True, help="Why, for the log.")
 @by_option
 @version_option
 @namespace_option
-@db_option
-@format_option
-def waive(memory_id: str, sensitivity: str, db: str | None, output: str, **given: Any) -> None:
+def waive(memory_id: str, sensitivity: str, **given: Any) -> None:
     """Call one class of a stored or held memory a false alarm."""
-    with open_store(db) as store:
-        report(lambda: store.waive(memory_id, sensitivity, **given), output)
+    report(lambda: open_store().waive(memory_id, sensitivity, **given))
 
 
-# check
-@click.command()
+@store_command()
 @click.argument("text")
 @rules_option
 @field_options
-@db_option
-@format_option
-def check(text: str, rules: tuple[str, ...], db: str | None, output: str, **flags: Any) -> None:
+def check(rules: tuple[str, ...], **flags: Any) -> None:
     """Explain what mode enforce would do with a memory. With - as TEXT, it is read from standard input.
 
     Nothing is written. The rules are those named, or else the store's, or else the default pack. Exit 1 if
     the memory would not get in.
     """
-    from memstore.admission.decision import MARKER, SCHEMA, Mode, Outcome
-    from memstore.model.record import HOST
+    from memstore.admission.judge import Judge
     from memstore.values.withholding import withhold
 
-    judge = _judge(rules, db)
-    memory = given_fields({**flags, "text": text_or_stdin(text)})
-    [judgement] = judge.judge_many([judge.draft(memory, Mode.ENFORCE, writer=HOST)], Mode.ENFORCE)
-    decision, record = replace(judgement.decision, id=None), judgement.record
-    if decision.violations and decision.violations[0].rule in (SCHEMA, MARKER):
-        raise InvalidInput(decision.violations[0].message)
-    # Only what holds a value is echoed: otherwise it is the input again, and a miss would be printed.
-    shown = withhold(record.fields, record.spans)["text"] if record.spans else None
-    if output == "json":
-        echo_json({**decision.to_dict(), "shown": shown})
-    else:
-        echo_decision(decision)
-        if shown is not None:
-            echo("  shown:", shorten(shown, 400))
-    if decision.outcome is not Outcome.ADMITTED:
-        click.get_current_context().exit(1)
-
-
-def _judge(rules: tuple[str, ...], db: str | None) -> Judge:
-    from memstore.admission.judge import Judge
-    from memstore.admission.rules import Rulebook, read_rules
-
-    location = store_location(db)
-    if rules or (db is None and location == "memstore.db" and not Path(location).exists()):
-        return Judge(Rulebook(*read_rules(rules)))
-
-    from memstore.store.opening import saved_configuration
-
-    saved = saved_configuration(location)
-    if saved.detectors:
+    rulebook, detectors = rules_in_force(rules)
+    if detectors:
         raise DetectorUnavailable(
-            f"this store needs detectors that only Python can supply: {', '.join(saved.detectors)}"
+            f"this store needs detectors that only Python can supply: {', '.join(detectors)}"
         )
-    return Judge(Rulebook(saved.strict, saved.rules))
+    judge = Judge(rulebook)
+    [judgement] = judge.judge_many(
+        [judge.draft(given_fields(flags), Mode.ENFORCE, writer=HOST)], Mode.ENFORCE
+    )
+    decision, record = _decide(lambda: replace(judgement.decision, id=None)), judgement.record
+    # A text with no span is not printed: that would repeat the input, with any value that was missed.
+    shown = withhold(record.fields, record.spans)["text"] if record.spans else None
+    last_line = None if shown is None else f"  shown: {shorten(shown, 400)}"
+    show({**decision.to_dict(), "shown": shown}, decision_lines(decision), last_line)
+    if decision.outcome is not Outcome.ADMITTED:
+        sys.exit(1)
