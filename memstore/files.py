@@ -1,4 +1,4 @@
-"""Bytes to text, for every reader; small text files; and replacing a file in one step."""
+"""Read a text file in any Unicode encoding, replace a file in one step, and find the package's own data."""
 
 import json
 import os
@@ -73,7 +73,6 @@ def writing(path: Path, *, private: bool = False) -> Iterator[TextIO]:
         raise InvalidInput(f"{path}: not written: {error.strerror}") from None
 
 
-# Locate the data folders that ship with the package.
 def data_folder(name: Literal["schemas", "admission_rules", "packets"]) -> Path:
     """The folder inside an installed wheel, or at the top of a checkout."""
     package = Path(__file__).parent

@@ -14,7 +14,9 @@ from weakref import WeakSet
 _LONGEST_WAIT_SECONDS = 15
 
 
-class Holder(Protocol):
+class Watcher(Protocol):
+    """Something that must act around a fork, as a set of open SQLite connections must."""
+
     def before_fork(self) -> None: ...
 
     def after_fork_in_child(self) -> None: ...
@@ -24,14 +26,14 @@ class _ForkGuard:
     """A fork waits for every other thread to leave its `with` block. A thread may nest them."""
 
     def __init__(self) -> None:
-        self._holders: WeakSet[Holder] = WeakSet()
+        self._watchers: WeakSet[Watcher] = WeakSet()
         self._depths: dict[int, int] = {}
         self._changed = threading.Condition()
         self._forks = 0
 
-    def watch(self, holder: Holder) -> None:
+    def watch(self, watcher: Watcher) -> None:
         with self._changed:
-            self._holders.add(holder)
+            self._watchers.add(watcher)
 
     def __enter__(self) -> None:
         thread = threading.get_ident()
@@ -52,8 +54,8 @@ class _ForkGuard:
         self._changed.acquire()
         self._forks += 1
         self._changed.wait_for(lambda: self._depths.keys() <= {threading.get_ident()}, _LONGEST_WAIT_SECONDS)
-        for holder in self._holders:
-            holder.before_fork()
+        for watcher in self._watchers:
+            watcher.before_fork()
 
     def after_fork_in_parent(self) -> None:
         self._forks -= 1
@@ -62,8 +64,8 @@ class _ForkGuard:
 
     def after_fork_in_child(self) -> None:
         self._depths, self._changed, self._forks = {}, threading.Condition(), 0
-        for holder in self._holders:
-            holder.after_fork_in_child()
+        for watcher in self._watchers:
+            watcher.after_fork_in_child()
 
 
 no_fork = _ForkGuard()

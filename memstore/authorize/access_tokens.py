@@ -1,4 +1,4 @@
-"""The fixed tokens that let a client into one of the project's servers."""
+"""The bearer tokens that let a client into the MCP server or the review page."""
 
 import hashlib
 import hmac
@@ -15,11 +15,11 @@ def _digest(token: str) -> bytes:
 
 
 class AccessTokens:
-    """Made from pairs of a holder's name and token."""
+    """Made from pairs of a client's name and its token."""
 
-    def __init__(self, holders: Iterable[tuple[str, str]]) -> None:
+    def __init__(self, clients: Iterable[tuple[str, str]]) -> None:
         self._digests: list[bytes] = []
-        for name, token in holders:
+        for name, token in clients:
             if not (isinstance(token, str) and _TOKEN.fullmatch(token)):
                 raise ConfigurationError(
                     f"the token of {name} must be at least 32 ASCII characters, with no space; "
@@ -30,7 +30,7 @@ class AccessTokens:
             self._digests.append(_digest(token))
 
     def place_of(self, token: str) -> int | None:
-        """Which of the holders has this token, if any."""
+        """The index of the client that has this token, if any has."""
         # Every digest is compared, and all are of one length, so the time taken says nothing of any token.
         given = _digest(token)
         matches = [place for place, known in enumerate(self._digests) if hmac.compare_digest(known, given)]

@@ -20,7 +20,7 @@ MAX_REASONS = 10
 
 
 class Spent(NamedTuple):
-    """What a grant and its delegates have used. `total` is in the units of `amounts.to_units`."""
+    """What a grant and its delegates have used. `total` is in the units of `to_units`."""
 
     uses: int = 0
     total: int = 0
@@ -28,7 +28,7 @@ class Spent(NamedTuple):
 
 @dataclass(frozen=True)
 class Facts:
-    """What the host has set down. Grants that do not bear on the call change nothing."""
+    """All that a decision depends on. It may include grants that do not match the call, which are ignored."""
 
     grants: Mapping[str, Grant]  # by id, each with its ancestors
     spent: Mapping[str, Spent] = field(default_factory=dict)
@@ -38,7 +38,7 @@ class Facts:
     also_in: str | None = None  # a namespace whose restrictions hold beside those of the call's own
 
     def lineage(self, grant: Grant) -> list[Grant]:
-        """The grant, its parent, and so on. It ends on a grant with a parent only if that is lost."""
+        """The grant, its parent, and so on. If the last still names a parent, that parent is missing."""
         chain = [grant]
         while (parent := self.grants.get(chain[-1].parent_id or "")) and parent not in chain:
             chain.append(parent)
@@ -54,7 +54,7 @@ def decide(call: Call, facts: Facts, now: datetime) -> Authorization:
     ]:
         return _answer(Verdict.BLOCK, reasons, blocking[0] if blocking else None)
 
-    # An approval is the verification that everything below can ask for.
+    # Everything below can at most ask for verification, and the host's approval is that verification.
     if facts.approval and not why_dead(facts.approval, facts, now):
         return _answer(Verdict.ALLOW, [f"the host approved the call ({facts.approval.id})"], facts.approval)
 

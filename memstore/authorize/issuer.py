@@ -1,4 +1,8 @@
-"""A service elsewhere whose signed grants the host accepts, and the widest terms that it may give."""
+"""Grants that another service signs, as EdDSA JSON Web Tokens.
+
+The host trusts an issuer's key within limits. A token is accepted only if it has that signature, is meant for
+this store, is fresh, and gives no more than those limits allow.
+"""
 
 import os
 import time
@@ -19,6 +23,22 @@ from memstore.model.errors import GrantRefused, InvalidInput, MissingExtra
 from memstore.model.memory import Model, Name, validated
 from memstore.model.namespaces import check_name
 from memstore.model.times import from_epoch
+
+try:
+    import jwt
+    from cryptography.exceptions import UnsupportedAlgorithm
+    from cryptography.hazmat.primitives import serialization
+    from cryptography.hazmat.primitives.asymmetric import ed448, ed25519
+
+    _HAS_EXTRA = True
+except ImportError:  # reported on use, so that `from memstore import *` works without it
+    _HAS_EXTRA = False
+
+_ALGORITHM = "EdDSA"
+_LONGEST_TOKEN = 32_768
+# How far the issuer's clock may be ahead of this one.
+_CLOCK_SKEW = 30
+_CLAIMS = ["iss", "aud", "jti", "iat", "exp"]
 
 Count = Annotated[int, Field(ge=1, lt=2**31, strict=True)]
 Choices = Annotated[tuple[Text, ...], Field(min_length=1)]
@@ -93,24 +113,6 @@ class Issuer(Model):
                 ceiling = getattr(self, name)
                 within[name] = ceiling is None or (own is not None and own <= ceiling)
         return [name for name, ok in within.items() if not ok]
-
-
-# A grant as an EdDSA JSON Web Token. A signature is not enough: the token must also be fresh.
-try:
-    import jwt
-    from cryptography.exceptions import UnsupportedAlgorithm
-    from cryptography.hazmat.primitives import serialization
-    from cryptography.hazmat.primitives.asymmetric import ed448, ed25519
-
-    _HAS_EXTRA = True
-except ImportError:  # reported on use, so that `from memstore import *` works without it
-    _HAS_EXTRA = False
-
-_ALGORITHM = "EdDSA"
-_LONGEST_TOKEN = 32_768
-# How far the issuer's clock may be ahead of this one.
-_CLOCK_SKEW = 30
-_CLAIMS = ["iss", "aud", "jti", "iat", "exp"]
 
 
 class Signed(NamedTuple):

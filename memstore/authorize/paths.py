@@ -37,7 +37,7 @@ def escapes(path: str) -> bool:
 
 
 def permits(pattern: str, path: str) -> bool:
-    """The narrow reading, for what allows: the path is surely the pattern's, however it is resolved."""
+    """For a grant that allows: whether the pattern covers the path however a tool may resolve it."""
     if escapes(path):
         return False
     if not is_wildcard(pattern):
@@ -50,7 +50,7 @@ def permits(pattern: str, path: str) -> bool:
 
 
 def reaches(pattern: str, path: str) -> bool:
-    """The wide reading, for what restricts: the path is the pattern's as written or as resolved."""
+    """For a grant that restricts: whether the pattern covers the path either as written or as resolved."""
     return pattern in covering_patterns(path)
 
 

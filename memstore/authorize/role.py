@@ -1,4 +1,7 @@
-"""What an agent is for. `schemas/role_profile.schema.json` is generated from these models."""
+"""A role profile lists the calls that belong to an agent's job, and any other call needs an exception.
+
+`schemas/role_profile.schema.json` is generated from these models.
+"""
 
 from typing import Any, Literal, Self
 

@@ -1,4 +1,8 @@
-"""A tool's arguments as JSON that the host can read, in which different arguments never look alike."""
+"""Derive a call from a guarded tool's real arguments, and describe those arguments to the host.
+
+The host's recipe says how each field of the call follows from the arguments, so a model cannot claim one
+thing and do another. An approval is tied to the description, so different arguments must never look alike.
+"""
 
 import dataclasses
 import inspect
@@ -25,13 +29,19 @@ SCALARS = (str, int, float, Decimal, UUID, PurePath, date, time, timedelta, AnyU
 _TYPE = "$type"
 # Python refuses to print an integer that is much longer.
 _LONGEST_INT_BITS = 8192
+_OPTIONAL = frozenset({"amount", "currency", "principal"})
+_FORMATTER = Formatter()
+
+Arguments = Mapping[str, Any]
+Reader = Callable[[Arguments], Any]
 
 
 class _Opaque(Exception):
     """The value has no faithful description."""
 
 
-def describe(arguments: Mapping[str, Any]) -> dict[str, Any]:
+def describe(arguments: Arguments) -> dict[str, Any]:
+    """The arguments as JSON, in which a value of any other type is tagged with that type's name."""
     described = {}
     for name, value in arguments.items():
         try:
@@ -106,14 +116,6 @@ def _contents(value: Any) -> Any:
 
 def _tagged(value: object, description: Any) -> dict[str, Any]:
     return {_TYPE: type(value).__qualname__, "value": description}
-
-
-# Derive a call from a tool's real arguments, by a recipe that the host wrote.
-Arguments = Mapping[str, Any]
-Reader = Callable[[Arguments], Any]
-
-_OPTIONAL = frozenset({"amount", "currency", "principal"})
-_FORMATTER = Formatter()
 
 
 class Tool:

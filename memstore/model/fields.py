@@ -1,4 +1,7 @@
-"""What a caller passes, as types that a checker can hold the caller to. Tests hold them to the schema."""
+"""The types of the public API: what a caller passes, and the memory that it gets back.
+
+They are plain typed dicts and dataclasses, so a read loads no pydantic. Tests hold them to the schema.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
@@ -83,7 +86,6 @@ class Put(NamedTuple):
     unescaped: tuple[str, str] | None = None
 
 
-# A memory as a reader gets it.
 @dataclass(frozen=True, slots=True)
 class ValueRef:
     """A name for one withheld value. It says nothing of the value, and gives no right to it."""
@@ -96,7 +98,7 @@ class ValueRef:
 
 @dataclass(frozen=True, slots=True, kw_only=True, repr=False)
 class StoredMemory:
-    """The writer's fields, with a marker for each withheld value, and what the store added."""
+    """A memory as a reader gets it: its fields, a marker for each withheld value, and what the store adds."""
 
     id: str
     namespace: str

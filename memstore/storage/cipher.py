@@ -1,7 +1,6 @@
 """Encryption at rest: AES-256-GCM from `cryptography`, under keys derived with HKDF."""
 
 import base64
-import binascii
 import os
 import struct
 from collections.abc import Sequence
@@ -39,7 +38,7 @@ def read_key(key: Key) -> bytes:
         try:
             is_hex = len(text) == 2 * KEY_BYTES
             key = bytes.fromhex(text) if is_hex else base64.b64decode(text, altchars=b"-_", validate=True)
-        except (ValueError, binascii.Error):
+        except ValueError:
             key = b""
     if not isinstance(key, bytes) or len(key) != KEY_BYTES:
         raise WrongKey(
@@ -68,7 +67,7 @@ class Cipher:
         self.key_id = derive(b"key id")[:16].hex()
 
     def keyed(self, hashes: Sequence[int]) -> list[int]:
-        """For each 64-bit hash another that only the key gives: half of the AES block that it fills."""
+        """Map each 64-bit hash to one that needs the key: pad it to an AES block, encrypt, and keep half."""
         layout = "<" + "q8x" * len(hashes)
         return list(struct.unpack(layout, self._terms.encryptor().update(struct.pack(layout, *hashes))))
 

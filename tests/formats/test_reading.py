@@ -23,19 +23,20 @@ READS = (
 
 
 def load_into_postgres(server, name, file, version):
-    from memstore.storage.postgres import schema, sharing
+    from memstore.storage.postgres.backend import _BOOKKEEPING, _GUARD, _TYPES
+    from memstore.storage.postgres.sharing import SET_UP
 
     with server.transaction(), closing(sqlite3.connect(file)) as source:
         server.execute(f"CREATE SCHEMA {name}; SET LOCAL search_path = {name}")
-        statements = [one.format_map(schema._TYPES) for step in MIGRATIONS[:version] for one in step]
-        for statement in (*schema._BOOKKEEPING, *statements):
+        statements = [one.format_map(_TYPES) for step in MIGRATIONS[:version] for one in step]
+        for statement in (*_BOOKKEEPING, *statements):
             server.execute(statement)
         server.execute(f"UPDATE memstore_format SET version = {version}")
         for table in tables(version):
             with server.cursor().copy(f"COPY {table.name} FROM STDIN") as copy:
                 for row in source.execute(f"SELECT * FROM {table.name}"):
                     copy.write_row(row)
-        for statement in (*schema._GUARD, *(sharing.SET_UP if version > 1 else ())):
+        for statement in (*_GUARD, *(SET_UP if version > 1 else ())):
             server.execute(statement)
 
 

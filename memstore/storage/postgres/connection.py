@@ -1,4 +1,9 @@
-"""A store's URL, split into what connects and what may be printed."""
+"""Connect to PostgreSQL, run a batch of statements in one round trip, and turn failures into our errors.
+
+A connection leaves nothing in the server's session, not even a prepared statement, so it works behind a
+pooler. It uses psycopg's `pq` layer, since psycopg's own pipeline waits for ever on a server that has gone
+silent, and sends each statement by itself.
+"""
 
 import os
 import re
@@ -34,6 +39,8 @@ DEFAULT_SCHEMA = "memstore"
 
 @dataclass(frozen=True, slots=True)
 class Address:
+    """A store's URL, split into the `options` that connect and a `name` that is safe to print."""
+
     # Built from the parts that are known to be harmless, so no spelling of a password gets in.
     name: str
     schema: str
@@ -75,10 +82,6 @@ def _libpq_options(url: str) -> dict[str, str] | None:
         return None  # its message quotes the URL
 
 
-# The typed error for each failure of PostgreSQL.
-#
-# The server's messages quote rows and parameters, and psycopg's errors carry the connection, password and
-# all. So none is passed on, and what is returned here is raised outside the `except` block.
 _CORRUPT = (StoreCorrupt, "the database is damaged; restore a backup")
 _ALTERED = (StoreCorrupt, "one of the store's tables was dropped or altered; restore a backup")
 _BY_SQLSTATE: dict[str, tuple[type[StorageError], str]] = {
@@ -96,6 +99,10 @@ _BY_SQLSTATE: dict[str, tuple[type[StorageError], str]] = {
 
 
 def translate(error: psycopg.Error, name: str) -> StorageError:
+    """Raise the result outside the `except` block, so that psycopg's error is not its context.
+
+    The server's messages quote rows and parameters, and psycopg's errors carry the password.
+    """
     if error.sqlstate is None and isinstance(error, psycopg.DataError | psycopg.ProgrammingError):
         return StorageError(f"{name}: PostgreSQL cannot hold one of the values, such as a name with a NUL")
     # Only a plain ERROR leaves the session alive, and so proves that nothing after it was run.
@@ -118,7 +125,6 @@ def translate_connecting(error: psycopg.Error | UnicodeError, name: str) -> Stor
     return StoreUnreachable(f"{name}: cannot connect: {reason}")
 
 
-# Connect to a PostgreSQL server, check that it will do, and set a transaction up.
 Statement = tuple[str, Sequence[Any]]
 
 _CONNECT_SECONDS = "3"
@@ -157,14 +163,14 @@ def connect(address: Address) -> psycopg.Connection[Any]:
     except (psycopg.Error, UnicodeError) as error:
         failure: StorageError = translate_connecting(error, address.name)
     else:
-        if not (objection := _objection(connection.info)):
+        if not (problem := _why_unfit(connection.info)):
             return connection
         connection.close()
-        failure = StorageError(f"{address.name}: {objection}")
+        failure = StorageError(f"{address.name}: {problem}")
     raise failure
 
 
-def _objection(server: psycopg.ConnectionInfo) -> str | None:
+def _why_unfit(server: psycopg.ConnectionInfo) -> str | None:
     if server.server_version < 15_00_00:
         return "memstore needs PostgreSQL 15 or later"
     # SQL_ASCII converts nothing, so UTF-8 passes through it whole.
@@ -193,11 +199,7 @@ def transaction_settings(address: Address, timeout: float) -> str:
     return f"SELECT {', '.join(calls)}, {_DURABLE}"
 
 
-# One connection to PostgreSQL, which runs any number of statements in one round trip.
-#
-# It leaves nothing in the server's session, not even a prepared statement. docs/architecture.md says why it
-# uses psycopg's `pq` layer and not its pipeline.
-# After this long without a word, ask whether the server is busy or gone.
+# After this long with no answer, ask whether the server is busy or gone.
 QUIET_SECONDS = 3.0
 # A pooler ends the server's session if its client leaves before the last answer.
 _GOODBYE_SECONDS = 0.5
@@ -305,7 +307,7 @@ class Connection:
         self._raw.close()
 
     def disown(self) -> None:
-        """Close a forked child's copy without a word to the server, whose session is the parent's."""
+        """Close a forked child's copy without telling the server, since the session is the parent's."""
         if not self._raw.closed:
             with suppress(OSError), open(os.devnull, "rb") as nothing:  # noqa: PTH123
                 os.dup2(nothing.fileno(), self.socket, inheritable=False)

@@ -1,4 +1,4 @@
-"""Writes that go on side by side.
+"""Let writers that claim different namespaces run at the same time, and still keep one log in one order.
 
 Locks are always taken in this order, so no two writers deadlock:
 

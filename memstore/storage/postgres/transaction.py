@@ -1,4 +1,9 @@
-"""A bounded pool, in which the caller connects. docs/architecture.md says why it is not psycopg's."""
+"""Transactions that make few round trips, and the pool that lends them connections.
+
+A statement that returns nothing is held back, and sent with the next query or the commit. The pool is not
+psycopg's, which connects in the background: there a wrong password shows only as a timeout, and the first
+call after an outage waits while the pool backs off.
+"""
 
 import os
 import threading
@@ -11,10 +16,11 @@ from memstore.storage.backend import Query, Row, Sharing
 from memstore.storage.postgres.connection import Address, Connection, Statement
 
 MOST_READERS = MOST_WRITERS = 8
+_MOST_WAITING = 1000
 
 
 class Pool:
-    """Readers and writers have places of their own, so that those who wait for a lock starve no reader."""
+    """Readers and writers have separate limits, so that writers who wait for a lock cannot starve readers."""
 
     def __init__(self, address: Address, timeout: float) -> None:
         self._address = address
@@ -30,7 +36,7 @@ class Pool:
 
     @contextmanager
     def turn(self, *, writing: bool) -> Iterator[None]:
-        """The right to hold one connection."""
+        """Wait until this thread may take a connection."""
         if self._closed:
             raise StorageError(f"{self._address.name}: the store is closed")
         if self._pid != os.getpid():
@@ -67,10 +73,6 @@ class Pool:
     def close(self) -> None:
         self._closed = True
         self.drop_idle()
-
-
-# A transaction that makes few round trips: what returns nothing travels with the next query.
-_MOST_WAITING = 1000
 
 
 class PostgresTransaction:
