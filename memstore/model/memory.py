@@ -43,7 +43,7 @@ def validated(model: type[M], data: Any, what: str) -> M:
         nearest = get_close_matches(str(error["loc"][-1]), keys, n=1)
         cause = f"unknown key; did you mean `{nearest[0]}`?" if nearest else "unknown key"
     else:
-        cause = {"missing": "is missing", "model_type": "should be an object"}.get(
+        cause = {"missing": "is missing", "model_type": "input should be an object"}.get(
             error["type"], error["msg"]
         )
         cause = cause.removeprefix("Value error, ")
