@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from memstore.model.fields import EditedFields, GovernsFields, NewFields, Put, StoredMemory, ValueRef
     from memstore.recall.results import Hit, Recall
     from memstore.storage.log import LogEntry
+    from memstore.storage.waivers import LearnedWaiver
     from memstore.store.agent import Agent, Keyed, guard
     from memstore.store.asynchronous import AsyncAgent, AsyncStore
     from memstore.store.host import Store
@@ -88,6 +89,7 @@ _LAZY = {
     "Hit": "memstore.recall.results",
     "Issuer": "memstore.authorize.issuer",
     "Keyed": "memstore.store.agent",
+    "LearnedWaiver": "memstore.storage.waivers",
     "Lifted": "memstore.store.results",
     "ListedGrant": "memstore.authorize.grant",
     "LogEntry": "memstore.storage.log",
@@ -145,6 +147,7 @@ __all__ = [
     "InvalidMemory",
     "Issuer",
     "Keyed",
+    "LearnedWaiver",
     "Lifted",
     "ListedGrant",
     "Listing",

@@ -1,6 +1,7 @@
 """Detection, then rules, then the mode: how a memory gets its decision."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
@@ -12,6 +13,7 @@ from memstore.admission.inspection import Inspection, Inspector
 from memstore.admission.parsing import canonical, parse_memory
 from memstore.admission.repeats import Value
 from memstore.admission.rules import CheckFailed, Rule, Rulebook
+from memstore.admission.waivers import Learned
 from memstore.detect import Detector
 from memstore.model.actions import POLICY_TYPES
 from memstore.model.errors import InvalidInput
@@ -65,6 +67,13 @@ class Judge:
     def __init__(self, rulebook: Rulebook, detectors: Sequence[Detector] = ()) -> None:
         self.rulebook = rulebook
         self.inspector = Inspector(rulebook, detectors)
+
+    def consulting(self, learned: Learned | None) -> "Judge":
+        """A judge like this one, which does not flag the sentences that waivers have taught."""
+        twin = copy(self)
+        twin.inspector = copy(self.inspector)
+        twin.inspector.learned = learned
+        return twin
 
     def draft(
         self, memory: object, mode: Mode, *, writer: str, namespace: str = DEFAULT, may_quote: bool = True

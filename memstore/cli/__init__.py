@@ -42,6 +42,7 @@ JOBS = {
         "review": ("review", "review", "Approve or reject quarantined memories."),
         "serve": ("servers", "serve", "Serve the review page: the queue, memories and log."),
         "waive": ("writing", "waive", "Call one detection a false alarm. It is logged."),
+        "waivers": ("writing", "waivers", "List or withdraw the sentences that waivers taught."),
     },
     "Other stores and clients": {
         "admit": ("admit", "admit", "Audit other stores, or import them through the gate."),

@@ -27,7 +27,9 @@ from memstore.cli.common import (
     show,
     specified,
     store_command,
+    table,
     text_or_stdin,
+    tree_option,
 )
 from memstore.cli.setup import rules_in_force
 from memstore.model.errors import AdmissionRefused, DetectorUnavailable, InvalidInput
@@ -255,6 +257,21 @@ def rollback(memory_id: str, version: int, namespace: str | None) -> None:
 def waive(memory_id: str, sensitivity: str, **given: Any) -> None:
     """Call one class of a stored or held memory a false alarm."""
     report(lambda: open_store().waive(memory_id, sensitivity, **given))
+
+
+@store_command()
+@click.option("--withdraw", metavar="WAIVER", help="Erase this one, so that its sentence is flagged again.")
+@tree_option
+@by_and_reason
+def waivers(withdraw: str | None, namespace: str) -> None:
+    """List the sentences that were waived and are admitted again, or withdraw one."""
+    if withdraw is not None:
+        erasure = open_store().withdraw_waiver(withdraw)
+        show(erasure, "withdrawn; `memstore rescan` flags the memories that it let in")
+        return
+    listed = open_store(only_reads=True).waivers(namespace=namespace)
+    rows = [(each.id, each.namespace, each.sensitivity, shorten(each.sentence)) for each in listed]
+    show({"waivers": listed}, table(["id", "namespace", "class", "sentence"], rows))
 
 
 @store_command()

@@ -26,7 +26,7 @@ EVENTS = (
     *("add", "update", "import", "rollback", "supersede", "forget", "approve", "reject", "waive"),
     *("reveal", "resolve", "disclose", "use", "recall", "preview", "find", "export"),
     *("authorize", "action", "request", "grant", "revoke", "forget-grant", "role", "issuer", "accept"),
-    *("init", "configure", "retention", "rescan", "lift", "rotate-key", "upgrade"),
+    *("init", "configure", "retention", "rescan", "lift", "rotate-key", "upgrade", "waiver"),
 )
 OUTCOMES = (
     *("admitted", "repaired", "quarantined", "refused", "duplicate", "revealed", "erased"),

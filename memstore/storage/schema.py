@@ -196,6 +196,11 @@ _FORMAT_3 = (
     "DROP INDEX requests_pending",
     # For an imported memory, a hash of its source's name. See store/importing.py.
     "ALTER TABLE memories ADD COLUMN source {text}",
+    # Only the host writes it. See waivers.py.
+    """CREATE TABLE waivers (
+        id {text} PRIMARY KEY, namespace {text} NOT NULL, lookup {text} NOT NULL, doc {int} NOT NULL
+    )""",
+    "CREATE UNIQUE INDEX waivers_by_namespace ON waivers (namespace, lookup)",
 )
 
 MIGRATIONS: tuple[tuple[str, ...], ...] = (_FORMAT_1, _FORMAT_2, _FORMAT_3)

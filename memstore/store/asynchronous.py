@@ -171,6 +171,8 @@ class AsyncStore(_AsyncHandle):
     verify = _threaded(Store.verify)
     waiting = _threaded(Store.waiting)
     waive = _threaded(Store.waive)
+    waivers = _threaded(Store.waivers)
+    withdraw_waiver = _threaded(Store.withdraw_waiver)
 
     def __init__(self, path_or_url: Location, **options: Unpack[StoreOptions]) -> None:
         self.sync = Store(path_or_url, **_with_plain_callback(options))

@@ -31,7 +31,7 @@ _DIGIT_OR_AT = re.compile(r"[\d@]")
 
 
 class Holder(NamedTuple):
-    kind: Literal["request", "grant", "role", "issuer"]
+    kind: Literal["request", "grant", "role", "issuer", "waiver"]
     id: str
     namespace: str
     # None if it cannot be read, and so may hold anything.
@@ -100,6 +100,11 @@ def _holders(session: Session) -> Iterator[Holder]:
         yield Holder("role", name, ROOT, _texts_of(document))
     for name, _, document in issuer_table(session.tx).raw_rows():
         yield Holder("issuer", name, ROOT, _texts_of(document))
+    for waiver_id, namespace in session.waivers.ids(ROOT).items():
+        try:
+            yield Holder("waiver", waiver_id, namespace, [session.waivers.get(waiver_id).sentence])
+        except StoreCorrupt:
+            yield Holder("waiver", waiver_id, namespace, None)
 
 
 def _holding(holders: list[Holder], values: Collection[str]) -> list[Holder]:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 from memstore.admission import decision as ids
@@ -10,6 +11,7 @@ from memstore.admission.decision import Decision, Mode
 from memstore.admission.edits import Editor, judge_edit
 from memstore.admission.judge import Draft, Judge, Judgement
 from memstore.admission.repeats import values_in
+from memstore.admission.waivers import Learned
 from memstore.model.classes import by_precedence
 from memstore.model.errors import InvalidInput, MemoryNotFound, VersionConflict
 from memstore.model.namespaces import contains
@@ -23,15 +25,17 @@ from memstore.store.session import Principal, Session
 class Context:
     """What a change is judged with."""
 
-    def __init__(self, engine: Engine, principal: Principal, configuration: Configuration) -> None:
-        self._engine, self._configuration = engine, configuration
+    def __init__(
+        self, engine: Engine, principal: Principal, configuration: Configuration, learned: Learned
+    ) -> None:
+        self._engine, self._configuration, self._learned = engine, configuration, learned
         self.principal = principal
         self.mode = principal.mode or configuration.mode
 
-    @property
+    @cached_property
     def judge(self) -> Judge:
         """Asked for only by a change with content, so the others work in a process that lacks a detector."""
-        return self._engine.judge(self._configuration)
+        return self._engine.judge(self._configuration).consulting(self._learned)
 
     @property
     def reviewing_mode(self) -> Mode:

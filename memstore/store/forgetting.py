@@ -13,7 +13,7 @@ from memstore.model.namespaces import ROOT
 from memstore.model.record import HOST, Record
 from memstore.storage.backend import LOG_ONLY, Claim
 from memstore.storage.memories import Selection
-from memstore.store import lazy, saver
+from memstore.store import lazy, saver, waivers
 from memstore.store.engine import Engine
 from memstore.store.reading import view
 from memstore.store.results import Erasure, Found, Place
@@ -80,6 +80,7 @@ def forget_namespace(engine: Engine, namespace: str) -> Erasure:
     count, values, texts = 0, set[str](), set[str]()
     with engine.writing() as session:
         calls = lazy.call_erasure.forget_within(session, namespace)
+        waivers.forget_within(session, namespace)
         keeper = lazy.call_erasure.PolicyKeeper(session, calls)
         for page in session.memories.pages(Selection(namespace)):
             for record in filterfalse(keeper.keeps, page):

@@ -24,7 +24,8 @@ from memstore.storage.cipher import Cipher, Key, read_key
 from memstore.storage.log import LogEntry
 from memstore.storage.memories import Selection
 from memstore.storage.state import namespaces_in_use
-from memstore.store import export, forgetting, lazy, reading, reporting
+from memstore.storage.waivers import LearnedWaiver
+from memstore.store import export, forgetting, lazy, reading, reporting, waivers
 from memstore.store.agent import Agent, Handle
 from memstore.store.attribution import OnEvent, attributed
 from memstore.store.engine import Callables
@@ -248,9 +249,25 @@ class Store(Handle):
         expected_version: int | None = None,
         by: str | None = None,
     ) -> Decision:
-        """Call one detected class a false alarm, in a stored memory (by id) or in a new one. It is logged."""
+        """Call one detected class a false alarm, in a stored memory (by id) or in a new one. It is logged.
+
+        Its flagged sentences are admitted from then on, in the memory's namespace and below it.
+        """
         with self.attributed(by=by, reason=reason):
             return self._write(lazy.review.Waive(memory, namespace, sensitivity, expected_version))
+
+    def waivers(self, *, namespace: str = ROOT) -> list[LearnedWaiver]:
+        """The sentences that waivers have taught, in a namespace and below it, oldest first."""
+        with self._engine.reading() as session:
+            return list(
+                map(session.waivers.get, session.waivers.ids(self._principal.resolve_tree(namespace)))
+            )
+
+    def withdraw_waiver(self, id: str, *, by: str | None = None, reason: str | None = None) -> Erasure:
+        """Erase one of `waivers`. The memories that it let in stay as they are until a `rescan`."""
+        with self.attributed(by=by, reason=reason), self._engine.writing() as session:
+            waivers.withdraw(session, id)
+        return forgetting.outcome(self._engine, 0)
 
     def answer_many(
         self,

@@ -29,6 +29,7 @@ from memstore.store.recalling import with_similar
 from memstore.store.retention import erase_due
 from memstore.store.saver import Saver
 from memstore.store.session import Principal, Session, fingerprint_key
+from memstore.store.waivers import WaiverLookup
 
 _TRIES_WITHOUT_LOCK = 3
 _LET_IN = (Outcome.ADMITTED, Outcome.REPAIRED)
@@ -79,16 +80,17 @@ def _carry_out(
 ) -> tuple[list[Judgement], list[Decision]]:
     for _ in range(_TRIES_WITHOUT_LOCK):
         basis = _read_without_lock(engine, principal, changes)  # 1
-        judgements = _judge(engine, principal, changes, basis)  # 2
+        waivers = WaiverLookup(engine)
+        judgements = _judge(engine, principal, changes, basis, waivers)  # 2
         vectors = _embed(engine, basis, judgements)
         with engine.writing(_claim(engine, basis, judgements, len(vectors))) as session:  # 3
-            if basis.is_same(_read(session, principal, changes)):  # 4
+            if basis.is_same(_read(session, principal, changes)) and waivers.still_holds(session):  # 4
                 supply(session, vectors)
                 return judgements, _save(session, principal, changes, basis, judgements, all_or_none)  # 5
     # Rivals keep changing the same memory. Judging under the lock is the one way to be sure of a turn.
     with engine.writing() as session:
         earlier, basis = basis, _read(session, principal, changes)
-        judgements = _judge(engine, principal, changes, basis)
+        judgements = _judge(engine, principal, changes, basis, WaiverLookup(engine, session))
         # If the text has changed since, its vectors are made when it is first sought.
         supply(session, vectors if basis.configuration == earlier.configuration else {})
         return judgements, _save(session, principal, changes, basis, judgements, all_or_none)
@@ -106,9 +108,11 @@ def _read(session: Session, principal: Principal, changes: Sequence[Change]) -> 
     return _Basis(session.configuration, [change.read(session, principal) for change in changes])
 
 
-def _judge(engine: Engine, principal: Principal, changes: Sequence[Change], basis: _Basis) -> list[Judgement]:
+def _judge(
+    engine: Engine, principal: Principal, changes: Sequence[Change], basis: _Basis, waivers: WaiverLookup
+) -> list[Judgement]:
     """A change gives a finished judgement, or a record. The records are scanned together, which is faster."""
-    context = Context(engine, principal, basis.configuration)
+    context = Context(engine, principal, basis.configuration, waivers)
     with no_fork:
         drafts = [change.judge(context, read) for change, read in zip(changes, basis.versions, strict=True)]
         finished = [draft for draft in drafts if isinstance(draft, Judgement)]

@@ -41,6 +41,7 @@ from memstore.store.results import Answered, HeldMemory, Listing, paged
 from memstore.store.review import Approve, Reject, Waive, answered_rules, before_the_edit
 from memstore.store.saver import Saver
 from memstore.store.session import Principal, Session
+from memstore.store.waivers import WaiverLookup
 
 TICKET = "held-"
 _EVERY_REQUEST = 2**30
@@ -86,7 +87,7 @@ def held(
         targets = list(map(Saver(session, Principal()).retired_on_release, records))
     if not records:
         return Listing()
-    judge = engine.judge(session.configuration)
+    judge = engine.judge(session.configuration).consulting(WaiverLookup(engine))
     described = [
         _described(judge, inspection, past, target, cursor)
         for (cursor, _), inspection, past, target in zip(

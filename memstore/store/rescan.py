@@ -24,6 +24,7 @@ from memstore.store.opening import save_configuration
 from memstore.store.results import Lifted, Rescan
 from memstore.store.saver import Saver, compact
 from memstore.store.session import Amendment, Principal, Session
+from memstore.store.waivers import WaiverLookup
 
 
 def drop_false_alarms(session: Session, judge: Judge) -> tuple[Lifted, ...]:
@@ -88,7 +89,7 @@ def reconfigure(
     """Save a configuration and bring what is stored under it, so that nobody sees one alone."""
     with suppress(_DryRun), engine.writing() as session:
         before, configuration = session.configuration, replace(session.configuration, **wanted)
-        judge = build_judge(configuration, callables.detectors)
+        judge = build_judge(configuration, callables.detectors).consulting(WaiverLookup(engine, session))
         new_vectors |= (before.semantic, before.embedder) != (configuration.semantic, configuration.embedder)
         if new_vectors and configuration.has_vectors:
             embedder_for(configuration, callables)  # one that cannot be had must not be saved
@@ -181,6 +182,7 @@ def rotate_key(engine: Engine, cipher: Cipher) -> int:
             new.index.flush()
         Requests(old.tx, old.contents).reseal(new.contents)
         grants.reseal(old, new)
+        old.waivers.reseal(new.waivers)
         # The commit asks `old` whether there are pages to purge, and it was `new` that erased them.
         old.contents.erased_any = True
     _compact_if_possible(engine)

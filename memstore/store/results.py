@@ -53,7 +53,7 @@ class Place:
     `unchecked`, which stands for a search that failed.
     """
 
-    kind: Literal["request", "grant", "policy", "role", "issuer", "pages", "unchecked"]
+    kind: Literal["request", "grant", "policy", "role", "issuer", "waiver", "pages", "unchecked"]
     id: str
     namespace: str
     why: str

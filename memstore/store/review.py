@@ -10,12 +10,14 @@ from memstore.admission.fix import without_classes
 from memstore.admission.inspection import with_waiver
 from memstore.admission.judge import Draft, Judge, Judgement
 from memstore.admission.parsing import canonical
+from memstore.admission.waivers import lessons
 from memstore.model.errors import InvalidInput, MemoryNotFound, VersionConflict
 from memstore.model.record import HOST, Record
 from memstore.store.attribution import given_reason
 from memstore.store.changes import Change, Context, at_version, draft_new, judge_restored
 from memstore.store.saver import Saver, erase
 from memstore.store.session import Principal, Session
+from memstore.store.waivers import learn
 
 
 def _as_read(stored: Record, version: int | None, row: int | None) -> Record:
@@ -128,6 +130,8 @@ class Waive(Change):
 
     def judge(self, context: Context, versions: Sequence[Record]) -> Draft:
         judge = context.judge
+        # As if nothing had been learned, so that the same waiver can be given twice.
+        inspector = judge.consulting(None).inspector
         if versions:
             flagged = versions[-1]
             cleared = replace(without_classes(flagged, {self.sensitivity}), hold=None)
@@ -139,17 +143,21 @@ class Waive(Change):
             )
             if isinstance(draft, Judgement):
                 return draft
-            flagged, cleared, mode = judge.inspector.inspect(draft).record, draft, context.mode
+            flagged, cleared, mode = inspector.inspect(draft).record, draft, context.mode
         if self.sensitivity not in flagged.classes:
             raise InvalidInput(
                 f"nothing to waive: the memory's classes are {', '.join(flagged.classes) or 'none'}"
             )
         judgement = judge.judge(with_waiver(cleared, self.sensitivity), mode)
+        self._lessons = lessons(inspector, judgement.record, self.sensitivity)
         if reason := given_reason():
             reason.conceal_values_of([flagged])  # what is saved no longer marks them
         return replace(judgement, detail={"waived": self.sensitivity})
 
     def save(self, saver: Saver, judgement: Judgement, versions: Sequence[Record]) -> Decision:
-        return (
+        decision = (
             saver.save(self.event, judgement, versions[-1]) if versions else saver.add(self.event, judgement)
         )
+        if decision.outcome is not Outcome.REFUSED:
+            learn(saver.session, judgement.record.namespace, self._lessons)
+        return decision

@@ -21,6 +21,7 @@ from memstore.storage.log import Log
 from memstore.storage.memories import Memories
 from memstore.storage.requests import Requests
 from memstore.storage.state import State
+from memstore.storage.waivers import Waivers
 from memstore.store.attribution import given_reason
 from memstore.store.configuration import Configuration
 from memstore.store.indexing import IndexWriter, Lexicon
@@ -96,6 +97,10 @@ class Session:
     @property
     def requests(self) -> Requests:
         return Requests(self.tx, self.contents)
+
+    @property
+    def waivers(self) -> Waivers:
+        return Waivers(self.tx, self.contents, fingerprint_key(self.configuration, self._cipher))
 
     def finish(self) -> None:
         """The last of a write, before its commit."""

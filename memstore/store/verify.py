@@ -62,6 +62,7 @@ class _Check:
         self.entries = self.memories = 0
         # By memory, then by version: the digests that the log vouches for.
         self._logged: dict[int, dict[int, str]] = {}
+        self._waivers: set[str] = set()
         self._searchable: set[tuple[str, int]] = set()
         self._policy_rows: set[tuple[int, str, int]] = set()
 
@@ -71,6 +72,8 @@ class _Check:
         try:
             yield from self._index()
             yield from grants.problems(self._session)
+            if not self._session.waivers.is_sound(self._waivers):
+                yield "a waiver was inserted, changed or removed around the API"
         except StoreCorrupt as error:
             yield str(error)
 
@@ -90,6 +93,8 @@ class _Check:
             try:
                 detail = parse_entry(row).detail
                 revision = detail.get("revision", revision) if row[_REF_COLUMN] == 0 else revision
+                if "waiver_id" in detail:  # it is logged once as it is learned, and once as it is erased
+                    self._waivers ^= {detail["waiver_id"]}
                 if ref := row[_REF_COLUMN]:
                     yield from self._replay(ref, detail)
             except (StoreCorrupt, ValueError, AttributeError):
