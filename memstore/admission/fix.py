@@ -73,6 +73,12 @@ def _terms(record: Record, holds_value: bool) -> list[str]:
     return list(dict.fromkeys(terms))[:_MOST_TERMS]
 
 
+def has_suggested_terms(record: Record) -> bool:
+    """Whether its `any_terms` are those of its fix, and so not of its writer's choosing."""
+    given = record.fields.get("governs", {}).get("any_terms", [])
+    return any(given == _terms(record, holds_value) for holds_value in (True, False))
+
+
 def weakened_field(before: Mapping[str, Any], after: Mapping[str, Any]) -> str | None:
     """The first field in which `after` protects less than `before`, if any."""
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from memstore.admission import decision as ids
 from memstore.admission.decision import Decision, Outcome, Violation
-from memstore.admission.fix import weakened_field
+from memstore.admission.fix import has_suggested_terms, weakened_field
 from memstore.admission.judge import Judgement
 from memstore.admission.parsing import canonical
 from memstore.model.limits import MAX_PINNED
@@ -216,8 +216,8 @@ class Saver:
         if not target.classes:
             return None
         shown = mask(target.fields, target.spans, self.principal.clearance)
-        if all("governs" in (record.repair or ()) for record in (target, successor)):
-            # Each has its own topic words, which no writer chose.
+        if "governs" in shown and has_suggested_terms(successor):
+            # A fix takes its terms from the new text, so they would never cover the old one's.
             shown = {**shown, "governs": {**shown["governs"], "any_terms": []}}
         lost_class = not set(target.classes) <= set(successor.classes)
         field = weakened_field(shown, successor.fields) or (lost_class and "resource_sensitivity")

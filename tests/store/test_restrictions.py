@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from memstore import AdmissionRefused, CallBlocked, Store, sign_grant
+from memstore import AdmissionRefused, CallBlocked, Gate, Store, sign_grant
 from memstore.authorize.issuer import new_key_pair
 from memstore.store.opening import save_configuration
 from tests.authorize.examples import CALL, issue
@@ -238,6 +238,22 @@ def test_superseding_is_refused_exactly_when_the_edit_would_be(store, change):
     assert refusal(lambda: agent.update("edited", text="Ask twice.", **change)) == refusal(
         lambda: agent.add("Ask twice.", supersedes="replaced", **STRICT | change)
     )
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("Ana's e-mail is ana@mailbox.org.", "Ana moved; write to ana.reis@posteo.de."),
+        (WIRES, "Wire transfers above 10,000 need the CEO to approve."),
+    ],
+)
+def test_a_fact_that_has_changed_supersedes_with_its_own_fix(store, old, new):
+    agent = store.agent("bot")
+    agent.add(old, id="old", **Gate().check({"text": old}).fix)
+    with pytest.raises(AdmissionRefused) as refusal:
+        agent.add(new, supersedes="old")
+    added = agent.add(new, supersedes="old", **refusal.value.decision.fix)
+    assert (agent.get("old").status, agent.get(added.id).action) == ("superseded", "verify_first")
 
 
 def test_a_successor_must_keep_a_class_that_was_only_detected(store):
