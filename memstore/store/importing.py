@@ -45,15 +45,14 @@ _REPAIRABLE = {"resource_sensitivity", "verification_required", "allowed_action_
 class ImportSource:
     """A file, table or caller that memories come from. Two that count from 1 must not overwrite each other.
 
-    Each imported memory keeps a hash of its source's name. A file may have been moved since, and earlier
-    releases kept no name. So a source also stands for another if at least half of the ids that they share
-    hold the same memory in both.
+    Each imported memory keeps a hash of its source's name. But a file may have been moved, another may have
+    been saved in its place, and a caller may give no name. So the rows that share an id are compared too.
     """
 
     def __init__(self, name: str, replaces: bool = False) -> None:
         self.name, self.replaces = name, replaces
-        # By the other source: how many more shared ids agree than differ.
-        self._agreement: Counter[str | None] = Counter()
+        # By the stored memory's source: how many shared ids hold the same memory, an edited one or another.
+        self._shared: Counter[tuple[str | None, str]] = Counter()
         self.end_batch()
 
     def end_batch(self) -> None:
@@ -66,16 +65,28 @@ class ImportSource:
 
     def owns(self, session: Session, stored: Record, record: Record) -> bool:
         memories, owner = session.memories, session.memories.source_of(stored)
-        if self.replaces or owner == self.digest(session) or (owner is None and not self.name):
+        has_our_name = owner == self.digest(session) or (owner is None and not self.name)
+        if self.replaces or _has_same_origin(stored, record):
             return True
-        if _has_same_origin(stored, record):
+        if has_our_name and (not stored.id.isdecimal() or _is_edit(stored, record)):
             return True
         while self.unweighed:
             _, other = self.unweighed.popitem()
             if twin := memories.find(other.namespace, other.id):
                 agrees = any(_agree(version, other) for version in memories.versions(twin))
-                self._agreement[memories.source_of(twin)] += 1 if agrees else -1
-        return owner in self._agreement and self._agreement[owner] >= 0
+                kind = "same" if agrees else "edited" if _is_edit(twin, other) else "other"
+                self._shared[memories.source_of(twin), kind] += 1
+        same, edited, others = (self._shared[owner, kind] for kind in ("same", "edited", "other"))
+        if has_our_name:
+            # One row may have been rewritten, if a name or a date vouches for it.
+            return same + edited > 0 or others <= bool(self.name or record.created_at)
+        return same > edited + others or (same == edited > 0 and not others)
+
+
+def _is_edit(one: Record, other: Record) -> bool:
+    """Whether the two texts share half of the words of the shorter."""
+    ours, theirs = (set(re.findall(r"\w+", record.fields["text"].lower())) for record in (one, other))
+    return 2 * len(ours & theirs) >= min(len(ours), len(theirs))
 
 
 def _has_same_origin(stored: Record, record: Record) -> bool:
@@ -163,6 +174,7 @@ class Import(Change):
         supersede = not self._knows_better(memories, record)
         stored = _twin(memories, judgement, forms)
         if stored is None:
+            self.source.unweighed.pop((record.namespace, record.id), None)  # no other source has this id
             decision = saver.add(self.event, judgement, keep_times=True, supersede=supersede)
             if record.id and decision.id:
                 memories.set_source(record, self.source.digest(saver.session))

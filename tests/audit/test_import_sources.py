@@ -49,6 +49,28 @@ def test_an_unrelated_source_overwrites_nothing(bring, location, first, second):
     assert texts(location) == NOTES | OTHERS
 
 
+@pytest.mark.parametrize(
+    ("name", "second"),
+    [("a.jsonl", {"1": "Cats purr.", "2": "Owls hoot."}), ("b.jsonl", {"1": "Cats purr.", "3": NOTES["3"]})],
+    ids=["saved in the same place", "with one row in common"],
+)
+def test_nor_does_one_that_could_pass_for_the_first(bring, location, name, second):
+    bring("a.jsonl", NOTES)
+    assert set(rules(bring(name, second))) == {"id-collision"}
+    assert texts(location) == NOTES
+
+
+def test_calls_that_name_no_source_are_told_apart_by_their_rows(store):
+    def bring(*texts):
+        rows = [{"id": str(number), "text": text} for number, text in enumerate(texts, 1)]
+        return [decision.outcome for decision in store.import_many(rows)]
+
+    assert bring("Ann likes tea.") == bring("Ann likes coffee.") == ["admitted"]
+    assert bring("The retro is on Friday.", "Bo cycles.") == ["refused", "admitted"]
+    assert store.get("1").text == "Ann likes coffee."
+    assert bring("No hot drinks.", "Bo cycles.") == ["admitted", "admitted"]
+
+
 def test_a_source_updates_its_own_wherever_it_is_run_from_or_moved_to(bring, location, tmp_path, monkeypatch):
     bring("a.jsonl", {"1": "Tea."})
     monkeypatch.chdir(tmp_path)
