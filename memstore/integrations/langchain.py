@@ -141,11 +141,13 @@ class _Call:
         self.checkpoint = {"configurable": scope | top}
         # What to add to it, as the arguments of `put_writes`.
         self.to_save: tuple[list[tuple[str, Any]], str] | None = None
+        self._had_question = False
 
     def resume(self, saved: CheckpointTuple | None) -> Any:
         """The call's result if it has one. Otherwise None, once any answer to its pause is in the store."""
         writes = (saved and saved.pending_writes) or ()
         shown = [pause for _, channel, pauses in writes if channel == internal.INTERRUPT for pause in pauses]
+        self._had_question = bool(shown)
         for pause in shown:
             request_id = pause.value.get("request_id", "") if isinstance(pause.value, dict) else ""
             if pause.id == call_key(self.ask.key, request_id):
@@ -166,6 +168,8 @@ class _Call:
         if self.ask.waiting:
             # LangGraph keeps the last answer, and would give it again to a run that is resumed with none.
             self.to_save = [(internal.RESUME, None)], internal.NULL_TASK_ID
+            if not self._had_question:  # as after `update_state`; an answer left over may be saved at exit
+                self._take_answer(True)
         elif self._approvals:
             self._approvals.reopen(self.ask.key)
 

@@ -272,6 +272,16 @@ def test_editing_a_waiting_call_in_the_state_repeats_no_other(store, ran):
     assert ran == ["A", "C"]
 
 
+@pytest.mark.parametrize("durability", ["async", "exit"])
+def test_a_yes_from_before_an_edit_of_the_state_is_not_kept_for_the_edited_call(store, ran, durability):
+    app = one_node(ToolNode([guarded_tool(refund_tool(store, ran), store)]))
+    [message] = app.invoke(asking(("refund", {"order": "A"})), THREAD, durability=durability)["messages"]
+    message.tool_calls[0]["args"] = {"order": "B"}
+    app.update_state(THREAD, {"messages": [message]}, as_node=START)
+    for given in (Command(resume=True), None):
+        assert ("__interrupt__" in app.invoke(given, THREAD, durability=durability), ran) == (True, [])
+
+
 def test_without_a_store_only_the_host_can_approve(store, ran):
     grant(store, "A")
     app = one_node(ToolNode([guarded_tool(refund_tool(store, ran), None)]))
