@@ -39,7 +39,8 @@ _SOMETHING_ELSE = re.compile(
     | (?i: (?: \d\d? \W? )? (?: jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec ) \W? (?: \d\d? \W )?
            (?: 20 )? \d\d (?: : \d\d )*                                          # a date
          | 20\d\d -? [01]\d -? [0-3]\d (?: t [\d:.+z-]+ )? | [hq]\d \W 20\d\d | 20\d\d \W [hqw] \d\d? )
-    | [A-Za-z]+ - \d\d? | [a-z]+ (?: [-_] [a-z]+ )* [-_] v? \d | [A-Z]{1,10} - [\d-]{1,12}  # a series
+    | [a-z]+ - \d\d | [A-Za-z]+ - \d | [a-z]+ (?: [-_] [a-z]+ )* [-_] v? \d     # a series
+    | [A-Z]{1,10} - [\d-]{1,12}                                                  # a ticket
     | \W? [\d.,-]+ (?: /? [a-z]{1,3} | x \d+ ) | x86_64                          # a quantity
     | [A-Z]? [a-z]{1,7} | [*\#@!]{1,3} [A-Z]? [a-z]+ \**                      # a word
     """,
@@ -96,9 +97,9 @@ def _could_be_one(token: str, label: str, is_offered: bool, short_codes: bool) -
         return False
     if shapes.is_scrambled(token) or shapes.is_chain(token) or (len(token) >= 6 and shapes.is_mixed(token)):
         return True
-    return (
-        is_offered and label not in word_set("before_names") and len(token) >= 8 and _is_made_up(token, words)
-    )
+    if not is_offered or label in word_set("before_names") or len(token) < 8:
+        return False
+    return _is_made_up(token, words) or len(set(_SYMBOL.findall(token))) > 2
 
 
 def _is_made_up(token: str, words: list[str]) -> bool:
@@ -106,7 +107,7 @@ def _is_made_up(token: str, words: list[str]) -> bool:
     if not re.fullmatch("[A-Za-z-]+", token) or _ENDING.search(token) or shapes.is_inflected(token.lower()):
         return False
     if len(words) != 1:
-        return len(words) > 2 and (token[0].isupper() or not all(map(is_common_word, words)))
+        return len(words) > 2 and (token[0].isupper() or word_set("function_words").isdisjoint(words))
     [word] = words
     halves = (half for at in range(3, len(word) - 2) for half in (word[:at], word[at:]) if len(half) > 3)
     is_compound = token.islower() and any(map(is_common_word, halves))

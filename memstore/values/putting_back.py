@@ -21,13 +21,14 @@ from memstore.values.withholding import Marker, Masked, by_path, markers_in
 # What wrapping, quoting or escaping puts between a marker's words, and the usual slips in the second.
 _GAP = r"(?:\\[nrt]|<br ?/?>|[\W_]){0,24}"
 _WITHHELD = r"wh?i?[th]{1,3}(?:[ -]h)?[eoa]?(?:ld|dl|l\b|d\b)"
-_HIDING = "withheld|redacted|hidden|masked|censored|concealed|omitted"
+_HIDING = "withheld|redacted|hidden|masked|censored|concealed|omitted|unchanged"
 # What a writer puts where a value is not to be seen: `[secret]`, `<password>`, `REDACTED`, `****`.
 _STAND_IN = (
     r"[\[<{【](?P<words>[^\W\d_]{2,24}(?:[\s_:-]{1,3}[^\W\d_]{1,24}){0,3})[\s#_-]{0,3}\d{0,6}[\]>}】](?!\()"
     rf"|\([\w ]{{0,24}}(?:{_HIDING})|\b(?:{_HIDING})(?=[ \d]{{0,4}}(?:[^\w ]|$))"
-    r"|[*•]{4,}|\bx{4,}\b|\[(?:\.{3}|\*+)\]"
+    r"|[*•]{4,}|(?<![\w*])[*•]{3}(?![\w*])|\bx{4,}\b|\[(?:\.{3}|\*+)\]"
 )
+_OTHER_NAMES = ("password", "secret", "value")
 _WORD = re.compile(r"[^\W\d_]+")
 _LEAD_CHARS = 40
 
@@ -175,7 +176,7 @@ def _marked_lines(fields: Mapping[str, Any]) -> Iterator[tuple[tuple[str, str], 
 
 
 def _stand_ins(fields: Mapping[str, Any], classes: Collection[str]) -> Iterator[_StandIn]:
-    pattern = re.compile(f"{MARKER.pattern}|(?P<damaged>{_damaged(classes)})|{_STAND_IN}")
+    pattern = re.compile(f"{MARKER.pattern}|(?P<damaged>{_damaged([*classes, *_OTHER_NAMES])})|{_STAND_IN}")
     telling = [*_HIDING.split("|"), *classes]
     for leaf in leaves(fields):
         for found in pattern.finditer(text := _plain(leaf.text)):

@@ -21,6 +21,7 @@ PLACES = ["Replica: {}", "If that fails, try {}.", "| standby | {} |", "- report
     [
         *("fig4Lantern", "Otter-42-Brick", "Xk9#mQ2vL!", "kq7vz2mp9x", "hunter2", "Summer2024!", "48213907"),
         *("xKqPzRtwLm", "bluegarden", "violet-copper-heron-maple", "9f86d081884c7d659a2feaa0c55ad015"),
+        *("correct-horse-battery", "Winter-42", "!@#$%^&*"),
     ],
 )
 def test_whatever_else_could_be_a_credential_is_withheld(place, second):
@@ -49,6 +50,7 @@ def test_generated_passwords_are_withheld(alphabet):
         "Covers orders/A-10442, invoices/inv-2291, memory/* and B-7731.",
         "Fixed in 3cb55c2 (OPS-1423), request id 7c9e6679-7425-40de-944b-e07fc1f90ae7.",
         "Department: procurement\nOwner: Priya\nAccess: read-only\nLimit: 512MB, **important**",
+        "Patches: up-to-date",
     ],
 )
 def test_the_note_stays_useful(line):

@@ -75,7 +75,7 @@ SLIPS = [
         "(redacted)",
         "REDACTED",
     ),
-    *("********", "[...]", f"{FIRST} or {FIRST}"),
+    *("********", "***", "(unchanged)", "password withheld", "[...]", f"{FIRST} or {FIRST}"),
 ]
 
 
