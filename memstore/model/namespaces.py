@@ -54,13 +54,17 @@ def ancestors(namespace: str) -> list[str]:
     return [ROOT, *("/".join(segments[:depth]) for depth in range(1, len(segments)))]
 
 
+def with_ancestors(namespace: str) -> list[str]:
+    return [*ancestors(namespace), namespace]
+
+
 def misspelling_of(namespace: str, in_use: Iterable[str]) -> str | None:
     """The known namespace that an unknown one was probably meant to be."""
-    known = {name for used in in_use for name in (*ancestors(used), used)}
+    known = {name for used in in_use for name in with_ancestors(used)}
     if namespace in known or not known:
         return None
     # The first segment that is new is compared with those that stand in its place.
-    new = next(name for name in (*ancestors(namespace), namespace) if name not in known)
+    new = next(name for name in with_ancestors(namespace) if name not in known)
     parent, _, segment = new.rpartition("/")
     siblings = sorted(name for name in known if name.rpartition("/")[0] == parent)
     alike = [name for name in siblings if _are_alike(segment, name.rpartition("/")[2])]

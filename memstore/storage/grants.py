@@ -12,7 +12,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from memstore.model.errors import StoreCorrupt
 from memstore.model.namespaces import ROOT
@@ -34,7 +34,7 @@ _NO_KEYS = (0, *(None for _ in _NEAR_KEYS))
 # In one statement, since on a server each is a round trip.
 _TERMS = "id, digest, doc, (SELECT body FROM contents WHERE contents.doc = grants.doc)"
 _SALT_CHARS = 32
-# In place of a digest.
+# What an erased grant has in place of a digest.
 ERASED = ""
 _PAGE = 2000
 _to_json = json.JSONEncoder(default=repr).encode
@@ -42,7 +42,7 @@ _to_json = json.JSONEncoder(default=repr).encode
 _TOTAL_DIGITS = 40
 
 
-class Filing(NamedTuple):
+class Lookup(NamedTuple):
     """What a grant is looked up by."""
 
     id: str
@@ -55,9 +55,9 @@ class Filing(NamedTuple):
 class GrantRow(NamedTuple):
     seq: int
     digest: str | None
-    # None if it is erased, or is not what the digest vouches for.
+    # None if it is erased, or does not match the digest.
     document: str | None
-    # Those that `Grants.columns` derives.
+    # The columns that it is looked up by; see `Grants.columns`.
     columns: Row
 
     @property
@@ -73,7 +73,7 @@ class GrantRow(NamedTuple):
         return self.digest == ERASED and self.columns[3:] == (ALREADY, *_NO_KEYS)
 
 
-def digest_of(salt: str, *content: object) -> str:
+def salted_digest(salt: str, *content: object) -> str:
     """For the log, which must not be able to confirm a guessed recipient or amount."""
     return hashlib.sha256(_to_json([salt, *content]).encode()).hexdigest()
 
@@ -90,11 +90,11 @@ class Grants:
         # Of the grants that were read, by id.
         self._salts: dict[str, str] = {}
 
-    def columns(self, filing: Filing) -> Row:
-        fields = filing.fields
-        near = (_key({**fields, name: ""}.values()) if filing.allows else None for name in _FIELDS)
+    def columns(self, lookup: Lookup) -> Row:
+        fields = lookup.fields
+        near = (_key({**fields, name: ""}.values()) if lookup.allows else None for name in _FIELDS)
         keys = self._keyed([_key(fields.values()), *near])
-        return (filing.id, fields["agent_id"], filing.namespace, filing.live_until, *keys)
+        return (lookup.id, fields["agent_id"], lookup.namespace, lookup.live_until, *keys)
 
     def _keyed(self, keys: Sequence[int | None]) -> Sequence[int | None]:
         """A bare hash would confirm a guessed recipient."""
@@ -104,13 +104,13 @@ class Grants:
         return [None if key is None else next(keyed) for key in keys]
 
     def _put(self, salt: str, document: str) -> tuple[int, str]:
-        return self._contents.put((salt + document).encode()), digest_of(salt, document)
+        return self._contents.put((salt + document).encode()), salted_digest(salt, document)
 
     def _open(self, grant_id: str, digest: str, doc: int, body: object) -> str | None:
         with suppress(StoreCorrupt, UnicodeError):
             text = self._contents.open(doc, body).decode()
             salt, document = text[:_SALT_CHARS], text[_SALT_CHARS:]
-            if digest_of(salt, document) == digest:
+            if salted_digest(salt, document) == digest:
                 self._salts[grant_id] = salt
                 return document
         return None
@@ -121,10 +121,10 @@ class Grants:
         )
         return [readable(self._open(*row)) for row in rows]
 
-    def insert(self, filing: Filing, document: str) -> str:
+    def insert(self, lookup: Lookup, document: str) -> str:
         """Save a new grant, and return its digest."""
         doc, digest = self._put(os.urandom(_SALT_CHARS // 2).hex(), document)
-        row = (doc, digest, *self.columns(filing))
+        row = (doc, digest, *self.columns(lookup))
         self._grants.run(
             f"INSERT INTO grants (seq, salt, document, doc, digest, {', '.join(_DERIVED)}) "
             f"VALUES ((SELECT coalesce(max(seq), 0) + 1 FROM grants), '', '', {','.join('?' * len(row))})",
@@ -149,12 +149,12 @@ class Grants:
         docs = [doc for (doc,) in self._grants.all("SELECT doc FROM grants WHERE id = ?", (grant_id,))]
         self._contents.erase(docs, purge=purge)
 
-    def reseal(self, filing: Filing, document: str, into: "Grants") -> None:
-        """Move a grant under another key. Its digest stays, so the log goes on vouching for it."""
-        self._erase_terms(filing.id)
-        doc, _ = into._put(self._salts[filing.id], document)
-        keys = into.columns(filing)[-len(_KEYS) :]
-        self._grants.run(f"UPDATE grants SET doc = ?, {_SET_KEYS} WHERE id = ?", (doc, *keys, filing.id))
+    def reseal(self, lookup: Lookup, document: str, into: "Grants") -> None:
+        """Move a grant under another key. Its digest stays the one that the log has."""
+        self._erase_terms(lookup.id)
+        doc, _ = into._put(self._salts[lookup.id], document)
+        keys = into.columns(lookup)[-len(_KEYS) :]
+        self._grants.run(f"UPDATE grants SET doc = ?, {_SET_KEYS} WHERE id = ?", (doc, *keys, lookup.id))
 
     def move_to_contents(self) -> bool:
         """For format 1, whose rows held their terms. They move unread, so `verify` finds what it found."""
@@ -246,7 +246,7 @@ class Grants:
         """For a grant that this transaction has read."""
         if grant_id not in self._salts:
             raise _corrupt()
-        return digest_of(self._salts[grant_id], uses, total)
+        return salted_digest(self._salts[grant_id], uses, total)
 
     def rows(self, namespace: str = ROOT) -> Iterator[GrantRow]:
         """Of a namespace and those below it, oldest first, erased ones too."""
@@ -290,10 +290,11 @@ def _is_total(total: object) -> bool:
 
 
 class Documents:
-    """A table of the host's documents, each under a name."""
+    """The role profiles or the issuers: JSON documents that the host saves, each under a name."""
 
-    def __init__(self, tx: Transaction, table: str, key: str) -> None:
-        self._rows, self._table, self._key = Mirror(tx, table), table, key
+    def __init__(self, tx: Transaction, kind: Literal["role", "issuer"]) -> None:
+        self._table, self._key = f"{kind}s", "agent_id" if kind == "role" else "name"
+        self._rows = Mirror(tx, self._table)
 
     def get(self, name: str) -> str | None:
         rows = self._rows.all(f"SELECT document FROM {self._table} WHERE {self._key} = ?", (name,))
@@ -307,16 +308,8 @@ class Documents:
         salt = os.urandom(16).hex()
         sql = f"INSERT INTO {self._table} ({self._key}, salt, document) VALUES (?, ?, ?)"
         self._rows.run(sql, (name, salt, document))
-        return digest_of(salt, document)
+        return salted_digest(salt, document)
 
     def raw_rows(self) -> list[Row]:
         """(name, salt, document)"""
         return self._rows.all(f"SELECT {self._key}, salt, document FROM {self._table} ORDER BY {self._key}")
-
-
-def role_table(tx: Transaction) -> Documents:
-    return Documents(tx, "roles", "agent_id")
-
-
-def issuer_table(tx: Transaction) -> Documents:
-    return Documents(tx, "issuers", "name")

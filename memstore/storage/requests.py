@@ -1,4 +1,4 @@
-"""Approval requests that are still open. An agent's process writes these rows, so none of them is authority.
+"""Approval requests that are still open. An agent's process can write these rows, so they allow nothing.
 
 The call and the salt of its digest are in `contents`. The call is erased when the host answers, and the
 salt when the agent has had the answer. After that the digest cannot confirm a guessed argument.
@@ -40,15 +40,6 @@ class RequestRow(NamedTuple):
     @property
     def cursor(self) -> str:
         return f"{self.queued}.{self.salt_doc}"
-
-
-class RequestQuery(NamedTuple):
-    """The pending requests of a namespace and those below it."""
-
-    namespace: str
-    agent_id: str | None
-    after: Position
-    limit: int | None
 
 
 _COLUMNS = ", ".join(RequestRow._fields)
@@ -111,14 +102,16 @@ class Requests:
         if outcome:
             self._settled.run("INSERT INTO settled_calls (call_key, outcome) VALUES (?, ?)", (key, outcome))
 
-    def pending(self, now: float, query: RequestQuery) -> list[RequestRow]:
-        narrowing, params = within(query.namespace)
-        if query.agent_id is not None:
+    def pending(
+        self, now: float, namespace: str, agent_id: str | None, after: Position, limit: int
+    ) -> list[RequestRow]:
+        """Of a namespace and those below it, oldest first."""
+        narrowing, params = within(namespace)
+        if agent_id is not None:
             narrowing += " AND agent_id = ?"
-            params.append(query.agent_id)
-        page = f" ORDER BY queued, salt_doc LIMIT {int(query.limit)}" if query.limit else ""
-        condition = f"status = 'pending' AND (queued, salt_doc) > (?, ?) AND expires_at > ?{narrowing}{page}"
-        return self._select(condition, *query.after, now, *params)
+            params.append(agent_id)
+        condition = f"status = 'pending' AND (queued, salt_doc) > (?, ?) AND expires_at > ?{narrowing}"
+        return self._select(f"{condition} ORDER BY queued, salt_doc LIMIT {int(limit)}", *after, now, *params)
 
     def tally(self, namespace: str, now: float) -> list[Row]:
         """(namespace, agent_id, count) of the pending ones."""
@@ -132,6 +125,10 @@ class Requests:
     def expired(self, now: float, namespaces: Collection[str] | None = None) -> list[RequestRow]:
         only = "" if namespaces is None else f" AND namespace IN ({','.join('?' * len(namespaces))})"
         return self._select(f"expires_at <= ?{only}", now, *(namespaces or ()))
+
+    def first_expiry(self) -> float | None:
+        [(moment,)] = self._tx.all("SELECT min(expires_at) FROM requests")
+        return None if moment is None else float(moment)
 
     def within(self, namespace: str) -> list[RequestRow]:
         """Of a namespace and those below it, whatever their status."""
@@ -155,6 +152,7 @@ class Requests:
         self._replace(row._replace(status=status, expires_at=until, call_doc=None, grant_id=grant_id))
 
     def end_by(self, row: RequestRow, moment: float) -> None:
+        """Bring its expiry forward to `moment`, and never back."""
         if moment < row.expires_at:
             self._replace(row._replace(expires_at=moment))
 

@@ -18,7 +18,7 @@ from memstore.model.record import Record
 from memstore.recall.results import Recall
 from memstore.storage.backend import Claim
 from memstore.storage.memories import Selection
-from memstore.store import forgetting, lazy, reading
+from memstore.store import lazy, reading
 from memstore.store.engine import Engine
 from memstore.store.reading import Filter, view
 from memstore.store.recalling import check_count, recall
@@ -91,7 +91,7 @@ class Handle:
 
     def forget(self, id: str, *, namespace: str | None = None) -> Erasure:
         """Erase a memory and every version of it."""
-        return forgetting.forget(self._engine, self._principal, id, namespace)
+        return lazy.forgetting.forget(self._engine, self._principal, id, namespace)
 
     def list(
         self,
@@ -149,20 +149,20 @@ class Keyed:
             raise InvalidInput("two puts of one call cannot name the same memory")
         # Beside a removal, a marker under a new name is a move that would lose its value.
         may_quote = all(put.fields is not None for put in puts)
-        return self._write([lazy.keyed_changes.Overwrite(put, may_quote) for put in puts])
+        return self._write([lazy.changes.Overwrite(put, may_quote) for put in puts])
 
     def rename(self, namespace: str, new_ids: Mapping[str, str]) -> list[Decision]:
         """Give memories other ids, withheld values and labels included. Their earlier versions are erased."""
         with self._engine.reading() as session:
             for old_id, new_id in new_ids.items():
                 if (record := session.find(self._principal, old_id, namespace)) and record.spans:
-                    lazy.approvals.check_rename(session, self._principal.name, record, new_id)
-        return self._write([lazy.keyed_changes.Rename(namespace, *ids) for ids in new_ids.items()])
+                    lazy.calls.check_rename(session, self._principal.name, record, new_id)
+        return self._write([lazy.changes.Rename(namespace, *ids) for ids in new_ids.items()])
 
     def postpone(self, expiries: Sequence[tuple[StoredMemory, datetime]]) -> None:
         """Move the expiry of each memory that is still as it was read. Its content is not judged again."""
         latest = {(memory.namespace, memory.id): (memory, until) for memory, until in expiries}
-        self._write([lazy.keyed_changes.Postpone(*expiry) for expiry in latest.values()])
+        self._write([lazy.changes.Postpone(*expiry) for expiry in latest.values()])
 
     def _write(self, changes: Sequence[Change]) -> list[Decision]:
         decisions = lazy.pipeline.write(self._engine, self._principal, changes, all_or_none=True)
@@ -260,20 +260,11 @@ class Agent(Handle):
             seen = reading.view(record, gated=True, clearance=principal.clearance)
             if not seen.withheld:
                 return reading.reveal(session, name, record)
-            fields = {"action_type": "read", "target_resource": lazy.approvals.resource_of(record)}
-            call = read_call(
-                {"agent_id": name, **fields, "recipient": name, "scope": "reveal"}, namespace=record.namespace
-            )
-            # A memory that is forgotten and added again has the same id and version, but another number.
-            attempt = lazy.approvals.Attempt(
-                "reveal", call, {"id": record.id, "version": record.version, "number": record.ref}
-            )
-            clearing = lazy.approvals.clear(
-                session, principal, attempt, about=[seen.text, " ".join(seen.retrieval_terms)]
-            )
-            if clearing.proceeds:
+            attempt = lazy.calls.attempt_to_reveal(name, record, seen)
+            decided = lazy.calls.decide_attempt(session, principal, attempt)
+            if decided.proceeds:
                 return reading.reveal(session, name, record)
-        raise clearing.denial()
+        raise decided.denial()
 
     def __repr__(self) -> str:
         return f"Agent({self.name!r}, namespace={self.namespace!r})"

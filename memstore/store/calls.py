@@ -1,27 +1,56 @@
-"""Gather what bears on a call, decide, and record the decision with what it spends."""
+"""Decide a tool call against the stored grants, roles and policies, log the answer, and spend what it uses.
+
+`authorize` only answers. `decide_attempt` is for a call that is about to run: if it needs approval, it leaves
+a request, which the host answers in approvals.py. The rules themselves are in `memstore.authorize.decide`.
+"""
 
 import os
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import product
 from typing import Any, NamedTuple
 
-from memstore.authorize.call import FIELDS, PATH_FIELDS, Call
+from memstore.admission.decision import Mode
+from memstore.authorize.call import FIELDS, PATH_FIELDS, Call, read_call
 from memstore.authorize.decide import Facts, Spent, charges, decide
 from memstore.authorize.grant import Grant
-from memstore.authorize.paths import covering_patterns
-from memstore.model import namespaces
+from memstore.authorize.paths import covering_patterns, permits, reaches
+from memstore.authorize.tool import canonical, describe
 from memstore.model.actions import Action, Authorization, Verdict, recalled_action, strictest
+from memstore.model.errors import (
+    ApprovalRequired,
+    CallBlocked,
+    CallDenied,
+    InvalidInput,
+    PermissionDenied,
+)
+from memstore.model.fields import StoredMemory
+from memstore.model.namespaces import with_ancestors
+from memstore.model.record import HOST, Record, period_in
 from memstore.model.times import from_epoch
 from memstore.storage.backend import ONE_CALL
+from memstore.storage.requests import RequestRow
+from memstore.store import grants
+from memstore.store.attribution import unattributed
 from memstore.store.engine import Engine
-from memstore.store.grants import facts_about, microseconds, parse, role_of
+from memstore.store.reading import view
 from memstore.store.recalling import covering_policies
-from memstore.store.session import Session
+from memstore.store.results import Waiting
+from memstore.store.session import Principal, Session
+from memstore.values.refs import Resolved
+
+PENDING_SECONDS = 24 * 3600
+MAX_PENDING = 100  # for one agent in one namespace
+
+ALREADY_MADE = "this call was already made once"
+_REJECTED = "the host rejected the call"
 
 
-class Ruling(NamedTuple):
+class Evaluation(NamedTuple):
+    """A call, the grants and policies that bear on it, and the answer. Nothing is spent yet."""
+
     call: Call
     facts: Facts
     answer: Authorization
@@ -37,15 +66,17 @@ def authorize(
     engine: Engine, actor: str, call: Call, *, dry_run: bool, now: datetime | None, also_in: str | None = None
 ) -> Authorization:
     with engine.reading() if dry_run else engine.writing(ONE_CALL) as session:
-        ruling = rule_on(session, call, now or from_epoch(session.now), also_in=also_in)
+        evaluation = evaluate(session, call, now or from_epoch(session.now), also_in=also_in)
         if not dry_run:
-            # Like any field of a call, the name may be free text, unless the host has used it in a grant.
-            known = any(grant.agent_id == call.agent_id for grant in ruling.facts.grants.values())
-            record(session, actor, ruling, {"agent_id": call.agent_id} if known else {}, ruling.charges)
-    return ruling.answer
+            # The name is logged only if a grant has it. Any other is free text, and may hold a value.
+            known = any(grant.agent_id == call.agent_id for grant in evaluation.facts.grants.values())
+            _record(
+                session, actor, evaluation, {"agent_id": call.agent_id} if known else {}, evaluation.charges
+            )
+    return evaluation.answer
 
 
-def rule_on(
+def evaluate(
     session: Session,
     call: Call,
     now: datetime,
@@ -54,7 +85,7 @@ def rule_on(
     approval: Grant | None = None,
     also_in: str | None = None,
     spent: Mapping[str, Spent] | None = None,
-) -> Ruling:
+) -> Evaluation:
     """`about` is further texts that a policy may cover, and `also_in` a further namespace that restricts.
 
     `spent` is what calls that are decided together with this one will have spent.
@@ -62,41 +93,43 @@ def rule_on(
     table = session.grants
     spellings = {name: [getattr(call, name)] for name in FIELDS}
     spellings |= {name: sorted(covering_patterns(getattr(call, name))) for name in PATH_FIELDS}
-    within = [*namespaces.ancestors(call.namespace), call.namespace]
+    within = with_ancestors(call.namespace)
     places = [call.namespace, also_in] if also_in else [call.namespace]
-    instant = microseconds(now)
+    instant = grants.microseconds(now)
 
     def matching(agents: Iterable[str], within: list[str]) -> list[Grant]:
         return [
-            parse(Grant, found)
+            grants.parse(Grant, found)
             for found in table.matching(spellings | {"agent_id": [*agents]}, within, instant)
         ]
 
     own = [*matching([call.agent_id], within), *([approval] if approval else [])]
-    facts = facts_about(session, own, to_spend=True)
+    facts = grants.facts_about(session, own, to_spend=True)
     # What restricts the holders of a delegated grant's ancestors restricts it too.
     holders = {grant.agent_id for grant in facts.grants.values()} - {call.agent_id}
     if holders or also_in:
-        everywhere = [*{name for place in places for name in (*namespaces.ancestors(place), place)}]
+        everywhere = [*{name for place in places for name in with_ancestors(place)}]
         found = matching({call.agent_id, *holders}, everywhere)
         restrictions = {grant.id: grant for grant in found if grant.decision is not Verdict.ALLOW}
         facts = replace(facts, grants={**facts.grants, **restrictions}, also_in=also_in)
     facts = replace(
         facts,
-        roles={agent: role for agent in {call.agent_id, *holders} if (role := role_of(session, agent))},
+        roles={
+            agent: role for agent in {call.agent_id, *holders} if (role := grants.role_of(session, agent))
+        },
         policies=_policies(session, places, [call.text, *about]),
         approval=approval,
         spent={**facts.spent, **(spent or {})},
     )
     answer = decide(call, facts, now)
     if answer.decision is Verdict.VERIFY_FIRST and answer.grant_id is None:
-        # These cannot change the decision. They explain it.
-        near = facts_about(
-            session, (parse(Grant, found) for found in table.near_misses(spellings, within, instant))
+        # Grants that nearly match cannot change the decision, but they explain it.
+        near = grants.facts_about(
+            session, (grants.parse(Grant, found) for found in table.near_misses(spellings, within, instant))
         )
         facts = replace(facts, grants={**near.grants, **facts.grants}, spent={**near.spent, **facts.spent})
         answer = replace(answer, reasons=decide(call, facts, now).reasons)
-    return Ruling(call, facts, answer)
+    return Evaluation(call, facts, answer)
 
 
 def _policies(session: Session, places: list[str], texts: list[str]) -> dict[str, Action]:
@@ -108,18 +141,22 @@ def _policies(session: Session, places: list[str], texts: list[str]) -> dict[str
     return actions
 
 
-def record(
-    session: Session, actor: str, ruling: Ruling, detail: Mapping[str, Any], after: Mapping[str, Spent]
+def _record(
+    session: Session,
+    actor: str,
+    evaluation: Evaluation,
+    detail: Mapping[str, Any],
+    after: Mapping[str, Spent],
 ) -> int:
-    """Log a ruling, and what grants have spent `after` it, in the deciding transaction."""
-    call, _, answer = ruling
+    """Log a decision, and save what grants have spent `after` it. Returns its place among the new entries."""
+    call, _, answer = evaluation
     spent = {grant_id: session.grants.spend(grant_id, *figures) for grant_id, figures in after.items()}
     entry = {
         "reasons": answer.reasons,
         "grant_id": answer.grant_id,
         "request_id": answer.request_id,
         "spent": spent,
-        # After a lost commit, a rival's entry for the same use must not be taken for this one.
+        # If the connection is lost in the commit, this tells our entry from another process's for that use.
         "attempt": spent and session.tx.sharing and os.urandom(8).hex(),
     }
     return session.log.append(
@@ -129,3 +166,265 @@ def record(
         namespace=call.namespace,
         detail={**detail, **{key: value for key, value in entry.items() if value}},
     )
+
+
+@dataclass
+class Ask:
+    """One time that a model asked for a tool. However often its framework repeats it, it is one call.
+
+    It has a request of its own, so an answer to another call with the same arguments does not count for it.
+    """
+
+    key: str
+    # Where the framework can no longer pause: why a call that needs approval is blocked instead.
+    too_late: str = ""
+    # What grants will have spent on the calls that were let through beside this one, and have yet to run.
+    spent: dict[str, Spent] = field(default_factory=dict)
+    # Set by the guard: the request that the call waits for.
+    waiting: Waiting | None = None
+
+
+# Set by a framework's wrapper around its call of the guarded function.
+current_ask: ContextVar[Ask | None] = ContextVar("current_ask", default=None)
+
+
+class Attempt(NamedTuple):
+    """One call of a tool, with its real arguments and the values that the refs among them stand for."""
+
+    tool: str
+    call: Call
+    arguments: Mapping[str, Any]
+    # Texts that a policy may cover, beside the call's own fields.
+    about: Sequence[str]
+    uses: Sequence[Resolved] = ()
+    ask: Ask | None = None
+
+    @property
+    def key(self) -> str | None:
+        return self.ask.key if self.ask else None
+
+    def shown(self) -> tuple[bytes, str]:
+        """The call as JSON, which the host reads and an approval is tied to; or nothing, and the reason."""
+        try:
+            shown = {"tool": self.tool, "call": self.call.to_dict(), "arguments": describe(self.arguments)}
+        except InvalidInput as error:
+            return b"", str(error)
+        values = [
+            {
+                "ref": use.ref,
+                "sensitivity": use.sensitivity,
+                "memory": resource_of(use.record),
+                "recipient": self.call.recipient,
+            }
+            for use in self.uses
+        ]
+        return canonical({**shown, "values": values} if values else shown).encode(), ""
+
+
+def resource_of(memory: Record) -> str:
+    """What a grant to reveal a memory, or to use its values, names it as."""
+    return f"memory/{memory.namespace}/{memory.id}"
+
+
+def check_rename(session: Session, agent_id: str, memory: Record, new_id: str) -> None:
+    """Grants know a memory by its id, so a new id must not open its values to the agent that chose it."""
+    old, new = resource_of(memory), resource_of(replace(memory, id=new_id))
+    for grant in grants.in_force(session, agent_id, with_ancestors(memory.namespace)):
+        pattern = grant.target_resource
+        if grant.decision is Verdict.ALLOW:
+            opens = permits(pattern, new) and not permits(pattern, old)
+        else:
+            opens = reaches(pattern, old) and not reaches(pattern, new)
+        if opens and grant.action_type in ("read", "use"):
+            raise PermissionDenied(f"the new name would change what {grant.id} does for its withheld values")
+
+
+def _wording(memory: StoredMemory) -> list[str]:
+    """What policies are matched against when a memory is revealed or used."""
+    return [memory.text, " ".join(memory.retrieval_terms)]
+
+
+def attempt_to_reveal(agent_id: str, record: Record, seen: StoredMemory) -> Attempt:
+    """`seen` is the memory as that agent reads it, so no policy can match on a withheld value."""
+    fields = {"action_type": "read", "target_resource": resource_of(record), "scope": "reveal"}
+    call = read_call({"agent_id": agent_id, "recipient": agent_id, **fields}, namespace=record.namespace)
+    # A memory that is forgotten and added again has the same id and version, but another number.
+    arguments = {"id": record.id, "version": record.version, "number": record.ref}
+    return Attempt("reveal", call, arguments, _wording(seen))
+
+
+class Decided(NamedTuple):
+    """What came of an attempt. Raise its `denial` after the commit, or the request would be rolled back."""
+
+    answer: Authorization
+    # In `shadow` mode, also a call that is not allowed.
+    proceeds: bool
+    # For a call that proceeds: its place among the log entries that the transaction appended.
+    entry: int = 0
+
+    def denial(self) -> CallDenied:
+        return (CallBlocked if self.answer.decision is Verdict.BLOCK else ApprovalRequired)(self.answer)
+
+
+def decide_attempt(session: Session, principal: Principal, attempt: Attempt) -> Decided:
+    """Decide the call and each use of a memory's values. All are allowed and spent, or none is."""
+    requests, ask = session.requests, attempt.ask
+    row, evaluations, answer = _decide(session, attempt)
+    shadow = session.mode_for(principal) is Mode.SHADOW
+    if answer.decision is Verdict.VERIFY_FIRST and not shadow:
+        answer = _request(session, attempt, answer, row)
+    elif row and (answer.allowed or ask):  # a framework does not come back for a call that was blocked
+        requests.close(row)
+        answer = replace(answer, request_id=row.id)
+    is_new = bool(answer.request_id) and not (row and row.id == answer.request_id)
+    if ask and answer.allowed:
+        requests.settle(ask.key, "approved" if row and row.status == "approved" else "granted")
+    elif ask and answer.request_id and answer.decision is Verdict.VERIFY_FIRST:
+        ask.waiting = Waiting(answer.request_id, is_new)
+        if not is_new:
+            return Decided(answer, proceeds=False)  # it still waits, which the log says already
+    detail: dict[str, Any] = {"tool": attempt.tool, **({"shadow": True} if shadow else {})}
+    if is_new:
+        detail["filed"] = True  # and not again when the call is repeated, so that it raises one alert
+    spent = (
+        {grant: figures for evaluation in evaluations for grant, figures in evaluation.charges.items()}
+        if answer
+        else {}
+    )
+    entry = _record(session, principal.name, evaluations[0]._replace(answer=answer), detail, spent)
+    for use in attempt.uses if answer.allowed or shadow else ():
+        used = {**detail, "ref": use.ref}
+        session.note("use", principal.name, use.record, outcome="revealed", detail=used)
+    return Decided(answer, answer.allowed or shadow, entry)
+
+
+def ask_ahead(session: Session, principal: Principal, attempt: Attempt) -> Waiting | None:
+    """File the request that a call will need, if any, for a framework that pauses before it runs a tool.
+
+    Nothing is spent, and a call that needs no request, or has one already, leaves no trace.
+    """
+    row, evaluations, answer = _decide(session, attempt)
+    if attempt.ask and answer.allowed:
+        attempt.ask.spent.update(item for evaluation in evaluations for item in evaluation.charges.items())
+    if answer.decision is not Verdict.VERIFY_FIRST or session.mode_for(principal) is Mode.SHADOW:
+        return None
+    if row and row.status != "approved":
+        return Waiting(row.id, is_new=False) if row.status == "pending" else None
+    filed = decide_attempt(session, principal, attempt).answer
+    return Waiting(filed.request_id, is_new=True) if filed.request_id else None
+
+
+def _decide(session: Session, attempt: Attempt) -> tuple[RequestRow | None, list[Evaluation], Authorization]:
+    """The call's open request, an evaluation of it and of each value that it uses, and the answer."""
+    requests, call = session.requests, attempt.call
+    erase_expired_requests(session)
+    rows = [row for row in requests.of_agent(call.agent_id, call.namespace) if row.call_key == attempt.key]
+    row = requests.for_call(rows, attempt.shown()[0]) if rows else None
+    evaluations = _evaluate_all(session, attempt, _approval(session, row))
+    if outcome := attempt.key and requests.outcome(attempt.key):
+        why = _REJECTED if outcome == "rejected" else ALREADY_MADE
+        return row, evaluations, Authorization(Verdict.BLOCK, (why,))
+    return row, evaluations, _strictest(evaluations)
+
+
+def _evaluate_all(session: Session, attempt: Attempt, approval: Grant | None) -> list[Evaluation]:
+    call, now = attempt.call, from_epoch(session.now)
+    spent = dict(attempt.ask.spent) if attempt.ask else {}
+    if not attempt.uses:
+        return [evaluate(session, call, now, about=attempt.about, approval=approval, spent=spent)]
+    calls = [(call, attempt.about)]
+    for memory in {use.record.ref: use.record for use in attempt.uses}.values():
+        use = Call(
+            call.agent_id,
+            "use",
+            resource_of(memory),
+            call.recipient,
+            "use",
+            memory.namespace,
+            principal=call.principal,
+        )
+        calls.append((use, _wording(view(memory, gated=True))))
+    evaluations: list[Evaluation] = []
+    for one, texts in calls:
+        evaluation = evaluate(session, one, now, about=texts, spent=spent)
+        spent |= evaluation.charges
+        # The approval stands in only for what no grant allows, so a grant's budget still counts this call.
+        if approval and evaluation.answer.decision is Verdict.VERIFY_FIRST:
+            evaluation = evaluate(session, one, now, about=texts, approval=approval)
+        evaluations.append(evaluation)
+    return evaluations
+
+
+def _strictest(evaluations: Sequence[Evaluation]) -> Authorization:
+    """The strictest answer, with the reasons of each call that got it."""
+    decision = max((evaluation.answer.decision for evaluation in evaluations), key=list(Verdict).index)
+    deciding = [evaluation for evaluation in evaluations if evaluation.answer.decision is decision]
+    reasons = (
+        reason if evaluation is evaluations[0] else f"to use a value: {reason}"
+        for evaluation in deciding
+        for reason in evaluation.answer.reasons
+    )
+    return replace(deciding[0].answer, reasons=tuple(dict.fromkeys(reasons)))
+
+
+def _approval(session: Session, row: RequestRow | None) -> Grant | None:
+    """The request only points at the grant. The grant, which only the host can write, names the call."""
+    grant = grants.find(session, row.grant_id) if row and row.grant_id else None
+    return grant if row and grant and grant.bound_to == row.digest else None
+
+
+def _request(
+    session: Session, attempt: Attempt, answer: Authorization, row: RequestRow | None
+) -> Authorization:
+    """The answer to a call that needs approval, with the request that it has or now gets."""
+    requests, call = session.requests, attempt.call
+    if attempt.ask and attempt.ask.too_late:
+        return Authorization(Verdict.BLOCK, (attempt.ask.too_late,))
+    if row and row.status == "pending":
+        return replace(answer, request_id=row.id)
+    if row:
+        requests.close(row)
+        if row.status == "rejected":
+            return Authorization(Verdict.BLOCK, (_REJECTED,), request_id=row.id)
+    pending = 0
+    for other in requests.of_agent(call.agent_id, call.namespace):
+        if attempt.key and other.call_key == attempt.key:  # its arguments have changed since it was shown
+            erase_request(session, other, "erased")
+        else:
+            pending += other.status == "pending"
+    shown, why_not_shown = attempt.shown()
+    if not shown or pending >= MAX_PENDING:
+        why = why_not_shown or f"the agent already has the limit of {MAX_PENDING} pending requests"
+        return Authorization(Verdict.BLOCK, (*answer.reasons, why))
+    request_id = grants.new_id("request")
+    period = period_in(session.configuration.retention, call.namespace)
+    requests.file(
+        request_id,
+        call.agent_id,
+        call.namespace,
+        shown,
+        session.now,
+        session.now + min(PENDING_SECONDS, period or PENDING_SECONDS),
+        answer.reasons,
+        attempt.key,
+    )
+    return replace(answer, request_id=request_id)
+
+
+def erase_expired_requests(session: Session) -> None:
+    """Erase the requests that nobody answered, and the answers that nobody came back for."""
+    requests, sharing = session.requests, session.tx.sharing
+    only = sharing.claim.namespaces if sharing and sharing.claim.calls == "one" else None
+    with unattributed():
+        for row in requests.expired(session.now, only):
+            erase_request(session, row, "expired")
+
+
+def erase_request(session: Session, row: RequestRow, outcome: str) -> None:
+    session.requests.close(row)
+    log_request(session, row, outcome)
+
+
+def log_request(session: Session, row: RequestRow, outcome: str, **detail: str) -> None:
+    detail |= {"request_id": row.id, "agent_id": row.agent_id}
+    session.log.append("request", HOST, outcome=outcome, namespace=row.namespace, detail=detail)

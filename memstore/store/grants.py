@@ -1,12 +1,16 @@
-"""Issue, revoke and read grants and role profiles. Each change is logged with a digest for `verify`."""
+"""Issue, delegate, revoke and list grants, and set role profiles. Only the host does any of these.
+
+Each change is logged with a salted digest of what was saved, so that `verify` notices a row that was
+changed by other means, and the log cannot be used to confirm a guessed recipient.
+"""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from pydantic import BaseModel
 
@@ -15,25 +19,24 @@ from memstore.authorize.decide import Facts, Spent, why_dead
 from memstore.authorize.grant import Grant, ListedGrant, delegated, refuse_own_terms
 from memstore.authorize.role import RoleProfile
 from memstore.model.actions import Verdict
-from memstore.model.errors import GrantNotFound, InvalidInput, StoreCorrupt
+from memstore.model.errors import DetectorUnavailable, GrantNotFound, InvalidInput, StoreCorrupt
 from memstore.model.memory import validated
 from memstore.model.namespaces import check_name
-from memstore.model.record import HOST
+from memstore.model.record import HOST, Record
 from memstore.model.times import EPOCH, from_epoch
-from memstore.storage.grants import (
-    ALREADY,
-    ERASED,
-    NEVER,
-    Filing,
-    GrantRow,
-    digest_of,
-    issuer_table,
-    readable,
-    role_table,
-)
-from memstore.storage.log import parse_entry
+from memstore.storage.backend import LOG_ONLY
+from memstore.storage.grants import ALREADY, NEVER, Documents, GrantRow, Lookup, readable
+from memstore.store.engine import Engine
+from memstore.store.results import Listing, paged
 from memstore.store.session import Session
+from memstore.values.withholding import withhold
 
+if TYPE_CHECKING:
+    from memstore.admission.judge import Judge
+    from memstore.admission.repeats import Value
+
+# The terms of a grant or an issuer that may hold a value, such as a recipient's address.
+FREE_TEXT = {"action_type", "target_resource", "recipient", "scope", "granted_by", "satisfies"}
 MAX_DELEGATION_DEPTH = 8
 
 M = TypeVar("M", bound=BaseModel)
@@ -47,9 +50,9 @@ def microseconds(moment: datetime) -> int:
     return (moment - EPOCH) // timedelta(microseconds=1)
 
 
-def filing_of(grant: Grant) -> Filing:
+def lookup_of(grant: Grant) -> Lookup:
     live_until = NEVER if grant.expires_at is None else microseconds(grant.expires_at)
-    return Filing(
+    return Lookup(
         grant.id,
         {name: getattr(grant, name) for name in FIELDS},
         grant.namespace,
@@ -59,7 +62,7 @@ def filing_of(grant: Grant) -> Filing:
 
 
 def parse(model: type[M], document: str) -> M:
-    """What cannot be read might have been a block, so it stops the call."""
+    """A document that cannot be read might have blocked the call, so this raises and never skips it."""
     try:
         return model.model_validate_json(document)
     except ValueError:
@@ -67,18 +70,14 @@ def parse(model: type[M], document: str) -> M:
     raise StoreCorrupt("a saved grant or role profile is corrupt; run `memstore verify`")
 
 
-def hosts_grant(terms: Mapping[str, Any]) -> Grant:
+def new_grant(terms: Mapping[str, Any], *, bound_to: str | None = None) -> Grant:
     refuse_own_terms(terms)
-    return new_grant(terms)
-
-
-def new_grant(terms: Mapping[str, Any]) -> Grant:
-    return validated(Grant, {**terms, "id": new_id("grant")}, "grant")
+    return validated(Grant, {**terms, "id": new_id("grant"), "bound_to": bound_to}, "grant")
 
 
 def issue(session: Session, grant: Grant) -> Grant:
     document = grant.model_dump_json(exclude_defaults=True)
-    digest = session.grants.insert(filing_of(grant), document)
+    digest = session.grants.insert(lookup_of(grant), document)
     _log_change(session, "grant", grant, digest)
     return grant
 
@@ -129,13 +128,14 @@ def stored(rows: Iterable[GrantRow]) -> Iterator[Grant]:
 
 
 def reseal(old: Session, new: Session) -> None:
+    """Encrypt every grant under the key of `new`."""
     for row in old.grants.rows():
         if not row.is_erased:
-            filing = filing_of(parse(Grant, document := readable(row.document)))
-            # New keys would hide from `verify` that the old ones were changed.
-            if old.grants.columns(filing) != row.columns:
+            lookup = lookup_of(parse(Grant, document := readable(row.document)))
+            # Writing new look-up columns would hide from `verify` that the old ones were changed.
+            if old.grants.columns(lookup) != row.columns:
                 raise StoreCorrupt(f"grant {row.id} was changed around the API; run `memstore verify`")
-            old.grants.reseal(filing, document, new.grants)
+            old.grants.reseal(lookup, document, new.grants)
 
 
 def facts_about(session: Session, grants: Iterable[Grant], *, to_spend: bool = False) -> Facts:
@@ -153,7 +153,28 @@ def facts_about(session: Session, grants: Iterable[Grant], *, to_spend: bool = F
     return Facts(known, {grant_id: Spent(*session.grants.spent(grant_id)) for grant_id in limited})
 
 
-def listing(session: Session, agent_id: str | None, before: str | None, limit: int) -> list[ListedGrant]:
+def in_force(session: Session, agent_id: str, namespaces: list[str]) -> Iterator[Grant]:
+    """The agent's grants in exactly these namespaces that are neither revoked nor expired."""
+    return stored(session.grants.in_force(agent_id, namespaces, microseconds(from_epoch(session.now))))
+
+
+def listing(
+    engine: Engine, agent_id: str | None, before: str | None, limit: int, withheld: bool
+) -> Listing[ListedGrant, str]:
+    with engine.reading() as session:
+        page = paged(partial(_newest, session, agent_id, before), limit, lambda grant: grant.id)
+        if before and not page:  # only now, since paging goes on after a grant that has been erased
+            require(session, before)
+    if not withheld:
+        log_shown(engine, "grants", {grant.id: grant for grant in page})
+        return page
+    for at, grant in enumerate(page):
+        record = scanned(engine.judge(engine.configuration), grant.model_dump(include=FREE_TEXT), "a grant")
+        page[at] = grant.model_copy(update=withhold(record.fields, record.spans)["metadata"])
+    return page
+
+
+def _newest(session: Session, agent_id: str | None, before: str | None, limit: int) -> list[ListedGrant]:
     grants = [parse(Grant, document) for document in session.grants.newest(agent_id, before, limit)]
     facts, now = facts_about(session, grants), from_epoch(session.now)
     return [
@@ -167,6 +188,28 @@ def listing(session: Session, agent_id: str | None, before: str | None, limit: i
     ]
 
 
+def log_shown(engine: Engine, kind: str, shown: Mapping[str, BaseModel]) -> None:
+    """Before the host gets these grants, roles or issuers, log the names of any that hold a value."""
+
+    def may_hold_value(terms: BaseModel) -> bool:
+        with suppress(DetectorUnavailable):
+            fields = terms.model_dump(mode="json", include=None if kind == "roles" else FREE_TEXT)
+            return bool(scanned(engine.judge(engine.configuration), fields, kind).spans)
+        return True
+
+    if names := [name for name, terms in shown.items() if may_hold_value(terms)]:
+        with engine.writing(LOG_ONLY) as session:
+            session.log.append("disclose", HOST, detail={kind: names})
+
+
+def scanned(judge: "Judge", data: dict[str, Any], what: str, known: Sequence["Value"] = ()) -> Record:
+    """Run the detectors on data that is no memory. The record has it as `metadata`, with its spans."""
+    inspection = judge.inspector.inspect(Record("", "", {"text": "-", "metadata": data}), known)
+    if inspection.failure:
+        raise DetectorUnavailable(f"{inspection.failure}, so the values in {what} cannot be withheld")
+    return inspection.record
+
+
 def read_role(source: object) -> RoleProfile:
     if isinstance(source, str | os.PathLike):
         from memstore.documents import read_document
@@ -176,83 +219,25 @@ def read_role(source: object) -> RoleProfile:
 
 
 def set_role(session: Session, agent_id: str, profile: RoleProfile | None) -> None:
-    digest = role_table(session.tx).set(agent_id, profile.model_dump_json() if profile else None)
+    digest = Documents(session.tx, "role").set(agent_id, profile.model_dump_json() if profile else None)
     detail = {"agent_id": agent_id, "profile": profile.id if profile else None, "digest": digest}
     session.log.append("role", HOST, outcome="set" if profile else "removed", detail=detail)
 
 
 def role_of(session: Session, agent_id: str) -> RoleProfile | None:
-    document = role_table(session.tx).get(agent_id)
+    document = Documents(session.tx, "role").get(agent_id)
     return None if document is None else _parse_role(document)
 
 
-def roles(session: Session) -> dict[str, RoleProfile]:
-    return {
-        agent_id: parse(RoleProfile, document) for agent_id, _, document in role_table(session.tx).raw_rows()
-    }
+def roles(engine: Engine) -> dict[str, RoleProfile]:
+    with engine.reading() as session:
+        found = {
+            agent: parse(RoleProfile, text) for agent, _, text in Documents(session.tx, "role").raw_rows()
+        }
+    log_shown(engine, "roles", found)
+    return found
 
 
 @lru_cache(maxsize=256)
 def _parse_role(document: str) -> RoleProfile:
     return parse(RoleProfile, document)
-
-
-_EVENT_COLUMN = 2
-_NAMED_BY = {"role": "agent_id", "issuer": "issuer"}
-
-
-def problems(session: Session) -> Iterator[str]:
-    grants, spending, named = _last_digests(session)
-    table = session.grants
-    for row in table.rows():
-        logged = grants.pop(row.id, None)
-        if logged is None:
-            yield f"grant number {row.seq} was inserted around the API"
-        elif row.is_erased:
-            if logged != ERASED:
-                yield f"grant {row.id} was removed around the API"
-        elif (
-            logged != row.digest
-            or row.document is None
-            or table.columns(filing_of(grant := parse(Grant, row.document))) != row.columns
-        ):
-            yield f"grant {row.id} was changed around the API"
-        elif grant.limited and table.spending_digest(grant.id, *table.spent(grant.id)) != spending.get(
-            grant.id, table.spending_digest(grant.id, 0, 0)
-        ):
-            yield f"what grant {grant.id} has spent was changed around the API"
-    for grant_id in grants:
-        yield f"grant {grant_id} was removed around the API"
-    for event, what, documents in (
-        ("role", "the role profile of", role_table(session.tx)),
-        ("issuer", "the issuer", issuer_table(session.tx)),
-    ):
-        for name, salt, document in documents.raw_rows():
-            if named[event].pop(name, None) != digest_of(salt, document):
-                yield f"{what} {name!r} was changed or inserted around the API"
-        yield from (
-            f"{what} {name!r} was removed around the API" for name, digest in named[event].items() if digest
-        )
-
-
-def _last_digests(
-    session: Session,
-) -> tuple[dict[str, str], dict[str, str], dict[str, dict[str, str | None]]]:
-    grants: dict[str, str] = {}
-    spending: dict[str, str] = {}
-    named: dict[str, dict[str, str | None]] = {event: {} for event in _NAMED_BY}
-    for row in session.log.raw_rows():
-        event = row[_EVENT_COLUMN]
-        # An entry that was edited is reported by the check of the chain.
-        with suppress(StoreCorrupt, LookupError, TypeError, ValueError):
-            if event in ("grant", "revoke"):
-                detail = parse_entry(row).detail
-                grants[detail["grant_id"]] = detail["digest"]
-            elif event == "forget-grant":
-                grants[parse_entry(row).detail["grant_id"]] = ERASED
-            elif event == "authorize":
-                spending.update(parse_entry(row).detail.get("spent", {}))
-            elif event in named:
-                detail = parse_entry(row).detail
-                named[event][detail[_NAMED_BY[event]]] = detail["digest"]
-    return grants, spending, named

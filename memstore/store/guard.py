@@ -14,7 +14,7 @@ from memstore.authorize.tool import Tool
 from memstore.model.classes import VALUE_REF
 from memstore.model.errors import InvalidInput, MemstoreError
 from memstore.storage.backend import ALL_CALLS, LOG_ONLY, Claim
-from memstore.store.approvals import Ask, Attempt, Clearing, ask_ahead, clear, current_ask
+from memstore.store.calls import Ask, Attempt, ask_ahead, current_ask, decide_attempt
 from memstore.store.engine import Engine
 from memstore.store.results import Waiting
 from memstore.store.session import Principal, Session
@@ -72,7 +72,8 @@ class _Run:
     given: tuple[tuple[Any, ...], dict[str, Any]]
     ask: Ask | None
     scrubber: Scrubber | None = None
-    decision_seq: int = 0
+    # What `end` logs about the decision that let the tool run.
+    detail: dict[str, Any] | None = None
     cancelled: bool = False
 
     @property
@@ -80,44 +81,44 @@ class _Run:
         """Each use of a value is a further call, with grants that are not known beforehand."""
         return ALL_CALLS if self.tool.values else Claim([self.call.namespace], calls="one")
 
-    def _attempt(self, session: Session, plain: Any) -> tuple[Attempt, list[str]]:
-        """With the texts that a policy may cover. `plain` is the arguments that take values, as JSON."""
+    def _attempt(self, session: Session, plain: Any) -> Attempt:
+        """`plain` is the arguments that take values, as JSON."""
         refs = dict.fromkeys(VALUE_REF.findall(json.dumps(plain)))
         if len(refs) > _MOST_REFS:
             raise InvalidInput(f"a call can use at most {_MOST_REFS} values")
         uses = [look_up(ref, session.memories.numbered, self.principal.reach, session.now) for ref in refs]
-        attempt = Attempt(self.tool.name, self.call, self.tool.shown(self.arguments), uses, self.ask)
-        return attempt, [f"{self.tool.name} {self.call.text}"]
+        about = [f"{self.tool.name} {self.call.text}"]
+        return Attempt(self.tool.name, self.call, self.tool.shown(self.arguments), about, uses, self.ask)
 
     def ask_ahead(self) -> Waiting | None:
         plain = to_json({name: self.arguments[name] for name in self.tool.values})
         with self.engine.writing(self._claim) as session:
-            return ask_ahead(session, self.principal, *self._attempt(session, plain))
+            return ask_ahead(session, self.principal, self._attempt(session, plain))
 
-    def begin(self) -> Clearing:
+    def begin(self) -> None:
         """Raise unless the call is allowed. Only then does a ref become its value."""
         named = {name: self.arguments[name] for name in self.tool.values}
         plain = to_json(named)
         with self.engine.writing(self._claim) as session:
             if self.cancelled:  # while it waited for the lock, so the tool will not run: spend nothing
                 raise asyncio.CancelledError
-            attempt, about = self._attempt(session, plain)
-            clearing = clear(session, self.principal, attempt, about)
-        if not clearing.proceeds:
-            raise clearing.denial()
-        self.decision_seq = session.log.appended[clearing.entry][0]
+            attempt = self._attempt(session, plain)
+            decided = decide_attempt(session, self.principal, attempt)
+        if not decided.proceeds:
+            raise decided.denial()
+        seq = session.log.appended[decided.entry][0]
+        self.detail = {"tool": self.tool.name, "decision": decided.answer.decision, "decision_seq": seq}
         if values := {use.ref: use.value for use in attempt.uses}:
             self.scrubber = Scrubber(values)
             fill = functools.partial(VALUE_REF.sub, lambda ref: values[ref[0]])
             filled = mapped(plain, lambda _, leaf: fill(leaf) if isinstance(leaf, str) else leaf)
             arguments = {**self.arguments, **rebuilt(named, plain, filled)}
             if not self._is_same_call(arguments):
-                self.end(clearing, "raised")
+                self.end("raised")
                 raise InvalidInput(
                     f"{self.tool.name} was not run: a value would change the call that was allowed"
                 )
             self.given = self.tool.as_call(arguments)
-        return clearing
 
     def _is_same_call(self, filled: Mapping[str, Any]) -> bool:
         """An agent can store any text as a password, also one that gives a URL another host."""
@@ -126,16 +127,11 @@ class _Run:
         except Exception:  # its message may quote the value
             return False
 
-    def end(self, clearing: Clearing, outcome: str) -> None:
-        detail = {
-            "tool": self.tool.name,
-            "decision": clearing.answer.decision,
-            "decision_seq": self.decision_seq,
-        }
+    def end(self, outcome: str) -> None:
         name, namespace = self.principal.name, self.principal.namespace
         try:
             with self.engine.writing(LOG_ONLY) as session:
-                session.log.append("action", name, outcome=outcome, namespace=namespace, detail=detail)
+                session.log.append("action", name, outcome=outcome, namespace=namespace, detail=self.detail)
         except MemstoreError as error:
             # The tool has run. An error now would lose its result, and invite a second payment.
             _logger.warning("%s ran, but its outcome could not be logged: %s", self.tool.name, error)
@@ -150,7 +146,8 @@ class _Run:
 def _wrap_sync(function: Callable[..., Any], prepare: Callable[..., _Run]) -> Callable[..., Any]:
     def guarded(*args: Any, **kwargs: Any) -> Any:
         run = prepare(args, kwargs)
-        clearing, outcome = run.begin(), "raised"
+        run.begin()
+        outcome = "raised"
         outer = current_ask.set(None)  # a guarded function that this one calls is another call
         try:
             result, outcome = run.result(function(*run.given[0], **run.given[1])), "returned"
@@ -160,7 +157,7 @@ def _wrap_sync(function: Callable[..., Any], prepare: Callable[..., _Run]) -> Ca
                 raise
         finally:
             current_ask.reset(outer)
-            run.end(clearing, outcome)
+            run.end(outcome)
         raise clean  # out here, so that the first error is not its context
 
     return guarded
@@ -170,10 +167,11 @@ def _wrap_async(function: Callable[..., Any], prepare: Callable[..., _Run]) -> C
     async def guarded(*args: Any, **kwargs: Any) -> Any:
         run = prepare(args, kwargs)
         try:
-            clearing, outcome = await asyncio.to_thread(run.begin), "raised"
+            await asyncio.to_thread(run.begin)
         except asyncio.CancelledError:
             run.cancelled = True
             raise
+        outcome = "raised"
         outer = current_ask.set(None)
         try:
             result, outcome = run.result(await function(*run.given[0], **run.given[1])), "returned"
@@ -183,7 +181,7 @@ def _wrap_async(function: Callable[..., Any], prepare: Callable[..., _Run]) -> C
                 raise
         finally:
             current_ask.reset(outer)
-            await asyncio.to_thread(run.end, clearing, outcome)
+            await asyncio.to_thread(run.end, outcome)
         raise clean
 
     return guarded

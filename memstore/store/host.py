@@ -1,4 +1,8 @@
-"""The host's handle."""
+"""`Store`, the handle of the host: the program that owns the store and sets the agents' limits.
+
+Each verb checks its arguments and hands over to the module for its job. The verbs that an agent has too,
+such as `add` and `recall`, are in agent.py.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +11,6 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime, timedelta
 from decimal import Decimal
-from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 from memstore.admission.decision import Decision, ModeName, OwnMode
@@ -19,13 +22,13 @@ from memstore.model.fields import EditedFields, Embed, IssuerLimits, StoredMemor
 from memstore.model.namespaces import DEFAULT, ROOT, check_name, check_namespace, home_of, misspelling_of
 from memstore.model.record import HOST, IMPORT, check_period
 from memstore.model.times import parse_time
-from memstore.storage.backend import ALL_CALLS, DEFAULT_TIMEOUT, ONE_CALL, Location
+from memstore.storage.backend import DEFAULT_TIMEOUT, ONE_CALL, Location
 from memstore.storage.cipher import Cipher, Key, read_key
 from memstore.storage.log import LogEntry
 from memstore.storage.memories import Selection
 from memstore.storage.state import namespaces_in_use
 from memstore.storage.waivers import LearnedWaiver
-from memstore.store import export, forgetting, lazy, reading, reporting, waivers
+from memstore.store import export, lazy, reading, reporting, waivers
 from memstore.store.agent import Agent, Handle
 from memstore.store.attribution import OnEvent, attributed
 from memstore.store.engine import Callables
@@ -40,10 +43,9 @@ from memstore.store.results import (
     OutcomeCount,
     Rescan,
     Verification,
-    paged,
 )
 from memstore.store.session import Principal
-from memstore.store.upgrade import upgrade
+from memstore.store.upgrade import as_it_is, upgrade
 from memstore.store.viewer import Viewer
 
 if TYPE_CHECKING:
@@ -99,8 +101,6 @@ class Store(Handle):
     @classmethod
     def _to_read(cls, location: Location, key: Key | None = None) -> Self:
         """For a caller that only reads: a store of an older format is left in it."""
-        from memstore.store.upgrade import as_it_is
-
         store = cls.__new__(cls)
         engine = open_engine(
             location, {}, callables=Callables(), key=key, create=False, timeout=DEFAULT_TIMEOUT, upgrade=None
@@ -192,7 +192,7 @@ class Store(Handle):
 
     def waiting(self, *, namespace: str = ROOT) -> dict[str, Any]:
         """How many memories are held and how many calls wait, by namespace, class and writer or agent."""
-        return lazy.queue.waiting(self._engine, self._principal.resolve_tree(namespace))
+        return reporting.waiting(self._engine, self._principal.resolve_tree(namespace))
 
     def held(
         self,
@@ -208,7 +208,7 @@ class Store(Handle):
         """What awaits review, by namespace and id or oldest first. `after` is one of them, or its cursor."""
         tree = self._principal.resolve_tree(namespace)
         selection = Selection(tree, held=True, writer=writer, sensitivity=sensitivity, id=id)
-        return lazy.queue.held(self._engine, selection, oldest_first, after, limit)
+        return lazy.review.held(self._engine, selection, oldest_first, after, limit)
 
     def approve(
         self,
@@ -237,7 +237,7 @@ class Store(Handle):
         """Erase a held memory. If an edit was held, only the edit goes."""
         with self.attributed(by=by, reason=reason):
             self._write(lazy.review.Reject(id, namespace, expected_version))
-        return forgetting.outcome(self._engine, 1)
+        return lazy.forgetting.Erased(memories=1).report(self._engine)
 
     def waive(
         self,
@@ -267,7 +267,7 @@ class Store(Handle):
         """Erase one of `waivers`. The memories that it let in stay as they are until a `rescan`."""
         with self.attributed(by=by, reason=reason), self._engine.writing() as session:
             waivers.withdraw(session, id)
-        return forgetting.outcome(self._engine, 0)
+        return lazy.forgetting.Erased().report(self._engine)
 
     def answer_many(
         self,
@@ -280,10 +280,10 @@ class Store(Handle):
     ) -> list[Answered]:
         """One result for each held memory or its ticket, and each request or its id. None stops another."""
         with self.attributed(by=by, reason=reason):
-            return lazy.queue.answer_many(self._engine, answer, items, sensitivity)
+            return lazy.review.answer_many(self._engine, answer, items, sensitivity)
 
     def _refuse_misspelt(self, namespace: str, force: bool) -> None:
-        """Or the host would be told that it was done, while the tenant that it meant kept everything."""
+        """Erasing a misspelt namespace would report success, and leave the real one untouched."""
         if force or namespace == ROOT:
             return
         with self._engine.reading() as session:
@@ -301,24 +301,20 @@ class Store(Handle):
         Without `force`, a name that was never used and resembles one that is raises `UnknownNamespace`.
         """
         self._refuse_misspelt(check_namespace(namespace), force)
-        lazy.queue.conceal_namespace(self._engine, check_namespace(namespace))
-        return forgetting.forget_namespace(self._engine, namespace)
+        return lazy.forgetting.forget_namespace(self._engine, namespace)
 
     def forget_request(self, id: str) -> Erasure:
         """Erase a request with its arguments, unanswered. The agent's next attempt files a new one."""
-        lazy.queue.conceal_request(self._engine, id)
-        return forgetting.forget_request(self._engine, id)
+        return lazy.forgetting.forget_request(self._engine, check_name(id, "a request's id"))
 
     def forget_grant(self, id: str) -> Erasure:
         """Erase a grant and its delegates. One that restricts is left until it is revoked or expires."""
-        lazy.queue.conceal_grant(self._engine, id)
-        return forgetting.forget_grant(self._engine, id)
+        return lazy.forgetting.forget_grant(self._engine, check_name(id, "a grant's id"))
 
     def forget_expired(self, *, namespace: str = ROOT, force: bool = False) -> Erasure:
         """Erase all that has expired or is past retention, also what later writes would leave hidden."""
         self._refuse_misspelt(tree := self._principal.resolve_tree(namespace), force)
-        lazy.queue.conceal_namespace(self._engine, tree)
-        return forgetting.forget_expired(self._engine, tree)
+        return lazy.forgetting.forget_expired(self._engine, tree)
 
     def set_retention(self, namespace: str, period: timedelta | None, *, force: bool = False) -> int:
         """Keep a memory, here and below, for this long after its last change. None removes the period.
@@ -335,8 +331,7 @@ class Store(Handle):
 
     def find(self, value: str, *, namespace: str = ROOT) -> Found:
         """The memories that hold a value in any field of any version; `elsewhere` has requests and grants."""
-        lazy.queue.conceal_sought(value)
-        return forgetting.find_value(self._engine, value, self._principal.resolve_tree(namespace))
+        return lazy.forgetting.find_value(self._engine, value, self._principal.resolve_tree(namespace))
 
     def export(self, *, namespace: str = ROOT) -> Iterator[dict[str, Any]]:
         """The current version of each memory as JSON, values included. It is logged."""
@@ -387,7 +382,7 @@ class Store(Handle):
         Further terms: the caps `max_amount` and `max_total` with their `currency`; `max_uses`; and, for an
         exception to a role, `granted_by` and `satisfies`.
         """
-        grant = lazy.grants.hosts_grant(
+        grant = lazy.grants.new_grant(
             {
                 "agent_id": agent_id,
                 "action_type": action_type,
@@ -425,18 +420,10 @@ class Store(Handle):
 
         Those that hold a value, such as a recipient's address, are logged as shown, unless `withheld`.
         """
-        agent = None if agent_id is None else check_name(agent_id, "`agent_id`")
         last = None if before is None else check_name(before, "a grant's id")
-        with self._engine.reading() as session:
-            fetch = partial(lazy.grants.listing, session, agent, last)
-            page = paged(fetch, check_count(limit, "limit"), lambda grant: grant.id)
-            if last and not page:  # only now, since paging goes on after a grant that has been erased
-                lazy.grants.require(session, last)
-        if withheld:
-            page[:] = [lazy.disclosure.withheld_grant(self._engine, grant) for grant in page]
-        else:
-            lazy.disclosure.log_shown(self._engine, "grants", {grant.id: grant for grant in page})
-        return page
+        return lazy.grants.listing(
+            self._engine, _agent_or_any(agent_id), last, check_count(limit, "limit"), withheld
+        )
 
     def trust_issuer(
         self,
@@ -461,10 +448,7 @@ class Store(Handle):
             lazy.issuers.drop(session, name)
 
     def issuers(self) -> list[Issuer]:
-        with self._engine.reading() as session:
-            found = lazy.issuers.listing(session)
-        lazy.disclosure.log_shown(self._engine, "issuers", {issuer.name: issuer for issuer in found})
-        return found
+        return lazy.issuers.listing(self._engine)
 
     def accept_grant(self, token: str) -> Grant:
         """Save the grant in a signed token, or raise `GrantRefused`. The same token again changes nothing."""
@@ -483,7 +467,7 @@ class Store(Handle):
 
         `principal` is who instructed the agent, for its role. `now` stands in for the clock against grants.
         """
-        # Ignoring the call's own would skip that namespace's blocks and policies.
+        # If the call names its namespace, ignoring that would skip the blocks and policies there.
         named = call.get("namespace") if isinstance(call, Mapping) else None
         if None not in (named, namespace) and named != namespace:
             raise InvalidInput("the call names one namespace and `namespace` another")
@@ -511,10 +495,7 @@ class Store(Handle):
 
     def roles(self) -> dict[str, RoleProfile]:
         """By agent."""
-        with self._engine.reading() as session:
-            found = lazy.grants.roles(session)
-        lazy.disclosure.log_shown(self._engine, "roles", found)
-        return found
+        return lazy.grants.roles(self._engine)
 
     def requests(
         self,
@@ -527,12 +508,12 @@ class Store(Handle):
     ) -> Listing[ApprovalRequest, str]:
         """The calls that wait for approval, oldest first. With values, and logged, unless `withheld`."""
         tree = self._principal.resolve_tree(namespace)
-        return lazy.queue.requests(self._engine, tree, agent_id, after, limit, withheld)
+        most = 2**30 if limit is None else check_count(limit, "limit")
+        return lazy.approvals.listing(self._engine, tree, _agent_or_any(agent_id), after, most, withheld)
 
     def request(self, id: str) -> ApprovalRequest:
         """One call that waits for approval, or `RequestNotFound`."""
-        with self._engine.writing(ALL_CALLS) as session:
-            return lazy.approvals.show(session, check_name(id, "a request's id"))[0]
+        return lazy.approvals.get(self._engine, id)
 
     def approve_request(
         self, id: str, *, expires_at: Time | None = None, by: str | None = None, reason: str | None = None
@@ -540,12 +521,16 @@ class Store(Handle):
         """Allow that very call once, by default within an hour."""
         until = None if expires_at is None else parse_time(expires_at, "`expires_at`")
         with self.attributed(by=by, reason=reason):
-            return lazy.queue.approve_request(self._engine, id, until)
+            lazy.approvals.conceal_by_id(self._engine, id)
+            with self._engine.writing() as session:
+                return lazy.approvals.approve(session, id, until)
 
     def reject_request(self, id: str, *, by: str | None = None, reason: str | None = None) -> None:
         """The agent's next attempt at that call raises `CallBlocked`."""
         with self.attributed(by=by, reason=reason):
-            lazy.queue.reject_request(self._engine, id)
+            lazy.approvals.conceal_by_id(self._engine, id)
+            with self._engine.writing() as session:
+                lazy.approvals.reject(session, id)
 
     # Upkeep
 
@@ -598,7 +583,7 @@ class Store(Handle):
 
     def compact(self) -> Erasure:
         """Give back the space of erased memories, by rewriting the database."""
-        return forgetting.compact(self._engine)
+        return lazy.forgetting.compact(self._engine)
 
     def backup(self, destination: Location) -> None:
         """Write a consistent copy to a new file while the store is in use. It holds the values."""
@@ -630,3 +615,7 @@ class Store(Handle):
 
     def __repr__(self) -> str:
         return f"Store({self._engine.backend.name!r})"
+
+
+def _agent_or_any(agent_id: str | None) -> str | None:
+    return None if agent_id is None else check_name(agent_id, "`agent_id`")

@@ -1,4 +1,4 @@
-"""Trust an issuer, accept what it signs, and drop it."""
+"""Grants that another service signs: trust its key, accept its tokens, and stop trusting it."""
 
 import hashlib
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ from memstore.model.errors import GrantNotFound, GrantRefused
 from memstore.model.memory import validated
 from memstore.model.namespaces import check_name
 from memstore.model.record import HOST
-from memstore.storage.grants import issuer_table
+from memstore.storage.grants import Documents
 from memstore.store import grants
 from memstore.store.engine import Engine
 from memstore.store.session import Session
@@ -26,7 +26,7 @@ def trust(engine: Engine, public_key_pem: str | bytes, terms: Mapping[str, Any])
 
 def drop(session: Session, name: str) -> None:
     """What it allowed is revoked. What it restricted stays so, until the host revokes that too."""
-    if issuer_table(session.tx).get(check_name(name, "an issuer's name")) is None:
+    if Documents(session.tx, "issuer").get(check_name(name, "an issuer's name")) is None:
         raise GrantNotFound("no trusted issuer has that name")
     _save(session, name, None)
     for document in session.grants.with_prefix(_id_prefix(name)):
@@ -35,13 +35,16 @@ def drop(session: Session, name: str) -> None:
 
 
 def _save(session: Session, name: str, issuer: Issuer | None) -> None:
-    digest = issuer_table(session.tx).set(name, issuer.model_dump_json() if issuer else None)
+    digest = Documents(session.tx, "issuer").set(name, issuer.model_dump_json() if issuer else None)
     outcome = "trusted" if issuer else "dropped"
     session.log.append("issuer", HOST, outcome=outcome, detail={"issuer": name, "digest": digest})
 
 
-def listing(session: Session) -> list[Issuer]:
-    return [grants.parse(Issuer, document) for _, _, document in issuer_table(session.tx).raw_rows()]
+def listing(engine: Engine) -> list[Issuer]:
+    with engine.reading() as session:
+        found = [grants.parse(Issuer, text) for _, _, text in Documents(session.tx, "issuer").raw_rows()]
+    grants.log_shown(engine, "issuers", {issuer.name: issuer for issuer in found})
+    return found
 
 
 def accept(engine: Engine, token: str) -> Grant:
@@ -56,7 +59,7 @@ def accept(engine: Engine, token: str) -> Grant:
 
 def _accept(session: Session, token: str) -> Grant:
     def issuer_named(name: str) -> Issuer | None:
-        document = issuer_table(session.tx).get(name)
+        document = Documents(session.tx, "issuer").get(name)
         return None if document is None else grants.parse(Issuer, document)
 
     issuer, jti, terms = verify(token, issuer_named, session.now)

@@ -12,12 +12,13 @@ from typing import Any
 
 from memstore.model.errors import CallDenied, InvalidInput, RequestNotFound, ValueNotFound
 from memstore.storage.backend import ALL_CALLS
-from memstore.store.approvals import ALREADY_MADE, Ask, current_ask, reject_call
+from memstore.store.approvals import reject_call
+from memstore.store.calls import ALREADY_MADE, Ask, current_ask
 from memstore.store.host import Store
 
 __all__ = ["TOLD", "Approvals", "Ask", "asking", "call_key", "current_ask", "not_run", "require_guarded"]
 
-# What a model is told, in place of ending its run.
+# The errors that an adapter passes to the model as the tool's result, so that the run goes on.
 TOLD = (CallDenied, ValueNotFound)
 
 
@@ -48,7 +49,7 @@ def not_run(error: Exception) -> str:
 
 
 class Approvals:
-    """Answers requests as the host, on the word of whoever resumes the framework's run."""
+    """Saves, as the host's answer, the decision that a paused run is resumed with."""
 
     def __init__(self, store: Store) -> None:
         self._store = getattr(store, "sync", store)

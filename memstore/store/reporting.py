@@ -1,7 +1,7 @@
-"""Queries of the log."""
+"""Query the log, and count what is stored, what waits for the host, and what has happened."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
@@ -16,6 +16,8 @@ from memstore.storage.state import read_state
 from memstore.store.engine import Engine
 from memstore.store.recalling import check_count
 from memstore.store.results import Listing, OutcomeCount, paged
+
+_HOURS_IN = {"hour": 1, "day": 24}
 
 
 @contextmanager
@@ -54,10 +56,6 @@ def entries(
         return paged(partial(log.select, query), limit, lambda entry: entry.seq)
 
 
-# Counts of what is stored, and of what the log says has happened.
-_HOURS_IN = {"hour": 1, "day": 24}
-
-
 def stats(engine: Engine, namespace: str, since: object) -> dict[str, Any]:
     start = None if since is None else parse_time(since, "`since`")
     with engine.reading() as session:
@@ -72,11 +70,32 @@ def stats(engine: Engine, namespace: str, since: object) -> dict[str, Any]:
             rows.append((kind.outcome, kind.actor, kind.classes, count))
     report: dict[str, Any] = {"log_entries": sum(count for *_, count in logged)}
     for name in ("stored", "held", "repaired", "refused", "revealed"):
-        report[name] = by_class_and_writer(row[1:] for row in rows if row[0] == name)
+        report[name] = _by_class_and_writer(row[1:] for row in rows if row[0] == name)
     return report
 
 
-def by_class_and_writer(rows: Iterable[Row]) -> dict[str, Any]:
+def waiting(engine: Engine, namespace: str) -> dict[str, Any]:
+    with engine.reading() as session:
+        memories = session.memories.tally_held(namespace)
+        calls = session.requests.tally(namespace, session.now)
+    return {
+        "held": {**_by_class_and_writer(row[1:] for row in memories), "by_namespace": _sums(memories, 0)},
+        "requests": {
+            "total": sum(count for *_, count in calls),
+            "by_namespace": _sums(calls, 0),
+            "by_agent": _sums(calls, 1),
+        },
+    }
+
+
+def _sums(rows: Sequence[tuple[Any, ...]], column: int) -> dict[str, int]:
+    sums: Counter[str] = Counter()
+    for row in rows:
+        sums[row[column]] += row[-1]
+    return dict(sorted(sums.items()))
+
+
+def _by_class_and_writer(rows: Iterable[Row]) -> dict[str, Any]:
     """Each row is (writer, classes, count). A memory counts once for each of its classes."""
     by_classes: Counter[str] = Counter()
     by_writer: Counter[str] = Counter()

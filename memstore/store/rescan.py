@@ -1,9 +1,13 @@
-"""Take back what only an older detector found: its classes, what it withheld, its repairs and its holds."""
+"""Work that rewrites every memory: a rescan, a change of configuration, and a new encryption key.
+
+Each is one transaction, so other processes see the store wholly before it or wholly after.
+"""
 
 import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from memstore.admission.decision import Mode, Outcome
@@ -23,56 +27,10 @@ from memstore.store.engine import Callables, Engine, build_judge
 from memstore.store.opening import save_configuration
 from memstore.store.results import Lifted, Rescan
 from memstore.store.saver import Saver, compact
-from memstore.store.session import Amendment, Principal, Session
+from memstore.store.session import Amendment, Principal, Session, amend
 from memstore.store.waivers import WaiverLookup
 
 
-def drop_false_alarms(session: Session, judge: Judge) -> tuple[Lifted, ...]:
-    """Amend each memory that has one. The index is left for the rescan that follows to rebuild."""
-    lifted = []
-    for page in session.memories.pages_by_age():
-        for stored in page:
-            versions = session.memories.versions(stored)
-            if not (gone := _false_alarms(judge, versions)):
-                continue
-            amendment = Amendment(session)
-            for version in versions:
-                if gone.isdisjoint(version.classes):
-                    continue
-                cleared = without_classes(version, gone)
-                cleared = judge.repaired(cleared) if version.repair and cleared.classes else cleared
-                if version is stored:
-                    stored = amendment.current(cleared, ungated=not session.configuration.mode.protective)
-                else:
-                    amendment.past(cleared)
-            classes = by_precedence(gone)
-            session.note("lift", HOST, stored, changed=True, detail={**amendment.detail(), "lifted": classes})
-            lifted.append(Lifted(stored.id, stored.namespace, classes))
-    return tuple(lifted)
-
-
-def _false_alarms(judge: Judge, versions: Sequence[Record]) -> set[str]:
-    """The classes that no version declares or shows today. An edit may have removed a true value's cue."""
-    flagged = [version for version in versions if version.classes]
-    fresh = judge.inspector.inspect_many([replace(without_repair(v), classes=(), spans=()) for v in flagged])
-    if any(inspection.failure for inspection in fresh):
-        return set()
-    found = {name for inspection in fresh for name in inspection.record.classes}
-    return {name for version in flagged for name in version.classes} - found
-
-
-def release(session: Session, judge: Judge, lifted: Sequence[Lifted]) -> None:
-    """Let out of quarantine those that now meet the rules."""
-    saver = Saver(session, Principal())
-    for memory in lifted:
-        stored = session.memories.find(memory.namespace, memory.id)
-        if stored and stored.hold:
-            judgement = judge.judge(replace(stored, hold=None), Mode.QUARANTINE)
-            if judgement.decision.outcome is Outcome.ADMITTED:
-                saver.save("lift", judgement, stored, keep_times=True)
-
-
-# Work on every memory at once: a change of configuration, a rescan, a new key. Each is one transaction.
 class _DryRun(Exception):
     """Rolls the transaction back."""
 
@@ -86,7 +44,7 @@ def reconfigure(
     lifting: bool = False,
     dry_run: bool = False,
 ) -> Rescan:
-    """Save a configuration and bring what is stored under it, so that nobody sees one alone."""
+    """Save a configuration and rescan under it. No process sees the new settings with the old findings."""
     with suppress(_DryRun), engine.writing() as session:
         before, configuration = session.configuration, replace(session.configuration, **wanted)
         judge = build_judge(configuration, callables.detectors).consulting(WaiverLookup(engine, session))
@@ -95,10 +53,10 @@ def reconfigure(
             embedder_for(configuration, callables)  # one that cannot be had must not be saved
         if configuration != before:
             save_configuration(session, configuration, "configure")
-        lifted = drop_false_alarms(session, judge) if lifting else ()
+        lifted = _lift_false_alarms(session, judge) if lifting else ()
         result = replace(_rescan(session, judge, configuration.mode), lifted=lifted)
-        release(session, judge, lifted)
-        # A vector's need is a bit for each class, so other classes outdate those of sensitive memories.
+        _release(session, judge, lifted)
+        # A vector records the clearance that it needs as a bit for each class, so new classes outdate it.
         session.vectors.sweep(sensitive=before.classes != configuration.classes, everything=new_vectors)
         if dry_run:
             raise _DryRun
@@ -114,7 +72,7 @@ def reconfigure(
 
 
 def _compact_if_possible(engine: Engine) -> None:
-    """It follows a commit. An error would say that the old key or mode still holds, when it does not."""
+    """This follows a commit, so it only warns: an error would suggest that the change was not made."""
     try:
         compact(engine)
     except StorageError as error:
@@ -156,6 +114,51 @@ def _rescan(session: Session, judge: Judge, mode: Mode) -> Rescan:
     counts = {"scanned": scanned, "changed": changed, "quarantined": quarantined}
     session.log.append("rescan", HOST, ref=EVERY_MEMORY, detail=counts)
     return Rescan(scanned, changed, quarantined)
+
+
+def _lift_false_alarms(session: Session, judge: Judge) -> tuple[Lifted, ...]:
+    """Take back the classes that only an older detector gave, with what they withheld and their repairs.
+
+    The index is left for the rescan that follows to rebuild.
+    """
+    lifted = []
+    for stored in chain.from_iterable(session.memories.pages_by_age()):
+        versions = session.memories.versions(stored)
+        if gone := _false_alarms(judge, versions):
+            classes = by_precedence(gone)
+            amend(
+                session, "lift", versions, [_without(judge, each, gone) for each in versions], lifted=classes
+            )
+            lifted.append(Lifted(stored.id, stored.namespace, classes))
+    return tuple(lifted)
+
+
+def _without(judge: Judge, version: Record, classes: set[str]) -> Record:
+    if classes.isdisjoint(version.classes):
+        return version
+    cleared = without_classes(version, classes)
+    return judge.repaired(cleared) if version.repair and cleared.classes else cleared
+
+
+def _false_alarms(judge: Judge, versions: Sequence[Record]) -> set[str]:
+    """The classes that no version declares or shows today. An edit may have removed a true value's cue."""
+    flagged = [version for version in versions if version.classes]
+    fresh = judge.inspector.inspect_many([replace(without_repair(v), classes=(), spans=()) for v in flagged])
+    if any(inspection.failure for inspection in fresh):
+        return set()
+    found = {name for inspection in fresh for name in inspection.record.classes}
+    return {name for version in flagged for name in version.classes} - found
+
+
+def _release(session: Session, judge: Judge, lifted: Sequence[Lifted]) -> None:
+    """Let out of quarantine those that now meet the rules."""
+    saver = Saver(session, Principal())
+    for memory in lifted:
+        stored = session.memories.find(memory.namespace, memory.id)
+        if stored and stored.hold:
+            judgement = judge.judge(replace(stored, hold=None), Mode.QUARANTINE)
+            if judgement.decision.outcome is Outcome.ADMITTED:
+                saver.save("lift", judgement, stored, keep_times=True)
 
 
 def rotate_key(engine: Engine, cipher: Cipher) -> int:

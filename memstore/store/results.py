@@ -1,5 +1,6 @@
 """What the store's verbs return, other than decisions, memories and recalls."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass
 from datetime import datetime
@@ -7,12 +8,15 @@ from itertools import islice
 from typing import Any, Generic, Literal, TypeVar
 
 from memstore.admission.decision import MARKER, SCHEMA, Decision, Outcome
-from memstore.model.errors import AdmissionRefused, InvalidMemory
+from memstore.model.errors import AdmissionRefused, InvalidInput, InvalidMemory
 from memstore.model.fields import StoredMemory
 from memstore.model.times import format_time
 
 T = TypeVar("T")
 Cursor = TypeVar("Cursor")
+
+# A ticket names one stored version of a held memory. Anything else that `answer_many` gets is a request's id.
+TICKET_PREFIX = "held-"
 
 
 class Listing(list[T], Generic[T, Cursor]):
@@ -29,6 +33,16 @@ def paged(
     """`fetch` is asked for one more than the limit, which shows whether there is a next page."""
     items = list(islice(fetch(limit + 1), limit + 1))
     return Listing(items[:limit], cursor_of(items[limit - 1]) if len(items) > limit else None)
+
+
+def queue_position(cursor: object, verb: str) -> tuple[int, int]:
+    """Read the cursor of a listing that runs oldest first. None is the start."""
+    if cursor is None:
+        return 0, 0
+    match = re.fullmatch(r"(?:([0-9]{0,18})\.)?([0-9]{1,18})", cursor) if isinstance(cursor, str) else None
+    if match is None:
+        raise InvalidInput(f"`after` is not a cursor that `{verb}` returned in this order")
+    return int(match[1] or 0), int(match[2])
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,7 @@ those memories wait for `forget_expired`.
 """
 
 import logging
+import math
 import time
 from collections.abc import Iterable
 from dataclasses import replace
@@ -13,7 +14,7 @@ from dataclasses import replace
 from memstore.model.errors import StorageError
 from memstore.model.namespaces import contains
 from memstore.model.record import HOST, Record, period_in
-from memstore.storage.backend import Claim
+from memstore.storage.backend import ALL_CALLS, Claim
 from memstore.store.attribution import unattributed
 from memstore.store.engine import Engine
 from memstore.store.opening import save_configuration
@@ -24,6 +25,8 @@ from memstore.store.session import Amendment, Session
 _ERASED_PER_WRITE = 100
 # An erasure rewrites part of the index and empties the WAL, which is too slow for every write.
 _PAUSE_SECONDS = 1
+# With no retention period, how often a writer looks for requests that were filed or answered since.
+_LONGEST_PAUSE_SECONDS = 3600
 
 
 def set_period(session: Session, namespace: str, seconds: int | None) -> int:
@@ -44,7 +47,7 @@ def set_period(session: Session, namespace: str, seconds: int | None) -> int:
 
 
 def _move_deadlines(session: Session, namespace: str, seconds: int | None) -> None:
-    """Each goes where an `expires_at` would, so that a recall pays nothing more for it."""
+    """Save each memory's new deadline in the index, as an `expires_at` is, so a recall does no more work."""
     session.index_tables.clear(namespace)
     for page in session.memories.pages_by_age(namespace):
         session.memories.refresh_expiries(page)
@@ -59,27 +62,39 @@ def _move_deadlines(session: Session, namespace: str, seconds: int | None) -> No
 
 
 def erase_due(engine: Engine, written: int) -> None:
-    """After a write of that many memories. It has succeeded, so a failure here is left to the next one."""
+    """After a write of that many memories, erase expired requests and the versions that are past retention.
+
+    The write has succeeded, so a failure here is left to the next one.
+    """
     configuration, now = engine.configuration, time.time()
     checked_under, due_at = engine.next_erasure
-    if not configuration.retention or (checked_under is configuration and now < due_at):
+    if checked_under is configuration and now < due_at:
         return
     limit = written + _ERASED_PER_WRITE
     engine.next_erasure = (configuration, now + _PAUSE_SECONDS)
     try:
         with engine.reading() as session:
-            soonest = session.memories.next_to_erase(limit)
+            soonest = session.memories.next_to_erase(limit) if configuration.retention else []
+            first_request = session.requests.first_expiry() or math.inf
         if due := [namespace for moment, namespace, _ in soonest if moment <= now]:
             with unattributed(), engine.writing(Claim(set(due))) as session:
                 rows = session.memories.next_to_erase(limit)  # another process may have been first
                 docs = [doc for moment, namespace, doc in rows if moment <= now and namespace in due]
                 for version in session.memories.load(docs):
                     _erase_version(session, version)
+        if first_request <= now:
+            from memstore.store.calls import (
+                erase_expired_requests,
+            )  # a write does not otherwise load pydantic
+
+            with engine.writing(ALL_CALLS) as session:
+                erase_expired_requests(session)
     except StorageError as error:
         logging.getLogger("memstore").warning("could not erase what is past retention: %s", error)
         return
     # Whatever any process writes from now on lasts at least the shortest period.
-    later = [now + min(configuration.retention.values()), *(row[0] for row in soonest[len(due) :])]
+    shortest = min([_LONGEST_PAUSE_SECONDS, *configuration.retention.values()])
+    later = [now + shortest, first_request, *(row[0] for row in soonest[len(due) :])]
     due_at = now if len(due) == limit else max(now + _PAUSE_SECONDS, min(later))
     engine.next_erasure = (configuration, due_at)
 
@@ -100,7 +115,7 @@ def _erase_version(session: Session, version: Record) -> None:
 
 
 def erase_old_versions(session: Session, namespace: str) -> None:
-    """Or a memory that keeps changing would keep all that it ever said."""
+    """Erase past versions by their own age, or a memory that keeps changing would keep them for ever."""
     periods = session.configuration.retention
     if not any(contains(name, namespace) or contains(namespace, name) for name in periods):
         return

@@ -1,23 +1,52 @@
-"""The host's word on what the gate could not settle: held memories and false alarms."""
+"""Human review: list the memories that the gate held, and approve, reject or waive them.
 
-from collections.abc import Mapping, Sequence
+Each answer is a `Change`, so what it releases passes the gate again. `answer_many` gives one answer to many
+held memories and waiting tool calls.
+"""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 from memstore.admission.decision import Decision, Mode, Outcome
 from memstore.admission.edits import Editor, judge_edit
 from memstore.admission.fix import without_classes
-from memstore.admission.inspection import with_waiver
+from memstore.admission.inspection import Inspection, with_waiver
 from memstore.admission.judge import Draft, Judge, Judgement
 from memstore.admission.parsing import canonical
+from memstore.admission.repeats import values_in, with_values
 from memstore.admission.waivers import lessons
-from memstore.model.errors import InvalidInput, MemoryNotFound, VersionConflict
+from memstore.authorize.call import ApprovalRequest
+from memstore.model.errors import (
+    InvalidInput,
+    MemoryNotFound,
+    MemstoreError,
+    RequestNotFound,
+    StoreCorrupt,
+    StoreLocked,
+    StoreUnreachable,
+    VersionConflict,
+)
+from memstore.model.namespaces import check_name
 from memstore.model.record import HOST, Record
+from memstore.storage.memories import Selection
+from memstore.store import approvals
 from memstore.store.attribution import given_reason
 from memstore.store.changes import Change, Context, at_version, draft_new, judge_restored
+from memstore.store.engine import Engine
+from memstore.store.pipeline import write
+from memstore.store.reading import read_cursor, view, write_cursor
+from memstore.store.recalling import check_count
+from memstore.store.results import TICKET_PREFIX, Answered, HeldMemory, Listing, paged, queue_position
 from memstore.store.saver import Saver, erase
 from memstore.store.session import Principal, Session
-from memstore.store.waivers import learn
+from memstore.store.waivers import WaiverLookup, learn
+
+_DONE = {"approve": "approved", "reject": "rejected", "waive": "waived"}
+_STALE = "it has been answered, or has changed or expired, since it was listed"
 
 
 def _as_read(stored: Record, version: int | None, row: int | None) -> Record:
@@ -27,7 +56,7 @@ def _as_read(stored: Record, version: int | None, row: int | None) -> Record:
     return at_version(stored, version)
 
 
-def answered_rules(judge: Judge, stored: Record) -> tuple[str, ...]:
+def _answered_rules(judge: Judge, stored: Record) -> tuple[str, ...]:
     """The rules that ask only for a review, and that an approval therefore meets."""
     return tuple(rule.id for rule in judge.rulebook.broken_by(stored) if rule.effect == "quarantine")
 
@@ -57,7 +86,7 @@ class Approve(_Review):
         stored, judge = replace(versions[-1], hold=None), context.judge
         # A reviewer always reads the withheld form, so an approval is gated whatever the store's mode.
         mode = Mode.ENFORCE if self.edits else Mode.REPAIR
-        answered = answered_rules(judge, stored)
+        answered = _answered_rules(judge, stored)
         judgement = judge_edit(judge, stored, self.edits, Editor(stored.writer, is_host=True), mode, answered)
         if "status" in self.edits and judgement.record.is_retired:
             return replace(judgement, record=replace(judgement.record, retired_by=HOST))
@@ -71,7 +100,7 @@ class Reject(_Review):
     event: str = "reject"
 
     def judge(self, context: Context, versions: Sequence[Record]) -> Draft:
-        stored, before = versions[-1], before_the_edit(versions)
+        stored, before = versions[-1], _before_the_edit(versions)
         if before is None:
             return Judgement(Decision(Outcome.ADMITTED), stored)
         # What the rejected edit claimed is no evidence about the version that comes back.
@@ -86,7 +115,7 @@ class Reject(_Review):
         return judgement
 
     def save(self, saver: Saver, judgement: Judgement, versions: Sequence[Record]) -> Decision:
-        session, stored, before = saver.session, versions[-1], before_the_edit(versions)
+        session, stored, before = saver.session, versions[-1], _before_the_edit(versions)
         if before is None:
             erase(session, HOST, stored, self.event)
             return judgement.decision
@@ -100,7 +129,7 @@ class Reject(_Review):
         return decision
 
 
-def before_the_edit(versions: Sequence[Record]) -> Record | None:
+def _before_the_edit(versions: Sequence[Record]) -> Record | None:
     released = (version for version in reversed(versions) if version.hold is None)
     return next(released, None) if versions[-1].hold == "edit" else None
 
@@ -161,3 +190,161 @@ class Waive(Change):
         if decision.outcome is not Outcome.REFUSED:
             learn(saver.session, judgement.record.namespace, self._lessons)
         return decision
+
+
+def held(
+    engine: Engine, selection: Selection, oldest_first: bool, after: HeldMemory | str | None, limit: int
+) -> Listing[HeldMemory, str]:
+    for name in ("sensitivity", "writer", "id"):
+        if (value := getattr(selection, name)) is not None:
+            check_name(value, f"`{name}`")
+    cursor, limit = after.cursor if isinstance(after, HeldMemory) else after, check_count(limit, "limit")
+    with engine.reading() as session:
+
+        def fetch(most: int) -> list[tuple[str, Record]]:
+            if oldest_first:
+                return session.memories.queue(selection, queue_position(cursor, "held"), most)
+            return [
+                (write_cursor(r), r)
+                for r in session.memories.page(selection, read_cursor(cursor, "held"), most)
+            ]
+
+        page = paged(fetch, limit, itemgetter(0))
+        records = [record for _, record in page]
+        # A class whose rule is gone may still be on a memory, so only an empty list is taken for a typo.
+        known = session.configuration.classes
+        if not (records or cursor) and selection.sensitivity not in (None, *known):
+            raise InvalidInput(f"the class must be one of {', '.join(known)}")
+        pasts = [session.memories.past_versions(r) if r.hold == "edit" else [] for r in records]
+        targets = list(map(Saver(session, Principal()).retired_on_release, records))
+    if not records:
+        return Listing()
+    judge = engine.judge(session.configuration).consulting(WaiverLookup(engine))
+    described = [
+        _described(judge, inspection, past, target, cursor)
+        for (cursor, _), inspection, past, target in zip(
+            page, judge.inspector.inspect_many(records), pasts, targets, strict=True
+        )
+    ]
+    return Listing(described, page.cursor)
+
+
+def _described(
+    judge: Judge, inspection: Inspection, past: Sequence[Record], target: Record | None, cursor: str
+) -> HeldMemory:
+    record = inspection.record
+    released = replace(record, hold=None, approved_rules=_answered_rules(judge, record))
+    before = _before_the_edit([*past, record])
+    # A value may have been recognised in only one of them.
+    related = [other for other in (before, target) if other]
+    marked = with_values(related, values_in([*past, record])) if related else []
+    return HeldMemory(
+        view(record, gated=True),
+        replace(judge.decide(inspection, Mode.QUARANTINE).decision, outcome=Outcome.QUARANTINED),
+        on_approval=judge.decide(replace(inspection, record=released), Mode.REPAIR).decision,
+        before=view(marked[0], gated=True) if before else None,
+        supersedes=view(marked[-1], gated=True) if target else None,
+        ticket=f"{TICKET_PREFIX}{record.doc}",
+        cursor=cursor,
+    )
+
+
+class _Item(NamedTuple):
+    """One thing that `answer_many` was given: a held memory's ticket, or a request's id."""
+
+    ticket: str
+    id: str | None = None
+    namespace: str | None = None
+
+    def result(self, outcome: str, message: str = "") -> Answered:
+        return Answered(self.ticket, self.id, self.namespace, outcome, message)
+
+
+def answer_many(
+    engine: Engine, answer: str, items: Iterable[HeldMemory | ApprovalRequest | str], sensitivity: str | None
+) -> list[Answered]:
+    if not isinstance(answer, str) or answer not in _DONE:
+        raise InvalidInput(f"the answer must be one of {', '.join(_DONE)}")
+    if answer == "waive" and not sensitivity:
+        raise InvalidInput("a waiver needs its class: choose the `sensitivity` that is a false alarm")
+    if answer != "waive" and sensitivity is not None:
+        raise InvalidInput("`sensitivity` names the class to waive, and goes with that answer alone")
+    if answer == "waive" and given_reason() is None:
+        raise InvalidInput("a waiver needs a reason")
+    if isinstance(items, str) or not isinstance(items, Iterable):
+        raise InvalidInput("`items` must be a list of held memories, requests or their tickets")
+    results: list[Answered] = []
+    gave_up = None
+    # All are looked up first, since the one reason goes into each entry and may quote a value of any.
+    for item in [_look_up(engine, item) for item in map(_named, items)]:
+        try:
+            results.append(
+                item.result("failed", f"not tried: {gave_up}")
+                if gave_up
+                else _answer(engine, answer, item, sensitivity or "")
+            )
+        except (MemoryNotFound, RequestNotFound, VersionConflict):
+            results.append(item.result("stale", _STALE))
+        except MemstoreError as error:
+            results.append(item.result("failed", str(error)))
+            if isinstance(error, StoreLocked | StoreUnreachable):  # each of the rest would wait as long
+                gave_up = str(error)
+    return results
+
+
+def _named(item: object) -> _Item:
+    if isinstance(item, HeldMemory):
+        return _Item(item.ticket, item.id, item.namespace)
+    if isinstance(item, ApprovalRequest):
+        return _Item(item.id, item.id, item.call["namespace"])
+    ticket = check_name(item, "a ticket")
+    return _Item(ticket, None if ticket.startswith(TICKET_PREFIX) else ticket)
+
+
+def _look_up(engine: Engine, item: _Item) -> _Item:
+    if not item.ticket.startswith(TICKET_PREFIX):
+        approvals.conceal_by_id(engine, item.ticket)
+        return item
+    with suppress(StoreCorrupt), engine.reading() as session:  # damage is reported in the item's turn
+        if record := _held_under(session, item.ticket):
+            item = _Item(item.ticket, record.id, record.namespace)
+        if item.id:
+            session.find(Principal(), item.id, item.namespace)  # which keeps its values out of the reason
+    return item
+
+
+def _held_under(session: Session, ticket: str) -> Record | None:
+    row = re.fullmatch(TICKET_PREFIX + "([0-9]{1,18})", ticket)
+    return session.memories.held_in_row(int(row[1])) if row else None
+
+
+def _answer(engine: Engine, answer: str, item: _Item, sensitivity: str) -> Answered:
+    if not item.ticket.startswith(TICKET_PREFIX):
+        if answer == "waive":
+            raise InvalidInput("a call can be approved or rejected, but not waived")
+        with engine.writing() as session:
+            if answer == "approve":
+                approvals.approve(session, item.ticket)
+            else:
+                approvals.reject(session, item.ticket)
+        return item.result(_DONE[answer])
+    with engine.reading() as session:
+        record = _held_under(session, item.ticket)
+    if record is None:
+        return item.result("stale", _STALE)
+    change: Change
+    if answer == "approve":
+        change = Approve(record.id, record.namespace, record.version, {}, expected_row=record.doc)
+    elif answer == "reject":
+        change = Reject(record.id, record.namespace, record.version, expected_row=record.doc)
+    else:
+        change = Waive(record.id, record.namespace, sensitivity, record.version, expected_row=record.doc)
+    decision = write(engine, Principal(), [change])[0]
+    if decision.outcome is Outcome.REFUSED:
+        return item.result("failed", decision.summary())
+    if answer == "reject" and not engine.purge(wait=False):
+        return item.result(
+            "rejected", "a reader keeps old pages alive; the next use of the store erases them"
+        )
+    still_held = decision.outcome is Outcome.QUARANTINED
+    return item.result(_DONE[answer], f"still held: {decision.summary()}" if still_held else "")

@@ -1,6 +1,6 @@
 """Who is calling, and how far they reach. Only the host makes one."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -194,3 +194,17 @@ class Amendment:
 
     def detail(self) -> dict[str, Any]:
         return {"digests": self.digests, "replaced": self._replaced}
+
+
+def amend(
+    session: Session, event: str, versions: Sequence[Record], amended: Iterable[Record], **detail: object
+) -> None:
+    """Rewrite those of a memory's versions, oldest first, that differ from their amended form. Log it."""
+    amendment, current = Amendment(session), versions[-1]
+    for stored, new in zip(versions, amended, strict=True):
+        if new != stored and stored is versions[-1]:
+            current = amendment.current(new, ungated=not session.configuration.mode.protective)
+        elif new != stored:
+            amendment.past(new)
+    if amendment.digests:
+        session.note(event, HOST, current, changed=True, detail={**amendment.detail(), **detail})

@@ -1,10 +1,14 @@
-"""Bring a store that an earlier release wrote up to date, as it is opened, in one transaction."""
+"""Open a store that an earlier release wrote: upgrade it in one transaction, or read it as it is.
+
+An upgrade locks the earlier release's processes out, so a command that only reads must not cause one.
+"""
 
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from memstore.model.namespaces import DEFAULT
@@ -18,7 +22,7 @@ from memstore.storage.state import note_compaction_begun, note_unpurged, read_st
 from memstore.store.configuration import Configuration
 from memstore.store.engine import Engine
 from memstore.store.opening import save_configuration
-from memstore.store.session import Amendment, Session
+from memstore.store.session import Session, amend
 
 # A memory that broke this rule had no `governs` and no authority, so a repair gave it all of these.
 _DEFAULT_RULE = "sensitive-needs-authority"
@@ -79,18 +83,10 @@ def _withhold_doubts(session: Session) -> None:
     """Before format 3, a second credential or a fact of a second kind was withheld only if it was certain."""
     from memstore.admission.inspection import with_doubts
 
-    for page in session.memories.pages_by_age():
-        for stored in (record for record in page if record.spans or record.version > 1):
-            amendment = Amendment(session)
-            for version in session.memories.versions(stored):
-                if (amended := with_doubts(version)) == version:
-                    continue
-                if version is stored:
-                    amendment.current(amended, ungated=not session.configuration.mode.protective)
-                else:
-                    amendment.past(amended)
-            if amendment.digests:
-                session.note("upgrade", HOST, stored, changed=True, detail=amendment.detail())
+    for stored in chain.from_iterable(session.memories.pages_by_age()):
+        if stored.spans or stored.version > 1:
+            versions = session.memories.versions(stored)
+            amend(session, "upgrade", versions, map(with_doubts, versions))
     session.vectors.sweep(sensitive=False, everything=False)
 
 
@@ -104,30 +100,25 @@ def _recover_from_log(session: Session) -> None:
                 retired.setdefault(ref, {})[version] = entry.actor
             elif _DEFAULT_RULE in entry.detail.get("rules", ()):
                 repaired.setdefault(ref, set()).add(version)
-    for page in session.memories.pages_by_age() if repaired or retired else ():
-        for stored in page:
-            if stored.ref in repaired or stored.ref in retired:
-                _amend(session, stored, repaired.get(stored.ref, set()), retired.get(stored.ref, {}))
+    for stored in chain.from_iterable(session.memories.pages_by_age() if repaired or retired else ()):
+        if stored.ref in repaired or stored.ref in retired:
+            versions = session.memories.versions(stored)
+            recovered = _recovered(versions, repaired.get(stored.ref, set()), retired.get(stored.ref, {}))
+            amend(session, "upgrade", versions, recovered)
 
 
-def _amend(session: Session, stored: Record, repaired: set[int], retired: Mapping[int, str]) -> None:
-    amendment = Amendment(session)
+def _recovered(versions: list[Record], repaired: set[int], retired: Mapping[int, str]) -> Iterator[Record]:
+    """Each version with its `repair` and `retired_by`, which a later version keeps until it changes them."""
     set_by_repair: dict[str, Any] = {}
     retired_by = None
-    for version in session.memories.versions(stored):
+    for version in versions:
         fields = version.fields
         if version.version in repaired:
             names = _SET_BY_REPAIR[:-1] if _writer_gave_label(version) else _SET_BY_REPAIR
             set_by_repair = {name: fields[name] for name in names if name in fields}
         set_by_repair = {name: value for name, value in set_by_repair.items() if fields.get(name) == value}
         retired_by = retired.get(version.version, retired_by) if version.is_retired else None
-        amended = replace(version, repair=dict.fromkeys(set_by_repair) or None, retired_by=retired_by)
-        if amended != version and version is stored:
-            amendment.current(amended, ungated=not session.configuration.mode.protective)
-        elif amended != version:
-            amendment.past(amended)
-    if amendment.digests:
-        session.note("upgrade", HOST, stored, changed=True, detail=amendment.detail())
+        yield replace(version, repair=dict.fromkeys(set_by_repair) or None, retired_by=retired_by)
 
 
 def _writer_gave_label(version: Record) -> bool:
@@ -135,11 +126,6 @@ def _writer_gave_label(version: Record) -> bool:
     return version.is_withheld_whole or version.fields.get("resource_sensitivity") not in version.classes[:1]
 
 
-# Read a store that an earlier release wrote, and leave it in its format.
-#
-# An upgrade locks that release's processes out, which no command should do just by looking. So a temporary
-# copy is upgraded and read. A read that must be logged, such as an export, is logged in the store itself: the
-# log is the same in every format.
 def as_it_is(engine: Engine) -> Engine:
     """For a caller that only reads: any change that it made to an older store would be lost."""
     is_older = engine.backend.format() < format_version() or not is_current(engine.configuration)
@@ -151,7 +137,10 @@ def upgraded(engine: Engine) -> Engine:
 
 
 class OlderStore(Engine):
-    """Its `backend` is the store itself, and its sessions are on the copy."""
+    """Reads an older store through an upgraded temporary copy. Its `backend` is still the store itself.
+
+    A read that must be logged, such as an export, goes into the store's log, whose format never changes.
+    """
 
     copied_head: Head
 

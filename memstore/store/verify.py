@@ -1,16 +1,23 @@
-"""Check the log's chain, and the store against the log."""
+"""Check that a store is whole, and copy or restore one that is.
+
+The log is a hash chain, and each entry has the digest of what it saved. So replaying the log says what every
+table should hold, and any row that differs was changed by something other than memstore.
+"""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from memstore.authorize.grant import Grant
 from memstore.model.errors import InvalidInput, StoreCorrupt
 from memstore.model.record import Record, with_deadline
 from memstore.storage.backend import DEFAULT_TIMEOUT, Backend, Location, Transaction, space_of
 from memstore.storage.copying import copy_rows, tables
+from memstore.storage.grants import ERASED, Documents, salted_digest
 from memstore.storage.log import Head, chain_hash, parse_entry
 from memstore.storage.memories import decode, derived_columns, digest_of
 from memstore.storage.mirror import mismatch, unchecked
@@ -23,7 +30,13 @@ from memstore.store.session import Session
 from memstore.store.upgrade import OlderStore, upgraded
 
 _MOST_PROBLEMS = 1000
-_REF_COLUMN = 7
+_EVENT_COLUMN, _REF_COLUMN = 2, 7
+# For each event that logs a digest: the kind of thing that it changed, and the key that names it.
+_CHANGES = {
+    **dict.fromkeys(("grant", "revoke", "forget-grant"), ("grant", "grant_id")),
+    "role": ("role", "agent_id"),
+    "issuer": ("issuer", "issuer"),
+}
 
 
 def verify(engine: Engine, saved_head: str | None) -> Verification:
@@ -60,7 +73,7 @@ class _Check:
     def __init__(self, session: Session) -> None:
         self._session = session
         self.entries = self.memories = 0
-        # By memory, then by version: the digests that the log vouches for.
+        # By memory, then by version: the digests that the log has.
         self._logged: dict[int, dict[int, str]] = {}
         self._waivers: set[str] = set()
         self._searchable: set[tuple[str, int]] = set()
@@ -71,7 +84,7 @@ class _Check:
         yield from self._memories()
         try:
             yield from self._index()
-            yield from grants.problems(self._session)
+            yield from _grant_problems(self._session)
             if not self._session.waivers.is_sound(self._waivers):
                 yield "a waiver was inserted, changed or removed around the API"
         except StoreCorrupt as error:
@@ -113,7 +126,7 @@ class _Check:
             self._logged[ref] = {number: digest for number, digest in versions.items() if digest}
 
     def _read(self, doc: int, digest: str | None) -> Record | None:
-        """The record in a row, if it is the one that the log vouches for."""
+        """The record in a row, if it has the digest that was logged."""
         try:
             data = self._session.contents.get(doc)
             periods = self._session.configuration.retention
@@ -151,6 +164,52 @@ class _Check:
             yield "the search index does not list exactly the current memories; `memstore rescan` rebuilds it"
         if not self._session.vectors.is_sound():
             yield "a vector is damaged, or belongs to no current memory; `memstore rescan` rebuilds it"
+
+
+def _grant_problems(session: Session) -> Iterator[str]:
+    last, table = _last_digests(session), session.grants
+    for row in table.rows():
+        logged = last["grant"].pop(row.id, None)
+        if logged is None:
+            yield f"grant number {row.seq} was inserted around the API"
+        elif row.is_erased:
+            if logged != ERASED:
+                yield f"grant {row.id} was removed around the API"
+        elif (
+            logged != row.digest
+            or row.document is None
+            or table.columns(grants.lookup_of(grant := grants.parse(Grant, row.document))) != row.columns
+        ):
+            yield f"grant {row.id} was changed around the API"
+        elif grant.limited and table.spending_digest(grant.id, *table.spent(grant.id)) != last["spent"].get(
+            grant.id, table.spending_digest(grant.id, 0, 0)
+        ):
+            yield f"what grant {grant.id} has spent was changed around the API"
+    for grant_id in last["grant"]:
+        yield f"grant {grant_id} was removed around the API"
+    for kind in ("role", "issuer"):
+        what = "the role profile of" if kind == "role" else "the issuer"
+        for name, salt, document in Documents(session.tx, kind).raw_rows():
+            if last[kind].pop(name, None) != salted_digest(salt, document):
+                yield f"{what} {name!r} was changed or inserted around the API"
+        yield from (
+            f"{what} {name!r} was removed around the API" for name, digest in last[kind].items() if digest
+        )
+
+
+def _last_digests(session: Session) -> dict[str, dict[str, str | None]]:
+    """What the log last said of each grant, each grant's spending, each role and each issuer."""
+    last: dict[str, dict[str, str | None]] = defaultdict(dict)
+    for row in session.log.raw_rows():
+        event = row[_EVENT_COLUMN]
+        # An entry that was edited is reported by the check of the chain.
+        with suppress(StoreCorrupt, LookupError, TypeError, ValueError):
+            if event == "authorize":
+                last["spent"].update(parse_entry(row).detail.get("spent", {}))
+            elif event in _CHANGES:
+                (kind, key), detail = _CHANGES[event], parse_entry(row).detail
+                last[kind][detail[key]] = ERASED if event == "forget-grant" else detail["digest"]
+    return last
 
 
 def restore(backup: Engine, destination: Location, verb: str = "restored") -> Verification:

@@ -10,7 +10,7 @@ import pytest
 from pydantic import BaseModel, SecretStr
 
 from memstore import ApprovalRequired, AsyncStore, CallBlocked, InvalidInput, RequestNotFound, guard
-from memstore.store import approvals
+from memstore.store import calls as deciding
 from tests.at_rest import bytes_at_rest
 from tests.authorize.examples import CALL, issue
 
@@ -161,7 +161,7 @@ def test_arguments_are_shown_only_to_the_host_and_erased_when_settled(
         issue(store, target_resource="*")
         pay("zqcanary", memo="zqcanary")
     elif settle == "expire":
-        tomorrow = time.time() + approvals.PENDING_SECONDS
+        tomorrow = time.time() + deciding.PENDING_SECONDS
         monkeypatch.setattr(time, "time", lambda: tomorrow)
     else:
         getattr(store, f"{settle}_request")(error.request_id)
@@ -219,7 +219,7 @@ def test_what_the_host_cannot_be_shown_cannot_be_approved(store, pay, memo, why)
 
 
 def test_pending_requests_have_a_limit(pay, monkeypatch):
-    monkeypatch.setattr(approvals, "MAX_PENDING", 2)
+    monkeypatch.setattr(deciding, "MAX_PENDING", 2)
     first, _ = request_of(pay, "1"), request_of(pay, "2")
     with pytest.raises(CallBlocked, match="limit of 2"):
         pay("3")

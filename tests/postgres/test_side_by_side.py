@@ -13,7 +13,7 @@ from memstore.authorize.call import read_call
 from memstore.storage.backend import ALL_CALLS, LOG_ONLY, ONE_CALL, Claim
 from memstore.storage.memories import Memories
 from memstore.storage.postgres.sharing import shard_of
-from memstore.store.calls import rule_on
+from memstore.store.calls import evaluate
 from tests.audit.support import SECRET
 from tests.authorize.examples import CALL, issue
 
@@ -68,7 +68,7 @@ def test_a_call_waits_only_for_one_that_may_spend_the_same_budget(store):
     store.delegate(budget.id, agent_id="helper")
     issue(store, agent_id="other")
     with store._engine.writing(ONE_CALL) as session:
-        rule_on(session, read_call(CALL, namespace="north"), datetime.now(UTC))
+        evaluate(session, read_call(CALL, namespace="north"), datetime.now(UTC))
         assert store.authorize(CALL | {"agent_id": "other"}, namespace="south").allowed
         for agent in ("payer", "helper"):
             with pytest.raises(StoreLocked):

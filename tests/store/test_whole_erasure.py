@@ -54,7 +54,7 @@ def test_find_lists_every_place_and_each_can_be_erased(store, location):
     others = ask(store, "acme"), issue(store).id
 
     found = store.find(ADDRESS)
-    assert isinstance(found, list) and [memory.id for memory in found] == ["note"]
+    assert [memory.id for memory in found] == ["note"]
     assert ids(found.elsewhere) == requests | grants
     assert not holds(ADDRESS, found.elsewhere)
     for place in found.elsewhere:
