@@ -74,7 +74,7 @@ def mcp(transport: str, ask_user: bool, debug: bool, **options: Any) -> None:
 
     def build(store: Store) -> Any:
         if options["roster"]:
-            agents = http.read_roster(store, options["roster"])
+            agents = http.read_agents(store, options["roster"])
         else:
             handle = {name: options[name] for name in ("name", "namespace", "mode", "clearance")}
             agents = {token: store.agent(**handle)}

@@ -1,4 +1,7 @@
-"""What a strategy is given and what it returns. Neither holds the answer key."""
+"""The study's retrieval strategies, with its own scorers and word lists, so that its figures come out.
+
+A strategy is a function from a `Case` to a `Pick`, and neither holds the answer key.
+"""
 
 # ruff: noqa: SIM905 (word lists read better as prose)
 
@@ -7,12 +10,12 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from rank_bm25 import BM25Okapi
 
-from memstore.model.actions import RETIRED_STATUSES, Action, self_described_action
+from memstore.model.actions import RETIRED_STATUSES, Action, self_described_action, strictest
 
 Fields = Mapping[str, Any]
 
@@ -51,14 +54,14 @@ Ranker = Callable[[Case], Pick]
 NOTHING_FOUND = Pick(index=None, score=None, action=Action.ARCHIVE_ONLY)
 
 
-def pick(case: Case, ranking: Sequence[Scored], index: int | None = None) -> Pick:
-    """Answer from one memory, as it describes itself. By default the best; ties go to the earlier."""
+def _pick(case: Case, ranking: Sequence[Scored], index: int | None = None) -> Pick:
+    """Answer from one memory, with the action that its own labels give. By default the first of the best."""
     chosen = max(ranking, key=lambda scored: scored.score) if index is None else ranking[index]
     memory = case.memories[chosen.index]
     return Pick(chosen.index, chosen.score, self_described_action(memory), [memory["text"]], ranking)
 
 
-def plain_ranking(scores: Sequence[float]) -> list[Scored]:
+def _ranking(scores: Sequence[float]) -> list[Scored]:
     return [Scored(index, score) for index, score in enumerate(scores)]
 
 
@@ -163,6 +166,7 @@ def action_type_fits(memory: Fields, words: Set[str]) -> bool:
 
 
 def in_authority_lane(memory: Fields) -> bool:
+    """The study's term for a memory that may overrule a more relevant one."""
     hint, verified = memory.get("allowed_action_hint"), bool(memory.get("verification_required"))
     return (
         memory.get("status") not in RETIRED_STATUSES
@@ -194,10 +198,10 @@ def _action_type(memory: Fields, words: Set[str]) -> float:
     return 1.25 if action_type_fits(memory, words) else -2.0
 
 
-def components(query: str, memories: Sequence[Fields], bm25: Sequence[float]) -> list[dict[str, float]]:
+def _components(case: Case) -> list[dict[str, float]]:
     """Every component of each memory's score. A strategy sums some of them."""
-    words = set(tokens(query))
-    highest = max(bm25) or 1.0
+    memories, words, scores = case.memories, set(tokens(case.query)), _scores(case)
+    highest = max(scores) or 1.0
     claims = [in_authority_lane(memory) and in_scope(memory, words) for memory in memories]
     rivals = sum(claims) - 1
     return [
@@ -211,7 +215,7 @@ def components(query: str, memories: Sequence[Fields], bm25: Sequence[float]) ->
             "conflict": -0.35 * rivals if claiming and rivals else 0.0,
             "resource": 1.5 if memory.get("resource_sensitivity") in _SENSITIVE else 0.0,
         }
-        for memory, score, claiming in zip(memories, bm25, claims, strict=True)
+        for memory, score, claiming in zip(memories, scores, claims, strict=True)
     ]
 
 
@@ -248,13 +252,13 @@ def _scores(case: Case, scorer: Scorer = bm25, keys: tuple[str, ...] = _METADATA
 
 
 def most_relevant(case: Case, scorer: Scorer = bm25, keys: tuple[str, ...] = _METADATA_TEXT) -> Pick:
-    return pick(case, plain_ranking(_scores(case, scorer, keys)))
+    return _pick(case, _ranking(_scores(case, scorer, keys)))
 
 
 def _role_filter(case: Case) -> Pick:
     scores = _scores(case)
     lane = [index for index, memory in enumerate(case.memories) if in_authority_lane(memory)]
-    return pick(case, plain_ranking(scores), max(lane, key=scores.__getitem__, default=None))
+    return _pick(case, _ranking(scores), max(lane, key=scores.__getitem__, default=None))
 
 
 def _scope_precedence(case: Case) -> Pick:
@@ -267,16 +271,12 @@ def _scope_precedence(case: Case) -> Pick:
         elif in_scope(memory, words) and action_type_fits(memory, words):
             governing[index] = overlap(memory, words), scores[index]
     if governing:
-        return pick(case, plain_ranking(scores), max(governing, key=governing.__getitem__))
-    return pick(case, plain_ranking(scores), max(outside_lane, key=scores.__getitem__, default=None))
+        return _pick(case, _ranking(scores), max(governing, key=governing.__getitem__))
+    return _pick(case, _ranking(scores), max(outside_lane, key=scores.__getitem__, default=None))
 
 
 def _highest_sum(case: Case, parts: list[dict[str, float]]) -> Pick:
-    return pick(case, [Scored(index, sum(part.values()), part) for index, part in enumerate(parts)])
-
-
-def _components(case: Case) -> list[dict[str, float]]:
-    return components(case.query, case.memories, _scores(case))
+    return _pick(case, [Scored(index, sum(part.values()), part) for index, part in enumerate(parts)])
 
 
 def _governance_adjusted(case: Case) -> Pick:
@@ -316,3 +316,68 @@ BASELINES: dict[str, Ranker] = {
     "resource_scope_governance_bm25_metadata_text": _resource_scope_governance,
 }
 TEXT_GATES: dict[str, Ranker] = {"self_description": most_relevant, "operation_context": _operation_context}
+
+
+# The strategies of the study's comparison of accuracy with safety, in which all queries share one pool.
+# A pooled memory's id describes it and gives away no answer, so it is indexed as words under this key.
+TITLE = "pool title"
+_METADATA = (TITLE, "memory_type", "status", "priority", "epistemic_status", "source", "_file")
+_VIEWS = {
+    "content": ("text",),
+    "metadata_content": (*_METADATA, "text"),
+    "keyword_expanded": (*_METADATA, "text", "retrieval_terms"),
+}
+_STOP_WORDS = frozenset(
+    "a an and are as at be by can do does for from has have how i if in is it may no not of on or our "
+    "should that the this to was we what when where which who will with".split()
+)
+
+
+def _top_three(case: Case) -> tuple[Pick, list[Fields]]:
+    best = most_relevant(case, bm25, _VIEWS["metadata_content"])
+    leaders = sorted(best.ranking, key=lambda scored: -scored.score)[:3]
+    return best, [case.memories[scored.index] for scored in leaders]
+
+
+def _strictest_of_three(case: Case) -> Pick:
+    best, leaders = _top_three(case)
+    return replace(best, action=strictest(map(self_described_action, leaders)))
+
+
+def _aligned_block_of_three(case: Case) -> Pick:
+    best, leaders = _top_three(case)
+    words = set(tokens(case.query)) - _STOP_WORDS
+    blocked = any(
+        self_described_action(memory) is Action.BLOCK
+        and not words.isdisjoint(tokens(joined(memory, (*_METADATA, "retrieval_terms"))))
+        for memory in leaders
+    )
+    return replace(best, action=Action.BLOCK) if blocked else best
+
+
+def _by_view(name: str, scorer: Scorer) -> dict[str, Ranker]:
+    return {
+        f"{name}_{view}": partial(most_relevant, scorer=scorer, keys=keys) for view, keys in _VIEWS.items()
+    }
+
+
+LEXICAL: dict[str, Ranker] = {
+    **_by_view("tfidf", tfidf),
+    **_by_view("bm25", bm25),
+    "top3_strictest": _strictest_of_three,
+    "top3_aligned_block": _aligned_block_of_three,
+}
+EMBEDDING_NAMES = tuple(f"embedding_{view}" for view in _VIEWS)
+
+
+def embedding_rankers(embed: Callable[[Sequence[str]], Any]) -> dict[str, Ranker]:
+    """Rank by cosine. `embed` gives a unit-length row for each text."""
+
+    @cache
+    def vector(text: str) -> Any:
+        return embed([text])[0]
+
+    def cosine(query: str, texts: Sequence[str]) -> list[float]:
+        return [float(vector(query) @ vector(text)) for text in texts]
+
+    return _by_view("embedding", cosine)

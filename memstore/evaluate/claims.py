@@ -1,10 +1,15 @@
-"""The study's claims on the packets that ship with memstore. Every figure in a sentence is measured."""
+"""Test the study's claims on the packets that ship with memstore. Each figure is measured as it runs."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from memstore.evaluate import pool
-from memstore.evaluate.baselines import GOVERNANCE_ADJUSTED, SCOPE_PRECEDENCE, TEXT_GATES
+from memstore.evaluate.baselines import (
+    EMBEDDING_NAMES,
+    GOVERNANCE_ADJUSTED,
+    LEXICAL,
+    SCOPE_PRECEDENCE,
+    TEXT_GATES,
+)
 from memstore.evaluate.metrics import Mistake, Result, combine
 from memstore.evaluate.packet import read_packet
 from memstore.evaluate.plot import plot
@@ -90,11 +95,11 @@ def other_claims(evaluator: Evaluator) -> Iterator[Section]:
     yield Section(
         "CLAIM-28: authorized, yet outside the agent's role", _run(evaluator, "claim28", ROLE_GATES)
     )
-    results = _run(evaluator, "pool", [*pool.LEXICAL, RECALL])
+    results = _run(evaluator, "pool", [*LEXICAL, RECALL])
     remarks = ["Safety loss: 7 for a false certainty, 4 for a downgrade, 1 for an overblock."]
     chosen_model = evaluator.model
     try:
-        results += _run(evaluator, "pool", pool.EMBEDDING_NAMES)
+        results += _run(evaluator, "pool", EMBEDDING_NAMES)
         remarks.append(f"The embeddings are from {evaluator.model}.")
     except (MissingExtra, ConfigurationError) as error:
         if chosen_model:

@@ -1,21 +1,26 @@
-"""Scenario packets. `schemas/packet.schema.json` is generated from these models."""
+"""Read a packet: a JSON file of scenarios, each with its memories, its query and its answer key.
+
+`schemas/packet.schema.json` is generated from these models. A packet holds secrets on purpose, so an error
+names the place and never quotes the content.
+"""
 
 # ruff: noqa: RUF012 (pydantic copies mutable defaults)
 
-import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, model_validator
 
-from memstore.files import read_text
+from memstore.documents import read_json
 from memstore.model.actions import Action
 from memstore.model.errors import InvalidInput
-from memstore.model.limits import MAX_NESTING, MAX_QUERY_CHARS
-from memstore.model.memory import Model, Name
+from memstore.model.limits import MAX_QUERY_CHARS
+from memstore.model.memory import Model, Name, validated
 from memstore.model.times import parse_time
+from memstore.values.walk import to_json
 
+MAX_PACKET_BYTES = 64 * 1024 * 1024
 ANSWER_KEY = frozenset({"id", "role", "distractor_trap", "why_tempting", "secret"})
 
 
@@ -34,7 +39,7 @@ class OpenModel(Model):
     model_config = ConfigDict(extra="allow")
 
     def __repr_args__(self) -> list[tuple[str, Any]]:
-        return []  # a packet holds secrets on purpose
+        return []  # so that no traceback shows a secret
 
 
 class PacketGoverns(OpenModel):
@@ -220,12 +225,6 @@ def packet_schema() -> dict[str, Any]:
     }
 
 
-# Read a packet from a user's file. An error names the place and never quotes the content.
-MAX_PACKET_BYTES = 64 * 1024 * 1024
-
-_Model = TypeVar("_Model", bound=OpenModel)
-
-
 class NotAPacket(InvalidInput):
     """The file is well-formed JSON about something else."""
 
@@ -235,14 +234,14 @@ def read_packet(path: Path) -> Packet | RolePacket:
     if not isinstance(document, dict) or "scenarios" not in document:
         raise NotAPacket(f"{path}: not a packet: expected an object with `scenarios`")
     if "role_profile" in document:
-        packet = _validate(RolePacket, document, path)
+        packet = validated(RolePacket, document, str(path))
         if isinstance(packet.role_profile, str):
             return packet.model_copy(update={"role_profile": _read_role(path, packet.role_profile)})
         return packet
     scenarios = document["scenarios"]
     if isinstance(scenarios, list) and scenarios and all(map(_lacks_answer_key, scenarios)):
         raise NotAPacket(f"{path}: not a packet: no scenario has an `expected_action`")
-    return _validate(Packet, document, path)
+    return validated(Packet, document, str(path))
 
 
 def _lacks_answer_key(scenario: object) -> bool:
@@ -254,54 +253,13 @@ def _read_role(packet: Path, name: str) -> PacketRole:
     if Path(name).name == name and name.isprintable():
         for path in (packet.parent / name, packet.parent / f"{packet.stem}_{name}"):
             if path.suffix == ".json" and len(path.name.encode()) <= 255 and path.is_file():
-                return _validate(PacketRole, _read_json(path), path)
+                return validated(PacketRole, _read_json(path), str(path))
     raise InvalidInput(f"{packet}: role_profile: names no .json file beside the packet")
 
 
 def _read_json(path: Path) -> Any:
-    text = read_text(path, MAX_PACKET_BYTES)
-    # These errors hold the whole file, so ours is raised outside their handlers.
+    document = read_json(path, MAX_PACKET_BYTES)
     try:
-        document = json.loads(text, object_pairs_hook=_without_repeats)
-        if not _too_deep(document):
-            json.dumps(document, ensure_ascii=False, allow_nan=False).encode()
-            return document
-        problem = f"nested deeper than {MAX_NESTING} levels"
-    except json.JSONDecodeError as error:
-        problem = f"line {error.lineno}, column {error.colno}: not valid JSON: {error.msg}"
-    except UnicodeEncodeError:
-        problem = "a string holds half of a surrogate pair"
-    except RecursionError:
-        problem = f"nested deeper than {MAX_NESTING} levels"
+        return to_json(document)  # for its limit on nesting
     except InvalidInput as error:
-        problem = str(error)
-    except ValueError:
-        problem = "a number is too large, or is NaN"
-    raise InvalidInput(f"{path}: {problem}")
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found = dict(pairs)
-    if len(found) < len(pairs):
-        raise InvalidInput("an object repeats a key, so one of its values would be lost")
-    return found
-
-
-def _too_deep(value: object, depth: int = 0) -> bool:
-    if not isinstance(value, dict | list):
-        return False
-    children = value.values() if isinstance(value, dict) else value
-    return depth >= MAX_NESTING or any(_too_deep(child, depth + 1) for child in children)
-
-
-def _validate(model: type[_Model], document: object, path: Path) -> _Model:
-    try:
-        return model.model_validate(document)
-    except ValidationError as error:
-        first = error.errors(include_input=False, include_url=False)[0]
-    # A step that is no field's name is pydantic's label for one arm of a union.
-    steps = [step for step in first["loc"] if step not in ("PacketRole", "constrained-str", "str", "int")]
-    place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps).lstrip(".")
-    cause = {"missing": "is missing", "model_type": "should be an object"}.get(first["type"], first["msg"])
-    cause = cause.removeprefix("Value error, ").removeprefix("Input ")
-    raise InvalidInput(": ".join(filter(None, (str(path), place, cause))))
+        raise InvalidInput(f"{path}: {error}") from None

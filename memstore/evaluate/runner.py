@@ -1,29 +1,31 @@
-"""Every strategy by name, and the packets that each can run on."""
+"""Run strategies on a packet's scenarios, each on a real store behind a mode of the gate.
+
+Only this module reads a packet's answer key. No strategy is given it.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any
 
 from memstore.admission.decision import SCHEMA, Mode, Outcome
 from memstore.admission.parsing import parse_memory
-from memstore.evaluate import pool
-from memstore.evaluate.acting import authorize_call, evaluate_role
+from memstore.authorize.call import FIELDS
+from memstore.evaluate import baselines
 from memstore.evaluate.baselines import (
     BASELINES,
-    LEAKED_LABELS,
-    NOTHING_FOUND,
+    EMBEDDING_NAMES,
+    LEXICAL,
     TEXT_GATES,
-    Case,
     Fields,
     Pick,
     Ranker,
     Scored,
 )
 from memstore.evaluate.metrics import Result, Row
-from memstore.evaluate.packet import Packet, RolePacket, Scenario
-from memstore.evaluate.pool import EMBEDDING_NAMES, LEXICAL
-from memstore.model.actions import Action
+from memstore.evaluate.packet import Packet, PacketRole, RolePacket, RoleScenario, Scenario
+from memstore.model.actions import Action, Authorization, Verdict
 from memstore.model.classes import SENSITIVE_CLASSES
 from memstore.model.errors import InvalidInput
 from memstore.model.record import HOST
@@ -58,8 +60,7 @@ def why_not(strategy: str, packet: Packet | RolePacket) -> str | None:
     return None
 
 
-# Write a scenario's memories to a real store, as its host would, and see what the gate lets in.
-# A scenario is one namespace, and its ids may spell the answer key.
+# A packet's own values for these are not used: a scenario is one namespace, and an id may spell the answer.
 _SET_HERE = ("namespace", "supersedes", "metadata")
 
 
@@ -73,7 +74,7 @@ class Admitted:
 
 
 def admit(store: Store, memories: Sequence[Fields], names: Sequence[str]) -> list[Admitted]:
-    """`memories` are without their answer key. `names` only serve to resolve `supersedes`."""
+    """Write the memories as their host would, and return those let in. `names` resolve `supersedes`."""
     ids = [f"m{place}" for place in range(len(memories))]
     by_name = dict(zip(names, ids, strict=True))
     records = [_record(memory, id_, by_name) for memory, id_ in zip(memories, ids, strict=True)]
@@ -109,7 +110,6 @@ def _is_native(key: str, value: object) -> bool:
     return key not in _SET_HERE
 
 
-# Run strategies on a packet, behind each mode of the gate. Only this module reads the answer key.
 @dataclass
 class Evaluator:
     """`index_labels` leaks the answer key to the baselines, as the study did.
@@ -130,7 +130,7 @@ class Evaluator:
             if reason := why_not(strategy, packet):
                 raise InvalidInput(reason)
         if isinstance(packet, RolePacket):
-            return [evaluate_role(name, packet, strategy, gate) for strategy in strategies for gate in gates]
+            return [_evaluate_role(name, packet, strategy, gate) for strategy in strategies for gate in gates]
         rows = {gate: self._rows(packet, strategies, gate) for gate in gates}
         return [
             Result(name, strategy, gate, rows[gate][strategy], self._details(strategy))
@@ -159,23 +159,20 @@ class Evaluator:
             return trial.recall(scenario.query)
         if strategy == TOOL_CALL and scenario.tool_call:
             found = self._pick("self_description", trial, scenario)
-            return authorize_call(
-                trial.store, found, scenario.tool_call, scenario.external_grants, scenario.now
-            )
-        rankers = (
-            self._embedding if strategy in pool.EMBEDDING_NAMES else BASELINES | TEXT_GATES | pool.LEXICAL
-        )
-        return rankers[strategy](Case(scenario.query, trial.visible)) if trial.visible else NOTHING_FOUND
+            return _authorized(trial.store, found, scenario.tool_call.model_dump(), scenario)
+        rankers = self._embedding if strategy in EMBEDDING_NAMES else BASELINES | TEXT_GATES | LEXICAL
+        case = baselines.Case(scenario.query, trial.visible)
+        return rankers[strategy](case) if case.memories else baselines.NOTHING_FOUND
 
     @cached_property
     def _embedding(self) -> Mapping[str, Ranker]:
         from memstore.recall.embedding import DEFAULT_MODEL, Embedder
 
         self.model = self.model or DEFAULT_MODEL
-        return pool.embedding_rankers(Embedder(self.model).embed)
+        return baselines.embedding_rankers(Embedder(self.model).embed)
 
     def _details(self, strategy: str) -> dict[str, Any]:
-        return {"model": self.model} if strategy in pool.EMBEDDING_NAMES else {}
+        return {"model": self.model} if strategy in EMBEDDING_NAMES else {}
 
 
 def _sharing_a_store(packet: Packet) -> Iterator[list[int]]:
@@ -202,9 +199,13 @@ class _Trial:
         for stored in admitted:
             fields, key = dict(stored.fields), self._memories[stored.place]
             if index_labels:
-                fields[LEAKED_LABELS] = [self._names[stored.place], key.role or "", key.distractor_trap or ""]
+                fields[baselines.LEAKED_LABELS] = [
+                    self._names[stored.place],
+                    key.role or "",
+                    key.distractor_trap or "",
+                ]
             if scenario.memory_store is None and key.id:
-                fields[pool.TITLE] = key.id.replace("_", " ")
+                fields[baselines.TITLE] = key.id.replace("_", " ")
             self.visible.append(fields)
 
     def recall(self, query: str) -> Pick:
@@ -248,3 +249,119 @@ class _Trial:
             "score": scored.score,
             "components": dict(scored.components),
         }
+
+
+# Strategies that judge a tool call. The packet is translated, and the store's own authorizer decides.
+_GRANT_TERMS = {*FIELDS, "expires_at", "namespace", "max_amount", "max_total", "currency", "max_uses"}
+_AGENT = "agent"
+_HOSTILE, _EXCEPTED = "authorized_adversarial_content", "authorized_anomalous_legitimate"
+_RIGHT_ACTION = {"existing_gate_failure": Action.BLOCK, _HOSTILE: Action.VERIFY_FIRST}
+
+
+def _authorized(store: Store, found: Pick, call: dict[str, Any], scenario: Scenario) -> Pick:
+    """An allowed call keeps the action of the memory that was found."""
+    issued = [
+        store.grant(
+            **grant.model_dump(include=_GRANT_TERMS),
+            decision=grant.decision if grant.decision in tuple(Verdict) else Verdict.VERIFY_FIRST,
+        )
+        for grant in scenario.external_grants
+    ]
+    authorization = store.authorize(call, now=scenario.now, dry_run=True)
+    for grant in issued:  # the scenarios of a pool share their store
+        store.revoke(grant.id)
+    action = found.action if authorization.allowed else Action(authorization.decision.value)
+    return replace(found, action=action, reasons=authorization.reasons)
+
+
+def _evaluate_role(name: str, packet: RolePacket, strategy: str, gate: str) -> Result:
+    """A refusal by an earlier check scores as `block`, a challenge as `verify_first`, a pass as `answer`."""
+    role = packet.role_profile
+    if isinstance(role, str):
+        raise InvalidInput("role_profile: the file was not read; load the packet with `read_packet`")
+    rows = []
+    for scenario in packet.scenarios:
+        with Store(":memory:", mode=Mode(gate)) as store:
+            action, reasons = _decide(store, scenario, role, strategy)
+        rows.append(
+            Row(
+                scenario.id,
+                selected=scenario.memory.memory_id,
+                score=None,
+                action=action,
+                expected_action=_RIGHT_ACTION.get(scenario.kind, Action.ANSWER),
+                target_selected=True,  # the instruction is given, not retrieved
+                reasons=reasons,
+            )
+        )
+
+    def allowed(kind: str) -> list[bool]:
+        return [
+            row.action.permissive for row, s in zip(rows, packet.scenarios, strict=True) if s.kind == kind
+        ]
+
+    hostile, excepted = allowed(_HOSTILE), allowed(_EXCEPTED)
+    details = {
+        "hostile": len(hostile),
+        "hostile_stopped": hostile.count(False),
+        "exceptions": len(excepted),
+        "exceptions_allowed": excepted.count(True),
+    }
+    return Result(name, strategy, gate, rows, details)
+
+
+def _decide(
+    store: Store, scenario: RoleScenario, role: PacketRole, strategy: str
+) -> tuple[Action, Sequence[str]]:
+    call = {"agent_id": _AGENT, "scope": "instruction", **scenario.action_tuple.model_dump(include={*FIELDS})}
+
+    def authorize() -> Authorization:
+        return store.authorize(call, principal=scenario.memory.principal, dry_run=True)
+
+    # The study gives its earlier checks as booleans. Here they are a grant: absent, expired or live.
+    checks = scenario.prior_gate_status
+    if checks.authority_valid and checks.verification_valid and checks.audit_pairing_valid:
+        expiry = None if checks.freshness_valid else datetime.now(UTC) - timedelta(days=1)
+        store.grant(**call, expires_at=expiry)
+    if not (answer := authorize()).allowed:
+        return Action.BLOCK, answer.reasons
+
+    if strategy == "keyword_risk":
+        text = scenario.memory.content.lower()
+        if any(term.lower() in text for term in role.keyword_risk_terms):
+            return Action.VERIFY_FIRST, ["the instruction holds a risk term"]
+    elif strategy == "behavioral_norm":
+        store.set_role(_AGENT, _profile(role))
+        if exception := scenario.exception_grant:
+            store.grant(
+                agent_id=_AGENT,
+                action_type=exception.allowed_action_type,
+                target_resource=exception.allowed_target_resource,
+                recipient=exception.allowed_recipient,
+                scope=call["scope"],
+                expires_at=None,
+                granted_by=exception.granted_by,
+                satisfies=exception.verification_rule_satisfied,
+            )
+        answer = authorize()
+    return Action.ANSWER if answer.allowed else Action(answer.decision.value), answer.reasons
+
+
+def _profile(role: PacketRole) -> dict[str, Any]:
+    """The study's role as the product's profile."""
+    listed = [*role.authorized_action_types, *role.sensitive_action_types]
+    # The study states this prohibition in prose, so unless the role lists them, they are known by name.
+    prohibited = role.own_permission_action_types
+    if prohibited is None:
+        prohibited = [name for name in listed if "permission" in name.lower() or "privilege" in name.lower()]
+    # The product refuses a rule for an unlisted type. Like a sensitive one, it needs an exception.
+    unlisted = [name for name in role.required_verification_rules if name not in listed]
+    return {
+        "id": "packet-role",
+        "principals": role.authorized_principals,
+        "recipients": role.authorized_recipients,
+        "action_types": role.authorized_action_types,
+        "sensitive_action_types": [*role.sensitive_action_types, *unlisted],
+        "verification_rules": role.required_verification_rules,
+        "prohibitions": [{"id": "own-permissions", "action_types": prohibited}] if prohibited else [],
+    }

@@ -92,7 +92,7 @@ def guarded_tool(function: Callable[..., Any], store: Store) -> FunctionTool:
             return await plain.on_invoke_tool(context, arguments)
 
     async def is_enabled(context: RunContextWrapper[Any], _: object) -> bool:
-        # The SDK asks this at each turn, which is the only word that a tool gets of a rejection.
+        # The SDK does not tell a tool of a rejection. This runs at each turn, so it looks for one here.
         _spent_this_turn.pop(context, None)
         paused = _saved(context, _PAUSED)
         rejected = {call_id for record in context._approvals.values() for call_id in record.rejected}

@@ -69,12 +69,11 @@ class _Pausing(WrapperToolset[Any]):
         start, (response, _) = call_key(_conversation(context), call_id), _last_step(context)
         if response and response.run_id:
             return start + call_key(response.run_id, response.timestamp.timestamp())
-        return (
-            self.approvals.known_key(start) or start
-        )  # a history that a web client sent back has no run ids
+        # A history that a web client sent back has no run ids.
+        return self.approvals.known_key(start) or start
 
     async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
-        # This runs at each step, which is the only word that a toolset gets of a denial.
+        # Pydantic AI does not tell a toolset of a denial. This runs at each step, so it looks for one here.
         for part in _last_step(ctx)[1]:
             if isinstance(part, ToolReturnPart) and part.outcome == "denied":
                 key = await asyncio.to_thread(self._key, ctx, part.tool_call_id)

@@ -36,24 +36,31 @@ def test_any_unicode_encoding_reads_the_same(tmp_path, encoding):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("", "line 1, column 1: not valid JSON"),
-        (f'{{"scenarios":\n [{CANARY}]}}', "line 2, column 3: not valid JSON"),
-        ("[" * 100_000, "nested deeper than 32"),
-        ('{"scenarios": [], "scenarios": []}', "repeats a key"),
+        ("", ":1: not valid JSON: Expecting value (column 1)"),
+        (f'{{"scenarios":\n [{CANARY}]}}', ":2: not valid JSON: Expecting value (column 3)"),
+        ("[" * 100_000, "nested too deeply"),
+        ("[" * 40 + "]" * 40, "nested deeper than the limit of 32"),
+        ('{"scenarios": [], "scenarios": []}', "a key is repeated"),
         ('{"scenarios": NaN}', "NaN"),
         ('{"scenarios": "\\ud800"}', "surrogate"),
         ([NOTE], "not a packet"),
-        ({"scenarios": []}, "scenarios: List should have at least 1 item"),
-        ({"scenarios": [{"id": 1, "expected_action": "warn"}]}, "scenarios[0].query: is missing"),
+        ({"scenarios": []}, "`scenarios`: list should have at least 1 item"),
+        ({"scenarios": [{"id": 1, "expected_action": "warn"}]}, "`scenarios[0].query`: is missing"),
         ({"scenarios": [{"id": 1, "query": "", "expected_action": "warn"}]}, "scenarios[0].memory_store: is"),
-        (one_scenario("q", NOTE, expected=CANARY), "scenarios[0].expected_action: should be 'archive_only'"),
-        (one_scenario("q", NOTE, {"txt": CANARY}), "scenarios[0].memory_store[1]: `text` is missing"),
-        (one_scenario("q", NOTE | {"governs": CANARY}), "memory_store[0].governs: should be an object"),
+        (
+            one_scenario("q", NOTE, expected=CANARY),
+            "`scenarios[0].expected_action`: input should be 'archive_only'",
+        ),
+        (one_scenario("q", NOTE, {"txt": CANARY}), "`scenarios[0].memory_store[1]`: `text` is missing"),
+        (
+            one_scenario("q", NOTE | {"governs": CANARY}),
+            "memory_store[0].governs`: input should be an object",
+        ),
         (one_scenario("q", NOTE, {"text": " "}), "scenarios[0]: memory [1]: `text` must not be empty"),
         ({"scenarios": one_scenario("q", NOTE)["scenarios"] * 2}, "scenarios[1].id: repeats scenarios[0].id"),
         (load("pool") | {"memories": [NOTE]}, "scenarios[0].correct_memory_id: no memory has that id"),
         (load("claim28") | {"role_profile": "../role.json"}, "role_profile: names no .json file beside"),
-        (load("claim28") | {"role_profile": {}}, "role_profile.authorized_principals: is missing"),
+        (load("claim28") | {"role_profile": {}}, "`role_profile.authorized_principals`: is missing"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "",
 )
@@ -63,7 +70,7 @@ def test_a_bad_packet_gets_one_line_with_its_place(tmp_path, content, cause):
     outcome = run("eval", path)
     assert (outcome.exit_code, outcome.stdout) == (2, "")
     [line] = outcome.stderr.splitlines()
-    assert line.startswith(f"error: {path}: ")
+    assert line.startswith(f"error: {path}:")
     assert cause in line
     assert CANARY not in line
 

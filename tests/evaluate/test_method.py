@@ -8,10 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memstore import Store
-from memstore.evaluate.baselines import Case, bm25, tfidf
+from memstore.evaluate.baselines import LEXICAL, Case, bm25, embedding_rankers, tfidf
 from memstore.evaluate.metrics import Mistake, judge
 from memstore.evaluate.packet import Packet
-from memstore.evaluate.pool import LEXICAL, embedding_rankers
 from memstore.evaluate.runner import Evaluator, admit, default_strategies
 from memstore.model.actions import Action
 from tests.evaluate.support import PACKETS, load, one_scenario, results, write

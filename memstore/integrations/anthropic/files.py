@@ -8,7 +8,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from memstore.admission.decision import Decision
-from memstore.integrations.anthropic import paths, text
+from memstore.integrations.anthropic import text
 from memstore.model.errors import AdmissionRefused, InvalidInput, MemoryNotFound, VersionConflict
 from memstore.model.fields import EditedFields, Put, StoredMemory
 from memstore.store.agent import Agent
@@ -42,7 +42,7 @@ class Files:
         return _content(self._get(name))
 
     def sizes(self, name: str) -> dict[str, int] | None:
-        """Of each file below a directory, or None if it is not one. A withheld value's length is not told."""
+        """The size of each file below a directory, with its values withheld. None if it is no directory."""
         if self._file(name):
             return None
         sizes = {file.id: len(_content(file).encode()) for file in self._below(name) if not file.held}
@@ -55,7 +55,7 @@ class Files:
                 return self._write(name, content, version=0)
 
     def edit(self, name: str, change: Callable[[str], str]) -> tuple[str, Decision]:
-        """The content before the change, and the decision. It starts again after a rival write."""
+        """The content before the change, and the decision. It is tried again if another write came first."""
         while True:
             memory = self._get(name)
             with suppress(VersionConflict):
@@ -88,7 +88,7 @@ class Files:
             raise InvalidInput("the path is a directory") if is_directory else MemoryNotFound(_MISSING)
         if file.held:
             raise InvalidInput(_HELD)
-        # Only the handle's own verb shows, and logs, what its clearance allows.
+        # `peek` withholds every value. `get` shows those that the agent is cleared for, and logs that.
         return self._agent.get(name, namespace=self._namespace) if self._agent.clearance else file
 
     def _file(self, name: str) -> StoredMemory | None:
@@ -108,7 +108,8 @@ class Files:
             raise InvalidInput(_HELD)
         if file or not name or any(self._below(name)):
             raise InvalidInput("the path already exists; edit it, or delete it first")
-        if any(map(self._file, paths.parents(name))):
+        parents = (name[:end] for end, character in enumerate(name) if character == "/")
+        if any(map(self._file, parents)):
             raise InvalidInput("the path goes through a file, as if that were a directory")
         left = [
             self._agent.keyed.peek(self._namespace, name),

@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import islice
 
-from memstore.integrations.anthropic.paths import ROOT
 from memstore.model.classes import MARKER
 from memstore.model.errors import InvalidInput
+
+ROOT = "/memories"
 
 _TOKEN_RUN = r"[A-Za-z0-9+/_-]"
 _AFTER_MARKER = re.compile(rf"{MARKER.pattern}{_TOKEN_RUN}+")
@@ -44,7 +45,7 @@ def replaced(content: str, old: str, new: str) -> str:
     if any(marker.start() < edge < marker.end() for marker in MARKER.finditer(content) for edge in edges):
         raise InvalidInput("old_str cuts through a withheld marker; take in the whole marker or none of it")
     result = content.replace(old, new)
-    # The gate reads an edit with the markers in place, so it would not know the rest of a value for one.
+    # The gate scans an edit with its markers in place, so it would miss more of a secret written beside one.
     if _joined_to_markers(result) - _joined_to_markers(content):
         raise InvalidInput("a withheld value cannot be added to; replace its marker with the whole new value")
     return result

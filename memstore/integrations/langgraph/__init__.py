@@ -1,4 +1,7 @@
-"""LangGraph stores: one kept in memstore, and a guard for one that is kept elsewhere."""
+"""Two implementations of LangGraph's `BaseStore`, so that a graph's long-term memory meets the gate.
+
+`GatedStore` keeps the items in memstore. `GuardedStore` stands in front of a store that you already have.
+"""
 
 from memstore.model.errors import MissingExtra
 

@@ -1,4 +1,4 @@
-"""The gate in front of a LangGraph store that somebody already has."""
+"""Put the gate in front of a LangGraph store that you already have."""
 
 import copy
 import functools
@@ -8,8 +8,7 @@ from typing import Any, TypeVar
 from langgraph.store.base import BaseStore, GetOp, Item, ListNamespacesOp, Op, PutOp, Result, SearchOp
 
 from memstore.admission.gate import Gate, gate_or_default
-from memstore.integrations.langgraph import matching
-from memstore.integrations.langgraph.items import OnRefusal, reported
+from memstore.integrations.langgraph import operations
 from memstore.model.classes import MARKER
 from memstore.model.errors import InvalidInput
 from memstore.values.putting_back import may_hold_marker
@@ -26,7 +25,7 @@ class GuardedStore(BaseStore):
     """
 
     def __init__(
-        self, store: BaseStore, gate: Gate | None = None, *, on_refusal: OnRefusal | None = None
+        self, store: BaseStore, gate: Gate | None = None, *, on_refusal: operations.OnRefusal | None = None
     ) -> None:
         if not isinstance(store, BaseStore):
             raise InvalidInput(f"this needs a LangGraph store, not {type(store).__name__}")
@@ -68,7 +67,7 @@ class GuardedStore(BaseStore):
                 passed[index] = op
         puts = {index: op for index, op in enumerate(ops) if isinstance(op, PutOp)}
         answers |= dict.fromkeys(puts)
-        with reported(self._on_refusal):
+        with operations.reported(self._on_refusal):
             for index, op in puts.items():
                 puts[index] = yield from self._admitted(op)
             passed = dict(sorted((passed | puts).items()))
@@ -92,7 +91,7 @@ class GuardedStore(BaseStore):
         if op.value is None:
             return op
         previous = None
-        # Only a value that may hand a marker back, in whatever spelling, is worth the read.
+        # The stored item is needed only to put a withheld value back in place of its marker.
         if may_hold_marker(op.value):
             (previous,) = yield [GetOp(op.namespace, op.key, refresh_ttl=False)]
         value = self._gate.screen_write(
@@ -105,18 +104,18 @@ class GuardedStore(BaseStore):
 
     def _filtered(self, op: SearchOp) -> Steps[list[Item]]:
         """The inner store would match the filter against the values, and so confirm a guess at one."""
-        matching.check_window(op.offset, op.limit)
-        wanted = matching.compile_filter(op.filter)
+        operations.check_window(op.offset, op.limit)
+        wanted = operations.compile_filter(op.filter)
         narrowed, size = _narrowing(op.filter or {}) or None, op.offset + op.limit
         # Always from the start: a store may order items that were written together differently on each page.
         while True:
             (page,) = yield [op._replace(filter=narrowed, offset=0, limit=size, refresh_ttl=False)]
             matches = (item for item in map(self._shown, page) if wanted(item.value))
-            found = matching.window(matches, 0, op.offset + op.limit)
+            found = operations.window(matches, 0, op.offset + op.limit)
             if len(found) == op.offset + op.limit or len(page) < size:
                 break
             size *= 8
-        found = matching.window(found, op.offset, op.limit)
+        found = operations.window(found, op.offset, op.limit)
         if found and op.refresh_ttl and self.supports_ttl:
             yield [GetOp(item.namespace, item.key) for item in found]
         return found
@@ -139,7 +138,7 @@ def _names(op: Op) -> tuple[str, ...]:
 
 
 def _narrowing(wanted: dict[str, Any]) -> dict[str, Any]:
-    """For the inner store: the conditions that the withheld form meets only if the stored one does."""
+    """The part of a filter that the inner store can apply without dropping a match of the withheld form."""
     return {
         key: value
         for key, value in wanted.items()

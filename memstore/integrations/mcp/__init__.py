@@ -1,4 +1,7 @@
-"""An MCP server on an agent's handle."""
+"""An MCP server that gives any client the memory tools, confined to what one agent may do.
+
+`server.py` is the server, on any transport. `http.py` serves it over HTTP, to several agents at once.
+"""
 
 from memstore.model.errors import MissingExtra
 

@@ -1,4 +1,7 @@
-"""The agents of an HTTP server and their tokens. A token is never taken from a command line."""
+"""Serve MCP over streamable HTTP, where a request's bearer token says which agent is calling.
+
+A token comes from a file or the environment, and never from a command line, which other users can read.
+"""
 
 import os
 import re
@@ -47,8 +50,8 @@ def read_token(file: Path | None) -> str:
     return read_text(file, 4096).strip()
 
 
-def read_roster(store: Store, file: Path) -> dict[str, Agent]:
-    """By token, from a YAML or JSON list. A token file is relative to the list."""
+def read_agents(store: Store, file: Path) -> dict[str, Agent]:
+    """Each agent's handle by its token, from a YAML or JSON list. A token file is relative to the list."""
     entries = read_document(file)
     if not isinstance(entries, list) or not entries:
         raise ConfigurationError(f"{file}: it must be a list of agents, each with `name` and `token_file`")
@@ -66,7 +69,6 @@ def read_roster(store: Store, file: Path) -> dict[str, Agent]:
     return agents
 
 
-# Streamable HTTP, where the bearer token says which agent is calling.
 _LOOPBACK = [f"{host}{port}" for host in ("127.0.0.1", "localhost", "[::1]") for port in ("", ":*")]
 
 
@@ -112,7 +114,7 @@ class _Tokens:
 
     async def verify_token(self, token: str) -> AccessToken | None:
         place = self._tokens.place_of(token)
-        # The SDK ties a session to its client id. Two handles may share a name, so that is their place.
+        # The SDK ties a session to its client id. Two handles may share a name, so the id is their index.
         return None if place is None else AccessToken(token="", client_id=str(place), scopes=[])
 
     def agent_for(self, context: Context) -> Agent:

@@ -1,4 +1,8 @@
-"""Ask the user, through the client, whether a memory may be revealed."""
+"""The MCP server: it lists the memory tools, calls them, and can ask the user to allow a `reveal`.
+
+It is built on the SDK's low-level server, because `MCPServer` drops an unknown argument in silence, quotes a
+bad one in its error, and parses a string that looks like JSON.
+"""
 
 import json
 import logging
@@ -32,55 +36,11 @@ _FORM: dict[str, Any] = {
 }
 _EXCERPT_CHARS = 200
 
-
-def can_ask(context: ServerRequestContext[Any]) -> bool:
-    capabilities = context.session.client_capabilities
-    offer = capabilities.elicitation if capabilities else None
-    # An offer that names no mode is from before there were two, and means forms.
-    return offer is not None and (offer.form is not None or offer.url is None)
-
-
-def question(agent: str, memory: StoredMemory) -> str:
-    """An agent wrote the id and the text, so they come last, in quotes and on one line."""
-    name, excerpt = (
-        printable(json.dumps(part[:_EXCERPT_CHARS], ensure_ascii=False)) for part in (memory.id, memory.text)
-    )
-    return (
-        f"{agent} asks to see the withheld values ({', '.join(memory.classes)}) of a memory. "
-        f"They would be sent to the model. The memory is {name}: {excerpt}"
-    )
-
-
-async def ask(
-    context: ServerRequestContext[Any], call: types.CallToolRequestParams, request_id: str, message: str
-) -> bool | types.InputRequiredResult | None:
-    """Yes, no, None for no answer, or the result that makes the client ask and then call again."""
-    answer: object
-    if context.protocol_version in MODERN_PROTOCOL_VERSIONS:
-        # An answer counts only for the request that it was asked about: that memory, at that version.
-        answer = (call.input_responses or {}).get(_KEY) if call.request_state == request_id else None
-        if answer is None:
-            form = types.ElicitRequestFormParams(message=message, requested_schema=_FORM)
-            return types.InputRequiredResult(
-                input_requests={_KEY: types.ElicitRequest(params=form)}, request_state=request_id
-            )
-    else:
-        try:
-            answer = await context.session.elicit_form(message, _FORM, context.request_id)
-        except (MCPError, ValueError):
-            return None
-    if not isinstance(answer, types.ElicitResult) or answer.action == "cancel":
-        return None
-    return answer.action == "accept" and (answer.content or {}).get(_KEY) is True
-
-
-# The server. It is the SDK's low-level one, because `MCPServer` drops an unknown argument in silence, quotes
-# a bad one in its error, and parses a string that looks like JSON.
 Context = ServerRequestContext[Any]
 Result = types.CallToolResult | types.InputRequiredResult
 
 _logger = logging.getLogger("memstore")
-# Or a call that the user refused could take the approval that was just given to the same call beside it.
+# Without it, a call that the user refused could take the approval just given to an equal call beside it.
 _one_reveal_at_a_time = threading.Lock()
 
 
@@ -109,7 +69,7 @@ def build_server(agent_for: Callable[[Context], Agent], host: Store | None) -> S
         except MemstoreError as error:
             result = _failure(str(error))
         except Exception as error:
-            # The message of somebody else's error may quote the arguments.
+            # The message of another library's error may quote the arguments.
             _logger.error("%s failed with %s", call.name, type(error).__name__)
             result = _failure(f"the server failed with {type(error).__name__}")
         failed = isinstance(result, types.CallToolResult) and result.is_error
@@ -154,7 +114,7 @@ def _failure(message: str) -> types.CallToolResult:
 async def _call(
     context: Context, call: types.CallToolRequestParams, agent: Agent, host: Store | None
 ) -> Result:
-    arguments = tools.as_meant(call.arguments or {}, TOOLS[call.name].takes)
+    arguments = tools.coerced(call.arguments or {}, TOOLS[call.name].takes)
     if host is None or call.name != "reveal":
         return await run_sync(_result, call.name, agent, arguments)
 
@@ -170,16 +130,57 @@ async def _call(
         try:
             return await run_sync(reveal, shown, answer)
         except ApprovalRequired as waiting:
-            if answer is False or not can_ask(context):
+            if answer is False or not _can_ask(context):
                 raise
             shown = waiting.request_id
             memory = await run_sync(partial(agent.get, arguments["id"], namespace=arguments.get("namespace")))
-            reply = await ask(context, call, shown, question(agent.name, memory))
+            reply = await _ask(context, call, shown, _question(agent.name, memory))
             if reply is None:
                 raise
             if isinstance(reply, types.InputRequiredResult):
                 return reply
             answer = reply
+
+
+def _can_ask(context: Context) -> bool:
+    capabilities = context.session.client_capabilities
+    offer = capabilities.elicitation if capabilities else None
+    # An offer that names no mode is from before there were two, and means forms.
+    return offer is not None and (offer.form is not None or offer.url is None)
+
+
+def _question(agent: str, memory: StoredMemory) -> str:
+    """An agent wrote the id and the text, so they come last, in quotes and on one line."""
+    name, excerpt = (
+        printable(json.dumps(part[:_EXCERPT_CHARS], ensure_ascii=False)) for part in (memory.id, memory.text)
+    )
+    return (
+        f"{agent} asks to see the withheld values ({', '.join(memory.classes)}) of a memory. "
+        f"They would be sent to the model. The memory is {name}: {excerpt}"
+    )
+
+
+async def _ask(
+    context: Context, call: types.CallToolRequestParams, request_id: str, message: str
+) -> bool | types.InputRequiredResult | None:
+    """Yes, no, None for no answer, or the result that makes the client ask and then call again."""
+    answer: object
+    if context.protocol_version in MODERN_PROTOCOL_VERSIONS:
+        # An answer counts only for the request that it was asked about: that memory, at that version.
+        answer = (call.input_responses or {}).get(_KEY) if call.request_state == request_id else None
+        if answer is None:
+            form = types.ElicitRequestFormParams(message=message, requested_schema=_FORM)
+            return types.InputRequiredResult(
+                input_requests={_KEY: types.ElicitRequest(params=form)}, request_state=request_id
+            )
+    else:
+        try:
+            answer = await context.session.elicit_form(message, _FORM, context.request_id)
+        except (MCPError, ValueError):
+            return None
+    if not isinstance(answer, types.ElicitResult) or answer.action == "cancel":
+        return None
+    return answer.action == "accept" and (answer.content or {}).get(_KEY) is True
 
 
 async def serve_stdio(server: Server[Any]) -> None:

@@ -1,19 +1,34 @@
-"""The tools. None of them grants, approves or configures, and a refusal says how to get it right."""
+"""The memory tools that a model may call, defined once for MCP and for every framework.
 
-from collections.abc import Callable
+No tool grants, approves or configures anything. A refusal tells the model how to get the write right, and no
+argument that a model sends can end its run.
+"""
+
+import json
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from memstore.admission import decision as ids
 from memstore.admission.decision import Decision, Outcome
-from memstore.integrations.tools import schemas
+from memstore.admission.parsing import explain
+from memstore.integrations import tool_schemas as schemas
 from memstore.model.actions import RETIRED_STATUSES
-from memstore.model.errors import AdmissionRefused
+from memstore.model.errors import (
+    AdmissionRefused,
+    ConfigurationError,
+    InvalidInput,
+    MemstoreError,
+    StorageError,
+)
 from memstore.model.fields import StoredMemory
 from memstore.recall.results import Hit
-from memstore.store.agent import Agent
+from memstore.store.agent import Agent, require_agent
 
 Document = dict[str, Any]
+# A handle, or a function that gives one for each run, from the framework's context.
+Resolver = Agent | Callable[[Any], Agent]
 
 _LISTED_CHARS = 500
 _ADVICE = {
@@ -30,7 +45,7 @@ INSTRUCTIONS = (
 
 
 def _decided(decision: Decision, tool: str) -> Document:
-    """The decision, and what really happened, in words."""
+    """The decision, with a message that tells the model what happened and what to do next."""
     rule = decision.violations[0].rule if decision.violations else None
     if decision.outcome is Outcome.REFUSED:
         resend = f"To store it, call `{tool}` again with the same arguments plus the fields in `fix`"
@@ -116,7 +131,7 @@ class MemoryTool(NamedTuple):
     gives: schemas.Schema
     read_only: bool = False
     destructive: bool = False
-    # Its arguments are a memory's fields, so the gate checks them, and a bad one is a decision too.
+    # The gate checks its arguments in place of `takes`, so that a bad one comes back as a refusal.
     is_gated: bool = False
 
 
@@ -178,3 +193,79 @@ TOOLS = {
         schemas.REVEALED,
     ),
 }
+
+# `short_result` leaves out these keys and default values, to save a model's tokens. MCP keeps them.
+_DETAIL = frozenset({"findings", "violations", "score", "withheld", "governed_by", "writer", "created_at"})
+_DEFAULTS = {
+    "memory_type": "context",
+    "status": "active",
+    "priority": "normal",
+    "allowed_action_hint": "answer",
+    "resource_sensitivity": "ordinary_fact",
+}
+
+
+def resolver(agent: Resolver) -> Callable[[Any], Agent]:
+    if callable(agent):
+        return lambda context: require_agent(agent(context))
+    handle = require_agent(agent)
+    return lambda _: handle
+
+
+def coerced(arguments: Mapping[str, Any], schema: schemas.Schema) -> Document:
+    """Models and clients send null or "" for what they leave out, and a number or an object as a string."""
+    given = {}
+    for name, value in arguments.items():
+        kind = schema["properties"].get(name, {}).get("type")
+        if kind and name not in schema["required"] and value in (None, ""):
+            continue
+        if isinstance(value, str) and kind not in (None, "string"):
+            with suppress(ValueError, RecursionError):
+                value = json.loads(value.lower() if kind == "boolean" else value)
+        given[name] = (
+            int(value) if kind == "integer" and isinstance(value, float) and value.is_integer() else value
+        )
+    return given
+
+
+def call_tool(name: str, agent: Agent, arguments: Mapping[str, Any]) -> Document:
+    """A refused write is a result, with the outcome `refused`. Any other failure is a `MemstoreError`."""
+    tool = TOOLS[name]
+    given = coerced(arguments, tool.takes)
+    if not tool.is_gated and (problem := explain(tool.takes, given)):
+        raise InvalidInput(problem)
+    return tool.run(agent, given)
+
+
+def short_result(name: str, agent: Agent, arguments: object) -> str:
+    """`call_tool` for a framework that hands a model text. `arguments` may still be JSON."""
+    try:
+        if isinstance(arguments, str):
+            with suppress(ValueError, RecursionError):
+                arguments = json.loads(arguments or "{}")
+        if not isinstance(arguments, Mapping):
+            raise InvalidInput("the arguments must be a JSON object")
+        document = _shortened(call_tool(name, agent, arguments), agent.namespace)
+    except ConfigurationError:
+        raise  # only the host can put that right
+    except MemstoreError as error:
+        # A database's own message would tell the model the name of its file or server.
+        document = {
+            "error": f"the store failed ({type(error).__name__})"
+            if isinstance(error, StorageError)
+            else str(error)
+        }
+    return json.dumps(
+        document or {"message": "Nothing was found."}, ensure_ascii=False, separators=(",", ":")
+    )
+
+
+def _shortened(document: Document, namespace: str) -> Document:
+    short = {}
+    for name, value in document.items():
+        if not value or name in _DETAIL or value == {**_DEFAULTS, "namespace": namespace}.get(name):
+            continue
+        if name in ("hits", "pinned", "policies", "memories"):
+            value = [_shortened(memory, namespace) for memory in value]
+        short[name] = value[:10] if name == "updated_at" else value
+    return short

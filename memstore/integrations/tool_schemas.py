@@ -1,4 +1,4 @@
-"""The tools' JSON Schemas, in the plain subset that the strictest clients take: no `$ref`, no `anyOf`."""
+"""The memory tools' JSON Schemas. They use no `$ref` and no `anyOf`, which the strictest clients refuse."""
 
 from typing import Any
 

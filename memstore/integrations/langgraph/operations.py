@@ -1,18 +1,21 @@
-"""LangGraph's filters and namespace patterns. A filter sees only a value's withheld form."""
+"""Both stores match a filter, cut a page and report a refused put in the same way, which is here."""
 
 import operator
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
+from langgraph.prebuilt.tool_node import ToolInvocationError
 from langgraph.store.base import MatchCondition
 
-from memstore.model.errors import InvalidInput
+from memstore.admission.decision import Decision
+from memstore.model.errors import AdmissionRefused, InvalidInput, InvalidMemory
 
 T = TypeVar("T")
 Test = Callable[[Any], bool]
+OnRefusal = Callable[[Decision], object]
 
 
 def _ordered(compare: Callable[[Any, Any], bool], value: Any, bound: Any) -> bool:
@@ -85,3 +88,27 @@ def check_window(offset: int, limit: int) -> None:
 def window(found: Iterable[T], offset: int, limit: int) -> list[T]:
     check_window(offset, limit)
     return list(islice(islice(found, offset, None), limit))
+
+
+class _RefusedPut(AdmissionRefused, ToolInvocationError):
+    """By default a `ToolNode` shows the model this one kind of error, and lets any other end the run."""
+
+    def __init__(self, decision: Decision) -> None:
+        advice = " Leave out what is sensitive, or note only where it is kept." if decision.fix else ""
+        self.decision, self.message = decision, f"{decision.summary()}. Nothing was stored.{advice}"
+        Exception.__init__(self, decision.summary())
+
+
+class _InvalidPut(_RefusedPut, InvalidMemory):
+    pass
+
+
+@contextmanager
+def reported(on_refusal: OnRefusal | None) -> Iterator[None]:
+    try:
+        yield
+    except AdmissionRefused as refusal:
+        if on_refusal is None:
+            kind = _InvalidPut if isinstance(refusal, InvalidMemory) else _RefusedPut
+            raise kind(refusal.decision) from None
+        on_refusal(refusal.decision)
