@@ -75,7 +75,7 @@ class Desk:
         token = secrets.token_hex(24)
         client = TestClient(create_app(store, {"on-call": token}), ORIGIN, headers={"origin": ORIGIN})
         self.client = stack.enter_context(client)
-        self.token = re.search(r'name="forgery_token" value="(.+?)"', self.post("/sign-in", token=token))[1]
+        self.token = re.search(r'name="csrf_token" value="(.+?)"', self.post("/sign-in", token=token))[1]
         self.memory = html.unescape(re.search(r'href="(/memory\?.+?)"', self.get("/memories"))[1])
         self.ticket = store.held(oldest_first=True, limit=1)[0].ticket
 
@@ -83,7 +83,7 @@ class Desk:
         return self.client.get(url).raise_for_status().text
 
     def post(self, url: str, **fields: str) -> str:
-        data = {"forgery_token": getattr(self, "token", ""), **fields}
+        data = {"csrf_token": getattr(self, "token", ""), **fields}
         return self.client.post(url, data=data).raise_for_status().text
 
     def write(self) -> None:

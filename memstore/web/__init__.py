@@ -1,4 +1,9 @@
-"""The review page: a thin layer over the public verbs of `Store`."""
+"""The review page, where a person answers the queue, and looks into memories, grants and the log.
+
+It uses only the public verbs of `Store`, so it can do nothing that a script could not, and what it does is
+logged under the reviewer's name. `app.py` lists the routes. A request passes `protection.py`, finds its
+session in `sessions.py`, and reaches a view as a `Visit`. The view calls the store and renders a template.
+"""
 
 from memstore.model.errors import MissingExtra
 

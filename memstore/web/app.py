@@ -1,4 +1,4 @@
-"""The routes, and the order in which a request is checked."""
+"""The page's routes, the order in which a request is checked, and signing in and out."""
 
 from collections.abc import Mapping
 
@@ -6,15 +6,20 @@ from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from memstore.store.host import Store
-from memstore.web import editing, memories, overview, review, sign_in
+from memstore.web import editing, memories, overview, review
 from memstore.web.overview import Verifier
-from memstore.web.protection import OwnOriginOnly, read_origin, trusted_hosts
-from memstore.web.sessions import Sessions
-from memstore.web.visit import MAX_FORM_BYTES, action, not_found, screen, search
+from memstore.web.protection import OwnOriginOnly, logger, read_origin, trusted_hosts
+from memstore.web.rendering import render
+from memstore.web.sessions import Sessions, cookie_name
+from memstore.web.visit import MAX_FORM_BYTES, Visit, action, own_path, screen, with_filters
+
+_MAX_SIGN_IN_BYTES = 16 * 1024
 
 
 def create_app(store: Store, reviewers: Mapping[str, str], *, public_url: str | None = None) -> Starlette:
@@ -25,33 +30,27 @@ def create_app(store: Store, reviewers: Mapping[str, str], *, public_url: str | 
     origin = None if public_url is None else read_origin(public_url)
     app = Starlette(
         routes=[
-            Route("/sign-in", sign_in.ask),
-            Route("/sign-in", sign_in.sign_in, methods=["POST"], max_body_size=sign_in.MAX_BYTES),
-            action("/sign-out", sign_in.sign_out),
-            screen("/", review.queue),
-            search("/"),
+            Route("/sign-in", _sign_in_form),
+            Route("/sign-in", _sign_in, methods=["POST"], max_body_size=_MAX_SIGN_IN_BYTES),
+            action("/sign-out", _sign_out),
+            *with_filters("/", review.queue),
             action("/queue/decide", review.decide),
             screen("/queue/show", review.show, method="POST"),
-            screen("/memories", memories.browse),
-            search("/memories"),
+            *with_filters("/memories", memories.browse),
             screen("/memory", editing.memory_page),
-            screen("/memory/show", memories.show, method="POST"),
+            screen("/memory/show", editing.show, method="POST"),
             action("/memory/edit", editing.edit),
             action("/memory/restore", editing.restore),
             action("/memory/waive", editing.waive),
             action("/memory/forget", editing.forget),
             screen("/recall", memories.recall),
             screen("/recall", memories.preview, method="POST"),
-            screen("/overview", overview.overview),
-            search("/overview"),
+            *with_filters("/overview", overview.overview),
             action("/overview/verify", overview.verify),
-            screen("/grants", overview.grants),
-            search("/grants"),
+            *with_filters("/grants", overview.grants),
             action("/grants/revoke", overview.revoke),
-            screen("/log", overview.log),
-            search("/log"),
-            screen("/erase", memories.confirm),
-            search("/erase"),
+            *with_filters("/log", overview.log),
+            *with_filters("/erase", memories.confirm),
             action("/erase/now", memories.erase),
             Mount("/static", StaticFiles(packages=[("memstore.web", "static")])),
         ],
@@ -60,9 +59,42 @@ def create_app(store: Store, reviewers: Mapping[str, str], *, public_url: str | 
             Middleware(TrustedHostMiddleware, allowed_hosts=trusted_hosts(origin), www_redirect=False),
             Middleware(RequestBodyLimitMiddleware, max_body_size=MAX_FORM_BYTES),
         ],
-        exception_handlers={404: not_found, 405: not_found},
+        exception_handlers={404: _not_found, 405: _not_found},
     )
     app.state.store = store
     app.state.sessions = Sessions(reviewers)
     app.state.verifier = Verifier(store)
     return app
+
+
+async def _sign_in_form(request: Request) -> Response:
+    return render("sign_in.html", back="/")
+
+
+async def _sign_in(request: Request) -> Response:
+    sessions: Sessions = request.app.state.sessions
+    form = await request.form(max_files=0)
+    back = own_path(str(form.get("back", "/")))
+    if (begun := sessions.begin(str(form.get("token", "")).strip())) is None:
+        logger.warning("a sign-in with a wrong token")
+        return render("sign_in.html", 403, back=back, problem="That is not a token of this server.")
+    cookie, session = begun
+    sessions.end(request)
+    logger.info("%s signed in", session.name)
+    response = RedirectResponse(back, 303)
+    # Lax, so that a link in an alert opens the queue. No GET changes anything or shows a value.
+    secure = request.headers["origin"].startswith("https:")
+    response.set_cookie(cookie_name(request), cookie, httponly=True, samesite="lax", secure=secure)
+    return response
+
+
+def _sign_out(visit: Visit) -> Response:
+    visit.request.app.state.sessions.end(visit.request)
+    response = RedirectResponse("/sign-in", 303)
+    response.delete_cookie(cookie_name(visit.request), httponly=True)
+    return response
+
+
+def _not_found(request: Request, error: Exception) -> Response:
+    status = getattr(error, "status_code", 404)
+    return render("problem.html", status, problem="there is no such page", code=404)

@@ -24,7 +24,7 @@ _OBJECTS = ("governs", "metadata")
 _STALE = "The memory has changed since this page was opened, so nothing was done."
 
 
-def named(visit: Visit) -> tuple[str, str]:
+def _named(visit: Visit) -> tuple[str, str]:
     """The id and namespace of the screen's memory."""
     if "id" not in visit.params:
         raise MemoryNotFound("that link names no memory")
@@ -32,12 +32,13 @@ def named(visit: Visit) -> tuple[str, str]:
 
 
 def _stamp(memory: StoredMemory) -> str:
-    """What a form was about. A version alone would also fit a memory that was forgotten and added again."""
+    """Tells whether a form is stale. A memory that was forgotten and added again has the same version."""
     return f"{memory.version}@{memory.updated_at.timestamp()}"
 
 
 def _as_shown(visit: Visit) -> StoredMemory:
-    memory_id, namespace = named(visit)
+    """The memory, if it is still as the form showed it."""
+    memory_id, namespace = _named(visit)
     memory = visit.viewer.get(memory_id, namespace=namespace)
     if _stamp(memory) != visit.field("stamp"):
         raise VersionConflict("it has changed since it was shown")
@@ -47,11 +48,11 @@ def _as_shown(visit: Visit) -> StoredMemory:
 def memory_page(
     visit: Visit, status: int = 200, *, revealed: StoredMemory | None = None, **editing: Any
 ) -> Response:
-    memory_id, namespace = named(visit)
+    memory_id, namespace = _named(visit)
     *earlier, _ = visit.viewer.history(memory_id, namespace=namespace)
     memory = visit.viewer.get(memory_id, namespace=namespace)
     older = [one for one in reversed(earlier) if one.version < (visit.number("below") or memory.version)]
-    # With the gate off nothing is withheld, so the form's content is a value like any other.
+    # With the gate off nothing is withheld, so the edit form is shown only after a logged reveal.
     may_edit = visit.mode is not Mode.OFF or revealed is not None
     return visit.page(
         "memory.html",
@@ -64,6 +65,11 @@ def memory_page(
         choices=_CHOICES,
         **{"draft": _draft(memory) if may_edit else None, "fix": None, **editing},
     )
+
+
+def show(visit: Visit) -> Response:
+    memory_id, namespace = _named(visit)
+    return memory_page(visit, revealed=visit.store.reveal(memory_id, namespace=namespace))
 
 
 def _draft(memory: StoredMemory) -> dict[str, str]:
@@ -99,8 +105,8 @@ def edit(visit: Visit) -> Response:
         before = _draft(memory)
         changes = {name: _value(name, new) for name, new in typed.items() if new != _as_typed(before[name])}
         if not changes:
-            visit.say("warning", "You changed nothing, so nothing was saved.")
-            return visit.go()
+            visit.notify("warning", "You changed nothing, so nothing was saved.")
+            return visit.redirect()
         decision = _save(visit, memory, changes)
     except VersionConflict:
         problem = (
@@ -113,13 +119,13 @@ def edit(visit: Visit) -> Response:
     except InvalidInput as error:
         return memory_page(visit, 400, draft=typed, problem=f"not saved: {error}")
     _report(visit, "Approved with your edits." if memory.held else "Saved.", decision)
-    return visit.go()
+    return visit.redirect()
 
 
 def _save(visit: Visit, memory: StoredMemory, changes: dict[str, Any]) -> Decision:
     write = visit.store.approve if memory.held else visit.store.update
     target: dict[str, Any] = {"namespace": memory.namespace, "expected_version": memory.version}
-    with visit.because():
+    with visit.with_reason():
         try:
             return write(memory.id, **target, **changes)
         except AdmissionRefused as refusal:
@@ -130,21 +136,21 @@ def _save(visit: Visit, memory: StoredMemory, changes: dict[str, Any]) -> Decisi
 
 def _report(visit: Visit, done: str, decision: Decision) -> None:
     if decision.outcome is Outcome.QUARANTINED:
-        visit.say("warning", f"{done} The gate has held it, so it is out of recall until it is approved.")
+        visit.notify("warning", f"{done} The gate has held it, so it is out of recall until it is approved.")
     else:
-        visit.say("done", done + " The gate added its fix." * (decision.outcome is Outcome.REPAIRED))
+        visit.notify("done", done + " The gate added its fix." * (decision.outcome is Outcome.REPAIRED))
     for warning in decision.warnings:
-        visit.say("warning", warning.message)
+        visit.notify("warning", warning.message)
 
 
 def _change(visit: Visit, done: str, write: Callable[[StoredMemory], Decision]) -> Response:
     try:
         _report(visit, done, write(_as_shown(visit)))
     except VersionConflict:
-        visit.say("warning", _STALE)
+        visit.notify("warning", _STALE)
     except (AdmissionRefused, InvalidInput) as error:
-        visit.say("error", f"Nothing was done: {error}")
-    return visit.go()
+        visit.notify("error", f"Nothing was done: {error}")
+    return visit.redirect()
 
 
 def restore(visit: Visit) -> Response:
@@ -171,23 +177,25 @@ def waive(visit: Visit) -> Response:
 
 
 def forget(visit: Visit) -> Response:
-    memory_id, namespace = named(visit)
+    memory_id, namespace = _named(visit)
     try:
         _as_shown(visit)
-        with visit.because():
+        with visit.with_reason():
             report_erasure(visit, "Forgot the memory.", visit.store.forget(memory_id, namespace=namespace))
     except VersionConflict:
-        visit.say("warning", _STALE)
-        return visit.go()
+        visit.notify("warning", _STALE)
+        return visit.redirect()
     except MemoryNotFound:
-        visit.say("warning", "That memory was already gone, so nothing was done.")
-    return visit.go(visit.link("/memories", namespace=namespace))
+        visit.notify("warning", "That memory was already gone, so nothing was done.")
+    return visit.redirect(visit.link("/memories", namespace=namespace))
 
 
 def report_erasure(visit: Visit, done: str, erasure: Erasure) -> None:
     if erasure.complete:
-        visit.say("done", done)
+        visit.notify("done", done)
     else:
-        visit.say("warning", f"{done} The erasure is not complete.")
+        visit.notify("warning", f"{done} The erasure is not complete.")
     for place in erasure.left:
-        visit.say("warning", f"Left: {' '.join(filter(None, (place.kind, place.id)))}. {sentence(place.why)}")
+        visit.notify(
+            "warning", f"Left: {' '.join(filter(None, (place.kind, place.id)))}. {sentence(place.why)}"
+        )

@@ -1,4 +1,4 @@
-"""Browsing and searching, one memory with its history, and what an agent would recall."""
+"""The screens for many memories: browse and search them, preview an agent's recall, and erase a namespace."""
 
 from typing import Any, cast
 
@@ -9,7 +9,7 @@ from memstore.model.classes import PII_CLEARANCES
 from memstore.model.errors import ConfigurationError, InvalidInput, UnknownNamespace
 from memstore.model.fields import Status
 from memstore.model.namespaces import check_namespace
-from memstore.web.editing import memory_page, named, report_erasure
+from memstore.web.editing import report_erasure
 from memstore.web.rendering import count
 from memstore.web.visit import PAGE_SIZE, Visit
 
@@ -45,11 +45,6 @@ def browse(visit: Visit) -> Response:
     return visit.page("memories.html", memories=found, cursor=cursor, is_cut=is_cut, statuses=STATUSES)
 
 
-def show(visit: Visit) -> Response:
-    memory_id, namespace = named(visit)
-    return memory_page(visit, revealed=visit.store.reveal(memory_id, namespace=namespace))
-
-
 def recall(visit: Visit, status: int = 200, **outcome: Any) -> Response:
     options = {"clearances": [*visit.viewer.classes(), *PII_CLEARANCES], "sizes": _HITS}
     return visit.page("recall.html", status, **{"found": None, **options, **outcome})
@@ -68,8 +63,8 @@ def preview(visit: Visit) -> Response:
     return recall(visit, agent=agent, found=found)
 
 
-# Erasing a tenant: a namespace, and all that is below it.
 def confirm(visit: Visit, status: int = 200, problem: str | None = None, similar: str = "") -> Response:
+    """Show what erasing a namespace, with all that is below it, would take."""
     if "namespace" not in visit.params:
         return visit.page("erase.html", namespace=None)
     namespace = check_namespace(visit.namespace)
@@ -93,7 +88,7 @@ def erase(visit: Visit) -> Response:
         return confirm(visit, 400, "that is not the namespace's name, so nothing was erased")
     force = {"force": True} if visit.field("force") else {}
     try:
-        with visit.because():
+        with visit.with_reason():
             erasure = visit.store.forget_namespace(namespace, **force)
     except UnknownNamespace as unknown:
         return confirm(visit, 400, "there is no such namespace, so nothing was erased", unknown.similar)
@@ -103,4 +98,4 @@ def erase(visit: Visit) -> Response:
         count(erasure.grants, "grant"),
     )
     report_erasure(visit, "Erased {}: {}, {} and {}.".format(namespace, *parts), erasure)
-    return visit.go("/erase")
+    return visit.redirect("/erase")

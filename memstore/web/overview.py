@@ -1,4 +1,4 @@
-"""Counts of writes over time, as the bars of a chart."""
+"""The screens that show what the store has been doing: the overview's charts, the grants and the log."""
 
 import threading
 from collections import Counter, defaultdict
@@ -31,7 +31,7 @@ class Bar(NamedTuple):
 
 
 class Timeline:
-    """The writes of each period, by outcome. One that only `shadow` let in is under that name."""
+    """The writes of each period, by outcome. One that only the mode `shadow` let in counts as `shadow`."""
 
     def __init__(self, starts: Sequence[datetime]) -> None:
         self.periods: dict[datetime, Counter[str]] = {start: Counter() for start in starts}
@@ -56,8 +56,7 @@ class Timeline:
                 yield Bar(name, start, counts[name], place, round(max(100 - below, 0), 1), round(height, 1))
 
 
-# `verify` reads everything, so it runs when asked, beside the requests, and its last result is kept.
-# Long enough for a small store's result to be on the next screen.
+# How long a request waits for `verify`: enough for a small store's result to be on the next screen.
 _WAIT_SECONDS = 3
 
 
@@ -71,10 +70,12 @@ class Check(NamedTuple):
 
 
 class Verifier:
+    """`verify` reads the whole store, so it runs in a thread when asked, and its last result is kept."""
+
     def __init__(self, store: Store) -> None:
         self._store, self._lock = store, threading.Lock()
         self._thread: threading.Thread | None = None
-        # That of the last sound run, so that the next one also finds a log that has been cut since.
+        # The log's head at the last run, so that the next one finds a log that has been cut since.
         self._head: str | None = None
         self.last: Check | None = None
 
@@ -101,8 +102,7 @@ class Verifier:
         self.last = check
 
 
-# What the gate has done with writes over time, and whether the store still verifies.
-# Reviews have these outcomes too, but are no new writes.
+# The events that count as writes. A review has the same outcomes, but brings nothing new.
 _WRITES = ("add", "update", "import", "rollback")
 _OUTCOMES = ("admitted", "repaired", "quarantined", "refused")
 _MOST_ROWS = 12
@@ -130,7 +130,7 @@ _SPANS = {
 
 def verify(visit: Visit) -> Response:
     visit.request.app.state.verifier.run(visit.session.name)
-    return visit.go(f"{visit.here}#verify")
+    return visit.redirect(f"{visit.here}#verify")
 
 
 def _most_stopped_first(timelines: Mapping[str, Timeline]) -> list[tuple[str, Timeline]]:
@@ -178,7 +178,6 @@ def overview(visit: Visit) -> Response:
     )
 
 
-# The grants and the log.
 _LOG_SIZE = 50
 
 
@@ -190,10 +189,10 @@ def grants(visit: Visit) -> Response:
 
 
 def revoke(visit: Visit) -> Response:
-    with visit.because():
+    with visit.with_reason():
         visit.store.revoke(visit.field("grant"))
-    visit.say("done", f"{visit.field('grant')} is revoked, with any that were delegated from it.")
-    return visit.go()
+    visit.notify("done", f"{visit.field('grant')} is revoked, with any that were delegated from it.")
+    return visit.redirect()
 
 
 def log(visit: Visit) -> Response:

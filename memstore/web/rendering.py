@@ -1,4 +1,4 @@
-"""Templates, and the filters through which stored text reaches them."""
+"""Render the templates. Stored text reaches them through the filters here, which keep it plain text."""
 
 import html
 import json
@@ -20,7 +20,7 @@ _UNSEEN = (
     "\ud800-\udfff\U000e0000-\U000e007f]"
 )
 _SPECIAL = re.compile(f"({_UNSEEN})|{MARKER.pattern}")
-# A cut this short is of a name, which needs no count.
+# Text that is cut to this length or less is a name, and does not say how much was left out.
 _LONGEST_NAME = 80
 _SPANS = (("day", 86400), ("hour", 3600), ("minute", 60))
 

@@ -1,4 +1,4 @@
-"""The queue: tool calls that wait, and held memories."""
+"""The queue's screen, where a reviewer answers the tool calls that wait and the memories that are held."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -74,8 +74,8 @@ def show(visit: Visit) -> Response:
     except (MemoryNotFound, RequestNotFound):
         pass
     if exact is None:
-        visit.say("warning", "That item has been answered or has changed since it was listed.")
-        return visit.go()
+        visit.notify("warning", "That item has been answered or has changed since it was listed.")
+        return visit.redirect()
     return visit.page("queue.html", **listing, shown={ticket: exact})
 
 
@@ -91,21 +91,21 @@ def decide(visit: Visit) -> Response:
             reason=visit.reason,
         )
     except InvalidInput as error:
-        visit.say("error", f"Nothing was done: {error}.")
+        visit.notify("error", f"Nothing was done: {error}.")
     else:
         _report(visit, results)
-    return visit.go()
+    return visit.redirect()
 
 
 def _report(visit: Visit, results: Sequence[Answered]) -> None:
     for outcome, number in Counter(result.outcome for result in results).items():
         if outcome in _DONE:
-            visit.say("done", _DONE[outcome].format(count(number, "item")))
+            visit.notify("done", _DONE[outcome].format(count(number, "item")))
         elif outcome == "stale":
             why = "already answered, changed or expired since the list was made"
-            visit.say("warning", f"Nothing was done to {count(number, 'item')}: {why}.")
+            visit.notify("warning", f"Nothing was done to {count(number, 'item')}: {why}.")
     for result in results:
         if result.outcome == "failed":
-            visit.say("error", f"Nothing was done to {result.id or 'an item'}. {sentence(result.message)}")
+            visit.notify("error", f"Nothing was done to {result.id or 'an item'}. {sentence(result.message)}")
         elif result.ok and result.message:
-            visit.say("warning", f"The memory {result.id} is {result.message}.")
+            visit.notify("warning", f"The memory {result.id} is {result.message}.")

@@ -1,4 +1,8 @@
-"""The file that gives each reviewer a token. No error quotes a token."""
+"""A reviewer signs in with a token, and gets a session.
+
+Sessions are kept in the server's memory, so signing out or stopping the server ends them. No error quotes a
+token.
+"""
 
 import hmac
 import secrets
@@ -17,7 +21,7 @@ from memstore.model.errors import ConfigurationError, MemstoreError
 from memstore.model.namespaces import check_name
 
 
-def tokens_of(reviewers: object) -> AccessTokens:
+def _tokens_of(reviewers: object) -> AccessTokens:
     if not isinstance(reviewers, Mapping) or not reviewers:
         raise ConfigurationError("the reviewers must be one or more of `name: token`")
     for number, (name, token) in enumerate(reviewers.items(), start=1):
@@ -34,16 +38,15 @@ def read_reviewers(file: Path) -> dict[str, str]:
     """From a YAML or JSON object of names and tokens."""
     reviewers: dict[str, str] = read_document(file)
     try:
-        tokens_of(reviewers)
+        _tokens_of(reviewers)
     except MemstoreError as error:
         raise ConfigurationError(f"{file}: {error}") from None
     return reviewers
 
 
-# Who is signed in. It is kept in the server's memory, so signing out or stopping the server ends it.
 LIFETIME_SECONDS = 12 * 3600
-# Of sessions, and of each thing that one session remembers.
-_MOST = 5000
+# The most sessions that are kept, and the most links and forms for each.
+_MOST_KEPT = 5000
 
 V = TypeVar("V")
 
@@ -53,10 +56,10 @@ class Notice(NamedTuple):
     text: str
 
 
-def remember(recent: dict[str, V], key: str, value: V) -> None:
+def keep_recent(recent: dict[str, V], key: str, value: V) -> None:
     recent.pop(key, None)
     recent[key] = value
-    if len(recent) > _MOST:
+    if len(recent) > _MOST_KEPT:
         recent.pop(next(iter(recent)), None)
 
 
@@ -64,7 +67,7 @@ def remember(recent: dict[str, V], key: str, value: V) -> None:
 class Session:
     name: str
     ends_at: float
-    forgery_token: str = field(default_factory=secrets.token_urlsafe)
+    csrf_token: str = field(default_factory=secrets.token_urlsafe)
     # For the next screen.
     notices: list[Notice] = field(default_factory=list)
     # Parameters that must stay out of URLs, under the keys that stand for them there.
@@ -86,7 +89,7 @@ def cookie_name(request: Request) -> str:
 
 class Sessions:
     def __init__(self, reviewers: Mapping[str, str]) -> None:
-        self._tokens, self._names = tokens_of(reviewers), list(reviewers)
+        self._tokens, self._names = _tokens_of(reviewers), list(reviewers)
         self._open: dict[str, Session] = {}
 
     def begin(self, token: str) -> tuple[str, Session] | None:
@@ -94,7 +97,7 @@ class Sessions:
         if (place := self._tokens.place_of(token)) is None:
             return None
         cookie, session = secrets.token_urlsafe(), Session(self._names[place], time.time() + LIFETIME_SECONDS)
-        remember(self._open, cookie, session)
+        keep_recent(self._open, cookie, session)
         return cookie, session
 
     def of(self, request: Request) -> Session | None:

@@ -1,4 +1,4 @@
-"""One request by a signed-in reviewer, and the three kinds of route that make one."""
+"""A `Visit` is one request by a signed-in reviewer. Every view takes one, from a route that is made here."""
 
 import hmac
 import re
@@ -23,13 +23,13 @@ from memstore.store.host import Store
 from memstore.store.viewer import Viewer
 from memstore.web.protection import logger
 from memstore.web.rendering import render
-from memstore.web.sessions import Notice, Session, remember
+from memstore.web.sessions import Notice, Session, keep_recent
 
 # Percent-encoding triples a memory's size.
 MAX_FORM_BYTES = 4 * MAX_MEMORY_BYTES
 PAGE_SIZE = 20
 # What every form has beside its own fields.
-_ENVELOPE = ("forgery_token", "page", "back")
+_HIDDEN_FIELDS = ("csrf_token", "page", "back")
 
 
 def own_path(target: str) -> str:
@@ -48,7 +48,7 @@ class Visit:
         query = dict(parse_qsl(urlsplit(self.here).query))
         self.params = session.kept.get(query["kept"], {}) if "kept" in query else query
         if "kept" in query and not self.params:
-            self.say("warning", "That link was made in an earlier session, so its search is gone.")
+            self.notify("warning", "That link was made in an earlier session, so its search is gone.")
 
     @cached_property
     def mode(self) -> Mode:
@@ -63,8 +63,8 @@ class Visit:
     def reason(self) -> str | None:
         return self.field("reason").strip() or None
 
-    def because(self) -> AbstractContextManager[None]:
-        """What is logged inside has the form's reason."""
+    def with_reason(self) -> AbstractContextManager[None]:
+        """Inside, the store's log entries carry the reason that was typed in the form."""
         return self.store.attributed(reason=self.reason)
 
     def field(self, name: str) -> str:
@@ -78,9 +78,10 @@ class Visit:
 
     def link(self, path: str, /, **params: object) -> str:
         given = {name: str(value) for name, value in params.items() if value not in (None, "")}
-        # Search words may be a value. With the gate down, so may an id or a namespace.
+        # Search words may be a secret, and in the modes shadow and off so may an id or a namespace.
+        # Browsers and proxies keep URLs, so these stay in the session and the URL has only a key.
         if "words" in given or (given and not self.mode.protective):
-            remember(self.session.kept, key := self.session.fingerprint(given), given)
+            keep_recent(self.session.kept, key := self.session.fingerprint(given), given)
             given = {"kept": key}
         return f"{path}?{urlencode(given)}" if given else path
 
@@ -88,10 +89,10 @@ class Visit:
         """This screen with other parameters."""
         return self.link(urlsplit(self.here).path, **{**self.params, **changes})
 
-    def say(self, kind: Literal["done", "warning", "error"], text: str) -> None:
+    def notify(self, kind: Literal["done", "warning", "error"], text: str) -> None:
         self.session.notices.append(Notice(kind, text))
 
-    def go(self, target: str | None = None) -> Response:
+    def redirect(self, target: str | None = None) -> Response:
         return RedirectResponse(target or self.here, 303)
 
     def page(self, template: str, status: int = 200, /, **context: Any) -> Response:
@@ -107,14 +108,14 @@ def _run(view: View, visit: Visit) -> Response:
     try:
         with visit.store.attributed(by=visit.session.name):
             return view(visit)
-    except MemstoreError as error:  # none holds a memory's text
+    except MemstoreError as error:  # the store's errors never quote a memory
         is_missing = isinstance(error, MemoryNotFound | GrantNotFound)
         status = 404 if is_missing else 400 if isinstance(error, InvalidInput) else 503
         return visit.page("problem.html", status, problem=str(error), code=status)
 
 
 def screen(path: str, view: View, *, method: str = "GET") -> Route:
-    """It is only for a reviewer, and whatever it logs has that reviewer's name."""
+    """A route that only a signed-in reviewer reaches. Whatever its view logs has that reviewer's name."""
 
     async def endpoint(request: Request) -> Response:
         session: Session | None = request.app.state.sessions.of(request)
@@ -125,8 +126,8 @@ def screen(path: str, view: View, *, method: str = "GET") -> Route:
         form = FormData()
         if method == "POST":
             form = await request.form(max_files=0, max_part_size=MAX_FORM_BYTES)
-            given = str(form.get("forgery_token", ""))
-            if not (given.isascii() and hmac.compare_digest(given, session.forgery_token)):
+            given = str(form.get("csrf_token", ""))
+            if not (given.isascii() and hmac.compare_digest(given, session.csrf_token)):
                 problem = "that form is not from this session, so nothing was done; open the page again"
                 return render("problem.html", 403, problem=problem, code=403)
             logger.info("%s: POST %s", session.name, path)
@@ -143,27 +144,21 @@ def action(path: str, view: View) -> Route:
         fingerprint = session.fingerprint((path, visit.form.multi_items()))
         with session.lock:
             if fingerprint in session.submitted:
-                visit.say("warning", "That form had already been sent. Sending it again changed nothing.")
-                return visit.go()
+                visit.notify("warning", "That form had already been sent. Sending it again changed nothing.")
+                return visit.redirect()
             response = view(visit)
             if isinstance(response, RedirectResponse):
-                remember(session.submitted, fingerprint, None)
+                keep_recent(session.submitted, fingerprint, None)
             return response
 
     return screen(path, once, method="POST")
 
 
-def search(path: str) -> Route:
-    """A screen's filters. They are posted, so that `link` decides what a URL may show of them."""
+def with_filters(path: str, view: View) -> list[Route]:
+    """A screen, and its form of filters. That is posted, so that `link` decides what a URL may show."""
 
     def narrow(visit: Visit) -> Response:
-        wanted = {name: visit.field(name).strip() for name in visit.form if name not in _ENVELOPE}
-        return visit.go(visit.link(path, **wanted))
+        wanted = {name: visit.field(name).strip() for name in visit.form if name not in _HIDDEN_FIELDS}
+        return visit.redirect(visit.link(path, **wanted))
 
-    return screen(path, narrow, method="POST")
-
-
-def not_found(request: Request, error: Exception) -> Response:
-    return render(
-        "problem.html", getattr(error, "status_code", 404), problem="there is no such page", code=404
-    )
+    return [screen(path, view), screen(path, narrow, method="POST")]

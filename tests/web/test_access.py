@@ -60,11 +60,11 @@ def test_another_site_can_only_link_here(reviewer, destination, status):
     assert reviewer.client.get("/", headers=headers).status_code == status
 
 
-def test_a_form_needs_this_sessions_forgery_token(store, reviewer):
+def test_a_form_needs_this_sessions_csrf_token(store, reviewer):
     other = Reviewer(reviewer.client.app)
     other.sign_in()
-    for token in ("", "é", approval(other)["forgery_token"]):
-        fields = {**approval(reviewer), "forgery_token": token}
+    for token in ("", "é", approval(other)["csrf_token"]):
+        fields = {**approval(reviewer), "csrf_token": token}
         assert {reviewer.post(path, fields).status for path in routes(reviewer, "POST")} == {403}
     assert len(store.held()) == 1
 
@@ -184,7 +184,7 @@ def test_bad_parameters_get_a_clear_answer(store, reviewer):
             page = reviewer.open(f"{path}?id=vpn&namespace=default&{name}=%00%ff/../{'9' * 30}")
             assert page.status in (200, 400, 404), (path, name)
     envelope = {
-        "forgery_token": approval(reviewer)["forgery_token"],
+        "csrf_token": approval(reviewer)["csrf_token"],
         "version": "x",
         "hits": "-1",
         "item": "?",
