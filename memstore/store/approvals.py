@@ -155,14 +155,13 @@ def reject(session: Session, request_id: str) -> None:
 
 
 def reject_call(session: Session, key: str) -> None:
-    """Reject a paused call by its key, even if its request has expired. An earlier answer stands."""
+    """Reject a paused call by its key, unless it has run. Its request may have expired, or been approved."""
     erase_expired_requests(session)
-    rows = session.requests.with_key(key)
-    if not rows and not session.requests.outcome(key):
+    for row in session.requests.with_key(key):
+        session.requests.close(row)
+        log_request(session, row, "rejected")
+    if not session.requests.outcome(key):
         session.requests.settle(key, "rejected")
-    for row in rows:
-        if row.status == "pending":
-            reject(session, row.id)
 
 
 def _pending(session: Session, request_id: str) -> RequestRow:

@@ -116,6 +116,16 @@ def test_a_no_stands_for_its_call_and_asking_afresh_is_a_new_request(store, ran,
 
 
 @each_runner
+def test_a_no_outweighs_a_yes_that_has_not_been_used(store, ran, runner):
+    chat = runner("A", ran=ran).step(store)
+    store.approve_request(store.requests()[0].id)
+    again = copy.copy(chat)
+    chat.answer(store, False)
+    again.answer(store, True)
+    assert (ran, bool(store.verify())) == ([], True)
+
+
+@each_runner
 @pytest.mark.parametrize("second_order", "AB")
 def test_two_runs_with_one_call_id_are_answered_apart(store, ran, runner, second_order):
     first, second = runner("A", ran=ran).step(store), runner(second_order, ran=ran).step(store)
@@ -440,7 +450,7 @@ class Host:
         answers = {}
         for ticket, order in chat.shown.items():
             state = self.state.pop(order, None)
-            answers[ticket] = state == "yes" or self.random.random() < 0.65
+            answers[ticket] = self.random.random() < 0.65
             self.due[order] += answers[ticket] and state in (None, "yes")
         chat.step(self.store, answers)
 
