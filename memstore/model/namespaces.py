@@ -70,8 +70,9 @@ def misspelling_of(namespace: str, in_use: Iterable[str]) -> str | None:
     alike = [name for name in siblings if _are_alike(segment, name.rpartition("/")[2])]
     alike.sort(key=lambda name: name.casefold() != new.casefold())
     corrected = [name + namespace[len(new) :] for name in alike]
-    # Or its parents were left out, as in `bot` for `agents/bot`.
-    longer = sorted(name for name in known if name.casefold().endswith("/" + namespace.casefold()))
+    # Or its parents were left out, as in `bot` for `agents/bot`, or it has another separator.
+    endings = {"/" + re.sub(separator, "/", namespace.casefold()) for separator in ("/", r"[\W_]")}
+    longer = sorted(name for name in known if f"/{name.casefold()}".endswith(tuple(endings)))
     return next((name for name in (*corrected, *alike, *longer) if name in known), None)
 
 

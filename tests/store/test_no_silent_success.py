@@ -37,7 +37,7 @@ VERBS = [
 ]
 SLIPS = {
     **dict.fromkeys(("Acme", "acmee", "amce", "acm", "acme ", "Acme/asia"), "acme"),
-    **dict.fromkeys(("acme/euorpe", "ACME/europe"), "acme/europe"),
+    **dict.fromkeys(("acme/euorpe", "ACME/europe", "acme.europe", "acme\\europe"), "acme/europe"),
     **dict.fromkeys(("users/user_41", "user/user-41"), "users/user-41"),
     "helper": "agents/helper",
     "globexx": "globex",
