@@ -45,7 +45,7 @@ from memstore.model.errors import AdmissionRefused, InvalidInput, MemoryNotFound
 from memstore.model.fields import StoredMemory
 from memstore.model.namespaces import DEFAULT
 from memstore.store.host import Store
-from memstore.store.results import Answered, HeldMemory
+from memstore.store.results import TICKET_PREFIX, Answered, HeldMemory
 from memstore.values.leaves import KEYED_VALUE
 
 _after_option = click.option("--after", metavar="CURSOR", help="From the page before.")
@@ -176,7 +176,7 @@ def _answer_held(
     if not ids:
         return store.answer_many(answer, [held.ticket for held in _all_held(store, **filters)], **waiver)
     if tickets:
-        if not all(ticket.startswith("held-") for ticket in ids):
+        if not all(ticket.startswith(TICKET_PREFIX) for ticket in ids):
             raise click.UsageError("a ticket looks like held-17; `review list` prints them")
         return store.answer_many(answer, ids, **waiver)
     home = DEFAULT if filters["namespace"] is None else filters["namespace"]
@@ -386,7 +386,7 @@ def _check_request_choice(ids: Sequence[str], everything: bool, filters: dict[st
 def _answer_requests(
     answer: Literal["approve", "reject"], ids: Sequence[str], filters: dict[str, Any]
 ) -> None:
-    if any(name.startswith("held-") for name in ids):
+    if any(name.startswith(TICKET_PREFIX) for name in ids):
         raise click.UsageError("that is the ticket of a memory; answer it with `memstore review`")
     store = open_store()
     _report_answers(store.answer_many(answer, ids or store.requests(**filters, withheld=True)))

@@ -127,7 +127,8 @@ def test_many_threads_share_few_connections(url, postgres_admin):
 
 def test_statements_travel_together(relay):
     with Store(relay.url) as store:
-        store.add("The first.")
+        store.add("The first.")  # which also looks for anything that is due to be erased
+        store.add("The second.")
         before = relay.round_trips
         store.add("Ines likes tea.")
         store.add("Omar likes coffee.", id="omar")

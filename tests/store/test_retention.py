@@ -61,7 +61,8 @@ def test_every_process_obeys_at_once_and_the_shortest_period_wins(open_store, wa
     assert "org/a" in recalled(other, namespace="org/a")
     wait(2 * DAY)
     assert recalled(other) == {"new", "org2"}
-    assert [entry.outcome for entry in host.log(event="retention", namespace="org/a")] == ["removed", "set"]
+    logged = [(entry.namespace, entry.outcome) for entry in host.log(event="retention", namespace="org/a")]
+    assert logged == [("org/a", "removed"), ("org/a/x", "set"), ("org/a", "set")]
     assert (host.forget_expired().count, len(host), host.verify().problems) == (134, 2, [])
 
 
