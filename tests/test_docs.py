@@ -63,13 +63,14 @@ def test_the_readme_lists_every_page():
 @pytest.mark.parametrize("name", ["CONTRIBUTING.md", "docs/architecture.md"])
 def test_the_files_and_folders_that_a_page_names_exist(name):
     folders = [ROOT, *ROOT.glob("memstore/**/"), *ROOT.glob("tests/**/")]
-    named = re.findall(r"`([\w./]+(?:/|\.py))`", read(ROOT / name))
+    named = re.findall(r"`([\w./]+(?:/|\.py|\.toml))`", read(ROOT / name))
     assert named
     assert [path for path in named if not any((folder / path).exists() for folder in folders)] == []
 
 
 def test_the_command_reference_lists_exactly_the_commands():
-    listed = re.findall(r"^\| `([a-z-]+)[ `]", read(ROOT / "docs/commands.md"), re.MULTILINE)
+    rows = re.findall(r"^\|.*", read(ROOT / "docs/commands.md"), re.MULTILINE)
+    listed = re.findall(r"`([a-z-]+)`", "\n".join(rows))
     assert sorted(listed) == sorted(COMMANDS)
 
 
