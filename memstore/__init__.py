@@ -68,51 +68,36 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that `memstore --help` does not wait for NumPy and the detectors.
 _LAZY = {
-    "Action": "memstore.model.actions",
-    "Agent": "memstore.store.agent",
-    "Answered": "memstore.store.results",
-    "ApprovalRequest": "memstore.authorize.call",
-    "AsyncAgent": "memstore.store.asynchronous",
-    "AsyncStore": "memstore.store.asynchronous",
-    "Authorization": "memstore.model.actions",
-    "Decision": "memstore.admission.decision",
-    "EditedFields": "memstore.model.fields",
-    "Erasure": "memstore.store.results",
-    "Found": "memstore.store.results",
-    "Listing": "memstore.store.results",
-    "Extent": "memstore.detect.finding",
-    "Finding": "memstore.detect.finding",
-    "Gate": "memstore.admission.gate",
-    "GovernsFields": "memstore.model.fields",
-    "Grant": "memstore.authorize.grant",
-    "HeldMemory": "memstore.store.results",
-    "Hit": "memstore.recall.results",
-    "Issuer": "memstore.authorize.issuer",
-    "Keyed": "memstore.store.agent",
-    "LearnedWaiver": "memstore.storage.waivers",
-    "Lifted": "memstore.store.results",
-    "ListedGrant": "memstore.authorize.grant",
-    "LogEntry": "memstore.storage.log",
-    "Mode": "memstore.admission.decision",
-    "NewFields": "memstore.model.fields",
-    "Outcome": "memstore.admission.decision",
-    "OutcomeCount": "memstore.store.results",
-    "Page": "memstore.store.results",
-    "Place": "memstore.store.results",
-    "Put": "memstore.model.fields",
-    "Recall": "memstore.recall.results",
-    "Rescan": "memstore.store.results",
-    "RoleProfile": "memstore.authorize.role",
-    "Store": "memstore.store.host",
-    "StoredMemory": "memstore.model.fields",
-    "ValueRef": "memstore.model.fields",
-    "Verdict": "memstore.model.actions",
-    "Verification": "memstore.store.results",
-    "Viewer": "memstore.store.viewer",
-    "Violation": "memstore.admission.decision",
-    "Waiting": "memstore.store.results",
-    "guard": "memstore.store.agent",
-    "sign_grant": "memstore.authorize.issuer",
+    "admission.decision": ("Decision", "Mode", "Outcome", "Violation"),
+    "admission.gate": ("Gate",),
+    "authorize.call": ("ApprovalRequest",),
+    "authorize.grant": ("Grant", "ListedGrant"),
+    "authorize.issuer": ("Issuer", "sign_grant"),
+    "authorize.role": ("RoleProfile",),
+    "detect.finding": ("Extent", "Finding"),
+    "model.actions": ("Action", "Authorization", "Verdict"),
+    "model.fields": ("EditedFields", "GovernsFields", "NewFields", "Put", "StoredMemory", "ValueRef"),
+    "recall.results": ("Hit", "Recall"),
+    "storage.log": ("LogEntry",),
+    "storage.waivers": ("LearnedWaiver",),
+    "store.agent": ("Agent", "Keyed", "guard"),
+    "store.asynchronous": ("AsyncAgent", "AsyncStore"),
+    "store.host": ("Store",),
+    "store.results": (
+        "Answered",
+        "Erasure",
+        "Found",
+        "HeldMemory",
+        "Lifted",
+        "Listing",
+        "OutcomeCount",
+        "Page",
+        "Place",
+        "Rescan",
+        "Verification",
+        "Waiting",
+    ),
+    "store.viewer": ("Viewer",),
 }
 
 __all__ = [
@@ -194,9 +179,10 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        if name not in _LAZY:
-            raise AttributeError(f"module 'memstore' has no attribute {name!r}")
-        return getattr(import_module(_LAZY[name]), name)
+        for module, names in _LAZY.items():
+            if name in names:
+                return getattr(import_module(f"memstore.{module}"), name)
+        raise AttributeError(f"module 'memstore' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
         return __all__

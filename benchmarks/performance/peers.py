@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 
 from memstore.recall.embedding import DEFAULT_MODEL, shared_embedder
-from memstore.recall.languages import STOP_WORDS
+from memstore.recall.languages import english
 
 Write = Callable[[str], object]
 # From a question to the positions of its ten best texts.
@@ -31,7 +31,8 @@ def _words(text: str) -> list[str]:
 
 
 def _keywords(question: str) -> list[str]:
-    return [word for word in dict.fromkeys(_words(question)) if word not in STOP_WORDS] or ["nothing"]
+    stop_words = english("stop_words")
+    return [word for word in dict.fromkeys(_words(question)) if word not in stop_words] or ["nothing"]
 
 
 def _fts5(folder: Path, stack: ExitStack) -> sqlite3.Connection:

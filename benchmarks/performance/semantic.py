@@ -17,7 +17,7 @@ from benchmarks.performance.stores import FIRST, gated
 from benchmarks.performance.timing import Timing, race
 from memstore import Store
 from memstore.recall.embedding import DEFAULT_MODEL, shared_embedder
-from memstore.recall.vectors import Block, Meanings, pack
+from memstore.recall.vectors import SegmentVectors, VectorIndex, pack
 
 SIZE = 100_000
 _EMBEDDED = 2000
@@ -95,13 +95,15 @@ def _peak_megabytes(opened: Any, folder: Path) -> float:
 
 def _missed(folder: Path, questions: Sequence[str]) -> dict[str, float]:
     vectors, collection = np.load(folder / "vectors.npy"), _collection(folder)
-    meanings = Meanings([Block.unpack([pack([0] * SIZE, vectors)], 0)._replace(owners=np.arange(SIZE))], [0])
+    index = VectorIndex(
+        [SegmentVectors.unpack([pack([0] * SIZE, vectors)], 0)._replace(owners=np.arange(SIZE))], [0]
+    )
     asked = shared_embedder(DEFAULT_MODEL).embed(questions)
     missed = {"memstore": 0, "Chroma": 0}
     for vector, cosines in zip(asked, asked @ vectors.T, strict=True):
         exact = set(np.argpartition(-cosines, peers.K)[: peers.K].tolist())
-        near = meanings.near(vector, peers.K, None)
-        ours = near[np.argsort(-meanings.nearest_passages(vector, near)[0])[: peers.K]]
+        near = index.near(vector, peers.K, None)
+        ours = near[np.argsort(-index.nearest_passages(vector, near)[0])[: peers.K]]
         missed["memstore"] += len(exact.difference(ours.tolist()))
         missed["Chroma"] += len(
             exact.difference(map(int, collection.query([vector], n_results=peers.K)["ids"][0]))

@@ -34,7 +34,7 @@ class Mode(StrEnum):
     @property
     def protective(self) -> bool:
         """Whether the gate changes results, and not only watches."""
-        return self not in (Mode.SHADOW, Mode.OFF)
+        return self not in ("shadow", "off")
 
 
 ModeName = Mode | Literal["enforce", "repair", "quarantine", "shadow", "off"]

@@ -55,8 +55,8 @@ class Judgement:
         decision = replace(self.decision, outcome=Outcome.REFUSED, violations=violations, fix=None)
         return replace(self, decision=decision, would_be=None)
 
-    def warned(self, warning: Violation) -> "Judgement":
-        return replace(self, decision=replace(self.decision, warnings=(*self.decision.warnings, warning)))
+    def warned(self, *warnings: Violation) -> "Judgement":
+        return replace(self, decision=replace(self.decision, warnings=self.decision.warnings + warnings))
 
 
 # A record that is yet to be judged, or a judgement that could not wait for the rest of its batch.
@@ -169,11 +169,7 @@ class Judge:
         record = judgement.record
         stopping, warnings = self._broken(record)
         if not stopping:
-            return (
-                replace(judgement, decision=replace(judgement.decision, warnings=warnings))
-                if warnings
-                else judgement
-            )
+            return judgement.warned(*warnings) if warnings else judgement
         violations = tuple(rule.violation for rule in stopping)
         fix = None
         if record.classes:

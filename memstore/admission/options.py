@@ -34,3 +34,9 @@ def as_batch(memories: object) -> list[Any]:
     if isinstance(memories, Mapping | str | bytes) or not isinstance(memories, Iterable):
         raise InvalidInput("the records must be a list of memories")
     return list(memories)
+
+
+def check_count(number: object, name: str) -> int:
+    if not isinstance(number, int) or isinstance(number, bool) or not 0 < number < 2**31:
+        raise InvalidInput(f"`{name}` must be a whole number, at least 1")
+    return number

@@ -1,4 +1,7 @@
-"""JSON Schema: jsonschema-rs for a quick yes or no, jsonschema to explain a no."""
+"""Turn what a writer gave into a record in canonical form, or say what is wrong with it.
+
+jsonschema-rs gives a quick yes or no, and jsonschema is loaded only to explain a no.
+"""
 
 import json
 import math
@@ -81,7 +84,6 @@ def explain(schema: Mapping[str, Any], instance: Any) -> str | None:
             return f"{subject} must satisfy {error.validator} {wanted}"
 
 
-# Turn what a writer gave into a record in canonical form, or say what is wrong with it.
 # These fields take any word, so another spelling of a meaningful one would silently lose its meaning.
 _MEANINGFUL_WORDS = {
     "memory_type": POLICY_TYPES | {"credential"},
@@ -154,16 +156,12 @@ def plain_fields(memory: object, allowance: int = 0) -> dict[str, Any]:
     """
     if not isinstance(memory, Mapping):
         raise InvalidInput(f"a memory must be an object with `text`, not {type(memory).__name__}")
-    given = {name: value for name, value in memory.items() if value is not None or name not in _known()}
+    known = load_schema("memory")["properties"]
+    given = {name: value for name, value in memory.items() if value is not None or name not in known}
     if isinstance(given.get("expires_at"), date):
         given["expires_at"] = format_time(parse_time(given["expires_at"], "`expires_at`"))
     copied: dict[str, Any] = _PlainCopier(MAX_MEMORY_BYTES + allowance).copy(given, 0, "the memory")
     return copied
-
-
-@cache
-def _known() -> frozenset[str]:
-    return frozenset(load_schema("memory")["properties"])
 
 
 class _PlainCopier:
@@ -208,7 +206,7 @@ class _PlainCopier:
         for key, value in node.items():
             if not isinstance(key, str):
                 raise InvalidInput(f"{place} has a key that is not a string")
-            inner = f"`{key}`" if depth == 0 and key in _known() else place
+            inner = f"`{key}`" if depth == 0 and key in load_schema("memory")["properties"] else place
             # Each withheld value is stored with the keys above it, so their length multiplies.
             if key_chars + len(key) > MAX_KEY_CHARS:
                 raise InvalidInput(

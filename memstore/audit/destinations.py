@@ -23,7 +23,7 @@ from memstore.model.record import IMPORT, Record
 from memstore.sources.discovery import STDIN, Source
 from memstore.sources.entries import SourceRecord
 from memstore.sources.fields import TENANT_KEYS, fold, segment
-from memstore.storage.memories import same_fields
+from memstore.storage.encoding import same_fields
 from memstore.store import importing, pipeline
 from memstore.store.changes import Context
 from memstore.store.configuration import Configuration

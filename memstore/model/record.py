@@ -59,15 +59,18 @@ def with_tags(spans: Iterable[Span], salt: str) -> tuple[Span, ...]:
 
 
 class Waiver(NamedTuple):
-    """The host's word that one class is a false alarm in one string, named by its digest."""
+    """The host has declared one class a false alarm in one string, which the digest names."""
 
     sensitivity: str
     digest: str
 
 
-@dataclass(frozen=True, slots=True, repr=False)
+@dataclass(slots=True, repr=False)
 class Record:
-    """One version of a memory. `fields` omits `id`, `namespace` and whatever is at its default."""
+    """One version of a memory. `fields` omits `id`, `namespace` and whatever is at its default.
+
+    Change one only by `replace`. It is not `frozen`, since that makes each record four times slower to build.
+    """
 
     namespace: str
     id: str
@@ -152,7 +155,7 @@ class Record:
         return self.is_current and not self.has_expired(now)
 
 
-# How long a namespace keeps what is written in it.
+# The bounds of a retention period, which is how long a namespace keeps what is written in it.
 _SHORTEST, _LONGEST = timedelta(seconds=1), timedelta(days=36_525)
 
 
@@ -165,19 +168,17 @@ def check_period(period: object) -> int:
 
 def period_in(periods: Mapping[str, int], namespace: str) -> int | None:
     """The shortest of the namespace's own and those above it."""
-    names = (*ancestors(namespace), namespace) if periods else ()
-    return min((periods[name] for name in names if name in periods), default=None)
+    return min(filter(None, map(periods.get, (*ancestors(namespace), namespace))), default=None)
 
 
 def with_deadline(periods: Mapping[str, int], record: Record) -> Record:
-    """Give a record that was just made its `retained_until`. In place: copies would slow a recall by a fifth.
+    """Set `retained_until` in place, on a record that was just made and that nobody else holds yet.
 
     A period never lifts a policy, nor one behind a held edit.
     """
-    period = period_in(periods, record.namespace)
+    period = period_in(periods, record.namespace) if periods else None
     may_bind = (record.is_policy and not record.is_retired) or (
         record.writer == HOST and record.hold in ("edit", "rescan")
     )
-    until = None if period is None or may_bind else record.updated_at + period
-    object.__setattr__(record, "retained_until", until)
+    record.retained_until = None if period is None or may_bind else record.updated_at + period
     return record

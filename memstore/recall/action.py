@@ -1,14 +1,15 @@
-"""Which matches may be the answer. A ranker cannot tell close ones apart, so each has a say in the action."""
+"""The action of a whole recall: the strictest that a likely answer, a policy or the query itself calls for.
 
-from collections.abc import Iterator, Mapping, Sequence
+A ranker cannot tell close matches apart, so each contender for the answer counts, and not only the first.
+"""
+
+from collections.abc import Iterator, Sequence
 
 from memstore.model.actions import POLICY_TYPES, Action, strictest
-from memstore.recall.analyzer import memory_terms, query_words
 from memstore.recall.intent import sensitive_operation
-from memstore.recall.languages import Languages
+from memstore.recall.policies import states_a_scope
 from memstore.recall.results import Hit, Recall
 from memstore.recall.similar import PAGE, Ranked
-from memstore.values.leaves import TERM_LISTS
 
 # The share of the best match's lead that a contender has at least.
 _LEAST_SHARE = 0.5
@@ -41,27 +42,6 @@ def _needed(match: Ranked, best: Ranked) -> float:
     A note on the wifi router settles "where is the wifi router?", but not "how do I get on the wifi?".
     """
     return max(_LEAST_SHARE, best.explained) if match.covered < best.covered else _LEAST_SHARE
-
-
-# The action of a whole recall. Relevance has already been settled; this is only about authority.
-# How many of the best matches are searched for policies with no scope, whatever `k` is.
-LEADERS = 5
-# One or two words in common are often chance: a project's name, and "team".
-SHARED_WORDS = 3
-
-
-def states_a_scope(governs: Mapping[str, object] | None) -> bool:
-    return any((governs or {}).get(name) for name in TERM_LISTS)
-
-
-def covers_by_wording(wording: str, query: str, languages: Languages) -> bool:
-    """For a policy with no terms. Pass its text less its values, so that a query cannot confirm a guess."""
-    # Words are counted, not terms: one word may have several. So may two forms of it, which overlap.
-    unmatched, shared = set(memory_terms(wording, languages)), 0
-    for terms in query_words(query, languages):
-        shared += not unmatched.isdisjoint(terms)
-        unmatched.difference_update(terms)
-    return shared >= SHARED_WORDS
 
 
 def conclude(

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
 from itertools import chain
 
-from memstore.recall.clearance import EVERYTHING
+from memstore.recall.clearance import ALL_BITS
 from memstore.recall.languages import Languages, camel_parts, is_stop_word, stems, tidy
 
 # Raise this with any change to the terms that a text gives, or to the layout of a segment:
@@ -31,21 +31,13 @@ _LONGEST_NAME = 64
 
 def term_hash(term: str) -> int:
     digest = hashlib.blake2b(term.encode(), digest_size=8).digest()
-    return int.from_bytes(digest, signed=True) & ~EVERYTHING
+    return int.from_bytes(digest, signed=True) & ~ALL_BITS
 
 
 def _tokens(text: str) -> list[str]:
     if text.isascii() and "+" not in text and "#" not in text:
         return text.translate(_ASCII_SEPARATORS).split()  # what `_TOKEN` finds, much sooner
     return re.findall(_TOKEN, text)
-
-
-def _has_negation(text: str) -> bool:
-    return "n't" in text or "n\u2019t" in text
-
-
-def _has_hyphen(text: str) -> bool:
-    return "-" in text or "\u2010" in text
 
 
 def _is_unspaced(token: str) -> bool:
@@ -70,13 +62,13 @@ def _cached_word_terms(languages: Languages) -> Callable[[str], tuple[int, ...]]
 
 def _terms_by_word(text: str, languages: Languages, *, every_character: bool) -> Iterable[tuple[int, ...]]:
     text = tidy(text)
-    if _has_negation(text):
+    if "n't" in text or "n\u2019t" in text:
         # Or "won't" would be a win, and "Don't" a name.
         text = _NEGATED_VERB.sub("", text)
     tokens = _tokens(text)
-    if _has_hyphen(text):
+    if "-" in text or "\u2010" in text:
         # Wi-Fi is also wifi. In lower case, or its parts would count a second time as those of a name.
-        hyphenated = " ".join(filter(_has_hyphen, text.split()))
+        hyphenated = " ".join([word for word in text.split() if "-" in word or "\u2010" in word])
         joined = (_HYPHEN.sub("", compound) for compound in _COMPOUND.findall(hyphenated))
         tokens += [word if word.isupper() else word.lower() for word in joined]
     word_terms = _cached_word_terms(languages)
@@ -127,9 +119,8 @@ def spellings(text: str, *, split_names: bool) -> set[tuple[str, ...]]:
     With `split_names`, also with each name in camelCase read as its parts.
     """
     text = tidy(text)
-    if _has_negation(text):
-        text = _NEGATED_VERB.sub(lambda verb: verb[0][:-2] + "t", text)  # "won't" holds no "won"
-    found = set(map(_units, {text, _HYPHEN.sub("", text)} if _has_hyphen(text) else {text}))
+    text = _NEGATED_VERB.sub(lambda verb: verb[0][:-2] + "t", text)  # "won't" holds no "won"
+    found = set(map(_units, {text, _HYPHEN.sub("", text)}))
     if split_names:
         found |= {tuple(chain.from_iterable(map(camel_parts, words))) for words in found}
     return found - {()}

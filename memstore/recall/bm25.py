@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import accumulate
+from operator import sub
 from typing import NamedTuple
 
 import numpy as np
@@ -48,22 +49,22 @@ class Scorer:
             self._kept, self._kept_size = {}, 0
         kept = self._kept  # another thread may start afresh meanwhile
         if new := [term for term in terms if term not in kept]:
-            wanted = Segment.bounds_of(new)
-            found = zip(*(segment.find(wanted) for segment in self._segments), strict=True)
-            for term, slices in zip(new, found, strict=False):
-                if postings := self._weigh(slices):
+            # A term's postings begin where it would be inserted, and end where the number after it would.
+            bounds = np.array([bound for term in new for bound in (term, term + 1)], np.int64)
+            edges = [part.starts[part.terms.searchsorted(bounds)].tolist() for part in self._segments]
+            columns = list(zip(*edges, strict=True))
+            for term, starts, ends in zip(new, columns[::2], columns[1::2], strict=False):
+                if starts != ends and (postings := self._weigh(starts, ends)):
                     kept[term] = postings
                     self._kept_size += len(postings.positions)
         return {term: kept[term] for term in terms if term in kept}
 
-    def _weigh(self, slices: Sequence[slice]) -> Postings | None:
-        """`slices` says where each segment has the term."""
-        positions = self._offsets.repeat([part.stop - part.start for part in slices])
-        if not len(positions):
-            return None
-        parts = [pair for pair in zip(self._segments, slices, strict=True) if pair[1].start < pair[1].stop]
-        positions += np.concatenate([segment.positions[part] for segment, part in parts])
-        counts = np.concatenate([segment.counts[part] for segment, part in parts]).astype(float)
+    def _weigh(self, starts: Sequence[int], ends: Sequence[int]) -> Postings | None:
+        """From where each segment has the term. None if only expired memories have it."""
+        parts = [part for part in zip(self._segments, starts, ends, strict=True) if part[1] < part[2]]
+        positions = self._offsets.repeat(list(map(sub, ends, starts)))
+        positions += np.concatenate([segment.positions[start:end] for segment, start, end in parts])
+        counts = np.concatenate([segment.counts[start:end] for segment, start, end in parts], dtype=float)
         if self._renumbered is not None:
             positions = self._renumbered.take(positions)
             positions, counts = positions[live := positions >= 0], counts[live]

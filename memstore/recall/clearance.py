@@ -5,33 +5,35 @@ from collections.abc import Collection, Iterable
 from memstore.model.classes import PII_CLEARANCES
 from memstore.model.record import Span
 
-# The low bits of a term. A class beyond them is in no index, as a credential never is.
-NEED_BITS = 16
-EVERYTHING = (1 << NEED_BITS) - 1
+# The low bits of a term. A class that gets no bit is left out of the index, as a credential always is.
+_BITS = 16
+ALL_BITS = (1 << _BITS) - 1
 
 
-class Needs:
+class ClearanceBits:
+    """Gives each class of a store, and each kind of personal data, its bit."""
+
     def __init__(self, classes: Iterable[str]) -> None:
         names = [*PII_CLEARANCES, *(name for name in classes if name not in ("credential", "pii"))]
-        self._bits = {name: 1 << place for place, name in enumerate(names[:NEED_BITS])}
+        self._bits = {name: 1 << place for place, name in enumerate(names[:_BITS])}
         self._bits["pii"] = (1 << len(PII_CLEARANCES)) - 1
 
-    def of(self, spans: Iterable[Span]) -> int | None:
-        """For text under all of these spans. None if nobody may find it."""
-        need = 0
+    def required_by(self, spans: Iterable[Span]) -> int | None:
+        """For text that lies under all of these spans. None if nobody may find it."""
+        required = 0
         for span in spans:
             bits = self._bits.get(f"{span.sensitivity}:{span.kind}" if span.kind else span.sensitivity)
             if bits is None:
                 return None
-            need |= bits
-        return need
+            required |= bits
+        return required
 
-    def met_by(self, clearance: Collection[str]) -> int:
-        met = 0
+    def of_reader(self, clearance: Collection[str]) -> int:
+        cleared = 0
         for name in clearance:
-            met |= self._bits.get(name, 0)
-        return met
+            cleared |= self._bits.get(name, 0)
+        return cleared
 
-    def hidden(self, spans: Iterable[Span], met: int) -> list[Span]:
-        """The spans that a search does not look behind, for a reader who meets these needs."""
-        return [span for span in spans if (need := self.of([span])) is None or need & ~met]
+    def hidden(self, spans: Iterable[Span], cleared: int) -> list[Span]:
+        """The spans that a search does not look behind, for a reader who has these bits."""
+        return [span for span in spans if (bits := self.required_by([span])) is None or bits & ~cleared]

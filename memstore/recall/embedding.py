@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -57,12 +57,6 @@ class Embedder:
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """One unit-length row for each text. Only the first 256 tokens of a text are read."""
         vectors = np.empty((len(texts), self.dimensions), dtype=np.float32)
-        for rows, states in self._batches(texts):
-            means = states.mean(axis=1)
-            vectors[rows] = means / np.maximum(np.linalg.norm(means, axis=1, keepdims=True), 1e-12)
-        return vectors
-
-    def _batches(self, texts: Sequence[str]) -> Iterator[tuple[list[int], NDArray[np.float32]]]:
         ids = [self._token_ids(text) for text in texts]
         # Texts of one length need no padding, so a text's vector does not depend on its batch.
         by_length = defaultdict(list)
@@ -72,7 +66,9 @@ class Embedder:
             size = _TOKENS_PER_BATCH // length
             for start in range(0, len(rows), size):
                 batch = rows[start : start + size]
-                yield batch, self._states([ids[row] for row in batch])
+                means = self._states([ids[row] for row in batch]).mean(axis=1)
+                vectors[batch] = means / np.maximum(np.linalg.norm(means, axis=1, keepdims=True), 1e-12)
+        return vectors
 
     def _token_ids(self, text: str) -> list[int]:
         encodable = text[:_MAX_CHARS].encode(errors="replace").decode()

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memstore.model.errors import StoreCorrupt
-from memstore.recall.clearance import EVERYTHING
+from memstore.recall.clearance import ALL_BITS
 
 Array = NDArray[Any]
 
@@ -20,6 +20,7 @@ MAX_DOCS = 4096
 MAX_POSTINGS = 200_000
 _MAX_COUNT = np.iinfo(np.uint16).max
 _CHECKSUM_BYTES = 8
+_CORRUPT = "the search index is corrupt; `memstore rescan` rebuilds it"
 
 # A memory's doc, when it expires, and its terms: little-endian 64-bit hashes, with repeats.
 # The low bits of a term are the clearance that it needs, and are 0 for a word that anyone may read.
@@ -50,16 +51,6 @@ class Segment:
     def first_expiry(self) -> float:
         return float(self.expiries.min(initial=np.inf))
 
-    @staticmethod
-    def bounds_of(terms: Sequence[int]) -> Array:
-        """What `find` takes: each term, and the number after it."""
-        return np.array([bound for term in terms for bound in (term, term + 1)], np.int64)
-
-    def find(self, bounds: Array) -> Iterator[slice]:
-        """Where each term's postings are. For one that does not occur here the slice is empty."""
-        edges = self.starts.take(self.terms.searchsorted(bounds)).tolist()
-        return map(slice, edges[::2], edges[1::2])
-
     @classmethod
     def build(cls, entries: Sequence[Entry]) -> "Segment":
         try:
@@ -70,10 +61,10 @@ class Segment:
             docs = np.array([doc for doc, _, _ in entries], "<i8")
             expiries = np.array([np.inf if expiry is None else expiry for _, expiry, _ in entries], "<f8")
         except (TypeError, ValueError, IndexError):
-            raise _corrupt() from None
+            raise StoreCorrupt(_CORRUPT) from None
         terms = terms[order]
         # A length counts only what anyone may read, or a score would tell how long a value is.
-        lengths -= np.bincount(positions[terms & EVERYTHING != 0], minlength=len(entries)).astype("<u4")
+        lengths -= np.bincount(positions[terms & ALL_BITS != 0], minlength=len(entries)).astype("<u4")
         firsts = run_starts(terms, positions)
         counts = np.minimum(np.diff(firsts, append=len(terms)), _MAX_COUNT)
         return cls._from_postings((docs, expiries, lengths), terms[firsts], positions[firsts], counts)
@@ -108,13 +99,13 @@ class Segment:
             np.concatenate([part.counts for part in parts])[order],
         )
 
-    def seen_by(self, met: int) -> "Segment":
-        """As if the words whose needs are met had been indexed in the open. No query can name the others."""
-        if not (self.terms & met).any():
+    def seen_by(self, cleared: int) -> "Segment":
+        """As if the words that the reader is cleared for were in the open. No query can name the others."""
+        if not (self.terms & cleared).any():
             return self
         terms = self._term_of_each_posting()
-        kept = terms & (EVERYTHING ^ met) == 0
-        terms, positions, counts = terms[kept] & ~EVERYTHING, self.positions[kept], self.counts[kept]
+        kept = terms & (ALL_BITS ^ cleared) == 0
+        terms, positions, counts = terms[kept] & ~ALL_BITS, self.positions[kept], self.counts[kept]
         order = np.lexsort((positions, terms))
         terms, positions, counts = terms[order], positions[order], counts[order]
         lengths = np.bincount(positions, counts, len(self)).astype("<u4")
@@ -140,25 +131,17 @@ class Segment:
     def to_bytes(self) -> bytes:
         sizes = np.array([len(self.docs), len(self.terms), len(self.positions)], "<i8")
         # Widest first, so that every array is aligned.
-        arrays = (
-            sizes,
-            self.docs,
-            self.expiries,
-            self.terms,
-            self.lengths,
-            self.starts,
-            self.positions,
-            self.counts,
-        )
-        data = b"".join(array.tobytes() for array in arrays)
+        wide = (sizes, self.docs, self.expiries, self.terms)
+        narrow = (self.lengths, self.starts, self.positions, self.counts)
+        data = b"".join(array.tobytes() for array in wide + narrow)
         return zlib.crc32(data).to_bytes(_CHECKSUM_BYTES) + data
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Segment":
         if not isinstance(data, bytes) or len(data) <= _CHECKSUM_BYTES:
-            raise _corrupt()
+            raise StoreCorrupt(_CORRUPT)
         if int.from_bytes(data[:_CHECKSUM_BYTES]) != zlib.crc32(memoryview(data)[_CHECKSUM_BYTES:]):
-            raise _corrupt()
+            raise StoreCorrupt(_CORRUPT)
         offset = _CHECKSUM_BYTES
 
         def take(dtype: str, count: int) -> Array:
@@ -182,22 +165,18 @@ def run_starts(*columns: Array) -> Array:
     return np.flatnonzero(changes)
 
 
-def _corrupt() -> StoreCorrupt:
-    return StoreCorrupt("the search index is corrupt; `memstore rescan` rebuilds it")
+# Partitions are merged when more than this many are small. Merging larger ones would slow a process's first
+# query by more than it speeds the next hundred.
+MOST_SMALL_PARTITIONS = 16
+SMALL_PARTITION = MAX_DOCS // 8
 
 
-# Namespaces as a process holds them for searching.
-#
-# A query pays for each segment that it visits, so thousands of small namespaces share a few segments. One
-# that changes is taken out and stands alone, where its next change costs little.
-# Shelves are packed together when more than this many are small. Packing larger ones would slow a
-# process's first query by more than it speeds the next hundred.
-MOST_SMALL_SHELVES = 16
-SMALL_SHELF = MAX_DOCS // 8
+class Partition(NamedTuple):
+    """Whole namespaces as a process holds them for searching, each in the order of writing.
 
-
-class Shelf(NamedTuple):
-    """Whole namespaces, one after another, each in the order of writing."""
+    A query pays for each segment that it visits, so thousands of small namespaces share a few. One that
+    changes is taken out and stands alone, where its next change costs little.
+    """
 
     segments: Sequence[Segment]
     # How many memories each namespace has. Several namespaces always share a single segment.
@@ -207,42 +186,46 @@ class Shelf(NamedTuple):
     def size(self) -> int:
         return sum(map(len, self.segments))
 
-    def without(self, namespaces: Collection[str]) -> "Shelf | None":
+    def without(self, namespaces: Collection[str]) -> "Partition | None":
         if not any(name in self.sizes for name in namespaces):
             return self
         sizes = {name: size for name, size in self.sizes.items() if name not in namespaces}
         if not sizes:
             return None
         kept = np.repeat([name in sizes for name in self.sizes], list(self.sizes.values()))
-        return Shelf([self.segments[0].keeping(kept)], sizes)
+        return Partition([self.segments[0].keeping(kept)], sizes)
 
 
-def shelve(
-    segments: Mapping[str, list[Segment]], tails: Mapping[str, list[Entry]], met: int
-) -> Iterator[Shelf]:
-    """A namespace is its segments and then its tail. It may lack either. `met` is the reader's clearance."""
+def partitioned(
+    segments: Mapping[str, list[Segment]], tails: Mapping[str, list[Entry]], cleared: int
+) -> Iterator[Partition]:
+    """A namespace is its segments and then its tail. It may lack either."""
     for name, parts in segments.items():
-        whole = [*parts, Segment.build(tails[name]).seen_by(met)] if name in tails else parts
-        yield Shelf(whole, {name: sum(map(len, whole))})
+        whole = [*parts, Segment.build(tails[name]).seen_by(cleared)] if name in tails else parts
+        yield Partition(whole, {name: sum(map(len, whole))})
     young = [name for name in tails if name not in segments]
     for run in _runs([len(tails[name]) for name in young]):
         entries = [entry for name in young[run] for entry in tails[name]]
-        yield Shelf([Segment.build(entries).seen_by(met)], {name: len(tails[name]) for name in young[run]})
+        yield Partition(
+            [Segment.build(entries).seen_by(cleared)], {name: len(tails[name]) for name in young[run]}
+        )
 
 
-def packed(shelves: Iterable[Shelf]) -> list[Shelf]:
-    large: list[Shelf] = []
-    small: list[Shelf] = []
-    for shelf in shelves:
-        (small if shelf.size < SMALL_SHELF else large).append(shelf)
-    if len(small) > MOST_SMALL_SHELVES:
-        small = [_joined(small[run]) for run in _runs([shelf.size for shelf in small])]
+def merged(partitions: Iterable[Partition]) -> list[Partition]:
+    large: list[Partition] = []
+    small: list[Partition] = []
+    for partition in partitions:
+        (small if partition.size < SMALL_PARTITION else large).append(partition)
+    if len(small) > MOST_SMALL_PARTITIONS:
+        small = [_joined(small[run]) for run in _runs([partition.size for partition in small])]
     return large + small
 
 
-def _joined(shelves: Sequence[Shelf]) -> Shelf:
-    segment = Segment.join([segment for shelf in shelves for segment in shelf.segments])
-    return Shelf([segment], {name: size for shelf in shelves for name, size in shelf.sizes.items()})
+def _joined(partitions: Sequence[Partition]) -> Partition:
+    segment = Segment.join([segment for partition in partitions for segment in partition.segments])
+    return Partition(
+        [segment], {name: size for partition in partitions for name, size in partition.sizes.items()}
+    )
 
 
 def _runs(sizes: Sequence[int]) -> Iterator[slice]:

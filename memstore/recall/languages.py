@@ -1,4 +1,8 @@
-"""What the analyzer has to know of English, beyond the stemmer's rules."""
+"""Which languages read a word, and the stems that they give it.
+
+A note is too short to tell its language by, and may mix several. So a word is read by every language of the
+store that is written in the word's script, and two words match if they have any stem in common.
+"""
 
 import re
 import threading
@@ -13,48 +17,11 @@ import Stemmer
 
 from memstore.model.errors import InvalidInput
 
-STOP_WORDS = frozenset(
-    """a about above after again against all am an and any are aren as at be because been before being below
-    between both but by can could couldn d did didn do does doesn doing don down during each few for from
-    further had hadn has hasn have haven having he her here hers herself him himself his how i if in into is
-    isn it its itself just ll m me more most my myself no nor not of off on once only or other our ours
-    ourselves out over own re s same she should shouldn so some such t than that the their theirs them
-    themselves then there these they this those through to too under until up us ve very was wasn we were
-    weren what when where which while who whom whose why will with would wouldn you your yours yourself
-    yourselves""".split()  # noqa: SIM905
-)
-# Stop words in any other case.
-NAMES = frozenset({"Don", "Haven", "Will"})
+# The codes that a store was given, as `check_languages` returns them.
+Languages = tuple[str, ...]
 
-# A question asks "what did she buy", and the memory says "bought". No stemmer joins the two.
-# Forms that are more often another word (left, bit, rose, ground) are not listed.
-_IRREGULAR = """
-    arise arose arisen, awake awoke awoken, beat beaten, become became, begin began begun, bend bent,
-    bite bitten, bleed bled, blow blew blown, break broke broken, breed bred, bring brought, build built,
-    burn burnt, buy bought, catch caught, choose chose chosen, come came, deal dealt, dig dug,
-    draw drew drawn, dream dreamt, drink drank drunk, drive drove driven, eat ate eaten, fall fell fallen,
-    feed fed, feel felt, fight fought, find found, flee fled, fly flew flown, forbid forbade forbidden,
-    forget forgot forgotten, forgive forgave forgiven, freeze froze frozen, get got gotten, give gave given,
-    go goes went gone, grow grew grown, hang hung, hear heard, hide hid hidden, hold held, keep kept,
-    know knew known, lay laid, lead led, learn learnt, lend lent, lose lost, make made, mean meant, meet met,
-    overcome overcame, override overrode overridden, overwrite overwrote overwritten, pay paid,
-    rebuild rebuilt, rewrite rewrote rewritten, ride rode ridden, ring rang rung, rise risen, run ran,
-    say said, see saw seen, seek sought, sell sold, send sent, shake shook shaken, shoot shot, show shown,
-    shrink shrank shrunk, sing sang sung, sink sank sunk, sit sat, sleep slept, speak spoke spoken,
-    spend spent, spin spun, stand stood, steal stole stolen, stick stuck, strike struck, swear swore sworn,
-    sweep swept, swim swam swum, take took taken, teach taught, tear tore torn, tell told, think thought,
-    throw threw thrown, undergo underwent undergone, understand understood, wake woke woken, wear wore worn,
-    win won, withdraw withdrew withdrawn, write wrote written,
-    analysis analyses, child children, criterion criteria, foot feet, goose geese,
-    grandchild grandchildren, half halves, index indices, knife knives, man men, matrix matrices,
-    mouse mice, person people, shelf shelves, tooth teeth, wife wives, wolf wolves, woman women
-"""
-BASE_FORMS = {form: base for base, *forms in map(str.split, _IRREGULAR.split(",")) for form in forms}
-
-
-# Spellings that stand for the same word, made equal in two steps.
-#
-# A stemmer needs the letters of its language (й, ä, -ção), so they outlast `tidy` and go only in `plain`.
+# Spellings of one word are made equal in two steps. A stemmer needs the letters of its language (й, ä, -ção),
+# so `tidy` keeps them, and only `plain` drops their marks.
 # Left for `re` to compile when first used: ASCII needs none of them.
 _INVISIBLE = "[\u00ad\u034f\u061c\u200b-\u200f\u202a-\u202e\u2060\u2066-\u2069\ufe00-\ufe0f\ufeff]"
 _MARK = (
@@ -104,13 +71,6 @@ def camel_parts(word: str) -> list[str]:
     return [word[start:end] for start, end in zip([0, *cuts], [*cuts, len(word)], strict=True)]
 
 
-# Which languages read a word, and the stems that they give it.
-#
-# A note is too short to tell its language by, and may mix several. So a word is read by every language of the
-# store that is written in the word's script, and two words match if they have any stem in common.
-# The codes that a store was given, as `check_languages` returns them.
-Languages = tuple[str, ...]
-
 _LATIN = "LATIN"
 # Fewer letters than this are common to too many words.
 _SHORTEST_GUESS = 3
@@ -151,10 +111,22 @@ class _Language:
 
 
 @cache
-def _table() -> dict[str, dict[str, Any]]:
+def word_lists(name: str) -> dict[str, Any]:
+    """A TOML file of this package. A command that neither indexes nor searches reads none."""
     import tomllib
 
-    return tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+    return tomllib.loads(Path(__file__).with_name(f"{name}.toml").read_text(encoding="utf-8"))
+
+
+@cache
+def english(name: str) -> frozenset[str]:
+    return frozenset(word_lists("english")[name].split())
+
+
+@cache
+def base_forms() -> dict[str, str]:
+    groups = map(str.split, word_lists("english")["irregular"].split(","))
+    return {form: base for base, *forms in groups for form in forms}
 
 
 def _stop_form(word: str) -> str:
@@ -164,7 +136,7 @@ def _stop_form(word: str) -> str:
 
 @cache
 def _language(code: str) -> _Language:
-    entry = _table()[code]
+    entry = word_lists("languages")[code]
     stop_words = map(_stop_form, lowered(entry["stop_words"]).split())
     return _Language(entry.get("stemmer"), frozenset(stop_words), entry.get("respellings", []))
 
@@ -176,7 +148,7 @@ def _readers(script: str, languages: Languages) -> list[_Language]:
         return []
     return [
         _language(code)
-        for code, entry in _table().items()
+        for code, entry in word_lists("languages").items()
         if script in entry["scripts"] and (code in languages or entry.get("always"))
     ]
 
@@ -193,41 +165,37 @@ def check_languages(languages: object) -> Languages:
     """In order, each once, and without those that every store has: equal settings compare equal."""
     if isinstance(languages, str | bytes) or not isinstance(languages, Iterable):
         raise InvalidInput(f'languages must be a list of codes, such as ["de", "pt"], not {languages!r}')
-    codes = set()
+    codes, table = set(), word_lists("languages")
     for given in languages:
         # The region of pt-BR or de_CH makes no difference to a stemmer.
         code = re.split("[-_]", given)[0].lower() if isinstance(given, str) else None
         if code == "en":
             continue
-        if code not in _table():
-            known = ", ".join(sorted(["en", *_table()]))
+        if code not in table:
+            known = ", ".join(sorted(["en", *table]))
             raise InvalidInput(f"unknown language {given!r}; the ISO 639-1 codes that are known are {known}")
-        if not _table()[code].get("always"):
+        if not table[code].get("always"):
             codes.add(code)
     return tuple(sorted(codes))
 
 
-def _is_english_only(word: str, languages: Languages) -> bool:
-    return not languages and word.isascii()
-
-
 def _english_stem(word: str) -> str:
-    return _stemmers.stem("english", BASE_FORMS.get(word, word))
+    return _stemmers.stem("english", base_forms().get(word, word))
 
 
 def is_stop_word(word: str, languages: Languages) -> bool:
-    if word in NAMES or (len(word) > 1 and word.isupper()):  # an acronym: IT, US, WHO
+    if word in english("names") or (len(word) > 1 and word.isupper()):  # an acronym: IT, US, WHO
         return False
-    if _is_english_only(word, languages):
-        return word.lower() in STOP_WORDS
+    if word.isascii() and not languages:
+        return word.lower() in english("stop_words")
     form = _stop_form(lowered(word))
     readers = _readers(_script(form), languages)
-    return form in STOP_WORDS or any(form in reader.stop_words for reader in readers)
+    return form in english("stop_words") or any(form in reader.stop_words for reader in readers)
 
 
 def stems(word: str, languages: Languages) -> tuple[str, ...]:
     """All that the word may be a form of. For English alone that is one stem."""
-    if _is_english_only(word, languages):
+    if word.isascii() and not languages:
         return (_english_stem(word.lower()),)
     lower = lowered(word)
     script = _script(lower)

@@ -9,14 +9,34 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache, partial
 from itertools import chain, product, starmap
 
-from memstore.recall.analyzer import spellings, term_hash
+from memstore.recall.analyzer import memory_terms, query_words, spellings, term_hash
 from memstore.recall.languages import Languages, stems, surest_stem
+from memstore.values.leaves import TERM_LISTS
 
 Governs = Mapping[str, Sequence[str]]
 _Words = tuple[str, ...]
 _Stems = Callable[[str], tuple[str, ...]]
 
+# A policy is filed under at most this many words of a phrase.
 _KEY_WORDS = 3
+# How many of the best matches are searched for policies with no scope, whatever `k` is.
+LEADERS = 5
+# One or two words in common are often chance: a project's name, and "team".
+SHARED_WORDS = 3
+
+
+def states_a_scope(governs: Mapping[str, object] | None) -> bool:
+    return any((governs or {}).get(name) for name in TERM_LISTS)
+
+
+def covers_by_wording(wording: str, query: str, languages: Languages) -> bool:
+    """For a policy with no terms. Pass its text less its values, so that a query cannot confirm a guess."""
+    # Words are counted, not terms: one word may have several. So may two forms of it, which overlap.
+    unmatched, shared = set(memory_terms(wording, languages)), 0
+    for terms in query_words(query, languages):
+        shared += not unmatched.isdisjoint(terms)
+        unmatched.difference_update(terms)
+    return shared >= SHARED_WORDS
 
 
 @lru_cache(maxsize=1 << 16)
@@ -48,7 +68,7 @@ def policy_keys(governs: Governs, languages: Languages = ()) -> set[int]:
     return _keys([_any_stem(languages, word) for word in words] for words in beginnings)
 
 
-class _Concordance:
+class _StemPositions:
     """Where each stem stands in a query."""
 
     def __init__(self, query: set[_Words], stems_of: _Stems) -> None:
@@ -78,8 +98,8 @@ class _Reading:
     def __init__(self, query: str, languages: Languages, *, split_names: bool) -> None:
         words = spellings(query, split_names=split_names)
         self._phrases = partial(_phrases, split_names=split_names)
-        self._may_say = _Concordance(words, partial(_any_stem, languages)).has
-        self._says = _Concordance(words, _surest_stem).has
+        self._may_say = _StemPositions(words, partial(_any_stem, languages)).has
+        self._says = _StemPositions(words, _surest_stem).has
 
     def is_covered_by(self, governs: Governs) -> bool:
         any_of, all_of = self._phrases(governs, "any_terms"), self._phrases(governs, "all_terms")

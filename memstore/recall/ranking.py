@@ -1,4 +1,4 @@
-"""Memories written one after another tend to share a subject: "Which team?", "The Wolves!"."""
+"""The best memories for a query: by their words, by their meaning, and by what was written beside them."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from memstore.recall.bm25 import Scorer, Scores
-from memstore.recall.index import Array, Segment, Shelf
+from memstore.recall.index import Array, Partition, Segment
 from memstore.recall.similar import PAGE, Ranked
-from memstore.recall.vectors import Block, Meanings, Probe
+from memstore.recall.vectors import QueryVector, SegmentVectors, VectorIndex
 
-# A match closes this share of its gap to the best match within this many memories of it.
+# Memories written one after another tend to share a subject: "Which team?", "The Wolves!".
+# So a match closes this share of its gap to the best match within this many memories of it.
 PULL = 0.4
 REACH = 2
 
@@ -33,7 +34,6 @@ def best_in_context(docs: Array, places: Array, scores: Array, k: int) -> tuple[
     return order, pulled[order]
 
 
-# One score from a memory's words and its meaning.
 # Meaning alone finds something only if the nearest memory is at least this alike.
 LEAST_LIKENESS = 0.25
 # The others that it finds then reach these shares of the nearest one's likeness, and of what that one needed.
@@ -43,7 +43,7 @@ _SHARE_OF_LEAST = 0.75
 _SURE = 0.9
 
 
-def fuse(words: Array, likeness: Array, probe: Probe, memories: int) -> Array:
+def fuse(words: Array, likeness: Array, query: QueryVector, memories: int) -> Array:
     """Each candidate's score, or 0 if it is no match. `words` is the share of the query's weight that it has.
 
     Words count for as much as the query is put in the terms of some memory, which shows in either measure.
@@ -54,14 +54,14 @@ def fuse(words: Array, likeness: Array, probe: Probe, memories: int) -> Array:
     trust = min(max(best_words, best_likeness), 1) ** 2
     scores = likeness + trust * words / (best_words or 1)
     # A query that shares a word is about the store. Any other must show that its nearest is no accident.
-    needed = max(LEAST_LIKENESS, min(probe.by_chance(1 if best_words else memories), _SURE))
+    needed = max(LEAST_LIKENESS, min(query.by_chance(1 if best_words else memories), _SURE))
     is_alike = (best_likeness >= needed) & (
         likeness >= max(_SHARE_OF_BEST * best_likeness, _SHARE_OF_LEAST * needed)
     )
     return np.where((words > 0) | is_alike, scores, 0)
 
 
-# The memories that a recall can see, and the best of them for a query.
+# With vectors, at least this many of the best matches by words are also compared by meaning.
 _BY_WORDS = 50
 # A term of more than this share of the memories, and this many, says nothing of their subject: "user".
 _COMMONPLACE = 0.1
@@ -69,113 +69,112 @@ _LEAST_COMMONPLACE = 10
 _NOTHING = np.empty(0, np.int64)
 
 
-class _Live(NamedTuple):
-    """The memories that are live from one expiry to the next, in the order of the shelves."""
+class _Unexpired(NamedTuple):
+    """The memories that are live from one expiry to the next, in the order of the partitions."""
 
     since: float
     until: float
     docs: Array
     # Where each namespace ends.
     ends: Array
-    # For each memory on the shelves, its position here or -1. None while nothing has expired.
+    # For each memory in the partitions, its position here or -1. None while nothing has expired.
     positions: Array | None
     scorer: Scorer
 
-    def scores(self, terms: Sequence[int]) -> Scores:
-        return Scores(self.scorer, terms, self.docs)
-
-    def contenders(self, words: Scores, k: int) -> Array:
+    def with_neighbours(self, words: Scores, k: int) -> Array:
         """The top k, and the matches near them. Context can lift no other into the top k."""
         near = {at for best in words.best(k).tolist() for at in range(best - REACH, best + REACH + 1)}
         positions = np.array([at for at in sorted(near) if 0 <= at < len(self.docs)], int)
         return positions.compress(words.of[positions] > 0)
 
     def best(self, positions: Array, scores: Array, k: int) -> tuple[Array, Array]:
-        """The top k of these sorted positions and their scores, once context has had its say."""
+        """The top k of these sorted positions and their scores, once neighbours have drawn them up."""
         places = positions + REACH * self.ends.searchsorted(positions, side="right")
         order, pulled = best_in_context(self.docs[positions], places, scores, k)
         return positions[order], pulled
 
-    def near(self, meanings: Meanings, vector: Array, k: int) -> Array:
+    def near(self, vector_index: VectorIndex, vector: Array, k: int) -> Array:
         if self.positions is None:
-            return meanings.near(vector, k, None)
-        return self.positions.take(meanings.near(vector, k, self.positions >= 0))
+            return vector_index.near(vector, k, None)
+        return self.positions.take(vector_index.near(vector, k, self.positions >= 0))
 
-    def on_shelves(self, positions: Array) -> Array:
+    def among_all(self, positions: Array) -> Array:
         return positions if self.positions is None else np.flatnonzero(self.positions >= 0)[positions]
 
 
-class Corpus:
+class Searcher:
     """The memories that one recall can see. Its statistics come from them alone, never from other tenants."""
 
-    def __init__(self, shelves: Sequence[Shelf]) -> None:
-        self._segments = segments = [segment for shelf in shelves for segment in shelf.segments]
+    def __init__(self, partitions: Sequence[Partition]) -> None:
+        self._segments = segments = [segment for partition in partitions for segment in partition.segments]
         self._offsets = list(accumulate(map(len, segments), initial=0))
-        self._meanings: Meanings | None = None
+        self._meanings: VectorIndex | None = None
         self._lengths = np.concatenate([segment.lengths for segment in segments] or [_NOTHING])
-        self._all = self._latest = _Live(
+        self._all = self._latest = _Unexpired(
             since=-math.inf,
             until=min((segment.first_expiry for segment in segments), default=math.inf),
             docs=np.concatenate([segment.docs for segment in segments] or [_NOTHING]),
-            ends=np.fromiter(chain.from_iterable(shelf.sizes.values() for shelf in shelves), int).cumsum(),
+            ends=np.fromiter(
+                chain.from_iterable(partition.sizes.values() for partition in partitions), int
+            ).cumsum(),
             positions=None,
             scorer=Scorer(segments, self._lengths, None),
         )
 
-    def meanings(self, block_of: Callable[[Segment], Block]) -> Meanings | None:
+    def vector_index(self, block_of: Callable[[Segment], SegmentVectors]) -> VectorIndex | None:
         """Its vectors, loaded on first use. None if it has no memory."""
         if self._meanings is None and self._segments:
-            self._meanings = Meanings(list(map(block_of, self._segments)), self._offsets)
+            self._meanings = VectorIndex(list(map(block_of, self._segments)), self._offsets)
         return self._meanings
 
     def top(self, terms: Sequence[int], k: int, now: float) -> list[Ranked]:
         """Best first. Only a memory that has one of the terms is a match."""
         live = self._live(now)
-        words = live.scores(terms)
-        contenders = live.contenders(words, k)
-        positions, scores = live.best(contenders, words.of[contenders], k)
+        words = Scores(live.scorer, terms, live.docs)
+        matches = live.with_neighbours(words, k)
+        positions, scores = live.best(matches, words.of[matches], k)
         return _ranked(live.docs[positions], scores, words.of[positions], *words.shares(positions))
 
     def top_by_meaning(
-        self, terms: Sequence[int], probe: Probe, meanings: Meanings, k: int, now: float
+        self, terms: Sequence[int], query: QueryVector, vector_index: VectorIndex, k: int, now: float
     ) -> list[Ranked]:
         """Best first, among the best by their words and the nearest to the query's vector."""
         live = self._live(now)
-        words = live.scores(terms)
-        by_words = live.contenders(words, max(k, _BY_WORDS))
-        candidates = np.union1d(by_words, live.near(meanings, probe.vector, k))
+        words = Scores(live.scorer, terms, live.docs)
+        by_words = live.with_neighbours(words, max(k, _BY_WORDS))
+        candidates = np.union1d(by_words, live.near(vector_index, query.vector, k))
         if not len(candidates):
             return []
-        cosines, rows = meanings.nearest_passages(probe.vector, live.on_shelves(candidates))
+        cosines, rows = vector_index.nearest_passages(query.vector, live.among_all(candidates))
         # Not BM25, by which the shorter of two memories with the same words beats the one that is meant.
         covered, explained = words.shares(candidates)
-        fused = fuse(explained, probe.likeness(cosines), probe, len(live.docs))
+        fused = fuse(explained, query.likeness(cosines), query, len(live.docs))
         positions, scores = live.best(candidates[fused > 0], fused[fused > 0], k)
         chosen = candidates.searchsorted(positions)
-        vectors = meanings.unit_rows(rows[chosen])
+        vectors = vector_index.unit_rows(rows[chosen])
         pages = (vectors[start : start + PAGE] for start in range(0, len(vectors), PAGE))
-        mutual = chain.from_iterable(probe.likeness(page @ page.T) for page in pages)
+        mutual = chain.from_iterable(query.likeness(page @ page.T).tolist() for page in pages)
         ranked = _ranked(live.docs[positions], scores, fused[chosen], covered[chosen], explained[chosen])
         return [hit._replace(likeness=row) for hit, row in zip(ranked, mutual, strict=True)]
 
     def resembling(
-        self, terms: Sequence[int], meaning: tuple[Probe, Meanings] | None, k: int, now: float
+        self, terms: Sequence[int], meaning: tuple[QueryVector, VectorIndex] | None, k: int, now: float
     ) -> tuple[dict[int, float | None], set[int]]:
         """The k best docs by words and the k nearest, each with its likeness; and the commonplace terms."""
         live = self._live(now)
-        words = live.scores(terms)
+        words = Scores(live.scorer, terms, live.docs)
         most = max(_COMMONPLACE * len(live.docs), _LEAST_COMMONPLACE)
         common = {term for term, postings in words.postings.items() if len(postings.positions) > most}
         best = words.best(k)
         if meaning is None:
             return dict.fromkeys(live.docs[best].tolist()), common
-        probe, meanings = meaning
-        candidates = np.union1d(best, live.near(meanings, probe.vector, k))
-        likeness = probe.likeness(meanings.nearest_passages(probe.vector, live.on_shelves(candidates))[0])
+        query, vector_index = meaning
+        candidates = np.union1d(best, live.near(vector_index, query.vector, k))
+        likeness = query.likeness(vector_index.nearest_passages(query.vector, live.among_all(candidates))[0])
         kept = np.union1d(candidates.searchsorted(best), np.argsort(-likeness, kind="stable")[:k])
         return dict(zip(live.docs[candidates[kept]].tolist(), likeness[kept].tolist(), strict=True)), common
 
-    def _live(self, now: float) -> _Live:
+    def _live(self, now: float) -> _Unexpired:
         if now < self._all.until:
             return self._all
         live = self._latest
@@ -183,12 +182,12 @@ class Corpus:
             live = self._latest = self._unexpired(now)
         return live
 
-    def _unexpired(self, now: float) -> _Live:
+    def _unexpired(self, now: float) -> _Unexpired:
         expiries = np.concatenate([segment.expiries for segment in self._segments])
         kept = expiries > now
         counted = np.cumsum(kept)
         positions = np.where(kept, counted - 1, -1)
-        return _Live(
+        return _Unexpired(
             since=float(expiries[~kept].max()),
             until=float(expiries[kept].min(initial=math.inf)),
             docs=self._all.docs[kept],

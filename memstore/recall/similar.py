@@ -4,7 +4,6 @@ from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 from memstore.model.record import Record
-from memstore.recall.index import Array
 
 # Hits change places only within a page, so the first k are the same however many are asked for.
 PAGE = 10
@@ -17,6 +16,8 @@ _SOMEWHAT_ALIKE = 0.4
 _MUCH_ALIKE = 0.6
 _ROUNDING = 1e-9
 
+# A write may repeat a memory that has these shares of the shorter and of the longer one's terms. With
+# vectors, the mean of that overlap and their likeness must reach the third number, or likeness the fourth.
 _SHARE_OF_SHORTER = 0.5
 _SHARE_OF_LONGER = 0.25
 _SIMILAR = 0.55
@@ -33,7 +34,7 @@ class Ranked(NamedTuple):
     # The same of all the query's terms.
     explained: float
     # With vectors, the likeness of its best passage to that of each hit on its page.
-    likeness: Array | None = None
+    likeness: Sequence[float] | None = None
 
 
 def similarity(terms: Set[int], others: Set[int], likeness: float | None) -> float:
@@ -77,4 +78,4 @@ def _is_near_equal(hit: Ranked, place: int, best: Ranked) -> bool:
     has_most_words = best.covered > _MOST_WORDS + _ROUNDING
     if best.likeness is None:
         return has_most_words
-    return bool(best.likeness[place] >= (_SOMEWHAT_ALIKE if has_most_words else _MUCH_ALIKE))
+    return best.likeness[place] >= (_SOMEWHAT_ALIKE if has_most_words else _MUCH_ALIKE)

@@ -9,19 +9,20 @@ from typing import NamedTuple
 import numpy as np
 
 from memstore.model.errors import StoreCorrupt
-from memstore.recall.clearance import EVERYTHING
+from memstore.recall.clearance import ALL_BITS
 from memstore.recall.index import Array, run_starts
+from memstore.recall.languages import word_lists
 
 # How many memories near a vector by their signs are then compared exactly, unless k is larger.
 POOL = 400
-# The number of vectors and their size. Then come the need of each, and the vectors, a byte for each number.
+# The number of vectors and their size. Then come each one's clearance bits, and a byte for each number.
 _HEADER = struct.Struct("<II")
 
 
-def pack(needs: Sequence[int], vectors: Array) -> bytes:
+def pack(required: Sequence[int], vectors: Array) -> bytes:
     largest = np.abs(vectors).max(axis=1, keepdims=True, initial=1e-12)
     rows: Array = np.rint(vectors * (127 / largest)).astype(np.int8)
-    return _HEADER.pack(*rows.shape) + np.array(needs, "<u2").tobytes() + rows.tobytes()
+    return _HEADER.pack(*rows.shape) + np.array(required, "<u2").tobytes() + rows.tobytes()
 
 
 def size_of(data: bytes) -> int:
@@ -35,7 +36,7 @@ def _signs(rows: Array) -> Array:
     return np.pad(bits, ((0, 0), (0, -bits.shape[1] % 8))).view(np.uint64).T.copy()
 
 
-class Block(NamedTuple):
+class SegmentVectors(NamedTuple):
     """The vectors of one segment's memories that one reader may search."""
 
     rows: Array
@@ -45,18 +46,18 @@ class Block(NamedTuple):
     owners: Array
 
     @classmethod
-    def unpack(cls, stored: Sequence[bytes], met: int) -> "Block":
+    def unpack(cls, stored: Sequence[bytes], cleared: int) -> "SegmentVectors":
         """`stored` has what `pack` gave for each memory."""
         try:
             counts, sizes = zip(*map(_HEADER.unpack_from, stored), strict=True)
             parts = [(data, _HEADER.size + 2 * count) for data, count in zip(stored, counts, strict=True)]
-            needs = np.frombuffer(b"".join(data[_HEADER.size : cut] for data, cut in parts), "<u2")
+            required = np.frombuffer(b"".join(data[_HEADER.size : cut] for data, cut in parts), "<u2")
             rows = np.frombuffer(b"".join(data[cut:] for data, cut in parts), np.int8).reshape(
-                len(needs), sizes[0]
+                len(required), sizes[0]
             )
         except (struct.error, ValueError):
             raise StoreCorrupt("a vector is corrupt; `memstore rescan` rebuilds it") from None
-        kept = needs & (EVERYTHING ^ met) == 0
+        kept = required & (ALL_BITS ^ cleared) == 0
         rows, owners = rows[kept], np.repeat(np.arange(len(stored)), counts)[kept]
         return cls(rows, np.maximum(np.linalg.norm(rows.astype(np.float32), axis=1), 1), _signs(rows), owners)
 
@@ -65,10 +66,10 @@ class Block(NamedTuple):
         return unit
 
 
-class Meanings:
-    """The vectors of a corpus. A position is a memory's, counted over all of its segments."""
+class VectorIndex:
+    """The vectors of all that a recall can see. A position is a memory's, counted over all the segments."""
 
-    def __init__(self, blocks: Sequence[Block], offsets: Sequence[int]) -> None:
+    def __init__(self, blocks: Sequence[SegmentVectors], offsets: Sequence[int]) -> None:
         self._blocks = blocks
         self._firsts = np.array([0, *accumulate(len(block.rows) for block in blocks)])
         self._signs = np.concatenate([block.signs for block in blocks], axis=1)
@@ -119,48 +120,13 @@ class Meanings:
         return found
 
 
-# What a cosine means. One embedder gives 0.05 for unrelated texts and another 0.75, so each is measured.
-# No two share a subject. A query may be about a few of them, so only medians are taken.
-UNRELATED = (
-    "The glacier retreated two kilometres in a century.",
-    "Whisk the yolks until they turn pale.",
-    "The defendant was acquitted on appeal.",
-    "Copper conducts heat better than steel.",
-    "She scored in the last minute of extra time.",
-    "The compiler warns about an unused variable.",
-    "Wheat prices fell after a record harvest.",
-    "A sonnet has fourteen lines.",
-    "The ferry is cancelled because of fog.",
-    "He apologised for shouting at his cousin.",
-    "Owls swallow their prey whole.",
-    "The senate rejected the amendment.",
-    "I ironed three shirts this morning.",
-    "Saturn has dozens of moons.",
-    "The wound should be kept clean and dry.",
-    "Our warehouse ran out of cardboard boxes.",
-    "The cathedral was rebuilt after a fire.",
-    "Seven is a prime number.",
-    "Tighten the bolt with a spanner.",
-    "The drummer left the band during the tour.",
-    "Monks copied manuscripts by candlelight.",
-    "We laughed all the way home.",
-    "The portrait was sold at auction.",
-    "Cacti store water in their stems.",
-    "Please sign in at reception.",
-    "The toddler refused to wear mittens.",
-    "Interest is charged on late payments.",
-    "The lorry overturned on a roundabout.",
-    "Thanks, that sounds fine to me.",
-    "The soldiers camped beside the river.",
-    "Verbs come last in Turkish.",
-    "The sequel got poor reviews.",
-)
+UNRELATED: list[str] = word_lists("vectors")["unrelated"]
 _DEVIATION_PER_MEDIAN = 1.4826
 # A tiny embedder can give every text that it does not know one vector. Rounding is then no likeness.
 _LEAST_RANGE = 0.02
 
 
-class Probe(NamedTuple):
+class QueryVector(NamedTuple):
     """A text's unit vector, and how its cosines are to be read."""
 
     vector: Array
@@ -178,18 +144,19 @@ class Probe(NamedTuple):
         return self.noise * max(3, math.sqrt(2 * math.log(texts)))
 
 
-class Yardstick:
+class Calibration:
+    """What a cosine means for one embedder: one gives 0.05 for unrelated texts, and another 0.75.
+
+    A query may be about a few of the sentences that this is measured on, so only medians are taken.
+    """
+
     def __init__(self, vectors: Array) -> None:
         """From an embedder's unit vectors for `UNRELATED`."""
-        self._vectors = vectors
+        self._vectors, self.size = vectors, int(vectors.shape[1])
         pairs = (vectors @ vectors.T)[np.triu_indices(len(vectors), 1)]
         usual = float(np.median(pairs))
         deviation = _DEVIATION_PER_MEDIAN * float(np.median(np.abs(pairs - usual)))
         self._noise = deviation / max(1 - usual, _LEAST_RANGE)
 
-    @property
-    def size(self) -> int:
-        return int(self._vectors.shape[1])
-
-    def probe(self, vector: Array) -> Probe:
-        return Probe(vector, float(np.median(self._vectors @ vector)), self._noise)
+    def scaled(self, vector: Array) -> QueryVector:
+        return QueryVector(vector, float(np.median(self._vectors @ vector)), self._noise)

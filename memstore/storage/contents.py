@@ -48,11 +48,9 @@ class Contents:
         return self.get_many([doc])[0]
 
     def get_many(self, docs: Sequence[int]) -> list[bytes]:
-        bodies = {
-            doc: body
-            for marks, batch in batches(docs)
-            for doc, body in self._tx.all(f"SELECT doc, body FROM contents WHERE doc IN ({marks})", batch)
-        }
+        bodies: dict[int, bytes] = {}
+        for marks, batch in batches(docs):
+            bodies.update(self._tx.all(f"SELECT doc, body FROM contents WHERE doc IN ({marks})", batch))
         return [self.open(doc, bodies.get(doc)) for doc in docs]
 
     def open(self, doc: int, body: object) -> bytes:
@@ -61,11 +59,8 @@ class Contents:
             if body[:1] == _SEALED and self._cipher:
                 return self._cipher.open(body[1:], b"%d" % doc)
             checksum, data = body[1 : 1 + _CHECKSUM_BYTES], body[1 + _CHECKSUM_BYTES :]
-            if (
-                body[:1] == _PLAIN
-                and not self._cipher
-                and checksum == zlib.crc32(data).to_bytes(_CHECKSUM_BYTES)
-            ):
+            is_plain = body[:1] == _PLAIN and not self._cipher
+            if is_plain and checksum == zlib.crc32(data).to_bytes(_CHECKSUM_BYTES):
                 return data
         raise StoreCorrupt(f"row {doc} of the contents is missing or corrupt; run `memstore verify`")
 

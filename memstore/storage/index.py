@@ -1,4 +1,4 @@
-"""The tables of the search index. They hold hashes of words, and treat segments as opaque bytes."""
+"""The tables of the search index: hashes of words, segments as opaque bytes, and each memory's vectors."""
 
 import os
 import struct
@@ -15,11 +15,12 @@ from memstore.storage.contents import Contents
 from memstore.storage.mirror import Mirror
 
 _CHECKSUM_BYTES = 4
-_PLACE = "stamp, space, first_doc, last_doc"
+_CORRUPT = "the search index is corrupt; `memstore rescan` rebuilds it"
+_INFO = "stamp, space, first_doc, last_doc"
 _pack_numbers = struct.Struct("<qd").pack
 
 
-class SegmentPlace(NamedTuple):
+class SegmentInfo(NamedTuple):
     # Random, and new whenever the segment is rewritten, so that a process can cache by it.
     stamp: int
     namespace: str
@@ -46,21 +47,18 @@ def _checked_entry(row: Row) -> Row:
             return doc, expires_at, terms
     except (TypeError, struct.error):
         pass
-    raise _corrupt()
+    raise StoreCorrupt(_CORRUPT)
 
 
 def _namespace_of(space: object) -> str:
     if not isinstance(space, str) or not space.endswith("/"):
-        raise _corrupt()
+        raise StoreCorrupt(_CORRUPT)
     return space[:-1]
 
 
-def _corrupt() -> StoreCorrupt:
-    return StoreCorrupt("the search index is corrupt; `memstore rescan` rebuilds it")
-
-
 def tail_size_of(namespace: str) -> Query:
-    return Query("index_tail", "SELECT count(*) FROM index_tail WHERE space = ?", (space_of(namespace),))
+    """The copy is counted, since its rows are short. `tails` compares the two when it reads them."""
+    return Query("index_tail", "SELECT count(*) FROM index_tail_copy WHERE space = ?", (space_of(namespace),))
 
 
 class IndexTables:
@@ -103,25 +101,25 @@ class IndexTables:
             )
             self._policies.run(f"DELETE FROM index_policies WHERE doc IN ({marks})", batch)
 
-    def segments(self, namespace: str, *, below: bool = False) -> list[SegmentPlace]:
+    def segments(self, namespace: str, *, below: bool = False) -> list[SegmentInfo]:
         condition, params = _range(namespace, below)
-        sql = f"SELECT {_PLACE} FROM index_segments WHERE {condition} ORDER BY space, first_doc"
+        sql = f"SELECT {_INFO} FROM index_segments WHERE {condition} ORDER BY space, first_doc"
         rows = self._segments.all(sql, params)
         if not all(isinstance(first, int) and isinstance(last, int) for _, _, first, last in rows):
-            raise _corrupt()
-        return [SegmentPlace(stamp, _namespace_of(space), first, last) for stamp, space, first, last in rows]
+            raise StoreCorrupt(_CORRUPT)
+        return [SegmentInfo(stamp, _namespace_of(space), first, last) for stamp, space, first, last in rows]
 
     def segment_data(self, stamp: int) -> bytes:
         row = self._tx.one("SELECT data FROM index_segments WHERE stamp = ?", (stamp,))
         if row is None:
-            raise _corrupt()
+            raise StoreCorrupt(_CORRUPT)
         data: bytes = row[0]
         return data
 
     def add_segment(self, namespace: str, first_doc: int, last_doc: int, data: bytes) -> None:
-        place = (int.from_bytes(os.urandom(8), signed=True), space_of(namespace), first_doc, last_doc)
-        self._tx.run(f"INSERT INTO index_segments ({_PLACE}, data) VALUES (?, ?, ?, ?, ?)", (*place, data))
-        self._tx.run(f"INSERT INTO index_segments_copy ({_PLACE}) VALUES (?, ?, ?, ?)", place)
+        info = (int.from_bytes(os.urandom(8), signed=True), space_of(namespace), first_doc, last_doc)
+        self._tx.run(f"INSERT INTO index_segments ({_INFO}, data) VALUES (?, ?, ?, ?, ?)", (*info, data))
+        self._tx.run(f"INSERT INTO index_segments_copy ({_INFO}) VALUES (?, ?, ?, ?)", info)
 
     def drop_segment(self, stamp: int) -> None:
         self._segments.run("DELETE FROM index_segments WHERE stamp = ?", (stamp,))
@@ -156,14 +154,13 @@ class IndexTables:
             Mirror(self._tx, table).run(f"DELETE FROM {table} WHERE {condition}", params)
 
 
-# Each current memory's vectors, as opaque bytes.
-#
-# Text can be guessed back from a vector, so they are rows of `contents`: sealed, and erased in place.
 _CURRENT = "held = 0 AND status NOT IN ('superseded', 'archived')"
 _LACKING = f"{_CURRENT} AND NOT EXISTS (SELECT 1 FROM index_vectors WHERE index_vectors.doc = memories.doc)"
 
 
 class VectorTable:
+    """Text can be guessed back from a vector, so they are kept in `contents`: sealed, and erasable."""
+
     def __init__(self, tx: Transaction, contents: Contents) -> None:
         self._tx, self._contents, self._table = tx, contents, Mirror(tx, "index_vectors")
 

@@ -173,18 +173,8 @@ class Log:
         detail: Mapping[str, Any] | None = None,
     ) -> int:
         """Add an entry, and return its place in `appended`. `ref` is given only when that memory changed."""
-        entry = (
-            self._at,
-            event,
-            outcome and str(outcome),
-            actor,
-            namespace,
-            memory_id,
-            ref,
-            ",".join(classes),
-            _to_json(_attributed(detail)),
-        )
-        return self.append_row(entry)
+        what = (self._at, event, outcome and str(outcome), actor, namespace, memory_id, ref)
+        return self.append_row((*what, ",".join(classes), _to_json(_attributed(detail))))
 
     def append_row(self, entry: Row) -> int:
         self._entries.append(entry)
@@ -207,7 +197,7 @@ class Log:
         used = "ref IS NOT NULL OR event IN ('retention', 'grant', 'request')"
         return self._tx.one(f"SELECT 1 FROM log WHERE ({used}){tree} LIMIT 1", names) is not None
 
-    def leave_to(self, sharing: Sharing) -> None:
+    def chain_at_commit(self, sharing: Sharing) -> None:
         """Beside other writers, only the database knows what entry these will follow."""
         if self._entries:
             self._links = sharing.chain([(*entry, f",{_to_json(entry)[1:]}") for entry in self._entries])

@@ -1,18 +1,14 @@
-"""Memories and their past versions."""
+"""The queries of the tables of memories and of their past versions."""
 
-import hashlib
-import json
 import math
 import os
-import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
-from memstore.model.actions import has_authority, has_governs
 from memstore.model.errors import StoreCorrupt
 from memstore.model.namespaces import ROOT
-from memstore.model.record import Record, Span, Waiver, with_deadline, with_tags
+from memstore.model.record import Record, with_deadline
 from memstore.storage.backend import (
     Position,
     Query,
@@ -25,37 +21,31 @@ from memstore.storage.backend import (
     subtree,
 )
 from memstore.storage.contents import Contents
-from memstore.storage.mirror import Mirror, paired
+from memstore.storage.encoding import (
+    DERIVED,
+    decode,
+    derived_columns,
+    digest_of,
+    encode,
+    fingerprint,
+    normal_fields,
+    same_fields,
+)
+from memstore.storage.mirror import Mirror, on_both
 
 _PAGE = 500
-_encode_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
-_decode_json = json.JSONDecoder().decode
-_sorted_json = json.JSONEncoder(sort_keys=True).encode
-# Copies of what the record says, for the database to filter on. `verify` compares the two.
-_DERIVED = (
-    "space",
-    "id",
-    "version",
-    "writer",
-    "held",
-    "status",
-    "classes",
-    "governed",
-    "pinned",
-    "expires_at",
-)
 _VERSION_TABLES = ("memories", "past_versions")
 _FIND = "SELECT doc, space, id, version, held FROM memories WHERE "
 _BY_ID, _BY_FINGERPRINT = "space = ? AND id = ?", "fingerprint = ?"
-_INSERT = (
-    f"INSERT INTO memories ({', '.join(_DERIVED)}, doc, fingerprint, ungated, ref) "
-    f"VALUES ({', '.join('?' * (len(_DERIVED) + 4))})"
-)
+_COPIED = f"{DERIVED}, doc"
+_MARKS = ", ".join("?" for _ in _COPIED.split())
+_INSERT = f"INSERT INTO memories ({_COPIED}, fingerprint, ungated, ref) VALUES ({_MARKS}, ?, ?, ?)"
+_INSERT_COPY = f"INSERT INTO memories_copy ({_COPIED}) VALUES ({_MARKS})"
 _UPDATE = (
-    f"UPDATE memories SET {' = ?, '.join(_DERIVED)} = ?, doc = ?, fingerprint = ?, ungated = ?, queued = 0 "
+    f"UPDATE memories SET {_COPIED.replace(',', ' = ?,')} = ?, fingerprint = ?, ungated = ?, queued = 0 "
     "WHERE ref = ?"
 )
-_INSERT_COPY = f"INSERT INTO memories_copy ({', '.join(_DERIVED)}, doc) VALUES ({'?, ' * len(_DERIVED)}?)"
+_ASTRAY = "a memory's row does not match its contents; run `memstore verify`"
 
 
 class Saved(NamedTuple):
@@ -88,71 +78,6 @@ class Selection(NamedTuple):
         return condition, params
 
 
-def encode(record: Record) -> bytes:
-    body: dict[str, Any] = {
-        "namespace": record.namespace,
-        "id": record.id,
-        "fields": record.fields,
-        "writer": record.writer,
-        "version": record.version,
-        "created_at": record.created_at,
-        "updated_at": record.updated_at,
-        "salt": record.salt,
-        "ref": record.ref,
-    }
-    for name in (
-        "classes",
-        "spans",
-        "waivers",
-        "approved_rules",
-        "hold",
-        "repair",
-        "retired_by",
-        "anonymous",
-    ):
-        if value := getattr(record, name):
-            body[name] = value
-    return _encode_json(body).encode()
-
-
-def decode(data: bytes, doc: int) -> Record:
-    try:
-        body = _decode_json(data.decode())
-        if "classes" in body:
-            body["classes"] = tuple(body["classes"])
-            body["spans"] = with_tags(
-                (Span(tuple(path), *rest) for path, *rest in body.get("spans", ())), body["salt"]
-            )
-        if "waivers" in body:
-            body["waivers"] = tuple(Waiver(*waiver) for waiver in body["waivers"])
-        if "approved_rules" in body:
-            body["approved_rules"] = tuple(body["approved_rules"])
-        return Record(**body, doc=doc)
-    except (ValueError, TypeError, KeyError):
-        pass
-    raise StoreCorrupt(f"row {doc} of the contents is not a memory; run `memstore verify`")
-
-
-def digest_of(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
-
-
-def derived_columns(record: Record) -> Row:
-    fields = record.fields
-    return (
-        space_of(record.namespace),
-        record.id,
-        record.version,
-        record.writer,
-        int(record.hold is not None),
-        fields.get("status", "active"),
-        ",".join(record.classes),
-        int(has_governs(fields) or has_authority(fields)),
-        int("pinned" in fields and record.is_current),
-        record.expires_at,
-    )
-
-
 class Memories:
     def __init__(self, tx: Transaction, contents: Contents, fingerprint_key: bytes) -> None:
         self._tx = tx
@@ -161,6 +86,8 @@ class Memories:
         self._fingerprint_key = fingerprint_key
         # (namespace, id) pairs and fingerprints that no row has. See `look_ahead`.
         self._absent: set[tuple[str, str] | int] = set()
+        # The fingerprint of each record that was looked up, by its namespace and the identity of its fields.
+        self._looked_up: dict[tuple[str, int], tuple[Record, int]] = {}
         self.retention: Mapping[str, int] = {}
 
     def load(self, docs: Sequence[int]) -> list[Record]:
@@ -170,11 +97,13 @@ class Memories:
     def _load_where(self, condition: str, params: Sequence[Any], *, checked: bool = True) -> list[Record]:
         """The copy has no `ref` and no `fingerprint`, so a look-up by those cannot be `checked`."""
         rows = (self._rows if checked else self._tx).all(_FIND + condition, params)
+        if not rows:
+            return []
         records = self.load([row[0] for row in rows])
         # Only the contents have checksums, so a damaged row here could point at any of them.
         named = [(r.doc, space_of(r.namespace), r.id, r.version, int(r.hold is not None)) for r in records]
         if named != rows:
-            raise _astray()
+            raise StoreCorrupt(_ASTRAY)
         return records
 
     def look_ahead(self, records: Sequence[Record]) -> None:
@@ -189,7 +118,7 @@ class Memories:
             self._absent.update((space[:-1], memory_id) for space, memory_id in rows)
         for marks, batch in batches([self._fingerprint(record) for record in records if not record.id]):
             rows = self._tx.all(f"SELECT fingerprint FROM memories WHERE fingerprint IN ({marks})", batch)
-            self._absent |= set(batch) - {fingerprint for (fingerprint,) in rows}
+            self._absent |= set(batch) - {row[0] for row in rows}
 
     def find(self, namespace: str, memory_id: str) -> Record | None:
         if (namespace, memory_id) in self._absent:
@@ -205,14 +134,11 @@ class Memories:
         return next((r for r in self._load_where("ref = ?", (ref,), checked=False) if r.ref == ref), None)
 
     def with_same_fields(self, record: Record) -> list[Record]:
-        fingerprint = self._fingerprint(record)
-        if fingerprint in self._absent:
+        if (wanted := self._fingerprint(record)) in self._absent:
             return []
-        candidates = self._load_where(_BY_FINGERPRINT, (fingerprint,), checked=False)
+        found = self._load_where(_BY_FINGERPRINT, (wanted,), checked=False)
         return [
-            other
-            for other in candidates
-            if other.namespace == record.namespace and same_fields(other, record)
+            other for other in found if other.namespace == record.namespace and same_fields(other, record)
         ]
 
     def pinned(self, namespace: str, now: float) -> list[Record]:
@@ -243,13 +169,12 @@ class Memories:
             for record in self._load_where(f"held = 1 AND doc IN ({marks})", docs)
         }
         if len(held) != len(rows):
-            raise _astray()
+            raise StoreCorrupt(_ASTRAY)
         return [(f"{queued}.{doc}", held[doc]) for queued, doc in rows]
 
     def source_of(self, record: Record) -> str | None:
-        return cast(
-            str | None, self._tx.all("SELECT source FROM memories WHERE ref = ?", (record.ref,))[0][0]
-        )
+        source: str | None = self._tx.all("SELECT source FROM memories WHERE ref = ?", (record.ref,))[0][0]
+        return source
 
     def set_source(self, record: Record, source: str) -> None:
         sql = f"UPDATE memories SET source = ? WHERE {_BY_ID} AND coalesce(source, '') <> ?"
@@ -265,15 +190,9 @@ class Memories:
             yield page
             after = page[-1].namespace, page[-1].id
 
-    def pages_by_age(self, namespace: str = ROOT) -> Iterator[list[Record]]:
-        """Every memory, in the order that the index wants. Rows written meanwhile are left out."""
-        return self._pages_by_age(namespace, "")
-
-    def edited(self, namespace: str) -> Iterator[list[Record]]:
-        """Pages of the memories that have a past version."""
-        return self._pages_by_age(namespace, " AND version > 1")
-
-    def _pages_by_age(self, namespace: str, narrowing: str) -> Iterator[list[Record]]:
+    def pages_by_age(self, namespace: str = ROOT, *, edited: bool = False) -> Iterator[list[Record]]:
+        """Every memory, or every `edited` one, as the index orders them. Later rows are left out."""
+        narrowing = " AND version > 1" if edited else ""
         tree, bounds = _in_tree(namespace)
         rows = self._rows.all(f"SELECT doc FROM memories WHERE 1 = 1{tree}{narrowing} ORDER BY doc", bounds)
         docs = [doc for (doc,) in rows]
@@ -284,7 +203,7 @@ class Memories:
         """Oldest first."""
         past = self.load(self._past_docs(record))
         if (past[0] if past else record).version != 1 or any(other.ref != record.ref for other in past):
-            raise _astray()
+            raise StoreCorrupt(_ASTRAY)
         return past
 
     def versions(self, record: Record) -> list[Record]:
@@ -419,10 +338,9 @@ class Memories:
 
     def refresh_fingerprint(self, record: Record) -> None:
         """For a row from format 1, which took the text as it was written."""
-        if _normal_fields(record) != record.fields:
-            self._tx.run(
-                "UPDATE memories SET fingerprint = ? WHERE ref = ?", (self._fingerprint(record), record.ref)
-            )
+        if normal_fields(record) != record.fields:
+            sql = "UPDATE memories SET fingerprint = ? WHERE ref = ?"
+            self._tx.run(sql, (fingerprint(record, self._fingerprint_key), record.ref))
 
     def _put(self, record: Record, ref: int) -> Saved:
         record = replace(record, ref=ref, salt=os.urandom(16).hex(), doc=self._contents.next_doc)
@@ -433,10 +351,11 @@ class Memories:
 
     def _write(self, sql: str, record: Record, ref: int, ungated: bool) -> Saved:
         saved = self._put(record, ref)
-        fingerprint = self._fingerprint(record)
-        self._absent -= {(record.namespace, record.id), fingerprint}
+        content = self._fingerprint(record)
+        del self._looked_up[record.namespace, id(record.fields)]
+        self._absent -= {(record.namespace, record.id), content}
         row = (*derived_columns(saved.record), saved.record.doc)
-        self._tx.run(sql, (*row, fingerprint, int(ungated), ref))
+        self._tx.run(sql, (*row, content, int(ungated), ref))
         if sql == _UPDATE:
             self._tx.run(f"DELETE FROM memories_copy WHERE {_BY_ID}", row[:2])
         self._tx.run(_INSERT_COPY, row)
@@ -445,12 +364,15 @@ class Memories:
         return saved
 
     def _fingerprint(self, record: Record) -> int:
-        return _fingerprint(record, self._fingerprint_key)
+        """Worked out once for a look-up and the write that follows it."""
+        if (key := (record.namespace, id(record.fields))) not in self._looked_up:
+            self._looked_up[key] = (record, fingerprint(record, self._fingerprint_key))
+        return self._looked_up[key][1]
 
     def raw_rows(self) -> Iterator[tuple[int, int, Row]]:
         """(ref, doc, derived columns) of each memory, as the table has them."""
         after = -(2**63)
-        sql = f"SELECT ref, doc, {', '.join(_DERIVED)} FROM memories WHERE ref > ? ORDER BY ref LIMIT {_PAGE}"
+        sql = f"SELECT ref, doc, {DERIVED} FROM memories WHERE ref > ? ORDER BY ref LIMIT {_PAGE}"
         while rows := self._tx.all(sql, (after,)):
             yield from ((row[0], row[1], tuple(row[2:])) for row in rows)
             after = rows[-1][0]
@@ -465,32 +387,9 @@ def _in_tree(namespace: str) -> tuple[str, tuple[str, ...]]:
     return ("", ()) if namespace == ROOT else (" AND space >= ? AND space < ?", subtree(namespace))
 
 
-def _fingerprint(record: Record, key: bytes) -> int:
-    content = _sorted_json([record.namespace, _normal_fields(record)]).encode()
-    return int.from_bytes(hashlib.blake2b(content, key=key, digest_size=8).digest(), signed=True)
-
-
 def look_up_of(record: Record, fingerprint_key: bytes) -> Query:
     """What `find`, or for a memory with no id `with_same_fields`, asks first."""
     if record.id:
-        return paired(Query("memories", _FIND + _BY_ID, (space_of(record.namespace), record.id)))
-    return Query("memories", _FIND + _BY_FINGERPRINT, (_fingerprint(record, fingerprint_key),))
-
-
-def _astray() -> StoreCorrupt:
-    return StoreCorrupt("a memory's row does not match its contents; run `memstore verify`")
-
-
-def comparable(record: Record) -> str:
-    """The fields as JSON, since Python holds 1, 1.0 and True equal."""
-    return _sorted_json(_normal_fields(record))
-
-
-def _normal_fields(record: Record) -> dict[str, Any]:
-    """Texts that differ only in line ends, outer spaces or how an accent is encoded count as the same."""
-    lines = unicodedata.normalize("NFC", record.fields["text"]).strip().splitlines()
-    return {**record.fields, "text": "\n".join(map(str.rstrip, lines))}
-
-
-def same_fields(one: Record, other: Record) -> bool:
-    return comparable(one) == comparable(other)
+        name = (space_of(record.namespace), record.id)
+        return Query("memories", on_both("memories", _FIND + _BY_ID), name * 2)
+    return Query("memories", _FIND + _BY_FINGERPRINT, (fingerprint(record, fingerprint_key),))

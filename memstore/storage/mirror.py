@@ -15,7 +15,7 @@ from functools import lru_cache
 from typing import Any
 
 from memstore.model.errors import StoreCorrupt
-from memstore.storage.backend import Query, Row, Transaction
+from memstore.storage.backend import Row, Transaction
 
 _CHECKING = ContextVar("memstore_checking", default=True)
 
@@ -35,11 +35,10 @@ def _on_copy(table: str, sql: str) -> str:
     return re.sub(rf"\b{table}\b", f"{table}_copy", sql)
 
 
-def paired(query: Query) -> Query:
-    """Both answers in one statement, so that they come from one snapshot, and in one round trip."""
-    table, sql, params = query
-    both = f"SELECT *, 0 FROM ({sql}) AS a UNION ALL SELECT *, 1 FROM ({_on_copy(table, sql)}) AS b"
-    return Query(table, both, params * 2)
+@lru_cache(maxsize=512)
+def on_both(table: str, sql: str) -> str:
+    """Both answers in one statement, and so from one snapshot. It takes the query's parameters twice."""
+    return f"SELECT *, 0 FROM ({sql}) AS a UNION ALL SELECT *, 1 FROM ({_on_copy(table, sql)}) AS b"
 
 
 def mismatch(table: str) -> str:
@@ -59,9 +58,8 @@ class Mirror:
         """A query with a LIMIT needs an order, or the two may rightly give different rows."""
         if not _CHECKING.get():
             return self._tx.all(sql, params)
-        _, both, doubled = paired(Query(self._table, sql, tuple(params)))
         answers: tuple[list[Row], list[Row]] = ([], [])
-        for row in self._tx.all(both, doubled):
+        for row in self._tx.all(on_both(self._table, sql), (*params, *params)):
             answers[row[-1]].append(row[:-1])
         rows, copies = answers
         if rows != copies and Counter(rows) != Counter(copies):

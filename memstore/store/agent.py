@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, TypeVar, Unpack
 
 from memstore.admission.decision import Decision, Mode
-from memstore.admission.options import as_batch
+from memstore.admission.options import as_batch, check_count
 from memstore.authorize.call import read_call
 from memstore.model.errors import InvalidInput, PermissionDenied
 from memstore.model.fields import EditedFields, NewFields, Put, Status, StoredMemory
@@ -21,7 +21,6 @@ from memstore.storage.memories import Selection
 from memstore.store import lazy, reading
 from memstore.store.engine import Engine
 from memstore.store.reading import Filter, view
-from memstore.store.recalling import check_count, recall
 from memstore.store.results import Erasure, Page, raise_if_refused
 from memstore.store.session import Principal, Session
 
@@ -71,7 +70,9 @@ class Handle:
         Hits were last changed at or after `since`, and before `until`. `where` names keys of `metadata`, each
         with the value that it must be or hold. Pinned memories and policies are never filtered.
         """
-        return recall(self._engine, self._principal, query, k, namespace, Filter(since, until, where))
+        return lazy.recalling.recall(
+            self._engine, self._principal, query, k, namespace, Filter(since, until, where)
+        )
 
     def get(self, id: str, *, namespace: str | None = None) -> StoredMemory:
         """One memory with its values withheld, or `MemoryNotFound`."""
@@ -136,9 +137,11 @@ class Handle:
         return True  # an empty store is still a store
 
 
-# Memories as a key-value store or a tree of files wants them: whole values, under the caller's own names.
 class Keyed:
-    """`Agent.keyed`, for adapters. It keeps to the agent's confinement, and a call does all or nothing."""
+    """`Agent.keyed`: memories as a key-value store wants them, whole and under the caller's own names.
+
+    It keeps to the agent's confinement, and a call does all or nothing.
+    """
 
     def __init__(self, engine: Engine, principal: Principal) -> None:
         self._engine, self._principal = engine, principal
@@ -197,7 +200,6 @@ class Keyed:
             after, size = (namespace, records[-1].id), min(size * 16, 500)
 
 
-# An agent's confined handle.
 F = TypeVar("F", bound=Callable[..., Any])
 # A constant, a template such as "invoices/{number}", or a function of the arguments that it names.
 Source = str | Callable[..., Any]

@@ -1,4 +1,4 @@
-"""Who did a thing and why, as the log records it.
+"""Who did a thing and why, as the log records it; and telling the host of each entry once it is committed.
 
 The log cannot be erased, and a reason may quote a value with none of the words that gave the value away.
 So a reason is scanned, and then loses every value of what it is about, before an entry carries it.
@@ -80,7 +80,6 @@ def _under(given: Mapping[str, object], *, inherit: bool) -> Iterator[None]:
         ATTRIBUTION.reset(token)
 
 
-# Tell the host's callback, and the `memstore` logger, of log entries that have been committed.
 OnEvent = Callable[[LogEntry], object]
 
 _logger = logging.getLogger("memstore")
@@ -89,7 +88,7 @@ _ROUTINE = ("admitted", "duplicate", "allow", "returned")
 
 
 def publish(log: Log, on_event: OnEvent | None) -> None:
-    """Call this after the commit and with no lock held, since the callback may use the store."""
+    """Tell the callback and the logger. Hold no lock meanwhile, since the callback may use the store."""
     if on_event is None and not _logger.isEnabledFor(logging.INFO):
         return
     with unattributed():

@@ -35,8 +35,8 @@ from memstore.storage.requests import RequestRow
 from memstore.store import grants
 from memstore.store.attribution import unattributed
 from memstore.store.engine import Engine
+from memstore.store.policies import covering_policies
 from memstore.store.reading import view
-from memstore.store.recalling import covering_policies
 from memstore.store.results import Waiting
 from memstore.store.session import Principal, Session
 from memstore.values.refs import Resolved

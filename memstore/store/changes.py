@@ -21,7 +21,7 @@ from memstore.model.namespaces import contains
 from memstore.model.record import HOST, Record
 from memstore.store.configuration import Configuration
 from memstore.store.engine import Engine
-from memstore.store.saver import Saver, erase
+from memstore.store.saver import Saver
 from memstore.store.session import Principal, Session
 
 
@@ -240,7 +240,7 @@ class Overwrite(Change):
         if self.put.fields is not None or judgement.is_refused:
             return saver.save(self.event, judgement, *versions)
         for stored in versions:
-            erase(saver.session, saver.principal.name, stored)
+            saver.session.erase(saver.principal.name, stored)
         return judgement.decision
 
 
@@ -267,7 +267,7 @@ class Rename(Change):
 
     def save(self, saver: Saver, judgement: Judgement, versions: Sequence[Record]) -> Decision:
         if not judgement.is_refused:
-            erase(saver.session, saver.principal.name, versions[-1])
+            saver.session.erase(saver.principal.name, versions[-1])
         return saver.add(self.event, judgement, supersede=False)
 
 

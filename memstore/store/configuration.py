@@ -10,7 +10,7 @@ from memstore.admission.decision import Mode
 from memstore.model.classes import PII_CLEARANCES, SENSITIVE_CLASSES, by_precedence
 from memstore.model.errors import StoreCorrupt
 from memstore.recall.analyzer import INDEX_VERSION
-from memstore.recall.clearance import Needs
+from memstore.recall.clearance import ClearanceBits
 from memstore.storage.schema import format_version
 
 
@@ -46,8 +46,8 @@ class Configuration:
         return (*self.classes, *PII_CLEARANCES)
 
     @cached_property
-    def needs(self) -> Needs:
-        return Needs(self.classes)
+    def clearance_bits(self) -> ClearanceBits:
+        return ClearanceBits(self.classes)
 
     @property
     def has_vectors(self) -> bool:

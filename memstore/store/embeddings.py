@@ -7,33 +7,19 @@ from contextlib import suppress
 
 import numpy as np
 
-from memstore.admission.options import saved_name
-from memstore.model.errors import ConfigurationError, EmbeddingFailed
+from memstore.model.errors import EmbeddingFailed
 from memstore.model.fields import Embed
 from memstore.model.record import Record
 from memstore.recall.index import Array
-from memstore.recall.vectors import UNRELATED, Probe, Yardstick, pack, size_of
+from memstore.recall.vectors import UNRELATED, Calibration, QueryVector, pack, size_of
 from memstore.store.configuration import Configuration
-from memstore.store.engine import Callables, Engine
+from memstore.store.engine import Engine, embedder_for
 from memstore.store.indexing import Passages, passages
 from memstore.store.session import Session
 
 # Within what hosted embedders take in one request.
 _TEXTS_PER_CALL = 64
 _MEMORIES_PER_COMMIT = 256
-
-
-def embedder_for(configuration: Configuration, callables: Callables) -> Embed:
-    if configuration.semantic:
-        from memstore.recall.embedding import shared_embedder
-
-        return shared_embedder(configuration.semantic).embed
-    if callables.embedder is None or saved_name(callables.embedder) != configuration.embedder:
-        raise ConfigurationError(
-            f"this store requires the embedder {configuration.embedder}; pass it as "
-            "Store(..., embedder=...), or drop it with `configure(semantic=False)`"
-        )
-    return callables.embedder
 
 
 def embed(embedder: Embed, texts: Sequence[str]) -> Array:
@@ -60,22 +46,22 @@ def embed(embedder: Embed, texts: Sequence[str]) -> Array:
     raise EmbeddingFailed(f"the embedder {problem}; nothing was written")
 
 
-def yardstick(engine: Engine, configuration: Configuration) -> Yardstick:
+def calibration(engine: Engine, configuration: Configuration) -> Calibration:
     """Measured once for each embedder that an engine is given."""
     embedder = embedder_for(configuration, engine.callables)
-    if (known := engine.yardstick) is None or known[0] != embedder:
-        known = engine.yardstick = (embedder, Yardstick(embed(embedder, UNRELATED)))
+    if (known := engine.calibration) is None or known[0] != embedder:
+        known = engine.calibration = (embedder, Calibration(embed(embedder, UNRELATED)))
     return known[1]
 
 
-def query_probe(engine: Engine, configuration: Configuration, query: str) -> Probe | None:
+def query_vector(engine: Engine, configuration: Configuration, query: str) -> QueryVector | None:
     """None for a query with no word in it, which is like nothing."""
     if not (configuration.has_vectors and any(map(str.isalnum, query))):
         return None
-    measured = yardstick(engine, configuration)
+    measured = calibration(engine, configuration)
     [vector] = embed(embedder_for(configuration, engine.callables), [query.encode(errors="replace").decode()])
     check_size(len(vector), measured.size)
-    return measured.probe(vector)
+    return measured.scaled(vector)
 
 
 def vectors_for(
@@ -84,28 +70,30 @@ def vectors_for(
     """The records' vectors, by their passages. Those of `earlier` versions with the same text are reused."""
     if not configuration.has_vectors:
         return {}
-    wanted = {passages(record, configuration.needs) for record in records}
+    wanted = {passages(record, configuration.clearance_bits) for record in records}
     found: dict[Passages, bytes] = {}
-    if same := {r.doc: texts for r in earlier if (texts := passages(r, configuration.needs)) in wanted}:
+    if same := {
+        r.doc: texts for r in earlier if (texts := passages(r, configuration.clearance_bits)) in wanted
+    }:
         with engine.reading() as session:
             found = {same[doc]: data for doc, data in session.vectors.load(list(same)).items()}
     if not (wanted := wanted - found.keys()):
         return found
-    # Each need has its own calls, since a model's last bits can depend on what else is in its batch.
-    by_need: dict[int, set[str]] = defaultdict(set)
-    for need, text in (passage for texts in wanted for passage in texts):
-        by_need[need].add(text)
+    # Each clearance has its own calls, since a model's last bits can depend on what else is in its batch.
+    by_bits: dict[int, set[str]] = defaultdict(set)
+    for bits, text in (passage for texts in wanted for passage in texts):
+        by_bits[bits].add(text)
     embedder = embedder_for(configuration, engine.callables)
     vectors: dict[tuple[int, str], Array] = {}
     # A memory that is withheld whole has no passage, but is stored with the size that the others have.
-    for need, distinct in (by_need or {0: {"memory"}}).items():
+    for bits, distinct in (by_bits or {0: {"memory"}}).items():
         ordered = sorted(distinct)
-        vectors.update(zip(((need, text) for text in ordered), embed(embedder, ordered), strict=True))
+        vectors.update(zip(((bits, text) for text in ordered), embed(embedder, ordered), strict=True))
     if len(sizes := {len(vector) for vector in vectors.values()}) > 1:
         raise EmbeddingFailed("the embedder gave vectors of several sizes; nothing was written")
     [size] = sizes
     for own in wanted:
-        found[own] = pack([need for need, _ in own], np.array([vectors[p] for p in own]).reshape(-1, size))
+        found[own] = pack([bits for bits, _ in own], np.array([vectors[p] for p in own]).reshape(-1, size))
     return found
 
 
@@ -147,4 +135,4 @@ def build_missing(engine: Engine, namespace: str) -> None:
             lacking = set(session.vectors.lacking(page))
             for record in records:
                 if record.doc in lacking:
-                    session.vectors.add(record.doc, vectors[passages(record, configuration.needs)])
+                    session.vectors.add(record.doc, vectors[passages(record, configuration.clearance_bits)])

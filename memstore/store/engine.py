@@ -1,4 +1,4 @@
-"""The log counted by the hour. It is only appended to, so a process counts each entry once."""
+"""What every handle on one store shares: the database, the key, and what is derived from its settings."""
 
 from __future__ import annotations
 
@@ -6,10 +6,12 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from memstore.admission.options import saved_name
 from memstore.model.errors import (
+    ConfigurationError,
     DetectorUnavailable,
     OutcomeUnknown,
     StorageError,
@@ -19,13 +21,13 @@ from memstore.model.errors import (
     WrongKey,
 )
 from memstore.model.fields import Embed
-from memstore.recall.vectors import Yardstick
 from memstore.storage.backend import Backend, Claim, Transaction
 from memstore.storage.cipher import Cipher
-from memstore.storage.log import Head, Kind, Log, holds_entry
+from memstore.storage.log import Head, Kind
 from memstore.storage.state import (
     State,
     note_compacted,
+    note_compaction_begun,
     note_purged,
     note_unpurged,
     read_settings,
@@ -35,44 +37,18 @@ from memstore.storage.state import (
 )
 from memstore.store.attribution import OnEvent, publish
 from memstore.store.configuration import Configuration
-from memstore.store.index_cache import CorpusCache
 from memstore.store.session import Session
 
 if TYPE_CHECKING:
     from memstore.admission.judge import Judge
     from memstore.detect import Detector
+    from memstore.recall.vectors import Calibration
+    from memstore.store.index_cache import IndexCache
 
 
-_MOST_NAMESPACES = 64
-
-Hours = Mapping[int, Counter[Kind]]
+_RETRY_SECONDS = 0.1
 
 
-class Tallies:
-    """Nothing that is kept is ever changed, only replaced, so threads need no lock."""
-
-    def __init__(self) -> None:
-        self._kept: dict[str, tuple[Head, Hours]] = {}
-
-    def by_hour(self, namespace: str, backend: Backend) -> Hours:
-        """By hours since 1970. An entry may be older than the one before it, so any hour can still grow."""
-        # Taken before the snapshot, which is then no older than it.
-        counted, hours = self._kept.get(namespace, (Head(0, ""), {}))
-        with backend.read() as tx:
-            head = read_state(tx).head
-            if not holds_entry(tx, counted):  # the database has gone back, as after a failover
-                counted, hours = Head(0, ""), {}
-            rows = Log(tx, head, 0).tally(namespace, after=counted.seq)
-        grown = {hour: Counter(hours.get(hour, ())) for hour in {hour for hour, _, _ in rows}}
-        for hour, kind, count in rows:
-            grown[hour][kind] += count
-        hours = {**hours, **grown}
-        others = [item for item in self._kept.items() if item[0] != namespace]
-        self._kept = dict([*others[1 - _MOST_NAMESPACES :], (namespace, (head, hours))])
-        return hours
-
-
-# What every handle on one store shares: the database, the key, and what is derived from its settings.
 def build_judge(configuration: Configuration, detectors: Sequence[Detector]) -> Judge:
     from memstore.admission.judge import Judge
     from memstore.admission.rules import Rulebook
@@ -95,22 +71,41 @@ class Callables(NamedTuple):
     embedder: Embed | None = None
 
 
+def embedder_for(configuration: Configuration, callables: Callables) -> Embed:
+    if configuration.semantic:
+        from memstore.recall.embedding import shared_embedder
+
+        return shared_embedder(configuration.semantic).embed
+    if callables.embedder is None or saved_name(callables.embedder) != configuration.embedder:
+        raise ConfigurationError(
+            f"this store requires the embedder {configuration.embedder}; pass it as "
+            "Store(..., embedder=...), or drop it with `configure(semantic=False)`"
+        )
+    return callables.embedder
+
+
 class Engine:
     def __init__(self, backend: Backend, cipher: Cipher | None, callables: Callables) -> None:
         self.backend = backend
         self.callables = callables
-        self.corpora = CorpusCache()
-        self.tallies = Tallies()
+        # By namespace, the log counted by the hour up to some entry. See reporting.py.
+        self.hourly_counts: dict[str, tuple[Head, Mapping[int, Counter[Kind]]]] = {}
         self.on_event: OnEvent | None = None
-        # The look-ups that the latest results have put off. Those still held are made before closing.
+        # Weak references to the latest decisions' `similar`, which is looked up lazily, or else on closing.
         self.before_closing: deque[Callable[[], Callable[[], object] | None]] = deque(maxlen=100)
-        self.yardstick: tuple[Embed, Yardstick] | None = None
+        self.calibration: tuple[Embed, Calibration] | None = None
         # By key id. After a rotation there are two, and the saved configuration says which is in use.
         self.ciphers = {cipher.key_id: cipher} if cipher else {}
         # Under these settings, no retention period ends before this time.
         self.next_erasure: tuple[Configuration | None, float] = (None, 0)
         self._saved: tuple[str | None, Configuration] = (None, Configuration())
         self._judge: tuple[Configuration, Judge] | None = None
+
+    @cached_property
+    def index_cache(self) -> IndexCache:
+        from memstore.store.index_cache import IndexCache  # NumPy is slow to import
+
+        return IndexCache()
 
     @property
     def configuration(self) -> Configuration:
@@ -182,7 +177,15 @@ class Engine:
             self.purge(wait=erased)
         publish(session.log, self.on_event)
 
-    def finish_compaction(self) -> None:
+    def compact(self) -> bool:
+        """Give back the space of all that was erased. False if a reader keeps old pages alive."""
+        with self.writing() as session:
+            session.contents.drop_erased()
+            note_compaction_begun(session.tx)
+        self._finish_compaction()
+        return self.backend.purge(wait=True)
+
+    def _finish_compaction(self) -> None:
         """Dropping erased rows moves live ones, and until the rewrite their stale copies escape erasure."""
         with self.backend.read() as tx:
             begun = unfinished_compactions(tx)
@@ -202,15 +205,12 @@ class Engine:
             if unpurged is None:
                 return True
             with suppress(StoreReadOnly):  # on PostgreSQL only the owner compacts, and no row has moved
-                self.finish_compaction()
+                self._finish_compaction()
             if self.backend.purge(wait=wait):
                 with self.backend.write() as tx:
                     note_purged(tx, unpurged)
                 return True
         return False
-
-
-_RETRY_SECONDS = 0.1
 
 
 def settle(backend: Backend, session: Session, unknown: OutcomeUnknown) -> None:

@@ -35,7 +35,7 @@ from memstore.storage.backend import LOG_ONLY, Claim
 from memstore.storage.grants import Documents
 from memstore.storage.memories import Selection
 from memstore.storage.requests import RequestRow
-from memstore.store import approvals, grants, saver, waivers
+from memstore.store import approvals, grants, waivers
 from memstore.store.attribution import given_reason
 from memstore.store.calls import erase_request
 from memstore.store.engine import Engine
@@ -101,7 +101,7 @@ def forget(engine: Engine, principal: Principal, memory_id: str, namespace: str 
         # An agent is not told what is left: it could test a guess at a value, or at a grant's recipient.
         values = _withheld(_versions(session, record)) if principal.is_host else set()
         if allowed:
-            saver.erase(session, principal.name, record)
+            session.erase(principal.name, record)
         else:
             session.note("forget", principal.name, record, outcome="refused")
     if not allowed:
@@ -131,7 +131,7 @@ def forget_namespace(engine: Engine, namespace: str) -> Erasure:
             versions = _versions(session, record)
             values |= _withheld(versions)
             erased.texts.update(leaf.text for version in versions for leaf in leaves(version.fields))
-            saver.erase(session, HOST, record)
+            session.erase(HOST, record)
             erased.memories += 1
     return erased.report(engine, _left_over(engine, namespace, values, erased.texts))
 
@@ -172,7 +172,7 @@ def forget_expired(engine: Engine, namespace: str) -> Erasure:
         due = session.memories.expired(namespace, session.now)
         # Behind an expired edit that awaits review, a policy's earlier version may still be in force.
         for record in [record for record in due if not _blocks_calls(session, record)]:
-            saver.erase(session, HOST, record)
+            session.erase(HOST, record)
             erased.memories += 1
         erase_old_versions(session, namespace)
         rows = [row for row in session.requests.expired(session.now) if contains(namespace, row.namespace)]
@@ -193,7 +193,7 @@ def _grants_past_retention(session: Session, namespace: str) -> Iterator[Grant]:
 
 
 def compact(engine: Engine) -> Erasure:
-    purged = saver.compact(engine)
+    purged = engine.compact()
     return Erasure(0, purged, left=() if purged else (_OLD_PAGES,))
 
 

@@ -14,7 +14,7 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 from memstore.admission.decision import Decision, ModeName, OwnMode
-from memstore.admission.options import as_batch, parse_mode
+from memstore.admission.options import as_batch, check_count, parse_mode
 from memstore.authorize.call import read_call
 from memstore.model.classes import PII_CLEARANCES
 from memstore.model.errors import ConfigurationError, InvalidInput, UnknownNamespace
@@ -33,7 +33,6 @@ from memstore.store.agent import Agent, Handle
 from memstore.store.attribution import OnEvent, attributed
 from memstore.store.engine import Callables
 from memstore.store.opening import open_engine, requested
-from memstore.store.recalling import check_count
 from memstore.store.results import (
     Answered,
     Erasure,

@@ -19,7 +19,8 @@ from memstore.model.errors import InvalidInput
 from memstore.model.namespaces import check_name
 from memstore.model.record import HOST, IMPORT, Record, Span, Waiver
 from memstore.model.times import AmbiguousDate, read_time, readings_of
-from memstore.storage.memories import Memories, comparable, same_fields
+from memstore.storage.encoding import comparable, same_fields
+from memstore.storage.memories import Memories
 from memstore.store import pipeline
 from memstore.store.changes import Change, Context
 from memstore.store.engine import Engine

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from memstore.model.namespaces import ROOT, contains
-from memstore.recall.index import Segment, Shelf, packed, shelve
-from memstore.recall.ranking import Corpus
-from memstore.recall.vectors import Block, Meanings
+from memstore.recall.index import Partition, Segment, merged, partitioned
+from memstore.recall.ranking import Searcher
+from memstore.recall.vectors import SegmentVectors, VectorIndex
 from memstore.storage.index import IndexTables, VectorTable
 from memstore.storage.log import Head, Log
 
@@ -22,70 +22,72 @@ _MOST_STALE = 500
 
 class _Scope(NamedTuple):
     head: Head
-    shelves: list[Shelf]
-    corpus: Corpus
+    partitions: list[Partition]
+    searcher: Searcher
 
 
 class VectorsMissing(Exception):
     """A memory has no vectors yet: it is from an earlier release, or a rescan has rewritten it."""
 
 
-class CorpusCache:
-    """`met` is a reader's clearance. Each clearance has its own view of the index."""
+class IndexCache:
+    """`cleared` is a reader's clearance bits. Each clearance has its own view of the index."""
 
     def __init__(self) -> None:
         self._scopes: OrderedDict[tuple[str, int], _Scope] = OrderedDict()
         self._segments: WeakValueDictionary[tuple[int, int], Segment] = WeakValueDictionary()
-        self._blocks: WeakKeyDictionary[Segment, dict[int, Block]] = WeakKeyDictionary()
+        self._blocks: WeakKeyDictionary[Segment, dict[int, SegmentVectors]] = WeakKeyDictionary()
         self._lock = threading.Lock()
 
-    def corpus(self, tables: IndexTables, log: Log, namespace: str, met: int) -> Corpus:
+    def searcher(self, tables: IndexTables, log: Log, namespace: str, cleared: int) -> Searcher:
         """The namespace and those below it, exactly as this transaction sees them."""
-        scope = self._scopes.get(key := (namespace, met))
+        scope = self._scopes.get(key := (namespace, cleared))
         if scope is None or scope.head != log.head:
-            scope = self._refresh(tables, log, namespace, met, scope)
+            scope = self._refresh(tables, log, namespace, cleared, scope)
         with self._lock:
             self._scopes[key] = scope
             self._scopes.move_to_end(key)
             if len(self._scopes) > _MOST_SCOPES:
                 self._scopes.popitem(last=False)
-        return scope.corpus
+        return scope.searcher
 
-    def meanings(self, corpus: Corpus, vectors: VectorTable, met: int) -> Meanings | None:
-        def block_of(segment: Segment) -> Block:
+    def vector_index(self, searcher: Searcher, vectors: VectorTable, cleared: int) -> VectorIndex | None:
+        def block_of(segment: Segment) -> SegmentVectors:
             blocks = self._blocks.setdefault(segment, {})
-            if met not in blocks:
+            if cleared not in blocks:
                 stored = vectors.load(docs := segment.docs.tolist())
                 if len(stored) < len(docs):
                     raise VectorsMissing
-                blocks[met] = Block.unpack([stored[doc] for doc in docs], met)
-            return blocks[met]
+                blocks[cleared] = SegmentVectors.unpack([stored[doc] for doc in docs], cleared)
+            return blocks[cleared]
 
-        return corpus.meanings(block_of)
+        return searcher.vector_index(block_of)
 
     def _refresh(
-        self, tables: IndexTables, log: Log, namespace: str, met: int, known: _Scope | None
+        self, tables: IndexTables, log: Log, namespace: str, cleared: int, known: _Scope | None
     ) -> _Scope:
         stale = None if known is None else _stale_since(known.head, log, namespace)
         if known is None or stale is None:
-            shelves = packed(self._load(tables, namespace, met, below=True))
+            partitions = merged(self._load(tables, namespace, cleared, below=True))
         elif stale:
-            kept = filter(None, (shelf.without(stale) for shelf in known.shelves))
-            fresh = (shelf for name in stale for shelf in self._load(tables, name, met, below=False))
-            shelves = packed([*kept, *fresh])
+            kept = filter(None, (partition.without(stale) for partition in known.partitions))
+            fresh = (
+                partition for name in stale for partition in self._load(tables, name, cleared, below=False)
+            )
+            partitions = merged([*kept, *fresh])
         else:
             return known._replace(head=log.head)
-        return _Scope(log.head, shelves, Corpus(shelves))
+        return _Scope(log.head, partitions, Searcher(partitions))
 
-    def _load(self, tables: IndexTables, namespace: str, met: int, *, below: bool) -> Iterator[Shelf]:
+    def _load(self, tables: IndexTables, namespace: str, cleared: int, *, below: bool) -> Iterator[Partition]:
         segments: dict[str, list[Segment]] = defaultdict(list)
-        for place in tables.segments(namespace, below=below):
-            segment = self._segments.get((place.stamp, met))
+        for info in tables.segments(namespace, below=below):
+            segment = self._segments.get((info.stamp, cleared))
             if segment is None:
-                segment = Segment.from_bytes(tables.segment_data(place.stamp)).seen_by(met)
-                self._segments[place.stamp, met] = segment
-            segments[place.namespace].append(segment)
-        return shelve(segments, tables.tails(namespace, below=below), met)
+                segment = Segment.from_bytes(tables.segment_data(info.stamp)).seen_by(cleared)
+                self._segments[info.stamp, cleared] = segment
+            segments[info.namespace].append(segment)
+        return partitioned(segments, tables.tails(namespace, below=below), cleared)
 
 
 def _stale_since(head: Head, log: Log, namespace: str) -> set[str] | None:
@@ -99,7 +101,7 @@ def _stale_since(head: Head, log: Log, namespace: str) -> set[str] | None:
 
 def indexed_docs(tables: IndexTables) -> Iterator[tuple[str, int]]:
     """The namespace and doc of everything in the index, read afresh."""
-    for shelf in CorpusCache()._load(tables, ROOT, 0, below=True):
-        docs = chain.from_iterable(segment.docs.tolist() for segment in shelf.segments)
-        for name, size in shelf.sizes.items():
+    for partition in IndexCache()._load(tables, ROOT, 0, below=True):
+        docs = chain.from_iterable(segment.docs.tolist() for segment in partition.segments)
+        for name, size in partition.sizes.items():
             yield from ((name, doc) for doc in islice(docs, size))

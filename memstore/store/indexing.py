@@ -1,4 +1,11 @@
-"""Text to the terms of one store's index. An encrypted store keys them, so no dictionary finds them."""
+"""What of a memory is searched, and keeping the index in step with it inside the same transaction.
+
+Each namespace has a short tail of new entries, one row each, and segments for the rest. A write appends to
+the tail, and a full tail is folded into the last segment. The functions that rewrite a segment import NumPy
+themselves, since it is slow to load and most commands never need it.
+"""
+
+from __future__ import annotations
 
 import re
 import struct
@@ -8,13 +15,12 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import pairwise
 from operator import or_
+from typing import TYPE_CHECKING
 
 from memstore.model.record import Record, Span
 from memstore.recall import analyzer
-from memstore.recall.action import states_a_scope
-from memstore.recall.clearance import EVERYTHING, Needs
-from memstore.recall.index import MAX_DOCS, Entry, Segment
-from memstore.recall.policies import Governs, QueryScope, policy_keys
+from memstore.recall.clearance import ALL_BITS, ClearanceBits
+from memstore.recall.policies import Governs, QueryScope, policy_keys, states_a_scope
 from memstore.storage.cipher import Cipher
 from memstore.storage.index import IndexTables, VectorTable
 from memstore.storage.memories import Memories
@@ -22,10 +28,18 @@ from memstore.store.configuration import Configuration
 from memstore.values.leaves import KEYED_VALUE, Leaf, leaves
 from memstore.values.withholding import Marker, by_path, cut
 
+if TYPE_CHECKING:
+    from memstore.recall.index import Entry, Segment
 
-class Lexicon:
+TAIL_SIZE = 128
+
+
+class Analyzer:
+    """Text to the terms of one store's index. An encrypted store keys them, so no dictionary finds them."""
+
     def __init__(self, configuration: Configuration, cipher: Cipher | None) -> None:
         self._languages, self._cipher = tuple(configuration.languages), cipher
+        self.bits = configuration.clearance_bits
 
     def memory_terms(self, text: str) -> list[int]:
         return self._keyed(analyzer.memory_terms(text, self._languages))
@@ -44,11 +58,10 @@ class Lexicon:
     def _keyed(self, terms: Collection[int]) -> list[int]:
         if self._cipher is None:
             return list(terms)
-        return [term & ~EVERYTHING for term in self._cipher.keyed(list(terms))]
+        return [term & ~ALL_BITS for term in self._cipher.keyed(list(terms))]
 
 
-# What a query can match in a memory, and what a reader must be cleared for to match it.
-# What an embedder reads of one memory: each text with its need.
+# What an embedder reads of one memory: each text, after the clearance bits that it requires.
 Passages = tuple[tuple[int, str], ...]
 
 # A vector for more than a few sentences is about none of them.
@@ -70,7 +83,7 @@ def _searched(record: Record) -> list[Leaf]:
 
 def searchable_text(record: Record, hidden: Collection[Span]) -> str:
     """The text and the retrieval terms, or a keyed value's content, less these spans."""
-    spans = by_path(hidden)
+    spans = by_path(hidden) if hidden else {}
     return "\n".join(
         " ".join(
             piece if isinstance(piece, str) else "" if leaf.is_term else _harmless_words(piece)
@@ -95,17 +108,17 @@ def _harmless_words(marker: Marker) -> str:
     return " ".join(sorted(set(harmless[0]).intersection(*harmless[1:])))
 
 
-def withheld_text(record: Record, needs: Needs) -> dict[int, str]:
-    """By need, the stretches that somebody may be cleared to find."""
+def withheld_text(record: Record, bits: ClearanceBits) -> dict[int, str]:
+    """By the bits that they require, the stretches that somebody may be cleared to find."""
     spans, found = by_path(record.spans), defaultdict(list)
     for leaf in _searched(record):
         for piece in cut(leaf.text, spans.get(leaf.path, ())):
-            for need, text in _stretches(piece, needs) if isinstance(piece, Marker) else ():
-                found[need].append(text)
-    return {need: "\n".join(texts) for need, texts in found.items()}
+            for required, text in _stretches(piece, bits) if isinstance(piece, Marker) else ():
+                found[required].append(text)
+    return {required: "\n".join(texts) for required, texts in found.items()}
 
 
-def _stretches(marker: Marker, needs: Needs) -> Iterator[tuple[int, str]]:
+def _stretches(marker: Marker, bits: ClearanceBits) -> Iterator[tuple[int, str]]:
     """Spans can lie inside each other, as a phone number does in a passage about an illness."""
     opening = sorted(marker.spans, key=lambda span: -span.start)
     over: list[Span] = []
@@ -113,46 +126,33 @@ def _stretches(marker: Marker, needs: Needs) -> Iterator[tuple[int, str]]:
         over = [span for span in over if span.end > start]
         while opening and opening[-1].start == start:
             over.append(opening.pop())
-        if need := needs.of(over):
-            yield need, marker.hidden[start:end]
+        if required := bits.required_by(over):
+            yield required, marker.hidden[start:end]
 
 
-def passages(record: Record, needs: Needs) -> Passages:
-    """The memory as anyone reads it; then as a reader does who meets each of its needs, or all of them.
+def passages(record: Record, bits: ClearanceBits) -> Passages:
+    """The memory as anyone reads it; then as a reader does who is cleared for each part, or for all.
 
     Each reading is cut by itself, so what one reader's vectors are made of depends on nothing hidden from it.
     """
-    readings = {0, *withheld_text(record, needs)} if record.spans else {0}
+    readings = {0, *withheld_text(record, bits)} if record.spans else {0}
     readings.add(reduce(or_, readings))
     found: list[tuple[int, str]] = []
-    for met in sorted(readings):
-        known = {text for need, text in found if not need & ~met}
-        text = searchable_text(record, needs.hidden(record.spans, met))
+    for cleared in sorted(readings):
+        known = {text for required, text in found if not required & ~cleared}
+        text = searchable_text(record, bits.hidden(record.spans, cleared))
         cuts = dict.fromkeys(passage.strip() for passage in _PASSAGE.findall(text))
-        found += [(met, passage) for passage in cuts if passage not in known]
+        found += [(cleared, passage) for passage in cuts if passage not in known]
     return tuple(found)
-
-
-# Keep the search index in step with the memories, inside the same transaction.
-#
-# Each namespace has a short tail of new entries, one row each, and segments for the rest. A write appends to
-# the tail; a full tail is folded into the last segment.
-TAIL_SIZE = 128
 
 
 class IndexWriter:
     """Collects a transaction's changes, so that a batch rewrites each segment once."""
 
     def __init__(
-        self,
-        tables: IndexTables,
-        memories: Memories,
-        lexicon: Lexicon,
-        needs: Needs,
-        vectors: VectorTable | None,
+        self, tables: IndexTables, memories: Memories, terms: Analyzer, vectors: VectorTable | None
     ) -> None:
-        self._tables, self._memories, self._lexicon, self._needs = tables, memories, lexicon, needs
-        self._vectors = vectors
+        self._tables, self._memories, self._analyzer, self._vectors = tables, memories, terms, vectors
         self._added: dict[str, dict[int, Entry]] = defaultdict(dict)
         self._removed: dict[str, set[int]] = defaultdict(set)
         # Vectors made before the lock was taken. A memory with none here gets them when it is sought.
@@ -165,7 +165,11 @@ class IndexWriter:
             terms = sorted(self._terms(record, gated))
             packed = struct.pack(f"<{len(terms)}q", *terms)
             self._added[record.namespace][record.doc] = (record.doc, record.expires_at, packed)
-            if self._vectors and self.embedded and (data := self.embedded.get(passages(record, self._needs))):
+            if (
+                self._vectors
+                and self.embedded
+                and (data := self.embedded.get(passages(record, self._analyzer.bits)))
+            ):
                 self._vectors.add(record.doc, data)
         if keys := self.policy_keys(record):
             self._tables.add_policy(record.namespace, record.doc, keys)
@@ -173,9 +177,9 @@ class IndexWriter:
 
     def _terms(self, record: Record, gated: bool) -> list[int]:
         hidden = record.spans if gated else ()
-        terms = self._lexicon.memory_terms(searchable_text(record, hidden))
-        for need, text in withheld_text(record, self._needs).items() if hidden else ():
-            terms += [term | need for term in self._lexicon.memory_terms(text)]
+        terms = self._analyzer.memory_terms(searchable_text(record, hidden))
+        for required, text in withheld_text(record, self._analyzer.bits).items() if hidden else ():
+            terms += [term | required for term in self._analyzer.memory_terms(text)]
         return terms
 
     def policy_keys(self, record: Record) -> set[int]:
@@ -184,10 +188,10 @@ class IndexWriter:
         keys: set[int] = set()
         for version in versions:
             if states_a_scope(governs := version.fields.get("governs", {})):
-                keys.update(self._lexicon.policy_keys(governs))
+                keys.update(self._analyzer.policy_keys(governs))
             else:  # under its words, inverted so that none is taken for a term
                 keys.update(
-                    ~term for term in self._lexicon.memory_terms(searchable_text(version, version.spans))
+                    ~term for term in self._analyzer.memory_terms(searchable_text(version, version.spans))
                 )
         return keys
 
@@ -208,6 +212,8 @@ class IndexWriter:
         self._removed.clear()
 
     def _load(self, stamp: int) -> Segment:
+        from memstore.recall.index import Segment
+
         return Segment.from_bytes(self._tables.segment_data(stamp))
 
     def _save(self, namespace: str, segment: Segment) -> None:
@@ -218,24 +224,26 @@ class IndexWriter:
 
     def _remove(self, namespace: str, docs: Sequence[int]) -> None:
         self._tables.remove_docs(namespace, docs)
-        for place in self._tables.segments(namespace):
-            inside = docs[bisect_left(docs, place.first_doc) : bisect_left(docs, place.last_doc + 1)]
+        for info in self._tables.segments(namespace):
+            inside = docs[bisect_left(docs, info.first_doc) : bisect_left(docs, info.last_doc + 1)]
             if inside:
-                segment = self._load(place.stamp).without(inside)
-                self._tables.drop_segment(place.stamp)
+                segment = self._load(info.stamp).without(inside)
+                self._tables.drop_segment(info.stamp)
                 self._save(namespace, segment)
 
     def _append(self, namespace: str, entries: list[Entry]) -> None:
         if len(entries) + self._tables.tail_size(namespace) < TAIL_SIZE:
             self._tables.extend_tail(namespace, entries)
             return
+        from memstore.recall.index import MAX_DOCS, Segment
+
         entries = [*self._tables.tails(namespace).get(namespace, ()), *entries]
         self._tables.clear_tail(namespace)
-        for place in self._tables.segments(namespace)[-1:]:
-            last = self._load(place.stamp)
+        for info in self._tables.segments(namespace)[-1:]:
+            last = self._load(info.stamp)
             if not last.is_full:
                 room = MAX_DOCS - len(last)
-                self._tables.drop_segment(place.stamp)
+                self._tables.drop_segment(info.stamp)
                 self._save(namespace, Segment.join([last, Segment.build(entries[:room])]))
                 entries = entries[room:]
         for start in range(0, len(entries), MAX_DOCS):

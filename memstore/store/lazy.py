@@ -1,55 +1,34 @@
-"""The modules that load detectors or pydantic, imported on first use. A reader needs none of them."""
+"""The modules that are slow to import, since they need NumPy, pydantic or the detectors.
+
+`lazy.pipeline` imports `memstore.store.pipeline` on first use, so a command pays only for what it does.
+"""
 
 from importlib import import_module
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from memstore.forks import no_fork
 
-__all__ = [
-    "approvals",
-    "calls",
-    "changes",
-    "forgetting",
-    "grants",
-    "guard",
-    "importing",
-    "issuers",
-    "pipeline",
-    "rescan",
-    "retention",
-    "review",
-    "verify",
-]
-
-
-class _OnFirstUse:
-    def __init__(self, module: str) -> None:
-        self._name = f"memstore.store.{module}"
-        self._module: ModuleType | None = None
-
-    def __getattr__(self, name: str) -> Any:
-        if self._module is None:
-            with no_fork:
-                self._module = import_module(self._name)
-        return getattr(self._module, name)
-
-
 if TYPE_CHECKING:
-    from memstore.store import (
-        approvals,
-        calls,
-        changes,
-        forgetting,
-        grants,
-        guard,
-        importing,
-        issuers,
-        pipeline,
-        rescan,
-        retention,
-        review,
-        verify,
-    )
+    from memstore.store import approvals as approvals
+    from memstore.store import calls as calls
+    from memstore.store import changes as changes
+    from memstore.store import forgetting as forgetting
+    from memstore.store import grants as grants
+    from memstore.store import guard as guard
+    from memstore.store import importing as importing
+    from memstore.store import issuers as issuers
+    from memstore.store import pipeline as pipeline
+    from memstore.store import recalling as recalling
+    from memstore.store import rescan as rescan
+    from memstore.store import retention as retention
+    from memstore.store import review as review
+    from memstore.store import verify as verify
 else:
-    globals().update({module: _OnFirstUse(module) for module in __all__})
+
+    def __getattr__(name: str) -> ModuleType:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        with no_fork:
+            module = globals()[name] = import_module(f"memstore.store.{name}")
+        return module

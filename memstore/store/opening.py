@@ -1,4 +1,4 @@
-"""Open or create a store, and hold the caller's options against what it has saved."""
+"""Open or create a store, and check the caller's options against what it has saved."""
 
 from __future__ import annotations
 
@@ -28,13 +28,14 @@ from memstore.storage.opening import open_backend
 from memstore.storage.state import read_settings, read_state, revision_of, write_settings
 from memstore.store.attribution import OnEvent, publish
 from memstore.store.configuration import Configuration
-from memstore.store.embeddings import embedder_for
-from memstore.store.engine import Callables, Engine, build_judge
+from memstore.store.engine import Callables, Engine, build_judge, embedder_for
 from memstore.store.session import Session
 
 if TYPE_CHECKING:
     from memstore.admission.rules import Rules
     from memstore.detect import Detector
+
+_PLURAL = {"strict": "rules", "semantic": "semantic settings", "embedder": "semantic settings"}
 
 
 def semantic_model(semantic: bool | str | os.PathLike[str] | None) -> str | None:
@@ -95,7 +96,7 @@ def save_configuration(session: Session, configuration: Configuration, event: st
     detail = {**configuration.summary(), "revision": revision_of(document)}
     del detail["retention"]  # each period has an entry of its own, and there may be one for every tenant
     session.log.append(event, HOST, ref=EVERY_MEMORY, detail=detail)
-    session.come_under(configuration)
+    session.configure(configuration)
 
 
 def open_engine(
@@ -160,7 +161,7 @@ def _initialise(engine: Engine, configuration: Configuration, create: bool) -> N
 def _check_options(name: str, saved: Configuration, wanted: dict[str, Any], *, has_key: bool) -> None:
     for option, value in wanted.items():
         if getattr(saved, option) != value:
-            what = f"the mode {saved.mode}" if option == "mode" else f"other {_PLURAL[option]}"
+            what = f"the mode {saved.mode}" if option == "mode" else f"other {_PLURAL.get(option, option)}"
             raise ConfigurationError(
                 f"{name}: the store has {what}; open it without that option and call `configure`"
             )
@@ -168,16 +169,6 @@ def _check_options(name: str, saved: Configuration, wanted: dict[str, Any], *, h
         raise WrongKey(
             f"{name}: a key was given, but the store is not encrypted; open it without one and rotate the key"
         )
-
-
-_PLURAL = {
-    "strict": "rules",
-    "rules": "rules",
-    "detectors": "detectors",
-    "languages": "languages",
-    "semantic": "semantic settings",
-    "embedder": "semantic settings",
-}
 
 
 def saved_configuration(location: Location) -> Configuration:

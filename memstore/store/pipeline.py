@@ -1,4 +1,4 @@
-"""The one door. Every new version of a memory is a `Change`, and every change goes through `write`.
+"""The only way to write. Every new version of a memory is a `Change`, and every change goes through `write`.
 
 1. Read the stored versions that the changes depend on.
 2. Judge each change. Detectors, rules and any embedder run here, with no lock held.
@@ -41,10 +41,9 @@ class _Basis(NamedTuple):
     configuration: Configuration
     versions: list[list[Record]]
 
-    def is_same(self, other: "_Basis") -> bool:
+    def identity(self) -> tuple[Configuration, list[int]]:
         # By row number, not by version: a rescan rewrites a row and keeps its version.
-        rows, others = ([[r.doc for r in read] for read in basis.versions] for basis in (self, other))
-        return rows == others and self.configuration == other.configuration
+        return self.configuration, [record.doc for read in self.versions for record in read]
 
 
 class _OneRefused(Exception):
@@ -84,7 +83,8 @@ def _carry_out(
         judgements = _judge(engine, principal, changes, basis, waivers)  # 2
         vectors = _embed(engine, basis, judgements)
         with engine.writing(_claim(engine, basis, judgements, len(vectors))) as session:  # 3
-            if basis.is_same(_read(session, principal, changes)) and waivers.still_holds(session):  # 4
+            latest = _read(session, principal, changes)
+            if latest.identity() == basis.identity() and waivers.still_holds(session):  # 4
                 supply(session, vectors)
                 return judgements, _save(session, principal, changes, basis, judgements, all_or_none)  # 5
     # Rivals keep changing the same memory. Judging under the lock is the one way to be sure of a turn.
@@ -121,6 +121,8 @@ def _judge(
 
 def _embed(engine: Engine, basis: _Basis, judgements: Sequence[Judgement]) -> dict[Passages, bytes]:
     """In a store with vectors, those of what will be recallable."""
+    if not basis.configuration.has_vectors:
+        return {}
     recallable = (j.record for j in judgements if j.decision.outcome in _LET_IN and j.record.is_current)
     return vectors_for(engine, basis.configuration, recallable, [read[-1] for read in basis.versions if read])
 

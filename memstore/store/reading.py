@@ -1,4 +1,4 @@
-"""`since`, `until` and `where`. They look at a memory as its reader sees it, so never at what is withheld."""
+"""Reads by id, listings and history; and `view`, which cuts a record down to what its reader may see."""
 
 import base64
 import json
@@ -24,6 +24,8 @@ from memstore.values.withholding import in_plain_strings, mask
 
 
 class Filter:
+    """`since`, `until` and `where`. They see a memory as its reader does, so never what is withheld."""
+
     def __init__(
         self, since: date | str | None, until: date | str | None, where: Mapping[str, Any] | None
     ) -> None:
@@ -65,12 +67,10 @@ def _equal(value: Any, wanted: Any) -> bool:
     if isinstance(value, str) and MARKER.fullmatch(value):
         return False
     wanted = list(wanted) if isinstance(wanted, tuple) else wanted
-    return bool(value == wanted) and isinstance(value, bool) == isinstance(
-        wanted, bool
-    )  # Python holds 1 true
+    # Python holds 1 and True equal.
+    return bool(value == wanted) and isinstance(value, bool) == isinstance(wanted, bool)
 
 
-# Reads by id, listings and history.
 def get(engine: Engine, principal: Principal, memory_id: str, namespace: str | None) -> StoredMemory:
     with engine.reading() as session:
         record = session.require(principal, memory_id, namespace, held=principal.is_host)
@@ -163,9 +163,9 @@ def view(record: Record, *, gated: bool, clearance: Collection[str] = ()) -> Sto
     spans = with_tags(record.spans, record.salt) if gated and record.spans else ()
     hidden = [span for span in spans if not span.is_shown_to(clearance)]
     masked = mask(record.fields, hidden) if hidden else {}
-    fields = in_plain_strings(masked) if hidden else dict(record.fields)
+    fields = in_plain_strings(masked) if hidden else record.fields
     if "expires_at" in fields:
-        fields["expires_at"] = datetime.fromisoformat(fields["expires_at"])
+        fields = {**fields, "expires_at": datetime.fromisoformat(fields["expires_at"])}
     return StoredMemory(
         id=record.id,
         namespace=record.namespace,

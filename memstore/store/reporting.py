@@ -7,16 +7,18 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
+from memstore.admission.options import check_count
 from memstore.model.errors import InvalidInput, StoreCorrupt
 from memstore.model.namespaces import ROOT, check_name
 from memstore.model.times import EPOCH, parse_time
 from memstore.storage.backend import Row
-from memstore.storage.log import Log, LogEntry, LogQuery
+from memstore.storage.log import Head, Kind, Log, LogEntry, LogQuery, holds_entry
 from memstore.storage.state import read_state
 from memstore.store.engine import Engine
-from memstore.store.recalling import check_count
 from memstore.store.results import Listing, OutcomeCount, paged
 
+# How many namespaces' counts a process keeps.
+_MOST_NAMESPACES = 64
 _HOURS_IN = {"hour": 1, "day": 24}
 
 
@@ -115,13 +117,35 @@ def _by_class_and_writer(rows: Iterable[Row]) -> dict[str, Any]:
     }
 
 
+def _by_hour(engine: Engine, namespace: str) -> Mapping[int, Counter[Kind]]:
+    """By hours since 1970. The log is only appended to, so a process counts each entry once.
+
+    What the engine keeps is replaced and never changed, so threads need no lock.
+    """
+    # Taken before the snapshot, which is then no older than it.
+    counted, hours = engine.hourly_counts.get(namespace, (Head(0, ""), {}))
+    with engine.backend.read() as tx:
+        head = read_state(tx).head
+        if not holds_entry(tx, counted):  # the database has gone back, as after a failover
+            counted, hours = Head(0, ""), {}
+        rows = Log(tx, head, 0).tally(namespace, after=counted.seq)
+    # An entry may be older than the one before it, so any hour can still grow.
+    grown = {hour: Counter(hours.get(hour, ())) for hour in {hour for hour, _, _ in rows}}
+    for hour, kind, count in rows:
+        grown[hour][kind] += count
+    hours = {**hours, **grown}
+    others = [item for item in engine.hourly_counts.items() if item[0] != namespace]
+    engine.hourly_counts = dict([*others[1 - _MOST_NAMESPACES :], (namespace, (head, hours))])
+    return hours
+
+
 def outcomes(engine: Engine, namespace: str, since: object, per: str) -> list[OutcomeCount]:
     if not isinstance(per, str) or per not in _HOURS_IN:
         raise InvalidInput("`per` must be hour or day")
     width = _HOURS_IN[per]
     first = 0 if since is None else (parse_time(since, "`since`") - EPOCH) // timedelta(hours=width)
     periods: dict[int, Counter[Any]] = {}
-    for hour, kinds in engine.tallies.by_hour(namespace, engine.backend).items():
+    for hour, kinds in _by_hour(engine, namespace).items():
         if since is None or hour // width >= first:
             periods.setdefault(hour // width, Counter()).update(kinds)
     return [

@@ -22,11 +22,11 @@ from memstore.storage.log import EVERY_MEMORY
 from memstore.storage.requests import Requests
 from memstore.storage.state import read_state
 from memstore.store import grants
-from memstore.store.embeddings import build_missing, embedder_for
-from memstore.store.engine import Callables, Engine, build_judge
+from memstore.store.embeddings import build_missing
+from memstore.store.engine import Callables, Engine, build_judge, embedder_for
 from memstore.store.opening import save_configuration
 from memstore.store.results import Lifted, Rescan
-from memstore.store.saver import Saver, compact
+from memstore.store.saver import Saver
 from memstore.store.session import Amendment, Principal, Session, amend
 from memstore.store.waivers import WaiverLookup
 
@@ -74,7 +74,7 @@ def reconfigure(
 def _compact_if_possible(engine: Engine) -> None:
     """This follows a commit, so it only warns: an error would suggest that the change was not made."""
     try:
-        compact(engine)
+        engine.compact()
     except StorageError as error:
         logging.getLogger("memstore").warning("the change is saved, but run `memstore compact`: %s", error)
 

@@ -18,7 +18,6 @@ from memstore.storage.backend import ALL_CALLS, Claim
 from memstore.store.attribution import unattributed
 from memstore.store.engine import Engine
 from memstore.store.opening import save_configuration
-from memstore.store.saver import erase
 from memstore.store.session import Amendment, Session
 
 # How many more versions a write erases than it wrote, so that erasing always catches up.
@@ -108,7 +107,7 @@ def _erase_version(session: Session, version: Record) -> None:
     if not version.is_past_retention(session.now):
         memories.erase_at(version, version.retained_until)
     elif version.version == record.version:
-        erase(session, HOST, record)
+        session.erase(HOST, record)
     else:
         _blank(session, record, [] if record.is_policy else [version])
         memories.erase_at(version, None)
@@ -119,7 +118,7 @@ def erase_old_versions(session: Session, namespace: str) -> None:
     periods = session.configuration.retention
     if not any(contains(name, namespace) or contains(namespace, name) for name in periods):
         return
-    for page in session.memories.edited(namespace):
+    for page in session.memories.pages_by_age(namespace, edited=True):
         for record in page:
             period = period_in(periods, record.namespace)
             # A review may bring an earlier version back.

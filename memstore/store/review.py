@@ -16,6 +16,7 @@ from memstore.admission.edits import Editor, judge_edit
 from memstore.admission.fix import without_classes
 from memstore.admission.inspection import Inspection, with_waiver
 from memstore.admission.judge import Draft, Judge, Judgement
+from memstore.admission.options import check_count
 from memstore.admission.parsing import canonical
 from memstore.admission.repeats import values_in, with_values
 from memstore.admission.waivers import lessons
@@ -39,9 +40,8 @@ from memstore.store.changes import Change, Context, at_version, draft_new, judge
 from memstore.store.engine import Engine
 from memstore.store.pipeline import write
 from memstore.store.reading import read_cursor, view, write_cursor
-from memstore.store.recalling import check_count
 from memstore.store.results import TICKET_PREFIX, Answered, HeldMemory, Listing, paged, queue_position
-from memstore.store.saver import Saver, erase
+from memstore.store.saver import Saver
 from memstore.store.session import Principal, Session
 from memstore.store.waivers import WaiverLookup, learn
 
@@ -117,7 +117,7 @@ class Reject(_Review):
     def save(self, saver: Saver, judgement: Judgement, versions: Sequence[Record]) -> Decision:
         session, stored, before = saver.session, versions[-1], _before_the_edit(versions)
         if before is None:
-            erase(session, HOST, stored, self.event)
+            session.erase(HOST, stored, self.event)
             return judgement.decision
         # It has done its superseding, and had its pin before the edit.
         decision = saver.save("rollback", judgement, stored, supersede=False, limit_pins=False)

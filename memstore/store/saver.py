@@ -1,4 +1,4 @@
-"""Erase one memory, and give back the space of all that were erased."""
+"""Carry out judgements: the row, the index entry and the log entry, in the caller's transaction."""
 
 import os
 import time
@@ -14,31 +14,12 @@ from memstore.admission.judge import Judgement
 from memstore.admission.parsing import canonical
 from memstore.model.limits import MAX_PINNED
 from memstore.model.record import HOST, Hold, Record
-from memstore.storage.memories import same_fields
-from memstore.storage.state import note_compaction_begun
+from memstore.storage.encoding import same_fields
 from memstore.store.attribution import given_reason
-from memstore.store.engine import Engine
 from memstore.store.session import Amendment, Principal, Session
 from memstore.values.refs import with_earlier_tags
 from memstore.values.withholding import mask
 
-
-def erase(session: Session, actor: str, record: Record, event: str = "forget") -> None:
-    session.index.remove(record)
-    session.memories.erase(record)
-    session.note(event, actor, record, changed=True, detail={"erased": True})
-
-
-def compact(engine: Engine) -> bool:
-    """False if a reader keeps old pages alive."""
-    with engine.writing() as session:
-        session.contents.drop_erased()
-        note_compaction_begun(session.tx)
-    engine.finish_compaction()
-    return engine.backend.purge(wait=True)
-
-
-# Carry out judgements: the row, the index entry and the log entry, in the caller's transaction.
 # Consonants only: a generated id is never a word, and never looks like a number that a detector wants.
 _ID_LETTERS = str.maketrans("0123456789abcdef", "bcdfghjkmnpqrstv")
 _NOTHING_SUPERSEDED = Violation(
@@ -88,7 +69,7 @@ class Saver:
         if not judgement.is_refused:
             taken = memories.find(record.namespace, record.id) if record.id else None
             if taken and not keep_times and taken.is_past_retention(now) and taken.is_open_to(record.writer):
-                erase(self.session, self.principal.name, taken)  # it was due, and its id is free
+                self.session.erase(self.principal.name, taken)  # it was due, and its id is free
                 taken = None
             # The host may have waived, and so undone, the repair that the stored one came in with.
             for form in filter(None, (record, judgement.as_given, *other_forms)):
@@ -128,13 +109,9 @@ class Saver:
         )
         session.index.add(record, gated=session.configuration.mode.protective)
         session.memories.erase_at(record, record.retained_until)
+        detail = amendment.detail()
         session.note(
-            "retention",
-            self.principal.name,
-            record,
-            outcome="restarted",
-            changed=True,
-            detail=amendment.detail(),
+            "retention", self.principal.name, record, outcome="restarted", changed=True, detail=detail
         )
 
     def note_duplicate(self, event: str, judgement: Judgement, original: Record) -> Decision:
@@ -158,11 +135,8 @@ class Saver:
         record = judgement.record
         if hold := hold_for(judgement, previous):
             record = replace(record, hold=hold)
-        named = (
-            record.fields.get("supersedes")
-            if supersede and not (record.is_retired or judgement.is_refused)
-            else None
-        )
+        may_supersede = supersede and not (record.is_retired or judgement.is_refused)
+        named = record.fields.get("supersedes") if may_supersede else None
         target = self.session.memories.retained(record.namespace, named, self.session.now) if named else None
         if target and not target.is_open_to(record.writer):
             # If it became the host's only later, it is left alone, so that a review can still go through.
@@ -244,12 +218,11 @@ class Saver:
         return None
 
     def _has_too_many_pins(self, record: Record, target: Record | None) -> bool:
-        if "pinned" not in record.fields or not replace(record, retained_until=None).is_live(
-            self.session.now
-        ):
+        now = self.session.now
+        if "pinned" not in record.fields or not replace(record, retained_until=None).is_live(now):
             return False
         leaving = (record.id, target and target.id)
-        pinned = self.session.memories.pinned(record.namespace, self.session.now)
+        pinned = self.session.memories.pinned(record.namespace, now)
         # Counted apart, so that agents cannot use up the host's share.
         peers = [other for other in pinned if (other.writer == HOST) == (record.writer == HOST)]
         return sum(other.id not in leaving for other in peers) >= MAX_PINNED

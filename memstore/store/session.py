@@ -1,4 +1,4 @@
-"""Who is calling, and how far they reach. Only the host makes one."""
+"""A session is one transaction, with the tables that its steps use. A principal is whoever is calling."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -11,7 +11,7 @@ from memstore.model import namespaces
 from memstore.model.errors import MemoryNotFound, PermissionDenied, StoreCorrupt
 from memstore.model.namespaces import check_name
 from memstore.model.record import HOST, Record
-from memstore.recall.clearance import EVERYTHING
+from memstore.recall.clearance import ALL_BITS
 from memstore.storage.backend import Transaction
 from memstore.storage.cipher import Cipher
 from memstore.storage.contents import Contents
@@ -24,11 +24,13 @@ from memstore.storage.state import State
 from memstore.storage.waivers import Waivers
 from memstore.store.attribution import given_reason
 from memstore.store.configuration import Configuration
-from memstore.store.indexing import IndexWriter, Lexicon
+from memstore.store.indexing import Analyzer, IndexWriter
 
 
 @dataclass(frozen=True, slots=True)
 class Principal:
+    """Who is calling, and how far they reach. Only the host makes one."""
+
     name: str = HOST
     namespace: str = namespaces.DEFAULT
     # None follows the store.
@@ -61,7 +63,6 @@ class Principal:
         return self.reach if namespace == namespaces.ROOT else self.resolve(namespace)
 
 
-# One transaction, with everything that a step inside it needs.
 def fingerprint_key(configuration: Configuration, cipher: Cipher | None) -> bytes:
     return cipher.fingerprint_key if cipher else configuration.salt.encode()
 
@@ -70,25 +71,24 @@ class Session:
     def __init__(
         self, tx: Transaction, state: State, configuration: Configuration, cipher: Cipher | None, now: float
     ) -> None:
-        self.tx = tx
-        self.state = state
-        self.now = now
-        self._cipher = cipher
+        self.tx, self.state, self.now, self._cipher = tx, state, now, cipher
         self.log = Log(tx, state.head, now)
         self.contents = Contents(tx, cipher, state.last_doc)
         self.memories = Memories(tx, self.contents, fingerprint_key(configuration, cipher))
         self.index_tables = IndexTables(tx)
-        self.vectors = VectorTable(tx, self.contents)
-        self.come_under(configuration)
+        self.configure(configuration)
 
-    def come_under(self, configuration: Configuration) -> None:
+    def configure(self, configuration: Configuration) -> None:
         """The settings say how the index is made, so new ones hold for the rest of the transaction."""
         self.configuration = configuration
         self.memories.retention = configuration.retention
-        self.needs = configuration.needs
-        self.lexicon = Lexicon(configuration, self._cipher)
+        self.analyzer = Analyzer(configuration, self._cipher)
         vectors = self.vectors if configuration.has_vectors else None
-        self.index = IndexWriter(self.index_tables, self.memories, self.lexicon, self.needs, vectors)
+        self.index = IndexWriter(self.index_tables, self.memories, self.analyzer, vectors)
+
+    @property
+    def vectors(self) -> VectorTable:
+        return VectorTable(self.tx, self.contents)
 
     @cached_property
     def grants(self) -> Grants:
@@ -103,17 +103,18 @@ class Session:
         return Waivers(self.tx, self.contents, fingerprint_key(self.configuration, self._cipher))
 
     def finish(self) -> None:
-        """The last of a write, before its commit."""
+        """The last step of a write, before its commit."""
         self.index.flush()
         if sharing := self.tx.sharing:
             # A tool call reads policies and values in any namespace, and they must stand still meanwhile.
             if self.contents.erased_any or self.index.touched_policy:
                 sharing.wait_for_calls()
-            self.log.leave_to(sharing)
+            self.log.chain_at_commit(sharing)
 
-    def met_by(self, principal: Principal) -> int:
-        """The needs, in the index, that a reader meets."""
-        return self.needs.met_by(principal.clearance) if self.mode_for(principal).protective else EVERYTHING
+    def cleared_bits(self, principal: Principal) -> int:
+        """Which withheld words of the index this reader can match."""
+        gated = self.mode_for(principal).protective
+        return self.analyzer.bits.of_reader(principal.clearance) if gated else ALL_BITS
 
     def mode_for(self, principal: Principal) -> Mode:
         return principal.mode or self.configuration.mode
@@ -145,6 +146,12 @@ class Session:
             raise MemoryNotFound("no memory has that id in this namespace")
         return record
 
+    def erase(self, actor: str, record: Record, event: str = "forget") -> None:
+        """Erase a memory with all its versions, and log that."""
+        self.index.remove(record)
+        self.memories.erase(record)
+        self.note(event, actor, record, changed=True, detail={"erased": True})
+
     def note(
         self,
         event: str,
@@ -172,9 +179,11 @@ class Session:
         )
 
 
-# Rewrite stored versions in place, keeping their numbers: to withhold more or less, or under another key.
 class Amendment:
-    """The rewrites of one memory, with the digests that its log entry needs."""
+    """Rewrites versions of one memory under their old numbers, and collects the digests for its log entry.
+
+    That is how a stored memory comes to withhold more or less, or to be sealed under another key.
+    """
 
     def __init__(self, source: Session, target: Session | None = None) -> None:
         self._source = source

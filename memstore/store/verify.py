@@ -17,9 +17,9 @@ from memstore.model.errors import InvalidInput, StoreCorrupt
 from memstore.model.record import Record, with_deadline
 from memstore.storage.backend import DEFAULT_TIMEOUT, Backend, Location, Transaction, space_of
 from memstore.storage.copying import copy_rows, tables
+from memstore.storage.encoding import decode, derived_columns, digest_of
 from memstore.storage.grants import ERASED, Documents, salted_digest
 from memstore.storage.log import Head, chain_hash, parse_entry
-from memstore.storage.memories import decode, derived_columns, digest_of
 from memstore.storage.mirror import mismatch, unchecked
 from memstore.storage.opening import is_url, open_backend
 from memstore.store import grants

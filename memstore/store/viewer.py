@@ -3,11 +3,10 @@
 from memstore.admission.decision import Mode
 from memstore.model.fields import StoredMemory
 from memstore.recall.results import Recall
-from memstore.store import reading
+from memstore.store import lazy, reading
 from memstore.store.agent import Agent, Handle, require_agent
 from memstore.store.engine import Engine
 from memstore.store.reading import Filter
-from memstore.store.recalling import recall
 from memstore.store.session import Principal
 
 
@@ -43,4 +42,6 @@ class Viewer:
         A hit's `withheld` says whether the agent too would miss a value. The host's `preview` is logged.
         """
         principal = require_agent(agent)._principal
-        return recall(self._engine, principal, query, k, None, Filter(None, None, None), preview=True)
+        return lazy.recalling.recall(
+            self._engine, principal, query, k, None, Filter(None, None, None), preview=True
+        )

@@ -181,6 +181,10 @@ def test_every_command_has_help(run, command):
     ("args", "unwanted"),
     [
         (["--help"], "numpy sqlite3 pydantic"),
+        *(
+            ([command], "numpy pydantic jsonschema_rs yaml rich memstore.detect")
+            for command in ("list", "log", "stats")
+        ),
         (["recall", "x"], "pydantic jsonschema yaml rich memstore.detect"),
     ],
 )

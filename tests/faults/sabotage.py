@@ -18,18 +18,15 @@ class Sabotage(NamedTuple):
     broken: str
 
 
-_BEGIN = 'self._connections.insist(connection, "BEGIN IMMEDIATE")'
-_YIELD = "\n            yield _Transaction(connection)\n            "
+_BEGIN = 'self._writer("BEGIN IMMEDIATE")'
+_YIELD = "yield connection\n                    if begin:"
 SABOTAGES = {
-    "no transactions": Sabotage(
-        "kills", "storage/sqlite/backend.py", f'{_BEGIN}{_YIELD}connection.execute("COMMIT")', _YIELD
-    ),
+    "no transactions": Sabotage("kills", "storage/sqlite/backend.py", _BEGIN, "self._writer()"),
     "no commit of a single add": Sabotage(
         "kills",
         "storage/sqlite/backend.py",
-        f'{_YIELD}connection.execute("COMMIT")',
-        f"\n            before = connection.total_changes{_YIELD}"
-        'connection.execute("ROLLBACK" if connection.total_changes - before == 6 else "COMMIT")',
+        _YIELD,
+        f"before = connection.total_changes; {_YIELD[:-1]} and connection.total_changes - before != 6:",
     ),
     "erased rows are not overwritten": Sabotage(
         "kills", "storage/contents.py", "SET body = ? WHERE doc = ?", "SET body = ? WHERE doc = -?"
@@ -38,7 +35,7 @@ SABOTAGES = {
         "kills", "storage/sqlite/backend.py", "wal_checkpoint(TRUNCATE)", "wal_checkpoint(PASSIVE)"
     ),
     "a writer takes its lock late": Sabotage(
-        "processes", "storage/sqlite/backend.py", _BEGIN, 'connection.execute("BEGIN")'
+        "processes", "storage/sqlite/backend.py", _BEGIN, 'self._writer("BEGIN")'
     ),
     "duplicates are not looked for": Sabotage(
         "threads", "store/saver.py", "memories.with_same_fields(form)", "[]"

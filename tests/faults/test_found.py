@@ -15,7 +15,7 @@ import pytest
 
 from memstore import InvalidInput, StorageError, Store, StoreCorrupt, StoreFull, StoreLocked
 from memstore.storage.sqlite.backend import SQLiteBackend
-from memstore.store import rescan
+from memstore.store.engine import Engine
 from tests.faults import damage
 from tests.faults.children import in_child
 from tests.faults.disks import ballast, drop_privileges, small_disk
@@ -194,7 +194,7 @@ def test_a_read_without_locks_is_thrown_away_if_the_file_changes():
 
 
 def test_a_first_key_leaves_no_plain_secret_even_with_no_compaction(tmp_path, monkeypatch):
-    monkeypatch.setattr(rescan, "compact", lambda engine: None)
+    monkeypatch.setattr(Engine, "compact", lambda engine: None)
     with Store(tmp_path / "store.db") as store:
         filling = plan("add_many", Model(), Random(0))
         perform(filling, store, None)

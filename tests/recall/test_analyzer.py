@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memstore.recall.analyzer import memory_terms, query_terms
-from memstore.recall.languages import BASE_FORMS
+from memstore.recall.languages import base_forms
 
 
 def matches(query, text):
@@ -43,7 +43,7 @@ def test_a_lookalike_does_not(query, text):
 
 
 def test_every_irregular_form_has_the_term_of_its_base():
-    assert [form for form, base in BASE_FORMS.items() if not matches(base, form)] == []
+    assert [form for form, base in base_forms().items() if not matches(base, form)] == []
 
 
 @given(st.text(st.characters(max_codepoint=127)) | st.text("ab1 _-+#.'\t"))

@@ -134,10 +134,9 @@ class Model:
 TINY = {
     "memstore.recall.bm25.MOST_KEPT_POSTINGS": 10,
     "memstore.store.indexing.TAIL_SIZE": 3,
-    "memstore.store.indexing.MAX_DOCS": 8,
     "memstore.recall.index.MAX_DOCS": 8,
-    "memstore.recall.index.SMALL_SHELF": 5,
-    "memstore.recall.index.MOST_SMALL_SHELVES": 2,
+    "memstore.recall.index.SMALL_PARTITION": 5,
+    "memstore.recall.index.MOST_SMALL_PARTITIONS": 2,
 }
 
 

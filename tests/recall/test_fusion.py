@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from memstore.recall.ranking import fuse
-from memstore.recall.vectors import UNRELATED, Probe
+from memstore.recall.vectors import UNRELATED, QueryVector
 from tests.recall.embedders import WordEmbedder
 
 NOTES = {"car": "Red car.", "cat": "Grey cat.", "nuts": "Salted peanuts."}
@@ -66,7 +66,7 @@ def test_a_word_that_the_embedder_does_not_know_is_still_found(open_store):
 
 
 def test_words_decide_when_the_query_is_put_in_a_memorys_terms_and_not_when_they_are_chance():
-    probe = Probe(np.empty(0), baseline=0, noise=0.07)
+    probe = QueryVector(np.empty(0), baseline=0, noise=0.07)
 
     assert fuse(np.array([0.8, 0.1]), np.array([0.55, 0.7]), probe, 100).argmax() == 0
     assert fuse(np.array([0.2, 0.0]), np.array([0.15, 0.35]), probe, 100).argmax() == 1

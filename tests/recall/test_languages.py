@@ -9,7 +9,7 @@ from memstore.recall.analyzer import memory_terms, query_terms
 from memstore.recall.languages import check_languages
 from memstore.recall.policies import QueryScope, policy_keys
 
-ALL = check_languages(module._table())
+ALL = check_languages(module.word_lists("languages"))
 
 # A language, a word, and other forms of it.
 INFLECTIONS = [
@@ -223,7 +223,7 @@ def test_more_languages_lift_no_block(data, words, codes):
 
 
 def test_every_language_of_snowball_has_a_code():
-    used = {entry.get("stemmer") for entry in module._table().values()} - {None}
+    used = {entry.get("stemmer") for entry in module.word_lists("languages").values()} - {None}
     assert used == set(Stemmer.algorithms()) - {"english", "porter", "dutch_porter"}
 
 

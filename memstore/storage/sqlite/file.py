@@ -5,8 +5,10 @@ import os
 import re
 import sqlite3
 import threading
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from memstore.model.errors import (
     InvalidInput,
@@ -17,6 +19,7 @@ from memstore.model.errors import (
     StoreLocked,
     StoreReadOnly,
 )
+from memstore.storage.backend import Row
 from memstore.storage.schema import format_version
 
 APPLICATION_ID = 0x4D454D53  # "MEMS"
@@ -143,9 +146,28 @@ def check_untouched(path: Path) -> None:
         # This look takes no lock and may have met a write in progress. The real open will say.
 
 
-def connect(target: str, busy_timeout: float) -> sqlite3.Connection:
+class Connection(sqlite3.Connection):
+    """Between BEGIN and COMMIT, a connection is the store's `Transaction`."""
+
+    sharing = None
+    run, run_many = sqlite3.Connection.execute, sqlite3.Connection.executemany
+
+    def all(self, sql: str, params: Sequence[Any] = ()) -> list[Row]:
+        return self.execute(sql, params).fetchall()
+
+    def one(self, sql: str, params: Sequence[Any] = ()) -> Row | None:
+        row: Row | None = self.execute(sql, params).fetchone()
+        return row
+
+
+def connect(target: str, busy_timeout: float) -> Connection:
     connection = sqlite3.connect(
-        target, uri=True, timeout=busy_timeout, isolation_level=None, check_same_thread=False
+        target,
+        uri=True,
+        timeout=busy_timeout,
+        isolation_level=None,
+        check_same_thread=False,
+        factory=Connection,
     )
     try:
         connection.execute("PRAGMA secure_delete = ON")
