@@ -49,7 +49,7 @@ if TYPE_CHECKING:
     from memstore.storage.waivers import LearnedWaiver
     from memstore.store.agent import Agent, Keyed, guard
     from memstore.store.asynchronous import AsyncAgent, AsyncStore
-    from memstore.store.host import Store
+    from memstore.store.host import Store, Viewer
     from memstore.store.results import (
         Answered,
         Erasure,
@@ -64,7 +64,6 @@ if TYPE_CHECKING:
         Verification,
         Waiting,
     )
-    from memstore.store.viewer import Viewer
 
 # Loaded on first use, so that `memstore --help` does not wait for NumPy and the detectors.
 _LAZY = {
@@ -82,7 +81,7 @@ _LAZY = {
     "storage.waivers": ("LearnedWaiver",),
     "store.agent": ("Agent", "Keyed", "guard"),
     "store.asynchronous": ("AsyncAgent", "AsyncStore"),
-    "store.host": ("Store",),
+    "store.host": ("Store", "Viewer"),
     "store.results": (
         "Answered",
         "Erasure",
@@ -97,7 +96,6 @@ _LAZY = {
         "Verification",
         "Waiting",
     ),
-    "store.viewer": ("Viewer",),
 }
 
 __all__ = [

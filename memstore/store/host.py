@@ -13,7 +13,7 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
-from memstore.admission.decision import Decision, ModeName, OwnMode
+from memstore.admission.decision import Decision, Mode, ModeName, OwnMode
 from memstore.admission.options import as_batch, check_count, parse_mode
 from memstore.authorize.call import read_call
 from memstore.model.classes import PII_CLEARANCES
@@ -22,6 +22,7 @@ from memstore.model.fields import EditedFields, Embed, IssuerLimits, StoredMemor
 from memstore.model.namespaces import DEFAULT, ROOT, check_name, check_namespace, home_of, misspelling_of
 from memstore.model.record import HOST, IMPORT, check_period
 from memstore.model.times import parse_time
+from memstore.recall.results import Recall
 from memstore.storage.backend import DEFAULT_TIMEOUT, ONE_CALL, Location
 from memstore.storage.cipher import Cipher, Key, read_key
 from memstore.storage.log import LogEntry
@@ -29,9 +30,9 @@ from memstore.storage.memories import Selection
 from memstore.storage.state import namespaces_in_use
 from memstore.storage.waivers import LearnedWaiver
 from memstore.store import export, lazy, reading, reporting, waivers
-from memstore.store.agent import Agent, Handle
+from memstore.store.agent import Agent, Handle, require_agent
 from memstore.store.attribution import OnEvent, attributed
-from memstore.store.engine import Callables
+from memstore.store.engine import Callables, Engine
 from memstore.store.opening import open_engine, requested
 from memstore.store.results import (
     Answered,
@@ -45,7 +46,6 @@ from memstore.store.results import (
 )
 from memstore.store.session import Principal
 from memstore.store.upgrade import as_it_is, upgrade
-from memstore.store.viewer import Viewer
 
 if TYPE_CHECKING:
     from memstore.admission.rules import Rules
@@ -618,3 +618,40 @@ class Store(Handle):
 
 def _agent_or_any(agent_id: str | None) -> str | None:
     return None if agent_id is None else check_name(agent_id, "`agent_id`")
+
+
+class Viewer:
+    """`Store.viewer`: the host's `get`, `list`, `recall` and `history`, which withhold in every mode.
+
+    What was written while the mode was `off` has not been scanned, so none of it is known to be a value.
+    """
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._principal = engine, Principal(mode=Mode.ENFORCE)
+        gated = Handle()
+        gated._engine, gated._principal = self._engine, self._principal
+        self.get = gated.get
+        self.list = gated.list
+        self.recall = gated.recall
+
+    def history(self, id: str, *, namespace: str | None = None) -> list[StoredMemory]:
+        return reading.history(self._engine, self._principal, id, namespace)
+
+    def classes(self) -> tuple[str, ...]:
+        """The built-in ones, and those of the store's rules."""
+        with self._engine.reading() as session:
+            return tuple(session.configuration.classes)
+
+    def withhold(self, text: str) -> str:
+        """Other text, such as a grant's recipient, with a marker for each value that the store would find."""
+        return self._engine.judge(self._engine.configuration).inspector.withhold(text)
+
+    def recall_as(self, agent: Agent, query: str, k: int = 5) -> Recall:
+        """The hits, scores, actions and reasons that this agent would get, with every value withheld.
+
+        A hit's `withheld` says whether the agent too would miss a value. The host's `preview` is logged.
+        """
+        principal = require_agent(agent)._principal
+        return lazy.recalling.recall(
+            self._engine, principal, query, k, None, reading.Filter(None, None, None), preview=True
+        )

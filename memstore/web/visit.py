@@ -19,8 +19,7 @@ from memstore.admission.decision import Mode
 from memstore.model.errors import GrantNotFound, InvalidInput, MemoryNotFound, MemstoreError
 from memstore.model.limits import MAX_MEMORY_BYTES
 from memstore.model.namespaces import ROOT
-from memstore.store.host import Store
-from memstore.store.viewer import Viewer
+from memstore.store.host import Store, Viewer
 from memstore.web.protection import logger
 from memstore.web.rendering import render
 from memstore.web.sessions import Notice, Session, keep_recent
