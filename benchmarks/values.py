@@ -1,8 +1,9 @@
-"""How the time of a guarded call grows with the size of the value that the tool is given and echoes.
+"""How the time of a guarded call grows with the size of the value that the tool is given and echoes,
+and with the size of a result that is dense with five kinds of escape.
 
     python benchmarks/values.py
 
-Exits 1 if a value ten times the size takes more than twenty times as long.
+Exits 1 if ten times the size takes more than twenty times as long.
 """
 
 import base64
@@ -12,8 +13,10 @@ import sys
 import textwrap
 import time
 from collections.abc import Callable
+from functools import partial
 
 from memstore import Store
+from memstore.values.scrubber import Scrubber
 
 SIZES, REPEATS, WORST_RATIO = (40_000, 400_000), 3, 20
 ARMOUR = "-----{} PRIVATE KEY-----"
@@ -49,11 +52,21 @@ def seconds(size: int, echo: Callable[[str], str]) -> float:
         return min(times)
 
 
+def seconds_for_escapes(size: int) -> float:
+    row = """{{"url": "/a%20{0}", "b": "&amp; {0}", "mail": "caf=C3=A9 {0}", "sql": "it''s \\"{0}\\""}}\n"""
+    text = "".join(map(row.format, range(size // len(row))))[:size] + " plum7%26Kettle"
+    started = time.process_time()
+    if not Scrubber({"REF": "plum7&Kettle"}).scrub(text).endswith("REF"):
+        raise SystemExit("the value was not taken out of the result")
+    return time.process_time() - started
+
+
 def main() -> int:
     print(f"{'the tool echoes':16}", *(f"{size // 1000:>7} KB" for size in SIZES), "  ratio")
     worst = 0.0
-    for name, echo in ECHOES.items():
-        small, large = (seconds(size, echo) for size in SIZES)
+    cases = {name: partial(seconds, echo=echo) for name, echo in ECHOES.items()}
+    for name, timed in {**cases, "many escapes": seconds_for_escapes}.items():
+        small, large = map(timed, SIZES)
         worst = max(worst, large / small)
         print(f"{name:16} {small * 1000:7.0f} ms {large * 1000:7.0f} ms {large / small:7.1f}")
     return int(worst > WORST_RATIO)

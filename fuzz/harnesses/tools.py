@@ -156,8 +156,4 @@ def _check_scrubbing(value: str, before: str, after: str, *, chunk: int) -> None
 
 
 def _streamed(text: str, chunk: int, scrubber: Scrubber) -> str:
-    passed = held = ""
-    for at in range(0, len(text), chunk):
-        safe, held = scrubber.split(held + text[at : at + chunk])
-        passed += safe
-    return passed + scrubber.scrub(held)
+    return "".join(scrubber.stream(text[at : at + chunk] for at in range(0, len(text), chunk)))

@@ -56,15 +56,12 @@ def _inherited(location: str) -> tuple[dict[str, str], list[str]]:
 
 def _relay(source: IO[bytes], destination: BinaryIO, scrubber: Scrubber) -> None:
     """Bytes that are not UTF-8 go through as they are."""
-    decoder, held = codecs.getincrementaldecoder("utf-8")("surrogateescape"), ""
+    chunks = iter(lambda: os.read(source.fileno(), 1 << 16), b"")
     # If our reader has gone, closing the pipe tells the program so.
     with source, suppress(BrokenPipeError):
-        while data := os.read(source.fileno(), 1 << 16):
-            safe, held = scrubber.split(held + decoder.decode(data))
+        for safe in scrubber.stream(codecs.iterdecode(chunks, "utf-8", "surrogateescape")):
             destination.write(safe.encode(errors="surrogateescape"))
             destination.flush()
-        destination.write(scrubber.scrub(held + decoder.decode(b"", True)).encode(errors="surrogateescape"))
-        destination.flush()
 
 
 @click.command(context_settings={"allow_interspersed_args": False})

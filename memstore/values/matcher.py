@@ -2,6 +2,9 @@
 
 The text is decoded into a few views (see `views`). Each is compared with the values in up to four forms,
 from the bytes as they are to the letters and digits alone, with one Aho-Corasick pass for each.
+
+Each combination of escapes is a view, so a large text with several kinds would have dozens. Such a text is
+first read roughly for the last few letters of each value, and is searched in full only around those.
 """
 
 import re
@@ -9,14 +12,24 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from itertools import accumulate
 from typing import Literal
 
 from ahocorasick_rs import AhoCorasick, Implementation, MatchKind
 
 from memstore.values.normalise import Normalised, fold
-from memstore.values.views import BARRIER, Decoder, View, as_text, without
+from memstore.values.spans import overlapping
+from memstore.values.views import (
+    BARRIER,
+    LONGEST_ESCAPE,
+    Decoder,
+    View,
+    as_text,
+    kinds_of_escape,
+    unescaped,
+    without,
+)
 
 _Form = Literal["bytes", "folded", "unspaced", "bare"]
 
@@ -26,6 +39,7 @@ _LATIN_1 = {0xDC00 + byte: byte for byte in range(0x80, 0x100)}
 _DIGIT, _UNUSUAL = re.compile(r"\d"), re.compile(r"[^\t\n\r -~]")
 # Lengths below which a match may be chance: in base64 or hex; inside a word; inside words run together.
 _TINY, _SHORT, _LONG = 4, 6, 12
+_LARGE_TEXT = 20_000
 _MOST_MATCHES = 1_000_000
 _ascii_decoder = cache(Decoder)
 
@@ -38,6 +52,7 @@ class Matcher:
     """
 
     def __init__(self, values: Sequence[str], *, anywhere: bool = False) -> None:
+        self._values = values
         self._needles: dict[tuple[_Form, bool], _Needles] = {}
         shortest = 2 * _LONG
         for index, value in enumerate(values):
@@ -52,6 +67,32 @@ class Matcher:
 
     def find(self, text: str) -> list[tuple[int, int, int]]:
         """(start, end, index into the values) of each occurrence, in order. They may overlap."""
+        if len(text) < _LARGE_TEXT or kinds_of_escape(text) < 2 or self._clues is None:
+            return self._find(text)
+        return [
+            (first + start, first + end, index)
+            for first, last, _ in overlapping(self._around(self._clues, text), lambda window: window)
+            for start, end, index in self._find(text[first:last])
+        ]
+
+    @cached_property
+    def _clues(self) -> "_Needles | None":
+        """None if a value has too few letters to narrow the search by."""
+        clues = _Needles("bare", inside_words=False)
+        for index, value in enumerate(self._values):
+            for clue in _endings(value):
+                clues.values.setdefault(clue, {})[index] = None
+        return clues if min(map(len, clues.values), default=0) >= _TINY - 1 else None
+
+    def _around(self, clues: "_Needles", text: str) -> Iterator[tuple[int, int]]:
+        for decoded in self._decoder.views(text, rough=True):
+            view = _bare(decoded)
+            for start, end, indexes in clues.find(view.data):
+                reach = LONGEST_ESCAPE * (max(len(self._values[index]) for index in indexes) + 2)
+                start, end = view.original(start, end)
+                yield max(start - reach, 0), end + reach
+
+    def _find(self, text: str) -> list[tuple[int, int, int]]:
         found: set[tuple[int, int, int]] = set()
         exact: list[tuple[str, int]] = []
         last_words = None
@@ -97,9 +138,13 @@ class Matcher:
                 while (at := data.find(needle[0], at + 1)) >= 0:
                     if not (needle.startswith(data[at : at + _LONG]) and needle.startswith(data[at:])):
                         continue
-                    # Without its spaces, any line may end in the first letter of a value.
-                    if view is words or len(data) - at >= _TINY or _is_whole(view, words, at, len(data)):
-                        first = min(first, view.original(at, len(data))[0])
+                    # Without its spaces, any line may end in a value's first letters. It is not kept waiting.
+                    start = view.original(at, len(data))[0]
+                    is_likely = (
+                        view is words or len(data) - at >= _TINY or _is_whole(view, words, at, len(data))
+                    )
+                    if is_likely or "\n" not in text[start:]:
+                        first = min(first, start)
                         break
         return first
 
@@ -169,6 +214,22 @@ def _needles(value: str, anywhere: bool) -> Iterator[tuple[_Form, str, bool]]:
             ):
                 is_rare = len(needle) >= _LONG or (len(needle) > _SHORT and bool(_DIGIT.search(needle)))
                 yield "bare", needle, is_rare or (anywhere and bare not in folded)
+
+
+def _bare(decoded: View) -> View:
+    return without(_Folded(as_text(decoded)), _LEFT_OUT["bare"])
+
+
+def _endings(value: str) -> set[str]:
+    """Its last letters and digits, as a rough view may have them.
+
+    That view also undoes what looks like an escape in the value, or across its edge, as in `pin=4821`.
+    """
+    value = re.sub(r"[%=][0-9a-fA-F]$", "", value)
+    cases = {value, value.upper(), value.lower()}
+    texts = {text for case in cases for text in (case, case[1:], f"={case}", f"%{case}", f"\\{case}")}
+    views = (View(text.encode(errors="replace")) for text in texts)
+    return {_bare(form).data[-_SHORT:] for view in views for form in (view, unescaped(view))}
 
 
 def _national_number(value: str, digits: str) -> str:

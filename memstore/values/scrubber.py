@@ -1,15 +1,15 @@
 """Put refs in the place of known values, in a text or a stream that a tool or a program gives back."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 
 from memstore.model.classes import marker
 from memstore.values.matcher import Matcher
 from memstore.values.spans import overlapping, replaced
+from memstore.values.views import LONGEST_ESCAPE
 
-# The most that encoding makes of one byte, as far as a stream waits for it.
-_LONGEST_ESCAPE = 64
-_SHORTEST_LINE = 12
+_SHORTEST_LINE, _REMEMBERED = 12, 16
 # A stream holds back its last word, and in some encodings a word goes on past white space.
 _WORD = re.compile(
     r"""(?: (?: \0 | x00 ) [^\n]*                                # UTF-16
@@ -40,7 +40,7 @@ class Scrubber:
         parts += [(marker("credential"), secret) for secret in secrets]
         self._refs, self._parts = [ref for ref, _ in parts], [part for _, part in parts]
         self.matcher = Matcher(self._parts, anywhere=True)
-        self._longest = _LONGEST_ESCAPE * max(
+        self._longest = LONGEST_ESCAPE * max(
             (len(p.encode(errors="replace")) + 2 for _, p in parts), default=0
         )
 
@@ -53,8 +53,22 @@ class Scrubber:
     def scrub(self, text: str) -> str:
         return replaced(text, self._edits(text))
 
-    def split(self, text: str) -> tuple[str, str]:
-        """For a stream: what is safe to pass on, scrubbed, and an end that may yet become a value."""
+    def stream(self, chunks: Iterable[str]) -> Iterator[str]:
+        """For each chunk, what is now safe to pass on, scrubbed; and then the rest."""
+        # The end of what was passed on is searched again, since a value may have begun there after all.
+        passed = held = ""
+        for chunk in chain(chunks, [None]):
+            text = passed + held + (chunk or "")
+            edits = [(max(a, len(passed)), b, ref) for a, b, ref in self._edits(text) if b > len(passed)]
+            cut = len(text) if chunk is None else max(self._settled(text), len(passed))
+            cut = min([cut, *(start for start, end, _ in edits if end > cut)])
+            edits = [edit for edit in edits if edit[0] < cut]
+            yield replaced(text[:cut], edits)[len(passed) :]
+            unchanged = text[edits[-1][1] if edits else 0 : cut]
+            passed, held = re.sub(r"(\s)\s+", r"\1", unchanged)[-_REMEMBERED:], text[cut:]
+
+    def _settled(self, text: str) -> int:
+        """Where the end of the text starts that may yet become a value."""
         cut = window = max(len(text) - self._longest, 0)
         for word in _WORD.finditer(text, window):
             cut = word.start()
@@ -62,10 +76,7 @@ class Scrubber:
                 break
         else:
             cut = len(text)
-        cut = window + self.matcher.unfinished(text[window:cut])
-        edits = self._edits(text)
-        cut = min([cut, *(start for start, end, _ in edits if end > cut)])
-        return replaced(text[:cut], (edit for edit in edits if edit[0] < cut)), text[cut:]
+        return window + self.matcher.unfinished(text[window:cut])
 
     def _edits(self, text: str) -> list[tuple[int, int, str]]:
         edits = []

@@ -10,11 +10,12 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property
-from itertools import chain
 from typing import Any
 
 # Put between texts that are searched as one: no match runs across it.
 BARRIER = "\ufffd"
+# The most characters that nested encodings are taken to make of one byte.
+LONGEST_ESCAPE = 128
 # Base64 of JSON, in a URL, is three deep.
 _DEPTH = 3
 _NOT_A_BYTE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
@@ -170,6 +171,30 @@ _ESCAPES: list[tuple[re.Pattern[bytes], Callable[[re.Match[bytes]], bytes]]] = [
 _ANY_ESCAPE = re.compile(rb"[\\%=&'\"]")
 
 
+def kinds_of_escape(text: str) -> int:
+    data = text.encode(errors="replace")
+    return sum(bool(pattern.search(data)) for pattern, _ in _ESCAPES)
+
+
+def unescaped(view: View) -> View:
+    """With every kind of escape undone, over and over. That also undoes what only looked like an escape."""
+    for _ in range(2 * _DEPTH):
+        before = view.data
+        for pattern, decode in _ESCAPES:
+            view = substituted(view, pattern, decode) if pattern.search(view.data) else view
+        if view.data == before:
+            break
+    return view
+
+
+def _without_escapes(view: View, rough: bool) -> list[View]:
+    if not _ANY_ESCAPE.search(view.data):
+        return []
+    if rough:
+        return [unescaped(view)]
+    return [substituted(view, pattern, decode) for pattern, decode in _ESCAPES if pattern.search(view.data)]
+
+
 def _any_of(allowed: bytes) -> bytes:
     return b"[%s]" % re.escape(bytes(sorted(set(allowed))))
 
@@ -190,23 +215,27 @@ class Decoder:
             for codec, unit in (("utf-16-le", b"." + high), ("utf-16-be", high + b"."))
         }
 
-    def views(self, text: str) -> Iterator[View]:
-        """The text as UTF-8, and each different thing that it decodes to."""
-        level: list[View] = [_as_bytes(View(text))]
-        seen = {b"", level[0].data}
-        for _ in range(_DEPTH):
-            yield from level
-            outer, level = level, []
-            for view in chain.from_iterable(map(self._decoded, outer)):
-                if view.data not in seen:
-                    seen.add(view.data)
-                    level.append(view)
-        yield from level
+    def views(self, text: str, *, rough: bool = False) -> Iterator[View]:
+        """The text as UTF-8, and each different thing that it decodes to.
 
-    def _decoded(self, view: View) -> Iterator[View]:
-        for pattern, decode in _ESCAPES if _ANY_ESCAPE.search(view.data) else ():
-            if pattern.search(view.data):
-                yield substituted(view, pattern, decode)
+        With `rough`, one `unescaped` view stands in for all the combinations of escapes.
+        """
+        first = _as_bytes(View(text))
+        yield first
+        # Escapes that are undone in another order give the same view, which is searched once. Each view
+        # has the set of those made from the same bytes: a value in hex is not its copy in base64.
+        level: list[tuple[View, set[bytes]]] = [(first, {first.data})]
+        for _ in range(_DEPTH):
+            outer, level = level, []
+            for source, seen in outer:
+                for view in _without_escapes(source, rough):
+                    if view.data not in seen:
+                        seen.add(view.data)
+                        level.append((view, seen))
+                level += [(view, {view.data}) for view in self._unpacked(source) if view.data]
+            yield from (view for view, _ in level)
+
+    def _unpacked(self, view: View) -> Iterator[View]:
         for codec, pattern in self._utf16.items() if self._high.search(view.data) else ():
             yield _as_bytes(as_text(_runs(view, pattern, BARRIER.encode(codec)), codec))
         if self._base64.search((lines := without(view, _LINE_BREAK)).data):

@@ -7,15 +7,17 @@ import io
 import json
 import quopri
 import shlex
+from unittest.mock import patch
 from urllib.parse import quote, quote_plus
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from memstore import Store
 from memstore.model.classes import MARKER
+from memstore.values import matcher
 from memstore.values.scrubber import Scrubber
 from tests.samples import RESTRICTED
 from tests.values.test_use import allow_call, allow_use, remember, streamed, tool
@@ -138,3 +140,71 @@ def test_no_reader_is_shown_a_value_that_is_spelt_two_deep(value, inner, outer):
         store.configure(mode="off")
         store.add(text, id="alone")
         assert "alone" in [memory.id for memory in store.find(value)]
+
+
+ESCAPED = """{"url": "/a%20b", "html": "a &amp; b", "mail": "caf=C3=A9", "sql": "it''s \\"so\\""} """
+LOOKALIKES = [
+    "%41",
+    "=4F",
+    "=4f",
+    "\\n",
+    "\\",
+    "&lt;",
+    "&",
+    "''",
+    '"',
+    "%",
+    "=",
+    " ",
+    "ü",
+    "密",
+    "4F",
+    "n",
+    "Kw",
+    "82",
+]
+
+
+@settings(max_examples=max(settings().max_examples, 200))
+@given(
+    st.lists(st.sampled_from(LOOKALIKES), min_size=3, max_size=9).map("".join),
+    st.sampled_from(sorted(SPELLINGS)),
+    st.lists(st.sampled_from(sorted(ENCODINGS)), max_size=2),
+    st.sampled_from(["", "key=", "100%", "CORP\\"]),
+)
+def test_the_short_cut_for_a_large_text_loses_no_spelling(value, inner, outer, lead):
+    text = lead + SPELLINGS[inner](value)
+    for name in outer:
+        text = ENCODINGS[name](text)
+    text, sought = f"{ESCAPED}~ {text} ~{ESCAPED}", matcher.Matcher([value], anywhere=True)
+    with patch.object(matcher, "_LARGE_TEXT", 0):
+        narrowed = sought.find(text)
+    assert narrowed == sought.find(text)
+
+
+def test_each_copy_in_a_large_text_with_many_escapes_is_taken_out():
+    filler, value = ESCAPED * 150, "plum7&Kettle"
+    text = filler.join(["", quote(html.escape(value)), " ", b64(value.encode()), ""]).replace("} ", "}~")
+    assert Scrubber({"REF": value}).scrub(text).count("REF") == 2
+
+
+@given(
+    st.lists(st.sampled_from(["", " ", "   ", "\n", "\r\n  "]), min_size=12, max_size=12), st.integers(1, 6)
+)
+def test_a_value_with_extra_spaces_does_not_get_through_a_pipe(gaps, size):
+    value = "Zq7vKw2Jx9Qz"
+    text = "sent" + "".join(map("".join, zip(value, gaps, strict=True))) + "~ done"
+    shown = streamed(Scrubber({"<ref>": value}), (text[at : at + size] for at in range(0, len(text), size)))
+    # A finished line is not kept waiting because its last word ends as a value begins.
+    allowed = 3 if "\n" in "".join(gaps[:3]) else 0
+    assert "".join(shown.split()) in [f"sent{value[:n]}<ref>~done" for n in range(allowed + 1)]
+
+
+@given(
+    st.lists(st.sampled_from(sorted(SPELLINGS)), min_size=2, max_size=3),
+    st.sampled_from(["Zq7vKw2Jx9Qz", VALUE]),
+)
+@example(["hex", "base64"], "Zq7vKw2Jx9Qz")
+def test_every_copy_is_taken_out_when_a_text_has_several_spellings(names, value):
+    text = " ~ ".join(SPELLINGS[name](value) for name in names)
+    assert Scrubber({"<ref>": value}).scrub(text).count("<ref>") == len(names)

@@ -217,11 +217,7 @@ def test_a_value_is_taken_out_in_any_form_and_wherever_a_stream_is_cut(value, en
 
 
 def streamed(scrubber, chunks):
-    passed = held = ""
-    for chunk in chunks:
-        safe, held = scrubber.split(held + chunk)
-        passed += safe
-    return passed + scrubber.scrub(held)
+    return "".join(scrubber.stream(chunks))
 
 
 @pytest.mark.parametrize("value", [f"  {SECRET}", f"{SECRET}\n\n"])
