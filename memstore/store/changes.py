@@ -23,6 +23,8 @@ from memstore.store.configuration import Configuration
 from memstore.store.engine import Engine
 from memstore.store.saver import Saver
 from memstore.store.session import Principal, Session
+from memstore.values.putting_back import is_misnumbered
+from memstore.values.withholding import mask
 
 
 class Context:
@@ -115,6 +117,28 @@ class Edit(Change):
 
     def judge(self, context: Context, versions: Sequence[Record]) -> Draft:
         return judge_fields(context, versions[-1], self.fields)
+
+    def save(self, saver: Saver, judgement: Judgement, versions: Sequence[Record]) -> Decision:
+        return _save_edit(saver, self.event, judgement, versions[-1], self.expected_version)
+
+
+def _save_edit(
+    saver: Saver, event: str, judgement: Judgement, stored: Record, expected: int | None
+) -> Decision:
+    """With no expected version, the markers may have been read before the last edit renumbered them."""
+
+    def shown(record: Record) -> dict[str, Any]:
+        return mask(record.fields, record.spans, saver.principal.clearance)
+
+    def earlier() -> dict[str, Any]:
+        return shown(saver.session.memories.past_versions(stored)[-1])
+
+    may_be_stale = expected is None and stored.spans and stored.version > 1 and not judgement.is_refused
+    if may_be_stale and is_misnumbered(shown(judgement.record), shown(stored), earlier):
+        judgement = judgement.refused(
+            ids.MARKER, "a withheld marker has its number from before the last edit; read the memory again"
+        )
+    return saver.save(event, judgement, stored)
 
 
 def at_version(stored: Record, expected: int | None) -> Record:
@@ -238,7 +262,7 @@ class Overwrite(Change):
         if self.put.fields is not None and not versions:
             return saver.add(self.event, judgement)
         if self.put.fields is not None or judgement.is_refused:
-            return saver.save(self.event, judgement, *versions)
+            return _save_edit(saver, self.event, judgement, versions[-1], self.put.expected_version)
         for stored in versions:
             saver.session.erase(saver.principal.name, stored)
         return judgement.decision

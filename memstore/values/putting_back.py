@@ -8,8 +8,9 @@ import html
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from difflib import get_close_matches
+from itertools import pairwise
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -165,6 +166,30 @@ def _refuse_renumbering(edited: Mapping[str, Any], shown: Mapping[str, Any]) -> 
     for line, text, leaf in now:
         if text in removed and line[1] and removed[text] < first_seen.get(line, 0):
             raise StrayMarker(leaf, "a withheld marker with the number of one whose line was removed")
+
+
+def is_misnumbered(
+    edited: Mapping[str, Any], shown: Mapping[str, Any], earlier: Callable[[], Mapping[str, Any]]
+) -> bool:
+    """Whether a value has moved to where its marker's number stood for another value, one version ago.
+
+    That is what becomes of a second edit from one read, once the first has put a new value in front.
+    """
+    now = {marker.spans[0].tag: (place, marker.text) for place, marker in _places(shown)}
+    found = ((place, now.get(marker.spans[0].tag)) for place, marker in _places(edited))
+    moved = {(place, was[1]) for place, was in found if was and was[0] != place}
+    return bool(moved) and any(
+        (place, marker.text) in moved and (kept := now.get(marker.spans[0].tag)) and kept[1] != marker.text
+        for place, marker in _places(earlier())
+    )
+
+
+def _places(masked: Mapping[str, Any]) -> Iterator[tuple[tuple[Path, str], Marker]]:
+    """Each marker, with its leaf's path and what stands before it on its line."""
+    for leaf in leaves(masked):
+        for lead, piece in pairwise(leaf.value.pieces if isinstance(leaf.value, Masked) else ()):
+            if isinstance(piece, Marker):
+                yield (leaf.path, str(lead).rpartition("\n")[2]), piece
 
 
 def _marked_lines(fields: Mapping[str, Any]) -> Iterator[tuple[tuple[str, str], str, Leaf]]:

@@ -152,6 +152,17 @@ def test_an_mcp_client_moves_a_value_and_is_told_of_a_slip_and_of_new_numbers(st
     assert store.reveal("a").text == f"It is {OLD}."
 
 
+def test_a_second_edit_from_one_read_moves_no_value(store):
+    store.add("Logins.", id="a", metadata={"vpn_password": None, "password": PASSWORD}, **RESTRICTED)
+    read = store.get("a").metadata | {"vpn_password": OLD}
+    store.update("a", metadata=read)
+    with pytest.raises(InvalidMemory, match="read the memory again"):
+        store.update("a", metadata=read | {"owner": "Bo"})
+    assert store.reveal("a").metadata == {"vpn_password": OLD, "password": PASSWORD}
+    store.update("a", metadata={"password": FIRST}, expected_version=2)  # now the move is meant
+    assert store.reveal("a").metadata == {"password": OLD}
+
+
 @pytest.fixture(params=["gated", "guarded"])
 def items(request, store):
     """A LangGraph store that holds two passwords, and a function that reads what is really there."""
