@@ -400,7 +400,9 @@ class Store(Handle):
     def delegate(self, /, id: str, *, agent_id: str, **narrower: Any) -> Grant:
         """Pass a grant on to another agent, on its own terms or narrower ones. The two share its budget."""
         with self._engine.writing() as session:
-            return lazy.grants.delegate(session, id, {"agent_id": agent_id, **narrower})
+            grant = lazy.grants.delegate(session, id, {"agent_id": agent_id, **narrower})
+        lazy.grants.log_shown(self._engine, "grants", {grant.id: grant})  # it has its parent's recipient
+        return grant
 
     def revoke(self, id: str) -> None:
         """End a grant, and all that were delegated from it, for every process at once."""

@@ -30,6 +30,11 @@ def test_listing_grants_logs_those_that_hold_a_value_or_withholds_it(store):
     assert not holds(ADDRESS, store.log())
 
 
+def test_a_delegate_that_shows_its_parents_recipient_is_logged(store):
+    grant = store.delegate(grant_to(store, ADDRESS).id, agent_id="helper")
+    assert (grant.recipient, disclosed(store)) == (ADDRESS, [{"grants": [grant.id]}])
+
+
 def test_listing_roles_and_issuers_logs_those_that_hold_a_value(store):
     ed25519 = pytest.importorskip("cryptography.hazmat.primitives.asymmetric.ed25519")
     from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
