@@ -11,13 +11,13 @@ import re
 import shutil
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache, partial
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from memstore.admission.inspection import Inspector
+from memstore.admission.inspection import Inspector, with_doubts
 from memstore.admission.repeats import Value, values_at
 from memstore.admission.rules import CheckFailed
 from memstore.audit.labels import FieldMap
@@ -193,13 +193,19 @@ class Finder:
         fields: dict[str, Any] = {name: memory[name] for name in ("text", "metadata") if name in memory}
         if len(fields["text"]) > _WINDOW:
             return  # the fragments have it
-        yield from values_at(fields, self._spans(fields))
+        yield from values_at(fields, self._withheld(fields))
         if entry.context:
-            yield from self._located(entry.context + fields["text"], len(entry.context))
+            whole = {"text": entry.context + fields["text"]}
+            own = (s for s in self._withheld(whole) if s.extent == "value" and s.start >= len(entry.context))
+            yield from values_at(whole, own)
 
-    def _located(self, text: str, start: int = 0) -> Iterator[Value]:
+    def _withheld(self, fields: dict[str, Any]) -> list[Span]:
+        """What is located in one memory and, beside a credential, whatever else could be one."""
+        return list(with_doubts(Record("", "", fields, spans=tuple(self._spans(fields)))).spans)
+
+    def _located(self, text: str) -> Iterator[Value]:
         for found in self._scan(text, None, False):
-            if not found.unsure and found.start >= start:
+            if not found.unsure:
                 yield Value(text[found.start : found.end], found.sensitivity, "value", found.kind)
 
     def _spans(self, fields: dict[str, Any]) -> list[Span]:
@@ -366,9 +372,8 @@ class TextFile:
     codec: str
 
     @classmethod
-    def read(cls, path: Path, encoding: str | None = None) -> "TextFile":
+    def read(cls, path: Path, data: bytes, encoding: str | None = None) -> "TextFile":
         """`encoding` is for a file that does not name its own with a byte-order mark."""
-        data = path.read_bytes()
         own = encoding_of(data)
         marked = {"utf-8-sig": ["utf-8"], **{n: [f"{n}-le", f"{n}-be"] for n in ("utf-16", "utf-32")}}
         codec = next((c for c in marked.get(own, ()) if data.startswith("\ufeff".encode(c))), encoding or own)
@@ -442,7 +447,8 @@ class Plan:
     file: TextFile | None = None
     moves: list[Move] = field(default_factory=list)
     left: list[Left] = field(default_factory=list)
-    # Plans the same file as it is by then.
+    # The values that show only once these have moved, and a way to plan the same file as it is by then.
+    later: set[Value] = field(default_factory=set)
     again: Callable[[], "Plan | None"] = lambda: None
 
     def carry_out(self, engine: Engine, namespace: str) -> tuple[list[tuple[Move, str]], list[Left]]:
@@ -491,9 +497,9 @@ def plan_for(source: Source, finder: Finder, options: ReadOptions) -> Plan | Non
     known_values = list(finder.known_values(seen.watch(source.entries())))
     if not seen.any or (seen.is_other and not known_values):
         return None
-    with path.open("rb") as stream:
-        is_database = stream.read(len(MAGIC)) == MAGIC
-    file = None if is_database or seen.is_other or seen.is_export else TextFile.read(path, options.encoding)
+    data = path.read_bytes() if source.content is None else source.content
+    is_other = data.startswith(MAGIC) or seen.is_other or seen.is_export
+    file = None if is_other else TextFile.read(path, data, options.encoding)
     fragments = _fragments(file.text, path.suffix.lower(), options) if file else None
     if file is None or fragments is None:
         why = "it holds values, but only Markdown, text, JSON and JSON Lines memory files are rewritten"
@@ -501,8 +507,19 @@ def plan_for(source: Source, finder: Finder, options: ReadOptions) -> Plan | Non
 
     lines = Lines(file.text)
     moving, staying, hidden = finder.place(fragments, known_values, lines)
+    plan = Plan(file if moving else None)
+    if moving:
+        # Without its values a file can read differently and show more. Those must not be in a label.
+        edits = (
+            Move(0, one, span, "", "").edit(_STAND_IN) for one in fragments for span in moving.get(one, ())
+        )
+        result = replace(source, content=replaced(file.text, edits).encode(file.codec))
+        if (then := plan_for(result, finder, options)) and then.moves:
+            plan.later = then.later | {move.value for move in then.moves}
+            plan.again = partial(plan_for, source, finder, options)
+            for fragment, span in Search(fragments).repeats(list(plan.later)):
+                hidden.setdefault(fragment, []).append(span)
     labeller = Labeller(hidden)
-    plan = Plan(file if moving else None, again=partial(plan_for, source, finder, options))
     for fragment in fragments:
         for span in moving.get(fragment, ()):
             line = lines.line_at(fragment.in_file(span.start))

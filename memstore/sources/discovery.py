@@ -4,6 +4,7 @@ Nothing is read here. Each source gets a function that reads it, and a `File` th
 going by its name and the folders above it.
 """
 
+import io
 import os
 import re
 import stat
@@ -55,6 +56,8 @@ class Source:
     # Why it is passed over, if it gives no entries.
     passed_over: str = "empty"
     stream: BinaryIO | None = field(default=None, repr=False)
+    # If set, it is read in place of the file: `redact` looks at its result before it writes that.
+    content: bytes | None = field(default=None, repr=False)
 
     def entries(self) -> Iterator[Entry]:
         try:
@@ -135,7 +138,7 @@ def _read_file(path: Path, file: File, options: ReadOptions, source: Source) -> 
             modified=status.st_mtime,
             size=status.st_size if regular else None,
         )
-        with path.open("rb") as stream:
+        with path.open("rb") if source.content is None else io.BytesIO(source.content) as stream:
             source.stream = stream if regular else None
             yield from files.read(stream, file, options)
 

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import pytest
 
+from tests.audit.support import memstore
 from tests.redact.test_redact import redact, values_in, write  # noqa: F401
 from tests.samples import PASSWORD, VPN_NOTE
 
@@ -39,3 +40,24 @@ def test_json_inside_a_key(redact, write, store, inner):  # noqa: F811
     assert {name: store.resolve(ref) for name, ref in json.loads(key).items()} == {
         name: str(value) for name, value in inner.items()
     }
+
+
+@pytest.mark.parametrize("name", ["MEMORY.md", "memory.json"])
+def test_a_second_credential_beside_the_first_is_moved_and_never_shown(redact, write, store, name):  # noqa: F811
+    note = f"The VPN password is {PASSWORD}. The other office has qX7vk2Lm9p and a nice view."
+    path = write(json.dumps([{"text": note}]) if name.endswith("json") else f"- {note}\n", name)
+    audited = memstore("admit", "--dry-run", "--excerpts", str(path)).output
+    assert "[credential withheld]" in " ".join(audited.split()) and "qX7vk2Lm9p" not in audited + redact(path)
+    assert values_in(store, path) == [PASSWORD, "qX7vk2Lm9p"]
+    assert "Nothing to move" in redact(path)
+
+
+def test_the_preview_does_not_show_a_value_that_is_found_later(redact, write, store):  # noqa: F811
+    metadata = {"pin": {f"metadatff1a {PASSWORD} cafa": 4921}, "\ufeff": {"pin": {"metadata": 4921}}}
+    path = write(
+        json.dumps([{"text": {"text": "Door.", "metadata": {"pin": 4921}}, "metadata": metadata}]),
+        "memory.json",
+    )
+    output = redact(path)
+    assert PASSWORD in values_in(store, path)
+    assert PASSWORD not in output + repr([memory.text for memory in store.list()])
