@@ -42,7 +42,7 @@ from memstore.sources.files import text_format
 from memstore.sources.offsets import LINE_END, Fragment, Joined, Lines, json_fragments
 from memstore.sources.sqlite_files import MAGIC
 from memstore.store.engine import Engine
-from memstore.store.importing import Deposit, deposit
+from memstore.store.importing import ImportValue, import_values
 from memstore.values.matcher import Matcher
 from memstore.values.spans import overlapping, replaced
 
@@ -472,13 +472,13 @@ class Plan:
             return [], []
         self.file.require_unchanged()
         source = str(self.file.path).encode(errors="replace").decode()
-        deposits: dict[str, Deposit] = {}
+        imports: dict[str, ImportValue] = {}
         for move in self.moves:
-            deposits.setdefault(
-                move.value.text, Deposit(move.before, move.value, move.after, source, namespace)
+            imports.setdefault(
+                move.value.text, ImportValue(move.before, move.value, move.after, source, namespace)
             )
-        deposit(engine, list(deposits.values()))
-        results = [(move, deposits[move.value.text]) for move in self.moves]
+        import_values(engine, list(imports.values()))
+        results = [(move, imports[move.value.text]) for move in self.moves]
         moved = [(move, result.ref) for move, result in results if result.ref]
         if moved:
             self.file.replace(replaced(self.file.text, (move.edit(ref) for move, ref in moved)))

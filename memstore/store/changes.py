@@ -53,13 +53,14 @@ class Change(ABC):
 
     # Its name in the log.
     event: str
+    # False if it depends on no stored version, which saves a transaction.
     reads: ClassVar[bool] = True
     # Whether its decision lists the memories that it may repeat or replace.
     names_similar: ClassVar[bool] = False
 
-    @abstractmethod
     def read(self, session: Session, principal: Principal) -> list[Record]:
         """The stored versions that it depends on, the current one last. It raises if they will not do."""
+        return []
 
     @abstractmethod
     def judge(self, context: Context, versions: Sequence[Record]) -> Draft:
@@ -76,9 +77,6 @@ class Add(Change):
     event: str = "add"
     reads = False
     names_similar = True
-
-    def read(self, session: Session, principal: Principal) -> list[Record]:
-        return []
 
     def judge(self, context: Context, versions: Sequence[Record]) -> Draft:
         self._judge = context.judge

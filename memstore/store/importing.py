@@ -21,7 +21,6 @@ from memstore.model.record import HOST, IMPORT, Record, Span, Waiver
 from memstore.model.times import AmbiguousDate, read_time, readings_of
 from memstore.storage.encoding import comparable, same_fields
 from memstore.storage.memories import Memories
-from memstore.store import pipeline
 from memstore.store.changes import Change, Context
 from memstore.store.engine import Engine
 from memstore.store.export import STORE_KEY
@@ -40,6 +39,7 @@ _EARLIER_REFUSED = Violation(
     "earlier-refused", "a version before this held edit was refused, so it binds nothing and cannot come back"
 )
 _UUID = re.compile(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_VALUES_PER_WRITE = 500
 _REPAIRABLE = {"resource_sensitivity", "verification_required", "allowed_action_hint", "priority", "governs"}
 
 
@@ -57,7 +57,7 @@ class ImportSource:
         self.end_batch()
 
     def end_batch(self) -> None:
-        self.unweighed: dict[tuple[str, str], Record] = {}
+        self.uncompared: dict[tuple[str, str], Record] = {}
         # The fields that each memory has had, since a source may repeat one id many times.
         self.histories: dict[int, set[str]] = {}
 
@@ -67,12 +67,12 @@ class ImportSource:
     def owns(self, session: Session, stored: Record, record: Record) -> bool:
         memories, owner = session.memories, session.memories.source_of(stored)
         has_our_name = owner == self.digest(session) or (owner is None and not self.name)
-        if self.replaces or _has_same_origin(stored, record):
+        if self.replaces or _is_same_memory(stored, record):
             return True
         if has_our_name and (not stored.id.isdecimal() or _is_edit(stored, record)):
             return True
-        while self.unweighed:
-            _, other = self.unweighed.popitem()
+        while self.uncompared:
+            _, other = self.uncompared.popitem()
             if twin := memories.find(other.namespace, other.id):
                 agrees = any(_agree(version, other) for version in memories.versions(twin))
                 kind = "same" if agrees else "edited" if _is_edit(twin, other) else "other"
@@ -90,8 +90,8 @@ def _is_edit(one: Record, other: Record) -> bool:
     return 2 * len(ours & theirs) >= min(len(ours), len(theirs))
 
 
-def _has_same_origin(stored: Record, record: Record) -> bool:
-    """No two sources come by the same UUID, or by the same fraction of a second, on their own."""
+def _is_same_memory(stored: Record, record: Record) -> bool:
+    """Two sources do not pick the same UUID, or the same fraction of a second, by chance."""
     return bool(
         _UUID.fullmatch(stored.id) or (stored.created_at == record.created_at and stored.created_at % 1)
     )
@@ -145,7 +145,7 @@ def _is_list_of_objects(value: object) -> bool:
 
 @dataclass
 class Import(Change):
-    """It finds its stored twin only in `save`: an earlier record of the same batch may be that twin."""
+    """It looks for a stored copy only in `save`, since an earlier record of the batch may be that copy."""
 
     item: object
     trusted: bool
@@ -153,14 +153,11 @@ class Import(Change):
     event: str = "import"
     reads = False
 
-    def read(self, session: Session, principal: Principal) -> list[Record]:
-        return []
-
     def judge(self, context: Context, versions: Sequence[Record]) -> Draft:
         self._judge = context.judge
         draft = draft_import(self.item, context.judge, context.mode, self.trusted)
         if (record := draft.record if isinstance(draft, Judgement) else draft).id:
-            self.source.unweighed[record.namespace, record.id] = record
+            self.source.uncompared[record.namespace, record.id] = record
         return draft
 
     def save(self, saver: Saver, judgement: Judgement, versions: Sequence[Record]) -> Decision:
@@ -172,17 +169,17 @@ class Import(Change):
         # An earlier run may have had another mode.
         given = judgement.as_given or record
         forms = [given, *self._judge.repairs(given)]
-        supersede = not self._knows_better(memories, record)
-        stored = _twin(memories, judgement, forms)
+        supersede = not self._keeps_statuses(memories, record)
+        stored = _stored_copy(memories, judgement, forms)
         if stored is None:
-            self.source.unweighed.pop((record.namespace, record.id), None)  # no other source has this id
+            self.source.uncompared.pop((record.namespace, record.id), None)  # no other source has this id
             decision = saver.add(self.event, judgement, keep_times=True, supersede=supersede)
             if record.id and decision.id:
                 memories.set_source(record, self.source.digest(saver.session))
             return decision
 
         is_ours = not record.id or (
-            self.source.owns(saver.session, stored, record) and not self._is_born_apart(stored, record)
+            self.source.owns(saver.session, stored, record) and not self._differs_in_age(stored, record)
         )
         if is_ours and record.id:
             memories.set_source(stored, self.source.digest(saver.session))
@@ -217,15 +214,18 @@ class Import(Change):
             )
         return saver.save(self.event, judgement, stored, keep_times=True, supersede=supersede)
 
-    def _is_born_apart(self, stored: Record, record: Record) -> bool:
-        """Callers that name no source can be told apart only by this."""
+    def _differs_in_age(self, stored: Record, record: Record) -> bool:
+        """If the caller names no source, another `created_at` is the only sign of another memory."""
         source, is_dated = self.source, isinstance(self.item, Mapping) and self.item.get("created_at")
         return bool(is_dated and stored.created_at != record.created_at) and not (
             source.name or source.replaces
         )
 
-    def _knows_better(self, memories: Memories, record: Record) -> bool:
-        """An export gives each memory its own status, and the host may have undone a supersession."""
+    def _keeps_statuses(self, memories: Memories, record: Record) -> bool:
+        """Whether to leave the memory that this one supersedes alone.
+
+        An export gives each memory its own status, and the host may have undone a supersession.
+        """
         if "supersedes" not in record.fields or not (
             isinstance(self.item, Mapping) and STORE_KEY in self.item
         ):
@@ -241,13 +241,13 @@ class Import(Change):
         return histories[stored.ref]
 
 
-def _twin(memories: Memories, judgement: Judgement, forms: Sequence[Record]) -> Record | None:
+def _stored_copy(memories: Memories, judgement: Judgement, forms: Sequence[Record]) -> Record | None:
     """The memory that an earlier import made of the same record."""
     record = judgement.record
     if record.id:
         return memories.find(record.namespace, record.id)
     if not (judgement.as_given or record.is_policy):
-        return None  # only these can have come over in another form, or with less standing
+        return None  # only these can have come over in another form, or as an untrusted policy
     twins = (twin for form in forms for twin in memories.with_same_fields(form))
     imported = (twin for twin in twins if twin.writer in (IMPORT, record.writer))
     return min(imported, key=lambda twin: (bool(twin.hold), not twin.is_policy), default=None)
@@ -301,7 +301,7 @@ def _parse(item: object, judge: Judge, trusted: bool) -> Record:
 
 
 def _with_exported_state(record: Record, known: Mapping[str, Any], trusted: bool) -> Record:
-    """What adds protection is always taken over. What lifts any, or speaks as the host, needs trust."""
+    """State that adds protection is always taken. Waivers, approvals and the host as writer need trust."""
     lengths = {leaf.path: len(leaf.text) for leaf in leaves(record.fields)}
     listed = known.get("spans", ())
     # A kind shows a value to more readers than its class alone does.
@@ -348,32 +348,25 @@ def _with_exported_state(record: Record, known: Mapping[str, Any], trusted: bool
     )
 
 
-# Take in values that the host has located elsewhere, each as a memory of its own, and give their refs.
-_BATCH = 500
-
-
 @dataclass(repr=False)
-class Deposit(Change):
-    """A value between the words that it is to be found by. The same one again stores nothing."""
+class ImportValue(Change):
+    """Store a value that `redact` takes out of a file, with the words around it. A repeat stores nothing."""
 
     before: str
     value: Value
     after: str
     source: str
     namespace: str
-    # Once it is carried out: a ref that stands for exactly the value, or else why there is none.
+    # Set by the write: a ref that stands for exactly the value, or else why there is none.
     ref: str | None = field(default=None, init=False)
     problem: str = field(default="", init=False)
     event: str = "import"
     reads = False
 
-    def read(self, session: Session, principal: Principal) -> list[Record]:
-        return []
-
     def judge(self, context: Context, versions: Sequence[Record]) -> Draft:
         classes, sensitivity = context.judge.rulebook.classes, self.value.sensitivity
         memory = {"text": self.before + self.value.text + self.after, "source": self.source}
-        if sensitivity in classes:  # declared, so that no rescan lifts it for want of the words that it had
+        if sensitivity in classes:  # declared, or a rescan might lift it, now that it has less context
             memory["resource_sensitivity"] = sensitivity
         try:
             record = parse_memory(memory, writer=IMPORT, classes=classes, namespace=self.namespace)
@@ -409,7 +402,7 @@ class Deposit(Change):
         return next(exact, None)
 
 
-def deposit(engine: Engine, deposits: Sequence[Deposit]) -> None:
+def import_values(engine: Engine, values: Sequence[ImportValue]) -> None:
     """Whatever the store's mode, the gate adds the fields that restrict each, since a file has none."""
-    for start in range(0, len(deposits), _BATCH):
-        pipeline.write(engine, Principal(mode=Mode.REPAIR), deposits[start : start + _BATCH])
+    for start in range(0, len(values), _VALUES_PER_WRITE):
+        write(engine, Principal(mode=Mode.REPAIR), values[start : start + _VALUES_PER_WRITE])

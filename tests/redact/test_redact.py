@@ -284,8 +284,8 @@ def test_links_and_modes(redact, write, tmp_path):
 @pytest.mark.parametrize("moment", ["while asking", "while storing"])
 def test_a_file_that_changes_meanwhile_keeps_the_change(redact, write, open_store, monkeypatch, moment):
     path = write(NOTES)
-    owner, name = (command, "_agrees") if moment == "while asking" else (plan, "deposit")
-    step = plan.deposit if owner is plan else lambda *_: True
+    owner, name = (command, "_agrees") if moment == "while asking" else (plan, "import_values")
+    step = plan.import_values if owner is plan else lambda *_: True
     with monkeypatch.context() as patch:
         patch.setattr(owner, name, lambda *args: write(NOTES + "\nNew.\n") and step(*args))
         assert "changed meanwhile" in redact(path, code=2, yes=owner is plan)
