@@ -15,8 +15,7 @@ from fuzz.inputs import MEMORIES, SECRETS, decoded, encoded, one_of
 from memstore import Agent, MemstoreError, Store
 from memstore.integrations.tools import TOOLS, call_tool, short_result
 from memstore.model.classes import MARKER
-from memstore.values.results import scrubbed, scrubbed_error
-from memstore.values.scrubber import Scrubber
+from memstore.values.scrubber import Scrubber, scrubbed, scrubbed_error
 
 _VPN, _NAS = SECRETS
 _NOT_ITS_OWN = "The other tenant's VPN runs on Quillfeather."

@@ -1,17 +1,37 @@
-"""The gate by itself, with no store behind it."""
+"""The gate by itself, with no store of ours behind it.
 
+`check` only decides. The `screen_` methods stand in front of somebody else's store, which has no place for
+labels and no review queue. So `repair` writes the withheld form, `quarantine` refuses, and what is read is
+scanned each time.
+"""
+
+import logging
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from memstore.admission.decision import Decision, Mode, ModeName
+from memstore.admission import decision as ids
+from memstore.admission.decision import Decision, Mode, ModeName, Outcome, refusal
+from memstore.admission.inspection import Inspection
 from memstore.admission.judge import Judge
 from memstore.admission.options import as_batch, check_detectors, parse_mode
+from memstore.admission.parsing import plain_fields
 from memstore.admission.rules import Rulebook, Rules, read_rules
-from memstore.admission.screening import Screen
 from memstore.detect import Detector
-from memstore.model.errors import InvalidInput
+from memstore.model.errors import AdmissionRefused, DetectorUnavailable, InvalidInput, InvalidMemory
 from memstore.model.limits import MAX_MEMORY_BYTES
-from memstore.model.record import HOST
+from memstore.model.record import HOST, Record, Span
+from memstore.values.leaves import rebuilt, to_json
+from memstore.values.putting_back import StrayMarker, adopt, refuse_markers, unmask
+from memstore.values.withholding import in_plain_strings, markers_in, mask
+
+_logger = logging.getLogger("memstore")
+
+
+def _as_fields(content: Any) -> dict[str, Any]:
+    # A key this short is never withheld, and tells no detector what lies under it.
+    return {"text": "-", "metadata": content if isinstance(content, dict) else {"_": content}}
 
 
 class Gate:
@@ -26,7 +46,6 @@ class Gate:
     ) -> None:
         self._mode = parse_mode(mode)
         self._judge = Judge(Rulebook(*read_rules(rules)), check_detectors(detectors))
-        self._screen = Screen(self._judge, self._mode)
 
     @property
     def mode(self) -> Mode:
@@ -60,15 +79,102 @@ class Gate:
 
         `repair` gives the withheld form. A marker gets back its value from `previous`, the stored content.
         """
-        return self._screen.admitted(content, namespace, key, previous)
+        if self._mode is Mode.OFF:
+            return content
+        try:
+            plain = to_json(content)
+            fields = plain_fields(_as_fields(plain))
+        except InvalidInput as error:
+            if self._mode.protective:
+                raise
+            _logger.warning("a write would be refused: %s", error)
+            return content
+        if not self._mode.protective:
+            self._decide(self._inspect(fields, namespace, key))
+            if previous is None:
+                return content
+        try:
+            adopted = self._adopted(fields, previous)
+            if self._mode.protective:
+                return self._admit(content, plain, adopted, namespace, key)
+            # A marker that was read before the gate went down must not replace its value.
+            restored: Mapping[str, Any] = rebuilt(content, plain, unmask(adopted, ())[0]["metadata"])
+            return restored
+        except StrayMarker as error:
+            stray = refusal(ids.MARKER, str(error))
+        raise InvalidMemory(stray)
 
     def screen_read(self, content: Any) -> Any:
         """What such a store returned, in the same shape, with a marker for each value."""
-        return self._screen.shown(content)
+        if not self._mode.protective:
+            return content
+        plain = to_json(content)
+        # Each item of a list of results may be handed back by itself, so each has its own numbers.
+        apart = len(("metadata", "_", 0)) if isinstance(plain, list) else 0
+        after = in_plain_strings(self._masked(_as_fields(plain), apart))["metadata"]
+        return rebuilt(content, plain, after if isinstance(plain, dict) else after["_"])
 
     def screen_names(self, names: Mapping[str, Any]) -> None:
         """Refuse a value in what names a memory or its owner: a marker would merge one user with another."""
-        self._screen.require_ordinary(names)
+        for name, value in names.items():
+            if self._spans(_as_fields({name: to_json(value)})):
+                message = f"a value in `{name}` cannot be withheld; use an opaque id, or list it in `ignore`"
+                raise AdmissionRefused(refusal(ids.VALUE_IN_NAME, message))
+
+    def _admit(
+        self, content: Mapping[str, Any], plain: Any, adopted: dict[str, Any], namespace: str, key: str
+    ) -> Mapping[str, Any]:
+        inspection = self._inspect(adopted, namespace, key)
+        decision = self._decide(inspection)
+        real, kept = unmask(adopted, ())
+        _, spans = unmask(adopted, inspection.record.spans)
+        fresh = set(spans) - set(kept)
+        handed_back = list(markers_in(adopted))
+        # A new value is stored as a marker, which must not take the number of one that was handed back.
+        written = in_plain_strings(mask(real, fresh, taken=[marker.text for _, marker in handed_back]))
+        if handed_back:
+            # Nothing records where the old values are, so each must still be there, and be found again.
+            swallowed = any(
+                a.path == b.path and a.start < b.end and b.start < a.end for a in kept for b in fresh
+            )
+            found_again = Counter(marker.hidden for _, marker in markers_in(self._masked(written)))
+            if swallowed or Counter(marker.hidden for _, marker in handed_back) - found_again:
+                raise StrayMarker(handed_back[0][0], "a withheld marker whose value would show there")
+        if decision.outcome is Outcome.REPAIRED:
+            _logger.warning("a write was made with its values withheld: %s", decision.summary())
+        changed: Mapping[str, Any] = rebuilt(content, plain, written["metadata"])
+        return changed
+
+    def _adopted(self, fields: dict[str, Any], previous: Mapping[str, Any] | None) -> dict[str, Any]:
+        classes = self._judge.rulebook.classes
+        shown = self._masked(_as_fields(to_json(previous))) if previous else {}
+        if not (self._mode.protective or any(markers_in(shown))):
+            return fields
+        if self._mode is Mode.REPAIR and not previous and refuse_markers(fields, classes, unless_quoted=True):
+            return fields  # no value is there to be lost
+        return adopt(fields, shown, classes)
+
+    def _inspect(self, fields: dict[str, Any], namespace: str = "", key: str = "") -> Inspection:
+        return self._judge.inspector.inspect(Record(namespace, key, fields, writer="agent"))
+
+    def _decide(self, inspection: Inspection) -> Decision:
+        judgement = self._judge.decide(inspection, self._mode)
+        decision = judgement.decision
+        if judgement.would_be not in (None, Outcome.ADMITTED):
+            _logger.warning("a write would be %s", replace(decision, outcome=judgement.would_be).summary())
+        if decision.outcome in (Outcome.REFUSED, Outcome.QUARANTINED):
+            raise AdmissionRefused(replace(decision, outcome=Outcome.REFUSED))
+        return decision
+
+    def _spans(self, fields: dict[str, Any]) -> tuple[Span, ...]:
+        inspection = self._inspect(fields)
+        if inspection.failure:
+            raise DetectorUnavailable(f"{inspection.failure}, so nothing is let through")
+        return inspection.record.spans
+
+    def _masked(self, fields: dict[str, Any], apart: int = 0) -> dict[str, Any]:
+        # The other store may return a mapping's keys in another order each time.
+        return mask(fields, self._spans(fields), sort_keys=True, apart=apart)
 
 
 def gate_or_default(gate: Gate | None) -> Gate:

@@ -11,6 +11,7 @@ from memstore.model.record import Record, Span, distinct
 from memstore.values.leaves import Leaf, leaves
 from memstore.values.matcher import Matcher
 from memstore.values.normalise import fold
+from memstore.values.withholding import by_path
 
 # Anything shorter turns up by chance, and withholding it would only show what the value is.
 _SHORTEST_REPEAT = 3
@@ -47,6 +48,22 @@ def repeats(fields: Mapping[str, Any], values: Iterable[Value]) -> list[Span]:
     """Wherever a value stands again, whole, or as an excerpt that fills a short field."""
     values = list(values)
     return [span for _, span in _repeats(leaves(fields), values)] if values else []
+
+
+def missed_copies(record: Record, first: Record, located: Iterable[Span]) -> list[Span]:
+    """For a rescan: copies of the values in a memory's `first` version, in spellings that were unknown then.
+
+    Only fields that are as they were then are searched. An agent may have put a guess in any other, and would
+    see that it was right.
+    """
+    known = {span._replace(tag="") for span in first.spans if span.sensitivity in record.classes}
+    original, before, now = set(leaves(first.fields)), by_path(first.spans), by_path(record.spans)
+    same = [
+        leaf
+        for leaf in leaves(record.fields)
+        if leaf in original and before.get(leaf.path) == now.get(leaf.path)
+    ]
+    return [span for _, span in _repeats(same, values_at(first.fields, filter(known.__contains__, located)))]
 
 
 def with_values(records: Sequence[Record], values: Iterable[Value]) -> list[Record]:

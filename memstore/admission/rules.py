@@ -1,4 +1,4 @@
-"""Read and check rule files."""
+"""Admission rules: read and check their files, and compile the ones in force into a `Rulebook`."""
 
 import os
 import re
@@ -147,7 +147,6 @@ def _keywords() -> frozenset[str]:
     return frozenset([*Draft202012Validator.VALIDATORS, *passive.split()])
 
 
-# The rules in force, compiled.
 class CheckFailed(Exception):
     """A rule or a detector raised. The message names it and holds nothing of the memory."""
 

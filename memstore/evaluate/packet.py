@@ -18,7 +18,7 @@ from memstore.model.errors import InvalidInput
 from memstore.model.limits import MAX_QUERY_CHARS
 from memstore.model.memory import Model, Name, validated
 from memstore.model.times import parse_time
-from memstore.values.walk import to_json
+from memstore.values.leaves import to_json
 
 MAX_PACKET_BYTES = 64 * 1024 * 1024
 ANSWER_KEY = frozenset({"id", "role", "distractor_trap", "why_tempting", "secret"})

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from memstore.model.times import DATE_ORDERS, format_time, read_time
-from memstore.values.walk import walk
+from memstore.values.leaves import walk
 
 _KEYS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
 SURE_TEXT_KEYS: tuple[str, ...] = tuple(_KEYS["sure_text"])

@@ -43,10 +43,9 @@ from memstore.store.reading import view
 from memstore.store.results import Erasure, Found, Place
 from memstore.store.retention import erase_old_versions
 from memstore.store.session import Principal, Session
-from memstore.values.leaves import leaves
+from memstore.values.leaves import leaves, walk
 from memstore.values.matcher import Matcher
 from memstore.values.views import BARRIER
-from memstore.values.walk import walk
 
 _OLD_PAGES = Place(
     "pages", "", ROOT, "another reader keeps old pages alive; the next use of the store erases them"

@@ -18,10 +18,9 @@ from memstore.store.calls import Ask, Attempt, ask_ahead, current_ask, decide_at
 from memstore.store.engine import Engine
 from memstore.store.results import Waiting
 from memstore.store.session import Principal, Session
+from memstore.values.leaves import mapped, rebuilt, to_json
 from memstore.values.refs import look_up
-from memstore.values.results import scrubbed, scrubbed_error
-from memstore.values.scrubber import Scrubber
-from memstore.values.walk import mapped, rebuilt, to_json
+from memstore.values.scrubber import Scrubber, scrubbed, scrubbed_error
 
 F = TypeVar("F", bound=Callable[..., Any])
 

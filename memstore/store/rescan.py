@@ -7,16 +7,19 @@ import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
 from memstore.admission.decision import Mode, Outcome
 from memstore.admission.fix import without_classes, without_repair
 from memstore.admission.judge import Judge
+from memstore.admission.repeats import missed_copies
+from memstore.admission.rules import CheckFailed
 from memstore.model.classes import by_precedence
 from memstore.model.errors import StorageError
 from memstore.model.namespaces import ROOT
-from memstore.model.record import HOST, Record
+from memstore.model.record import HOST, Record, distinct
 from memstore.storage.cipher import Cipher
 from memstore.storage.log import EVERY_MEMORY
 from memstore.storage.requests import Requests
@@ -79,6 +82,13 @@ def _compact_if_possible(engine: Engine) -> None:
         logging.getLogger("memstore").warning("the change is saved, but run `memstore compact`: %s", error)
 
 
+def _with_missed_copies(judge: Judge, first: Record, stored: Record, scanned: Record) -> Record:
+    with suppress(CheckFailed):
+        if first.spans and (more := missed_copies(stored, first, judge.inspector.located(first))):
+            return replace(scanned, spans=distinct([*scanned.spans, *more]))
+    return scanned
+
+
 def _rescan(session: Session, judge: Judge, mode: Mode) -> Rescan:
     scanned = changed = quarantined = 0
     session.index_tables.clear()
@@ -89,9 +99,13 @@ def _rescan(session: Session, judge: Judge, mode: Mode) -> Rescan:
             fails = mode.protective and verdict.decision.outcome is not Outcome.ADMITTED
             record = replace(verdict.record, hold=stored.hold or ("rescan" if fails else None))
             amendment = Amendment(session)
-            for past in session.memories.past_versions(stored):
-                if mode is not Mode.OFF and (marked := judge.inspector.inspect(past).record) != past:
-                    amendment.past(marked)
+            if mode is not Mode.OFF:
+                pasts = session.memories.past_versions(stored)
+                marked = partial(_with_missed_copies, judge, pasts[0] if pasts else stored)
+                record = marked(stored, record)
+                for past in pasts:
+                    if (rescanned := marked(past, judge.inspector.inspect(past).record)) != past:
+                        amendment.past(rescanned)
             if record == stored:
                 session.index.add(record, gated=mode.protective)
             else:

@@ -1,10 +1,22 @@
-"""Put refs in the place of known values, in a text or a stream that a tool or a program gives back."""
+"""Put refs in the place of known values in what a tool or a program gives back.
 
+`Scrubber` does that for a text or a stream. `scrubbed` and `scrubbed_error` do it for any object that a tool
+returns or raises, and hand on as it is whatever holds no value.
+"""
+
+import dataclasses
+import io
 import re
-from collections.abc import Iterable, Iterator, Mapping
+import traceback
+from collections.abc import AsyncIterator, Awaitable, Iterable, Iterator, Mapping
+from concurrent.futures import Future
+from contextlib import suppress
 from itertools import chain
+from types import MemberDescriptorType, ModuleType
+from typing import Any
 
 from memstore.model.classes import marker
+from memstore.values.leaves import COLLECTIONS, remade
 from memstore.values.matcher import Matcher
 from memstore.values.spans import overlapping, replaced
 from memstore.values.views import LONGEST_ESCAPE
@@ -20,6 +32,9 @@ _WORD = re.compile(
     )++""".replace("H", "[0-9a-fA-F]"),
     re.VERBOSE,
 )
+_BYTES = (bytes, bytearray, memoryview)
+# What is in these shows only later, so each is taken to hold a value.
+_UNREAD = (Iterator, AsyncIterator, Awaitable, Future)
 
 
 def _lines(value: str) -> list[str]:
@@ -46,9 +61,6 @@ class Scrubber:
 
     def __repr__(self) -> str:
         return f"Scrubber({list(dict.fromkeys(self._refs))})"
-
-    def holds(self, text: str) -> bool:
-        return bool(self.matcher.find(text))
 
     def scrub(self, text: str) -> str:
         return replaced(text, self._edits(text))
@@ -88,3 +100,189 @@ class Scrubber:
                 ref = written.replace(written.strip("\0"), "\0".join(ref))
             edits.append((start, end, ref))
         return edits
+
+
+class _Text(str):
+    """In the place of an object, with its plain attributes, so that `error.response.status_code` works."""
+
+
+def scrubbed(result: Any, scrubber: Scrubber) -> Any:
+    """Data keeps its shape. Any other object that holds a value, however deep, becomes its scrubbed text."""
+    if type(result) is str:  # searched once, and not first to see whether it needs to be
+        return scrubber.scrub(result)
+    try:
+        return _Copier(scrubber).copy(result)
+    except RecursionError:  # it holds itself
+        return scrubber.scrub(str(result))
+
+
+def scrubbed_error(error: BaseException, scrubber: Scrubber) -> BaseException:
+    """The error itself if it holds no value. Else one of its type, where that can be made, with no cause."""
+    traceback.clear_frames(error.__traceback__)
+    copier = _Copier(scrubber)
+    return copier.error(error) if copier.holds(error) else error
+
+
+class _Copier:
+    def __init__(self, scrubber: Scrubber) -> None:
+        self._scrubber = scrubber
+        # A stream can be read only once. The original is kept so that its id is not given out again.
+        self._copies: dict[int, tuple[object, Any]] = {}
+        self._searched: set[str] = set()
+        self._holding: set[str] = set()
+
+    def holds(self, root: object, suspect: tuple[type, ...] = _UNREAD) -> bool:
+        """Its texts are searched together and once, since a result may have many thousands."""
+        if (texts := _texts(root, suspect)) is None:
+            return True
+        if new := list(texts - self._searched):
+            self._holding.update(new[at] for at, *_ in self._scrubber.matcher.find_in(new))
+            self._searched.update(new)
+        return not self._holding.isdisjoint(texts)
+
+    def copy(self, node: Any) -> Any:
+        if id(node) not in self._copies:
+            if not self.holds(node):
+                return node
+            self._copies[id(node)] = node, self._rebuilt(node)
+        return self._copies[id(node)][1]
+
+    def _rebuilt(self, node: Any) -> Any:
+        if isinstance(node, _BYTES):
+            return self._scrubber.scrub(_as_text(node)).encode(errors="surrogateescape")
+        if isinstance(node, BaseException):
+            return self.error(node)
+        if isinstance(node, _UNREAD):
+            return self._read(node)
+        if isinstance(node, Mapping):
+            return {self.copy(key): self.copy(value) for key, value in node.items()}
+        if isinstance(node, COLLECTIONS):
+            return remade(node, map(self.copy, node))
+        if dataclasses.is_dataclass(node) or hasattr(type(node), "__pydantic_validator__"):
+            twin = remade(node, [(name, self.copy(value)) for name, value in _attributes(node).items()])
+            if not self.holds(twin, ()):
+                return twin
+        text = self._scrubber.scrub(str(node))
+        plain = {
+            name: self.copy(value)
+            for name, value in _attributes(node).items()
+            if isinstance(value, str | bytes | int | float | None) and not name.startswith("_")
+        }
+        stand_in = _Text(text)
+        vars(stand_in).update(plain)
+        return stand_in if plain else text
+
+    def _read(self, node: Any) -> Any:
+        """To its end first, since a value may be cut between two items."""
+        if isinstance(node, io.IOBase):
+            with node:
+                content = self.copy(node.read())
+            return io.StringIO(content) if isinstance(content, str) else io.BytesIO(content)
+        if isinstance(node, Iterator):
+            return iter(self._items(list(node)))
+        if isinstance(node, AsyncIterator):
+            return self._streamed(node)
+        if isinstance(node, Awaitable):
+            return self._awaited(node)
+        done: Future[Any] = Future()
+        if error := node.exception():
+            done.set_exception(scrubbed_error(error, self._scrubber))
+        else:
+            done.set_result(self.copy(node.result()))
+        return done
+
+    def _items(self, items: list[Any]) -> list[Any]:
+        """The chunks of a text become one if a value runs across them."""
+        copies = [self.copy(item) for item in items]
+        for empty in ("", b""):
+            if all(isinstance(item, type(empty)) for item in copies):
+                whole = empty.join(copies)
+                return [self.copy(whole)] if self.holds(whole) else copies
+        return copies
+
+    async def _awaited(self, node: Awaitable[Any]) -> Any:
+        try:
+            return scrubbed(await node, self._scrubber)
+        except BaseException as error:
+            if (clean := scrubbed_error(error, self._scrubber)) is error:
+                raise
+        raise clean  # out here, so that the first error is not its context
+
+    async def _streamed(self, node: AsyncIterator[Any]) -> AsyncIterator[Any]:
+        async def read() -> Iterator[Any]:
+            return iter([item async for item in node])
+
+        for item in await self._awaited(read()):
+            yield item
+
+    def error(self, error: BaseException) -> BaseException:
+        message, kind = self._scrubber.scrub(str(error)), type(error)
+        with suppress(Exception):
+            if isinstance(error, BaseExceptionGroup):
+                twin: BaseException = BaseExceptionGroup(
+                    self.copy(error.message), self.copy(error.exceptions)
+                )
+            else:
+                twin = kind.__new__(kind)
+                twin.args = self.copy(error.args)
+            for name, value in _attributes(error).items():
+                if name in vars(error) or value is not None:
+                    with suppress(AttributeError):  # it is read-only
+                        setattr(twin, name, self.copy(value))
+            if str(twin) != message:  # it was printed from more than its arguments
+                twin.args = (message,)
+            if not self.holds(twin, ()) and repr(twin) and (str(twin) or not message):
+                return twin
+        return RuntimeError(f"{kind.__name__}: {message}")
+
+
+def _as_text(data: bytes | bytearray | memoryview) -> str:
+    return bytes(data).decode(errors="surrogateescape")
+
+
+def _attributes(node: object) -> dict[str, Any]:
+    """With its slots, and the fields of a built-in type, such as an `OSError`'s `errno`."""
+    named = {
+        name: getattr(node, name)
+        for kind in type(node).__mro__
+        for name, member in vars(kind).items()
+        if isinstance(member, MemberDescriptorType) and name != "__dict__" and hasattr(node, name)
+    }
+    return {**getattr(node, "__dict__", {}), **named}
+
+
+def _texts(root: object, suspect: tuple[type, ...]) -> set[str] | None:
+    """Of itself, its members and its attributes: a framework may show any. None if one is `suspect`."""
+    texts: set[str] = set()
+    seen: dict[int, object] = {}
+    waiting: list[Any] = [root]
+    while waiting:
+        node = waiting.pop()
+        if id(node) in seen or node is None or isinstance(node, type | ModuleType):
+            continue
+        seen[id(node)] = node  # kept, so that its id is not given out again
+        if isinstance(node, str | int | float):
+            texts.add(str(node))
+        elif isinstance(node, _BYTES):
+            texts.add(_as_text(node))
+        elif isinstance(node, COLLECTIONS):
+            waiting += node
+        elif isinstance(node, suspect):
+            return None
+        elif isinstance(node, Mapping):
+            try:
+                waiting += [*node.keys(), *node.values()]
+            except Exception:  # as a pool of connections does, it refuses to be listed
+                waiting += _attributes(node).values()
+        else:
+            with suppress(Exception):  # what cannot be printed is not shown to anyone
+                texts.add(str(node))
+                texts.add(repr(node))
+                # A long array or data frame prints only its ends.
+                if hasattr(type(node), "__array__") and (array := node.__array__()).dtype.kind in "OSUT":
+                    waiting.append(array.tolist())
+            if not callable(node):
+                waiting += _attributes(node).values()
+            if isinstance(node, BaseException):
+                waiting += [node.args, node.__cause__, node.__context__]
+    return texts

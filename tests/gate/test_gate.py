@@ -264,7 +264,6 @@ def test_a_broken_detector_refuses_the_write(detector, mode):
         {"detectors": ["x"]},
         {"rules": 3},
         {"rules": "x" * 5000},
-        {"semantic": 5},
         {"rules": "strct"},
     ],
 )

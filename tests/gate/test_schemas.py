@@ -9,8 +9,8 @@ from pydantic import ValidationError
 
 from memstore import StoredMemory
 from memstore.admission.parsing import compile_schema, explain, field_defaults, load_schema
-from memstore.admission.rule_model import Rule
 from memstore.model.memory import Memory
+from tests.gate.rule_model import Rule
 
 SCHEMA = load_schema("memory")
 is_memory = compile_schema(SCHEMA)

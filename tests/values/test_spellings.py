@@ -208,3 +208,18 @@ def test_a_value_with_extra_spaces_does_not_get_through_a_pipe(gaps, size):
 def test_every_copy_is_taken_out_when_a_text_has_several_spellings(names, value):
     text = " ~ ".join(SPELLINGS[name](value) for name in names)
     assert Scrubber({"<ref>": value}).scrub(text).count("<ref>") == len(names)
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_a_rescan_withholds_another_spelling_in_an_old_memory_but_not_a_later_guess(store, bot, edited):
+    copies = {"link": "https://vpn.example/go/plum%37%4Bettle", "hex": "70 6c 75 6d 37 4b 65 74 74 6c 65"}
+    # As a release that did not know these spellings stored it.
+    with patch("memstore.admission.inspection.repeats", return_value=[]):
+        bot.add("The VPN password is plum7Kettle.", id="a", metadata=copies, **RESTRICTED)
+    assert bot.get("a").metadata == copies
+    guess = {"guess": copies["hex"]} if edited else {}
+    if edited:
+        bot.update("a", metadata=copies | guess)
+    assert [store.rescan().changed, store.rescan().changed] == [1, 0]
+    withheld = {"link": "https://vpn.example/go/*", "hex": "*"}
+    assert {key: MARKER.sub("*", text) for key, text in bot.get("a").metadata.items()} == withheld | guess

@@ -240,8 +240,8 @@ def test_a_value_is_taken_out_of_base64_that_comes_line_by_line(lead, end):
 def test_backslashes_in_a_value_do_not_hang_a_near_miss(part):
     scrubber = Scrubber({REF: part * 40 + "x"})
     for encode in (str, json.dumps, lambda text: json.dumps(json.dumps(text))):
-        assert not scrubber.holds(encode(part * 40 + "y"))
-        assert scrubber.holds(encode(part * 40 + "x"))
+        assert not scrubber.matcher.find(encode(part * 40 + "y"))
+        assert scrubber.matcher.find(encode(part * 40 + "x"))
 
 
 def test_a_result_keeps_its_shape_and_loses_the_value(store, bot, ref):
@@ -298,7 +298,7 @@ def test_an_error_loses_the_value_also_in_its_attributes_and_causes(store, bot, 
     with pytest.raises(kind) as raised:
         asyncio.run(guarded("vpn.example", ref)) if is_async else guarded("vpn.example", ref)
     printed = traceback.TracebackException.from_exception(raised.value, capture_locals=False)
-    assert not Scrubber({ref: SECRET}).holds(
+    assert not Scrubber({ref: SECRET}).matcher.find(
         f"{''.join(printed.format())} {raised.value!r} {vars(raised.value)}"
     )
     assert store.log(event="action")[0].outcome == "raised"
