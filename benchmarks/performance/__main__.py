@@ -5,12 +5,13 @@ import os
 import re
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from benchmarks.performance import assistant, quality, scale, semantic, speed, tables, workload
 from benchmarks.performance.chart import chart
+from benchmarks.performance.timing import Comparison
 
 PAGE = workload.PROJECT / "docs" / "performance.md"
 PARTS = ("speed", "scale", "semantic", "quality", "assistant")
@@ -24,11 +25,16 @@ def _step(name: object, cache: Path) -> Iterator[Path]:
         yield Path(scratch)
 
 
-def _speed(cache: Path, write_docs: bool) -> str:
-    load, rows = os.getloadavg()[0], []
-    for compare in speed.COMPARISONS:
-        with _step(compare.__name__, cache) as scratch:
+def _compare(comparisons: Iterable[Callable[..., Iterator[Comparison]]], cache: Path) -> list[Comparison]:
+    rows = []
+    for compare in comparisons:
+        with _step(getattr(compare, "func", compare).__name__, cache) as scratch:
             rows += compare(cache, scratch)
+    return rows
+
+
+def _speed(cache: Path, write_docs: bool) -> str:
+    load, rows = os.getloadavg()[0], _compare(speed.COMPARISONS, cache)
     if write_docs:
         PAGE.with_suffix(".svg").write_text(chart(rows), "utf-8")
     return f"{tables.speed(rows)}\n\n{tables.machine(load)}"
@@ -74,10 +80,14 @@ def main() -> None:
         "--cache", type=Path, metavar="DIR", help="keep the built stores here, and reuse them"
     )
     parser.add_argument("--write-docs", action="store_true", help="put the tables and the chart in docs/")
+    parser.add_argument("--quick", action="store_true", help="only print the main comparisons of speed")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         cache = options.cache or Path(temporary)
         cache.mkdir(parents=True, exist_ok=True)
+        if options.quick:
+            print(tables.speed(_compare(speed.QUICK, cache)))
+            return
         for part in options.only or PARTS:
             if part == "quality" and not (workload.conversations() and quality.FIELD.exists()):
                 print(

@@ -19,20 +19,19 @@ LARGEST = Shape(1000, 1000, mode="off")
 _BATCH = 100
 
 
-def writes(cache: Path, scratch: Path) -> Iterator[Comparison]:
+def writes(cache: Path, scratch: Path, *, every_peer: bool = True) -> Iterator[Comparison]:
     texts = workload.some_notes(2000, seed="writes")
     with ExitStack() as stack:
         rivals = {
             "add": stack.enter_context(new_store(scratch / "store.db")).add,
-            "fts5": peers.fts5_writer(scratch, stack),
-            "langgraph": peers.langgraph_writer(scratch, stack),
-            "mem0": peers.mem0_writer(scratch, stack),
+            "SQLite with FTS5, no gate": peers.fts5_writer(scratch, stack),
+            "LangGraph `SqliteStore.put`": peers.langgraph_writer(scratch, stack),
         }
+        if every_peer:
+            rivals["mem0 `add(infer=False)`"] = peers.mem0_writer(scratch, stack)
         times = race(rivals, texts, turn=_BATCH)
-    add = times["add"]
-    yield Comparison("`add`", "SQLite with FTS5, no gate", add, times["fts5"])
-    yield Comparison("`add`", "LangGraph `SqliteStore.put`", add, times["langgraph"])
-    yield Comparison("`add`", "mem0 `add(infer=False)`", add, times["mem0"])
+    ours = times.pop("add")
+    return (Comparison("`add`", peer, ours, theirs) for peer, theirs in times.items())
 
 
 def bulk_writes(cache: Path, scratch: Path) -> Iterator[Comparison]:
@@ -47,21 +46,18 @@ def bulk_writes(cache: Path, scratch: Path) -> Iterator[Comparison]:
     yield Comparison(f"`add_many` of {_BATCH}, each", "one `add` each", many, one)
 
 
-def recalls(cache: Path, scratch: Path) -> Iterator[Comparison]:
+def recalls(cache: Path, scratch: Path, *, every_peer: bool = True) -> Iterator[Comparison]:
     texts = workload.some_notes(LARGE.size, seed="0")
     with ExitStack() as stack:
         store = stack.enter_context(Store(built(LARGE, cache)))
-        rivals = {
-            "recall": partial(store.recall, k=peers.K, namespace=FIRST),
-            "rank-bm25": peers.rank_bm25_search(texts),
-            "fts5": peers.fts5_search(texts, scratch, stack),
-            "tantivy": peers.tantivy_search(texts),
-        }
+        rivals = {"recall": partial(store.recall, k=peers.K, namespace=FIRST)}
+        if every_peer:
+            rivals["rank-bm25"] = peers.rank_bm25_search(texts)
+            rivals["FTS5"] = peers.fts5_search(texts, scratch, stack)
+        rivals["tantivy"] = peers.tantivy_search(texts)
         times = race(rivals, workload.questions(300), turn=25)
-    compare = partial(Comparison, f"`recall` in {LARGE}", ours=times["recall"])
-    yield compare("rank-bm25", theirs=times["rank-bm25"])
-    yield compare("FTS5", theirs=times["fts5"])
-    yield compare("tantivy", theirs=times["tantivy"])
+    ours = times.pop("recall")
+    return (Comparison(f"`recall` in {LARGE}", peer, ours, theirs) for peer, theirs in times.items())
 
 
 def _recall_in_each(cache: Path, shapes: list[Shape], questions: list[str]) -> list[Timing]:
@@ -85,18 +81,22 @@ def policies(cache: Path, scratch: Path) -> Iterator[Comparison]:
 
 def cold_starts(cache: Path, scratch: Path) -> Iterator[Comparison]:
     memstore = Path(sysconfig.get_path("scripts"), "memstore")
-    recall = [memstore, "recall", "--db", built(LARGE, cache), "--namespace", FIRST]
+    where = ["--db", built(LARGE, cache), "--namespace", FIRST]
     # An installed package has its bytecode.
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     run = partial(subprocess.run, stdout=subprocess.DEVNULL, check=True, env=environment)
     rivals = {
         "python": lambda _: run([sys.executable, "-c", "pass"]),
         "help": lambda _: run([memstore, "--help"]),
-        "recall": lambda question: run([*recall, question]),
+        "list": lambda _: run([memstore, "list", *where]),
+        "recall": lambda question: run([memstore, "recall", *where, question]),
     }
     times = race(rivals, workload.questions(21), turn=1)
     yield Comparison("`memstore --help`", "starting Python", times["help"], times["python"])
-    yield Comparison(f"`memstore recall` in {LARGE}", "starting Python", times["recall"], times["python"])
+    for verb in ("list", "recall"):
+        yield Comparison(f"`memstore {verb}` in {LARGE}", "starting Python", times[verb], times["python"])
 
 
 COMPARISONS = (writes, bulk_writes, recalls, tenants, policies, cold_starts)
+# Only the peers that are hardest to match, which need only the smaller store.
+QUICK = (partial(writes, every_peer=False), partial(recalls, every_peer=False), cold_starts)
