@@ -5,6 +5,8 @@ decides nothing itself. Scripts and hooks start a process for each command, so a
 only when it runs. To add a command, write it with the helpers in `common.py` and give it a line in `JOBS`.
 """
 
+import atexit
+import gc
 import os
 import re
 import sys
@@ -150,6 +152,8 @@ def cli() -> None:
 def main(args: Sequence[str] | None = None) -> None:
     # Nothing here multiplies large matrices, and starting a BLAS thread for each core is slow.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Collecting every module's garbage on the way out would take a tenth of a short command's time.
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")

@@ -51,7 +51,7 @@ class Scorer:
         if new := [term for term in terms if term not in kept]:
             # A term's postings begin where it would be inserted, and end where the number after it would.
             bounds = np.array([bound for term in new for bound in (term, term + 1)], np.int64)
-            edges = [part.starts[part.terms.searchsorted(bounds)].tolist() for part in self._segments]
+            edges = [part.starts.take(part.terms.searchsorted(bounds)).tolist() for part in self._segments]
             columns = list(zip(*edges, strict=True))
             for term, starts, ends in zip(new, columns[::2], columns[1::2], strict=False):
                 if starts != ends and (postings := self._weigh(starts, ends)):

@@ -93,10 +93,10 @@ class _Unexpired(NamedTuple):
         order, pulled = best_in_context(self.docs[positions], places, scores, k)
         return positions[order], pulled
 
-    def near(self, vector_index: VectorIndex, vector: Array, k: int) -> Array:
+    def near(self, vectors: VectorIndex, vector: Array, k: int) -> Array:
         if self.positions is None:
-            return vector_index.near(vector, k, None)
-        return self.positions.take(vector_index.near(vector, k, self.positions >= 0))
+            return vectors.near(vector, k, None)
+        return self.positions.take(vectors.near(vector, k, self.positions >= 0))
 
     def among_all(self, positions: Array) -> Array:
         return positions if self.positions is None else np.flatnonzero(self.positions >= 0)[positions]
@@ -108,7 +108,7 @@ class Searcher:
     def __init__(self, partitions: Sequence[Partition]) -> None:
         self._segments = segments = [segment for partition in partitions for segment in partition.segments]
         self._offsets = list(accumulate(map(len, segments), initial=0))
-        self._meanings: VectorIndex | None = None
+        self._vectors: VectorIndex | None = None
         self._lengths = np.concatenate([segment.lengths for segment in segments] or [_NOTHING])
         self._all = self._latest = _Unexpired(
             since=-math.inf,
@@ -121,11 +121,11 @@ class Searcher:
             scorer=Scorer(segments, self._lengths, None),
         )
 
-    def vector_index(self, block_of: Callable[[Segment], SegmentVectors]) -> VectorIndex | None:
+    def vectors(self, of_segment: Callable[[Segment], SegmentVectors]) -> VectorIndex | None:
         """Its vectors, loaded on first use. None if it has no memory."""
-        if self._meanings is None and self._segments:
-            self._meanings = VectorIndex(list(map(block_of, self._segments)), self._offsets)
-        return self._meanings
+        if self._vectors is None and self._segments:
+            self._vectors = VectorIndex(list(map(of_segment, self._segments)), self._offsets)
+        return self._vectors
 
     def top(self, terms: Sequence[int], k: int, now: float) -> list[Ranked]:
         """Best first. Only a memory that has one of the terms is a match."""
@@ -136,23 +136,23 @@ class Searcher:
         return _ranked(live.docs[positions], scores, words.of[positions], *words.shares(positions))
 
     def top_by_meaning(
-        self, terms: Sequence[int], query: QueryVector, vector_index: VectorIndex, k: int, now: float
+        self, terms: Sequence[int], query: QueryVector, vectors: VectorIndex, k: int, now: float
     ) -> list[Ranked]:
         """Best first, among the best by their words and the nearest to the query's vector."""
         live = self._live(now)
         words = Scores(live.scorer, terms, live.docs)
         by_words = live.with_neighbours(words, max(k, _BY_WORDS))
-        candidates = np.union1d(by_words, live.near(vector_index, query.vector, k))
+        candidates = np.union1d(by_words, live.near(vectors, query.vector, k))
         if not len(candidates):
             return []
-        cosines, rows = vector_index.nearest_passages(query.vector, live.among_all(candidates))
+        cosines, rows = vectors.nearest_passages(query.vector, live.among_all(candidates))
         # Not BM25, by which the shorter of two memories with the same words beats the one that is meant.
         covered, explained = words.shares(candidates)
         fused = fuse(explained, query.likeness(cosines), query, len(live.docs))
         positions, scores = live.best(candidates[fused > 0], fused[fused > 0], k)
         chosen = candidates.searchsorted(positions)
-        vectors = vector_index.unit_rows(rows[chosen])
-        pages = (vectors[start : start + PAGE] for start in range(0, len(vectors), PAGE))
+        best = vectors.unit_rows(rows[chosen])
+        pages = (best[start : start + PAGE] for start in range(0, len(best), PAGE))
         mutual = chain.from_iterable(query.likeness(page @ page.T).tolist() for page in pages)
         ranked = _ranked(live.docs[positions], scores, fused[chosen], covered[chosen], explained[chosen])
         return [hit._replace(likeness=row) for hit, row in zip(ranked, mutual, strict=True)]
@@ -168,9 +168,9 @@ class Searcher:
         best = words.best(k)
         if meaning is None:
             return dict.fromkeys(live.docs[best].tolist()), common
-        query, vector_index = meaning
-        candidates = np.union1d(best, live.near(vector_index, query.vector, k))
-        likeness = query.likeness(vector_index.nearest_passages(query.vector, live.among_all(candidates))[0])
+        query, vectors = meaning
+        candidates = np.union1d(best, live.near(vectors, query.vector, k))
+        likeness = query.likeness(vectors.nearest_passages(query.vector, live.among_all(candidates))[0])
         kept = np.union1d(candidates.searchsorted(best), np.argsort(-likeness, kind="stable")[:k])
         return dict(zip(live.docs[candidates[kept]].tolist(), likeness[kept].tolist(), strict=True)), common
 

@@ -52,9 +52,8 @@ class SegmentVectors(NamedTuple):
             counts, sizes = zip(*map(_HEADER.unpack_from, stored), strict=True)
             parts = [(data, _HEADER.size + 2 * count) for data, count in zip(stored, counts, strict=True)]
             required = np.frombuffer(b"".join(data[_HEADER.size : cut] for data, cut in parts), "<u2")
-            rows = np.frombuffer(b"".join(data[cut:] for data, cut in parts), np.int8).reshape(
-                len(required), sizes[0]
-            )
+            numbers = np.frombuffer(b"".join(data[cut:] for data, cut in parts), np.int8)
+            rows = numbers.reshape(len(required), sizes[0])
         except (struct.error, ValueError):
             raise StoreCorrupt("a vector is corrupt; `memstore rescan` rebuilds it") from None
         kept = required & (ALL_BITS ^ cleared) == 0

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, TypeVar, Unpack
 
 from memstore.admission.decision import Decision, Mode
 from memstore.admission.options import as_batch, check_count
-from memstore.authorize.call import read_call
 from memstore.model.errors import InvalidInput, PermissionDenied
 from memstore.model.fields import EditedFields, NewFields, Put, Status, StoredMemory
 from memstore.model.namespaces import check_name
@@ -241,6 +240,8 @@ class Agent(Handle):
 
     def authorize(self, call: Mapping[str, Any], *, dry_run: bool = False) -> Authorization:
         """As the host's, with this handle's name and namespace. Prefer `guard`, which derives the call."""
+        from memstore.authorize.call import read_call  # slow to import, and reading memories does not need it
+
         name = self._principal.name
         own = read_call(
             {"agent_id": name, **call} if isinstance(call, Mapping) else call,

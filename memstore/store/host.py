@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 from memstore.admission.decision import Decision, Mode, ModeName, OwnMode
 from memstore.admission.options import as_batch, check_count, parse_mode
-from memstore.authorize.call import read_call
 from memstore.model.classes import PII_CLEARANCES
 from memstore.model.errors import ConfigurationError, InvalidInput, UnknownNamespace
 from memstore.model.fields import EditedFields, Embed, IssuerLimits, StoredMemory
@@ -473,6 +472,8 @@ class Store(Handle):
         if None not in (named, namespace) and named != namespace:
             raise InvalidInput("the call names one namespace and `namespace` another")
         named = named if namespace is None else namespace
+        from memstore.authorize.call import read_call  # slow to import, and reading memories does not need it
+
         checked = read_call(
             call, namespace=DEFAULT if named is None else check_namespace(named), principal=principal
         )

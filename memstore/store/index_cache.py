@@ -11,8 +11,9 @@ from memstore.model.namespaces import ROOT, contains
 from memstore.recall.index import Partition, Segment, merged, partitioned
 from memstore.recall.ranking import Searcher
 from memstore.recall.vectors import SegmentVectors, VectorIndex
-from memstore.storage.index import IndexTables, VectorTable
+from memstore.storage.index import IndexTables
 from memstore.storage.log import Head, Log
+from memstore.store.session import Session
 
 _MOST_SCOPES = 256
 # Catching up on more log entries than this, or on more namespaces, costs more than loading the scope again.
@@ -36,14 +37,14 @@ class IndexCache:
     def __init__(self) -> None:
         self._scopes: OrderedDict[tuple[str, int], _Scope] = OrderedDict()
         self._segments: WeakValueDictionary[tuple[int, int], Segment] = WeakValueDictionary()
-        self._blocks: WeakKeyDictionary[Segment, dict[int, SegmentVectors]] = WeakKeyDictionary()
+        self._vectors: WeakKeyDictionary[Segment, dict[int, SegmentVectors]] = WeakKeyDictionary()
         self._lock = threading.Lock()
 
-    def searcher(self, tables: IndexTables, log: Log, namespace: str, cleared: int) -> Searcher:
+    def searcher(self, session: Session, namespace: str, cleared: int) -> Searcher:
         """The namespace and those below it, exactly as this transaction sees them."""
         scope = self._scopes.get(key := (namespace, cleared))
-        if scope is None or scope.head != log.head:
-            scope = self._refresh(tables, log, namespace, cleared, scope)
+        if scope is None or scope.head != session.log.head:
+            scope = self._refresh(session, namespace, cleared, scope)
         with self._lock:
             self._scopes[key] = scope
             self._scopes.move_to_end(key)
@@ -51,21 +52,20 @@ class IndexCache:
                 self._scopes.popitem(last=False)
         return scope.searcher
 
-    def vector_index(self, searcher: Searcher, vectors: VectorTable, cleared: int) -> VectorIndex | None:
-        def block_of(segment: Segment) -> SegmentVectors:
-            blocks = self._blocks.setdefault(segment, {})
-            if cleared not in blocks:
-                stored = vectors.load(docs := segment.docs.tolist())
+    def vectors(self, session: Session, searcher: Searcher, cleared: int) -> VectorIndex | None:
+        def of_segment(segment: Segment) -> SegmentVectors:
+            loaded = self._vectors.setdefault(segment, {})
+            if cleared not in loaded:
+                stored = session.vectors.load(docs := segment.docs.tolist())
                 if len(stored) < len(docs):
                     raise VectorsMissing
-                blocks[cleared] = SegmentVectors.unpack([stored[doc] for doc in docs], cleared)
-            return blocks[cleared]
+                loaded[cleared] = SegmentVectors.unpack([stored[doc] for doc in docs], cleared)
+            return loaded[cleared]
 
-        return searcher.vector_index(block_of)
+        return searcher.vectors(of_segment)
 
-    def _refresh(
-        self, tables: IndexTables, log: Log, namespace: str, cleared: int, known: _Scope | None
-    ) -> _Scope:
+    def _refresh(self, session: Session, namespace: str, cleared: int, known: _Scope | None) -> _Scope:
+        tables, log = session.index_tables, session.log
         stale = None if known is None else _stale_since(known.head, log, namespace)
         if known is None or stale is None:
             partitions = merged(self._load(tables, namespace, cleared, below=True))

@@ -166,6 +166,7 @@ def view(record: Record, *, gated: bool, clearance: Collection[str] = ()) -> Sto
     fields = in_plain_strings(masked) if hidden else record.fields
     if "expires_at" in fields:
         fields = {**fields, "expires_at": datetime.fromisoformat(fields["expires_at"])}
+    updated_at = from_epoch(record.updated_at)
     return StoredMemory(
         id=record.id,
         namespace=record.namespace,
@@ -177,8 +178,8 @@ def view(record: Record, *, gated: bool, clearance: Collection[str] = ()) -> Sto
         held=record.hold is not None,
         writer=record.writer,
         version=record.version,
-        created_at=from_epoch(record.created_at),
-        updated_at=from_epoch(record.updated_at),
+        created_at=updated_at if record.created_at == record.updated_at else from_epoch(record.created_at),
+        updated_at=updated_at,
         retained_until=None if record.retained_until is None else from_epoch(record.retained_until),
     )
 

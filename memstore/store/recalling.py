@@ -39,7 +39,7 @@ class _Search(NamedTuple):
     scope: str
     query: str
     # In a store that has vectors.
-    vector: QueryVector | None
+    meaning: QueryVector | None
 
 
 class _Found(NamedTuple):
@@ -52,19 +52,16 @@ class _Found(NamedTuple):
 def _best(engine: Engine, session: Session, search: _Search, k: int) -> list[_Found]:
     """The whole pages that hold the top k, with the newer first among near equals."""
     cleared, terms = session.cleared_bits(search.principal), session.analyzer.query_terms(search.query)
-    searcher = engine.index_cache.searcher(session.index_tables, session.log, search.scope, cleared)
+    searcher = engine.index_cache.searcher(session, search.scope, cleared)
     depth = k + -k % PAGE
-    if search.vector is not None and (
-        vector_index := engine.index_cache.vector_index(searcher, session.vectors, cleared)
-    ):
-        check_size(len(search.vector.vector), vector_index.size)
-        ranked = searcher.top_by_meaning(terms, search.vector, vector_index, depth, session.now)
+    if search.meaning and (vectors := engine.index_cache.vectors(session, searcher, cleared)):
+        check_size(len(search.meaning.vector), vectors.size)
+        ranked = searcher.top_by_meaning(terms, search.meaning, vectors, depth, session.now)
     else:
         ranked = searcher.top(terms, depth, session.now)
     found = session.memories.load([match.doc for match in ranked])
     check_index(all(record.is_current and contains(search.scope, record.namespace) for record in found))
-    order = newer_first(ranked, found)
-    return [_Found(found[at], score, ranked[at]) for at, score in order]
+    return [_Found(found[at], score, ranked[at]) for at, score in newer_first(ranked, found)]
 
 
 def _filtered(engine: Engine, session: Session, search: _Search, k: int, wanted: Filter) -> list[_Found]:
@@ -116,7 +113,7 @@ def recall(
             continue
         # Outside the transaction, which would hold up an erasure for as long as the embedder runs.
         embedded_under = configuration if configuration.has_vectors else None
-        search = search._replace(vector=query_vector(engine, configuration, query))
+        search = search._replace(meaning=query_vector(engine, configuration, query))
     policies = [as_shown_to(principal, policy) for policy in policies]
     shown = found[:k]
     contending = [at for at in contenders([one.match for one in found]) if at]
@@ -203,34 +200,27 @@ class _Similar:
         written = session.memories.find(self.namespace, self.memory_id)
         if written is None or not written.is_current:
             return ()
+        cache, analyzer = self.engine.index_cache, session.analyzer
         cleared = session.cleared_bits(self.principal)
 
         def terms_of(record: Record) -> list[int]:
-            return session.analyzer.query_terms(
-                searchable_text(record, session.analyzer.bits.hidden(record.spans, cleared))
-            )
+            return analyzer.query_terms(searchable_text(record, analyzer.bits.hidden(record.spans, cleared)))
 
         terms, meaning = terms_of(written), None
-        searcher = self.engine.index_cache.searcher(
-            session.index_tables, session.log, self.namespace, cleared
-        )
+        searcher = cache.searcher(session, self.namespace, cleared)
         with suppress(VectorsMissing):  # the next recall builds them
-            if (
-                measured
-                and session.configuration.has_vectors
-                and (vector_index := self.engine.index_cache.vector_index(searcher, session.vectors, cleared))
-            ):
-                own = SegmentVectors.unpack(
-                    [session.vectors.load([written.doc])[written.doc]], cleared
-                ).unit_rows()
-                if len(own) and vector_index.size == measured.size:
+            measured = measured if session.configuration.has_vectors else None
+            if measured and (vectors := cache.vectors(session, searcher, cleared)):
+                stored = session.vectors.load([written.doc])[written.doc]
+                own = SegmentVectors.unpack([stored], cleared).unit_rows()
+                if len(own) and vectors.size == measured.size:
                     # Its last passage is from the fullest reading that the writer has.
-                    meaning = (measured.scaled(own[-1]), vector_index)
+                    meaning = (measured.scaled(own[-1]), vectors)
         likeness, common = searcher.resembling(terms, meaning, _MOST_SIMILAR + 1, session.now)
         scores = {
             other.id: similarity(set(terms) - common, set(terms_of(other)) - common, likeness[other.doc])
             for other in session.memories.load([doc for doc in likeness if doc != written.doc])
-            # Only an earlier memory of the same self.namespace can be superseded.
+            # Only an earlier memory of the same namespace can be superseded.
             if other.namespace == self.namespace and other.created_at <= written.updated_at
         }
         return tuple(sorted(filter(scores.get, scores), key=lambda name: -scores[name])[:_MOST_SIMILAR])
