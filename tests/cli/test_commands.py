@@ -185,6 +185,7 @@ def test_every_command_has_help(run, command):
             ([command], "numpy pydantic jsonschema_rs yaml rich memstore.detect")
             for command in ("list", "log", "stats")
         ),
+        *(([command], "numpy memstore.detect.classifier") for command in ("requests", "compact")),
         (["recall", "x"], "pydantic jsonschema yaml rich memstore.detect"),
     ],
 )

@@ -6,7 +6,7 @@ import pytest
 
 from memstore import Store
 from memstore.model.errors import DetectorUnavailable, MemstoreError
-from memstore.recall.embedding import DEFAULT_MODEL, Embedder, shared_embedder
+from memstore.recall.embedding import _REVISIONS, DEFAULT_MODEL, Embedder, shared_embedder
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +29,8 @@ def test_embeddings_are_unit_vectors_that_follow_meaning(embedder):
 def test_a_folder_gives_the_same_model_as_its_name(embedder):
     from huggingface_hub import try_to_load_from_cache
 
-    folder = os.path.dirname(try_to_load_from_cache(DEFAULT_MODEL, "tokenizer.json"))  # noqa: PTH120
+    cached = try_to_load_from_cache(DEFAULT_MODEL, "tokenizer.json", revision=_REVISIONS[DEFAULT_MODEL])
+    folder = os.path.dirname(cached)  # noqa: PTH120
     assert np.allclose(Embedder(folder).embed(["a dog"]), embedder.embed(["a dog"]))
 
 
