@@ -5,11 +5,12 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from memstore.admission.repeats import Value, repeats, values_at
 from memstore.admission.rules import CheckFailed, Rulebook
+from memstore.admission.waivers import Learned, less_learned
 from memstore.detect import Detector, Extent, Finding, Scanner, is_common_word
 from memstore.model.classes import CLASS_NAME, MARKER, ORDINARY, PII_KINDS, VALUE_REF, by_precedence
 from memstore.model.record import Record, Span, Waiver, distinct
@@ -34,6 +35,9 @@ class Inspection:
 
 
 class Inspector:
+    # Only a store has any. See `Judge.consulting`.
+    learned: Learned | None = None
+
     def __init__(self, rulebook: Rulebook, detectors: Sequence[Detector] = ()) -> None:
         self.rulebook = rulebook
         self._scanner = Scanner(
@@ -76,6 +80,7 @@ class Inspector:
         """Add to the record's classes and spans. `known` values are sought in all but `untouched` places."""
         try:
             found = _detect(self._scanner, record, text_findings)
+            found = found and self._less_learned(record.namespace, found)
             in_names = self._name_findings(record)
         except CheckFailed as error:
             return Inspection(record, failure=str(error))
@@ -107,6 +112,22 @@ class Inspector:
             (*_placed(found, spans), *in_names),
             tuple(dict.fromkeys(finding.field for finding in in_names)),
         )
+
+    def _less_learned(self, namespace: str, found: list[tuple[Leaf, Finding]]) -> list[tuple[Leaf, Finding]]:
+        if not (namespace and self.learned and (learned := self.learned(namespace))):
+            return found
+        return [
+            (leaf, finding)
+            for leaf, findings in _by_leaf(found).items()
+            for finding in less_learned(leaf.text, findings, learned, partial(_scan, self._scanner))
+        ]
+
+    def waived(self, record: Record) -> list[tuple[Leaf, list[Finding], set[str]]]:
+        """Each string that the detectors flag, with all of its findings and the classes waived in it."""
+        found = _by_leaf(_detect(self._scanner, replace(record, waivers=())))
+        return [
+            (leaf, findings, _waived_classes(record.waivers, leaf.text)) for leaf, findings in found.items()
+        ]
 
     def declared_spans(self, record: Record, spans: Iterable[Span]) -> list[Span]:
         """For a value that was declared and that no span locates: every free field that it could be in."""
@@ -251,6 +272,13 @@ def _detect(
         waived = _waived_classes(record.waivers, leaf.text)
         found += [(leaf, finding) for finding in findings if finding.sensitivity not in waived]
     return found
+
+
+def _by_leaf(found: Iterable[tuple[Leaf, Finding]]) -> dict[Leaf, list[Finding]]:
+    grouped: dict[Leaf, list[Finding]] = {}
+    for leaf, finding in found:
+        grouped.setdefault(leaf, []).append(finding)
+    return grouped
 
 
 def _may_be_prose(leaf: Leaf) -> bool:

@@ -7,13 +7,11 @@ full stop. The loose form also ignores dates, and is for sentences that only the
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Container, Iterable, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from memstore.detect import Extent, Finding
 from memstore.detect.sentences import sentences
 from memstore.model.record import Record
-from memstore.values.leaves import Leaf
 from memstore.values.spans import overlapping, replaced
 from memstore.values.withholding import by_path
 
@@ -98,17 +96,9 @@ def lessons(inspector: "Inspector", record: Record, sensitivity: str) -> list[Le
 
     A sentence with a value that is still withheld teaches nothing, since a right guess would be admitted.
     """
-    from memstore.admission.inspection import _detect, _waived_classes
-
     inspection = inspector.inspect(record)
     withheld, taught = by_path(inspection.record.spans), []
-    found: dict[Leaf, list[Finding]] = {}
-    for leaf, finding in (
-        () if inspection.failure else _detect(inspector._scanner, replace(record, waivers=()))
-    ):
-        found.setdefault(leaf, []).append(finding)
-    for leaf, findings in found.items():
-        waived = _waived_classes(record.waivers, leaf.text)
+    for leaf, findings, waived in () if inspection.failure else inspector.waived(record):
         for start, end, touching in _flagged(leaf.text, findings):
             sentence, classes = leaf.text[start:end], {finding.sensitivity for finding in touching}
             hides = any(span.start < end and start < span.end for span in withheld.get(leaf.path, ()))
