@@ -32,6 +32,8 @@ class Inspection:
     # Of `id`, `namespace` and `supersedes`, those that hold a value.
     exposed_names: tuple[str, ...] = ()
     failure: str | None = None
+    # If earlier waivers took findings away, the record as it would be with them.
+    unwaived: Record | None = None
 
 
 class Inspector:
@@ -79,13 +81,26 @@ class Inspector:
     ) -> Inspection:
         """Add to the record's classes and spans. `known` values are sought in all but `untouched` places."""
         try:
-            found = _detect(self._scanner, record, text_findings)
-            found = found and self._less_learned(record.namespace, found)
+            flagged = _detect(self._scanner, record, text_findings)
+            found = flagged and self._less_learned(record.namespace, flagged)
             in_names = self._name_findings(record)
         except CheckFailed as error:
             return Inspection(record, failure=str(error))
-        classes = {*record.classes, *declared_classes(record.fields), *(f.sensitivity for _, f in found)}
         known = list(known)
+        inspection = self._marked(record, found, in_names, known, untouched)
+        if len(found) == len(flagged):
+            return inspection
+        return replace(inspection, unwaived=self._marked(record, flagged, in_names, known, untouched).record)
+
+    def _marked(
+        self,
+        record: Record,
+        found: list[tuple[Leaf, Finding]],
+        in_names: list[Finding],
+        known: list[Value],
+        untouched: Collection[Path],
+    ) -> Inspection:
+        classes = {*record.classes, *declared_classes(record.fields), *(f.sensitivity for _, f in found)}
         if not (classes or in_names or known):
             return Inspection(record)
 
@@ -104,7 +119,7 @@ class Inspector:
         spans += [*fresh, *repeats(record.fields, values)]
         if any(span.sensitivity == "credential" for span in (*spans, *behind_markers)):
             spans += _further_credentials(record, spans)
-        in_names += self._values_in_names(record, values)
+        in_names = in_names + self._values_in_names(record, values)
         in_names += [f for f in self._values_in_names(record, known) if (f.field,) not in untouched]
         classes.update((span.sensitivity for span in spans), (finding.sensitivity for finding in in_names))
         return Inspection(

@@ -38,6 +38,8 @@ class Judgement:
     would_be: Outcome | None = None
     # If a rule stopped it, the record before any repair.
     as_given: Record | None = None
+    # See `Inspection`. A copy that was stored before the waiver has this form.
+    unwaived: Record | None = None
     # More for its log entry.
     detail: Mapping[str, Any] | None = None
 
@@ -106,6 +108,8 @@ class Judge:
     def decide(self, inspection: Inspection, mode: Mode) -> Judgement:
         """A record that comes with a `hold` stays in quarantine: only a review lets one out."""
         judgement = self._decide(inspection, mode)
+        if inspection.unwaived:
+            judgement = replace(judgement, unwaived=inspection.unwaived)
         if inspection.record.hold and not judgement.is_refused:
             return replace(judgement, decision=replace(judgement.decision, outcome=Outcome.QUARANTINED))
         return judgement

@@ -1,10 +1,11 @@
 """Memories as plain JSON, values included, in the form that an import takes back."""
 
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 from memstore.model.classes import by_precedence
+from memstore.model.errors import DetectorUnavailable
 from memstore.model.namespaces import ROOT
 from memstore.model.record import HOST, Record
 from memstore.model.times import format_time, from_epoch
@@ -13,8 +14,10 @@ from memstore.storage.cipher import Cipher, key_from_environment, read_key
 from memstore.storage.memories import Selection
 from memstore.storage.mirror import unchecked
 from memstore.storage.opening import open_backend
+from memstore.storage.schema import format_version
 from memstore.store.engine import Callables, Engine
 from memstore.store.session import Session
+from memstore.store.waivers import WaiverLookup
 
 # Under this key, what the store knows of a memory beyond its writer's fields.
 STORE_KEY = "memstore"
@@ -27,6 +30,19 @@ def to_export(session: Session, record: Record) -> dict[str, Any]:
     ]
     earlier = [_version(version) for version in reversed(past) if version.is_policy or not version.hold]
     return {"id": record.id, "namespace": record.namespace, **_version(record, earlier)}
+
+
+def _with_learned(engine: Engine, session: Session, waivers: WaiverLookup, record: Record) -> Record:
+    """A memory that an earlier waiver let in takes one of its own along, or an import would refuse it."""
+    if not waivers(record.namespace):
+        return record
+    from memstore.admission.inspection import with_waiver  # it loads the detectors
+
+    with suppress(DetectorUnavailable):
+        inspection = engine.judge(session.configuration).consulting(waivers).inspector.inspect(record)
+        for name in inspection.unwaived.classes if inspection.unwaived else ():
+            record = record if name in inspection.record.classes else with_waiver(record, name)
+    return record
 
 
 def _version(record: Record, earlier: list[dict[str, Any]] | None = None) -> dict[str, Any]:
@@ -58,7 +74,8 @@ def export(engine: Engine, namespace: str) -> Iterator[dict[str, Any]]:
         with engine.reading() as session:
             page = session.memories.page(Selection(namespace), after)
             retained = [record for record in page if not record.is_past_retention(session.now)]
-            exported = [to_export(session, record) for record in retained]
+            waivers = WaiverLookup(engine, session)
+            exported = [to_export(session, _with_learned(engine, session, waivers, r)) for r in retained]
         if not page:
             return
         with engine.writing(LOG_ONLY) as session:
@@ -76,11 +93,15 @@ def stored_records(copy: Location) -> Iterator[dict[str, Any]]:
     key = key_from_environment()
     with closing(open_backend(copy, create=False, timeout=DEFAULT_TIMEOUT)) as backend:
         engine = Engine(backend, Cipher(read_key(key)) if key else None, Callables())
+        is_current = backend.format() == format_version()
         with engine.reading() as session:
-            pages = session.memories.pages(Selection(ROOT))
+            pages, waivers = session.memories.pages(Selection(ROOT)), WaiverLookup(engine, session)
             while True:
-                with unchecked():  # an older format has no copies
-                    page = [(record, to_export(session, record)) for record in next(pages, ())]
+                with unchecked():  # an older format has no copies, and no table of waivers
+                    records = next(pages, [])
+                    if is_current:
+                        records = [_with_learned(engine, session, waivers, record) for record in records]
+                    page = [(record, to_export(session, record)) for record in records]
                 if not page:
                     return
                 for record, exported in page:

@@ -168,7 +168,7 @@ class Import(Change):
             return saver.save(self.event, judgement)
         # An earlier run may have had another mode.
         given = judgement.as_given or record
-        forms = [given, *self._judge.repairs(given)]
+        forms = [given, *self._judge.repairs(judgement.unwaived or given)]
         supersede = not self._keeps_statuses(memories, record)
         stored = _stored_copy(memories, judgement, forms)
         if stored is None:
@@ -246,7 +246,7 @@ def _stored_copy(memories: Memories, judgement: Judgement, forms: Sequence[Recor
     record = judgement.record
     if record.id:
         return memories.find(record.namespace, record.id)
-    if not (judgement.as_given or record.is_policy):
+    if not (judgement.as_given or judgement.unwaived or record.is_policy):
         return None  # only these can have come over in another form, or as an untrusted policy
     twins = (twin for form in forms for twin in memories.with_same_fields(form))
     imported = (twin for twin in twins if twin.writer in (IMPORT, record.writer))

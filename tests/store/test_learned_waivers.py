@@ -172,6 +172,23 @@ def test_it_is_listed_logged_withdrawn_and_honoured_by_rescans(store):
     assert store.verify().ok
 
 
+@pytest.mark.parametrize("mode", ["repair", "quarantine"])
+def test_an_import_brings_no_second_copy_of_what_it_brought_before_the_waiver(store, mode):
+    records = [{"text": f"{ORDINARY[0]} {SAMPLE}", "namespace": "acme"}]
+    [first] = store.import_many(records, mode=mode)
+    teach(store, SAMPLE, "credential")
+    assert store.import_many(records, mode=mode)[0].id == first.id
+
+
+def test_what_a_waiver_let_in_can_be_exported_and_audited(tmp_path):
+    with Store(db := tmp_path / "store.db") as store, Store(":memory:") as other:
+        teach(store, SAMPLE, "credential")
+        store.add(f"{ORDINARY[0]} {SAMPLE}", namespace="acme")
+        [decision] = other.import_many(store.export(), trust_policies=True)
+        assert (decision.outcome, decision.classes) == ("admitted", ())
+    assert CliRunner().invoke(cli, ["admit", "--dry-run", str(db)]).exit_code == 0
+
+
 def test_a_waiver_that_is_withdrawn_while_a_write_is_judged_does_not_count(open_store):
     def rival(text):
         if "\n" in text:  # the rest of the note, which is scanned after the waivers were read

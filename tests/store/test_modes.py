@@ -182,7 +182,7 @@ def test_a_waiver_lifts_one_class_from_one_memory_and_is_logged(store):
     assert store.log(event="waive")[0].detail["reason"] == f"a sample; {VPN_WITHHELD}"
     assert store.rescan().quarantined == 0
     store.update("a", priority="low")
-    for write in (lambda: store.add(sample), lambda: store.update("a", text=VPN_NOTE)):
+    for write in (lambda: store.add(sample, namespace="other"), lambda: store.update("a", text=VPN_NOTE)):
         with pytest.raises(AdmissionRefused):
             write()
 

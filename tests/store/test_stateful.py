@@ -458,7 +458,10 @@ class WaiverMachine(Machine):
         self.store.configure(mode=mode)
         self.mode = mode
         # By id: the record as its source has it, and the secrets in it that are not waived.
-        self.given, self.withheld = {}, {}
+        self.given, self.withheld, self.waived = {}, {}, []
+
+    def unwaived(self, found):
+        return [secret for secret in found if secret.sentence not in self.waived]
 
     @precondition(lambda self: len(self.given) < 3)
     @rule(found=st.lists(secrets, min_size=1, unique_by=lambda s: s.sensitivity), named=st.booleans())
@@ -467,23 +470,28 @@ class WaiverMachine(Machine):
         text = "\n".join([f"Router note {number}.", *(secret.sentence for secret in found)])
         record = {"text": text, "priority": "low"} | ({"id": f"n{number}"} if named else {})
         [decision] = self.store.import_many([record])
-        self.given[decision.id], self.withheld[decision.id] = record, found
+        self.given[decision.id], self.withheld[decision.id] = record, self.unwaived(found)
 
     @precondition(lambda self: any(self.withheld.values()))
     @rule(data=st.data(), quoting=st.booleans())
     def waive(self, data, quoting):
         key, secret = data.draw(st.sampled_from([(k, s) for k, left in self.withheld.items() for s in left]))
         self.withheld[key] = [other for other in self.withheld[key] if other != secret]
+        self.waived.append(secret.sentence)
         values = [other.value for other in self.withheld[key] if quoting]
         self.store.waive(key, secret.sensitivity, reason=" unlike ".join(["a sample", *values]))
 
     @rule()
     def import_the_source_again(self):
         self.store.import_many(self.given.values())
+        if self.mode == "quarantine":  # a held memory that would now be admitted is let out
+            self.withheld = {key: left if self.unwaived(left) else [] for key, left in self.withheld.items()}
 
     @rule(lift=st.booleans())
     def rescan(self, lift):
         assert self.store.rescan(lift=lift).changed == 0
+        if lift:
+            self.withheld = {key: self.unwaived(left) for key, left in self.withheld.items()}
 
     @rule()
     def export_and_import(self):
