@@ -98,6 +98,7 @@ class Engine:
         self.ciphers = {cipher.key_id: cipher} if cipher else {}
         # Under these settings, no retention period ends before this time.
         self.next_erasure: tuple[Configuration | None, float] = (None, 0)
+        self.has_met_waivers = False
         self._saved: tuple[str | None, Configuration] = (None, Configuration())
         self._judge: tuple[Configuration, Judge] | None = None
 

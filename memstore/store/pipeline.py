@@ -79,7 +79,7 @@ def _carry_out(
 ) -> tuple[list[Judgement], list[Decision]]:
     for _ in range(_TRIES_WITHOUT_LOCK):
         basis = _read_without_lock(engine, principal, changes)  # 1
-        waivers = WaiverLookup(engine)
+        waivers = WaiverLookup(engine, optimistic=True)
         judgements = _judge(engine, principal, changes, basis, waivers)  # 2
         vectors = _embed(engine, basis, judgements)
         with engine.writing(_claim(engine, basis, judgements, len(vectors))) as session:  # 3

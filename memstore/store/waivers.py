@@ -21,23 +21,27 @@ if TYPE_CHECKING:
 class WaiverLookup:
     """Reads a namespace's waivers when a detector first flags something there, so other writes pay nothing.
 
-    A caller that has a transaction open passes its `session`.
+    A caller that has a transaction open passes its `session`. One that will ask `still_holds` may pass
+    `optimistic`: until this process has met a waiver, it is then spared a transaction to find none.
     """
 
-    def __init__(self, engine: Engine, session: Session | None = None) -> None:
+    def __init__(self, engine: Engine, session: Session | None = None, *, optimistic: bool = False) -> None:
         self._engine, self._session = engine, session
+        self._assumes_none = optimistic and not engine.has_met_waivers
         self._read: dict[str, WaivedForms | None] = {}
 
     def __call__(self, namespace: str) -> WaivedForms | None:
-        if namespace not in self._read:
+        if namespace not in self._read and not self._assumes_none:
             with nullcontext(self._session) if self._session else self._engine.reading() as session:
                 self._read[namespace] = session.waivers.in_force(namespace)
-        return self._read[namespace]
+        return self._read.setdefault(namespace, None)
 
     def still_holds(self, session: Session) -> bool:
-        """False if a waiver that a judgement may rest on has been withdrawn since it was read."""
+        """False if a judgement missed a namespace's waivers, or may rest on one that has been withdrawn."""
         for namespace, read in self._read.items():
-            if read and not ((now := session.waivers.in_force(namespace)) and read.keys <= now.keys):
+            now = session.waivers.in_force(namespace)
+            if bool(read) != bool(now) or (read and now and not read.keys <= now.keys):
+                self._engine.has_met_waivers = True
                 return False
         return True
 
