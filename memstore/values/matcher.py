@@ -39,7 +39,7 @@ _LATIN_1 = {0xDC00 + byte: byte for byte in range(0x80, 0x100)}
 _DIGIT, _UNUSUAL = re.compile(r"\d"), re.compile(r"[^\t\n\r -~]")
 # Lengths below which a match may be chance: in base64 or hex; inside a word; inside words run together.
 _TINY, _SHORT, _LONG = 4, 6, 12
-_LARGE_TEXT = 20_000
+_SHORT_TEXT, _LARGE_TEXT = 2_000, 20_000
 _MOST_MATCHES = 1_000_000
 _ascii_decoder = cache(Decoder)
 
@@ -181,11 +181,15 @@ class _Needles:
 
     def find(self, text: str) -> Iterator[tuple[int, int, list[int]]]:
         """Where matches could number millions, only the first and longest of each tangle is given."""
-        # A few searches cost less than building an automaton.
-        if len(self.values) <= 8 and not any(needle in text for needle in self.values):
-            return
         # At one position there ends at most one needle of each length.
         at_worst = len(text) * len(set(map(len, self.values))) * max(map(len, self.values.values()))
+        # A few searches cost less than building an automaton.
+        if len(self.values) <= 8 and (at_worst < _SHORT_TEXT or not any(map(text.__contains__, self.values))):
+            for needle, indexes in self.values.items():
+                at = -1
+                while (at := text.find(needle, at + 1)) >= 0:
+                    yield at, at + len(needle), list(indexes)
+            return
         every = at_worst <= _MOST_MATCHES or not self.inside_words
         if every not in self._automata:
             kind = MatchKind.Standard if every else MatchKind.LeftmostLongest
