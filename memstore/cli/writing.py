@@ -7,6 +7,7 @@ import json
 import shlex
 import sys
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +18,7 @@ from memstore.cli.common import (
     Styled,
     by_and_reason,
     by_option,
+    has_store,
     id_argument,
     namespace_option,
     open_or_create,
@@ -32,7 +34,7 @@ from memstore.cli.common import (
     tree_option,
 )
 from memstore.cli.setup import rules_in_force
-from memstore.model.errors import AdmissionRefused, DetectorUnavailable, InvalidInput
+from memstore.model.errors import AdmissionRefused, DetectorUnavailable, InvalidInput, WrongKey
 from memstore.model.record import HOST
 from memstore.store.host import Store
 from memstore.terminal import printable
@@ -285,6 +287,7 @@ def check(rules: tuple[str, ...], **flags: Any) -> None:
     the memory would not get in.
     """
     from memstore.admission.judge import Judge
+    from memstore.store.waivers import WaiverLookup
     from memstore.values.withholding import withhold
 
     rulebook, detectors = rules_in_force(rules)
@@ -293,6 +296,9 @@ def check(rules: tuple[str, ...], **flags: Any) -> None:
             f"this store needs detectors that only Python can supply: {', '.join(detectors)}"
         )
     judge = Judge(rulebook)
+    if not rules and has_store():
+        with suppress(WrongKey):  # the rules of an encrypted store can be read without its key, but no waiver
+            judge = judge.consulting(WaiverLookup(open_store(only_reads=True)._engine))
     [judgement] = judge.judge_many(
         [judge.draft(given_fields(flags), Mode.ENFORCE, writer=HOST)], Mode.ENFORCE
     )

@@ -249,12 +249,16 @@ def test_the_async_store_lists_and_withdraws(tmp_path):
 
 def test_the_command_lists_and_withdraws(tmp_path):
     def run(*arguments):
-        result = CliRunner().invoke(cli, ["waivers", "--db", str(tmp_path / "store.db"), *arguments])
+        result = CliRunner().invoke(
+            cli, ["waivers", "--db", str(tmp_path / "store.db"), "--namespace", "acme", *arguments]
+        )
         assert result.exit_code == 0, result.output
         return result.output
 
     with Store(tmp_path / "store.db") as store:
         teach(store, SAMPLE, "credential")
+        teach(store, RENT, "money_movement", "default")
+    assert CliRunner().invoke(cli, ["check", "--db", str(tmp_path / "store.db"), RENT]).exit_code == 0
     [waiver] = json.loads(run("--format", "json"))["waivers"]
     assert waiver["id"] in run() and SAMPLE[:-1] in run()
     run("--withdraw", waiver["id"])
