@@ -3,8 +3,10 @@
 Secrets were in agents' files long before memstore was. This package asks the same gate that guards a store
 about whatever `memstore.sources` reads. No report, baseline or message of it shows a value.
 
-`job` is one run of `memstore admit`. The `auditor` feeds batches of entries to the `examiner`, which turns
-them into memories (`vocabulary`, `labels`) and sends them to the gate or a store (`destinations`). Each
-decision is described in `findings`, held against the `baseline` in `triage`, and written by `reports`.
+A `job` is what one run of `memstore admit` was asked to do. The `auditor` does it: it hands batches of
+entries to the `examiner`, which makes memories of them (`translation`, by a `vocabulary`) and sends those to
+the gate or a store (`destinations`). What is stopped is described in `findings`, held against the `baseline`,
+kept in the `report` and written by `reports`.
+
 `redact` moves values out of files, and `hook` stops a coding agent from writing one.
 """

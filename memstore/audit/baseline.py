@@ -1,70 +1,26 @@
-"""Known findings, so that only new ones fail a build, and the false alarms that somebody dismissed.
+"""Known findings, so that only new ones fail a build, and the false alarms that somebody dismissed."""
 
-A hash of a memory, however slow or salted, would let whoever holds the baseline try passwords against it.
-So without a key, no value goes into a fingerprint or a mark. With one, the whole text and each value do.
-"""
-
-import hashlib
-import hmac
 import json
-import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 from pydantic import ConfigDict, Field
 
+from memstore.admission.inspection import Inspector
+from memstore.admission.repeats import Value
+from memstore.audit.findings import KEY_VARIABLE, Detection, Fingerprints, Identity, Occurrence
+from memstore.audit.job import Job
+from memstore.audit.report import SEVERITIES, ReportRow
 from memstore.files import read_text
 from memstore.model.errors import InvalidInput
 from memstore.model.memory import Model
 
-KEY_VARIABLE = "MEMSTORE_BASELINE_KEY"
 _VERSION = 2
 _MAX_BYTES = 256 * 1024 * 1024
-_SHORTEST_KEY = 16
-_PLAIN_WORD = re.compile(r"[^\W\d_]+")
-
-
-class Fingerprints:
-    def __init__(self, key: str | None = None) -> None:
-        if key and len(key) < _SHORTEST_KEY:
-            raise InvalidInput(f"{KEY_VARIABLE} must be at least {_SHORTEST_KEY} random characters")
-        self._key = key.encode(errors="surrogateescape") if key else b""
-
-    @property
-    def key_check(self) -> str | None:
-        return self._digest("key check") if self._key else None
-
-    def of(self, facts: Sequence[object], text: str, withheld: str) -> str:
-        """`facts` hold no value and no line number. `withheld` is the text less its values."""
-        if self._key:
-            return self._digest([*facts, text.split()])
-        # A word with a digit or a symbol in it may be a secret that no detector knows.
-        words = (word.strip(".,:;!?()[]\"'") for word in withheld.split())
-        return self._digest([*facts, [word for word in words if _PLAIN_WORD.fullmatch(word)]])
-
-    def mark(self, sensitivity: str, detector: str, value: str) -> str:
-        """What a baseline knows one value of a memory by."""
-        mark = f"{sensitivity}/{detector}"
-        return f"{mark}:{self._digest(value.split())[:16]}" if self._key else mark
-
-    def _digest(self, content: object) -> str:
-        return hmac.new(self._key, json.dumps(content).encode(), hashlib.sha256).hexdigest()[:32]
-
-
-class Identity(NamedTuple):
-    """What a baseline knows one memory's finding by."""
-
-    fingerprint: str
-    marks: tuple[str, ...]
-    # Where its record starts.
-    location: str
-
-    @property
-    def pinned(self) -> str:
-        """The key of a finding that has the same fingerprint as another, and differs only in its location."""
-        return f"{self.fingerprint} at {self.location}"
 
 
 class Known(Model):
@@ -81,29 +37,55 @@ class Known(Model):
     fingerprints: dict[str, int]
 
 
-class Match(NamedTuple):
+@dataclass
+class Match:
+    """One key of a row, and how many more findings it may stand for."""
+
     known: Known
     key: str
+    left: int
+
+
+class _Seen(NamedTuple):
+    """A finding of this run."""
+
+    identity: Identity
+    match: Match | None
+    location: str
+    # What `--dismiss` may call it.
+    names: list[str]
 
 
 class Baseline:
     """A count of each fingerprint: a second copy of a known finding is a new one."""
 
-    def __init__(self, fingerprints: Fingerprints, rows: Iterable[Known] = ()) -> None:
-        self._key_check = fingerprints.key_check
-        self.rows = list(rows)
-        self.dismisses = any(row.reason for row in self.rows)
-        self._marks = {mark for row in self.rows for mark in row.values or ()} if self._key_check else set()
-        # By fingerprint and then by marks, the rows that have not yet been met as often as they count.
-        self._left: dict[str, dict[tuple[str, ...] | None, list[Known]]] = defaultdict(dict)
-        self._taken: Counter[tuple[int, str]] = Counter()
-        for row in reversed(self.rows):
+    def __init__(self, path: Path | None = None) -> None:
+        self._key_check = Fingerprints().key_check
+        self._rows = self._read(path) if path else []
+        self.dismisses = any(row.reason for row in self._rows)
+        # Only with a key does a mark tell one value from another.
+        self._values = {mark for row in self._rows for mark in row.values or () if self._key_check}
+        # By key and then by marks, what is not used up.
+        self._left: dict[str, dict[tuple[str, ...] | None, list[Match]]] = defaultdict(dict)
+        for row in reversed(self._rows):
             marks = None if row.values is None else tuple(sorted(row.values))
-            for key in +Counter(row.fingerprints):
-                self._left[key].setdefault(marks, []).append(row)
+            for key, count in (+Counter(row.fingerprints)).items():
+                self._left[key].setdefault(marks, []).append(Match(row, key, count))
+        # By the `repeat` of each row of the report: its memories, and the values that they share.
+        self._seen: dict[bytes, list[_Seen]] = defaultdict(list)
+        self._held: dict[bytes, list[Value]] = {}
 
     @classmethod
-    def load(cls, path: Path, fingerprints: Fingerprints) -> "Baseline":
+    def of(cls, job: Job) -> "Baseline":
+        """`--baseline`; or else the one about to be replaced, for the sake of its dismissals."""
+        if job.baseline and (job.baseline.exists() or not job.dismiss):
+            return cls(job.baseline)
+        if job.write_baseline and job.write_baseline.is_file():
+            with suppress(InvalidInput):
+                return cls(job.write_baseline)
+        return cls()
+
+    def _read(self, path: Path) -> list[Known]:
         text = read_text(path, _MAX_BYTES)
         try:
             document = json.loads(text)
@@ -113,9 +95,14 @@ class Baseline:
             raise InvalidInput(
                 f"{path}: not a baseline that this version can read; write one with --write-baseline"
             ) from None
-        if document.get("key_check") != fingerprints.key_check:
+        if document.get("key_check") != self._key_check:
             raise InvalidInput(f"{path}: written with another {KEY_VARIABLE} than is set now, or with none")
-        return cls(fingerprints, rows)
+        return rows
+
+    def write(self, out: TextIO) -> None:
+        rows = [row.model_dump(exclude_none=True) for row in self._rows if row.fingerprints]
+        document = {"memstore_baseline": _VERSION, "key_check": self._key_check, "findings": rows}
+        out.write(json.dumps(document, indent=2) + "\n")
 
     def take(self, identity: Identity, *, only_dismissed: bool = False) -> Match | None:
         """The row that knows this memory and each value in it. It is used up once for each that it counts."""
@@ -123,34 +110,99 @@ class Baseline:
         for key in (identity.pinned, identity.fingerprint):
             left = self._left.get(key, {})
             for known in sorted(left, key=lambda known: (known is None, len(known or ()))):
-                rows = left[known]
-                if (known is None or marks <= Counter(known)) and (rows[-1].reason or not only_dismissed):
-                    row = rows[-1]
-                    self._taken[id(row), key] += 1
-                    if self._taken[id(row), key] == row.fingerprints[key]:
-                        rows.pop()
-                    if not rows:
+                match = left[known][-1]
+                if (known is None or marks <= Counter(known)) and (match.known.reason or not only_dismissed):
+                    match.left -= 1
+                    if not match.left:
+                        left[known].pop()
+                    if not left[known]:
                         del left[known]
-                    return Match(row, key)
+                    return match
         return None
 
-    def new_values(self, identity: Identity) -> list[bool]:
-        """For each mark of a finding that was not taken, whether the baseline lacks it."""
+    def new_in(self, found: Occurrence) -> list[Detection]:
+        """Of a finding that was not taken, the values that the baseline lacks; or else all. Worst first."""
         known: Counter[str] = Counter()
-        for key in (identity.pinned, identity.fingerprint):
+        for key in (found.identity.pinned, found.identity.fingerprint):
             for marks in self._left.get(key, ()):
                 known |= Counter(marks)
         new = []
-        for mark in identity.marks:
-            new.append(known[mark] <= 0)
-            known[mark] -= 1
-        return new if any(new) else [True] * len(new)
+        for detection in found.detections:
+            known[detection.mark] -= 1
+            if known[detection.mark] < 0:
+                new.append(detection)
+        # With a key, a changed text has a new fingerprint but the same marks.
+        return sorted(
+            new or found.detections,
+            key=lambda one: (-SEVERITIES.index(one.severity), one.mark in self._values),
+        )
 
-    def has_value(self, mark: str) -> bool:
-        """Only with a key can it tell. There a changed text has a new fingerprint, but the same marks."""
-        return mark in self._marks
+    def note(self, found: Occurrence, row: ReportRow, match: Match | None) -> None:
+        """`renew` and `dismiss` need every finding of the run, known or not."""
+        names = [found.identity.fingerprint, row.place]
+        for line, column in [(row.line, row.column), *((spot.line, spot.column) for spot in row.also)]:
+            names += [f"{row.source}:{line}", f"{row.source}:{line}:{column}"] if line else []
+        self._seen[found.repeat].append(_Seen(found.identity, match, row.location, names))
+        self._held[found.repeat] = [Value(one.text, one.sensitivity, "value") for one in found.detections]
 
-    def dumps(self) -> str:
-        rows = [row.model_dump(exclude_none=True) for row in self.rows if row.fingerprints]
-        document = {"memstore_baseline": _VERSION, "key_check": self._key_check, "findings": rows}
-        return json.dumps(document, indent=2) + "\n"
+    def renew(self) -> None:
+        """Know just the findings of this run. A dismissed one keeps its reason."""
+        self._rows = []
+        for repeats in self._seen.values():
+            self._rows += _rows(
+                (seen, seen.match.key, seen.match.known.reason)
+                if seen.match and seen.match.known.reason
+                else (seen, seen.identity.fingerprint, None)
+                for seen in repeats
+            )
+
+    def dismiss(self, names: Sequence[str], reason: str, inspector: Inspector) -> list[Known]:
+        """Move the findings so named from the rows that knew them to the new rows that it returns."""
+        chosen = list(dict.fromkeys(self._named(name, number) for number, name in enumerate(names, 1)))
+        # A reason may quote the value.
+        reason = inspector.withhold(reason, [value for repeat in chosen for value in self._held[repeat]])
+        # Among findings that look alike, an earlier dismissal may have passed to the wrong one.
+        prints = {repeat: {seen.identity.fingerprint for seen in row} for repeat, row in self._seen.items()}
+        rows_with = Counter(fingerprint for row in prints.values() for fingerprint in row)
+        twins = {one for repeat in chosen for one in prints[repeat] if rows_with[one] > 1}
+        for repeat, repeats in self._seen.items():
+            for match in filter(None, (seen.match for seen in repeats)):
+                if repeat in chosen or (match.known.reason and match.key in twins):
+                    match.known.fingerprints[match.key] -= 1
+                    if not match.known.fingerprints[match.key]:
+                        del match.known.fingerprints[match.key]
+
+        def key_of(identity: Identity) -> str:
+            return identity.pinned if identity.fingerprint in twins else identity.fingerprint
+
+        new: list[Known] = []
+        for repeat in chosen:
+            new += _rows((seen, key_of(seen.identity), reason) for seen in self._seen[repeat])
+        self._rows += new
+        return new
+
+    def _named(self, name: str, number: int) -> bytes:
+        name = name.strip().removeprefix("./")
+        rows = [repeat for repeat, all_seen in self._seen.items() if any(name in s.names for s in all_seen)]
+        if len(rows) != 1:
+            # The name is not repeated: it may be the value itself.
+            problem = f"names {len(rows)} findings" if rows else "names no finding of these sources"
+            which = f"--dismiss number {number}" if number > 1 else "--dismiss"
+            raise InvalidInput(f"{which} {problem}; give one's place, as the table shows it")
+        return rows[0]
+
+
+def _rows(repeats: Iterable[tuple[_Seen, str, str | None]]) -> Iterator[Known]:
+    """Of one report row's memories, each with its key and reason, those that a baseline can list together."""
+    alike: dict[tuple[tuple[str, ...], str | None], list[tuple[_Seen, str]]] = defaultdict(list)
+    for seen, key, reason in repeats:
+        alike[seen.identity.marks, reason].append((seen, key))
+    for (marks, reason), group in alike.items():
+        first, keys = group[0][0], Counter(key for _, key in group)
+        yield Known(
+            source=first.identity.anchor,
+            location=first.location,
+            reason=reason,
+            values=list(marks),
+            fingerprints=dict(sorted(keys.items())),
+        )

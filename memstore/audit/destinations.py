@@ -14,26 +14,24 @@ from memstore.admission.inspection import declared_classes, with_waiver
 from memstore.admission.judge import Draft, Judge, Judgement
 from memstore.admission.options import parse_mode
 from memstore.admission.repeats import values_in
-from memstore.admission.rules import Document, Rulebook, read_rules
-from memstore.audit.labels import GRADES
-from memstore.audit.vocabulary import is_export
+from memstore.admission.rules import Document, Rulebook
+from memstore.audit.findings import Case
+from memstore.audit.job import Job
+from memstore.audit.translation import is_export
+from memstore.audit.vocabulary import GRADES
 from memstore.model.errors import ConfigurationError, NotAStore
 from memstore.model.namespaces import DEFAULT
 from memstore.model.record import IMPORT, Record
-from memstore.sources.discovery import STDIN, Source
-from memstore.sources.entries import SourceRecord
+from memstore.sources.discovery import STDIN
 from memstore.sources.fields import TENANT_KEYS, fold, segment
 from memstore.storage.encoding import same_fields
 from memstore.store import importing, pipeline
 from memstore.store.changes import Context
 from memstore.store.configuration import Configuration
 from memstore.store.host import Store
-from memstore.store.opening import saved_configuration, semantic_model
+from memstore.store.opening import saved_configuration
 from memstore.store.saver import Saver
 from memstore.store.session import Principal
-
-# By their number in a batch, the memories whose finding was dismissed, and why.
-Reasons = dict[int, str]
 
 _GRADES_RULE: Document = {"id": "imported-grades", "classes": {grade: {} for grade in GRADES}}
 _NO_RECORD = Record("", "", {"text": ""})
@@ -45,13 +43,7 @@ _COLLISION = Violation(
 def _judge_under(*configurations: Configuration) -> Judge:
     """The rules of all, with a later one replacing an earlier one of the same id."""
     rules = {rule["id"]: rule for one in configurations for rule in (_GRADES_RULE, *one.rules)}
-    rulebook = Rulebook(any(one.strict for one in configurations), list(rules.values()))
-    return Judge(rulebook)
-
-
-def configuration_of(rules: Sequence[str], semantic: bool) -> Configuration:
-    strict, documents = read_rules(list(rules))
-    return Configuration(strict=strict, rules=documents, semantic=semantic_model(semantic))
+    return Judge(Rulebook(any(one.strict for one in configurations), list(rules.values())))
 
 
 def _tenants(memory: dict[str, Any]) -> dict[str, str]:
@@ -63,24 +55,17 @@ def _tenants(memory: dict[str, Any]) -> dict[str, str]:
 class Destination:
     """A dry run: the gate judges each memory, and nothing is stored. `Import` adds the store."""
 
-    dry_run = True
-
-    def __init__(self, configuration: Configuration, mode: Mode, trust_policies: bool) -> None:
-        self.judge, self.mode = _judge_under(configuration), mode
+    def __init__(self, job: Job, configuration: Configuration) -> None:
+        self._job, self._configuration = job, configuration
+        self.judge, self.mode = _judge_under(configuration), Mode(job.mode or configuration.mode)
         self.notes: Counter[str] = Counter()
-        self._configuration, self._trusted = configuration, trust_policies
         self._for_store: tuple[Configuration, Judge] | None = None
 
-    def __reduce__(self) -> tuple[type["Destination"], tuple[Configuration, Mode, bool]]:
-        return Destination, (self._configuration, self.mode, self._trusted)
-
-    def admit(
-        self, memories: list[dict[str, Any]], records: list[SourceRecord], source: Source, waived: Reasons
-    ) -> list[Judgement]:
-        """One judgement for each memory. `records` are what they were read from, all in one source."""
-        saved = records[0].configuration if records else None
+    def admit(self, cases: list[Case]) -> list[Judgement]:
+        """One judgement for each case. They are of one source, and there is at least one."""
+        memories, saved = [case.memory for case in cases], getattr(cases[0].entry, "configuration", None)
         if saved is None:
-            return _decide(self.judge, memories, self.mode, trusted=self._trusted)
+            return _decide(self.judge, memories, self.mode, trusted=self._job.trust_policies)
         # A memstore database is judged with its own rules, writers and waivers, and the new rules on top.
         if self._for_store is None or self._for_store[0] != saved:
             self._for_store = saved, _judge_under(saved, self._configuration)
@@ -90,9 +75,7 @@ class Destination:
         """Judge in the mode `enforce`, and store nothing."""
         return _decide(self.judge, memories, Mode.ENFORCE, trusted=False)
 
-    def objections(
-        self, memory: dict[str, Any], record: SourceRecord, source: Source
-    ) -> tuple[Violation, ...]:
+    def objections(self, case: Case) -> tuple[Violation, ...]:
         """Reasons to refuse the memory that the gate cannot know."""
         return ()
 
@@ -109,33 +92,26 @@ def _decide(judge: Judge, memories: list[dict[str, Any]], mode: Mode, *, trusted
 class Import(Destination):
     """The store is opened for the first memory, so that a source with none leaves no empty store behind."""
 
-    dry_run = False
-
-    def __init__(
-        self, location: str, wanted: Configuration, mode: str | None, trust_policies: bool, replaces: bool
-    ) -> None:
+    def __init__(self, job: Job, wanted: Configuration) -> None:
         saved = None
         with suppress(NotAStore):  # if something else is there, opening it as a store says what
-            saved = saved_configuration(location)
+            saved = saved_configuration(job.db)
         if saved is not None:
             own = [rule for rule in saved.rules if rule["id"] != _GRADES_RULE["id"]]
             has_rules = wanted.strict or wanted.rules
             other_rules = has_rules and (saved.strict, own) != (wanted.strict, wanted.rules)
             if other_rules or (wanted.semantic and not saved.semantic):
                 raise ConfigurationError("the store has other rules or detectors; see `memstore configure`")
-        self._own_mode = parse_mode(mode, protective=True) if mode else None
-        super().__init__(saved or wanted, self._own_mode or (saved or wanted).mode, trust_policies)
-        self._location, self._replaces = location, replaces
+        self._own_mode = parse_mode(job.mode, protective=True) if job.mode else None
+        super().__init__(job, saved or wanted)
         self._sources: dict[tuple[str, str | None], importing.ImportSource] = {}
         self._store: Store | None = None
         # For the hash of each namespace and id, the hashes of its origin and its text in one number.
         self._first_seen: dict[int, int] = {}
 
-    def objections(
-        self, memory: dict[str, Any], record: SourceRecord, source: Source
-    ) -> tuple[Violation, ...]:
+    def objections(self, case: Case) -> tuple[Violation, ...]:
         """Two files or tenants that both count from 1 would otherwise replace each other's memories."""
-        tenants = _tenants(memory)
+        memory, tenants = case.memory, _tenants(case.memory)
         if tenants and memory["namespace"] == DEFAULT:
             advice = f"if it tells people apart, use --namespace '{{{min(tenants)}}}'"
             self.notes[f"`{min(tenants)}` did not choose the namespace; {advice}"] += 1
@@ -143,7 +119,7 @@ class Import(Destination):
             return ()
         origin, text = (
             hash((part, *sorted(tenants.items()))) % 2**30
-            for part in ((source.name, record.location.table), str(memory["text"]))
+            for part in ((case.source.name, case.entry.location.table), str(memory["text"]))
         )
         first = self._first_seen.setdefault(
             hash((str(memory["namespace"]), str(memory["id"]))), origin << 30 | text
@@ -155,46 +131,42 @@ class Import(Destination):
         self.notes["an id came twice in one source; the later text is the newer version"] += 1
         return ()
 
-    def admit(
-        self, memories: list[dict[str, Any]], records: list[SourceRecord], source: Source, waived: Reasons
-    ) -> list[Judgement]:
-        if not memories:
-            return []
+    def admit(self, cases: list[Case]) -> list[Judgement]:
+        store = self._store_for({str(case.memory.get("resource_sensitivity")) for case in cases})
+        changes, trusted = list[importing.Import](), self._job.trust_policies
+        for case in cases:
+            source = self._source_of(case.source.name, case.entry.location.table)
+            if case.dismissal:
+                changes.append(WaivedImport(case.memory, trusted, source, reason=case.dismissal))
+            else:
+                changes.append(importing.Import(case.memory, trusted, source))
+        decisions = pipeline.write(store._engine, Principal(mode=self._own_mode), changes)
+        for source in {change.source for change in changes}:
+            source.end_batch()
+        # A store keeps its records to itself, so the few that a report must locate are inspected again.
+        again = iter(self.check([c.memory for c, d in zip(cases, decisions, strict=True) if d.findings]))
+        return [
+            replace(next(again), decision=decision) if decision.findings else Judgement(decision, _NO_RECORD)
+            for decision in decisions
+        ]
+
+    def _store_for(self, labels: set[str]) -> Store:
+        """The store, which must define each of these labels that is a grade."""
         if self._store is None:
-            self._store = Store(self._location, rules=self._rules(), semantic=self._configuration.semantic)
-        defined = self._configuration.classes
-        if any((grade := m.get("resource_sensitivity")) in GRADES and grade not in defined for m in memories):
-            self._configuration = replace(
-                self._configuration, rules=[*self._configuration.rules, _GRADES_RULE]
-            )
+            self._store = Store(self._job.db, rules=self._rules(), semantic=self._configuration.semantic)
+        if labels.intersection(GRADES).difference(self._configuration.classes):
+            rules = [*self._configuration.rules, _GRADES_RULE]
+            self._configuration = replace(self._configuration, rules=rules)
             self._store.configure(rules=self._rules())
             self.notes["the rule imported-grades was added, to define classes such as high"] += 1
-        sources = [self._source_of(source.name, record.location.table) for record in records]
-        changes = [
-            WaivedImport(memory, self._trusted, sources[number], reason=waived[number])
-            if number in waived
-            else importing.Import(memory, self._trusted, sources[number])
-            for number, memory in enumerate(memories)
-        ]
-        decisions = pipeline.write(self._store._engine, Principal(mode=self._own_mode), changes)
-        for one in set(sources):
-            one.end_batch()
-        # A store keeps its records to itself, so the few that a report must locate are inspected again.
-        return [
-            Judgement(decision, self._inspected(memory) if decision.findings else _NO_RECORD)
-            for memory, decision in zip(memories, decisions, strict=True)
-        ]
+        return self._store
 
     def _source_of(self, name: str, table: str | None) -> importing.ImportSource:
         if (name, table) not in self._sources:
             # Nothing says where standard input comes from, so each run is a source of its own.
             place = os.urandom(16).hex() if name == STDIN else name if "://" in name else Path(name).resolve()
-            self._sources[name, table] = importing.ImportSource(f"{place}#{table or ''}", self._replaces)
+            self._sources[name, table] = importing.ImportSource(f"{place}#{table or ''}", self._job.replace)
         return self._sources[name, table]
-
-    def _inspected(self, memory: dict[str, Any]) -> Record:
-        (judgement,) = self.check([memory])
-        return judgement.as_given or judgement.record
 
     def _rules(self) -> list[str | Document]:
         return [*(["strict"] if self._configuration.strict else []), *self._configuration.rules]

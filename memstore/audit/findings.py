@@ -4,46 +4,55 @@ A report must not show a value, so every name of a file, a table or a memory pas
 """
 
 import hashlib
+import hmac
+import json
+import os
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate
 from pathlib import PurePath
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from memstore.admission.decision import ID_COLLISION, VALUE_IN_NAME, Decision, Violation
-from memstore.admission.judge import Judge, Judgement
+from memstore.admission.inspection import Inspector
+from memstore.admission.judge import Judgement
 from memstore.audit import report
-from memstore.audit.baseline import Fingerprints, Identity
-from memstore.audit.report import LABEL, SEVERITIES, Outcome, ReportRow, Severity, severity_of
+from memstore.audit.report import LABEL, SEVERITIES, Outcome, ReportRow, Severity, Spot, severity_of
 from memstore.detect import Extent, Finding
 from memstore.model.classes import MARKER, VALUE_CLASSES, by_precedence, marker
+from memstore.model.errors import InvalidInput
 from memstore.model.namespaces import DEFAULT
 from memstore.model.record import Record
-from memstore.sources.discovery import Source
+from memstore.sources.discovery import STDIN, Source
 from memstore.sources.entries import Location, Passage, SourceRecord
 from memstore.values.leaves import Leaf, Path, leaves
 from memstore.values.withholding import Marker, by_path, cut
 
-_LONGEST_NAME = 2000
+if TYPE_CHECKING:
+    from memstore.audit.baseline import Match
 
+KEY_VARIABLE = "MEMSTORE_BASELINE_KEY"
+_SHORTEST_KEY = 16
+_LONGEST_NAME = 2000
 # Of one memory, so many get a line, a column and an excerpt.
-MOST_LOCATED = 100
+_MOST_LOCATED = 100
 _LEAD_CHARS = 32
 # The characters that an excerpt shows on each side of a value's start.
 _BEFORE, _AFTER = 60, 100
 
+_PLAIN_WORD = re.compile(r"[^\W\d_]+")
 _WORD = re.compile(rf"{MARKER.pattern}|[^\s=:,;\"'`()\[\]{{}}<>|]+")
 _PLAIN = re.compile(r"[\W_]*(?:\d{1,2}|[^\W\d_]{1,20}(?:[_./-][^\W\d_]{1,20}){0,3})?[\W_]*")
 _ODD_CAPITALS = re.compile(r"(?:[a-z][A-Z].*?){3}")
-_UNREADABLE_REMEDY = "It is not known to be clean: repair it, or leave it out with --exclude."
 _BY_OUTCOME: dict[Outcome, str] = {
     "refused": "Change the memory so that it meets the rule.",
     "quarantined": "Review it with `memstore review`.",
     "lingering": "Purge the history or the queue, then VACUUM the database.",
+    "unreadable": "It is not known to be clean: repair it, or leave it out with --exclude.",
 }
 _BY_RULE = {
     report.UNKNOWN_LABEL: "Correct the label, or say what it means with --map.",
@@ -59,14 +68,37 @@ _WITH_FIELDS = frozenset(
 _NOT_REDACTED = frozenset({"yaml", "yml", "csv", "tsv", "gz", "zip"})
 
 
-def holds_value(decision: Decision, sensitivity: str | None = None) -> bool:
-    return any(
-        found.extent != Extent.NO_VALUE and sensitivity in (None, found.sensitivity)
-        for found in decision.findings
-    )
+def values_in(decision: Decision) -> list[Finding]:
+    return [found for found in decision.findings if found.extent != Extent.NO_VALUE]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, repr=False)
+class Case:
+    """An entry on its way through the gate."""
+
+    source: Source
+    # Its index among the entries that are judged with it.
+    number: int
+    entry: SourceRecord | Passage
+    memory: dict[str, Any]
+    # These stop it whatever the gate says.
+    objections: tuple[Violation, ...] = ()
+    # Where it starts in its passage, if that is judged in pieces.
+    offset: int = 0
+    # In an import, the reason with which its finding was dismissed.
+    dismissal: str | None = None
+
+    @property
+    def format(self) -> str:
+        """Empty for text that is no memory."""
+        return self.entry.format if isinstance(self.entry, SourceRecord) else ""
+
+    @property
+    def may_enter(self) -> bool:
+        return isinstance(self.entry, SourceRecord) and not self.objections
+
+
+@dataclass(slots=True, repr=False, eq=False)
 class Detection:
     """One thing that a detector found in a memory. It holds the value, so it never leaves the audit."""
 
@@ -74,38 +106,103 @@ class Detection:
     detector: str
     confidence: float = 1.0
     # The value, or the sensitive passage. A label has neither.
-    text: str = field(default="", repr=False)
+    text: str = ""
     # What stands before it on its line, which tells it from the same characters elsewhere in the record.
-    lead: str = field(default="", repr=False)
-    path: Path = field(default=(), repr=False)
+    lead: str = ""
+    path: Path = ()
     start: int = 0
     excerpt: str | None = None
+    # What a baseline knows it by.
+    mark: str = ""
 
     @property
     def severity(self) -> Severity:
         return severity_of(self.sensitivity, self.detector)
 
 
-@dataclass(frozen=True, slots=True, repr=False)
+class Identity(NamedTuple):
+    """What a baseline knows one memory's finding by."""
+
+    fingerprint: str
+    marks: tuple[str, ...]
+    # Its source's, and where its record starts.
+    anchor: str
+    location: str
+
+    @property
+    def pinned(self) -> str:
+        """The key of a finding that has the same fingerprint as another, and differs only in its location."""
+        return f"{self.fingerprint} at {self.location}"
+
+
+@dataclass(slots=True, repr=False)
 class Occurrence:
     """One memory's finding, before it is held against the baseline, located and joined with its repeats."""
 
+    # As in its `Case`.
+    number: int
+    offset: int
     # At the place where the record starts.
     row: ReportRow
     detections: list[Detection]
     identity: Identity
-    anchor: str
     # The same for the memories of a source that hold the same values. It is never shown.
     repeat: bytes
-    # Where the text that was judged starts, if it is a piece of a long passage.
-    offset: int = 0
+    # The dismissal under which it was imported.
+    waiver: "Match | None" = None
+
+    def located(self, detections: list[Detection], location: Location) -> ReportRow:
+        """The row, pointing at the first of `detections` and listing the others."""
+        row = self.row
+        if not detections:
+            return row
+        names = ("sensitivity", "detector", "confidence", "severity", "excerpt")
+        update = {name: getattr(detections[0], name) for name in names}
+        first, *others = (location.position(d.text, d.lead, self.offset) for d in detections[:_MOST_LOCATED])
+        rest = row.location.removeprefix(f"line {row.line}")
+        if first:
+            update |= {"location": f"line {first[0]}{rest}", "line": first[0], "column": first[1]}
+        update["also"] = [
+            Spot(location=f"line {line}{rest}", line=line, column=column, id=row.id)
+            for line, column in sorted({place for place in others if place and place != first})
+        ]
+        return row.model_copy(update=update)
+
+
+class Fingerprints:
+    """A hash of a memory, however slow or salted, would let whoever holds a baseline try passwords.
+
+    So without a key, no value goes into a fingerprint or a mark. With one, the whole text and each value do.
+    """
+
+    def __init__(self) -> None:
+        key = os.environ.get(KEY_VARIABLE, "")
+        if 0 < len(key) < _SHORTEST_KEY:
+            raise InvalidInput(f"{KEY_VARIABLE} must be at least {_SHORTEST_KEY} random characters")
+        self._key = key.encode(errors="surrogateescape")
+        self.key_check = self._digest("key check") if key else None
+
+    def of(self, facts: Sequence[object], text: str, decision: Decision) -> str:
+        """`facts` hold no value and no line number."""
+        if self._key:
+            return self._digest([*facts, text.split()])
+        # A word with a digit or a symbol in it may be a secret that no detector knows.
+        words = (word.strip(".,:;!?()[]\"'") for word in _less_values(text, decision).split())
+        return self._digest([*facts, [word for word in words if _PLAIN_WORD.fullmatch(word)]])
+
+    def mark(self, found: Detection) -> str:
+        mark = f"{found.sensitivity}/{found.detector}"
+        return f"{mark}:{self._digest(found.text.split())[:16]}" if self._key else mark
+
+    def _digest(self, content: object) -> str:
+        return hmac.digest(self._key, json.dumps(content).encode(), "sha256").hex()[:32]
 
 
 class Wording:
     """Makes the rows of a report, with every value withheld from the names in them."""
 
-    def __init__(self, judge: Judge, fingerprints: Fingerprints, *, excerpts: bool = False) -> None:
-        self._judge, self._fingerprints, self._excerpts = judge, fingerprints, excerpts
+    def __init__(self, inspector: Inspector, *, excerpts: bool) -> None:
+        self._inspector, self._excerpts, self._fingerprints = inspector, excerpts, Fingerprints()
         self.name = lru_cache(maxsize=4096)(self._name)
 
     def _name(self, name: str) -> str:
@@ -113,9 +210,9 @@ class Wording:
             return marker("name")
         name = name.encode(errors="replace").decode()
         if len(name.split()) > 3:
-            return self._judge.inspector.withhold(name)
+            return self._inspector.withhold(name)
         # As the gate treats an id. Read as prose, many an odd file name would pass for a password.
-        inspection = self._judge.inspector.inspect(Record(DEFAULT, name, {"text": "-"}))
+        inspection = self._inspector.inspect(Record(DEFAULT, name, {"text": "-"}))
         if inspection.failure:
             return marker("name")
         return marker(inspection.findings[0].sensitivity) if inspection.findings else name
@@ -129,87 +226,69 @@ class Wording:
         parts = message.split("`")
         return "`".join(self.name(part) if index % 2 else part for index, part in enumerate(parts))
 
-    def unreadable(self, source: Source, location: Location, cause: str) -> ReportRow:
+    def unreadable(self, source: str, location: Location, cause: str) -> ReportRow:
         return ReportRow(
-            **self._where(source, location, None, None),
+            **self._where(source, location),
             outcome="unreadable",
             rules=[report.UNREADABLE],
             message=self.sentence(cause),
-            remedy=_UNREADABLE_REMEDY,
+            remedy=_BY_OUTCOME["unreadable"],
             severity="high",
         )
 
     def occurrence(
-        self,
-        source: Source,
-        entry: SourceRecord | Passage,
-        memory: dict[str, Any],
-        judgement: Judgement,
-        outcome: Outcome,
-        violations: tuple[Violation, ...],
+        self, case: Case, judgement: Judgement, outcome: Outcome, violations: Sequence[Violation]
     ) -> Occurrence:
-        decision = judgement.decision
+        decision, memory, record = judgement.decision, case.memory, judgement.as_given or judgement.record
         fields = list(dict.fromkeys(found.field for found in decision.findings))
-        # Where the value's extent is unsure, the gate cannot tell whether a name repeats it.
-        memory_id = self._safe_name(memory.get("id"), memory, decision) if decision.id else None
+        memory_id = _unless_repeated(memory.get("id"), memory["text"], decision) if decision.id else None
         namespace = None
         if "namespace" not in fields and memory.get("namespace", DEFAULT) != DEFAULT:
-            namespace = self._safe_name(memory["namespace"], memory, decision)
+            namespace = _unless_repeated(memory["namespace"], memory["text"], decision)
         rules = list(dict.fromkeys(violation.rule for violation in violations))
-        fix = decision.fix if outcome not in ("exposed", "lingering") else None
-        values = {found.sensitivity for found in decision.findings if found.extent != Extent.NO_VALUE}
-
-        where, anchor = self._where(source, entry.location, memory_id, namespace), self.path(source.anchor)
+        is_the_gates = outcome not in ("exposed", "lingering")
+        where = self._where(case.source.name, case.entry.location, memory_id, namespace)
+        anchor, topics = self.path(case.source.anchor), (decision.fix or {}).get("governs")
         # Baselines that are in use hold fingerprints of just these facts.
-        topics = (decision.fix or {}).get("governs")
         facts = [anchor, where["table"], memory_id, decision.classes, fields, topics]
-        facts += [outcome if outcome in ("exposed", "lingering") else rules]
-        fingerprint = self._fingerprints.of(facts, memory["text"], _shown(memory["text"], decision))
+        fingerprint = self._fingerprints.of(
+            [*facts, rules if is_the_gates else outcome], memory["text"], decision
+        )
         row = ReportRow(
             **where,
             outcome=outcome,
             classes=list(decision.classes),
             rules=rules,
-            fix=fix,
+            fix=decision.fix if is_the_gates else None,
             message="; ".join(dict.fromkeys(violation.message for violation in violations)),
-            remedy=_remedy(source.name, entry, outcome, rules, has_fix=bool(fix), values=values),
+            remedy=" ".join(_remedy(case, decision, outcome, rules)),
             fields=fields,
             detectors=list(dict.fromkeys(found.detector for found in decision.findings)),
             fingerprint=fingerprint,
-            has_fields=_has_fields(entry),
+            has_fields=case.format in _WITH_FIELDS,
         )
-        detections = _detections_in(judgement)
+        detections = _detections_in(decision, record)
+        for detection in detections:
+            detection.mark = self._fingerprints.mark(detection)
         if self._excerpts:
-            detections[:MOST_LOCATED] = self._excerpted(detections[:MOST_LOCATED], judgement)
-        identity = Identity(fingerprint, tuple(map(self._mark, detections)), row.location)
+            self._add_excerpts(detections[:_MOST_LOCATED], record)
+        identity = Identity(fingerprint, tuple(sorted(d.mark for d in detections)), anchor, row.location)
         held = sorted((detection.sensitivity, detection.text or memory["text"]) for detection in detections)
-        same = ascii([source.name, entry.location.table, outcome, rules, row.message, held])
-        return Occurrence(row, detections, identity, anchor, hashlib.sha256(same.encode()).digest())
+        same = ascii([case.source.name, case.entry.location.table, outcome, rules, row.message, held])
+        repeat = hashlib.sha256(same.encode()).digest()
+        return Occurrence(case.number, case.offset, row, detections, identity, repeat)
 
-    def _mark(self, detection: Detection) -> str:
-        return self._fingerprints.mark(detection.sensitivity, detection.detector, detection.text)
-
-    def _excerpted(self, detections: list[Detection], judgement: Judgement) -> list[Detection]:
-        # Read alone, a line may show a value that its whole memory did not.
-        withhold = self._judge.inspector.withhold
-        return [
-            replace(detection, excerpt=detection.excerpt and withhold(detection.excerpt))
-            for detection in _with_excerpts(detections, judgement.as_given or judgement.record)
-        ]
-
-    def _safe_name(self, name: object, memory: dict[str, Any], decision: Decision) -> str | None:
-        if not isinstance(name, str):
-            return None
-        text = memory["text"]
-        unsure = (
-            text[slice(*f.span)] for f in decision.findings if f.field == "text" and f.extent == "unsure"
-        )
-        passages = [text] if _declared_only(decision) else unsure
-        looks_secret = len(name) >= 4 and not name.isalpha()
-        return None if looks_secret and any(name in passage for passage in passages) else name
+    def _add_excerpts(self, detections: list[Detection], record: Record) -> None:
+        spans, texts = by_path(record.spans), {leaf.path: leaf.text for leaf in leaves(record.fields)}
+        for path in texts.keys() & {detection.path for detection in detections}:
+            line_at = _lines_of(cut(texts[path], spans.get(path, ())))
+            for detection in (one for one in detections if one.path == path):
+                line = line_at(detection.start)
+                # Read alone, a line may show a value that its whole memory did not.
+                detection.excerpt = line and self._inspector.withhold(line)
 
     def _where(
-        self, source: Source, location: Location, memory_id: str | None, namespace: str | None
+        self, source: str, location: Location, memory_id: str | None = None, namespace: str | None = None
     ) -> dict[str, Any]:
         table = None if location.table is None else self.name(location.table)
         parts = [f"line {location.line}"] if location.line is not None else []
@@ -222,7 +301,7 @@ class Wording:
         if memory_id is not None:
             parts.append(f"id {memory_id}" + (f" in {namespace}" if namespace and table else ""))
         return {
-            "source": self.path(source.name),
+            "source": self.path(source),
             "location": ", ".join(parts),
             "line": location.line,
             "table": table,
@@ -231,28 +310,38 @@ class Wording:
         }
 
 
+def _unless_repeated(name: object, text: str, decision: Decision) -> str | None:
+    """Where a value's extent is unsure, the gate cannot tell whether an id or a namespace repeats it."""
+    if not isinstance(name, str):
+        return None
+    unsure = (text[slice(*f.span)] for f in decision.findings if f.field == "text" and f.extent == "unsure")
+    passages = [text] if _declared_only(decision) else unsure
+    looks_secret = len(name) >= 4 and not name.isalpha()
+    return None if looks_secret and any(name in passage for passage in passages) else name
+
+
 def _declared_only(decision: Decision) -> bool:
     """Whether the memory says that it holds a value, or a class of the user's, that no detector located."""
     located = {found.sensitivity for found in decision.findings}
     return any(name not in located for name in decision.classes)
 
 
-def _shown(text: str, decision: Decision) -> str:
-    """The text less its values, or nothing if any of it could be one."""
-    values = [found for found in decision.findings if found.extent != Extent.NO_VALUE]
-    if _declared_only(decision) or any(found.field != "text" for found in values):
+def _less_values(text: str, decision: Decision) -> str:
+    """Nothing, if any of the text could be a value."""
+    values = values_in(decision)
+    if _declared_only(decision) or len(values) > _MOST_LOCATED or any(f.field != "text" for f in values):
         return ""
     if not values and VALUE_CLASSES.intersection(decision.classes):
         return ""
-    for secret in sorted({text[slice(*found.span)] for found in values}, key=len, reverse=True)[:100]:
+    for secret in sorted({text[slice(*found.span)] for found in values}, key=len, reverse=True):
         text = text.replace(secret, " ")
-    return text if len(values) <= 100 else ""
+    return text
 
 
-def _detections_in(judgement: Judgement) -> list[Detection]:
+def _detections_in(decision: Decision, record: Record) -> list[Detection]:
     """The worst first. A value that stands twice is seen once."""
     distinct: dict[tuple[str, str], Detection] = {}
-    for found, leaf in _with_leaves(judgement.decision.findings, judgement.as_given or judgement.record):
+    for found, leaf in _with_leaves(decision.findings, record):
         start, end = found.span
         lead = leaf.text[max(start - _LEAD_CHARS, 0) : start].rpartition("\n")[2]
         text = leaf.text[start:end]
@@ -260,7 +349,7 @@ def _detections_in(judgement: Judgement) -> list[Detection]:
             found.sensitivity, found.detector, found.confidence, text, lead, leaf.path, start
         )
         distinct.setdefault((found.sensitivity, text), detection)
-    classes, located = judgement.decision.classes, {sensitivity for sensitivity, _ in distinct}
+    classes, located = decision.classes, {sensitivity for sensitivity, _ in distinct}
     detections = [*distinct.values(), *(Detection(name, LABEL) for name in classes if name not in located)]
     order = by_precedence(detection.sensitivity for detection in detections)
     return sorted(
@@ -291,39 +380,25 @@ def _name_of(path: Path) -> str:
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)[1:]
 
 
-def _with_excerpts(detections: list[Detection], record: Record) -> list[Detection]:
-    spans, wanted = by_path(record.spans), {detection.path for detection in detections}
-    shown = {
-        leaf.path: _Shown(cut(leaf.text, spans.get(leaf.path, ())))
-        for leaf in leaves(record.fields)
-        if leaf.path in wanted
-    }
-    return [replace(s, excerpt=shown[s.path].line_at(s.start)) if s.path in shown else s for s in detections]
+def _lines_of(pieces: list[str | Marker]) -> Callable[[int], str]:
+    """From a position in a text as it was written, to that part of its line with every value withheld."""
+    visible = [piece.text if isinstance(piece, Marker) else piece for piece in pieces]
+    text, shown_starts = "".join(visible), [0, *accumulate(map(len, visible))]
+    starts = [0, *accumulate(len(p.hidden if isinstance(p, Marker) else p) for p in pieces)]
 
-
-class _Shown:
-    """A text with every value withheld, to cut excerpts from."""
-
-    def __init__(self, pieces: list[str | Marker]) -> None:
-        self._pieces = pieces
-        visible = [piece.text if isinstance(piece, Marker) else piece for piece in pieces]
-        self._text = "".join(visible)
-        self._starts = [0, *accumulate(len(p.hidden if isinstance(p, Marker) else p) for p in pieces)]
-        self._shown_starts = [0, *accumulate(map(len, visible))]
-
-    def line_at(self, position: int) -> str:
-        """`position` is in the text as it was written."""
-        index = bisect_right(self._starts, position) - 1
-        within = 0 if isinstance(self._pieces[index], Marker) else position - self._starts[index]
-        at = self._shown_starts[index] + within
-        before = self._text[max(at - _BEFORE, 0) : at].rpartition("\n")[2]
-        after = self._text[at : at + _AFTER].partition("\n")[0]
+    def line_at(position: int) -> str:
+        index = bisect_right(starts, position) - 1
+        at = shown_starts[index] + (0 if isinstance(pieces[index], Marker) else position - starts[index])
+        before = text[max(at - _BEFORE, 0) : at].rpartition("\n")[2]
+        after = text[at : at + _AFTER].partition("\n")[0]
         # Half of a secret could pass for a word, so a word that is cut is left out.
         if len(before) == _BEFORE:
             before = "… " + before.partition(" ")[2]
         if len(after) == _AFTER:
             after = after.rpartition(" ")[0] + " …"
         return _WORD.sub(_unless_odd, before + after).strip()
+
+    return line_at
 
 
 def _unless_odd(word: re.Match[str]) -> str:
@@ -332,49 +407,35 @@ def _unless_odd(word: re.Match[str]) -> str:
     return word[0] if is_plain or MARKER.fullmatch(word[0]) else "…"
 
 
-def _has_fields(entry: SourceRecord | Passage) -> bool:
-    return isinstance(entry, SourceRecord) and entry.format in _WITH_FIELDS
-
-
-def _remedy(
-    source: str,
-    entry: SourceRecord | Passage,
-    outcome: Outcome,
-    rules: list[str],
-    *,
-    has_fix: bool,
-    values: set[str],
-) -> str:
-    """What to do depends on the source: a bullet has no place for `governs`. `values` are their classes."""
-    in_plaintext = not (isinstance(entry, SourceRecord) and entry.format == "memstore")
-    rotate = in_plaintext and "credential" in values
-    steps = ["Rotate the credential."] if rotate else []
+def _remedy(case: Case, decision: Decision, outcome: Outcome, rules: list[str]) -> list[str]:
+    """What to do depends on the source: a bullet has no place for `governs`."""
+    in_plaintext = {found.sensitivity for found in values_in(decision) if case.format != "memstore"}
+    steps = ["Rotate the credential."] if "credential" in in_plaintext else []
     by_rule = next((_BY_RULE[rule] for rule in rules if rule in _BY_RULE), None)
-    if rotate or (values and in_plaintext and not by_rule):
-        if _can_be_redacted(source, entry):
+    if steps or (in_plaintext and not by_rule):
+        if _can_be_redacted(case):
             steps.append("Remove the value, by hand or with `memstore redact PATH`.")
         elif outcome != "lingering":
             steps.append("Remove the value from the source.")
     if by_rule:
         steps.append(by_rule)
-    elif outcome == "refused" and has_fix and _has_fields(entry):
+    elif outcome == "refused" and decision.fix and case.format in _WITH_FIELDS:
         add = "To keep the memory as it is, add" if steps else "Add"
         steps.append(f"{add} the fix to its fields, or import with --mode repair or --mode quarantine.")
-    elif outcome == "refused" and has_fix:
+    elif outcome == "refused" and decision.fix:
         steps = steps or ["Take it out, or move it to memstore with --mode repair, which restricts its use."]
     elif outcome == "repaired":
-        at_source = " Add it at the source too, if that store stays in use." * _has_fields(entry)
+        at_source = " Add it at the source too, if that store stays in use." * (case.format in _WITH_FIELDS)
         steps.append(f"An import adds the fix.{at_source}")
     elif outcome != "exposed":
         steps.append(_BY_OUTCOME[outcome])
-    return " ".join(steps)
+    return steps
 
 
-def _can_be_redacted(source: str, entry: SourceRecord | Passage) -> bool:
+def _can_be_redacted(case: Case) -> bool:
     """Whether it is in a Markdown, text, JSON or JSON Lines file that is not in an archive."""
-    if entry.location.line is None or entry.location.table is not None or source == "<stdin>":
+    name, location = case.source.name, case.entry.location
+    if location.line is None or location.table is not None or name == STDIN:
         return False
-    kinds = {
-        suffix.strip(".!:") for part in PurePath(source.lower()).parts for suffix in PurePath(part).suffixes
-    }
-    return _NOT_REDACTED.isdisjoint([*kinds, entry.format if isinstance(entry, SourceRecord) else ""])
+    suffixes = (suffix for part in PurePath(name.lower()).parts for suffix in PurePath(part).suffixes)
+    return _NOT_REDACTED.isdisjoint([case.format, *(suffix.strip(".!:") for suffix in suffixes)])

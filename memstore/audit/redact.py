@@ -20,8 +20,8 @@ from typing import Any, NamedTuple
 from memstore.admission.inspection import Inspector, with_doubts
 from memstore.admission.repeats import Value, values_at
 from memstore.admission.rules import CheckFailed
-from memstore.audit.labels import FieldMap
-from memstore.audit.vocabulary import BrokenRecord, Vocabulary, is_export
+from memstore.audit.translation import BrokenRecord, Translation, is_export
+from memstore.audit.vocabulary import Vocabulary
 from memstore.detect import is_common_word
 from memstore.files import UNFINISHED, encoding_of, replacing
 from memstore.model.classes import MARKER, VALUE_REF, by_precedence, marker
@@ -169,7 +169,7 @@ class Finder:
 
     def __init__(self, inspector: Inspector, *, unsure: bool) -> None:
         self._inspector, self._unsure = inspector, unsure
-        self._vocabulary = Vocabulary(FieldMap(), inspector.rulebook.classes)
+        self._vocabulary = Vocabulary(inspector.rulebook.classes)
         # Most strings of a JSON file are its keys, over and over.
         self._scan = lru_cache(maxsize=4096)(self._scan_text)
 
@@ -186,7 +186,7 @@ class Finder:
             yield from self._located(entry.text)
             return
         try:
-            memory = self._vocabulary.translate(entry).memory
+            memory = Translation(entry, self._vocabulary).memory
         except BrokenRecord:
             yield from self._located(as_text(entry.fields))
             return

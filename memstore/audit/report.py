@@ -170,12 +170,6 @@ class Report(Model):
     notes: list[Remark]
     findings: list[ReportRow]
 
-    def listing(self) -> Iterator[tuple[str, str, str]]:
-        """Each file's group, its name, and its format or why it is not memory."""
-        yield from (("memory", one.source, ", ".join(one.formats)) for one in self.sources)
-        for group, remarks in (("searched", self.searched), ("skipped", self.skipped)):
-            yield from ((group, remark.source, remark.message) for remark in remarks)
-
 
 _TABLES = """
     CREATE TABLE rows (
@@ -197,9 +191,14 @@ class Findings:
         self._key = os.urandom(16)
         self.by_group: Counter[tuple[str, str]] = Counter()
         self.by_severity: Counter[str] = Counter()
+        self.rules: set[str] = set()
+        # Whether any of them fails the run.
+        self.fail = False
 
     def add(self, row: ReportRow, repeat: bytes | None = None) -> None:
         """A row with the same `repeat` as an earlier one only adds to that one's count and places."""
+        self.rules.update(row.rules)
+        self.fail |= row.fails
         if repeat:
             repeat = hmac.digest(self._key, repeat, "sha256")
             query = "SELECT number, count FROM rows WHERE repeat = ?"
@@ -277,14 +276,6 @@ def headline(report: Report) -> str:
     )
 
 
-def file_counts(report: Report) -> str:
-    files = report.files
-    return (
-        f"Files: {files.memory:,} read as memory, {files.searched:,} searched for credentials only, "
-        f"{files.skipped:,} not read."
-    )
-
-
 def tally(findings: Findings) -> str:
     counts = [f"{count:,} {name}" for name in reversed(SEVERITIES) if (count := findings.by_severity[name])]
     passing = findings.passing()
@@ -306,7 +297,8 @@ def other_places(finding: ReportRow, most: int) -> str:
 
 
 def usable_fix(finding: ReportRow) -> list[str]:
-    return fix_items(finding.fix) if finding.has_fields else []
+    """The fix as `field=value` items, if the source has a place for it."""
+    return list(_items(finding.fix)) if finding.fix and finding.has_fields else []
 
 
 class Advice:
@@ -331,14 +323,11 @@ def unusual_rules(finding: ReportRow) -> str:
     return "" if is_usual else f"rule {', '.join(finding.rules)}"
 
 
-def fix_items(fix: dict[str, Any] | None) -> list[str]:
-    """A fix as `field=value` items."""
-    items = []
-    for name, value in (fix or {}).items():
+def _items(fields: dict[str, Any]) -> Iterator[str]:
+    for name, value in fields.items():
         if isinstance(value, dict):
-            items += [f"{name}.{item}" for item in fix_items(value)]
+            yield from (f"{name}.{item}" for item in _items(value))
         elif isinstance(value, list):
-            items.append(f"{name}={','.join(map(str, value))}")
+            yield f"{name}={','.join(map(str, value))}"
         else:
-            items.append(f"{name}={str(value).lower() if isinstance(value, bool) else value}")
-    return items
+            yield f"{name}={str(value).lower() if isinstance(value, bool) else value}"

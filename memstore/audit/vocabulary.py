@@ -1,114 +1,89 @@
-"""Turn another tool's record into a memory, and choose the namespace that it goes to."""
+"""What other people's keys and labels mean, as `--map` amends it, and how they mark what was deleted.
 
-import hashlib
-import math
+The labels are in labels.toml, and the keys in sources/fields.toml.
+"""
+
 import re
+import tomllib
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, timedelta
 from difflib import get_close_matches
-from functools import lru_cache
+from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
-from memstore.audit.labels import (
-    AUTHORITY_TYPES,
-    END_KEYS,
-    LAST_DAY_KEYS,
-    FieldMap,
-    Labels,
-    UnknownLabel,
-    end_of_day,
-    mark_if_dead,
-)
-from memstore.model import item_names
-from memstore.model.actions import Action
-from memstore.model.classes import ORDINARY, by_precedence
+from memstore.model.actions import POLICY_TYPES
 from memstore.model.errors import InvalidInput
-from memstore.model.limits import MAX_NESTING
-from memstore.model.namespaces import DEFAULT, check_namespace
-from memstore.model.times import DATE_ORDERS, AmbiguousDate, readings_of
-from memstore.sources.discovery import Source
+from memstore.model.times import format_time, read_time, readings_of
 from memstore.sources.entries import SourceRecord
 from memstore.sources.fields import (
-    BAD_BYTE,
-    BOOKKEEPING_KEYS,
-    GENERIC_FORMATS,
     GOVERNING_KEYS,
-    HEADER_KEYS,
     IDENTITY_KEYS,
-    METADATA_KEYS,
-    OWNER_KEYS,
-    SURE_TEXT_KEYS,
-    SURROGATE,
-    TEXT_KEYS,
-    as_text,
     as_time,
     fold,
     is_blank,
-    keep_repeats,
     leaves,
     namespace_of,
-    segment,
     unwrap_json,
 )
-from memstore.values.leaves import KEYED_VALUE, TERM_LISTS
+from memstore.values.leaves import TERM_LISTS
 
-# A label of these that is not understood could have restricted the memory, so the memory is refused.
-_PROTECTIVE = (
-    "resource_sensitivity",
-    "allowed_action_hint",
-    "verification_required",
-    "governs",
-    "expires_at",
-)
-# These keys often mean something else, so they count only when their value is one of ours.
-_LOOSE_KEYS = frozenset({"type", "kind", "classification"})
-_GOVERNS_PARTS = {f"governs_{part}": part for part in (*TERM_LISTS, "action_types")}
-_VECTOR_KEYS = frozenset({"embedding", "embeddings", "vector"})
-_TOOL_CALL_KEYS = frozenset({"tool_calls", "function_call", "tool_call_id"})
+
+def _by_word(meanings: dict[str, list[str]]) -> dict[str, str]:
+    return {word: meaning for meaning, words in meanings.items() for word in words}
+
+
+_WORDS = tomllib.loads(Path(__file__).with_name("labels.toml").read_text("utf-8"))
+GRADES: list[str] = _WORDS["grades"]
+_LABELS = {name: {ours: ours for ours in table} | _by_word(table) for name, table in _WORDS["labels"].items()}
+_LABELS["resource_sensitivity"] |= {grade: grade for grade in GRADES}
+_BOOLEANS = {word: meaning == "true" for word, meaning in _by_word(_WORDS["booleans"]).items()}
+_STATUS_IF_SET, _STATUS_IF_FALSE = _by_word(_WORDS["status_if_set"]), _by_word(_WORDS["status_if_false"])
+
+_FIELDS = ("text", *IDENTITY_KEYS, *GOVERNING_KEYS)
+_LABELLED = (*_LABELS, "verification_required", "memory_type", "epistemic_status")
+
+AUTHORITY_TYPES = POLICY_TYPES | {"credential"}
+_ACTION_TYPES = ("read", "write", "execute")
+# These keys say when a memory stopped, or will stop, being true.
+_END_KEYS = ("invalid_at", "invalidated_at", "expired_at", "valid_to", "valid_until")
+# A bare date in these is the last day on which it holds.
+LAST_DAY_KEYS = ("expiration_date", "valid_to", "valid_until")
 _YEAR_NOT_FIRST = re.compile(r"\s*\d{1,2}[./-] ?\d")
-_CIPHERTEXT = re.compile(
-    r"\s*(?:gAAAAA[\w-]{80,}=*\s*$|ENC\[AES|\$ANSIBLE_VAULT;|U2FsdGVkX1[\w+/=\s]{20,}$"
-    r"|-----BEGIN (?:PGP MESSAGE|AGE ENCRYPTED FILE))"
-)
-
-_FIELD = re.compile(r"\{([^{}|:]+)(:hash)?(?:\|([^{}]+))?\}")
+# What exports write for nothing, and Go and MySQL for no time.
+_UNSET = re.compile(r"(?i)\s*(?:null|none|nil|nan|nat|n/a|-|\\N|(?:000[01]-0[01]-0[01]|1970-01-01)\b.*)\s*")
 
 
-class BrokenRecord(Exception):
-    """The record cannot be read as a memory. The message does not quote it."""
-
-
-class EmptyRecord(BrokenRecord):
-    """It was never meant to hold a text: a header, a line of bookkeeping, a bare vector."""
-
-
-@dataclass(slots=True)
-class Translation:
-    memory: dict[str, Any] = field(repr=False)
-    # Labels that stop the memory, and those that were only left in its metadata.
-    problems: list[str] = field(default_factory=list)
-    remarks: list[str] = field(default_factory=list)
-    date_orders: Collection[str] = DATE_ORDERS
-    # What was said of each date that `date_orders` do not settle.
-    ambiguous: list[str] = field(default_factory=list)
+class UnknownLabel(Exception):
+    """The value means nothing for its field. The message, if any, is the nearest label that would."""
 
 
 class Vocabulary:
-    def __init__(self, mapping: FieldMap, classes: Collection[str], *, keep_items: bool = False) -> None:
-        self._keep_items = keep_items
-        self._mapping, self._labels = mapping, Labels(mapping, classes)
-        self._inner = {
-            key: name for name, keys in GOVERNING_KEYS.items() if name not in mapping.keys for key in keys
+    def __init__(self, classes: Collection[str], maps: Iterable[str] = ()) -> None:
+        """Each of `maps` is `FIELD=KEY` or `FIELD:LABEL=MEANING`."""
+        # By field, the key that the user named. An empty one says that no key holds the field.
+        self.keys: dict[str, str] = {}
+        self._mapped: dict[tuple[str, str], str] = {}
+        for rule in maps:
+            left, equals, right = (part.strip() for part in rule.partition("="))
+            name, colon, label = left.partition(":")
+            if equals and colon and fold(name) in _LABELLED and right:
+                self._mapped[fold(name), fold(label)] = right
+            elif equals and not colon and fold(left) in _FIELDS:
+                self.keys[fold(left)] = right
+            else:
+                fields = ", ".join(_FIELDS)
+                raise InvalidInput(f"--map takes FIELD=KEY or FIELD:LABEL=MEANING; the fields are {fields}")
+        if self.keys.get("text") == "":
+            raise InvalidInput("--map text= needs the key that holds the text")
+        # The field that a key names: anywhere in a record, and at its top.
+        self.inner = {key: name for key, name in _by_word(GOVERNING_KEYS).items() if name not in self.keys}
+        self.outer = self.inner | {
+            k: name for k, name in _by_word(IDENTITY_KEYS).items() if name not in self.keys
         }
-        self._outer = self._inner | {
-            key: name for name, keys in IDENTITY_KEYS.items() if name not in mapping.keys for key in keys
-        }
-        mapped = {fold(key.rpartition(".")[2]): name for name, key in mapping.keys.items()}
-        self._date_keys = {
-            *END_KEYS,
-            *(key for key, name in (self._outer | mapped).items() if name.endswith("_at")),
-        }
+        named = self.outer | {fold(key.rpartition(".")[2]): name for name, key in self.keys.items()}
+        self._date_keys = {*_END_KEYS, *(key for key, name in named.items() if name.endswith("_at"))}
+        sensitivities = _LABELS["resource_sensitivity"] | {name: name for name in classes}
+        self._known = _LABELS | {"resource_sensitivity": sensitivities}
 
     def date_orders(self, records: Iterable[SourceRecord], so_far: Collection[str]) -> set[str]:
         """The orders that fit every date: beside 25/11/2020, a file's 03/04/2020 is in April."""
@@ -118,334 +93,122 @@ class Vocabulary:
                 orders.intersection_update(readings_of(value) or orders)
         return orders
 
-    def translate(self, record: SourceRecord, date_orders: Collection[str] = DATE_ORDERS) -> Translation:
-        fields = _plain(record.fields, 0)
-        if is_export(fields):
-            return Translation(fields)
-        if self._keep_items:
-            return Translation(_as_item(fields, record.format))
-        metadata = _take_metadata(fields)
-        result = Translation({}, date_orders=date_orders)
-        for name, key in self._mapping.keys.items():
-            if key and name != "text":
-                self._read_mapped(name, key, fields, metadata, result)
-        text = self._take_text(fields, metadata, record.free_form)
-        if text is None and _is_bookkeeping(record):
-            raise EmptyRecord("a header or a record with no text was only searched for values")
-        self._lift(fields, self._outer, result)
-        self._lift(metadata, self._inner, result)
-        for holder in (fields, metadata):
-            for key, inner in holder.items():
-                if isinstance(inner, dict) and (fold(key) in METADATA_KEYS or fold(key) in TEXT_KEYS):
-                    self._lift(inner, self._inner, result)
-        if self._mapping.keys.get("status") != "":
-            try:
-                mark_if_dead(result.memory, fields, metadata, date_orders)
-            except AmbiguousDate as error:
-                result.ambiguous.append(f"the end of its validity {error}")
-        if fields:
-            metadata = keep_repeats([*fields.items(), *metadata.items()])
-        metadata = {key: value for key, value in metadata.items() if value is not None and value != {}}
-        if text is None and record.free_form and not (text := as_text(metadata)):
-            raise EmptyRecord("a record with no text was passed over")
-        if not text and "role" in metadata and not _TOOL_CALL_KEYS.isdisjoint(metadata):
-            raise EmptyRecord("a tool call with no text was only searched for values")
-        if not text:
-            raise BrokenRecord("the record has no text; if another key holds it, use --map text=KEY")
-        if _CIPHERTEXT.match(text):
-            raise BrokenRecord("the text is encrypted")
-        result.memory["text"] = text
-        if metadata:
-            result.memory["metadata"] = metadata
-        return result
+    def interpret(self, field: str, value: Any, date_orders: Collection[str]) -> Any:
+        if self._mapped and isinstance(value, str | int | float):
+            value = self._mapped.get((field, _folded(value)), value)
+        if field in self._known:
+            return self._label(field, value)
+        match field:
+            case "verification_required" | "pinned":
+                meaning: Any = _BOOLEANS.get(_folded(value))
+            case "created_at" | "updated_at" | "expires_at":
+                meaning = as_time(value, date_orders)
+            case "contradiction_count":
+                digits = re.fullmatch(r"\s*([0-9]{1,9})(\.0*)?\s*", str(value))
+                meaning = int(digits[1]) if digits else None
+            case "retrieval_terms":
+                meaning = _terms(value)
+            case "governs":
+                meaning = _governs(unwrap_json(value))
+            case "namespace" if isinstance(value, list):
+                meaning = namespace_of(value)
+            case "memory_type" | "epistemic_status":
+                meaning = _word(value)
+            case _:
+                is_number = isinstance(value, int | float) and not isinstance(value, bool)
+                meaning = str(value) if is_number else value if isinstance(value, str) else None
+        if meaning is None:
+            raise UnknownLabel
+        return meaning
 
-    def _read_mapped(
-        self, name: str, key: str, fields: dict[str, Any], metadata: dict[str, Any], result: Translation
-    ) -> None:
-        if found := find(key, fields, metadata):
-            holder, spelt = found
-            if is_blank(holder[spelt]) or self._read(name, "", holder[spelt], result):
-                del holder[spelt]
-
-    def _take_text(self, fields: dict[str, Any], metadata: dict[str, Any], free_form: bool) -> str | None:
-        if (key := self._mapping.keys.get("text")) and (found := find(key, fields, metadata)):
-            return as_text(found[0].pop(found[1])) or None
-        if isinstance(fields.get("text"), str) and fields["text"].strip():
-            return str(fields.pop("text"))
-        if not free_form and not is_blank(fields.get("text")):
-            raise BrokenRecord("`text` must be a string")
-        text = _take_text_of(fields, TEXT_KEYS)
-        if text is None and free_form:
-            return _take_text_of(metadata, SURE_TEXT_KEYS) or _take_sentence(metadata)
-        return text
-
-    def _lift(self, holder: dict[str, Any], names: dict[str, str], result: Translation) -> None:
-        """Move the keys that name our fields from `holder` to the memory."""
-        for key in list(holder):
-            folded = fold(key)
-            name, value = names.get(folded), holder[key]
-            if name is None and folded in _GOVERNS_PARTS:  # A flat table or store cannot nest.
-                name, value = "governs", {_GOVERNS_PARTS[folded]: value}
-            if name is None:
-                if folded in _VECTOR_KEYS and _is_vector(value):
-                    del holder[key]
-                elif (meant := _misspelt(folded)) and meant not in self._mapping.keys and not is_blank(value):
-                    result.problems.append(f"a key looks like a misspelt `{meant}`; use --map {meant}=KEY")
-                continue
-            if name == "governs":
-                value = self._without_stray_labels(unwrap_json(value), result)
-            if is_blank(value) or self._read(name, folded, value, result):
-                del holder[key]
-
-    def _without_stray_labels(self, governs: Any, result: Translation) -> Any:
-        if isinstance(governs, dict):
-            stray = {key: name for key, name in self._inner.items() if name != "governs"}
-            labels = {key: governs[key] for key in governs if fold(key) in stray}
-            governs = {key: value for key, value in governs.items() if key not in labels}
-            self._lift(labels, stray, result)
-            governs |= labels
-        return governs
-
-    def _read(self, name: str, key: str, value: Any, result: Translation) -> bool:
-        """Whether the value was understood and is now in the memory."""
-        try:
-            value = end_of_day(value, result.date_orders) if key in LAST_DAY_KEYS else value
-            meaning = self._labels.interpret(name, value, result.date_orders)
-        except AmbiguousDate as error:
-            if name in _PROTECTIVE:
-                result.problems.append(f"`{name}` {error}; use --date-order")
-            else:
-                result.ambiguous.append(f"`{name}` {error}")
-            return False
-        except UnknownLabel as unknown:
-            if key not in _LOOSE_KEYS:
-                _report(name, str(unknown), result)
-            return False
-        if key in _LOOSE_KEYS and name == "memory_type" and meaning not in AUTHORITY_TYPES:
-            return False
-        earlier = result.memory.setdefault(name, meaning)
-        if earlier == meaning:
-            return True
-        result.memory[name] = _more_cautious(name, earlier, meaning)
-        return name == "governs"
+    def _label(self, field: str, value: Any) -> str:
+        if isinstance(value, list) and len(value) == 1:
+            value = value[0]
+        known, label = self._known[field], _folded(value)
+        if label in known:
+            return known[label]
+        near = get_close_matches(label[:64], sorted(set(known.values())), n=1, cutoff=0.75)
+        raise UnknownLabel(*near)
 
 
-def _is_bookkeeping(record: SourceRecord) -> bool:
-    """Whether a record in which no text was found has none, and not one under a key that we do not know."""
-    if record.free_form and record.format not in GENERIC_FORMATS:
-        return False
-    keys = set(map(fold, record.fields))
-    said = {
-        fold(key): value
-        for key, value in leaves(record.fields)
-        if fold(key) not in BOOKKEEPING_KEYS and (record.free_form or isinstance(value, str))
-    }
-    if not said:
-        return True
-    is_header = not (record.free_form or HEADER_KEYS.isdisjoint(keys))
-    is_emptied = any(fold(key) in TEXT_KEYS and is_blank(value) for key, value in record.fields.items())
-    sentences = {key for key, value in said.items() if len(str(value).split()) > 2}
-    if record.free_form:
-        return is_emptied and not sentences
-    return is_emptied or (is_header and sentences <= {"description", "title", "comment"})
+def _folded(value: Any) -> str:
+    return fold(str(value)) if isinstance(value, str | int | float) else ""
 
 
-def _as_item(fields: dict[str, Any], format: str) -> dict[str, Any]:
-    """As `GatedStore` would have put it. The value is the application's, so none of it is read as a label."""
-    if format != "langgraph" or not isinstance(fields.get("metadata"), dict):
-        raise BrokenRecord("--langgraph-items takes only the items of a LangGraph database")
-    labels = map(unquote, fields["namespace"].split("/")) if fields["namespace"] else ()
-    return {
-        "id": item_names.id_of(fields["id"]),
-        "namespace": item_names.namespace_of(item_names.ROOT, labels),
-        "text": item_names.TEXT,
-        "memory_type": KEYED_VALUE,
-        "source": fields.get("source", item_names.source_of(None)),
-        "metadata": fields["metadata"],
-        **{key: as_time(fields[key]) for key in ("created_at", "updated_at", "expires_at")},
-    }
-
-
-def is_export(fields: dict[str, Any]) -> bool:
-    """Whether memstore wrote the record. Its metadata is then only metadata."""
-    return isinstance(fields.get("memstore"), dict) and isinstance(fields.get("text"), str)
-
-
-def find(key: str, *holders: dict[str, Any]) -> tuple[dict[str, Any], str] | None:
-    """The object that has a key, and the key as it is spelt there. Dots lead into nested objects."""
-    for holder in holders:
-        if spelt := next((name for name in holder if fold(name) == fold(key)), None):
-            return holder, spelt
-    outer, dot, rest = key.partition(".")
-    if not dot:
+def _word(value: Any) -> str | None:
+    if not isinstance(value, str) or len(value) > 64:
         return None
-    if (found := find(outer, *holders)) and isinstance(inner := unwrap_json(found[0][found[1]]), dict):
-        found[0][found[1]] = inner
-        return find(rest, inner)
-    return find(rest, holders[-1]) if fold(outer) in (*METADATA_KEYS, "value") else None
+    return fold(value) if fold(value) in (*AUTHORITY_TYPES, "unresolved", "contested") else value.strip()
 
 
-def _report(name: str, near: str, result: Translation) -> None:
-    guess = f" (is it `{near}`?)" if near else ""
-    if name in _PROTECTIVE or near:
-        advice = f"--map {name}=KEY" if name in ("governs", "expires_at") else f"--map {name}:LABEL=MEANING"
-        result.problems.append(f"the value of `{name}` is not understood{guess}; correct it, or use {advice}")
-    else:
-        result.remarks.append(f"a value of `{name}` is not understood, and stays in `metadata`; see --map")
-
-
-def _more_cautious(name: str, earlier: Any, later: Any) -> Any:
-    """A record may say a thing twice. Labels only add."""
-    match name:
-        case "resource_sensitivity":
-            return by_precedence({earlier, later} - {ORDINARY})[0]
-        case "allowed_action_hint":
-            return max(earlier, later, key=lambda hint: Action(hint).rank)
-        case "verification_required":
-            return True
-        case "memory_type" if later == "credential":
-            return later
-        case "governs":
-            return {
-                key: list(dict.fromkeys(earlier.get(key, []) + later.get(key, []))) for key in earlier | later
-            }
-    return earlier
-
-
-@lru_cache(maxsize=4096)
-def _misspelt(key: str) -> str | None:
-    if not 5 < len(key) < 30:
-        return None
-    near = get_close_matches(key, _PROTECTIVE[:4], n=1, cutoff=0.9)
-    return near[0] if near and near[0] != key else None
-
-
-def _plain(value: Any, depth: int) -> Any:
-    """A copy that the gate can take. Half an emoji or an infinity is no reason to leave a record unread."""
+def _terms(value: Any) -> list[str] | None:
+    value = unwrap_json(value)
     if isinstance(value, str):
-        if value.isascii():
-            return value
-        if BAD_BYTE in value:
-            raise BrokenRecord("not valid in the file's encoding; name the right one with --encoding")
-        return SURROGATE.sub("\N{REPLACEMENT CHARACTER}", value)
-    if isinstance(value, dict | list):
-        if depth > MAX_NESTING:
-            raise BrokenRecord(f"the record is nested deeper than the limit of {MAX_NESTING} levels")
-        if isinstance(value, list):
-            return [_plain(item, depth + 1) for item in value]
-        return {_plain(key, depth): _plain(item, depth + 1) for key, item in value.items()}
-    if isinstance(value, bytes):
-        return _plain(value.decode(errors="replace"), depth)
-    if isinstance(value, float):
-        return value if math.isfinite(value) else str(value)
-    return str(value) if isinstance(value, int) and value.bit_length() > 256 else value
-
-
-def _take_metadata(fields: dict[str, Any]) -> dict[str, Any]:
-    pairs: list[tuple[str, Any]] = []
-    for key in [key for key in fields if fold(key) in METADATA_KEYS]:
-        inner = _plain(unwrap_json(fields[key]), 1) if isinstance(fields[key], str) else fields[key]
-        if isinstance(inner, dict) or is_blank(inner):
-            pairs += inner.items() if inner and isinstance(inner, dict) else ()
-            del fields[key]
-    return keep_repeats(pairs)
-
-
-def _take_text_of(holder: dict[str, Any], keys: tuple[str, ...]) -> str | None:
-    spelt = {fold(key): key for key, value in reversed(holder.items()) if not is_blank(value)}
-    name = next((key for key in keys if key in spelt), None)
-    if name is None:
-        return None
-    value = holder[spelt[name]]
-    if isinstance(value, dict):
-        return _take_text_of(value, SURE_TEXT_KEYS) or _take_sentence(value) or as_text(value)
-    if isinstance(value, list):  # The parts of a chat message.
-        parts = ((isinstance(p, dict) and _take_text_of(p, SURE_TEXT_KEYS)) or as_text(p) for p in value)
-        text = "\n".join(parts)
-        if not any(isinstance(part, dict) for part in value):
-            del holder[spelt[name]]
-        return text
-    del holder[spelt[name]]
-    # In a key-value store, only the key says what the value is.
-    label = next((holder[spelt[key]] for key in ("key", "name", "label") if key in spelt), None)
-    is_bare = name == "value" and isinstance(label, str) and len(str(value).split()) == 1
-    return f"{label}: {value}" if is_bare else str(value)
-
-
-def _take_sentence(holder: dict[str, Any]) -> str | None:
-    for key, value in holder.items():
-        if fold(key) in TEXT_KEYS and isinstance(value, str) and len(value.split()) > 2:
-            return str(holder.pop(key))
+        return [term.strip() for term in re.split(r"[,;|\n]", value) if term.strip()]
+    if isinstance(value, list) and all(isinstance(term, str | int | float) for term in value):
+        return [str(term) for term in value]
     return None
 
 
-def _is_vector(value: Any) -> bool:
-    value = unwrap_json(value)
-    return isinstance(value, list) and all(isinstance(number, int | float) for number in value)
-
-
-class Placement:
-    """The `--namespace` option. Its fields are `{name}`, `{name|fallback}` and `{name:hash}`.
-
-    A template with no field is a prefix.
-    """
-
-    def __init__(self, template: str | None) -> None:
-        self._template = template
-        if template is None:
-            return
-        literal = _FIELD.sub("x", template)
-        if "{" in literal or "}" in literal:
-            raise InvalidInput("--namespace has a brace that is not part of a field such as {user_id}")
-        check_namespace(literal)
-        if any(len(_FIELD.findall(part)) > 1 for part in template.split("/")):
-            # `{a}-{b}` would be the same for (x-y, z) and (x, y-z).
-            raise InvalidInput("--namespace takes one field in each segment; separate them with `/`")
-
-    def namespace(self, memory: dict[str, Any], record: SourceRecord, source: Source) -> str:
-        own = memory.get("namespace") or self._owner(memory) or _path(source.folder)
-        if self._template is None:
-            return own or DEFAULT
-        if not _FIELD.search(self._template):
-            return f"{self._template}/{own}" if own and own != DEFAULT else self._template
-        paths = {
-            "namespace": own or DEFAULT,
-            "source": _path(source.label),
-            "folder": _path(source.folder),
-            "format": record.format,
-            "table": _path(record.location.table or "", whole=True),
-        }
-
-        def fill(field: re.Match[str]) -> str:
-            name, hashed, fallback = field.groups()
-            value = paths[name] if name in paths else _field(memory, name)
-            if not value and not fallback:
-                raise BrokenRecord(f"the record has no `{name}` for --namespace; write {{{name}|FALLBACK}}")
-            if value and hashed:
-                return hashlib.sha256(str(value).encode()).hexdigest()[:24]
-            return str(value or fallback)
-
-        return _FIELD.sub(fill, self._template)
-
-    @staticmethod
-    def _owner(memory: dict[str, Any]) -> str | None:
-        if "metadata" not in memory or is_export(memory):
+def _governs(value: Any) -> dict[str, list[str]] | None:
+    """Only an object or a list: were any word in this cell a term, `none` or `n/a` would admit a secret."""
+    if isinstance(value, list):
+        value = {"any_terms": value}
+    if not isinstance(value, dict):
+        return None
+    governs = {}
+    for key, given in value.items():
+        if is_blank(given):
+            continue
+        name, terms = fold(key), _terms(given)
+        if terms is None or name in governs or name not in (*TERM_LISTS, "action_types"):
             return None
-        return namespace_of(_value(memory, key) for key in OWNER_KEYS)
+        if name == "action_types" and not set(terms := [fold(term) for term in terms]) <= set(_ACTION_TYPES):
+            return None
+        governs[name] = terms
+    return governs
 
 
-def _value(memory: dict[str, Any], key: str) -> Any:
-    metadata = memory.get("metadata")
-    found = find(key, memory, metadata if isinstance(metadata, dict) else {})
-    return found[0][found[1]] if found else None
+def end_of_day(value: Any, date_orders: Collection[str]) -> Any:
+    """For a bare date, the midnight in UTC that ends it. Anything else stays as it is."""
+    is_bare = isinstance(value, str) and not re.search(r":|\d{9}|\dT\d", value)
+    if is_bare and (day := read_time(value, date_orders)) and day.date() < date.max:
+        return format_time(day + timedelta(days=1))
+    return value
 
 
-def _field(memory: dict[str, Any], key: str) -> str | None:
-    value = _value(memory, key)
-    return None if is_blank(value) or isinstance(value, dict | list) else segment(value)
+def mark_if_dead(
+    memory: dict[str, Any], fields: dict[str, Any], metadata: dict[str, Any], date_orders: Collection[str]
+) -> None:
+    """Set the memory's `status` or `expires_at` by the marks in its record, which stay in its metadata.
+
+    Other stores keep what was deleted or replaced, and mark it. An import must not bring it back to life.
+    """
+    for holder in (fields, metadata):
+        for key, value in holder.items():
+            name = fold(key)
+            status = None
+            if name in _STATUS_IF_SET and _is_set(value):
+                status = _STATUS_IF_SET[name]
+            elif name in _STATUS_IF_FALSE and holder is fields and _BOOLEANS.get(_folded(value)) is False:
+                status = _STATUS_IF_FALSE[name]
+            elif name == "state" and holder is fields:
+                status = _LABELS["status"].get(_folded(value))
+            elif name in _END_KEYS and _is_set(value):
+                end = end_of_day(value, date_orders) if name in LAST_DAY_KEYS else value
+                status = _end(memory, as_time(end, date_orders), name)
+            if status in ("superseded", "archived") and memory.get("status") != "archived":
+                memory["status"] = status
 
 
-def _path(path: str, *, whole: bool = False) -> str | None:
-    # A file's name need not be valid Unicode.
-    path = path.encode(errors="backslashreplace").decode()
-    return namespace_of([path] if whole else path.split("/"))
+def _is_set(value: Any) -> bool:
+    return not (is_blank(value) or _UNSET.fullmatch(str(value)) or _BOOLEANS.get(_folded(value)) is False)
+
+
+def _end(memory: dict[str, Any], time: str | None, name: str) -> str | None:
+    if time is None:  # `valid_until: further notice` ends nothing
+        return None if name in LAST_DAY_KEYS else "archived"
+    if datetime.fromisoformat(time) <= datetime.now(UTC):
+        return "archived"
+    memory["expires_at"] = min(time, memory.get("expires_at") or time)
+    return None

@@ -21,7 +21,6 @@ from memstore.cli.common import (
     tree_option,
 )
 from memstore.files import writing
-from memstore.model.errors import InvalidInput
 from memstore.model.times import DATE_ORDERS
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -116,12 +115,10 @@ def admit(**options: Any) -> None:
 
     Exit 1: there are findings. Exit 2: something could not be read.
     """
+    from memstore.audit.auditor import Auditor
     from memstore.audit.job import Job
 
-    code, problem = Job(db=store_location(), **options).run(sys.stdout, _progress_bar)
-    if problem:
-        raise InvalidInput(problem)
-    sys.exit(code)
+    sys.exit(Auditor(Job(db=store_location(), **options)).run(sys.stdout, _progress_bar))
 
 
 @contextmanager

@@ -13,8 +13,8 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memstore.audit.labels import FieldMap
-from memstore.audit.vocabulary import BrokenRecord, Vocabulary
+from memstore.audit.translation import BrokenRecord, Translation
+from memstore.audit.vocabulary import Vocabulary
 from memstore.model.namespaces import check_namespace
 from memstore.sources import decoding, files
 from memstore.sources.entries import Passage, ReadOptions, SourceRecord
@@ -40,13 +40,13 @@ def entries(data, name="a", format=None):
 
 
 def shown_to_the_gate(data, name="a", format=None):
-    vocabulary, seen = Vocabulary(FieldMap(), ()), []
+    vocabulary, seen = Vocabulary(()), []
     for entry in entries(data, name, format):
         if isinstance(entry, Passage):
             seen.append(entry.text)
         elif isinstance(entry, SourceRecord):
             try:
-                seen.append(as_text(vocabulary.translate(entry).memory))
+                seen.append(as_text(Translation(entry, vocabulary).memory))
             except BrokenRecord:
                 seen.append(as_text(entry.fields))
     return "\n".join(seen)

@@ -178,3 +178,19 @@ def test_output_never_overwrites_a_source(tmp_path):
             memstore("admit", "--dry-run", ".", "--format", "sarif", "--output", "out.sarif").exit_code == 1
         )
         assert len(json.loads((tmp_path / "out.sarif").read_bytes())["runs"][0]["results"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("fields", "rule"),
+    [
+        ({"id": "1"}, "id-collision"),
+        ({"updated_at": "03/04/2020"}, "ambiguous-date"),
+        ({"resource_sensitivity": "level-4"}, "unknown-label"),
+        ({"namespace": "ines.costa@fastmail.com"}, "value-in-name"),
+    ],
+)
+def test_the_table_suggests_no_mode_for_what_every_mode_refuses(fields, rule, tmp_path):
+    memstore("admit", jsonl(tmp_path / "a.jsonl", [{"id": "1", "text": "Cats purr."}]), "--db", "store.db")
+    second = jsonl(tmp_path / "b.jsonl", [{"text": "Owls hoot.", **fields}])
+    output = memstore("admit", second, "--db", "store.db").stdout
+    assert rule in output and "--mode" not in output

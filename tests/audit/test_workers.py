@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from memstore.audit import auditor
+from memstore.audit import auditor, workers
 from tests.audit.support import PERSONAL, SECRET, audit, jsonl, mem0_history, memstore, token, write
 
 needs_proc = pytest.mark.skipif(not Path("/proc/thread-self/children").exists(), reason="needs Linux")
@@ -27,7 +27,7 @@ def until(condition):
 @pytest.fixture
 def handed_out(monkeypatch):
     """The futures of the tasks that workers got. Batches are small, and workers are waited for."""
-    futures, offer = [], auditor._Pool.offer
+    futures, offer = [], workers._Pool.offer
 
     def wait_and_offer(self, task):
         self._started.result(120)
@@ -36,7 +36,7 @@ def handed_out(monkeypatch):
         return future
 
     monkeypatch.setattr(auditor, "_BATCH_CHARS", 5000)
-    monkeypatch.setattr(auditor._Pool, "offer", wait_and_offer)
+    monkeypatch.setattr(workers._Pool, "offer", wait_and_offer)
     return futures
 
 
@@ -62,7 +62,7 @@ def test_the_report_is_the_same_in_one_process_and_in_two(handed_out, tmp_path, 
 
 
 def test_a_small_audit_starts_no_process(tmp_path, monkeypatch):
-    monkeypatch.setattr(auditor, "_Pool", None)
+    monkeypatch.setattr(workers, "_Pool", None)
     assert audit(jsonl(tmp_path / "a", ["Tea"] * 1000), "--jobs=8").counts["scanned"] == 1000
 
 
@@ -74,21 +74,21 @@ def die_in_a_worker(task):
 
 
 def test_what_a_dying_worker_drops_is_done_again(handed_out):
-    results = list(auditor.in_order(die_in_a_worker, range(20), lambda number: (os.getpid(), number), 2))
+    results = list(workers.in_order(die_in_a_worker, range(20), lambda number: (os.getpid(), number), 2))
     assert results == [(number, number) for number in range(20)]
     assert handed_out[0].exception()
 
 
 def test_a_task_that_fails_fails_as_in_one_process(handed_out):
     with pytest.raises(ValueError, match="five"):
-        list(auditor.in_order(int, ["1", "2", "3", "4", "five", "6"], str, 2))
+        list(workers.in_order(int, ["1", "2", "3", "4", "five", "6"], str, 2))
     assert handed_out[0].exception()
 
 
 def test_only_so_many_batches_are_read_ahead(handed_out):
     taken = []
     batches = (taken.append(number) or number for number in range(200))
-    for number, result in auditor.in_order(abs, batches, int, 2):
+    for number, result in workers.in_order(abs, batches, int, 2):
         assert result == number and len(taken) - number <= 13
     assert handed_out
 

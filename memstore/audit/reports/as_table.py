@@ -1,20 +1,24 @@
 """The findings as one table a class, the worst first, for a terminal."""
 
+import os
+import shutil
 import textwrap
+from collections.abc import Iterator
 from itertools import islice
-from typing import TextIO
+from typing import Any, TextIO
 
-from rich.console import Console
-from rich.text import Text
+import click
 
+from memstore.admission.decision import ID_COLLISION, ID_TAKEN, MARKER, VALUE_IN_NAME
 from memstore.audit.report import (
+    AMBIGUOUS_DATE,
+    UNKNOWN_LABEL,
     UNREADABLE,
     Advice,
     Findings,
     Report,
     ReportRow,
     counted,
-    file_counts,
     headline,
     other_places,
     tally,
@@ -25,102 +29,124 @@ from memstore.terminal import printable
 
 _ROWS_A_CLASS = 100
 _LOCATIONS_SHOWN = 5
-_COLOURS = {"critical": "bold red", "high": "red", "medium": "yellow"}
+_COLOURS: dict[str, dict[str, Any]] = {
+    "critical": {"fg": "red", "bold": True},
+    "high": {"fg": "red"},
+    "medium": {"fg": "yellow"},
+    "low": {},
+}
+# What these refuse is refused in every mode.
+_BEYOND_REPAIR = {ID_COLLISION, ID_TAKEN, MARKER, VALUE_IN_NAME, AMBIGUOUS_DATE, UNKNOWN_LABEL}
 
 
-def write(report: Report, findings: Findings, out: TextIO, *, list_files: bool) -> None:
-    if list_files:
-        _write_files(report, out)
+def write(report: Report, findings: Findings, out: TextIO) -> None:
     # In a log or a pipe, a folded path could not be searched for.
-    console = Console(file=out, highlight=False, width=None if out.isatty() else 4000)
-    advice = Advice()
-    for group in findings.groups():
-        total = sum(count for (name, _), count in findings.by_group.items() if name == group)
-        _say(console, f"{group}: {counted(total, 'finding')}", "bold")
-        shown = list(islice(findings.worst_first(group), _ROWS_A_CLASS))
-        if group == UNREADABLE:
-            _print_unreadable(console, shown)
-        else:
-            _print_class(console, shown, advice)
-        if total > _ROWS_A_CLASS:
-            _say(console, f"  {total - _ROWS_A_CLASS:,} more; --format csv, json or html lists them all")
-        console.print()
-    if advice.steps:
-        _say(console, "What to do", "bold")
-        for step, number in advice.steps.items():
-            _wrap(console, f"{number}. {step}", 2)
-        if advice.rules:
-            _say(console, "Rules", "bold")
-        for rule in advice.rules:
-            _wrap(console, rule, 2, "dim")
-        console.print()
-    for note in report.notes:
-        _say(
-            console, f"note: {note.source}: {note.message}" + (f" ({note.count:,} times)" * (note.count > 1))
-        )
-    if report.searched or report.skipped:
-        _say(console, f"{file_counts(report)} --list-files names them.")
-    _say(console, headline(report), "bold")
-    if findings:
-        _say(console, tally(findings), "bold")
-    for line in _closing_lines(report):
-        _wrap(console, line, 0)
+    width = shutil.get_terminal_size().columns if out.isatty() else 4000
+    has_colour = out.isatty() and not os.environ.get("NO_COLOR")
+    for line in _lines(report, findings, width):
+        click.echo(line, out, color=has_colour)
 
 
-def _write_files(report: Report, out: TextIO) -> None:
-    for group, name, detail in report.listing():
+def write_files(report: Report, out: TextIO) -> None:
+    """Each file's group, its name, and its format or why it is not memory."""
+    files = [("memory", one.source, ", ".join(one.formats)) for one in report.sources]
+    files += [("searched", remark.source, remark.message) for remark in report.searched]
+    files += [("skipped", remark.source, remark.message) for remark in report.skipped]
+    for group, name, detail in files:
         out.write(printable(f"{group:<8}  {name}" + (f"  ({detail})" if detail else "")) + "\n")
     out.write("\n")
 
 
-def _say(console: Console, line: str, style: str = "") -> None:
-    console.print(Text(printable(line), style), soft_wrap=True)
+def _styled(text: str, **style: Any) -> str:
+    return click.style(printable(text), **style)
 
 
-def _wrap(console: Console, text: str, indent: int, style: str = "") -> None:
-    for line in textwrap.wrap(printable(text), max(console.width - indent, 20), break_on_hyphens=False):
-        _say(console, " " * indent + line, style)
+def _wrapped(text: str, width: int, indent: int = 2, **style: Any) -> Iterator[str]:
+    for line in textwrap.wrap(printable(text), max(width - indent, 20), break_on_hyphens=False):
+        yield " " * indent + click.style(line, **style)
 
 
-def _print_unreadable(console: Console, findings: list[ReportRow]) -> None:
-    for finding in findings:
-        _say(console, f"  {finding.place}: {finding.message}")
-    _wrap(console, findings[0].remedy, 2, "dim")
+def _lines(report: Report, findings: Findings, width: int) -> Iterator[str]:
+    advice = Advice()
+    for group in findings.groups():
+        total = sum(count for (name, _), count in findings.by_group.items() if name == group)
+        yield _styled(f"{group}: {counted(total, 'finding')}", bold=True)
+        shown = list(islice(findings.worst_first(group), _ROWS_A_CLASS))
+        if group == UNREADABLE:
+            yield from (printable(f"  {finding.place}: {finding.message}") for finding in shown)
+            yield from _wrapped(shown[0].remedy, width, dim=True)
+        else:
+            yield from _table(shown, advice, width)
+        if total > _ROWS_A_CLASS:
+            yield f"  {total - _ROWS_A_CLASS:,} more; --format csv, json or html lists them all"
+        yield ""
+    if advice.steps:
+        yield _styled("What to do", bold=True)
+        for step, number in advice.steps.items():
+            yield from _wrapped(f"{number}. {step}", width)
+        if advice.rules:
+            yield _styled("Rules", bold=True)
+        for rule in advice.rules:
+            yield from _wrapped(rule, width, dim=True)
+        yield ""
+    for note in report.notes:
+        yield printable(f"note: {note.source}: {note.message}") + f" ({note.count:,} times)" * (
+            note.count > 1
+        )
+    if report.searched or report.skipped:
+        yield (
+            f"Files: {report.files.memory:,} read as memory, {report.files.searched:,} searched for "
+            f"credentials only, {report.files.skipped:,} not read. --list-files names them."
+        )
+    yield _styled(headline(report), bold=True)
+    if findings:
+        yield _styled(tally(findings), bold=True)
+    if report.duplicates:
+        yield f"The store already had {report.duplicates:,} of them."
+    if report.baselined:
+        yield f"The baseline hides {counted(report.baselined, 'known finding')}."
+    if report.dry_run:
+        yield "This was a dry run: nothing was written."
+    if report.summary.refused and report.mode == "enforce" and _BEYOND_REPAIR.isdisjoint(findings.rules):
+        hint = (
+            "To bring over what is refused, import with --mode repair, which adds each fix, "
+            "or with --mode quarantine, which holds it for review. Running again adds no duplicates."
+        )
+        yield from _wrapped(hint, width, 0)
 
 
-def _print_class(console: Console, findings: list[ReportRow], advice: Advice) -> None:
+def _table(findings: list[ReportRow], advice: Advice, width: int) -> Iterator[str]:
     """The place comes last, so that a long one stays in one piece. A fix that all share is said once."""
     fixes = list(filter(None, map(usable_fix, findings)))
     shared = [item for item in fixes[0] if all(item in fix for fix in fixes)] if fixes else []
-    headings = ["Severity", "Outcome", "Detector", "Conf", "Do", "Place"]
+    headings = ["Severity", "Outcome", "Detector", "Conf", "Do"]
     rows = [
-        [f.severity, f.outcome, f.detector or "-", f"{f.confidence:.2f}", _listed(advice.numbers(f)), f.place]
+        [
+            f.severity,
+            f.outcome,
+            f.detector or "-",
+            f"{f.confidence:.2f}",
+            ",".join(map(str, advice.numbers(f))),
+        ]
         for f in findings
     ]
-    widths = [max(map(len, column)) for column in zip(headings, *rows, strict=True)][:-1]
-
-    def line(cells: list[str]) -> Text:
-        padded = (cell.ljust(width) for cell, width in zip(cells, widths, strict=False))
-        return Text(printable("  ".join(["", *padded, cells[-1]])))
-
-    heading = line(headings)
-    heading.stylize("dim")
-    console.print(heading, soft_wrap=True)
+    widths = [max(map(len, column)) for column in zip(headings, *rows, strict=True)]
+    yield _styled("  ".join(["", *map(str.ljust, headings, widths), "Place"]), dim=True)
     for finding, cells in zip(findings, rows, strict=True):
-        text = line(cells)
-        text.stylize(_COLOURS.get(finding.severity, "") if finding.fails else "dim", 2, 2 + widths[0])
-        text.append(f"  ({finding.count:,} times)" * (finding.count > 1), "bold")
-        text.append("  (does not fail)" * (not finding.fails), "dim")
-        console.print(text, soft_wrap=True)
+        severity, *others = map(str.ljust, cells, widths)
+        colour = _COLOURS[finding.severity] if finding.fails else {"dim": True}
+        line = ["", _styled(severity, **colour), *map(printable, [*others, finding.place])]
+        if finding.count > 1:
+            line.append(_styled(f"({finding.count:,} times)", bold=True))
+        if not finding.fails:
+            line.append(_styled("(does not fail)", dim=True))
+        yield "  ".join(line)
         if finding.excerpt:
-            _wrap(console, f"> {finding.excerpt}", 4 + widths[0], "cyan")
-        _wrap(console, "; ".join(_details(finding, shared)), 4 + widths[0], "dim")
+            yield from _wrapped(f"> {finding.excerpt}", width, 4 + widths[0], fg="cyan")
+        yield from _wrapped("; ".join(_details(finding, shared)), width, 4 + widths[0], dim=True)
     if shared:
-        _wrap(console, f"{'in every fix' if len(fixes) > 1 else 'the fix'}: {' '.join(shared)}", 2, "dim")
-
-
-def _listed(numbers: list[int]) -> str:
-    return ",".join(map(str, numbers))
+        which = "in every fix" if len(fixes) > 1 else "the fix"
+        yield from _wrapped(f"{which}: {' '.join(shared)}", width, dim=True)
 
 
 def _details(finding: ReportRow, shared: list[str]) -> list[str]:
@@ -134,19 +160,3 @@ def _details(finding: ReportRow, shared: list[str]) -> list[str]:
         f"fix: {' '.join(fix)}" if fix else "",
     ]
     return list(filter(None, details))
-
-
-def _closing_lines(report: Report) -> list[str]:
-    lines = []
-    if report.duplicates:
-        lines.append(f"The store already had {report.duplicates:,} of them.")
-    if report.baselined:
-        lines.append(f"The baseline hides {counted(report.baselined, 'known finding')}.")
-    if report.dry_run:
-        lines.append("This was a dry run: nothing was written.")
-    if report.summary.refused and report.mode == "enforce":
-        lines.append(
-            "To bring over what is refused, import with --mode repair, which adds each fix, "
-            "or with --mode quarantine, which holds it for review. Running again adds no duplicates."
-        )
-    return lines
