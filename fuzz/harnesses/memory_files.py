@@ -85,7 +85,7 @@ def _check_redaction(file: Path, *, unsure: bool) -> None:
     def restored(text: str) -> str:
         return VALUE_REF.sub(lambda ref: values.get(ref[0], ref[0]), text)
 
-    if "\\" not in before and not any(move.fragment.is_number for move, _ in moved):
+    if "\\" not in before and not any(move.place.fragment.is_number for move, _ in moved):
         assert restored(after) == before, "the refs do not give the file back"
     if file.suffix in (".json", ".jsonl"):
         documents = [(before, after), *zip(before.split("\n"), after.split("\n"), strict=False)]

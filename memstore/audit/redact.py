@@ -1,8 +1,8 @@
 """Move the values of a memory file into the store, and leave their refs. The command is `memstore redact`.
 
 The file is cut into fragments that know their offsets, so only a value's own characters change. `Finder` says
-which spans must move: what the detectors find in each fragment, what the audit finds in each record, and
-every repeat of those. `Plan` then moves them, into the store first and only then out of the file.
+what the detectors find in a fragment or a record, and `Places` where all that and every repeat of it stands.
+`Plan` then moves the values, into the store first and only then out of the file.
 """
 
 import glob
@@ -10,12 +10,13 @@ import os
 import re
 import shutil
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache, partial
-from itertools import accumulate
+from itertools import accumulate, chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from memstore.admission.inspection import Inspector, with_doubts
 from memstore.admission.repeats import Value, values_at
@@ -30,7 +31,6 @@ from memstore.model.record import Record, Span
 from memstore.sources.discovery import Source
 from memstore.sources.entries import (
     WHOLE_SOURCE,
-    Entry,
     NotMemory,
     Passage,
     ReadOptions,
@@ -63,32 +63,40 @@ _NO_WORD = re.compile(rf"{MARKER.pattern}|{VALUE_REF.pattern}|[\x00\ufeff\ud800-
 _TITLE = re.compile(r"(?:^\ufeff?|(?<=[\r\n])) {0,3}(?:#{1,6}[ \t]+([^\r\n]+)|([^\r\n]+):[*_ \t]*(?=[\r\n]))")
 
 
-class ValueSpan(NamedTuple):
+class Place(NamedTuple):
     """A part of a fragment's text that holds a value, or may."""
 
+    fragment: Fragment
     start: int
     end: int
     sensitivity: str
-    kind: str = ""
-    unsure: bool = False
+    extent: Literal["value", "unsure", "declared"]
+    kind: str
+
+    @classmethod
+    def of(cls, fragment: Fragment, start: int, end: int, like: Value | Span) -> "Place":
+        return cls(fragment, start, end, like.sensitivity, like.extent, like.kind)
+
+    @property
+    def value(self) -> Value:
+        return Value(self.fragment.text[self.start : self.end], self.sensitivity, self.extent, self.kind)
+
+    def edit(self, ref: str) -> tuple[int, int, str]:
+        return self.fragment.in_file(self.start), self.fragment.in_file(self.end), self.fragment.spelling(ref)
 
 
-def value_at(fragment: Fragment, span: ValueSpan) -> Value:
-    text = fragment.text[span.start : span.end]
-    return Value(text, span.sensitivity, "unsure" if span.unsure else "value", span.kind)
-
-
-def merged(spans: Iterable[ValueSpan]) -> list[ValueSpan]:
-    """In order. Those that overlap become one, which needs the clearance of the most guarded."""
+def _merged(places: Iterable[Place]) -> list[Place]:
+    """Of one fragment, in order. Those that overlap become one, which needs the clearance of them all."""
     return [
-        ValueSpan(
+        Place(
+            group[0].fragment,
             start,
             end,
             by_precedence(one.sensitivity for one in group)[0],
-            group[0].kind if len({one[2:4] for one in group}) == 1 else "",
-            any(one.unsure for one in group),
+            "value" if all(one.extent == "value" for one in group) else "unsure",
+            group[0].kind if len({(one.sensitivity, one.kind) for one in group}) == 1 else "",
         )
-        for start, end, group in overlapping(spans, lambda one: one[:2])
+        for start, end, group in overlapping(places, lambda one: (one.start, one.end))
     ]
 
 
@@ -100,129 +108,61 @@ class KnownValue(NamedTuple):
     last: int
 
 
-class Search:
-    """Finds values that are already known in a file's fragments."""
-
-    def __init__(self, fragments: Sequence[Fragment]) -> None:
-        self._joined = Joined(fragments)
-        self._text = self._joined.text
-
-    def _placed(self, start: int, end: int, value: Value) -> Iterator[tuple[Fragment, ValueSpan]]:
-        fragment, at = self._joined.at(start)
-        if at + end - start <= len(fragment.text):
-            unsure = value.extent != "value"
-            yield fragment, ValueSpan(at, at + end - start, value.sensitivity, value.kind, unsure)
-
-    def repeats(self, values: Sequence[Value]) -> Iterator[tuple[Fragment, ValueSpan]]:
-        for start, end, at in Matcher([value.text for value in values]).find(self._text):
-            for fragment, span in self._placed(start, end, values[at]):
-                # Six digits of a timestamp or a vector are not the code that they happen to spell.
-                around = self._text[max(start - 1, 0) : start] + " " + self._text[end : end + 1]
-                by_chance = values[at].text.isdigit() and any(map(str.isdigit, around))
-                if not (by_chance or (fragment.is_number and end - start < len(fragment.text))):
-                    yield fragment, span
-
-    def in_records(
-        self, known_values: Iterable[KnownValue], lines: Lines, placed: Collection[str]
-    ) -> Iterator[tuple[Fragment, ValueSpan]]:
-        """Each value on its own record's lines, where even a short one counts. `placed` are found already."""
-        for value, first, last in dict.fromkeys(known_values):
-            start, end = self._offset(lines.start_of(first)), self._offset(lines.start_of(last + 1))
-            is_short = value.extent == "value" and not is_distinctive(value)
-            # A PIN that stands again in its own memory is the PIN. An everyday word is there by chance.
-            repeats = is_short and end - start < _ONE_MEMORY and len(value.text) > 3
-            if value.text in placed and (is_common_word(value.text) or not repeats):
-                continue
-            # Any white space will do between its words, since a reader drops indents.
-            words = r"\s+".join(map(re.escape, value.text.split()))
-            pattern = re.compile(rf"(?<!\w){words}(?!\w)" if is_short else words, re.ASCII)
-            for match in pattern.finditer(self._text, start, end):
-                for fragment, span in self._placed(*match.span(), value):
-                    if not fragment.is_number or (fragment.text == value.text and value.text not in placed):
-                        yield fragment, span
-
-    def _offset(self, in_file: int) -> int:
-        """The start of a line as an offset in the joined text. Only a plain file's fragment spans lines."""
-        fragments, starts = self._joined.fragments, self._joined.starts
-        if len(fragments) == 1 and fragments[0].text is fragments[0].written:
-            return starts[0] + max(in_file - fragments[0].start, 0)
-        return starts[bisect_left(fragments, in_file, key=lambda fragment: fragment.in_file(0))]
-
-
-def is_distinctive(value: Value) -> bool:
-    return value.extent == "value" and len(value.text) >= _SHORTEST_REPEAT and not is_common_word(value.text)
-
-
-class Placed(NamedTuple):
-    """The spans of each fragment, by what happens to them."""
-
-    # The values, in order and not overlapping.
-    moving: dict[Fragment, list[ValueSpan]]
-    # The passages that are only suspected.
-    staying: dict[Fragment, list[ValueSpan]]
-    # Both, and whatever else may be a value again: none of it is shown, or stored in the open.
-    hidden: dict[Fragment, list[ValueSpan]]
-
-
 class Finder:
-    """Decides which spans of a file move. With `unsure`, so does a passage that only may hold a value."""
+    """Runs the detectors. With `unsure`, a passage that only may hold a value is to move too."""
 
     def __init__(self, inspector: Inspector, *, unsure: bool) -> None:
-        self._inspector, self._unsure = inspector, unsure
+        self._inspector, self.unsure = inspector, unsure
         self._vocabulary = Vocabulary(inspector.rulebook.classes)
         # Most strings of a JSON file are its keys, over and over.
-        self._scan = lru_cache(maxsize=4096)(self._scan_text)
+        self.scan = lru_cache(maxsize=4096)(self._scan)
 
-    def known_values(self, entries: Iterable[Entry]) -> Iterator[KnownValue]:
+    def known_values(self, entry: SourceRecord | Passage) -> Iterator[KnownValue]:
         """What the audit finds. It judges a whole record, so it sees what no one fragment shows."""
-        for entry in entries:
-            if isinstance(entry, SourceRecord | Passage):
-                location = entry.location
-                for value in dict.fromkeys(self._values_in(entry)):
-                    yield KnownValue(value, *(location.lines_with(value.text) or (1, 1)))
+        values = self._in_text(entry.text) if isinstance(entry, Passage) else self._in_record(entry)
+        for value in dict.fromkeys(values):
+            yield KnownValue(value, *(entry.location.lines_with(value.text) or (1, 1)))
 
-    def _values_in(self, entry: SourceRecord | Passage) -> Iterator[Value]:
-        if isinstance(entry, Passage):
-            yield from self._located(entry.text)
-            return
+    def _in_record(self, record: SourceRecord) -> list[Value]:
         try:
-            memory = Translation(entry, self._vocabulary).memory
+            memory = Translation(record, self._vocabulary).memory
         except BrokenRecord:
-            yield from self._located(as_text(entry.fields))
-            return
-        fields: dict[str, Any] = {name: memory[name] for name in ("text", "metadata") if name in memory}
+            return self._in_text(as_text(record.fields))
+        fields = {name: value for name, value in memory.items() if name in ("text", "metadata")}
         if len(fields["text"]) > _WINDOW:
-            return  # the fragments have it
-        yield from values_at(fields, self._withheld(fields))
-        if entry.context:
-            whole = {"text": entry.context + fields["text"]}
-            own = (s for s in self._withheld(whole) if s.extent == "value" and s.start >= len(entry.context))
-            yield from values_at(whole, own)
+            return self._in_text(fields["text"])
+        values = values_at(fields, _with_doubts(fields, self._located(fields)))
+        if record.context:
+            whole = {"text": record.context + fields["text"]}
+            spans = _with_doubts(whole, self._located(whole))
+            values += values_at(
+                whole, (s for s in spans if s.extent == "value" and s.start >= len(record.context))
+            )
+        return values
 
-    def _withheld(self, fields: dict[str, Any]) -> list[Span]:
-        """What is located in one memory and, beside a credential, whatever else could be one."""
-        return list(with_doubts(Record("", "", fields, spans=tuple(self._spans(fields)))).spans)
+    def _in_text(self, text: str) -> list[Value]:
+        """It may be a page of settings, so only the line of a credential is searched for another."""
+        fields, lines = {"text": text}, Lines(text)
+        spans = [span for span in self.scan(text, None, False) if span.extent == "value"]
+        suspect = {lines.line_at(span.start) for span in spans if span.sensitivity == "credential"}
+        spans += [span for span in _with_doubts(fields, spans) if lines.line_at(span.start) in suspect]
+        return values_at(fields, spans)
 
-    def _located(self, text: str) -> Iterator[Value]:
-        for found in self._scan(text, None, False):
-            if not found.unsure:
-                yield Value(text[found.start : found.end], found.sensitivity, "value", found.kind)
-
-    def _spans(self, fields: dict[str, Any]) -> list[Span]:
+    def _located(self, fields: dict[str, Any]) -> list[Span]:
         try:
             return self._inspector.located(Record("", "", fields))
         except CheckFailed as error:
             raise InvalidInput(str(error)) from None
 
-    def _scan_text(self, text: str, key: str | None, is_key: bool) -> list[ValueSpan]:
+    def _scan(self, text: str, key: str | None, is_key: bool) -> list[Span]:
         found, start = [], 0
         while True:
             window = text[start : start + _WINDOW]
             fields = {"metadata": {window: None} if is_key else {key: window}} if key or is_key else None
             found += [
-                ValueSpan(start + s.start, start + s.end, s.sensitivity, s.kind, s.extent != "value")
-                for s in self._spans(fields or {"text": window})
-                if is_key or s.path[-1] is not None
+                span._replace(start=start + span.start, end=start + span.end)
+                for span in self._located(fields or {"text": window})
+                if is_key or span.path[-1] is not None
             ]
             if start + _WINDOW >= len(text):
                 return found
@@ -230,115 +170,158 @@ class Finder:
             start += _WINDOW - _OVERLAP
             start = text.rfind("\n", start - _OVERLAP, start) + 1 or start
 
-    def place(
-        self, fragments: Sequence[Fragment], known_values: Sequence[KnownValue], lines: Lines
-    ) -> Placed:
-        moving: dict[Fragment, list[ValueSpan]] = {}
-        staying: dict[Fragment, list[ValueSpan]] = {}
 
-        def add(found: Iterable[tuple[Fragment, ValueSpan]]) -> list[Fragment]:
-            """Gives the fragments in which more is now to move."""
-            touched: dict[Fragment, list[ValueSpan]] = {}
-            for fragment, span in found:
-                if fitted := _fitted(fragment, span):
-                    into = staying if fitted.unsure and not self._unsure else moving
-                    if fragment not in touched:
-                        touched[fragment] = list(moving.get(fragment, ()))
-                    into.setdefault(fragment, []).append(fitted)
-            moving.update({fragment: merged(moving[fragment]) for fragment in touched if fragment in moving})
-            return [fragment for fragment, before in touched.items() if moving.get(fragment, []) != before]
+def _with_doubts(fields: dict[str, Any], spans: list[Span]) -> tuple[Span, ...]:
+    """Beside a credential, a store also withholds whatever else could be one."""
+    return with_doubts(Record("", "", fields, spans=tuple(spans))).spans
 
-        search = Search(fragments)
-        changed = add(self._detect(fragments, moving))
-        placed = {value.text for value in (*_values(moving), *_values(staying))}
-        changed += add(search.in_records(known_values, lines, placed))
-        known = [known_value.value for known_value in known_values]
-        changed += add(self._named_from_above(fragments, {value.text for value in known}))
+
+class Places:
+    """Where a file's values stand, by fragment, and what happens to each."""
+
+    def __init__(
+        self, finder: Finder, fragments: list[Fragment], lines: Lines, known: list[KnownValue]
+    ) -> None:
+        self._finder, self._joined, self._lines = finder, Joined(fragments), lines
+        # The values, in order and not overlapping; and the passages that are only suspected.
+        self.moving: dict[Fragment, list[Place]] = {}
+        self.staying: dict[Fragment, list[Place]] = {}
+        # Whatever else may be a value again. It stays, but is not shown or stored in the open either.
+        self._hidden: dict[Fragment, list[Place]] = defaultdict(list)
+
+        values = [one.value for one in known]
+        changed = self._add(self._detected(fragments))
+        changed += self._add(self._in_records(known))
+        changed += self._add(self._named_from_above({value.text for value in values}))
         sought: set[str] = set()
         # Without a value, what stood beside it reads differently. A second run must find nothing.
-        while True:
-            known += (value_at(fragment, span) for fragment in changed for span in moving[fragment])
-            fresh = {v.text: v for v in known if v.text not in sought and is_distinctive(v)}
+        while changed or values:
+            values += (place.value for fragment in changed for place in self.moving[fragment])
+            fresh = {v.text: v for v in values if v.text not in sought and _is_distinctive(v)}
             sought.update(fresh)
-            changed += add(search.repeats(list(fresh.values())))
-            known = []
-            if not (changed := add(list(self._detect(dict.fromkeys(changed), moving)))):
-                break
-        hidden = {
-            fragment: [*moving.get(fragment, ()), *staying.get(fragment, ())] for fragment in moving | staying
-        }
-        short = {
-            v for v in _values(moving) if len(v.text) > 2 and v.text not in sought and v.extent == "value"
-        }
-        for fragment, span in search.repeats([v for v in short if not is_common_word(v.text)]):
-            hidden.setdefault(fragment, []).append(span)
-        return Placed(moving, {fragment: merged(found) for fragment, found in staying.items()}, hidden)
+            changed += self._add(self._repeats(list(fresh.values())))
+            changed, values = self._add(self._detected(dict.fromkeys(changed))), []
+        short = {place.value for place in chain(*self.moving.values()) if place.extent == "value"}
+        self.hide(v for v in short if len(v.text) > 2 and v.text not in sought and not is_common_word(v.text))
 
-    def _named_from_above(
-        self, fragments: Iterable[Fragment], known: set[str]
-    ) -> Iterator[tuple[Fragment, ValueSpan]]:
-        """A number may equal a value by chance, but not if an outer key names it too."""
-        for fragment in fragments:
-            for key in fragment.keys[:-1] if fragment.is_number and fragment.text in known else ():
-                yield from ((fragment, found) for found in self._scan(fragment.text, key.text, False))
+    def hide(self, values: Iterable[Value]) -> None:
+        for place in self._repeats(list(values)):
+            self._hidden[place.fragment].append(place)
 
-    def _detect(
-        self, fragments: Iterable[Fragment], moving: dict[Fragment, list[ValueSpan]]
-    ) -> Iterator[tuple[Fragment, ValueSpan]]:
+    def hidden_in(self, fragment: Fragment) -> list[Place]:
+        return _merged(chain(*(one.get(fragment, ()) for one in (self.moving, self.staying, self._hidden))))
+
+    def _add(self, places: Iterable[Place]) -> list[Fragment]:
+        """Gives the fragments in which more is now to move."""
+        more: dict[Fragment, list[Place]] = defaultdict(list)
+        for place in filter(None, map(_fitted, places)):
+            into = more if place.extent == "value" or self._finder.unsure else self.staying
+            into.setdefault(place.fragment, []).append(place)
+        before = {fragment: self.moving.get(fragment, []) for fragment in more}
+        self.moving |= {fragment: _merged(before[fragment] + more[fragment]) for fragment in more}
+        return [fragment for fragment in more if self.moving[fragment] != before[fragment]]
+
+    def _detected(self, fragments: Iterable[Fragment]) -> Iterator[Place]:
         """In each fragment as it will be, once what is to move has moved."""
         for fragment in fragments:
-            gone = list(moving.get(fragment, ()))
+            gone = self.moving.get(fragment, [])
             text = replaced(fragment.text, ((s.start, s.end, _STAND_IN) for s in gone))
             shifts = [0, *accumulate(s.end - s.start - len(_STAND_IN) for s in gone)]
             starts = [s.start - shift for s, shift in zip(gone, shifts, strict=False)]
-            for found in self._scan(text, fragment.key, fragment.is_key):
+            for found in self._finder.scan(text, fragment.key, fragment.is_key):
                 first, last = bisect_right(starts, found.start), bisect_right(starts, found.end - 1)
                 start, end = found.start + shifts[first], found.end + shifts[last]
                 if first and found.start < starts[first - 1] + len(_STAND_IN):
                     start = gone[first - 1].start
-                yield fragment, found._replace(start=start, end=max(end, gone[last - 1].end if last else 0))
+                yield Place.of(fragment, start, max(end, gone[last - 1].end if last else 0), found)
+
+    def _in_records(self, known: Iterable[KnownValue]) -> Iterator[Place]:
+        """Each value on its own record's lines, where even a short one counts."""
+        placed = {place.value.text for place in chain(*self.moving.values(), *self.staying.values())}
+        for value, first, last in dict.fromkeys(known):
+            start, end = self._start_of(first), self._start_of(last + 1)
+            is_short = value.extent == "value" and not _is_distinctive(value)
+            # A PIN that stands again in its own memory is the PIN. An everyday word is there by chance.
+            repeats = is_short and end - start < _ONE_MEMORY and len(value.text) > 3
+            if value.text in placed and (is_common_word(value.text) or not repeats):
+                continue
+            # Any white space will do between its words, since a reader drops indents.
+            words = r"\s+".join(map(re.escape, value.text.split()))
+            pattern = re.compile(rf"(?<!\w){words}(?!\w)" if is_short else words, re.ASCII)
+            for match in pattern.finditer(self._joined.text, start, end):
+                if place := self._place(*match.span(), value):
+                    fragment = place.fragment
+                    if not fragment.is_number or (fragment.text == value.text and value.text not in placed):
+                        yield place
+
+    def _named_from_above(self, known: set[str]) -> Iterator[Place]:
+        """A number may equal a value by chance, but not if an outer key names it too."""
+        for fragment in self._joined.fragments:
+            for key in fragment.keys[:-1] if fragment.is_number and fragment.text in known else ():
+                for found in self._finder.scan(fragment.text, key.text, False):
+                    yield Place.of(fragment, found.start, found.end, found)
+
+    def _repeats(self, values: Sequence[Value]) -> Iterator[Place]:
+        text = self._joined.text
+        for start, end, at in Matcher([value.text for value in values]).find(text):
+            # Six digits of a timestamp or a vector are not the code that they happen to spell.
+            around = text[start - 1 : start] + text[end : end + 1]
+            if values[at].text.isdigit() and any(map(str.isdigit, around)):
+                continue
+            place = self._place(start, end, values[at])
+            if place and (not place.fragment.is_number or end - start == len(place.fragment.text)):
+                yield place
+
+    def _place(self, start: int, end: int, value: Value) -> Place | None:
+        """From offsets in the joined text, if they are in one fragment."""
+        fragment, at = self._joined.at(start)
+        stop = at + end - start
+        return Place.of(fragment, at, stop, value) if stop <= len(fragment.text) else None
+
+    def _start_of(self, line: int) -> int:
+        """As an offset in the joined text. Only a plain file's fragment spans lines."""
+        fragments, starts, in_file = self._joined.fragments, self._joined.starts, self._lines.start_of(line)
+        if len(fragments) == 1 and fragments[0].text is fragments[0].written:
+            return starts[0] + max(in_file - fragments[0].start, 0)
+        return starts[bisect_left(fragments, in_file, key=lambda fragment: fragment.in_file(0))]
 
 
-def _values(spans: dict[Fragment, list[ValueSpan]]) -> Iterator[Value]:
-    return (value_at(fragment, span) for fragment, found in spans.items() for span in found)
+def _is_distinctive(value: Value) -> bool:
+    return value.extent == "value" and len(value.text) >= _SHORTEST_REPEAT and not is_common_word(value.text)
 
 
-def _fitted(fragment: Fragment, span: ValueSpan) -> ValueSpan | None:
+def _fitted(place: Place) -> Place | None:
     """All of a number; no white space at either end; and never a part of a ref that is already there."""
-    start, end = (0, len(fragment.text)) if fragment.is_number else span[:2]
-    for ref in VALUE_REF.finditer(
-        fragment.text, max(start - len(_STAND_IN) + 1, 0), end + len(_STAND_IN) - 1
-    ):
+    whole, reach = place.fragment.text, len(_STAND_IN) - 1
+    start, end = (0, len(whole)) if place.fragment.is_number else (place.start, place.end)
+    for ref in VALUE_REF.finditer(whole, max(start - reach, 0), end + reach):
         start, end = min(start, ref.start()), max(end, ref.end())
-    text = fragment.text[start:end]
+    text = whole[start:end]
     if not VALUE_REF.sub("", text).strip():
         return None
-    return span._replace(start=end - len(text.lstrip()), end=start + len(text.rstrip()))
+    return place._replace(start=end - len(text.lstrip()), end=start + len(text.rstrip()))
 
 
 class Labeller:
-    """Gives the words that stood around a value, to find it by in the store. They hold no other value.
+    """Gives the words that stood around a value, to find it by in the store. They hold no other value."""
 
-    `hidden` is everything that holds a value or may, whether or not it is to move.
-    """
-
-    def __init__(self, hidden: Mapping[Fragment, Sequence[ValueSpan]]) -> None:
-        self._hidden = hidden
+    def __init__(self, places: Places) -> None:
+        self._places = places
         self._blanked = cache(self._blank)
 
     def _blank(self, fragment: Fragment) -> tuple[str, list[tuple[int, str]]]:
         """The text, as long as it was but with NULs for what is hidden; and its titles, by where they end."""
-        gaps = merged(self._hidden.get(fragment, ()))
+        gaps = self._places.hidden_in(fragment)
         text = replaced(fragment.text, ((s.start, s.end, "\0" * (s.end - s.start)) for s in gaps))
         return text, [(title.end(), title[1] or title[2]) for title in _TITLE.finditer(text)]
 
-    def around(self, fragment: Fragment, span: ValueSpan) -> tuple[str, str]:
+    def around(self, place: Place) -> tuple[str, str]:
         """What stands before and after it on its line, under its title or its neighbours and key."""
-        text, titles = self._blanked(fragment)
-        before = LINE_END.split(text[max(span.start - _SIDE_CHARS, 0) : span.start])[-1]
-        after = LINE_END.split(text[span.end : span.end + _SIDE_CHARS])[0]
-        at = bisect_right(titles, span.start, key=lambda title: title[0])
-        key, neighbours = self._beside(fragment)
+        text, titles = self._blanked(place.fragment)
+        before = LINE_END.split(text[max(place.start - _SIDE_CHARS, 0) : place.start])[-1]
+        after = LINE_END.split(text[place.end : place.end + _SIDE_CHARS])[0]
+        at = bisect_right(titles, place.start, key=lambda title: title[0])
+        key, neighbours = self._beside(place.fragment)
         title = _words(titles[at - 1][1] if at else neighbours)[: 2 * _TITLE_CHARS].strip()
         before = f"{_words(key)}: {_words(before).lstrip()}" if key else _words(before).lstrip()
         return f"{title}\n{before}" if title else before, _words(after).rstrip()
@@ -412,27 +395,18 @@ class TextFile:
             self.require_unchanged()
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Move:
-    """One place where a value stands."""
+    """A value's place, and the words that are stored with it."""
 
     line: int
-    fragment: Fragment
-    span: ValueSpan
+    place: Place
     before: str
     after: str
 
     @property
-    def value(self) -> Value:
-        return value_at(self.fragment, self.span)
-
-    @property
     def shown(self) -> str:
-        return self.before.rpartition("\n")[2] + marker(self.span.sensitivity) + self.after
-
-    def edit(self, ref: str) -> tuple[int, int, str]:
-        start, end = map(self.fragment.in_file, self.span[:2])
-        return start, end, self.fragment.spelling(ref)
+        return self.before.rpartition("\n")[2] + marker(self.place.sensitivity) + self.after
 
 
 class Left(NamedTuple):
@@ -456,105 +430,87 @@ class Plan:
 
         Without its values a file can read differently and show another, so it is planned until none is new.
         """
-        moved, left = self._move(engine, namespace)
-        done, stay = moved, set[str]()
+        moved: list[tuple[Move, str]] = []
+        left: list[Left] = []
+        refused: set[str] = set()
         plan: Plan | None = self
-        while plan and done:
-            stay |= {move.value.text for move in plan.moves} - {move.value.text for move, _ in done}
-            if plan := self.again():
-                plan.moves = [move for move in plan.moves if move.value.text not in stay]
-                done, refused = plan._move(engine, namespace)
-                moved, left = moved + done, left + refused
+        while plan and plan.file and (moves := [m for m in plan.moves if m.place.value.text not in refused]):
+            plan.file.require_unchanged()
+            imports = _imported(moves, plan.file.path, engine, namespace)
+            results = [(move, imports[move.place.value.text]) for move in moves]
+            left += [Left(move.line, result.problem) for move, result in results if not result.ref]
+            refused |= {text for text, result in imports.items() if not result.ref}
+            if not (done := [(move, result.ref) for move, result in results if result.ref]):
+                break
+            plan.file.replace(replaced(plan.file.text, (move.place.edit(ref) for move, ref in done)))
+            moved += done
+            plan = self.again()
         return moved, left
 
-    def _move(self, engine: Engine, namespace: str) -> tuple[list[tuple[Move, str]], list[Left]]:
-        if self.file is None or not self.moves:
-            return [], []
-        self.file.require_unchanged()
-        source = str(self.file.path).encode(errors="replace").decode()
-        imports: dict[str, ImportValue] = {}
-        for move in self.moves:
-            imports.setdefault(
-                move.value.text, ImportValue(move.before, move.value, move.after, source, namespace)
-            )
-        import_values(engine, list(imports.values()))
-        results = [(move, imports[move.value.text]) for move in self.moves]
-        moved = [(move, result.ref) for move, result in results if result.ref]
-        if moved:
-            self.file.replace(replaced(self.file.text, (move.edit(ref) for move, ref in moved)))
-        return moved, [Left(move.line, result.problem) for move, result in results if not result.ref]
+
+def _imported(moves: list[Move], path: Path, engine: Engine, namespace: str) -> dict[str, ImportValue]:
+    """Each value is stored once, with the words around its first place."""
+    source, imports = str(path).encode(errors="replace").decode(), dict[str, ImportValue]()
+    for move in moves:
+        value = move.place.value
+        imports.setdefault(value.text, ImportValue(move.before, value, move.after, source, namespace))
+    import_values(engine, list(imports.values()))
+    return imports
 
 
 def plan_for(source: Source, finder: Finder, options: ReadOptions) -> Plan | None:
     """None if the audit takes it for no memory file. If it cannot be done, `InvalidInput` says why."""
-    path, seen = Path(source.name), _Seen()
-    if source.read is None:
-        return None
-    if source.size > MAX_BYTES:
-        if next(seen.watch(source.entries()), None) is None or seen.is_other:
+    known: list[KnownValue] = []
+    is_empty, is_other, has_export = True, False, False
+    for entry in source.entries():
+        if isinstance(entry, Unreadable) and entry.location == WHOLE_SOURCE:
+            raise InvalidInput(entry.cause)
+        if source.size > MAX_BYTES and isinstance(entry, NotMemory):
             return None
-        raise InvalidInput(f"it is larger than the limit of {MAX_BYTES >> 20} MiB")
-    known_values = list(finder.known_values(seen.watch(source.entries())))
-    if not seen.any or (seen.is_other and not known_values):
+        if source.size > MAX_BYTES:
+            raise InvalidInput(f"it is larger than the limit of {MAX_BYTES >> 20} MiB")
+        is_empty = False
+        is_other |= isinstance(entry, NotMemory)
+        # An export says where its values are, and would not import again with refs in their place.
+        has_export |= isinstance(entry, SourceRecord) and is_export(entry.fields)
+        if isinstance(entry, SourceRecord | Passage):
+            known += finder.known_values(entry)
+    if is_empty or (is_other and not known):
         return None
+    path = Path(source.name)
     data = path.read_bytes() if source.content is None else source.content
-    is_other = data.startswith(MAGIC) or seen.is_other or seen.is_export
-    file = None if is_other else TextFile.read(path, data, options.encoding)
-    fragments = _fragments(file.text, path.suffix.lower(), options) if file else None
-    if file is None or fragments is None:
+    is_rewritten = not (data.startswith(MAGIC) or is_other or has_export)
+    file = TextFile.read(path, data, options.encoding) if is_rewritten else None
+    if file is None or (fragments := _fragments(file.text, path.suffix.lower(), options)) is None:
         why = "it holds values, but only Markdown, text, JSON and JSON Lines memory files are rewritten"
-        return Plan(left=[Left(None, why)] if known_values else [])
+        return Plan(left=[Left(None, why)] if known else [])
 
-    lines = Lines(file.text)
-    moving, staying, hidden = finder.place(fragments, known_values, lines)
-    plan = Plan(file if moving else None)
-    if moving:
-        # Without its values a file can read differently and show more. Those must not be in a label.
-        edits = (
-            Move(0, one, span, "", "").edit(_STAND_IN) for one in fragments for span in moving.get(one, ())
-        )
-        result = replace(source, content=replaced(file.text, edits).encode(file.codec))
-        if (then := plan_for(result, finder, options)) and then.moves:
-            plan.later = then.later | {move.value for move in then.moves}
-            plan.again = partial(plan_for, source, finder, options)
-            for fragment, span in Search(fragments).repeats(list(plan.later)):
-                hidden.setdefault(fragment, []).append(span)
-    labeller = Labeller(hidden)
-    for fragment in fragments:
-        for span in moving.get(fragment, ()):
-            line = lines.line_at(fragment.in_file(span.start))
-            plan.moves.append(Move(line, fragment, span, *labeller.around(fragment, span)))
-        for span in staying.get(fragment, ()):
-            why = f"a passage may hold a value ({span.sensitivity}); --unsure moves all of it"
-            plan.left.append(Left(lines.line_at(fragment.in_file(span.start)), why))
-    if moving:
+    lines, plan = Lines(file.text), Plan()
+    places = Places(finder, fragments, lines, known)
+    if moving := [place for fragment in fragments for place in places.moving.get(fragment, ())]:
         file.require_replaceable()
+        plan.file = file
+        # Without its values a file can read differently and show more. Those must not be in a label.
+        result = replaced(file.text, (place.edit(_STAND_IN) for place in moving)).encode(file.codec)
+        if (then := plan_for(replace(source, content=result), finder, options)) and then.moves:
+            plan.later = then.later | {move.place.value for move in then.moves}
+            plan.again = partial(plan_for, source, finder, options)
+            places.hide(plan.later)
+    labeller = Labeller(places)
+    for place in moving:
+        line = lines.line_at(place.fragment.in_file(place.start))
+        plan.moves.append(Move(line, place, *labeller.around(place)))
+    for fragment in fragments:
+        for place in _merged(places.staying.get(fragment, ())):
+            why = f"a passage may hold a value ({place.sensitivity}); --unsure moves all of it"
+            plan.left.append(Left(lines.line_at(fragment.in_file(place.start)), why))
     return plan
 
 
-def _fragments(text: str, suffix: str, options: ReadOptions) -> Sequence[Fragment] | None:
+def _fragments(text: str, suffix: str, options: ReadOptions) -> list[Fragment] | None:
     head = text[:_HEAD_CHARS].removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     kind = text_format(head.split("\n", _HEAD_LINES)[:_HEAD_LINES], suffix, options)
     if kind in ("json", "jsonl"):
         return list(json_fragments(text))
     body = text.removeprefix("\ufeff")
     return None if kind else [Fragment(body, body, len(text) - len(body))]
-
-
-@dataclass
-class _Seen:
-    """What a source's entries say of the source itself."""
-
-    any: bool = False
-    is_other: bool = False
-    # An export says where its values are, and would not import again with refs in their place.
-    is_export: bool = False
-
-    def watch(self, entries: Iterator[Entry]) -> Iterator[Entry]:
-        for entry in entries:
-            if isinstance(entry, Unreadable) and entry.location == WHOLE_SOURCE:
-                raise InvalidInput(entry.cause)
-            self.any = True
-            self.is_other |= isinstance(entry, NotMemory)
-            self.is_export |= isinstance(entry, SourceRecord) and is_export(entry.fields)
-            yield entry

@@ -2,12 +2,14 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import click
 
+from memstore.admission.inspection import Inspector
+from memstore.audit.findings import Wording
 from memstore.audit.redact import Finder, Left, Plan, plan_for
 from memstore.audit.report import counted
 from memstore.cli.common import db_option, echo, namespace_option, open_store, store_location
@@ -29,13 +31,11 @@ _ROTATE = (
 class _Report:
     """Prints as it goes, and keeps the exit code."""
 
-    def __init__(self, withhold: Callable[[str], str]) -> None:
-        self._withhold, self.code = withhold, 0
+    def __init__(self, inspector: Inspector) -> None:
+        self._wording, self.code = Wording(inspector, excerpts=False), 0
 
     def line(self, name: str, line: int | None, message: str, *, err: bool = False) -> None:
-        # Part by part, so that a value in one leaves the rest to find the file by.
-        parts = name.encode(errors="replace").decode().split(os.sep)  # noqa: PTH206
-        place = os.sep.join(part and self._withhold(part) for part in parts)  # noqa: PTH118
+        place = self._wording.path(name)
         echo(f"{place}:{line}:" if line else f"{place}:", message, err=err)
 
     def left(self, name: str, left: Iterable[Left]) -> None:
@@ -93,7 +93,7 @@ def redact(
         namespace = DEFAULT if namespace is None else check_namespace(namespace)
         period = period_in(store._engine.configuration.retention, namespace)
         inspector = store._engine.judge(store._engine.configuration).inspector
-    report, finder = _Report(inspector.withhold), Finder(inspector, unsure=unsure)
+    report, finder = _Report(inspector), Finder(inspector, unsure=unsure)
     plans: dict[str, Plan] = {}
     for source in _sources(paths, options, report):
         with report.of_file(source.name):
@@ -157,13 +157,13 @@ def _carry_out(plans: dict[str, Plan], store: Store, namespace: str, report: _Re
     for name, plan in plans.items():
         with report.of_file(name):
             moved, left = plan.carry_out(store._engine, namespace)
-            listed = {id(move) for move in plan.moves}
-            for move in (move for move, _ in moved if id(move) not in listed):
+            listed = set(plan.moves)
+            for move in (move for move, _ in moved if move not in listed):
                 report.line(name, move.line, move.shown)
             values, files = values + len(moved), files + bool(moved)
             report.left(name, left)
     echo(f"Moved {counted(values, 'value')} from {counted(files, 'file')} to the namespace {namespace}.")
     if values and not store.configuration()["encrypted"]:
         echo("The store now holds them, and is not encrypted; see `memstore keygen`.")
-    if any(move.span.sensitivity == "credential" for plan in plans.values() for move in plan.moves):
+    if any(move.place.sensitivity == "credential" for plan in plans.values() for move in plan.moves):
         echo(_ROTATE)

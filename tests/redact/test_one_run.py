@@ -52,6 +52,20 @@ def test_a_second_credential_beside_the_first_is_moved_and_never_shown(redact, w
     assert "Nothing to move" in redact(path)
 
 
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [
+        ("MEMORY.md", "# NOTE\n\n- Tea\n"),
+        ("memory.jsonl", '{"text": "Tea"}\n{"remark": "NOTE", "run": "zT4pq8Wn3c"}\n'),
+    ],
+    ids=["a heading", "a record with no text"],
+)
+def test_so_is_one_in_text_that_is_no_memory(redact, write, store, name, form):  # noqa: F811
+    note = f"The VPN password is {PASSWORD}. The other office has qX7vk2Lm9p and a nice view."
+    assert "qX7vk2Lm9p" not in redact(path := write(form.replace("NOTE", note), name))
+    assert values_in(store, path) == [PASSWORD, "qX7vk2Lm9p"]
+
+
 def test_the_preview_does_not_show_a_value_that_is_found_later(redact, write, store):  # noqa: F811
     metadata = {"pin": {f"metadatff1a {PASSWORD} cafa": 4921}, "\ufeff": {"pin": {"metadata": 4921}}}
     path = write(
