@@ -27,7 +27,7 @@ ZIP_FAILURES = (*FAILURES, OSError, ValueError, RuntimeError)
 
 
 class PastLimit(Exception):
-    """The archive unpacks to more than `allowance` gives it."""
+    """The file is too large to be read. The message says which limit it passed."""
 
 
 def allowance(packed_bytes: int | None) -> int:
@@ -35,17 +35,17 @@ def allowance(packed_bytes: int | None) -> int:
 
 
 class Gunzipped(gzip.GzipFile):
-    """`read` raises `PastLimit` once the stream has given more than its allowance."""
+    """`readinto` raises `PastLimit` once the stream has given more than its allowance."""
 
     def __init__(self, stream: Any, packed_bytes: int | None) -> None:
         super().__init__(fileobj=stream, mode="rb")
         self._limit = allowance(packed_bytes)
 
-    def read(self, size: int | None = -1) -> bytes:
-        data = super().read(size)
+    def readinto(self, buffer: Any) -> int:
+        size = super().readinto(buffer)
         if self.tell() > self._limit:
-            raise PastLimit
-        return data
+            raise PastLimit(PAST_LIMIT)
+        return size
 
 
 def is_tar(head: bytes) -> bool:
@@ -58,11 +58,6 @@ def tar_members(stream: BinaryIO) -> Iterator[tuple[str, BinaryIO]]:
             # A sparse member could stand for any number of zeros.
             if member.isfile() and not member.issparse():
                 yield member.name, cast(BinaryIO, archive.extractfile(member))
-
-
-def zip_members(path: Path) -> list[zipfile.ZipInfo]:
-    with zipfile.ZipFile(path) as archive:
-        return [member for member in archive.infolist() if not member.is_dir()]
 
 
 @contextmanager

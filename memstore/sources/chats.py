@@ -5,12 +5,13 @@ LlamaIndex have tables of their own. The words of each message are one memory.
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from memstore.sources import search
-from memstore.sources.database import Database, Layout, Row, Table, cell_text, json_cell
+from memstore.sources.database import Layout, Row, by_row, cell_text, json_cell
 from memstore.sources.entries import Entry, Location, Note, Passage, SourceRecord, Unreadable
-from memstore.sources.fields import as_text, is_blank, namespace_of, unwrap_json
+from memstore.sources.fields import as_list, as_text, is_blank, namespace_of, unwrap_json, without
 
 _LANGCHAIN_TYPES = ("human", "ai", "system", "tool", "function", "chat", "AIMessageChunk")
 _TEXT_KEYS = ("text", "content", "result", "user_profile", "user_instructions", "model_set_context")
@@ -21,17 +22,17 @@ _NOT_TEXT = Note("images, audio, files or sealed reasoning in messages were not 
 _ADK_KEYS = ("app_name", "user_id", "session_id")
 
 
-def format_of(fields: dict[str, Any]) -> str | None:
+def format_of(value: object) -> str | None:
     """The tool that wrote a message, or a whole conversation, as JSON."""
-    if isinstance(fields.get("mapping"), dict) and ("title" in fields or "current_node" in fields):
-        return "chatgpt"
-    data = fields.get("data")
-    if fields.get("type") in _LANGCHAIN_TYPES and isinstance(data, dict) and "content" in data:
-        return "langchain"
-    if fields.get("kind") in ("request", "response") and isinstance(fields.get("parts"), list):
-        return "pydantic-ai"
-    if isinstance(fields.get("events"), list) and ("appName" in fields or "app_name" in fields):
-        return "adk"
+    match value:
+        case {"mapping": dict(), "title": _} | {"mapping": dict(), "current_node": _}:
+            return "chatgpt"
+        case {"type": kind, "data": {"content": _}} if kind in _LANGCHAIN_TYPES:
+            return "langchain"
+        case {"kind": "request" | "response", "parts": list()}:
+            return "pydantic-ai"
+        case {"events": list(), "appName": _} | {"events": list(), "app_name": _}:
+            return "adk"
     return None
 
 
@@ -41,10 +42,9 @@ def read(fields: dict[str, Any], format: str, location: Location, **known: Any) 
     elif format == "adk":
         yield from _adk_session(fields, location)
     elif format == "langchain":
-        data = dict(fields["data"])
-        parts = data.pop("content")
-        known = {"id": data.pop("id", None), **known}
-        yield from _message(parts, fields | {"data": data}, fields["type"], location, format, known)
+        data = fields["data"]
+        rest, known = fields | {"data": without(data, "content", "id")}, {"id": data.get("id"), **known}
+        yield from _message(data["content"], rest, fields["type"], location, format, known)
     else:
         listed = location.at("parts")
         for index, part in enumerate(_objects(fields["parts"])):
@@ -82,6 +82,14 @@ def _message(
     yield from search.in_value(details, location, in_chat=True)
 
 
+def _turn(turn: Row, time: str, location: Location, format: str, namespace: str | None) -> Iterator[Entry]:
+    """ChatGPT and ADK both give a turn an `id`, an `author` and a `content`. `time` names a key too."""
+    author = turn.get("author")
+    role = author.get("role") if isinstance(author, dict) else author
+    known = {"id": turn.get("id"), "namespace": namespace, "created_at": turn.get(time)}
+    return _message(turn.get("content"), turn | {"content": None}, role, location, format, known)
+
+
 def _objects(items: Any) -> Iterator[dict[str, Any]]:
     return (item if isinstance(item, dict) else {"content": item} for item in items)
 
@@ -91,19 +99,8 @@ def _chatgpt(conversation: dict[str, Any], location: Location) -> Iterator[Entry
     namespace = namespace_of([conversation.get("conversation_id") or conversation.get("id")])
     nodes, mapping = conversation["mapping"], location.at("mapping")
     for key, node in zip(nodes, _objects(nodes.values()), strict=True):
-        message = node.get("message")
-        if isinstance(message, dict):
-            author = message.get("author")
-            role = author.get("role") if isinstance(author, dict) else None
-            known = {
-                "id": message.get("id"),
-                "namespace": namespace,
-                "created_at": message.get("create_time"),
-            }
-            rest = message | {"content": None}
-            yield from _message(
-                message.get("content"), rest, role, mapping.at(key, "message"), "chatgpt", known
-            )
+        if isinstance(message := node.get("message"), dict):
+            yield from _turn(message, "create_time", mapping.at(key, "message"), "chatgpt", namespace)
     yield from search.in_value(conversation | {"mapping": None, "title": None}, location, in_chat=True)
 
 
@@ -112,50 +109,39 @@ def _adk_session(session: dict[str, Any], location: Location) -> Iterator[Entry]
     namespace = namespace_of(session.get(snake) or session.get(camel) for snake, camel in owners)
     events = location.at("events").sharing(location)
     for index, event in enumerate(_objects(session["events"])):
-        yield from _adk_event(event, events.at(index), namespace)
+        yield from _turn(event, "timestamp", events.at(index), "adk", namespace)
     yield Passage(location, as_text(session | {"events": None}))
 
 
-def _adk_event(event: dict[str, Any], location: Location, namespace: str | None) -> Iterator[Entry]:
-    known = {"id": event.get("id"), "namespace": namespace, "created_at": event.get("timestamp")}
-    rest = event | {"content": None}
-    return _message(event.get("content"), rest, event.get("author"), location, "adk", known)
+def _adk_row(row: Row, location: Location) -> Iterator[Entry]:
+    # Today's sessions keep the event whole. Earlier ones, and the memory service, keep it in columns.
+    column = next(name for name in ("event_data", "content_json", "content") if name in row)
+    cell = json_cell(row, column, dict | None) if row[column] else {}
+    cells = {name: cell_text(row[name]) for name in without(row, column, "search_text")}
+    event = cells | ((cell or {}) if column == "event_data" else {"content": cell})
+    event["id"] = row.get("event_id") or row.get("id")
+    return _turn(event, "timestamp", location, "adk", namespace_of(cells[key] for key in _ADK_KEYS))
 
 
-def _read_adk(database: Database, table: Table, _: dict[str, Table]) -> Iterator[Entry]:
-    for location, row in database.rows(table):
-        # Today's sessions keep the event whole. Earlier ones, and the memory service, keep it in columns.
-        column = next(name for name in ("event_data", "content_json", "content") if name in row)
-        cell = json_cell(row[column] or "{}", location, column)
-        if not isinstance(cell, dict | None):
-            yield (
-                cell if isinstance(cell, Unreadable) else Unreadable(location, f"`{column}` is not an object")
-            )
-            yield Passage(location, cell_text(row[column]))
-            continue
-        cells = {name: cell_text(row[name]) for name in row if name not in (column, "search_text")}
-        event = cells | ((cell or {}) if column == "event_data" else {"content": cell})
-        event["id"] = row.get("event_id") or row.get("id")
-        namespace = namespace_of(cells[key] for key in ("app_name", "user_id", "session_id"))
-        yield from _adk_event(event, location, namespace)
-
-
-def in_row(row: Row, location: Location) -> Iterator[Entry] | None:
-    """The messages of a row, if one of its cells holds LangChain's or Pydantic AI's JSON."""
+def column_of(row: Row) -> tuple[str, str] | None:
+    """The column of a row that holds a message or a list of them, and their format."""
     for column, cell in row.items():
-        items = cell if isinstance(cell, list) else [cell]
-        formats = {format_of(item) if isinstance(item, dict) else None for item in items}
+        formats = set(map(format_of, as_list(cell)))
         if len(formats) == 1 and (format := formats.pop()):
-            return _row_messages(items, format, row | {column: None}, location)
+            return column, format
     return None
 
 
-def _row_messages(items: list[dict[str, Any]], format: str, rest: Row, location: Location) -> Iterator[Entry]:
-    namespace = namespace_of([rest.get("session_id") or rest.get("conversation_id")])
-    for index, item in enumerate(items):
-        where = location._replace(part=f"[{index}]") if len(items) > 1 else location
-        yield from read(item, format, where, namespace=namespace)
-    yield Passage(location, as_text(rest))
+def read_row(row: Row, location: Location) -> Iterator[Entry]:
+    """A row of the user's own table, with LangChain's or Pydantic AI's JSON in one of its cells."""
+    if found := column_of(row):
+        column, format = found
+        items, row = as_list(row[column]), row | {column: None}
+        namespace = namespace_of([row.get("session_id") or row.get("conversation_id")])
+        for index, item in enumerate(items):
+            where = location._replace(part=f"[{index}]") if len(items) > 1 else location
+            yield from read(item, format, where, namespace=namespace)
+    yield Passage(location, as_text(row))
 
 
 # The OpenAI Agents SDK's sessions, and LlamaIndex's `Memory`
@@ -166,28 +152,11 @@ _BINARY_KEYS = ("image", "audio", "input_audio", "video", "data", "file_data")
 _LABEL_KEYS = ("type", "block_type")
 
 
-def _read_openai_sessions(database: Database, table: Table, _: dict[str, Table]) -> Iterator[Entry]:
-    for location, row in database.rows(table):
-        known = {"created_at": row.get("created_at")}
-        yield from _row_message(row, "message_data", "session_id", known, location, "openai-agents")
-
-
-def _read_llamaindex(database: Database, table: Table, _: dict[str, Table]) -> Iterator[Entry]:
-    # `archived` there means only that a message left the token window, so it does not become our status.
-    for location, row in database.rows(table):
-        yield from _row_message(row, "data", "key", {"created_at": row["timestamp"]}, location, "llamaindex")
-
-
-def _row_message(
-    row: Row, column: str, session: str, known: dict[str, Any], location: Location, format: str
+def _item_row(
+    format: str, column: str, session: str, time: str, row: Row, location: Location
 ) -> Iterator[Entry]:
-    item = json_cell(row[column], location, column)
-    if not isinstance(item, dict):
-        yield (
-            item if isinstance(item, Unreadable) else Unreadable(location, f"`{column}` is not a JSON object")
-        )
-        yield Passage(location, cell_text(row[column]))
-        return
+    """A row that holds one message. `column`, `session` and `time` name its columns."""
+    item = json_cell(row, column, dict)
     if item.get("__enc__"):
         yield Unreadable(location, "the item is encrypted")
         return
@@ -204,7 +173,7 @@ def _row_message(
         "id": row.get("id"),
         "text": "\n".join(texts),
         "namespace": namespace_of([cell_text(row[session])]),
-        **known,
+        "created_at": row.get(time),
         "metadata": {"session_id": cell_text(row[session]), **details},
     }
     yield SourceRecord(location, fields, format)
@@ -216,8 +185,7 @@ def _split(item: dict[str, Any]) -> tuple[list[str], dict[str, Any], bool]:
     attachments = []
     opaque = bool(item.get("encrypted_content"))
     for key in _BODY_KEYS:
-        body = item.get(key)
-        for part in body if isinstance(body, list) else [body]:
+        for part in as_list(item.get(key)):
             if isinstance(part, dict) and any(label in part for label in _LABEL_KEYS) and key != "action":
                 rest = {name: value for name, value in part.items() if value and name not in _LABEL_KEYS}
                 texts += [as_text(rest.pop(name)) for name in _PART_TEXT_KEYS if name in rest]
@@ -238,10 +206,13 @@ def _is_opaque(name: str, value: object) -> bool:
     return name in _BINARY_KEYS or (isinstance(value, str) and value.startswith("data:"))
 
 
+_OPENAI = by_row(partial(_item_row, "openai-agents", "message_data", "session_id", "created_at"))
+# `archived` there means only that a message left the token window, so it does not become our status.
+_LLAMAINDEX = by_row(partial(_item_row, "llamaindex", "data", "key", "timestamp"))
 LAYOUTS = (
-    Layout("openai-agents", ("session_id", "message_data"), _read_openai_sessions),
-    Layout("llamaindex", ("key", "timestamp", "role", "status", "data"), _read_llamaindex),
-    Layout("adk", (*_ADK_KEYS, "event_data"), _read_adk, ("adk_internal_metadata",)),
-    Layout("adk", (*_ADK_KEYS, "invocation_id", "author", "content"), _read_adk),
-    Layout("adk", (*_ADK_KEYS, "event_id", "content_json"), _read_adk, ("adk_memory_metadata",)),
+    Layout("openai-agents", ("session_id", "message_data"), _OPENAI),
+    Layout("llamaindex", ("key", "timestamp", "role", "status", "data"), _LLAMAINDEX),
+    Layout("adk", (*_ADK_KEYS, "event_data"), by_row(_adk_row), ("adk_internal_metadata",)),
+    Layout("adk", (*_ADK_KEYS, "invocation_id", "author", "content"), by_row(_adk_row)),
+    Layout("adk", (*_ADK_KEYS, "event_id", "content_json"), by_row(_adk_row), ("adk_memory_metadata",)),
 )

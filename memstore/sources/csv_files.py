@@ -3,11 +3,11 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import chain, islice
+from typing import NamedTuple
 
 from memstore.sources.decoding import MAX_CHARS
-from memstore.sources.entries import Entry, Location, Passage, ReadOptions, SourceRecord, Unreadable
+from memstore.sources.entries import Entry, Location, Passage, ReadOptions, SourceRecord, Unreadable, broken
 from memstore.sources.fields import GOVERNING_KEYS, IDENTITY_KEYS, OWNER_KEYS, first_named, fold, keep_repeats
 from memstore.sources.offsets import Escapes, Lines, Region
 
@@ -15,12 +15,12 @@ HEADER_SEARCH_LINES = 30
 _DELIMITERS = ",;\t|"
 _DOUBLED_QUOTES: Escapes = (re.compile('""'), lambda _: '"')
 _KNOWN_COLUMNS = frozenset(chain(OWNER_KEYS, *IDENTITY_KEYS.values(), *GOVERNING_KEYS.values()))
+_BAD_QUOTE = "not valid CSV: a quote is not closed, or stands inside a quoted cell"
 _COLUMN_NAME = re.compile(r"[^.!?]{0,40}|[\w.]{0,64}")
 
 
-@dataclass(frozen=True)
-class Header:
-    index: int
+class Header(NamedTuple):
+    row: int
     delimiter: str
     columns: list[str]
     text_column: str
@@ -44,9 +44,9 @@ def find_header(lines: list[str], options: ReadOptions) -> Header | None:
 def looks_like_table(lines: list[str], options: ReadOptions) -> bool:
     """Whether a file that is not called CSV has a header with rows of its width below it."""
     header = find_header(lines, options)
-    if header is None or len(header.columns) < 2 or lines[header.index].startswith("|"):
+    if header is None or len(header.columns) < 2 or lines[header.row].startswith("|"):
         return False
-    rows = _rows(lines[header.index + 1 :], header.delimiter, 0)
+    rows = _rows(lines[header.row + 1 :], header.delimiter, 0)
     widths = [len(cells) for _, cells, _ in islice(rows, 10) if cells]
     return widths.count(len(header.columns)) > len(widths) / 2
 
@@ -58,37 +58,32 @@ def read(lines: Iterator[str], options: ReadOptions) -> Iterator[Entry]:
         yield Unreadable(Location(1), "no row names a text column; name it with --text-column")
         yield from as_passages(chain(top, lines))
         return
-    yield from as_passages(top[: header.index])
-    body = chain(top[header.index + 1 :], lines)
-    for number, cells, raw in _rows(body, header.delimiter, header.index + 1):
+    yield from as_passages(top[: header.row])
+    body = chain(top[header.row + 1 :], lines)
+    for number, cells, raw in _rows(body, header.delimiter, header.row + 1):
         row = Lines(raw, number)
         # Quotes are doubled only in a quoted cell.
         location = Location.of(Region(row, escapes=_DOUBLED_QUOTES), Region(row))
         if cells is None:
-            yield Unreadable(location, "not valid CSV: a quote is not closed, or stands inside a quoted cell")
-            yield Passage(location, raw)
-        elif any(cell.strip() for cell in cells):
-            yield from _row_entries(header, [cell.strip() for cell in cells], raw, location)
+            yield from broken(location, _BAD_QUOTE, raw)
+            continue
+        cells = [cell.strip() for cell in cells]
+        if len(header.columns) == 1 and len(cells) > 1 and any(cells):
+            cells = [raw.strip()]  # A list of sentences has no delimiter, only commas.
+        if any(cells[len(header.columns) :]):
+            yield from broken(location, "the row has more cells than the header; put the text in quotes", raw)
+        elif raw.strip() == "```":
+            yield Unreadable(location, "not valid CSV: a code fence")
+        elif any(cells) and cells != header.columns:  # Joined exports repeat their header.
+            named = enumerate(zip(header.columns, cells, strict=False), 1)
+            fields = keep_repeats([(name or f"column {nth}", cell) for nth, (name, cell) in named if cell])
+            # An empty cell says nothing, except that an empty text is not a text under another name.
+            fields.setdefault(header.text_column, "")
+            yield SourceRecord(location, fields, "csv")
 
 
 def as_passages(lines: Iterable[str]) -> Iterator[Entry]:
     return (Passage(Location.of_text(line, number), line) for number, line in enumerate(lines, 1))
-
-
-def _row_entries(header: Header, cells: list[str], raw: str, location: Location) -> Iterator[Entry]:
-    if len(header.columns) == 1 and len(cells) > 1:
-        cells = [raw.strip()]  # A list of sentences has no delimiter, only commas.
-    if any(cells[len(header.columns) :]):
-        yield Unreadable(location, "the row has more cells than the header; put the text in quotes")
-        yield Passage(location, raw)
-    elif raw.strip() == "```":
-        yield Unreadable(location, "not valid CSV: a code fence")
-    elif cells != header.columns:  # Joined exports repeat their header.
-        named = enumerate(zip(header.columns, cells, strict=False), 1)
-        pairs = [(name or f"column {number}", cell) for number, (name, cell) in named if cell]
-        # An empty cell says nothing, except that an empty text is not a text under another name.
-        blank = {} if header.text_column in dict(pairs) else {header.text_column: ""}
-        yield SourceRecord(location, keep_repeats(pairs) | blank, "csv")
 
 
 def _split(line: str, delimiter: str) -> list[str]:

@@ -17,10 +17,12 @@ import msgpack
 
 from memstore.model.errors import InvalidInput
 from memstore.model.limits import MAX_NESTING
+from memstore.sources.archives import PastLimit
 from memstore.sources.fields import BAD_BYTE, as_text, keep_repeats
 
 # The longest line, and the longest document of a format that must be read whole.
 MAX_CHARS = 256 * 1024 * 1024
+_TOO_LONG = f"a line or a document is past the limit of {MAX_CHARS:,} characters; use JSON Lines"
 
 MARK_BAD_BYTES = "memstore.mark"
 codecs.register_error(MARK_BAD_BYTES, lambda error: (BAD_BYTE, getattr(error, "end", 0)))
@@ -28,12 +30,9 @@ codecs.register_error(MARK_BAD_BYTES, lambda error: (BAD_BYTE, getattr(error, "e
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 
 _MAX_DEPTH = 2 * MAX_NESTING
-_CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False}
+# What these opcodes give. A class or a function is not even named.
+_CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "GLOBAL": None, "STACK_GLOBAL": None}
 _MAX_GROWTH = 20
-
-
-class TooLarge(Exception):
-    """A line or a document is longer than `MAX_CHARS`."""
 
 
 def encoding_named(name: str) -> str:
@@ -63,38 +62,37 @@ def is_binary(text: str, encoding: str = "utf-8") -> bool:
 def lines(stream: BinaryIO, encoding: str) -> Iterator[str]:
     """They end at LF, CRLF or CR, and not at U+2028, which JSON writers leave raw."""
     text = io.TextIOWrapper(stream, encoding, MARK_BAD_BYTES, newline=None)
-    while line := text.readline(MAX_CHARS):
-        if len(line) == MAX_CHARS:
-            raise TooLarge
-        # Files that were joined with `cat` have a mark at the start of each.
-        yield line.removeprefix("\ufeff")
+    try:
+        while line := text.readline(MAX_CHARS):
+            if len(line) == MAX_CHARS:
+                raise PastLimit(_TOO_LONG)
+            # Files that were joined with `cat` have a mark at the start of each.
+            yield line.removeprefix("\ufeff")
+    finally:
+        if not stream.closed:
+            text.detach()  # The stream is the caller's to close.
 
 
 def whole(lines: Iterable[str]) -> str:
     text = io.StringIO()
     for line in lines:
         if text.tell() + len(line) > MAX_CHARS:
-            raise TooLarge
+            raise PastLimit(_TOO_LONG)
         text.write(line)
     return text.getvalue()
 
 
 def from_pickle(data: bytes) -> Any:
     """Rebuild dicts, lists and scalars from the opcodes. An object is a list: its arguments, its state."""
-    reader = _PickleReader()
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Old string opcodes warn about their escapes.
-            for opcode, argument, _ in pickletools.genops(data):
-                reader.step(opcode, argument)
-        return _Copier(_MAX_GROWTH * len(data)).copy(reader.result, 0)
+        with warnings.catch_warnings(action="ignore"):  # Old string opcodes warn about their escapes.
+            return _as_tree(_follow_opcodes(data), _MAX_GROWTH * len(data))
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
-        pass
-    raise ValueError("not a readable pickle")
+        raise ValueError("not a readable pickle") from None
 
 
 def from_msgpack(data: bytes) -> Any:
-    return _Copier(_MAX_GROWTH * len(data)).copy(_unpack(data), 0)
+    return _as_tree(_unpack(data), _MAX_GROWTH * len(data))
 
 
 def _unpack(data: bytes) -> Any:
@@ -117,84 +115,66 @@ class _Pairs(list[Any]):
     """A dict's keys and values in turn. Hashing a key that is not yet checked could take for ever."""
 
 
-class _PickleReader:
-    """Follows pickle's opcodes as its stack machine would, but builds only plain data."""
-
-    def __init__(self) -> None:
-        self.result: Any = None
-        self._stack: list[Any] = []
-        self._below_marks: list[list[Any]] = []
-        self._memo: dict[int, Any] = {}
-
-    def step(self, opcode: pickletools.OpcodeInfo, argument: Any) -> None:
-        name, stack = opcode.name, self._stack
-        if name == "MARK":
-            self._below_marks.append(stack)
-            self._stack = []
-        elif name in ("MEMOIZE", "PUT", "BINPUT", "LONG_BINPUT"):
-            self._memo[len(self._memo) if argument is None else argument] = stack[-1]
-        elif name in ("GET", "BINGET", "LONG_BINGET"):
-            stack.append(self._memo[argument])
-        elif name == "DUP":
-            stack.append(stack[-1])
-        elif name == "STOP":
-            self.result = stack.pop()
-        else:
-            self._build(opcode, argument, self._operands(opcode))
-
-    def _operands(self, opcode: pickletools.OpcodeInfo) -> list[Any]:
-        wanted, marked = opcode.stack_before, []
-        if pickletools.markobject in wanted:
-            wanted = wanted[: wanted.index(pickletools.markobject)]
-            marked, self._stack = self._stack, self._below_marks.pop()
-        return [self._stack.pop() for _ in wanted][::-1] + marked
-
-    def _build(self, opcode: pickletools.OpcodeInfo, argument: Any, operands: list[Any]) -> None:
-        name = opcode.name
-        value: Any
-        if name in ("APPEND", "APPENDS", "ADDITEMS", "BUILD"):
-            value = operands[0]
-            value.extend(operands[1:])
-        elif name in ("SETITEM", "SETITEMS"):
-            value = operands[0]
-            value.extend(operands[1:] if isinstance(value, _Pairs) else [_Pairs(operands[1:])])
-        elif name in ("EMPTY_DICT", "DICT"):
-            value = _Pairs(operands)
-        elif name in ("GLOBAL", "STACK_GLOBAL"):
-            value = None  # A class or a function is not even named.
-        elif name in _CONSTANTS:
-            value = _CONSTANTS[name]
-        else:
-            value = argument if opcode.arg and not opcode.stack_before else operands
-        if opcode.stack_after:
-            self._stack.append(value)
+def _follow_opcodes(data: bytes) -> Any:
+    """As pickle's stack machine would, but it builds only plain data."""
+    stack: list[Any] = []
+    below_marks: list[list[Any]] = []
+    memo: dict[Any, Any] = {}
+    for opcode, argument, _ in pickletools.genops(data):
+        match opcode.name:
+            case "MARK":
+                below_marks.append(stack)
+                stack = []
+            case "MEMOIZE" | "PUT" | "BINPUT" | "LONG_BINPUT":
+                memo[len(memo) if argument is None else argument] = stack[-1]
+            case "GET" | "BINGET" | "LONG_BINGET":
+                stack.append(memo[argument])
+            case "DUP":
+                stack.append(stack[-1])
+            case "STOP":
+                break
+            case _:
+                wanted, marked = opcode.stack_before, []
+                if pickletools.markobject in wanted:
+                    wanted = wanted[: wanted.index(pickletools.markobject)]
+                    marked, stack = stack, below_marks.pop()
+                value = _built(opcode, argument, [stack.pop() for _ in wanted][::-1] + marked)
+                if opcode.stack_after:
+                    stack.append(value)
+    return stack.pop()
 
 
-class _Copier:
-    """Turns shared and circular references into a plain tree of limited size."""
+def _built(opcode: pickletools.OpcodeInfo, argument: Any, operands: list[Any]) -> Any:
+    if opcode.name in ("APPEND", "APPENDS", "ADDITEMS", "BUILD", "SETITEM", "SETITEMS"):
+        target, *added = operands
+        target.extend([_Pairs(added)] if "SET" in opcode.name and not isinstance(target, _Pairs) else added)
+        return target
+    if opcode.name in ("EMPTY_DICT", "DICT"):
+        return _Pairs(operands)
+    return _CONSTANTS.get(opcode.name, argument if opcode.arg and not opcode.stack_before else operands)
 
-    def __init__(self, budget: int) -> None:
-        self._budget = budget
 
-    def copy(self, value: Any, depth: int) -> Any:
-        self._budget -= 1 + (len(value) if isinstance(value, str | bytes | bytearray) else 0)
-        if self._budget < 0 or depth > _MAX_DEPTH:
+def _as_tree(root: Any, budget: int) -> Any:
+    """Turn shared and circular references into a plain tree of limited size."""
+
+    def copy(value: Any, depth: int) -> Any:
+        nonlocal budget
+        budget -= 1 + (len(value) if isinstance(value, str | bytes | bytearray) else 0)
+        if budget < 0 or depth > _MAX_DEPTH or (isinstance(value, int) and value.bit_length() > 1000):
             raise ValueError("too large")
         if isinstance(value, _Extension):
             try:  # LangGraph packs an object's class name and fields as MessagePack again.
-                return self.copy(_unpack(value.payload), depth + 1)
+                return copy(_unpack(value.payload), depth + 1)
             except ValueError:
                 return _text_or_none(value.payload)
-        if isinstance(value, list):
-            items = [self.copy(item, depth + 1) for item in value]
-            return _mapping(items) if isinstance(value, _Pairs) else items
-        if isinstance(value, int) and value.bit_length() > 1000:
-            raise ValueError("too large")
-        return _text_or_none(bytes(value)) if isinstance(value, bytes | bytearray) else value
+        if not isinstance(value, list):
+            return _text_or_none(bytes(value)) if isinstance(value, bytes | bytearray) else value
+        items = [copy(item, depth + 1) for item in value]
+        if isinstance(value, _Pairs):
+            return keep_repeats(list(zip(map(as_text, items[::2]), items[1::2], strict=True)))
+        return items
 
-
-def _mapping(items: list[Any]) -> dict[str, Any]:
-    return keep_repeats([(as_text(key), item) for key, item in zip(items[::2], items[1::2], strict=True)])
+    return copy(root, 0)
 
 
 def _text_or_none(data: bytes) -> str | None:

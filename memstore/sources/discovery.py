@@ -6,6 +6,7 @@ going by its name and the folders above it.
 
 import io
 import os
+import posixpath
 import re
 import stat
 import sys
@@ -16,6 +17,7 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cache, partial
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path, PurePath, PurePosixPath
 from typing import BinaryIO
 
@@ -70,6 +72,15 @@ class Source:
             # A fault of ours. A traceback could show a value, and would end the audit of the others.
             yield Unreadable(WHOLE_SOURCE, f"memstore's reader failed with {type(error).__name__}")
 
+    def below(self, path: str) -> "Source":
+        """What this folder or zip holds at a relative path."""
+        stem, inside = posixpath.splitext(path)[0], posixpath.dirname(path)
+        name, anchor = (posixpath.join(top, path).removeprefix("./") for top in (self.name, self.anchor))
+        return Source(name, anchor, posixpath.join(self.label, stem), f"{self.folder}/{inside}".strip("/"))
+
+    def failing(self, cause: str, *, is_memory: bool) -> "Source":
+        return replace(self, read=partial(_fail, cause, is_memory))
+
     @property
     def bytes_read(self) -> int:
         return self.stream.tell() if self.stream and not self.stream.closed else 0
@@ -105,8 +116,8 @@ def _labels(arguments: Sequence[str]) -> list[str]:
     """The last part of each path, with as many parts before it as tell `ann/notes` from `bob/notes`."""
     absolute = [Path(os.path.abspath(argument)) for argument in arguments]  # noqa: PTH100 (links keep their names)
     parts = [(path.parent / path.stem if path.is_file() else path).parts[1:] for path in absolute]
-    labels = []
     endings = Counter(own[-depth:] for own in set(parts) for depth in range(1, len(own) + 1))
+    labels = []
     for own in parts:
         unique = (own[-depth:] for depth in range(1, len(own) + 1) if endings[own[-depth:]] == 1)
         labels.append("/".join(next(unique, own)))
@@ -116,12 +127,9 @@ def _labels(arguments: Sequence[str]) -> list[str]:
 def _from_url(argument: str, url: re.Match[str], options: ReadOptions) -> Source:
     scheme = {"postgres": "postgresql"}.get(url[1].lower(), url[1].lower())
     module = f"memstore.sources.{scheme}_url"
-    try:
-        reader = import_module(module)
-    except ModuleNotFoundError as error:
-        if error.name != module:
-            raise
-        raise InvalidInput(f"{scheme}:// sources cannot be read; give a file or a folder") from None
+    if not find_spec(module):
+        raise InvalidInput(f"{scheme}:// sources cannot be read; give a file or a folder")
+    reader = import_module(module)
     # The user, the password and the query stay out of every name.
     place = "" if "@" in argument.partition("?")[2] else url[2]  # that @ may be inside a password
     database = place.rpartition("/")[2] or scheme
@@ -132,12 +140,9 @@ def _read_file(path: Path, file: File, options: ReadOptions, source: Source) -> 
     status = path.stat()
     regular = stat.S_ISREG(status.st_mode)
     if regular or file.named:
-        file = replace(
-            file,
-            path=path if regular else None,
-            modified=status.st_mtime,
-            size=status.st_size if regular else None,
-        )
+        file = replace(file, modified=status.st_mtime)
+        if regular:
+            file = replace(file, path=path, size=status.st_size)
         with path.open("rb") if source.content is None else io.BytesIO(source.content) as stream:
             source.stream = stream if regular else None
             yield from files.read(stream, file, options)
@@ -231,7 +236,7 @@ class _Finder:
     def __init__(self, options: ReadOptions, leave_alone: set[tuple[int, int]]) -> None:
         self._options, self._leave_alone = options, leave_alone
         self._seen: set[tuple[int, int]] = set()
-        self._repeats = self._projects = 0
+        self._may_be_empty = False  # of the argument at hand
 
     def at(self, path: Path, label: str) -> Argument:
         try:
@@ -246,43 +251,38 @@ class _Finder:
         resolved = path.resolve()
         top = next((above for above in (resolved, *resolved.parents) if (above / ".git").exists()), None)
         within_repository = resolved.relative_to(top).as_posix() if top else None
-        before = self._repeats + self._projects
+        self._may_be_empty = False
         source = Source(str(path), within_repository or path.name, label)
         if path.is_dir() and path.suffix != ".lance":
-            sources = list(self._walk(path, label, PurePosixPath(within_repository or "")))
+            sources = list(self._walk(replace(source, anchor=within_repository or ""), path))
         elif self._is_excluded(path.as_posix()):
             sources = [replace(source, passed_over="excluded")]
         elif path.is_dir():
-            sources = [replace(source, read=partial(_fail, files.LANCE, True))]
+            sources = [source.failing(files.LANCE, is_memory=True)]
         else:
             above = Folder(resolved.parent.relative_to(top or resolved.anchor).as_posix())
-            sources = self._of_file(source, path, above, named=True)
-        return Argument(str(path), sources, may_be_empty=self._repeats + self._projects > before)
+            sources = self._of_file(source, path, above.file(path.name, self._options, named=True), above)
+        return Argument(str(path), sources, self._may_be_empty)
 
-    def _walk(self, root: Path, label: str, anchor: PurePosixPath) -> Iterator[Source]:
+    def _walk(self, top: Source, root: Path) -> Iterator[Source]:
         resolved = root.resolve()
         errors: list[OSError] = []
         above = {root: Folder.at(PurePosixPath(resolved.as_posix()))}
         for here, folders, names in os.walk(root, onerror=errors.append):
             directory = Path(here)
             folder = above.pop(directory).holding([*names, *folders])
-            self._projects += folder.in_project
-            within = "/".join(directory.relative_to(root).parts)
+            self._may_be_empty |= folder.in_project
             # Joined as text, since a project has thousands of files.
-            shown, anchored, labelled, inner = (
-                str(prefix).removesuffix("/") + "/" if str(prefix) != "." else ""
-                for prefix in (directory, anchor / within, PurePosixPath(label, within), within or ".")
-            )
+            within = "".join(f"{part}/" for part in directory.relative_to(root).parts)
             subfolders, folders[:] = sorted(folders), []
             for name, is_folder in [*((n, False) for n in sorted(names)), *((n, True) for n in subfolders)]:
-                stem = os.path.splitext(name)[0]  # noqa: PTH122
-                source = Source(shown + name, anchored + name, labelled + stem, within)
-                if reason := self._reason_to_pass(source.name, inner + name, resolved, is_folder):
+                source = top.below(within + name)
+                if reason := self._reason_to_pass(source.name, within + name, resolved, is_folder):
                     if name not in paths.UNLISTED_FOLDERS:
                         yield replace(source, passed_over=reason)
                 elif is_folder and name.endswith(".lance"):
                     is_memory = not folder.in_samples and (folder.in_memory or "memor" in name.lower())
-                    yield replace(source, read=partial(_fail, files.LANCE, is_memory))
+                    yield source.failing(files.LANCE, is_memory=is_memory)
                 elif is_folder:
                     self._is_covered(directory / name)
                     folders.append(name)
@@ -291,29 +291,27 @@ class _Finder:
                     source.passed_over = file
                     yield source
                 elif not self._is_covered(directory / name):
-                    yield from self._of_file(source, directory / name, folder)
+                    yield from self._of_file(source, directory / name, file, folder)
         for error in errors:
-            cause = f"cannot be read: {error.strerror}"
-            yield Source(str(error.filename), "", label, read=partial(_fail, cause, True))
+            source = Source(str(error.filename), "", top.label)
+            yield source.failing(f"cannot be read: {error.strerror}", is_memory=True)
 
-    def _of_file(self, source: Source, path: Path, folder: Folder, *, named: bool = False) -> list[Source]:
-        file = folder.file(path.name, self._options, named=named)
+    def _of_file(self, source: Source, path: Path, file: File | str, folder: Folder) -> list[Source]:
         if isinstance(file, str):
             return [replace(source, passed_over=file)]
         if path.suffix.lower() == ".zip" and path.is_file():
             try:
-                return self._in_zip(source, path, Folder.at(PurePosixPath()) if named else folder)
-            except archives.PastLimit:
-                cause = archives.PAST_LIMIT
+                return self._in_zip(source, path, file, Folder.at(PurePosixPath()) if file.named else folder)
             except archives.ZIP_FAILURES:
-                cause = archives.DAMAGED
-            return [replace(source, read=partial(_fail, cause, file.is_expected))]
+                return [source.failing(archives.DAMAGED, is_memory=file.is_expected)]
         size = os.path.getsize(path) if os.path.isfile(path) else 0  # noqa: PTH113, PTH202
         return [replace(source, size=size, read=partial(_read_file, path, file, self._options))]
 
-    def _in_zip(self, archive: Source, path: Path, top: Folder) -> list[Source]:
+    def _in_zip(self, archive: Source, path: Path, whole: File, top: Folder) -> list[Source]:
         """Its files, as if it were a folder."""
-        members = [(PurePosixPath(m.filename.lstrip("/")), m) for m in archives.zip_members(path)]
+        with zipfile.ZipFile(path) as opened:
+            listed = opened.infolist()
+        members = [(PurePosixPath(m.filename.lstrip("/")), m) for m in listed if not m.is_dir()]
         listing: dict[tuple[str, ...], set[str]] = defaultdict(set)
         for name, _ in members:
             for depth, part in enumerate(name.parts[:MAX_NESTING]):
@@ -326,16 +324,10 @@ class _Finder:
 
         sources, readable = [], []
         for name, member in sorted(members, key=lambda pair: pair[0]):
-            source = Source(
-                f"{archive.name}/{name}",
-                f"{archive.anchor}/{name}",
-                f"{archive.label}/{name.parent / name.stem}",
-                "/".join(filter(None, (archive.folder, *name.parts[:-1]))),
-            )
-            file = folder_at(name.parts[:-1][:MAX_NESTING]).file(name.name, self._options)
             if not paths.CACHE_FOLDERS.isdisjoint(name.parts):
                 continue
-            sources.append(source)
+            sources.append(source := archive.below(str(name)))
+            file = folder_at(name.parts[:-1][:MAX_NESTING]).file(name.name, self._options)
             if self._is_excluded(f"{path.name}/{name}"):
                 source.passed_over = "excluded"
             elif isinstance(file, str):
@@ -344,7 +336,7 @@ class _Finder:
                 readable.append((source, member, file))
         unpacked = sum(member.file_size for _, member, _ in readable)
         if len(readable) > archives.MAX_FILES or unpacked > archives.allowance(path.stat().st_size):
-            raise archives.PastLimit
+            return [archive.failing(archives.PAST_LIMIT, is_memory=whole.is_expected)]
         for source, member, file in readable:
             source.size = member.compress_size
             source.read = partial(_read_member, path, member, member is readable[-1][1], file, self._options)
@@ -383,7 +375,7 @@ class _Finder:
             identity = _identity(path)
         except OSError:
             return False
-        self._repeats += identity in self._seen
+        self._may_be_empty |= identity in self._seen
         covered = identity in self._seen or identity in self._leave_alone
         self._seen.add(identity)
         return covered

@@ -12,21 +12,22 @@ from typing import Any
 
 from memstore.model.limits import MAX_NESTING
 from memstore.sources import chats, stores, transcripts
-from memstore.sources.entries import Entry, Location, Passage, ReadOptions, SourceRecord, Unreadable
+from memstore.sources.entries import Entry, Location, Passage, ReadOptions, SourceRecord, Unreadable, broken
 from memstore.sources.fields import (
     JSON,
     LIST_KEYS,
     SURE_TEXT_KEYS,
     as_text,
     fold,
-    is_blank,
     keep_repeats,
     unwrap_json,
+    without,
 )
 from memstore.sources.offsets import JsonRegion, Lines, Region
 
 # Any other key may be a value, such as an address, and stays out of a location's `part`.
 _PLAIN_KEY = re.compile(r"[a-z_]{1,32}")
+_TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING} levels"
 
 _CONTENT = re.compile(r"[^ \t\r\n]")
 # Each failed attempt may read to the end of the text.
@@ -44,57 +45,48 @@ class Documents:
     is_history: bool = False
 
     def read(self, document: Any, location: Location) -> Iterator[Entry]:
-        if isinstance(document, list):
-            yield from self._items(document, location, 0)
-        elif isinstance(document, dict) and self.options.allows("letta") and stores.is_letta_file(document):
-            yield from stores.read_letta(document, location)
-        else:
-            yield from self.item(document, location)
+        match document:
+            case {"core_memory": list()} | {"agents": list(), "blocks": list()} if self.options.allows(
+                "letta"
+            ):
+                return stores.read_letta(document, location)
+        return self._item(document, location, 0)
 
-    def item(self, item: Any, location: Location, depth: int = 0) -> Iterator[Entry]:
+    def _item(self, item: Any, location: Location, depth: int) -> Iterator[Entry]:
         """Read what stands where a memory is expected."""
+        allows = self.options.allows
         if isinstance(item, str):
             yield SourceRecord(location, {"text": item}, self.format)
-        elif not isinstance(item, dict | list):
-            yield Passage(location, as_text(item))
-        elif isinstance(item, dict) and (entries := self._conversation(item, location)):
-            yield from entries
-        elif isinstance(item, list) or self._wraps_records(item, depth):
+        elif isinstance(item, list):
             yield from self._wrapper(item, location, depth)
+        elif not isinstance(item, dict):
+            yield Passage(location, as_text(item))
+        elif allows("history") and (transcripts.is_event(item) or (self.is_history and "text" not in item)):
+            yield from transcripts.read_event(item, location)
+        elif (format := chats.format_of(item)) and allows(format):
+            yield from chats.read(item, format, location)
+        elif self._wraps_records(item, depth):
+            yield from self._wrapper(item, location, depth)
+        elif allows("mcp-memory") and stores.is_mcp_node(item):
+            yield from stores.read_mcp_node(item, location)
+        elif allows("mem0") and "memory" in item and "hash" in item:
+            yield SourceRecord(location, without(item, *stores.MEM0_DERIVED), "mem0")
+        elif "key" in item and isinstance(item.get("value"), dict):
+            # LangGraph's items, saved as JSON, keep any object under `value`.
+            renamed: dict[Any, Any] = {"key": "id", "value": "metadata"}
+            fields = keep_repeats([(renamed.get(key, key), value) for key, value in item.items()])
+            yield SourceRecord(location, fields, self.format, free_form=True)
         else:
-            yield from self._record(item, location)
-
-    def _conversation(self, fields: dict[str, Any], location: Location) -> Iterator[Entry] | None:
-        if self.options.allows(transcripts.FORMAT) and (
-            transcripts.is_event(fields) or (self.is_history and "text" not in fields)
-        ):
-            return transcripts.read_event(fields, location)
-        format = chats.format_of(fields)
-        return chats.read(fields, format, location) if format and self.options.allows(format) else None
+            yield SourceRecord(location, item, self.format, self.free_form)
 
     def _items(self, items: list[Any], location: Location, depth: int) -> Iterator[Entry]:
         for index, item in enumerate(items):
-            yield from self.item(item, location.at(index, part=f"{location.part}[{index}]"), depth + 1)
+            yield from self._item(item, location.at(index, part=f"{location.part}[{index}]"), depth + 1)
 
-    def _record(self, fields: dict[str, Any], location: Location) -> Iterator[Entry]:
-        if self.options.allows("mcp-memory") and stores.is_mcp_node(fields):
-            yield from stores.read_mcp_node(fields, location)
-        elif self.options.allows("mem0") and stores.is_mem0_export(fields):
-            yield stores.mem0_record(fields, location)
-        else:
-            # LangGraph's items, saved as JSON, keep any object under `value`.
-            stored = isinstance(fields.get("value"), dict) and "key" in fields
-            if stored:
-                renamed = {"key": "id", "value": "metadata"}
-                fields = keep_repeats([(renamed.get(key, key), value) for key, value in fields.items()])
-            yield SourceRecord(location, fields, self.format, self.free_form or stored)
-
-    def _wrapper(
-        self, wrapper: dict[str, Any] | list[Any], location: Location, depth: int
-    ) -> Iterator[Entry]:
+    def _wrapper(self, wrapper: Any, location: Location, depth: int) -> Iterator[Entry]:
+        """A list, or an object that holds records."""
         if depth > MAX_NESTING:
-            yield Unreadable(location, f"nested deeper than the limit of {MAX_NESTING} levels")
-            yield Passage(location, as_text(wrapper))
+            yield from broken(location, _TOO_DEEP, as_text(wrapper))
             return
         if isinstance(wrapper, list):
             yield from self._items(wrapper, location, depth)
@@ -106,7 +98,7 @@ class Documents:
             if self._is_record_list(key, value):
                 yield from self._items(value, below, depth + 1)
             elif self._holds_records(value, depth + 1):
-                yield from self.item(value, below, depth + 1)
+                yield from self._item(value, below, depth + 1)
             else:
                 rest[key] = value
                 continue
@@ -120,23 +112,16 @@ class Documents:
             return True
         if self.is_record(fields):
             return False
-        if any(self._is_record_list(key, value) for key, value in fields.items()):
+        keys = self.options.text_keys
+        has_text = any(isinstance(v, str) and v.strip() and fold(key) in keys for key, v in fields.items())
+        if lists := [value for key, value in fields.items() if self._is_record_list(key, value)]:
             # A list of strings beside a text is that memory's own tags or notes.
-            listed = (value for key, value in fields.items() if self._is_record_list(key, value))
-            return not self._has_text(fields) or any(isinstance(item, dict) for v in listed for item in v)
-        if self._has_text(fields) or ("key" in fields and "value" in fields):
+            return not has_text or any(isinstance(item, dict) for items in lists for item in items)
+        if has_text or ("key" in fields and "value" in fields):
             return False
         # A lone nested object is this record's text, and the keys beside it are its labels.
-        nested = (
-            value
-            for key, value in fields.items()
-            if not (fold(key) in self.options.text_keys and self.is_record(value))
-        )
+        nested = (value for key, value in fields.items() if not (fold(key) in keys and self.is_record(value)))
         return any(self._holds_records(value, depth + 1) for value in nested)
-
-    def _has_text(self, fields: dict[str, Any]) -> bool:
-        keys = self.options.text_keys
-        return any(isinstance(v, str) and fold(key) in keys and not is_blank(v) for key, v in fields.items())
 
     def _is_record_list(self, key: str, value: Any) -> bool:
         return (
@@ -159,15 +144,11 @@ class Documents:
             return False
         if isinstance(value, list):
             return any(self._holds_records(item, depth + 1) for item in value)
-        return (
-            self.is_record(value)
-            or chats.format_of(value) is not None
-            or any(
-                (fold(key) in ("memories", "facts") and isinstance(item, list))
-                or self._holds_records(item, depth + 1)
-                for key, item in value.items()
-            )
-        )
+        if self.is_record(value) or chats.format_of(value):
+            return True
+        if any(fold(key) in ("memories", "facts") and isinstance(item, list) for key, item in value.items()):
+            return True
+        return any(self._holds_records(item, depth + 1) for item in value.values())
 
 
 def read_json_lines(lines: Iterable[str], documents: Documents) -> Iterator[Entry]:
@@ -177,8 +158,7 @@ def read_json_lines(lines: Iterable[str], documents: Documents) -> Iterator[Entr
         try:
             value = JSON.decode(line)
         except (ValueError, RecursionError) as error:
-            yield Unreadable(Location(number), _cause(error))
-            yield Passage(Location.of_text(line, number), line)
+            yield from broken(Location.of_text(line, number), _cause(error), line)
         else:
             yield from documents.read(value, Location(number, region=JsonRegion(Lines(line, number))))
 

@@ -115,6 +115,11 @@ class NotMemory:
 Entry = SourceRecord | Passage | Unreadable | Note | NotMemory
 
 
+def broken(location: Location, cause: str, text: str) -> list[Entry]:
+    """A record that cannot be read is reported, and whatever text it has is still searched."""
+    return [Unreadable(location, cause), Passage(location, text)]
+
+
 def cannot_read(cause: str, *, is_memory: bool) -> list[Entry]:
     """Only memory that cannot be read fails an audit. Of another file, the user is told."""
     return [Unreadable(WHOLE_SOURCE, cause)] if is_memory else [NotMemory(cause), Note(cause)]

@@ -61,6 +61,10 @@ def is_blank(value: object) -> bool:
     return not value.strip() if isinstance(value, str) else value is None or value in ([], {})
 
 
+def without(fields: dict[str, Any], *keys: str) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if key not in keys}
+
+
 def keep_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """A dict in which a repeated key is renamed, so that a later value cannot hide an earlier one."""
     mapping = dict(pairs)
@@ -93,6 +97,10 @@ def leaves(value: Any) -> Iterator[tuple[str, Any]]:
             yield from leaves(key)
         if not (blank or isinstance(item, dict | list | tuple)):
             yield str(key), item
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def as_text(value: Any) -> str:

@@ -6,13 +6,11 @@ A file that the user did not name must also show that it holds memories, since m
 
 import io
 import re
-import shutil
-import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
-from pathlib import Path, PurePath
-from typing import Any, BinaryIO, cast
+from pathlib import PurePath
+from typing import Any, BinaryIO
 
 from memstore.files import encoding_of
 from memstore.sources import (
@@ -61,6 +59,7 @@ LANCE = "a LanceDB table is not read; export it as JSON, with its to_pandas() an
 _PARQUET = "a Parquet file is not read; export it as JSON Lines, with DuckDB's COPY or pandas' to_json"
 _WORKBOOK = "an Excel workbook (xlsx) is not read; save each sheet as CSV"
 _NOT_READ = {
+    (b"PAR1\x15",): _PARQUET,
     (b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf"): "the file is compressed; unpack it first",
     (archives.ZIP, archives.GZIP): "an archive in an archive or a pipe is not read; unpack it first",
 }
@@ -68,8 +67,7 @@ _PICKLE = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
 _DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
 _STORE_SUFFIXES = {*BY_SUFFIX, *_DATABASE_SUFFIXES, ".md", ".txt", ".dbm"}
 _BINARY = "the file is neither text nor SQLite; it may be encrypted or damaged, or need --encoding"
-_NO_MEMORIES = "no memories recognised"
-_LFS_POINTER = b"version https://git-lfs."
+_LFS_POINTER = "only Git LFS's pointer is here; fetch the file with git lfs pull"
 _MEMORY_KEY = re.compile(
     r'\b(?:text|content|memory|memories|results|observations|agents|blocks|core_memory|mapping|events)\\?"?\s*:'
 )
@@ -80,133 +78,89 @@ _JSON_START = re.compile(r'\s*(?:\{\s*["}]|\[\s*(?:[{\]"]|\[\s*[{"\[])|"\{\s*(?:
 _YAML_KEY = re.compile(r"\s*(?:- +)?([\w-]+):(?:\s|$)")
 # A file that shows no memory within this many entries holds something else.
 _MOST_ENTRIES_TO_GUESS_FROM = 1000
-_TIMES = ("created_at", "timestamp")
+_BAD_SYNTAX = ("not valid", "the JSON", "the YAML")
 
 
-class Rewound(io.RawIOBase):
-    """A stream with its first bytes put back, which a pipe cannot do by seeking."""
+class _Peekable(io.BufferedReader):
+    """Shows the first bytes of any stream without using them up, even a pipe's."""
 
-    def __init__(self, head: bytes, rest: BinaryIO) -> None:
-        self._head, self._rest = io.BytesIO(head), rest
+    def __init__(self, stream: Any) -> None:
+        super().__init__(stream, _HEAD_BYTES)
+        self.head = self.peek()
 
-    def readable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = 0) -> int:
-        if offset or whence:
-            raise io.UnsupportedOperation("it can only start again")
-        self._head = io.BytesIO()
-        return self._rest.seek(0)
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._head.read(len(buffer)) or self._rest.read(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
+    def close(self) -> None:
+        """The stream stays open for its owner, and for a second reading."""
 
 
 def read(stream: BinaryIO, file: File, options: ReadOptions) -> Iterator[Entry]:
-    head = stream.read(_HEAD_BYTES)
     try:
-        if head.startswith(archives.GZIP):
+        content = _Peekable(stream)
+        if content.head.startswith(archives.GZIP):
             file = replace(file, name=PurePath(file.name.name.removesuffix(".gz")), path=None)
-            stream = cast(BinaryIO, archives.Gunzipped(Rewound(head, stream), file.size))
-            head = stream.read(_HEAD_BYTES)
-        yield from _read(head, stream, file, options)
-    except archives.PastLimit:
-        yield from cannot_read(archives.PAST_LIMIT, is_memory=file.is_expected)
-    except decoding.TooLarge:
-        limit = f"{decoding.MAX_CHARS:,} characters"
-        cause = f"a line or a document is past the limit of {limit}; use JSON Lines"
-        yield from cannot_read(cause, is_memory=file.is_expected)
+            content = _Peekable(archives.Gunzipped(content, file.size))
+        yield from _read(content, file, options)
+    except archives.PastLimit as limit:
+        yield from cannot_read(str(limit), is_memory=file.is_expected)
     except archives.FAILURES:
         yield from cannot_read(archives.DAMAGED, is_memory=file.is_expected)
 
 
-def _read(head: bytes, stream: BinaryIO, file: File, options: ReadOptions) -> Iterator[Entry]:
-    rewound = io.BufferedReader(Rewound(head, stream), 1 << 16)
-    if head.startswith(sqlite_files.MAGIC):
-        yield from _read_database(rewound, file, options)
-        return
-    if head.startswith(_LFS_POINTER):
-        yield from cannot_read(
-            "only Git LFS's pointer is here; fetch the file with git lfs pull", is_memory=file.named
-        )
-        return
-    encoding = encoding_of(head)
+def _read(stream: _Peekable, file: File, options: ReadOptions) -> Iterable[Entry]:
+    head, encoding = stream.head, encoding_of(stream.head)
     # --encoding is for the files that do not name their own with a byte-order mark.
     if options.encoding and encoding not in ("utf-8-sig", "utf-16", "utf-32"):
         encoding = options.encoding
-    signs = (*_PICKLE, b"PAR1\x15", *chain(*_NOT_READ))
-    if (
-        head.startswith(signs)
-        or archives.is_tar(head)
-        or decoding.is_binary(decoding.decode(head, encoding), encoding)
-    ):
-        yield from _read_binary(head, rewound, file)
-        return
-    lines = decoding.lines(rewound, encoding)
-    if not file.only_search:
-        entries = _read_text(lines, file, options)
-        if first := next(entries, None):
-            yield from chain([first], entries)
-        if first or file.named:
-            return
-        stream.seek(0)
-        lines = decoding.lines(io.BufferedReader(Rewound(b"", stream)), encoding)
-    yield NotMemory(file.only_search or _NO_MEMORIES, searched=True)
-    yield from search.in_lines(lines)
-
-
-def _read_binary(head: bytes, stream: BinaryIO, file: File) -> Iterator[Entry]:
+    if head.startswith(sqlite_files.MAGIC):
+        if options.format and "sqlite" not in FORMATS[options.format]:
+            if file.named:
+                return [Unreadable(WHOLE_SOURCE, f"the file is a SQLite database, not {options.format}")]
+            file = replace(file, only_search=f"not {options.format}")
+        return sqlite_files.read(stream, file, options)
+    if head.startswith(b"version https://git-lfs."):
+        return cannot_read(_LFS_POINTER, is_memory=file.named)
     suffixes = {suffix.lower() for suffix in file.name.suffixes}
-    if head.startswith(b"PAR1") or (head.startswith(archives.ZIP) and suffixes & {".xlsx", ".xlsm"}):
-        cause = _PARQUET if head.startswith(b"PAR1") else _WORKBOOK
-        yield from cannot_read(cause, is_memory=file.asked_for)
-    elif packed := next((cause for signs, cause in _NOT_READ.items() if head.startswith(signs)), None):
-        is_store = file.is_expected and not _STORE_SUFFIXES.isdisjoint(suffixes)
-        yield from cannot_read(packed, is_memory=file.asked_for or is_store)
-    elif archives.is_tar(head):
-        yield NotMemory("a tar archive; unpack it to read it as memory", searched=True)
-        yield from _search_tar(stream)
-    else:
-        is_pickle = head.startswith(_PICKLE)
-        is_note = file.is_notes and not suffixes
-        if file.named or is_note or (file.is_expected and not _STORE_SUFFIXES.isdisjoint(suffixes)):
-            cause = "the file is a pickle, and is never run; export JSON" if is_pickle else _BINARY
-            yield Unreadable(WHOLE_SOURCE, cause)
-        elif is_pickle or file.asked_for or file.name.name.endswith(("-wal", ".dat", ".log")):
-            yield NotMemory("binary; only the plain text in it was searched", searched=True)
-        else:
-            yield NotMemory("binary")
-            return
-        yield from _search_bytes(stream, WHOLE_SOURCE)
+    if head.startswith(archives.ZIP) and suffixes & {".xlsx", ".xlsm"}:
+        return cannot_read(_WORKBOOK, is_memory=file.asked_for)
+    is_store = file.is_expected and not _STORE_SUFFIXES.isdisjoint(suffixes)
+    for signs, cause in _NOT_READ.items():
+        if head.startswith(signs):
+            return cannot_read(cause, is_memory=file.asked_for or is_store)
+    if archives.is_tar(head):
+        return _search_tar(stream)
+    is_pickle = head.startswith(_PICKLE)
+    if not (is_pickle or decoding.is_binary(decoding.decode(head, encoding), encoding)):
+        return _read_or_search(stream, encoding, file, options)
+    if file.named or is_store or (file.is_notes and not suffixes):
+        cause = "the file is a pickle, and is never run; export JSON" if is_pickle else _BINARY
+        return chain([Unreadable(WHOLE_SOURCE, cause)], _search_bytes(stream))
+    if is_pickle or file.asked_for or file.name.name.endswith(("-wal", ".dat", ".log")):
+        reason = "binary; only the plain text in it was searched"
+        return chain([NotMemory(reason, searched=True)], _search_bytes(stream))
+    return [NotMemory("binary")]
 
 
-def _search_bytes(stream: BinaryIO, location: Location) -> Iterator[Entry]:
-    while piece := stream.read(_PIECE_BYTES):
-        yield from search.in_bytes(piece + stream.readline(_PIECE_BYTES), location)
+def _search_bytes(stream: BinaryIO, location: Location = WHOLE_SOURCE) -> Iterator[Entry]:
+    pieces = iter(lambda: stream.read(_PIECE_BYTES) + stream.readline(_PIECE_BYTES), b"")
+    return search.in_bytes(pieces, location)
 
 
 def _search_tar(stream: BinaryIO) -> Iterator[Entry]:
+    yield NotMemory("a tar archive; unpack it to read it as memory", searched=True)
     for number, (name, member) in enumerate(archives.tar_members(stream), 1):
         if not paths.reason_not_to_read(name.rpartition("/")[2]):
             yield from _search_bytes(member, Location(part=f"file {number}"))
 
 
-def _read_database(stream: BinaryIO, file: File, options: ReadOptions) -> Iterator[Entry]:
-    if options.format and "sqlite" not in FORMATS[options.format]:
-        if file.named:
-            yield Unreadable(WHOLE_SOURCE, f"the file is a SQLite database, not {options.format}")
+def _read_or_search(stream: BinaryIO, encoding: str, file: File, options: ReadOptions) -> Iterator[Entry]:
+    if not file.only_search:
+        entries = iter(_read_text(decoding.lines(stream, encoding), file, options))
+        if first := next(entries, None):
+            yield from chain([first], entries)
+        if first or file.named:
             return
-        file = replace(file, only_search=f"not {options.format}")
-    if file.path:
-        yield from sqlite_files.read(file.path, options, file)
-        return
-    with tempfile.TemporaryDirectory(prefix="memstore-") as folder:
-        piped = Path(folder) / "piped.db"
-        with piped.open("wb") as target:
-            shutil.copyfileobj(stream, target)
-        yield from sqlite_files.read(piped, options, file)
+        stream.seek(0)
+    yield NotMemory(file.only_search or "no memories recognised", searched=True)
+    yield from search.in_lines(decoding.lines(stream, encoding))
 
 
 def _kind(top: list[str], file: File, options: ReadOptions) -> str | None:
@@ -227,7 +181,7 @@ def _kind(top: list[str], file: File, options: ReadOptions) -> str | None:
     return None if kind in ("json", "yaml") and not _MEMORY_KEY.search("".join(top)) else kind
 
 
-def _read_text(rest: Iterator[str], file: File, options: ReadOptions) -> Iterator[Entry]:
+def _read_text(rest: Iterator[str], file: File, options: ReadOptions) -> Iterable[Entry]:
     """There are no entries if it holds something other than memories."""
     top: list[str] = []
     for line in rest:
@@ -236,27 +190,20 @@ def _read_text(rest: Iterator[str], file: File, options: ReadOptions) -> Iterato
             break
     lines = chain(top, rest)
     suffix = file.name.suffix.lower()
-    is_odd = (
-        suffix in _DATABASE_SUFFIXES and top and not (options.format or text_format(top, suffix, options))
-    )
-    if is_odd and file.is_expected:
-        yield Unreadable(WHOLE_SOURCE, "the file is not a SQLite database; it may be encrypted or damaged")
-        yield from search.in_lines(lines)
-        return
+    is_database = suffix in _DATABASE_SUFFIXES and file.is_expected
+    if is_database and top and not (options.format or text_format(top, suffix, options)):
+        cause = "the file is not a SQLite database; it may be encrypted or damaged"
+        return chain([Unreadable(WHOLE_SOURCE, cause)], search.in_lines(lines))
     kind = _kind(top, file, options)
     free_form = not file.named and (file.is_notes or file.kind == "store")
     documents = Documents(kind or "", options, free_form, is_history=file.kind == "history")
-    entries: Iterator[Entry]
     match kind:
         case "markdown":
-            yield from markdown.read(decoding.whole(lines), {"updated_at": file.modified})
-            return
+            return markdown.read(decoding.whole(lines), {"updated_at": file.modified})
         case "history":
-            yield from transcripts.read_text(lines, file.name.name, {"updated_at": file.modified})
-            return
+            return transcripts.read_text(lines, file.name.name, {"updated_at": file.modified})
         case "sqlite":
-            yield Unreadable(WHOLE_SOURCE, "the file is text, not a SQLite database")
-            return
+            return [Unreadable(WHOLE_SOURCE, "the file is text, not a SQLite database")]
         case "jsonl":
             entries = read_json_lines(lines, documents)
         case "json" if BY_SUFFIX.get(suffix) != "yaml" or options.format:
@@ -268,12 +215,10 @@ def _read_text(rest: Iterator[str], file: File, options: ReadOptions) -> Iterato
         case "csv" if file.asked_for:
             entries = csv_files.as_passages(lines)
         case _:
-            return
+            return []
     if not file.asked_for:
-        is_plain = not file.in_code_project or file.hinted or bool(options.format or options.chosen_keys)
-        report_broken = not file.in_code_project and suffix in BY_SUFFIX
-        entries = _if_memories(entries, options, any_text=is_plain, report_broken=report_broken)
-    yield from entries if file.named else _without_misfits(entries, options)
+        entries = _if_memories(entries, file, options)
+    return entries if file.named else _without_misfits(entries, options)
 
 
 def text_format(top: list[str], suffix: str, options: ReadOptions) -> str | None:
@@ -289,11 +234,6 @@ def text_format(top: list[str], suffix: str, options: ReadOptions) -> str | None
         return "json"
     if suffix in MARKDOWN_SUFFIXES:
         return None
-    if BY_SUFFIX.get(suffix) in ("yaml", "csv"):
-        other = "csv" if BY_SUFFIX[suffix] == "yaml" else "yaml"
-        is_yaml = _is_yaml(lines, options)
-        fits = is_yaml if other == "yaml" else not is_yaml and csv_files.looks_like_table(top, options)
-        return other if fits else BY_SUFFIX[suffix]
     if _is_yaml(lines, options):
         return "yaml"
     return "csv" if csv_files.looks_like_table(top, options) else BY_SUFFIX.get(suffix)
@@ -311,29 +251,24 @@ def _is_json_lines(lines: list[str]) -> bool:
 
 
 def _is_yaml(lines: list[str], options: ReadOptions) -> bool:
-    keys = [_YAML_KEY.match(line) for line in lines]
-    outer = (
-        key for key, line in zip(keys, lines, strict=True) if not line.startswith((" ", "\t", "#", "---"))
-    )
+    outer = (_YAML_KEY.match(line) for line in lines if not line.startswith((" ", "\t", "#", "---")))
     # In lower case only: `Note: call Ann` is prose.
-    named = (key[1] for key in keys if key and key[1].islower())
+    named = (key[1] for key in map(_YAML_KEY.match, lines) if key and key[1].islower())
     return all(outer) and any(fold(name) in options.text_keys or name in LIST_KEYS for name in named)
 
 
-def _if_memories(
-    entries: Iterator[Entry], options: ReadOptions, *, any_text: bool, report_broken: bool
-) -> Iterator[Entry]:
-    """All of the entries or none. Without `any_text`, a record needs more than a text to be a memory."""
+def _if_memories(entries: Iterator[Entry], file: File, options: ReadOptions) -> Iterator[Entry]:
+    """All of the entries or none. In a code project, a record needs more than a text to be a memory."""
+    any_text = not file.in_code_project or file.hinted or bool(options.format or options.chosen_keys)
     held: list[Entry] = []
     for entry in entries:
         held.append(entry)
-        found = False
         if isinstance(entry, SourceRecord):
             found = _has_text(entry, options) and (any_text or _is_memory(entry))
-        elif isinstance(entry, Unreadable) and entry.cause.startswith(("not valid", "the JSON", "the YAML")):
-            if not report_broken:
+        else:
+            found = isinstance(entry, Unreadable) and entry.cause.startswith(_BAD_SYNTAX)
+            if found and (file.in_code_project or file.name.suffix.lower() not in BY_SUFFIX):
                 return
-            found = True
         if found:
             yield from chain(held, entries)
         if found or len(held) >= _MOST_ENTRIES_TO_GUESS_FROM:
@@ -366,7 +301,6 @@ def _has_text(record: SourceRecord, options: ReadOptions) -> bool:
 def _is_memory(record: SourceRecord) -> bool:
     if record.format not in GENERIC_FORMATS or first_named(record.fields, SIGNS_OF_MEMORY):
         return True
-    if record.location.part.startswith(("memories", "facts")):
-        return True
-    is_log = record.format == "jsonl" or first_named(record.fields, _TIMES) is not None
-    return is_log and first_named(record.fields, SURE_TEXT_KEYS) is not None
+    is_log = record.format == "jsonl" or first_named(record.fields, ("created_at", "timestamp"))
+    is_listed = record.location.part.startswith(("memories", "facts"))
+    return is_listed or bool(is_log and first_named(record.fields, SURE_TEXT_KEYS))

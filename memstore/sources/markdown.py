@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from memstore.sources import yaml_files
 from memstore.sources.entries import Entry, Location, Passage, SourceRecord
 from memstore.sources.fields import IDENTITY_KEYS, as_text, fold, keep_repeats
 from memstore.sources.offsets import Lines, Region
+from memstore.sources.yaml_files import BadYaml, Node, Parsed
 
 _FRONT_MATTER = re.compile(r"---[ \t]*\n((?:.*\n){0,500}?)(?:---|\.\.\.)[ \t]*(?:\n|\Z)")
 _FRONT_KEY = re.compile(r"^[\w\"'-]+:", re.MULTILINE)
@@ -42,13 +42,11 @@ class _Parent(NamedTuple):
 
 def read(text: str, file_fields: dict[str, Any]) -> Iterator[Entry]:
     """`file_fields` are those that every memory of the file has, such as its time."""
-    lines, body_start = Lines(text), 0
-    front: dict[str, Any] = {}
-    front_regions: list[Region] = []
-    if (match := _FRONT_MATTER.match(text)) and (parsed := _front_matter(lines, *match.span(1))):
-        front = keep_repeats([pair for _, document in parsed.documents for pair in document.items()])
-        front_regions, body_start = [region for region, _ in parsed.documents], match.end()
-        yield from parsed.comments
+    lines = Lines(text)
+    nodes, comments, body_start = _front_matter(lines) or ([], [], 0)
+    yield from comments
+    front = keep_repeats([pair for node in nodes for pair in node.value.items()])
+    front_regions = [node.region for node in nodes]
     # These change whenever the file does. In the metadata, they would make each memory a new one.
     times = {key: front.pop(key) for key in list(front) if fold(key) in _TIME_KEYS}
     if "description" in front:
@@ -89,22 +87,25 @@ def _enter(outline: list[_Parent], block: _Block, body: str, region: Region) -> 
     return context and context + bullet
 
 
-def _front_matter(lines: Lines, start: int, end: int) -> yaml_files.Parsed | None:
-    """Parse one key at a time, since one bad value (Cursor's `globs: *.ts`) must not drop the labels."""
-    front = yaml_files.Parsed()
-    keys = (key.start() for key in _FRONT_KEY.finditer(lines.text, start, end))
-    for first, last in pairwise([start, *keys, end]):
+def _front_matter(lines: Lines) -> tuple[list[Node], list[Passage], int] | None:
+    """Its mappings, its comments, and where it ends."""
+    if not (match := _FRONT_MATTER.match(lines.text)):
+        return None
+    nodes, comments = [], []
+    keys = (key.start() for key in _FRONT_KEY.finditer(lines.text, *match.span(1)))
+    # One key at a time, since one bad value (Cursor's `globs: *.ts`) must not drop the labels.
+    for start, end in pairwise([match.start(1), *keys, match.end(1)]):
         try:
-            parsed = yaml_files.parse(lines, first, last)
-        except yaml_files.BadYaml:
-            if not (entry := _FRONT_LINE.match(lines.text, first, last)):
+            parsed = Parsed(lines, start, end)
+            nodes += parsed.documents
+            comments += parsed.comments
+        except BadYaml:
+            if not (entry := _FRONT_LINE.match(lines.text, start, end)):
                 return None
-            parsed = yaml_files.Parsed([(Region(lines, first, last), {entry[1]: entry[2].strip()})])
-        if not all(isinstance(document, dict) for _, document in parsed.documents):
-            return None  # It is prose between two rules.
-        front.documents += parsed.documents
-        front.comments += parsed.comments
-    return front if any(document for _, document in front.documents) else None
+            nodes.append(Node({entry[1]: entry[2].strip()}, Region(lines, start, end)))
+    # Otherwise it is prose between two rules.
+    is_front = all(isinstance(node.value, dict) for node in nodes) and any(node.value for node in nodes)
+    return (nodes, comments, match.end()) if is_front else None
 
 
 def _blocks(lines: list[str], first_line: int) -> Iterator[_Block]:

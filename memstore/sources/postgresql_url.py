@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from memstore.model.errors import MissingExtra, StorageError
 from memstore.sources import sqlite_files, stores
+from memstore.sources.database import by_row
 from memstore.sources.entries import WHOLE_SOURCE, Entry, Location, Note, ReadOptions, Unreadable
 
 try:
@@ -45,10 +46,6 @@ class _Table(NamedTuple):
     def has(self, *columns: str) -> bool:
         return set(columns) <= set(self.columns)
 
-    @property
-    def is_langgraphs(self) -> bool:
-        return any(self.has(*columns) for columns in (_STORE, _CHECKPOINT, _BLOB))
-
 
 def read(url: str, options: ReadOptions) -> Iterator[Entry]:
     url = f"postgresql://{url.partition('://')[2]}"  # SQLAlchemy's `+driver` is not libpq's
@@ -79,7 +76,8 @@ def _read_database(
     if address.names_schema:
         tables = [table for table in tables if table.schema == address.schema]
     ours = [table.schema for table in tables if table.name == "memstore_format"]
-    theirs = [table for table in tables if table.is_langgraphs and options.allows("langgraph")]
+    kinds = (_STORE, _CHECKPOINT, _BLOB) if options.allows("langgraph") else ()
+    theirs = [table for table in tables if any(table.has(*columns) for columns in kinds)]
     if options.tables:
         theirs = [table for table in theirs if {table.name, str(table)} & set(options.tables)]
         if set(options.tables) - {name for table in theirs for name in (table.name, str(table))}:
@@ -109,8 +107,8 @@ def _read_tables(connection: psycopg.Connection[Any], tables: list[_Table]) -> I
             except psycopg.Error as error:
                 failures.append(Unreadable(Location(table=str(table)), _cause(translate(error, ""))))
 
-    for location, row, value in rows(_ITEMS, *_STORE):
-        yield from stores.langgraph_item({**row, "value": value}, location)
+    items = ((location, {**row, "value": value}) for location, row, value in rows(_ITEMS, *_STORE))
+    yield from by_row(stores.langgraph_item)(items)
     states = chain(rows(_CHECKPOINTS, *_CHECKPOINT), rows(_BLOBS, *_BLOB))
     yield from stores.langgraph_checkpoints(chain(states, rows(_METADATA, *_CHECKPOINT, "metadata")))
     yield from failures

@@ -50,8 +50,10 @@ def in_value(value: Any, location: Location, *, in_chat: bool = False) -> Iterat
         yield Passage(location, words)
 
 
-def in_bytes(data: bytes, location: Location) -> Iterator[Passage]:
-    return in_value(data.translate(_PRINTABLE).decode(), location)
+def in_bytes(pieces: Iterable[bytes], location: Location) -> Iterator[Passage]:
+    """Pickle, MessagePack and SQLite's JSONB all keep their strings as they are."""
+    for piece in pieces:
+        yield from in_value(piece.translate(_PRINTABLE).decode(), location)
 
 
 def _batches(lines: Iterable[str]) -> Iterator[list[str]]:

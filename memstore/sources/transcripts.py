@@ -11,11 +11,13 @@ from typing import Any
 
 from memstore.sources import search
 from memstore.sources.entries import Entry, Location, SourceRecord
-from memstore.sources.fields import as_text, is_blank, namespace_of
+from memstore.sources.fields import as_list, as_text, namespace_of
 
 FORMAT = "history"
 
-_CLAUDE_BOOKKEEPING = frozenset({"sessionId", "leafUuid", "isSnapshotUpdate"})
+# Claude Code's own lines have one of the first, and none of the second.
+_CLAUDE_KEYS = frozenset({"sessionId", "leafUuid", "isSnapshotUpdate"})
+_OTHERS_KEYS = frozenset({"text", "memory", "content"})
 _CODEX_TYPES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
 # Both tools add text of their own to the user's turn, inside a tag.
 _INJECTED = re.compile(r"\s*(?:<[a-z]+[_-][\w-]+>|# AGENTS\.md instructions)")
@@ -28,23 +30,24 @@ _LONGEST_PROMPT = 100_000
 
 def is_event(fields: dict[str, Any]) -> bool:
     """Whether it is a line of a Claude Code or Codex transcript."""
-    if fields.get("type") in _CODEX_TYPES and "payload" in fields:
-        return True
-    if "display" in fields and "pastedContents" in fields:
-        return True
-    is_others = "text" in fields or "memory" in fields or "content" in fields
-    if fields.get("type") == "queue-operation" or ("parentUuid" in fields and "type" in fields):
-        return True
-    is_turn = fields.get("type") in ("user", "assistant") and isinstance(fields.get("message"), dict)
-    return not is_others and (is_turn or ("type" in fields and not _CLAUDE_BOOKKEEPING.isdisjoint(fields)))
+    match fields:
+        case {"payload": _, "type": kind} if kind in _CODEX_TYPES:
+            return True
+        case {"display": _, "pastedContents": _} | {"type": "queue-operation"} | {"parentUuid": _, "type": _}:
+            return True
+        case {"type": "user" | "assistant", "message": dict()}:
+            return _OTHERS_KEYS.isdisjoint(fields)
+    return "type" in fields and _OTHERS_KEYS.isdisjoint(fields) and not _CLAUDE_KEYS.isdisjoint(fields)
 
 
 def read_event(event: dict[str, Any], location: Location) -> Iterator[Entry]:
-    typed = [text for text in _typed(event) if not _INJECTED.match(text) and len(text) < _LONGEST_PROMPT]
-    if not is_blank(text := "\n".join(typed)):
+    texts = (part.get("text") if isinstance(part, dict) else part for part in as_list(_typed(event)))
+    typed = [text for text in texts if isinstance(text, str) and text.strip()]
+    typed = [text for text in typed if not _INJECTED.match(text) and len(text) < _LONGEST_PROMPT]
+    if typed:
         fields = {
             "id": event.get("uuid"),
-            "text": text,
+            "text": "\n".join(typed),
             "namespace": namespace_of([event.get("sessionId")]),
             "created_at": event.get("timestamp"),
         }
@@ -55,15 +58,16 @@ def read_event(event: dict[str, Any], location: Location) -> Iterator[Entry]:
     yield from search.in_value(rest, location, in_chat=True)
 
 
-def _typed(event: dict[str, Any]) -> list[str]:
-    message = event.get("payload") if event.get("type") == "response_item" else event.get("message")
-    is_users = isinstance(message, dict) and message.get("role") == "user"
-    content = message.get("content") if isinstance(message, dict) and is_users else event.get("display")
+def _typed(event: dict[str, Any]) -> Any:
+    """What the user typed, as a text or a list of parts."""
     if event.get("isMeta") or event.get("isSidechain") or event.get("isCompactSummary"):
-        return []
-    parts = content if isinstance(content, list) else [content]
-    texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
-    return [text for text in texts if isinstance(text, str) and text.strip()]
+        return None
+    match event:
+        case {"type": "response_item", "payload": {"role": "user", "content": content}}:  # Codex
+            return content
+        case {"message": {"role": "user", "content": content}} | {"display": content}:  # Claude Code
+            return content
+    return None
 
 
 def read_text(lines: Iterable[str], name: str, file_fields: dict[str, Any]) -> Iterator[Entry]:

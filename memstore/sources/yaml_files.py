@@ -2,17 +2,16 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
 from memstore.model.limits import MAX_NESTING
 from memstore.sources.documents import Documents
 from memstore.sources.entries import Entry, Location, Passage, Unreadable
-from memstore.sources.fields import BAD_BYTE, as_text, keep_repeats
+from memstore.sources.fields import BAD_BYTE, as_list, as_text, keep_repeats
 from memstore.sources.offsets import Escapes, Lines, Nested, Region
 
 # Only these become other than text. YAML 1.1 would turn the PIN 0123 into 83, and 12:30 into 750.
@@ -46,27 +45,19 @@ class BadYaml(Exception):
         self.cause, self.line = cause, line
 
 
-@dataclass
-class Parsed:
-    documents: list[tuple[Region, Any]] = field(default_factory=list)
-    comments: list[Passage] = field(default_factory=list)
+class Node(NamedTuple):
+    value: Any
+    region: Region
+    # In characters, with its aliases expanded.
+    size: int = 0
 
 
 def read(text: str, documents: Documents) -> Iterator[Entry]:
     lines = Lines(text)
     try:
-        parsed = parse(lines, 0, len(text))
+        return Parsed(lines, 0, len(text)).entries(documents)
     except BadYaml as error:
-        yield from _salvage(lines, documents, error)
-    else:
-        yield from _entries(parsed, documents)
-
-
-def _entries(parsed: Parsed, documents: Documents) -> Iterator[Entry]:
-    for region, document in parsed.documents:
-        if document is not None:
-            yield from documents.read(document, Location.of(region))
-    yield from parsed.comments
+        return _salvage(lines, documents, error)
 
 
 def _salvage(lines: Lines, documents: Documents, error: BadYaml) -> Iterator[Entry]:
@@ -80,31 +71,16 @@ def _salvage(lines: Lines, documents: Documents, error: BadYaml) -> Iterator[Ent
     for start, end in pairwise(sorted({0, *starts, len(text)})):
         as_passage = Passage(Location.of(Region(lines, start, end)), text[start:end])
         try:
-            parsed = parse(lines, start, end)
+            parsed = Parsed(lines, start, end)
         except BadYaml as broken:
             reported = True
             yield Unreadable(Location(min(broken.line, lines.line_at(end - 1))), broken.cause)
             yield as_passage
         else:
             is_heading = start not in starts and as_passage.text.rstrip().endswith(":")
-            yield from [as_passage] if is_heading else _entries(parsed, documents)
+            yield from [as_passage] if is_heading else parsed.entries(documents)
     if not reported:
         yield Unreadable(Location(error.line), error.cause)
-
-
-def parse(lines: Lines, start: int, end: int) -> Parsed:
-    builder, text = _Builder(lines, start, end), lines.text[start:end]
-    try:
-        for event in yaml.parse(text, yaml.SafeLoader):
-            builder.take(event)
-    except (yaml.YAMLError, ValueError, OverflowError) as error:
-        # The parser's own message quotes the text.
-        mark = getattr(error, "context_mark", None) or getattr(error, "problem_mark", None)
-        line = lines.line_at(start + (mark.index if mark else getattr(error, "position", 0)))
-        failure = BadYaml(_cause(text, str(getattr(error, "problem", ""))), line)
-    else:
-        return builder.parsed
-    raise failure
 
 
 def _cause(text: str, problem: str) -> str:
@@ -119,74 +95,73 @@ def _cause(text: str, problem: str) -> str:
     return "not valid YAML: check the quotes and the indentation"
 
 
-@dataclass
-class _Open:
-    """A mapping or a sequence that has not ended yet. `size` counts what its aliases expand to."""
+class Parsed:
+    """The documents and the comments of a part of a file. If it is not valid, `BadYaml` is raised."""
 
-    start: int
-    anchor: str | None = None
-    items: list[Any] = field(default_factory=list)
-    regions: list[Region] = field(default_factory=list)
-    size: int = 1
-
-
-class _Builder:
     def __init__(self, lines: Lines, start: int, end: int) -> None:
-        self.parsed = Parsed()
+        self.comments: list[Passage] = []
         self._lines, self._start, self._read_to = lines, start, start
-        self._open = [_Open(start)]
-        self._anchors: dict[str, tuple[Any, Region, int]] = {}
+        self._anchors: dict[str, Node] = {}
         self._budget = _MAX_GROWTH * (end - start) + 100_000
+        text = lines.text[start:end]
+        self._events: Iterator[Any] = yaml.parse(text, yaml.SafeLoader)
+        try:
+            self.documents = [self._node(e, 0) for e in self._events if isinstance(e, yaml.NodeEvent)]
+        except (yaml.YAMLError, ValueError, OverflowError) as error:
+            # The parser's own message quotes the text.
+            mark = getattr(error, "context_mark", None) or getattr(error, "problem_mark", None)
+            line = lines.line_at(start + (mark.index if mark else getattr(error, "position", 0)))
+            raise BadYaml(_cause(text, str(getattr(error, "problem", ""))), line) from None
+        self._take_comments(end, end)
 
-    def take(self, event: Any) -> None:
+    def entries(self, documents: Documents) -> Iterator[Entry]:
+        for value, region, _ in self.documents:
+            if value is not None:
+                yield from documents.read(value, Location.of(region))
+        yield from self.comments
+
+    def _node(self, event: Any, depth: int) -> Node:
+        """The value that this event begins. Its other events are taken from the parser."""
         start, end = self._start + event.start_mark.index, self._start + event.end_mark.index
+        if isinstance(event, yaml.AliasEvent):
+            return self._alias(event.anchor, self._lines.line_at(start))
         if isinstance(event, yaml.ScalarEvent):
-            self._take_comments(start, end, is_block=event.style in ("|", ">"))
+            # A comment may follow a block's `|`.
+            header = self._lines.text[start:end].partition("\n")[0] if event.style in ("|", ">") else ""
+            self._take_comments(start + len(header), end)
             region = Region(self._lines, start, end, _ESCAPES.get(event.style))
-            self._add(_scalar(event), region, len(event.value) + 1, event.anchor)
-        elif isinstance(event, yaml.AliasEvent):
-            line = self._lines.line_at(start)
-            if event.anchor not in self._anchors:
-                raise BadYaml("not valid YAML: `*` names no anchor; put the value in quotes", line)
-            value, region, size = self._anchors[event.anchor]
-            self._budget -= size
-            if self._budget < 0:
-                raise BadYaml("the YAML's aliases expand to too much data", line)
-            self._add(value, region, size, None)
-        elif isinstance(event, yaml.CollectionStartEvent):
-            if len(self._open) > 2 * MAX_NESTING:
-                raise BadYaml("the YAML is nested too deeply", self._lines.line_at(start))
-            self._open.append(_Open(start, event.anchor))
-        elif isinstance(event, yaml.CollectionEndEvent):
-            self._close(self._open.pop(), end, is_mapping=isinstance(event, yaml.MappingEndEvent))
-        elif isinstance(event, yaml.StreamEndEvent):
-            self._take_comments(start, end, is_block=False)
-            self.parsed.documents = list(zip(self._open[0].regions, self._open[0].items, strict=True))
+            node = Node(_scalar(event), region, len(event.value) + 1)
+        else:
+            node = self._collection(start, depth, is_mapping=isinstance(event, yaml.MappingStartEvent))
+        if event.anchor:
+            self._anchors[event.anchor] = node
+        return node
 
-    def _close(self, done: _Open, end: int, *, is_mapping: bool) -> None:
-        members: dict[Any, Region] = dict(enumerate(done.regions))
-        if is_mapping:
-            members = dict(zip(map(as_text, done.items[::2]), done.regions[1::2], strict=True))
-        region = Nested(self._lines, done.start, end, done.regions, members)
-        self._add(_mapping(done.items) if is_mapping else done.items, region, done.size, done.anchor)
+    def _alias(self, anchor: Any, line: int) -> Node:
+        if anchor not in self._anchors:
+            raise BadYaml("not valid YAML: `*` names no anchor; put the value in quotes", line)
+        self._budget -= self._anchors[anchor].size
+        if self._budget < 0:
+            raise BadYaml("the YAML's aliases expand to too much data", line)
+        return self._anchors[anchor]
 
-    def _add(self, value: Any, region: Region, size: int, anchor: str | None) -> None:
-        parent = self._open[-1]
-        parent.items.append(value)
-        parent.regions.append(region)
-        parent.size += size
-        if anchor:
-            self._anchors[anchor] = (value, region, size)
+    def _collection(self, start: int, depth: int, *, is_mapping: bool) -> Node:
+        if depth >= 2 * MAX_NESTING:
+            raise BadYaml("the YAML is nested too deeply", self._lines.line_at(start))
+        nodes = []
+        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+            nodes.append(self._node(event, depth + 1))
+        values, parts = [node.value for node in nodes], [node.region for node in nodes]
+        members = zip(map(as_text, values[::2]), parts[1::2], strict=True) if is_mapping else enumerate(parts)
+        end: Any = event.end_mark
+        region = Nested(self._lines, start, self._start + end.index, parts, dict(members))
+        return Node(_mapping(values) if is_mapping else values, region, 1 + sum(node.size for node in nodes))
 
-    def _take_comments(self, start: int, end: int, *, is_block: bool) -> None:
-        """Between one scalar and the next, and on the line of a block's `|`, every `#` begins a comment."""
-        text = self._lines.text
-        until = start + len(text[start:end].partition("\n")[0]) if is_block else start
-        for comment in _COMMENT.finditer(text, self._read_to, until):
-            self.parsed.comments.append(
-                Passage(Location.of(Region(self._lines, *comment.span())), comment[1])
-            )
-        self._read_to = end
+    def _take_comments(self, until: int, resume: int) -> None:
+        """Between one scalar and the next, every `#` begins a comment."""
+        for comment in _COMMENT.finditer(self._lines.text, self._read_to, until):
+            self.comments.append(Passage(Location.of(Region(self._lines, *comment.span())), comment[1]))
+        self._read_to = resume
 
 
 def _scalar(event: yaml.ScalarEvent) -> Any:
@@ -201,7 +176,7 @@ def _scalar(event: yaml.ScalarEvent) -> Any:
 def _mapping(items: list[Any]) -> dict[str, Any]:
     merged, pairs = {}, []
     for key, value in zip(items[::2], items[1::2], strict=True):
-        bases = value if isinstance(value, list) else [value]
+        bases = as_list(value)
         if key == "<<" and all(isinstance(base, dict) for base in bases):
             for base in reversed(bases):
                 merged.update(base)
