@@ -27,6 +27,8 @@ from memstore.sources.offsets import JsonRegion, Lines, Region
 
 # Any other key may be a value, such as an address, and stays out of a location's `part`.
 _PLAIN_KEY = re.compile(r"[a-z_]{1,32}")
+# LangGraph's items, saved as JSON, keep any object under `value`.
+_ITEM_KEYS = {"key": "id", "value": "metadata"}
 _TOO_DEEP = f"nested deeper than the limit of {MAX_NESTING} levels"
 
 _CONTENT = re.compile(r"[^ \t\r\n]")
@@ -72,9 +74,7 @@ class Documents:
         elif allows("mem0") and "memory" in item and "hash" in item:
             yield SourceRecord(location, without(item, *stores.MEM0_DERIVED), "mem0")
         elif "key" in item and isinstance(item.get("value"), dict):
-            # LangGraph's items, saved as JSON, keep any object under `value`.
-            renamed: dict[Any, Any] = {"key": "id", "value": "metadata"}
-            fields = keep_repeats([(renamed.get(key, key), value) for key, value in item.items()])
+            fields = keep_repeats([(_ITEM_KEYS.get(key) or key, value) for key, value in item.items()])
             yield SourceRecord(location, fields, self.format, free_form=True)
         else:
             yield SourceRecord(location, item, self.format, self.free_form)
