@@ -64,7 +64,7 @@ def filled(path: Path, count: int) -> Store:
     # What `Store.grant` does, in one transaction and not one for each.
     with store._engine.writing() as session:
         for number in range(count):
-            grants.issue(session, grants.new_grant({**terms_of(number), "expires_at": "2999-01-01"}))
+            grants.issue(session, grants.new_grant(**terms_of(number), expires_at="2999-01-01"))
     return store
 
 

@@ -4,7 +4,7 @@ Amounts are decimals, and budgets are added up in whole units, so no rounding ca
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from decimal import ROUND_CEILING, Context, Decimal, InvalidOperation
 from typing import Any
@@ -66,13 +66,7 @@ class Call:
         return " ".join((self.action_type, self.target_resource, self.recipient, self.scope))
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            **{name: getattr(self, name) for name in FIELDS},
-            "namespace": self.namespace,
-            "amount": None if self.amount is None else str(self.amount),
-            "currency": self.currency,
-            "principal": self.principal,
-        }
+        return {**asdict(self), "amount": None if self.amount is None else str(self.amount)}
 
 
 def read_call(call: Mapping[str, Any], *, namespace: str, principal: str | None = None) -> Call:
@@ -87,13 +81,10 @@ def read_call(call: Mapping[str, Any], *, namespace: str, principal: str | None 
             raise InvalidInput(f"a call needs `{name}`, as a string")
         if len(call[name]) > MAX_FIELD_CHARS:
             raise InvalidInput(f"a call's `{name}` is longer than the limit of {MAX_FIELD_CHARS} characters")
+    namespaces.check_name(call["agent_id"], "agent_id")
     currency = call.get("currency")
     return Call(
-        agent_id=namespaces.check_name(call["agent_id"], "agent_id"),
-        action_type=call["action_type"],
-        target_resource=call["target_resource"],
-        recipient=call["recipient"],
-        scope=call["scope"],
+        **{name: call[name] for name in FIELDS},
         namespace=namespaces.check_namespace(namespace),
         amount=read_amount(call.get("amount")),
         currency=currency if isinstance(currency, str) else None,
@@ -127,10 +118,5 @@ class ApprovalRequest:
         return f"ApprovalRequest(id={self.id!r}, tool={self.tool!r})"
 
     def to_dict(self) -> dict[str, Any]:
-        parts = {name: getattr(self, name) for name in self.__slots__}
-        return {
-            **parts,
-            "classes": list(self.classes),
-            "created_at": format_time(self.created_at),
-            "expires_at": format_time(self.expires_at),
-        }
+        times = {"created_at": format_time(self.created_at), "expires_at": format_time(self.expires_at)}
+        return {**asdict(self), **times, "classes": list(self.classes)}

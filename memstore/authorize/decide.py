@@ -1,20 +1,16 @@
 """Decide one call. `block` beats everything, and nothing but a grant allows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from memstore.authorize import paths
 from memstore.authorize.call import FIELDS, PATH_FIELDS, Call, to_units
+from memstore.authorize.grant import Grant
+from memstore.authorize.role import RoleProfile
 from memstore.model import namespaces
 from memstore.model.actions import Action, Authorization, Verdict
-
-if TYPE_CHECKING:
-    from memstore.authorize.grant import Grant
-    from memstore.authorize.role import RoleProfile
 
 MAX_REASONS = 10
 

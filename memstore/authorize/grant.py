@@ -5,29 +5,17 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Annotated, Any, Self
 
-from pydantic import (
-    AfterValidator,
-    Field,
-    field_serializer,
-    field_validator,
-    model_validator,
-)
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, model_validator
 
 from memstore.authorize import paths
-from memstore.authorize.call import (
-    DIGITS,
-    FIELDS,
-    MAX_FIELD_CHARS,
-    PATH_FIELDS,
-    from_units,
-    read_amount,
-    to_units,
-)
-from memstore.model import namespaces
+from memstore.authorize.call import FIELDS, MAX_FIELD_CHARS, PATH_FIELDS, from_units, read_amount, to_units
 from memstore.model.actions import Verdict
 from memstore.model.errors import InvalidInput
 from memstore.model.memory import Model, Name, validated
+from memstore.model.namespaces import ROOT, check_name, check_namespace, contains
 from memstore.model.times import parse_time
+
+_NO_CAP = "must be a number, not negative, of at most 18 digits each side of the point"
 
 
 def _printable(text: str) -> str:
@@ -36,10 +24,32 @@ def _printable(text: str) -> str:
     return text
 
 
+def _amount(value: object) -> Decimal:
+    if (amount := read_amount(value)) is None:
+        raise ValueError(_NO_CAP)
+    return amount
+
+
+def _in_whole_units(cap: Decimal) -> Decimal:
+    if from_units(to_units(cap)) != cap:
+        raise ValueError(_NO_CAP)
+    return cap
+
+
+# The kinds of term that grants, roles and issuers share.
 Text = Annotated[
     str, Field(min_length=1, max_length=MAX_FIELD_CHARS, strict=True), AfterValidator(_printable)
 ]
-
+Pattern = Annotated[Text, AfterValidator(paths.check_pattern)]
+Identifier = Annotated[Name, AfterValidator(lambda name: check_name(name, "it"))]
+Namespace = Annotated[Name, AfterValidator(lambda name: name if name == ROOT else check_namespace(name))]
+Time = Annotated[datetime, BeforeValidator(lambda value: parse_time(value, "it"))]
+Amount = Annotated[Decimal, BeforeValidator(_amount)]
+Cap = Annotated[
+    Amount,
+    AfterValidator(_in_whole_units),
+    PlainSerializer(lambda cap: f"{from_units(to_units(cap)):f}", when_used="json"),
+]
 
 _CEILINGS = ("expires_at", "max_amount", "max_total", "max_uses")
 _ONLY_FOR_ALLOW = ("max_amount", "max_total", "currency", "max_uses", "granted_by", "satisfies", "parent_id")
@@ -51,16 +61,16 @@ class Grant(Model):
     """The host's decision on the calls that match five fields."""
 
     id: Name
-    agent_id: Name
+    agent_id: Identifier
     action_type: Text
-    target_resource: Text = Field(description="A path. A final `*` segment covers everything below.")
+    target_resource: Pattern = Field(description="A path. A final `*` segment covers everything below.")
     recipient: Text
-    scope: Text = Field(description="A path. A final `*` segment covers everything below.")
-    expires_at: datetime | None = Field(description="Dead from this instant; null for never.")
+    scope: Pattern = Field(description="A path. A final `*` segment covers everything below.")
+    expires_at: Time | None = Field(description="Dead from this instant; null for never.")
     decision: Verdict = Verdict.ALLOW
-    namespace: Name = Field(default=namespaces.ROOT, description="Holds here and below; `/` is everywhere.")
-    max_amount: Decimal | None = Field(default=None, description="The cap on one call's amount.")
-    max_total: Decimal | None = Field(default=None, description="The cap on all calls' amounts together.")
+    namespace: Namespace = Field(default=ROOT, description="Holds here and below; `/` is everywhere.")
+    max_amount: Cap | None = Field(default=None, description="The cap on one call's amount.")
+    max_total: Cap | None = Field(default=None, description="The cap on all calls' amounts together.")
     currency: Text | None = Field(default=None, description="The currency of the caps.")
     max_uses: Annotated[int, Field(ge=1, lt=2**63, strict=True)] | None = None
     granted_by: Text | None = Field(
@@ -72,7 +82,7 @@ class Grant(Model):
     issuer: Name | None = Field(
         default=None, description="The service that signed it, if the host did not make it."
     )
-    revoked_at: datetime | None = None
+    revoked_at: Time | None = None
 
     @property
     def limited(self) -> bool:
@@ -83,34 +93,8 @@ class Grant(Model):
         # A recipient or a resource can be personal data.
         return [("id", self.id), ("agent_id", self.agent_id), ("decision", self.decision.value)]
 
-    @field_validator("expires_at", "revoked_at", mode="before")
-    @classmethod
-    def _read_time(cls, value: object) -> datetime | None:
-        return None if value is None else parse_time(value, "it")
-
-    @field_validator("max_amount", "max_total", mode="before")
-    @classmethod
-    def _read_cap(cls, value: object) -> Decimal | None:
-        if value is None:
-            return None
-        cap = read_amount(value)
-        if cap is None or from_units(to_units(cap)) != cap:
-            raise ValueError(
-                f"must be a number, not negative, of at most {DIGITS} digits each side of the point"
-            )
-        return cap
-
-    @field_serializer("max_amount", "max_total", when_used="json-unless-none")
-    def _write_cap(self, cap: Decimal) -> str:
-        return f"{from_units(to_units(cap)):f}"
-
     @model_validator(mode="after")
     def _check(self) -> Self:
-        namespaces.check_name(self.agent_id, "`agent_id`")
-        if self.namespace != namespaces.ROOT:
-            namespaces.check_namespace(self.namespace)
-        for name in PATH_FIELDS:
-            paths.check_pattern(getattr(self, name), name)
         if self.decision is not Verdict.ALLOW:
             self._check_restriction()
         if (self.currency is None) != (self.max_amount is None and self.max_total is None):
@@ -153,21 +137,20 @@ def delegated(parent: Grant, grant_id: str, terms: Mapping[str, Any]) -> Grant:
     child = validated(Grant, {**inherited, **terms, "id": grant_id, "parent_id": parent.id}, "delegate")
     if fixed := sorted(set(terms) - set(_DELEGATED)):
         raise InvalidInput(f"delegate: `{fixed[0]}` cannot be set")
-    if wider := _widened(parent, child):
-        raise InvalidInput(f"a delegate can only narrow its parent, and `{wider[0]}` does not")
-    return child
-
-
-def _widened(parent: Grant, child: Grant) -> list[str]:
     within = {
         "action_type": child.action_type == parent.action_type,
         "target_resource": paths.narrows(child.target_resource, parent.target_resource),
         "recipient": child.recipient == parent.recipient,
         "scope": paths.narrows(child.scope, parent.scope),
-        "namespace": namespaces.contains(parent.namespace, child.namespace),
+        "namespace": contains(parent.namespace, child.namespace),
         "currency": parent.currency in (None, child.currency),
+        **{name: is_under(getattr(child, name), getattr(parent, name)) for name in _CEILINGS},
     }
-    for name in _CEILINGS:
-        ceiling, own = getattr(parent, name), getattr(child, name)
-        within[name] = ceiling is None or (own is not None and own <= ceiling)
-    return [name for name, ok in within.items() if not ok]
+    if wider := [name for name, ok in within.items() if not ok]:
+        raise InvalidInput(f"a delegate can only narrow its parent, and `{wider[0]}` does not")
+    return child
+
+
+def is_under(limit: Any, ceiling: Any) -> bool:
+    """For both, None is no limit."""
+    return ceiling is None or (limit is not None and limit <= ceiling)

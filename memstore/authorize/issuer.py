@@ -4,24 +4,32 @@ The host trusts an issuer's key within limits. A token is accepted only if it ha
 this store, is fresh, and gives no more than those limits allow.
 """
 
+import hashlib
 import os
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
-from decimal import Decimal
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from memstore.authorize import paths
-from memstore.authorize.call import FIELDS, PATH_FIELDS, read_amount
-from memstore.authorize.grant import Grant, Text, refuse_own_terms
-from memstore.model import namespaces
+from memstore.authorize.call import FIELDS, PATH_FIELDS
+from memstore.authorize.grant import (
+    Amount,
+    Grant,
+    Identifier,
+    Namespace,
+    Pattern,
+    Text,
+    is_under,
+    refuse_own_terms,
+)
 from memstore.model.actions import Verdict
 from memstore.model.errors import GrantRefused, InvalidInput, MissingExtra
-from memstore.model.memory import Model, Name, validated
-from memstore.model.namespaces import check_name
+from memstore.model.memory import Model, validated
+from memstore.model.namespaces import ROOT, check_name, contains
 from memstore.model.times import from_epoch
 
 try:
@@ -42,24 +50,25 @@ _CLAIMS = ["iss", "aud", "jti", "iat", "exp"]
 
 Count = Annotated[int, Field(ge=1, lt=2**31, strict=True)]
 Choices = Annotated[tuple[Text, ...], Field(min_length=1)]
+Patterns = Annotated[tuple[Pattern, ...], Field(min_length=1)]
 
 
 class Issuer(Model):
     """A limit of None is no limit, but for `granted_by`: an exception to a role has to be allowed by name."""
 
-    name: Name
+    name: Identifier
     public_key: str
     audience: Text
     max_age: Count
     agent_id: Choices | None = None
     action_type: Choices | None = None
-    target_resource: Choices | None = None
+    target_resource: Patterns | None = None
     recipient: Choices | None = None
-    scope: Choices | None = None
+    scope: Patterns | None = None
     granted_by: Choices | None = None
-    namespace: Name = namespaces.ROOT
-    max_amount: Decimal | None = None
-    max_total: Decimal | None = None
+    namespace: Namespace = ROOT
+    max_amount: Amount | None = None
+    max_total: Amount | None = None
     currency: Text | None = None
     max_uses: Count | None = None
     # In seconds, from when a grant is accepted to its `expires_at`.
@@ -70,56 +79,30 @@ class Issuer(Model):
     def _read_choices(cls, value: object) -> object:
         return (value,) if isinstance(value, str) else value
 
-    @field_validator("max_amount", "max_total", mode="before")
-    @classmethod
-    def _read_cap(cls, value: object) -> Decimal | None:
-        cap = None if value is None else read_amount(value)
-        if value is not None and cap is None:
-            raise ValueError("must be a number, not negative")
-        return cap
-
     @model_validator(mode="after")
     def _check(self) -> Self:
-        namespaces.check_name(self.name, "an issuer's name")
-        if self.namespace != namespaces.ROOT:
-            namespaces.check_namespace(self.namespace)
-        for name in PATH_FIELDS:
-            for pattern in getattr(self, name) or ():
-                paths.check_pattern(pattern, name)
         if self.currency is None and (self.max_amount is not None or self.max_total is not None):
             raise ValueError("a cap (`max_amount` or `max_total`) needs its `currency`")
         return self
 
     def exceeded_by(self, grant: Grant, now: datetime) -> list[str]:
         """The terms of the grant that are wider than this issuer may give."""
-        within = {"namespace": namespaces.contains(self.namespace, grant.namespace)}
+        within = {"namespace": contains(self.namespace, grant.namespace)}
         for name in FIELDS:
             narrows = paths.narrows if name in PATH_FIELDS else str.__eq__
             choices = getattr(self, name)
             within[name] = choices is None or any(narrows(getattr(grant, name), one) for one in choices)
         within["granted_by"] = grant.granted_by in (None, *(self.granted_by or ()))
         if self.max_lifetime:
-            latest = now + timedelta(seconds=self.max_lifetime)
-            within["expires_at"] = grant.expires_at is not None and grant.expires_at <= latest
+            within["expires_at"] = is_under(grant.expires_at, now + timedelta(seconds=self.max_lifetime))
         if grant.decision is Verdict.ALLOW:  # a block has no caps
             within["currency"] = self.currency in (None, grant.currency)
             # A cap on all calls together caps each of them too.
             each = min((cap for cap in (grant.max_amount, grant.max_total) if cap is not None), default=None)
-            for name, own in (
-                ("max_amount", each),
-                ("max_total", grant.max_total),
-                ("max_uses", grant.max_uses),
-            ):
-                ceiling = getattr(self, name)
-                within[name] = ceiling is None or (own is not None and own <= ceiling)
+            within["max_amount"] = is_under(each, self.max_amount)
+            within["max_total"] = is_under(grant.max_total, self.max_total)
+            within["max_uses"] = is_under(grant.max_uses, self.max_uses)
         return [name for name, ok in within.items() if not ok]
-
-
-class Signed(NamedTuple):
-    issuer: str
-    jti: str
-    # Its `id` is for the store to give.
-    grant: Grant
 
 
 def _require_extra() -> None:
@@ -191,7 +174,7 @@ def _grant_from(terms: object, token_expiry: datetime) -> Grant:
     return validated(Grant, {"expires_at": token_expiry, **terms, "id": "unsaved"}, "grant")
 
 
-def verify(token: object, issuer_named: Callable[[str], Issuer | None], now: float) -> Signed:
+def verify(token: object, issuer_named: Callable[[str], Issuer | None], now: float) -> Grant:
     """The grant that a trusted issuer signed for this store just now, or `GrantRefused`."""
     _require_extra()
     if not isinstance(token, str) or len(token) > _LONGEST_TOKEN:
@@ -221,16 +204,22 @@ def verify(token: object, issuer_named: Callable[[str], Issuer | None], now: flo
     if max(issued, not_before) - now > _CLOCK_SKEW:
         raise GrantRefused("the token is dated in the future")
     try:
-        signed = Signed(
-            issuer.name,
-            check_name(claims["jti"], "`jti`"),
-            _grant_from(claims.get("grant"), from_epoch(expiry)),
-        )
+        jti, grant = check_name(claims["jti"], "`jti`"), _grant_from(claims.get("grant"), from_epoch(expiry))
     except InvalidInput as error:
         raise GrantRefused(f"the token is malformed: {error}") from None
-    if wider := issuer.exceeded_by(signed.grant, from_epoch(now + _CLOCK_SKEW)):
+    if wider := issuer.exceeded_by(grant, from_epoch(now + _CLOCK_SKEW)):
         raise GrantRefused(f"the token's `{wider[0]}` is wider than the host allowed its issuer")
-    return signed
+    # One token is always one grant, whose id outlasts even its erasure. So what it has spent stays spent.
+    return grant.model_copy(update={"id": id_prefix(issuer.name) + _digest(jti, 10), "issuer": issuer.name})
+
+
+def id_prefix(issuer: str) -> str:
+    """How the ids of its grants start."""
+    return f"grant-{_digest(issuer, 4)}-"
+
+
+def _digest(text: str, size: int) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=size).hexdigest()
 
 
 def _seconds(value: object, name: str) -> float:

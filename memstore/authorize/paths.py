@@ -5,8 +5,6 @@ import re
 import unicodedata
 from urllib.parse import unquote
 
-from memstore.model.errors import InvalidInput
-
 # Bounds the number of patterns that can cover one path, and so the cost of a look-up.
 MAX_WILDCARD_DEPTH = 16
 STRAY_STAR = "`*` is a wildcard only as the last segment of a resource or a scope"
@@ -23,11 +21,12 @@ def has_stray_star(pattern: str) -> bool:
     return "*" in (pattern[:-1] if is_wildcard(pattern) else pattern)
 
 
-def check_pattern(pattern: str, what: str) -> None:
+def check_pattern(pattern: str) -> str:
     if escapes(pattern):
-        raise InvalidInput(f"`{what}` must not hold a `..` segment or a control character")
+        raise ValueError("must not hold a `..` segment or a control character")
     if is_wildcard(pattern) and pattern.count("/") > MAX_WILDCARD_DEPTH:
-        raise InvalidInput(f"`{what}` has more than the limit of {MAX_WILDCARD_DEPTH} segments before `*`")
+        raise ValueError(f"has more than the limit of {MAX_WILDCARD_DEPTH} segments before `*`")
+    return pattern
 
 
 def escapes(path: str) -> bool:

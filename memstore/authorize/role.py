@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from memstore.authorize import paths
 from memstore.authorize.call import Call
-from memstore.authorize.grant import Grant, Text
+from memstore.authorize.grant import Grant, Pattern, Text
 from memstore.model.memory import Model
 
 
@@ -19,9 +19,9 @@ class Prohibition(Model):
     id: Text
     description: str = ""
     action_types: tuple[Text, ...] = ()
-    target_resources: tuple[Text, ...] = Field(default=(), description="Paths, as in a grant.")
+    target_resources: tuple[Pattern, ...] = Field(default=(), description="Paths, as in a grant.")
     recipients: tuple[Text, ...] = ()
-    scopes: tuple[Text, ...] = Field(default=(), description="Paths, as in a grant.")
+    scopes: tuple[Pattern, ...] = Field(default=(), description="Paths, as in a grant.")
     decision: Literal["verify_first", "block"] = Field(
         default="verify_first", description="The host can approve one call past `verify_first`."
     )
@@ -41,8 +41,6 @@ class Prohibition(Model):
             raise ValueError("needs `action_types`, `target_resources`, `recipients` or `scopes`")
         if any("*" in name for name in names) or any(map(paths.has_stray_star, patterns)):
             raise ValueError(paths.STRAY_STAR)
-        for pattern in patterns:
-            paths.check_pattern(pattern, "target_resources` or `scopes")
         return self
 
 

@@ -10,9 +10,11 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Set
+from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
+from functools import partial
 from pathlib import PurePath
 from string import Formatter
 from typing import Any
@@ -47,17 +49,13 @@ def describe(arguments: Arguments) -> dict[str, Any]:
         try:
             described[name] = _describe(value, MAX_NESTING)
         except _Opaque:
-            break
-    else:
-        if len(canonical(described)) > MAX_MEMORY_BYTES:
             raise InvalidInput(
-                f"the arguments are past the limit of {MAX_MEMORY_BYTES} bytes for an approval"
-            )
-        return described
-    raise InvalidInput(
-        f"the call needs approval, but its argument `{name}` is not plain data that the host can be shown; "
-        "if a framework supplies it, name it in the guard's `ignore`"
-    )
+                f"the call needs approval, but its argument `{name}` is not plain data that the host can be "
+                "shown; if a framework supplies it, name it in the guard's `ignore`"
+            ) from None
+    if len(canonical(described)) > MAX_MEMORY_BYTES:
+        raise InvalidInput(f"the arguments are past the limit of {MAX_MEMORY_BYTES} bytes for an approval")
+    return described
 
 
 def canonical(data: Any) -> str:
@@ -122,20 +120,14 @@ class Tool:
     """A function, and how each field of its calls follows from its arguments. A bad recipe fails here."""
 
     def __init__(
-        self,
-        function: Callable[..., Any],
-        recipe: Mapping[str, Any],
-        ignore: Iterable[str],
-        values: Iterable[str] = (),
+        self, function: Callable[..., Any], recipe: Arguments, ignore: Iterable[str], values: Iterable[str]
     ) -> None:
         self.name: str = getattr(function, "__name__", type(function).__name__)
-        self._signature = inspect.signature(function)
-        self._ignored = {ignore} if isinstance(ignore, str) else set(ignore)
-        self._require(self._ignored, "ignore")
+        self._function, self._signature = function, inspect.signature(function)
+        self._ignored = set(self._require(ignore, "ignore"))
         self._ignored |= {"self", "cls"} & set(list(self._signature.parameters)[:1])
         # The arguments in which a ref becomes its value.
-        self.values = [values] if isinstance(values, str) else list(values)
-        self._require(self.values, "values")
+        self.values = self._require(values, "values")
         if hidden := self._ignored.intersection(self.values):
             raise self._error(
                 "values", f"names `{min(hidden)}`, which is ignored, so no approval would show it"
@@ -154,11 +146,11 @@ class Tool:
         bound.apply_defaults()
         return bound.arguments
 
-    def as_call(self, arguments: Arguments) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        """The reverse of `bind`."""
+    def applied(self, arguments: Arguments) -> partial[Any]:
+        """The function, ready to be called with these arguments."""
         bound = self._signature.bind_partial()
         bound.arguments.update(arguments)
-        return bound.args, bound.kwargs
+        return partial(self._function, *bound.args, **bound.kwargs)
 
     def fields(self, arguments: Arguments) -> dict[str, Any]:
         fields = {field: read(arguments) for field, read in self._readers.items()}
@@ -214,10 +206,8 @@ class Tool:
         return read
 
     def _look_up(self, name: str, arguments: Arguments, field: str) -> Any:
-        try:
+        with suppress(AttributeError, LookupError, TypeError):
             return _FORMATTER.get_field(name, (), arguments)[0]
-        except (AttributeError, LookupError, TypeError):
-            pass
         raise self._error(field, f"reads `{name}`, which the arguments do not have")
 
     def _text(self, value: object, field: str) -> str:
@@ -228,10 +218,12 @@ class Tool:
             raise self._error(field, f"needs one string or number, not {type(value).__name__}")
         return str(value)
 
-    def _require(self, names: Iterable[str], what: str) -> None:
+    def _require(self, names: Iterable[str], what: str) -> list[str]:
+        names = [names] if isinstance(names, str) else list(names)
         for name in names:
             if name not in self._signature.parameters:
                 raise self._error(what, f"names `{name}`, which is not a parameter of the tool")
+        return names
 
     def _error(self, field: str, problem: str) -> InvalidInput:
         return InvalidInput(f"guard of {self.name}: `{field}` {problem}")

@@ -14,6 +14,7 @@ import os
 from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
+from memstore.authorize.call import Call
 from memstore.storage.backend import Position, Row, Transaction, join_queue, within
 from memstore.storage.contents import Contents
 from memstore.storage.mirror import Mirror
@@ -56,24 +57,16 @@ class Requests:
         self._settled = Mirror(tx, "settled_calls")
 
     def file(
-        self,
-        request_id: str,
-        agent_id: str,
-        namespace: str,
-        call: bytes,
-        now: float,
-        until: float,
-        reasons: Sequence[str],
-        key: str | None,
-    ) -> None:
-        salt = os.urandom(16)
-        digest = _digest(salt, hashlib.sha256(call).digest())
-        docs = self._contents.put(salt), self._contents.put(call)
-        why = json.dumps(list(reasons))
-        self._insert(
-            RequestRow(request_id, agent_id, namespace, "pending", now, until, digest, *docs, None, why, key)
-        )
+        self, call: Call, shown: bytes, key: str | None, reasons: Sequence[str], now: float, until: float
+    ) -> str:
+        """Save a pending request, and return its id. `shown` is what the host will read."""
+        salt, request_id = os.urandom(16), f"request-{os.urandom(8).hex()}"
+        digest = _digest(salt, hashlib.sha256(shown).digest())
+        docs = self._contents.put(salt), self._contents.put(shown)
+        whose, why = (call.agent_id, call.namespace), json.dumps(list(reasons))
+        self._insert(RequestRow(request_id, *whose, "pending", now, until, digest, *docs, None, why, key))
         join_queue(self._tx, "requests", "id = ?", request_id)
+        return request_id
 
     def get(self, request_id: str) -> RequestRow | None:
         return next(iter(self._select("id = ?", request_id)), None)
@@ -139,10 +132,8 @@ class Requests:
         """The one among `rows` whose digest is this call's."""
         call_hash = hashlib.sha256(call).digest()
         salts = self._contents.get_many([row.salt_doc for row in rows])
-        matches = (
-            row for row, salt in zip(rows, salts, strict=True) if _digest(salt, call_hash) == row.digest
-        )
-        return next(matches, None)
+        pairs = zip(rows, salts, strict=True)
+        return next((row for row, salt in pairs if _digest(salt, call_hash) == row.digest), None)
 
     def call(self, row: RequestRow) -> bytes:
         return self._contents.get(row.call_doc or 0)

@@ -18,10 +18,7 @@ from memstore.authorize.call import ApprovalRequest
 from memstore.authorize.grant import Grant
 from memstore.authorize.tool import untagged
 from memstore.model.classes import by_precedence, marker
-from memstore.model.errors import (
-    RequestNotFound,
-    StoreCorrupt,
-)
+from memstore.model.errors import RequestNotFound, StoreCorrupt
 from memstore.model.namespaces import check_name
 from memstore.model.record import HOST, Record
 from memstore.model.times import from_epoch
@@ -29,7 +26,7 @@ from memstore.storage.backend import ALL_CALLS
 from memstore.storage.requests import RequestRow
 from memstore.store import grants
 from memstore.store.attribution import given_reason
-from memstore.store.calls import erase_expired_requests, log_request
+from memstore.store.calls import erase_expired_requests, erase_request, log_request
 from memstore.store.engine import Engine
 from memstore.store.results import Listing, paged, queue_position
 from memstore.store.session import Session
@@ -82,9 +79,8 @@ def _withheld(judge: Judge, request: ApprovalRequest) -> ApprovalRequest:
     found = [value.sensitivity for value in secrets] + [span.sensitivity for span in record.spans]
     classes = by_precedence([*found, *(value["sensitivity"] for value in request.values)])
     # The agent and the namespace stay readable: the log has them too, and the review page filters by them.
-    call = dict(zip(request.call, call, strict=True)) | {
-        n: request.call[n] for n in ("agent_id", "namespace")
-    }
+    readable = {name: request.call[name] for name in ("agent_id", "namespace")}
+    call = dict(zip(request.call, call, strict=True)) | readable
     uses = [{**use, "recipient": seen} for use, seen in zip(request.values, values, strict=True)]
     return replace(request, call=call, arguments=arguments, values=uses, classes=classes)
 
@@ -119,49 +115,40 @@ def _scanned(judge: Judge, request: ApprovalRequest) -> tuple[Record, list[Value
     return grants.scanned(judge, {"_": parts}, request.id, secrets), secrets
 
 
-def approve(session: Session, request_id: str, expires_at: datetime | None = None) -> Grant:
+def approve(engine: Engine, request_id: str, expires_at: datetime | None = None) -> Grant:
     """An approval is a grant for one use, which is tied to the digest of the call that was shown."""
-    requests, row = session.requests, _pending(session, request_id)
-    if not requests.for_call([row], requests.call(row)):
-        raise StoreCorrupt(f"{row.id} was altered: it is not for the call that it shows")
-    expires_at = expires_at or from_epoch(session.now + ANSWER_SECONDS)
-    # A grant outlasts the request, so this one names the request and none of the call.
-    grant = grants.new_grant(
-        {
-            "agent_id": row.agent_id,
-            "action_type": "approved",
-            "target_resource": row.id,
-            "recipient": row.agent_id,
-            "scope": "once",
-            "namespace": row.namespace,
-            "expires_at": expires_at,
-            "max_uses": 1,
-        },
-        bound_to=row.digest,
-    )
-    requests.answer(row, "approved", expires_at.timestamp(), grant.id)
-    log_request(session, row, "approved", grant_id=grant.id)
-    return grants.issue(session, grant)
+    conceal_by_id(engine, request_id)
+    with engine.writing() as session:
+        requests, row = session.requests, _pending(session, request_id)
+        if not requests.for_call([row], requests.call(row)):
+            raise StoreCorrupt(f"{row.id} was altered: it is not for the call that it shows")
+        expires_at = expires_at or from_epoch(session.now + ANSWER_SECONDS)
+        # A grant outlasts the request, so this one names the request and none of the call.
+        grant = grants.new_grant(
+            agent_id=row.agent_id,
+            action_type="approved",
+            target_resource=row.id,
+            recipient=row.agent_id,
+            scope="once",
+            namespace=row.namespace,
+            expires_at=expires_at,
+            max_uses=1,
+        )
+        requests.answer(row, "approved", expires_at.timestamp(), grant.id)
+        log_request(session, row, "approved", grant_id=grant.id)
+        return grants.issue(session, grant.model_copy(update={"bound_to": row.digest}))
 
 
-def reject(session: Session, request_id: str) -> None:
-    row = _pending(session, request_id)
-    if row.call_key:
-        session.requests.close(row)
-        session.requests.settle(row.call_key, "rejected")
-    else:
-        session.requests.answer(row, "rejected", session.now + ANSWER_SECONDS, None)
-    log_request(session, row, "rejected")
-
-
-def reject_call(session: Session, key: str) -> None:
-    """Reject a paused call by its key, unless it has run. Its request may have expired, or been approved."""
-    erase_expired_requests(session)
-    for row in session.requests.with_key(key):
-        session.requests.close(row)
-        log_request(session, row, "rejected")
-    if not session.requests.outcome(key):
-        session.requests.settle(key, "rejected")
+def reject(engine: Engine, request_id: str) -> None:
+    conceal_by_id(engine, request_id)
+    with engine.writing() as session:
+        row = _pending(session, request_id)
+        if row.call_key:
+            erase_request(session, row, "rejected")
+            session.requests.settle(row.call_key, "rejected")
+        else:
+            session.requests.answer(row, "rejected", session.now + ANSWER_SECONDS, None)
+            log_request(session, row, "rejected")
 
 
 def _pending(session: Session, request_id: str) -> RequestRow:

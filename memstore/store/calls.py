@@ -5,7 +5,7 @@ a request, which the host answers in approvals.py. The rules themselves are in `
 """
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -17,20 +17,16 @@ from memstore.authorize.call import FIELDS, PATH_FIELDS, Call, read_call
 from memstore.authorize.decide import Facts, Spent, charges, decide
 from memstore.authorize.grant import Grant
 from memstore.authorize.paths import covering_patterns, permits, reaches
+from memstore.authorize.role import RoleProfile
 from memstore.authorize.tool import canonical, describe
 from memstore.model.actions import Action, Authorization, Verdict, recalled_action, strictest
-from memstore.model.errors import (
-    ApprovalRequired,
-    CallBlocked,
-    CallDenied,
-    InvalidInput,
-    PermissionDenied,
-)
+from memstore.model.errors import ApprovalRequired, CallBlocked, CallDenied, InvalidInput, PermissionDenied
 from memstore.model.fields import StoredMemory
 from memstore.model.namespaces import with_ancestors
 from memstore.model.record import HOST, Record, period_in
 from memstore.model.times import from_epoch
 from memstore.storage.backend import ONE_CALL
+from memstore.storage.grants import Documents
 from memstore.storage.requests import RequestRow
 from memstore.store import grants
 from memstore.store.attribution import unattributed
@@ -47,19 +43,16 @@ MAX_PENDING = 100  # for one agent in one namespace
 ALREADY_MADE = "this call was already made once"
 _REJECTED = "the host rejected the call"
 
+# By grant, what it will have spent once some calls are made.
+Charges = dict[str, Spent]
+
 
 class Evaluation(NamedTuple):
-    """A call, the grants and policies that bear on it, and the answer. Nothing is spent yet."""
+    """The grants and policies that bear on a call, and the answer. Nothing is spent yet."""
 
-    call: Call
     facts: Facts
     answer: Authorization
-
-    @property
-    def charges(self) -> dict[str, Spent]:
-        """What its grants will have spent once the call is made."""
-        grant_id = self.answer.grant_id
-        return charges(self.facts.grants[grant_id], self.call, self.facts) if self.answer and grant_id else {}
+    charges: Charges
 
 
 def authorize(
@@ -70,9 +63,8 @@ def authorize(
         if not dry_run:
             # The name is logged only if a grant has it. Any other is free text, and may hold a value.
             known = any(grant.agent_id == call.agent_id for grant in evaluation.facts.grants.values())
-            _record(
-                session, actor, evaluation, {"agent_id": call.agent_id} if known else {}, evaluation.charges
-            )
+            detail = {"agent_id": call.agent_id} if known else {}
+            _record(session, actor, call, evaluation.answer, evaluation.charges, detail)
     return evaluation.answer
 
 
@@ -84,52 +76,41 @@ def evaluate(
     about: Iterable[str] = (),
     approval: Grant | None = None,
     also_in: str | None = None,
-    spent: Mapping[str, Spent] | None = None,
+    spent: Charges | None = None,
 ) -> Evaluation:
     """`about` is further texts that a policy may cover, and `also_in` a further namespace that restricts.
 
     `spent` is what calls that are decided together with this one will have spent.
     """
-    table = session.grants
     spellings = {name: [getattr(call, name)] for name in FIELDS}
     spellings |= {name: sorted(covering_patterns(getattr(call, name))) for name in PATH_FIELDS}
     within = with_ancestors(call.namespace)
     places = [call.namespace, also_in] if also_in else [call.namespace]
-    instant = grants.microseconds(now)
-
-    def matching(agents: Iterable[str], within: list[str]) -> list[Grant]:
-        return [
-            grants.parse(Grant, found)
-            for found in table.matching(spellings | {"agent_id": [*agents]}, within, instant)
-        ]
-
-    own = [*matching([call.agent_id], within), *([approval] if approval else [])]
+    own = [*session.grants.matching(spellings, within, now), *([approval] if approval else [])]
     facts = grants.facts_about(session, own, to_spend=True)
     # What restricts the holders of a delegated grant's ancestors restricts it too.
-    holders = {grant.agent_id for grant in facts.grants.values()} - {call.agent_id}
-    if holders or also_in:
+    agents = {call.agent_id, *(grant.agent_id for grant in facts.grants.values())}
+    found = []
+    if len(agents) > 1 or also_in:
         everywhere = [*{name for place in places for name in with_ancestors(place)}]
-        found = matching({call.agent_id, *holders}, everywhere)
-        restrictions = {grant.id: grant for grant in found if grant.decision is not Verdict.ALLOW}
-        facts = replace(facts, grants={**facts.grants, **restrictions}, also_in=also_in)
-    facts = replace(
-        facts,
-        roles={
-            agent: role for agent in {call.agent_id, *holders} if (role := grants.role_of(session, agent))
-        },
-        policies=_policies(session, places, [call.text, *about]),
-        approval=approval,
-        spent={**facts.spent, **(spent or {})},
+        found = session.grants.matching(spellings | {"agent_id": [*agents]}, everywhere, now)
+    roles = Documents(session.tx, "role")
+    facts = Facts(
+        {**facts.grants, **{grant.id: grant for grant in found if grant.decision is not Verdict.ALLOW}},
+        {**facts.spent, **(spent or {})},
+        {agent: role for agent in agents if (role := roles.get(RoleProfile, agent))},
+        _policies(session, places, [call.text, *about]),
+        approval,
+        also_in,
     )
     answer = decide(call, facts, now)
     if answer.decision is Verdict.VERIFY_FIRST and answer.grant_id is None:
         # Grants that nearly match cannot change the decision, but they explain it.
-        near = grants.facts_about(
-            session, (grants.parse(Grant, found) for found in table.near_misses(spellings, within, instant))
-        )
+        near = grants.facts_about(session, session.grants.near_misses(spellings, within, now))
         facts = replace(facts, grants={**near.grants, **facts.grants}, spent={**near.spent, **facts.spent})
         answer = replace(answer, reasons=decide(call, facts, now).reasons)
-    return Evaluation(call, facts, answer)
+    after = charges(facts.grants[answer.grant_id], call, facts) if answer and answer.grant_id else {}
+    return Evaluation(facts, answer, after)
 
 
 def _policies(session: Session, places: list[str], texts: list[str]) -> dict[str, Action]:
@@ -142,14 +123,9 @@ def _policies(session: Session, places: list[str], texts: list[str]) -> dict[str
 
 
 def _record(
-    session: Session,
-    actor: str,
-    evaluation: Evaluation,
-    detail: Mapping[str, Any],
-    after: Mapping[str, Spent],
+    session: Session, actor: str, call: Call, answer: Authorization, after: Charges, detail: Mapping[str, Any]
 ) -> int:
     """Log a decision, and save what grants have spent `after` it. Returns its place among the new entries."""
-    call, _, answer = evaluation
     spent = {grant_id: session.grants.spend(grant_id, *figures) for grant_id, figures in after.items()}
     entry = {
         "reasons": answer.reasons,
@@ -159,12 +135,9 @@ def _record(
         # If the connection is lost in the commit, this tells our entry from another process's for that use.
         "attempt": spent and session.tx.sharing and os.urandom(8).hex(),
     }
+    detail = {**detail, **{key: value for key, value in entry.items() if value}}
     return session.log.append(
-        "authorize",
-        actor,
-        outcome=answer.decision,
-        namespace=call.namespace,
-        detail={**detail, **{key: value for key, value in entry.items() if value}},
+        "authorize", actor, outcome=answer.decision, namespace=call.namespace, detail=detail
     )
 
 
@@ -179,7 +152,7 @@ class Ask:
     # Where the framework can no longer pause: why a call that needs approval is blocked instead.
     too_late: str = ""
     # What grants will have spent on the calls that were let through beside this one, and have yet to run.
-    spent: dict[str, Spent] = field(default_factory=dict)
+    spent: Charges = field(default_factory=dict)
     # Set by the guard: the request that the call waits for.
     waiting: Waiting | None = None
 
@@ -229,7 +202,7 @@ def resource_of(memory: Record) -> str:
 def check_rename(session: Session, agent_id: str, memory: Record, new_id: str) -> None:
     """Grants know a memory by its id, so a new id must not open its values to the agent that chose it."""
     old, new = resource_of(memory), resource_of(replace(memory, id=new_id))
-    for grant in grants.in_force(session, agent_id, with_ancestors(memory.namespace)):
+    for grant in session.grants.in_force(agent_id, with_ancestors(memory.namespace), from_epoch(session.now)):
         pattern = grant.target_resource
         if grant.decision is Verdict.ALLOW:
             opens = permits(pattern, new) and not permits(pattern, old)
@@ -269,7 +242,7 @@ class Decided(NamedTuple):
 def decide_attempt(session: Session, principal: Principal, attempt: Attempt) -> Decided:
     """Decide the call and each use of a memory's values. All are allowed and spent, or none is."""
     requests, ask = session.requests, attempt.ask
-    row, evaluations, answer = _decide(session, attempt)
+    row, answer, spent = _decide(session, attempt)
     shadow = session.mode_for(principal) is Mode.SHADOW
     if answer.decision is Verdict.VERIFY_FIRST and not shadow:
         answer = _request(session, attempt, answer, row)
@@ -286,12 +259,7 @@ def decide_attempt(session: Session, principal: Principal, attempt: Attempt) -> 
     detail: dict[str, Any] = {"tool": attempt.tool, **({"shadow": True} if shadow else {})}
     if is_new:
         detail["filed"] = True  # and not again when the call is repeated, so that it raises one alert
-    spent = (
-        {grant: figures for evaluation in evaluations for grant, figures in evaluation.charges.items()}
-        if answer
-        else {}
-    )
-    entry = _record(session, principal.name, evaluations[0]._replace(answer=answer), detail, spent)
+    entry = _record(session, principal.name, attempt.call, answer, spent, detail)
     for use in attempt.uses if answer.allowed or shadow else ():
         used = {**detail, "ref": use.ref}
         session.note("use", principal.name, use.record, outcome="revealed", detail=used)
@@ -303,9 +271,9 @@ def ask_ahead(session: Session, principal: Principal, attempt: Attempt) -> Waiti
 
     Nothing is spent, and a call that needs no request, or has one already, leaves no trace.
     """
-    row, evaluations, answer = _decide(session, attempt)
-    if attempt.ask and answer.allowed:
-        attempt.ask.spent.update(item for evaluation in evaluations for item in evaluation.charges.items())
+    row, answer, spent = _decide(session, attempt)
+    if attempt.ask:
+        attempt.ask.spent.update(spent)
     if answer.decision is not Verdict.VERIFY_FIRST or session.mode_for(principal) is Mode.SHADOW:
         return None
     if row and row.status != "approved":
@@ -314,63 +282,49 @@ def ask_ahead(session: Session, principal: Principal, attempt: Attempt) -> Waiti
     return Waiting(filed.request_id, is_new=True) if filed.request_id else None
 
 
-def _decide(session: Session, attempt: Attempt) -> tuple[RequestRow | None, list[Evaluation], Authorization]:
-    """The call's open request, an evaluation of it and of each value that it uses, and the answer."""
+def _decide(session: Session, attempt: Attempt) -> tuple[RequestRow | None, Authorization, Charges]:
+    """The call's open request, the strictest answer to it and to the values that it uses, and its cost."""
     requests, call = session.requests, attempt.call
     erase_expired_requests(session)
     rows = [row for row in requests.of_agent(call.agent_id, call.namespace) if row.call_key == attempt.key]
     row = requests.for_call(rows, attempt.shown()[0]) if rows else None
-    evaluations = _evaluate_all(session, attempt, _approval(session, row))
+    # The request only points at the grant. The grant, which only the host can write, names the call.
+    grant = session.grants.get(row.grant_id) if row and row.grant_id else None
+    approval = grant if row and grant and grant.bound_to == row.digest else None
+    evaluations = list(_evaluations(session, attempt, approval))
     if outcome := attempt.key and requests.outcome(attempt.key):
-        why = _REJECTED if outcome == "rejected" else ALREADY_MADE
-        return row, evaluations, Authorization(Verdict.BLOCK, (why,))
-    return row, evaluations, _strictest(evaluations)
+        return row, Authorization(Verdict.BLOCK, (_REJECTED if outcome == "rejected" else ALREADY_MADE,)), {}
+    answers = [evaluation.answer for evaluation in evaluations]
+    worst = max(answers, key=lambda answer: list(Verdict).index(answer.decision))
+    reasons = (
+        f"to use a value: {reason}" if is_use else reason
+        for is_use, answer in enumerate(answers)
+        if answer.decision is worst.decision
+        for reason in answer.reasons
+    )
+    spent = {name: figures for evaluation in evaluations for name, figures in evaluation.charges.items()}
+    return row, replace(worst, reasons=tuple(dict.fromkeys(reasons))), spent if worst.allowed else {}
 
 
-def _evaluate_all(session: Session, attempt: Attempt, approval: Grant | None) -> list[Evaluation]:
+def _evaluations(session: Session, attempt: Attempt, approval: Grant | None) -> Iterator[Evaluation]:
+    """Of the call itself, and then of one further call for each memory whose values it uses."""
     call, now = attempt.call, from_epoch(session.now)
     spent = dict(attempt.ask.spent) if attempt.ask else {}
     if not attempt.uses:
-        return [evaluate(session, call, now, about=attempt.about, approval=approval, spent=spent)]
+        yield evaluate(session, call, now, about=attempt.about, approval=approval, spent=spent)
+        return
     calls = [(call, attempt.about)]
-    for memory in {use.record.ref: use.record for use in attempt.uses}.values():
-        use = Call(
-            call.agent_id,
-            "use",
-            resource_of(memory),
-            call.recipient,
-            "use",
-            memory.namespace,
-            principal=call.principal,
-        )
-        calls.append((use, _wording(view(memory, gated=True))))
-    evaluations: list[Evaluation] = []
+    use = replace(call, action_type="use", scope="use", amount=None, currency=None)
+    for memory in {value.record.ref: value.record for value in attempt.uses}.values():
+        its_use = replace(use, target_resource=resource_of(memory), namespace=memory.namespace)
+        calls.append((its_use, _wording(view(memory, gated=True))))
     for one, texts in calls:
         evaluation = evaluate(session, one, now, about=texts, spent=spent)
         spent |= evaluation.charges
         # The approval stands in only for what no grant allows, so a grant's budget still counts this call.
         if approval and evaluation.answer.decision is Verdict.VERIFY_FIRST:
             evaluation = evaluate(session, one, now, about=texts, approval=approval)
-        evaluations.append(evaluation)
-    return evaluations
-
-
-def _strictest(evaluations: Sequence[Evaluation]) -> Authorization:
-    """The strictest answer, with the reasons of each call that got it."""
-    decision = max((evaluation.answer.decision for evaluation in evaluations), key=list(Verdict).index)
-    deciding = [evaluation for evaluation in evaluations if evaluation.answer.decision is decision]
-    reasons = (
-        reason if evaluation is evaluations[0] else f"to use a value: {reason}"
-        for evaluation in deciding
-        for reason in evaluation.answer.reasons
-    )
-    return replace(deciding[0].answer, reasons=tuple(dict.fromkeys(reasons)))
-
-
-def _approval(session: Session, row: RequestRow | None) -> Grant | None:
-    """The request only points at the grant. The grant, which only the host can write, names the call."""
-    grant = grants.find(session, row.grant_id) if row and row.grant_id else None
-    return grant if row and grant and grant.bound_to == row.digest else None
+        yield evaluation
 
 
 def _request(
@@ -396,18 +350,9 @@ def _request(
     if not shown or pending >= MAX_PENDING:
         why = why_not_shown or f"the agent already has the limit of {MAX_PENDING} pending requests"
         return Authorization(Verdict.BLOCK, (*answer.reasons, why))
-    request_id = grants.new_id("request")
     period = period_in(session.configuration.retention, call.namespace)
-    requests.file(
-        request_id,
-        call.agent_id,
-        call.namespace,
-        shown,
-        session.now,
-        session.now + min(PENDING_SECONDS, period or PENDING_SECONDS),
-        answer.reasons,
-        attempt.key,
-    )
+    until = session.now + min(PENDING_SECONDS, period or PENDING_SECONDS)
+    request_id = requests.file(call, shown, attempt.key, answer.reasons, session.now, until)
     return replace(answer, request_id=request_id)
 
 

@@ -51,7 +51,7 @@ _OLD_PAGES = Place(
     "pages", "", ROOT, "another reader keeps old pages alive; the next use of the store erases them"
 )
 _GRANT_TEXT = (*sorted(grants.FREE_TEXT), "currency", "agent_id", "namespace")
-_MALFORMED = (ValueError, LookupError, TypeError, AttributeError)
+_UNREADABLE = (StoreCorrupt, ValueError, LookupError, TypeError, AttributeError)
 _SHORTEST_IDENTIFIER = 6
 _DIGIT_OR_AT = re.compile(r"[\d@]")
 
@@ -105,9 +105,8 @@ def forget(engine: Engine, principal: Principal, memory_id: str, namespace: str 
             session.note("forget", principal.name, record, outcome="refused")
     if not allowed:
         raise PermissionDenied("an agent cannot forget what the host wrote")
-    return Erased(memories=1).report(
-        engine, _left_over(engine, record.namespace, values, values) if values else ()
-    )
+    left = _left_over(engine, record.namespace, values, values) if values else ()
+    return Erased(memories=1).report(engine, left)
 
 
 def forget_namespace(engine: Engine, namespace: str) -> Erasure:
@@ -115,7 +114,7 @@ def forget_namespace(engine: Engine, namespace: str) -> Erasure:
     erased, values = Erased(), set[str]()
     with engine.writing() as session:
         # A delegate is in its parent's namespace or below it, so it is among these too.
-        inside = list(grants.stored(session.grants.rows(namespace)))
+        inside = list(session.grants.within(namespace))
         needed = _still_needed(session, namespace, [grant for grant in inside if _restricts(session, grant)])
         erased.erase(session, session.requests.within(namespace), (g for g in inside if g.id not in needed))
         why = "erasing it would lift a restriction that still matters; revoke it, then erase it"
@@ -123,7 +122,7 @@ def forget_namespace(engine: Engine, namespace: str) -> Erasure:
         waivers.forget_within(session, namespace)
         granted_in = cache(lambda: _granted_in(session))
         why = "it may be all that stops a grant from outside; revoke that, or forget the policy by its id"
-        for record in chain.from_iterable(session.memories.pages(Selection(namespace))):
+        for record in _memories_in(session, namespace):
             if _blocks_calls(session, record) and _meets_grant(record.namespace, granted_in()):
                 erased.kept.append(Place("policy", record.name, record.namespace, why))
                 continue
@@ -150,7 +149,7 @@ def forget_grant(engine: Engine, grant_id: str) -> Erasure:
     """Its delegates go too, since they name the same recipient. Erasing one twice is no error."""
     erased = Erased()
     with engine.writing() as session:
-        grant = grants.find(session, grant_id)
+        grant = session.grants.get(grant_id)
         _conceal_recipients([grant] if grant else [])
         if grant is None:
             if not session.grants.was_issued(grant_id):
@@ -183,9 +182,7 @@ def forget_expired(engine: Engine, namespace: str) -> Erasure:
 def _grants_past_retention(session: Session, namespace: str) -> Iterator[Grant]:
     """A grant's retention period starts when it expires or is revoked."""
     periods, now = session.configuration.retention, from_epoch(session.now)
-    for grant in grants.stored(
-        session.grants.dead_by(grants.microseconds(now), namespace) if periods else ()
-    ):
+    for grant in session.grants.dead_by(now, namespace) if periods else ():
         ended = min(filter(None, (grant.expires_at, grant.revoked_at)))
         if (period := period_in(periods, grant.namespace)) and (now - ended).total_seconds() >= period:
             yield grant
@@ -210,8 +207,7 @@ def find_value(engine: Engine, value: str, namespace: str) -> Found:
     with engine.reading() as session:
         found = [
             record
-            for page in session.memories.pages(Selection(namespace))
-            for record in page
+            for record in _memories_in(session, namespace)
             if holds(record) or any(map(holds, session.memories.past_versions(record)))
         ]
         # Also above the namespace, since a grant there holds here too.
@@ -222,6 +218,10 @@ def find_value(engine: Engine, value: str, namespace: str) -> Found:
     return Found([view(record, gated=True) for record in found], elsewhere)
 
 
+def _memories_in(session: Session, namespace: str) -> Iterator[Record]:
+    return chain.from_iterable(session.memories.pages(Selection(namespace)))
+
+
 def _conceal_namespace(engine: Engine, namespace: str) -> None:
     """Take the namespace's values out of the caller's reason, with no lock held.
 
@@ -229,10 +229,9 @@ def _conceal_namespace(engine: Engine, namespace: str) -> None:
     """
     if given_reason():
         with engine.reading() as session:
-            for page in session.memories.pages(Selection(namespace)):
-                session.conceal(page)
+            session.conceal(_memories_in(session, namespace))
             approvals.conceal(session, session.requests.within(namespace))
-            _conceal_recipients(grants.stored(session.grants.rows(namespace)))
+            _conceal_recipients(session.grants.within(namespace))
 
 
 def _conceal_recipients(doomed: Iterable[Grant]) -> None:
@@ -247,9 +246,7 @@ def _conceal_text(values: Iterable[str]) -> None:
 def _with_delegates(session: Session, oldest_first: Sequence[Grant], namespace: str) -> list[Grant]:
     """`namespace` holds all of these grants, and so their delegates."""
     family = {grant.id: grant for grant in oldest_first}
-    later = session.grants.later_than(oldest_first[0].id, namespace) if family else ()
-    # Parsing takes most of the time, and few grants have a parent.
-    for other in grants.stored(row for row in later if '"parent_id"' in (row.document or "")):
+    for other in session.grants.delegates_after(oldest_first[0].id, namespace) if family else ():
         if other.parent_id in family:
             family[other.id] = other
     return list(family.values())
@@ -260,7 +257,7 @@ def _still_needed(session: Session, namespace: str, restrictions: Sequence[Grant
     allowed = {
         (grant.agent_id, grant.action_type, grant.recipient)
         for agent_id in {grant.agent_id for grant in restrictions}
-        for grant in grants.in_force(session, agent_id, ancestors(namespace))
+        for grant in session.grants.in_force(agent_id, ancestors(namespace), from_epoch(session.now))
         if grant.decision is Verdict.ALLOW
     }
     return {
@@ -282,7 +279,7 @@ def _blocks_calls(session: Session, memory: Record) -> bool:
 
 def _granted_in(session: Session) -> set[str]:
     """The namespaces that have a live grant which allows."""
-    allowing = [grant for grant in grants.stored(session.grants.rows()) if grant.decision is Verdict.ALLOW]
+    allowing = [grant for grant in session.grants.within(ROOT) if grant.decision is Verdict.ALLOW]
     facts, now = grants.facts_about(session, allowing), from_epoch(session.now)
     return {grant.namespace for grant in allowing if not why_dead(grant, facts, now)}
 
@@ -298,8 +295,8 @@ def _meets_grant(namespace: str, granted_in: set[str]) -> bool:
 
 
 def _restricts(session: Session, grant: Grant) -> bool:
-    now = grants.microseconds(from_epoch(session.now))
-    return grant.decision is not Verdict.ALLOW and grants.lookup_of(grant).live_until > now
+    has_expired = grant.expires_at is not None and grant.expires_at <= from_epoch(session.now)
+    return grant.decision is not Verdict.ALLOW and not grant.revoked_at and not has_expired
 
 
 def _versions(session: Session, record: Record) -> list[Record]:
@@ -315,13 +312,6 @@ def _withheld(versions: Iterable[Record]) -> set[str]:
         texts = {leaf.path: leaf.text for leaf in leaves(version.fields)}
         values |= {texts[span.path][span.start : span.end] for span in version.spans}
     return values
-
-
-def _left_over(engine: Engine, namespace: str, values: set[str], texts: Iterable[str]) -> list[Place]:
-    """After the commit, so that it holds up no writer. An error now would say that nothing was erased."""
-    with suppress(StorageError), engine.reading() as session:
-        return _still_holding(session, namespace, values, texts)
-    return [Place("unchecked", "", ROOT, "requests and grants could not be searched; use `find`")]
 
 
 class _Searchable(NamedTuple):
@@ -359,7 +349,7 @@ def _of_request(session: Session, row: RequestRow) -> _Searchable:
         shown = json.loads(session.requests.call(row))
         subjects = [shown["call"]["recipient"], *_strings(list(shown["arguments"].values()))]
         texts = [*_strings([shown["tool"], *shown["call"].values(), shown["arguments"]])]
-    except (StoreCorrupt, *_MALFORMED):
+    except _UNREADABLE:
         return data._replace(texts=None)
     return data._replace(texts=texts, subjects=subjects)
 
@@ -375,13 +365,13 @@ def _outside_memories(session: Session) -> Iterator[_Searchable]:
         try:
             texts = _grant_texts(terms := json.loads(row.document or ""))
             yield _Searchable("grant", row.id, row.namespace, texts, texts and [terms["recipient"]])
-        except _MALFORMED:
+        except _UNREADABLE:
             yield _Searchable("grant", row.id, row.namespace, None)
     for kind in ("role", "issuer"):
         for name, _, document in Documents(session.tx, kind).raw_rows():
             try:
                 yield _Searchable(kind, name, ROOT, [*_strings([*json.loads(document).values()])])
-            except _MALFORMED:
+            except _UNREADABLE:
                 yield _Searchable(kind, name, ROOT, None)
     for waiver_id, namespace in session.waivers.ids(ROOT).items():
         try:
@@ -396,14 +386,17 @@ def _holding(stored: list[_Searchable], values: Collection[str]) -> list[_Search
     return [data for data in stored if data.texts is None or not hits.isdisjoint(data.texts)]
 
 
-def _still_holding(
-    session: Session, namespace: str, values: Collection[str], texts: Iterable[str]
-) -> list[Place]:
+def _left_over(engine: Engine, namespace: str, values: set[str], texts: Iterable[str]) -> list[Place]:
     """After an erasure in a namespace: what still holds one of its values, or names someone in its texts.
 
-    Two tenants may each have a `customer-4`, so a name counts only where it can be this namespace's.
+    It runs after the commit, so that it holds up no writer. Two tenants may each have a `customer-4`, so a
+    name counts only where it can be this namespace's.
     """
-    stored = list(_outside_memories(session))
+    try:
+        with engine.reading() as session:
+            stored = list(_outside_memories(session))
+    except StorageError:  # raising it would say that nothing was erased
+        return [Place("unchecked", "", ROOT, "requests and grants could not be searched; use `find`")]
     left = {data[:2]: data.place("it holds a value that was erased") for data in _holding(stored, values)}
     named: dict[str, list[_Searchable]] = defaultdict(list)
     for data in stored:

@@ -5,27 +5,23 @@ changed by other means, and the log cannot be used to confirm a guessed recipien
 """
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from datetime import datetime, timedelta
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
-from pydantic import BaseModel
-
-from memstore.authorize.call import FIELDS, from_units
-from memstore.authorize.decide import Facts, Spent, why_dead
+from memstore.authorize.call import from_units
+from memstore.authorize.decide import Facts, why_dead
 from memstore.authorize.grant import Grant, ListedGrant, delegated, refuse_own_terms
 from memstore.authorize.role import RoleProfile
-from memstore.model.actions import Verdict
-from memstore.model.errors import DetectorUnavailable, GrantNotFound, InvalidInput, StoreCorrupt
-from memstore.model.memory import validated
+from memstore.model.errors import DetectorUnavailable, GrantNotFound, InvalidInput
+from memstore.model.memory import Model, validated
 from memstore.model.namespaces import check_name
 from memstore.model.record import HOST, Record
-from memstore.model.times import EPOCH, from_epoch
+from memstore.model.times import from_epoch
 from memstore.storage.backend import LOG_ONLY
-from memstore.storage.grants import ALREADY, NEVER, Documents, GrantRow, Lookup, readable
+from memstore.storage.grants import Documents, Kind, M, parse
 from memstore.store.engine import Engine
 from memstore.store.results import Listing, paged
 from memstore.store.session import Session
@@ -39,46 +35,18 @@ if TYPE_CHECKING:
 FREE_TEXT = {"action_type", "target_resource", "recipient", "scope", "granted_by", "satisfies"}
 MAX_DELEGATION_DEPTH = 8
 
-M = TypeVar("M", bound=BaseModel)
+
+def _new_id() -> str:
+    return f"grant-{os.urandom(8).hex()}"
 
 
-def new_id(kind: str) -> str:
-    return f"{kind}-{os.urandom(8).hex()}"
-
-
-def microseconds(moment: datetime) -> int:
-    return (moment - EPOCH) // timedelta(microseconds=1)
-
-
-def lookup_of(grant: Grant) -> Lookup:
-    live_until = NEVER if grant.expires_at is None else microseconds(grant.expires_at)
-    return Lookup(
-        grant.id,
-        {name: getattr(grant, name) for name in FIELDS},
-        grant.namespace,
-        ALREADY if grant.revoked_at else live_until,
-        allows=grant.decision is Verdict.ALLOW and grant.bound_to is None,
-    )
-
-
-def parse(model: type[M], document: str) -> M:
-    """A document that cannot be read might have blocked the call, so this raises and never skips it."""
-    try:
-        return model.model_validate_json(document)
-    except ValueError:
-        pass
-    raise StoreCorrupt("a saved grant or role profile is corrupt; run `memstore verify`")
-
-
-def new_grant(terms: Mapping[str, Any], *, bound_to: str | None = None) -> Grant:
+def new_grant(**terms: Any) -> Grant:
     refuse_own_terms(terms)
-    return validated(Grant, {**terms, "id": new_id("grant"), "bound_to": bound_to}, "grant")
+    return validated(Grant, {**terms, "id": _new_id()}, "grant")
 
 
 def issue(session: Session, grant: Grant) -> Grant:
-    document = grant.model_dump_json(exclude_defaults=True)
-    digest = session.grants.insert(lookup_of(grant), document)
-    _log_change(session, "grant", grant, digest)
+    _log_change(session, "grant", grant, session.grants.insert(grant))
     return grant
 
 
@@ -89,7 +57,7 @@ def delegate(session: Session, grant_id: str, terms: Mapping[str, Any]) -> Grant
         raise InvalidInput(f"grant {parent.id} is {state}, so it cannot be delegated")
     if len(facts.lineage(parent)) > MAX_DELEGATION_DEPTH:
         raise InvalidInput(f"a grant can be passed on at most {MAX_DELEGATION_DEPTH} times in a row")
-    return issue(session, delegated(parent, new_id("grant"), terms))
+    return issue(session, delegated(parent, _new_id(), terms))
 
 
 def revoke(session: Session, grant_id: str) -> None:
@@ -97,8 +65,7 @@ def revoke(session: Session, grant_id: str) -> None:
     grant = require(session, grant_id)
     if grant.revoked_at is None:
         revoked = grant.model_copy(update={"revoked_at": from_epoch(session.now)})
-        digest = session.grants.revoke(grant.id, revoked.model_dump_json(exclude_defaults=True))
-        _log_change(session, "revoke", revoked, digest)
+        _log_change(session, "revoke", revoked, session.grants.revoke(revoked))
 
 
 def _log_change(session: Session, event: str, grant: Grant, digest: str) -> None:
@@ -107,35 +74,16 @@ def _log_change(session: Session, event: str, grant: Grant, digest: str) -> None
         "agent_id": grant.agent_id,
         "parent_id": grant.parent_id,
         "digest": digest,
-        **({"issuer": grant.issuer} if grant.issuer else {}),
     }
+    if grant.issuer:
+        detail["issuer"] = grant.issuer
     session.log.append(event, HOST, outcome=grant.decision, namespace=grant.namespace, detail=detail)
 
 
-def find(session: Session, grant_id: str) -> Grant | None:
-    document = session.grants.get(grant_id)
-    return None if document is None else parse(Grant, document)
-
-
 def require(session: Session, grant_id: str) -> Grant:
-    if grant := find(session, check_name(grant_id, "a grant's id")):
+    if grant := session.grants.get(check_name(grant_id, "a grant's id")):
         return grant
     raise GrantNotFound("no grant has that id")
-
-
-def stored(rows: Iterable[GrantRow]) -> Iterator[Grant]:
-    return (parse(Grant, readable(row.document)) for row in rows if not row.is_erased)
-
-
-def reseal(old: Session, new: Session) -> None:
-    """Encrypt every grant under the key of `new`."""
-    for row in old.grants.rows():
-        if not row.is_erased:
-            lookup = lookup_of(parse(Grant, document := readable(row.document)))
-            # Writing new look-up columns would hide from `verify` that the old ones were changed.
-            if old.grants.columns(lookup) != row.columns:
-                raise StoreCorrupt(f"grant {row.id} was changed around the API; run `memstore verify`")
-            old.grants.reseal(lookup, document, new.grants)
 
 
 def facts_about(session: Session, grants: Iterable[Grant], *, to_spend: bool = False) -> Facts:
@@ -144,18 +92,13 @@ def facts_about(session: Session, grants: Iterable[Grant], *, to_spend: bool = F
     unvisited = list(known.values())
     while unvisited:
         parent_id = unvisited.pop().parent_id
-        if parent_id and parent_id not in known and (parent := find(session, parent_id)):
+        if parent_id and parent_id not in known and (parent := session.grants.get(parent_id)):
             known[parent.id] = parent
             unvisited.append(parent)
     limited = [grant.id for grant in known.values() if grant.limited]
     if to_spend and limited and session.tx.sharing:
         session.tx.sharing.reserve(limited)
-    return Facts(known, {grant_id: Spent(*session.grants.spent(grant_id)) for grant_id in limited})
-
-
-def in_force(session: Session, agent_id: str, namespaces: list[str]) -> Iterator[Grant]:
-    """The agent's grants in exactly these namespaces that are neither revoked nor expired."""
-    return stored(session.grants.in_force(agent_id, namespaces, microseconds(from_epoch(session.now))))
+    return Facts(known, {grant_id: session.grants.spent(grant_id) for grant_id in limited})
 
 
 def listing(
@@ -175,7 +118,7 @@ def listing(
 
 
 def _newest(session: Session, agent_id: str | None, before: str | None, limit: int) -> list[ListedGrant]:
-    grants = [parse(Grant, document) for document in session.grants.newest(agent_id, before, limit)]
+    grants = session.grants.newest(agent_id, before, limit)
     facts, now = facts_about(session, grants), from_epoch(session.now)
     return [
         ListedGrant(
@@ -188,10 +131,10 @@ def _newest(session: Session, agent_id: str | None, before: str | None, limit: i
     ]
 
 
-def log_shown(engine: Engine, kind: str, shown: Mapping[str, BaseModel]) -> None:
+def log_shown(engine: Engine, kind: str, shown: Mapping[str, Model]) -> None:
     """Before the host gets these grants, roles or issuers, log the names of any that hold a value."""
 
-    def may_hold_value(terms: BaseModel) -> bool:
+    def may_hold_value(terms: Model) -> bool:
         with suppress(DetectorUnavailable):
             fields = terms.model_dump(mode="json", include=None if kind == "roles" else FREE_TEXT)
             return bool(scanned(engine.judge(engine.configuration), fields, kind).spans)
@@ -219,25 +162,18 @@ def read_role(source: object) -> RoleProfile:
 
 
 def set_role(session: Session, agent_id: str, profile: RoleProfile | None) -> None:
-    digest = Documents(session.tx, "role").set(agent_id, profile.model_dump_json() if profile else None)
+    digest = Documents(session.tx, "role").set(agent_id, profile)
     detail = {"agent_id": agent_id, "profile": profile.id if profile else None, "digest": digest}
     session.log.append("role", HOST, outcome="set" if profile else "removed", detail=detail)
 
 
-def role_of(session: Session, agent_id: str) -> RoleProfile | None:
-    document = Documents(session.tx, "role").get(agent_id)
-    return None if document is None else _parse_role(document)
-
-
-def roles(engine: Engine) -> dict[str, RoleProfile]:
+def documents(engine: Engine, kind: Kind, model: type[M]) -> dict[str, M]:
+    """All the roles or all the issuers, by name."""
     with engine.reading() as session:
-        found = {
-            agent: parse(RoleProfile, text) for agent, _, text in Documents(session.tx, "role").raw_rows()
-        }
-    log_shown(engine, "roles", found)
+        found = {name: parse(model, text) for name, _, text in Documents(session.tx, kind).raw_rows()}
+    log_shown(engine, f"{kind}s", found)
     return found
 
 
-@lru_cache(maxsize=256)
-def _parse_role(document: str) -> RoleProfile:
-    return parse(RoleProfile, document)
+def roles(engine: Engine) -> dict[str, RoleProfile]:
+    return documents(engine, "role", RoleProfile)

@@ -15,6 +15,8 @@ from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 from memstore.admission.decision import Decision, Mode, ModeName, OwnMode
 from memstore.admission.options import as_batch, check_count, parse_mode
+from memstore.authorize.call import ApprovalRequest, read_call
+from memstore.model.actions import Authorization
 from memstore.model.classes import PII_CLEARANCES
 from memstore.model.errors import ConfigurationError, InvalidInput, UnknownNamespace
 from memstore.model.fields import EditedFields, Embed, IssuerLimits, StoredMemory
@@ -48,12 +50,10 @@ from memstore.store.upgrade import as_it_is, upgrade
 
 if TYPE_CHECKING:
     from memstore.admission.rules import Rules
-    from memstore.authorize.call import ApprovalRequest
     from memstore.authorize.grant import Grant, ListedGrant
     from memstore.authorize.issuer import Issuer
     from memstore.authorize.role import RoleProfile
     from memstore.detect import Detector
-    from memstore.model.actions import Authorization
 
 Amount = float | str | Decimal
 Time = datetime | str
@@ -125,8 +125,7 @@ class Store(Handle):
         if cleared.issuperset(PII_CLEARANCES):
             cleared |= {"pii"}
         home = check_namespace(home_of(name) if namespace is None else namespace)
-        own_mode = None if mode is None else parse_mode(mode, protective=True)
-        return Agent(self._engine, Principal(name, home, own_mode, cleared))
+        return Agent(self._engine, Principal(name, home, _own_mode(mode), cleared))
 
     def configuration(self) -> dict[str, Any]:
         """The saved mode, packs, rule ids, detectors, languages and retention, and if it is encrypted."""
@@ -256,10 +255,9 @@ class Store(Handle):
 
     def waivers(self, *, namespace: str = ROOT) -> list[LearnedWaiver]:
         """The sentences that waivers have taught, in a namespace and below it, oldest first."""
+        tree = self._principal.resolve_tree(namespace)
         with self._engine.reading() as session:
-            return list(
-                map(session.waivers.get, session.waivers.ids(self._principal.resolve_tree(namespace)))
-            )
+            return list(map(session.waivers.get, session.waivers.ids(tree)))
 
     def withdraw_waiver(self, id: str, *, by: str | None = None, reason: str | None = None) -> Erasure:
         """Erase one of `waivers`. The memories that it let in stay as they are until a `rescan`."""
@@ -348,16 +346,11 @@ class Store(Handle):
 
         A known id is updated only from the `source` that gave it, or with `replace`.
         """
-        name = "" if source is None else check_name(source, "`source`")
-        own_mode = None if mode is None else parse_mode(mode, protective=True)
-        principal = Principal(mode=own_mode)
-        return lazy.importing.import_all(
-            self._engine,
-            principal,
-            as_batch(records),
-            trust_policies,
-            lazy.importing.ImportSource(name, replace),
+        origin = lazy.importing.ImportSource(
+            "" if source is None else check_name(source, "`source`"), replace
         )
+        principal = Principal(mode=_own_mode(mode))
+        return lazy.importing.import_all(self._engine, principal, as_batch(records), trust_policies, origin)
 
     # Grants, roles and tool calls
 
@@ -381,17 +374,15 @@ class Store(Handle):
         exception to a role, `granted_by` and `satisfies`.
         """
         grant = lazy.grants.new_grant(
-            {
-                "agent_id": agent_id,
-                "action_type": action_type,
-                "target_resource": target_resource,
-                "recipient": recipient,
-                "scope": scope,
-                "expires_at": expires_at,
-                "decision": decision,
-                "namespace": namespace,
-                **terms,
-            }
+            agent_id=agent_id,
+            action_type=action_type,
+            target_resource=target_resource,
+            recipient=recipient,
+            scope=scope,
+            expires_at=expires_at,
+            decision=decision,
+            namespace=namespace,
+            **terms,
         )
         with self._engine.writing() as session:
             return lazy.grants.issue(session, grant)
@@ -472,20 +463,12 @@ class Store(Handle):
         if None not in (named, namespace) and named != namespace:
             raise InvalidInput("the call names one namespace and `namespace` another")
         named = named if namespace is None else namespace
-        from memstore.authorize.call import read_call  # slow to import, and reading memories does not need it
-
-        checked = read_call(
-            call, namespace=DEFAULT if named is None else check_namespace(named), principal=principal
-        )
-        return lazy.calls.authorize(
-            self._engine,
-            self._principal.name,
-            checked,
-            # Whatever would stop the agent's own call stops this one.
-            also_in=home_of(checked.agent_id) if named is None else None,
-            dry_run=dry_run,
-            now=None if now is None else parse_time(now, "`now`"),
-        )
+        place = DEFAULT if named is None else check_namespace(named)
+        checked = read_call(call, namespace=place, principal=principal)
+        # Whatever would stop the agent's own call stops this one.
+        home = home_of(checked.agent_id) if named is None else None
+        moment = None if now is None else parse_time(now, "`now`")
+        return lazy.calls.authorize(self._engine, HOST, checked, also_in=home, dry_run=dry_run, now=moment)
 
     def set_role(
         self, agent_id: str, profile: RoleProfile | Mapping[str, Any] | str | os.PathLike[str] | None
@@ -523,16 +506,12 @@ class Store(Handle):
         """Allow that very call once, by default within an hour."""
         until = None if expires_at is None else parse_time(expires_at, "`expires_at`")
         with self.attributed(by=by, reason=reason):
-            lazy.approvals.conceal_by_id(self._engine, id)
-            with self._engine.writing() as session:
-                return lazy.approvals.approve(session, id, until)
+            return lazy.approvals.approve(self._engine, id, until)
 
     def reject_request(self, id: str, *, by: str | None = None, reason: str | None = None) -> None:
         """The agent's next attempt at that call raises `CallBlocked`."""
         with self.attributed(by=by, reason=reason):
-            lazy.approvals.conceal_by_id(self._engine, id)
-            with self._engine.writing() as session:
-                lazy.approvals.reject(session, id)
+            lazy.approvals.reject(self._engine, id)
 
     # Upkeep
 
@@ -617,6 +596,10 @@ class Store(Handle):
 
     def __repr__(self) -> str:
         return f"Store({self._engine.backend.name!r})"
+
+
+def _own_mode(mode: OwnMode | None) -> Mode | None:
+    return None if mode is None else parse_mode(mode, protective=True)
 
 
 def _agent_or_any(agent_id: str | None) -> str | None:

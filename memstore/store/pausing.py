@@ -12,8 +12,7 @@ from typing import Any
 
 from memstore.model.errors import CallDenied, InvalidInput, RequestNotFound, ValueNotFound
 from memstore.storage.backend import ALL_CALLS
-from memstore.store.approvals import reject_call
-from memstore.store.calls import ALREADY_MADE, Ask, current_ask
+from memstore.store.calls import ALREADY_MADE, Ask, current_ask, erase_expired_requests, erase_request
 from memstore.store.host import Store
 
 __all__ = ["TOLD", "Approvals", "Ask", "asking", "call_key", "current_ask", "not_run", "require_guarded"]
@@ -62,8 +61,13 @@ class Approvals:
             self._store.approve_request(request_id)
 
     def reject(self, key: str) -> None:
+        """Unless the call has run. Its request may have expired, or been approved."""
         with self._engine.writing(ALL_CALLS) as session:
-            reject_call(session, key)
+            erase_expired_requests(session)
+            for row in session.requests.with_key(key):
+                erase_request(session, row, "rejected")
+            if not session.requests.outcome(key):
+                session.requests.settle(key, "rejected")
 
     def is_waiting(self, key: str) -> bool:
         with self._engine.reading() as session:

@@ -24,7 +24,6 @@ from memstore.storage.cipher import Cipher
 from memstore.storage.log import EVERY_MEMORY
 from memstore.storage.requests import Requests
 from memstore.storage.state import read_state
-from memstore.store import grants
 from memstore.store.embeddings import build_missing
 from memstore.store.engine import Callables, Engine, build_judge, embedder_for
 from memstore.store.opening import save_configuration
@@ -198,7 +197,7 @@ def rotate_key(engine: Engine, cipher: Cipher) -> int:
             sealed += len(page)
             new.index.flush()
         Requests(old.tx, old.contents).reseal(new.contents)
-        grants.reseal(old, new)
+        old.grants.reseal(new.grants)
         old.waivers.reseal(new.waivers)
         # The commit asks `old` whether there are pages to purge, and it was `new` that erased them.
         old.contents.erased_any = True

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 from memstore.admission.decision import Decision, Mode, Outcome
 from memstore.admission.edits import Editor, judge_edit
@@ -204,10 +204,8 @@ def held(
         def fetch(most: int) -> list[tuple[str, Record]]:
             if oldest_first:
                 return session.memories.queue(selection, queue_position(cursor, "held"), most)
-            return [
-                (write_cursor(r), r)
-                for r in session.memories.page(selection, read_cursor(cursor, "held"), most)
-            ]
+            records = session.memories.page(selection, read_cursor(cursor, "held"), most)
+            return [(write_cursor(record), record) for record in records]
 
         page = paged(fetch, limit, itemgetter(0))
         records = [record for _, record in page]
@@ -249,17 +247,6 @@ def _described(
     )
 
 
-class _Item(NamedTuple):
-    """One thing that `answer_many` was given: a held memory's ticket, or a request's id."""
-
-    ticket: str
-    id: str | None = None
-    namespace: str | None = None
-
-    def result(self, outcome: str, message: str = "") -> Answered:
-        return Answered(self.ticket, self.id, self.namespace, outcome, message)
-
-
 def answer_many(
     engine: Engine, answer: str, items: Iterable[HeldMemory | ApprovalRequest | str], sensitivity: str | None
 ) -> list[Answered]:
@@ -273,43 +260,40 @@ def answer_many(
         raise InvalidInput("a waiver needs a reason")
     if isinstance(items, str) or not isinstance(items, Iterable):
         raise InvalidInput("`items` must be a list of held memories, requests or their tickets")
-    results: list[Answered] = []
-    gave_up = None
+    results, gave_up = [], None
     # All are looked up first, since the one reason goes into each entry and may quote a value of any.
-    for item in [_look_up(engine, item) for item in map(_named, items)]:
+    for item in [_look_up(engine, item) for item in items]:
         try:
-            results.append(
-                item.result("failed", f"not tried: {gave_up}")
-                if gave_up
-                else _answer(engine, answer, item, sensitivity or "")
-            )
+            if gave_up:
+                outcome, message = "failed", f"not tried: {gave_up}"
+            else:
+                outcome, message = _answer(engine, answer, item.ticket, sensitivity or "")
         except (MemoryNotFound, RequestNotFound, VersionConflict):
-            results.append(item.result("stale", _STALE))
+            outcome, message = "stale", _STALE
         except MemstoreError as error:
-            results.append(item.result("failed", str(error)))
+            outcome, message = "failed", str(error)
             if isinstance(error, StoreLocked | StoreUnreachable):  # each of the rest would wait as long
-                gave_up = str(error)
+                gave_up = message
+        results.append(replace(item, outcome=outcome, message=message))
     return results
 
 
-def _named(item: object) -> _Item:
-    if isinstance(item, HeldMemory):
-        return _Item(item.ticket, item.id, item.namespace)
-    if isinstance(item, ApprovalRequest):
-        return _Item(item.id, item.id, item.call["namespace"])
-    ticket = check_name(item, "a ticket")
-    return _Item(ticket, None if ticket.startswith(TICKET_PREFIX) else ticket)
-
-
-def _look_up(engine: Engine, item: _Item) -> _Item:
+def _look_up(engine: Engine, given: HeldMemory | ApprovalRequest | str) -> Answered:
+    """The item's result, as yet with no outcome. Looking it up keeps its values out of the reason."""
+    if isinstance(given, HeldMemory):
+        item = Answered(given.ticket, given.id, given.namespace, "")
+    elif isinstance(given, ApprovalRequest):
+        item = Answered(given.id, given.id, given.call["namespace"], "")
+    else:
+        item = Answered(check_name(given, "a ticket"), None, None, "")
     if not item.ticket.startswith(TICKET_PREFIX):
         approvals.conceal_by_id(engine, item.ticket)
-        return item
+        return replace(item, id=item.ticket)
     with suppress(StoreCorrupt), engine.reading() as session:  # damage is reported in the item's turn
         if record := _held_under(session, item.ticket):
-            item = _Item(item.ticket, record.id, record.namespace)
+            item = replace(item, id=record.id, namespace=record.namespace)
         if item.id:
-            session.find(Principal(), item.id, item.namespace)  # which keeps its values out of the reason
+            session.find(Principal(), item.id, item.namespace)
     return item
 
 
@@ -318,20 +302,17 @@ def _held_under(session: Session, ticket: str) -> Record | None:
     return session.memories.held_in_row(int(row[1])) if row else None
 
 
-def _answer(engine: Engine, answer: str, item: _Item, sensitivity: str) -> Answered:
-    if not item.ticket.startswith(TICKET_PREFIX):
+def _answer(engine: Engine, answer: str, ticket: str, sensitivity: str) -> tuple[str, str]:
+    """The outcome, and a message."""
+    if not ticket.startswith(TICKET_PREFIX):
         if answer == "waive":
             raise InvalidInput("a call can be approved or rejected, but not waived")
-        with engine.writing() as session:
-            if answer == "approve":
-                approvals.approve(session, item.ticket)
-            else:
-                approvals.reject(session, item.ticket)
-        return item.result(_DONE[answer])
+        (approvals.approve if answer == "approve" else approvals.reject)(engine, ticket)
+        return _DONE[answer], ""
     with engine.reading() as session:
-        record = _held_under(session, item.ticket)
+        record = _held_under(session, ticket)
     if record is None:
-        return item.result("stale", _STALE)
+        return "stale", _STALE
     change: Change
     if answer == "approve":
         change = Approve(record.id, record.namespace, record.version, {}, expected_row=record.doc)
@@ -341,10 +322,8 @@ def _answer(engine: Engine, answer: str, item: _Item, sensitivity: str) -> Answe
         change = Waive(record.id, record.namespace, sensitivity, record.version, expected_row=record.doc)
     decision = write(engine, Principal(), [change])[0]
     if decision.outcome is Outcome.REFUSED:
-        return item.result("failed", decision.summary())
+        return "failed", decision.summary()
     if answer == "reject" and not engine.purge(wait=False):
-        return item.result(
-            "rejected", "a reader keeps old pages alive; the next use of the store erases them"
-        )
+        return "rejected", "a reader keeps old pages alive; the next use of the store erases them"
     still_held = decision.outcome is Outcome.QUARANTINED
-    return item.result(_DONE[answer], f"still held: {decision.summary()}" if still_held else "")
+    return _DONE[answer], f"still held: {decision.summary()}" if still_held else ""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from memstore.admission.decision import Mode
 from memstore.model import namespaces
@@ -15,7 +15,6 @@ from memstore.recall.clearance import ALL_BITS
 from memstore.storage.backend import Transaction
 from memstore.storage.cipher import Cipher
 from memstore.storage.contents import Contents
-from memstore.storage.grants import Grants
 from memstore.storage.index import IndexTables, VectorTable
 from memstore.storage.log import Log
 from memstore.storage.memories import Memories
@@ -25,6 +24,9 @@ from memstore.storage.waivers import Waivers
 from memstore.store.attribution import given_reason
 from memstore.store.configuration import Configuration
 from memstore.store.indexing import Analyzer, IndexWriter
+
+if TYPE_CHECKING:
+    from memstore.storage.grants import Grants
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,7 +93,9 @@ class Session:
         return VectorTable(self.tx, self.contents)
 
     @cached_property
-    def grants(self) -> Grants:
+    def grants(self) -> "Grants":
+        from memstore.storage.grants import Grants  # pydantic is slow to import
+
         return Grants(self.tx, self.contents, self._cipher)
 
     @property

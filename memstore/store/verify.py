@@ -18,11 +18,10 @@ from memstore.model.record import Record, with_deadline
 from memstore.storage.backend import DEFAULT_TIMEOUT, Backend, Location, Transaction, space_of
 from memstore.storage.copying import copy_rows, tables
 from memstore.storage.encoding import decode, derived_columns, digest_of
-from memstore.storage.grants import ERASED, Documents, salted_digest
+from memstore.storage.grants import ERASED, Documents, parse, salted_digest
 from memstore.storage.log import Head, chain_hash, parse_entry
 from memstore.storage.mirror import mismatch, unchecked
 from memstore.storage.opening import is_url, open_backend
-from memstore.store import grants
 from memstore.store.engine import Callables, Engine
 from memstore.store.index_cache import indexed_docs
 from memstore.store.results import Verification
@@ -178,7 +177,7 @@ def _grant_problems(session: Session) -> Iterator[str]:
         elif (
             logged != row.digest
             or row.document is None
-            or table.columns(grants.lookup_of(grant := grants.parse(Grant, row.document))) != row.columns
+            or table.columns(grant := parse(Grant, row.document)) != row.columns
         ):
             yield f"grant {row.id} was changed around the API"
         elif grant.limited and table.spending_digest(grant.id, *table.spent(grant.id)) != last["spent"].get(
