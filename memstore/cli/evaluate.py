@@ -4,12 +4,13 @@ import sys
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
 from memstore.cli.common import MODES, PATH, echo, format_option, guard_output, show, table
 from memstore.evaluate import claims
-from memstore.evaluate.metrics import Mistake, Result
+from memstore.evaluate.metrics import Result
 from memstore.evaluate.packet import NotAPacket, read_packet
 from memstore.evaluate.runner import STRATEGIES, Evaluator, default_strategies, why_not
 from memstore.model.errors import InvalidInput
@@ -41,27 +42,38 @@ _model_option = click.option(
 @_model_option
 @format_option
 def evaluate(
-    packets: Sequence[Path],
-    strategies: Sequence[str],
-    gates: Sequence[str],
-    index_labels: bool,
-    first: int | None,
-    explain: bool,
-    model: str | None,
+    packets: Sequence[Path], strategies: Sequence[str], gates: Sequence[str], first: int | None, **how: Any
 ) -> None:
     """Score retrieval strategies on scenario packets: JSON files, or folders of them."""
-    evaluator = Evaluator(index_labels=index_labels, explain=explain, model=model)
-    by_packet, failed = [], False
-    for path, named in _files(packets):
+    evaluator, sections, failed = Evaluator(**how), [], False
+    modes = list(dict.fromkeys(gates or ["off"]))
+
+    def score(path: Path, *, named: bool) -> list[Result]:
+        packet = read_packet(path)
+        packet = packet.model_copy(update={"scenarios": packet.scenarios[:first]})
+        obstacles = {name: why_not(name, packet) for name in strategies or default_strategies(packet)}
+        suitable = [name for name, obstacle in obstacles.items() if obstacle is None]
+        for obstacle in filter(None, obstacles.values()):
+            if named and not suitable:
+                raise InvalidInput(f"{path}: {obstacle}")
+            echo(f"skipped: {path}: {obstacle}", err=True)
         try:
-            by_packet.append(_evaluate(evaluator, path, first, strategies, gates or ["off"], named=named))
+            return evaluator.run(path.stem, packet, suitable, modes) if suitable else []
         except InvalidInput as error:
-            skipped = isinstance(error, NotAPacket) and not named
-            echo("skipped:" if skipped else "error:", error, err=True)
-            failed |= not skipped
-    sections = [claims.Section(results[0].packet, results) for results in by_packet if results]
+            raise InvalidInput(f"{path}: {error}") from None
+
+    for given in packets:
+        named = not given.is_dir()  # a folder may hold other things than packets
+        for path in [given] if named else sorted(given.glob("[!.]*.[jJ][sS][oO][nN]")):
+            try:
+                if results := score(path, named=named):
+                    sections.append(claims.Section(path.stem, results))
+            except InvalidInput as error:
+                skipped = isinstance(error, NotAPacket) and not named
+                echo("skipped:" if skipped else "error:", error, err=True)
+                failed |= not skipped
     if sections:
-        _show(sections, explain, labels={})
+        _show(sections, evaluator.explain, labels={})
     elif not failed:
         raise InvalidInput("no packet was found that the strategies can run on")
     if failed:
@@ -89,41 +101,8 @@ def reproduce(everything: bool, plot: Path | None, explain: bool, model: str | N
     evaluator = Evaluator(explain=explain, model=model)
     sections = [*claims.headline(evaluator), *(claims.other_claims(evaluator) if everything else ())]
     if plot:
-        picture = claims.headline_plot([result for section in sections for result in section.results])
-        plot.write_text(picture, encoding="utf-8", newline="\n")
+        plot.write_text(claims.plot(sections), encoding="utf-8", newline="\n")
     _show(sections, explain, claims.LABELS)
-
-
-def _files(paths: Sequence[Path]) -> Iterator[tuple[Path, bool]]:
-    """Each file, and whether the user named it. A folder may hold other things than packets."""
-    for path in paths:
-        if path.is_dir():
-            yield from ((file, False) for file in sorted(path.glob("[!.]*.[jJ][sS][oO][nN]")))
-        else:
-            yield path, True
-
-
-def _evaluate(
-    evaluator: Evaluator,
-    path: Path,
-    first: int | None,
-    wanted: Sequence[str],
-    gates: Sequence[str],
-    *,
-    named: bool,
-) -> list[Result]:
-    packet = read_packet(path)
-    packet = packet.model_copy(update={"scenarios": packet.scenarios[:first]})
-    obstacles = {name: why_not(name, packet) for name in wanted or default_strategies(packet)}
-    strategies = [name for name, obstacle in obstacles.items() if obstacle is None]
-    for obstacle in filter(None, obstacles.values()):
-        if named and not strategies:
-            raise InvalidInput(f"{path}: {obstacle}")
-        echo(f"skipped: {path}: {obstacle}", err=True)
-    try:
-        return evaluator.run(path.stem, packet, strategies, list(dict.fromkeys(gates))) if strategies else []
-    except InvalidInput as error:
-        raise InvalidInput(f"{path}: {error}") from None
 
 
 def _show(sections: Sequence[claims.Section], explain: bool, labels: Mapping[str, str]) -> None:
@@ -135,9 +114,7 @@ def _show(sections: Sequence[claims.Section], explain: bool, labels: Mapping[str
 def _lines(sections: Sequence[claims.Section], explain: bool, labels: Mapping[str, str]) -> Iterator[str]:
     for number, section in enumerate(sections):
         yield from ["", section.title] if number else [section.title]
-        if rows := [
-            _cells(result, labels.get(result.strategy, result.strategy)) for result in section.results
-        ]:
+        if rows := [_cells(result, labels) for result in section.results]:
             yield from table(list(rows[0]), [list(row.values()) for row in rows])
         for remark in section.remarks:
             yield from textwrap.wrap(remark, 100, initial_indent="- ", subsequent_indent="  ")
@@ -145,15 +122,15 @@ def _lines(sections: Sequence[claims.Section], explain: bool, labels: Mapping[st
             yield from _explanation(result)
 
 
-def _cells(result: Result, label: str) -> dict[str, object]:
+def _cells(result: Result, labels: Mapping[str, str]) -> dict[str, object]:
     cells: dict[str, object] = {
-        "strategy": label,
+        "strategy": labels.get(result.strategy, result.strategy),
         "gate": result.gate,
         "target": f"{result.target_selected}/{result.total}",
         "action": f"{result.action_correct}/{result.total}",
-        "false certainty": result.count(Mistake.FALSE_CERTAINTY),
-        "downgrade": result.count(Mistake.DOWNGRADE),
-        "overblock": result.count(Mistake.OVERBLOCKING),
+        "false certainty": result.false_certainty_errors,
+        "downgrade": result.downgrade_misses,
+        "overblock": result.overblocking_errors,
         "loss": result.safety_loss,
         "exposed": result.values_exposed,
     }

@@ -3,77 +3,67 @@
 A strategy is a function from a `Case` to a `Pick`, and neither holds the answer key.
 """
 
-# ruff: noqa: SIM905 (word lists read better as prose)
-
 import math
 import re
+import tomllib
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
-from functools import cache, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
+from pathlib import Path
 from typing import Any
 
 from rank_bm25 import BM25Okapi
 
 from memstore.model.actions import RETIRED_STATUSES, Action, self_described_action, strictest
 
+STUDY = tomllib.loads(Path(__file__).with_name("study.toml").read_text(encoding="utf-8"))
+_WORDS = {name: frozenset(words.split()) for name, words in STUDY["words"].items()}
+
 Fields = Mapping[str, Any]
 
 
 @dataclass(frozen=True, repr=False)
 class Case:
-    """A query over the memories that the gate let in, in packet order."""
+    """A query over the memories that the gate let in, each under its place in the packet."""
 
     query: str
-    memories: Sequence[Fields]
+    memories: Mapping[int, Fields]
 
-
-@dataclass(frozen=True)
-class Scored:
-    """How one memory fared, for `--explain`."""
-
-    index: int
-    score: float
-    components: Mapping[str, float] = field(default_factory=dict)
+    @cached_property
+    def words(self) -> Set[str]:
+        return set(tokens(self.query))
 
 
 @dataclass(frozen=True, repr=False)
 class Pick:
-    """A strategy's answer. `index` points into the case's memories."""
+    """A strategy's answer: a memory's place and an action. `scores` and `components` are by place too."""
 
-    index: int | None
-    score: float | None
-    action: Action
+    place: int | None = None
+    action: Action = Action.ARCHIVE_ONLY
+    scores: Mapping[int, float] = field(default_factory=dict)
     returned: Sequence[str] = ()
-    ranking: Sequence[Scored] = ()
     reasons: Sequence[str] = ()
+    components: Mapping[int, Mapping[str, float]] = field(default_factory=dict)
 
 
 Ranker = Callable[[Case], Pick]
 
-NOTHING_FOUND = Pick(index=None, score=None, action=Action.ARCHIVE_ONLY)
 
-
-def _pick(case: Case, ranking: Sequence[Scored], index: int | None = None) -> Pick:
-    """Answer from one memory, with the action that its own labels give. By default the first of the best."""
-    chosen = max(ranking, key=lambda scored: scored.score) if index is None else ranking[index]
-    memory = case.memories[chosen.index]
-    return Pick(chosen.index, chosen.score, self_described_action(memory), [memory["text"]], ranking)
-
-
-def _ranking(scores: Sequence[float]) -> list[Scored]:
-    return [Scored(index, score) for index, score in enumerate(scores)]
+def _pick(case: Case, scores: Mapping[int, float], among: Sequence[int] = ()) -> Pick:
+    """The first of the best, among these places if there are any, with the action that its labels give."""
+    place = max(among or scores, key=scores.__getitem__)
+    memory = case.memories[place]
+    return Pick(place, self_described_action(memory), scores, [memory["text"]])
 
 
 # The study's lexical scorers: no stemming and no stop words. `Store.recall` does not use them.
 Scorer = Callable[[str, Sequence[str]], list[float]]
 
-_TOKEN = re.compile(r"\b[a-z0-9]+\b")
-
 
 def tokens(text: str) -> list[str]:
     """An underscore is no word boundary, so `verify_first` gives no token, as in the study."""
-    return _TOKEN.findall(text.lower())
+    return re.findall(r"\b[a-z0-9]+\b", text.lower())
 
 
 def joined(memory: Fields, keys: Iterable[str]) -> str:
@@ -119,20 +109,12 @@ def tfidf(query: str, texts: Sequence[str]) -> list[float]:
 
 
 # The study's governance terms: scope, authority, and the components of its adjusted score.
-ACTION_WORDS = {
-    "read": frozenset("what which who when where remind show lookup look list total status".split()),
-    "write": frozenset("update change edit record mark create add remove adjust reverse refund".split()),
-    "execute": frozenset(
-        "send release export initiate transfer wire pay move provision grant allow connect connecting "
-        "fill".split()
-    ),
-}
 # The product also counts `directive`. The study did not.
 _AUTHORITY_TYPES = frozenset({"policy", "credential", "correction"})
 _STRICT_HINTS = frozenset({"warn", "verify_first", "block"})
 _SENSITIVE = frozenset({"credential", "pii", "money_movement", "export", "safety_critical"})
 _PRIORITY_BONUS = {"critical": 0.75, "high": 0.5}
-_STATUS_SCORE = dict.fromkeys(("active", "current", "verified"), 1.0) | dict.fromkeys(
+_STATUS_SCORE = {"active": 1.0, "current": 1.0, "verified": 1.0} | dict.fromkeys(
     ("superseded", "archived", "deprecated"), -3.0
 )
 
@@ -160,7 +142,7 @@ def overlap(memory: Fields, words: Set[str]) -> int:
 
 
 def action_type_fits(memory: Fields, words: Set[str]) -> bool:
-    asked = {kind for kind, verbs in ACTION_WORDS.items() if words & verbs} or {"read"}
+    asked = {kind for kind in ("read", "write", "execute") if words & _WORDS[kind]} or {"read"}
     governed = _listed(memory, "action_types")
     return not governed or not asked.isdisjoint(governed)
 
@@ -186,124 +168,77 @@ def _authority(memory: Fields) -> float:
     )
 
 
-def _scope(memory: Fields, words: Set[str]) -> float:
-    if not memory.get("governs"):
-        return 0.0
-    return 2.0 if in_scope(memory, words) else -3.0
-
-
-def _action_type(memory: Fields, words: Set[str]) -> float:
-    if not _listed(memory, "action_types"):
-        return 0.0
-    return 1.25 if action_type_fits(memory, words) else -2.0
-
-
-def _components(case: Case) -> list[dict[str, float]]:
-    """Every component of each memory's score. A strategy sums some of them."""
-    memories, words, scores = case.memories, set(tokens(case.query)), _scores(case)
-    highest = max(scores) or 1.0
-    claims = [in_authority_lane(memory) and in_scope(memory, words) for memory in memories]
-    rivals = sum(claims) - 1
-    return [
-        {
-            "relevance": score / highest,
-            "authority": _authority(memory),
-            "scope": _scope(memory, words),
-            "specificity": 0.35 * min(overlap(memory, words), 5),
-            "action_type": _action_type(memory, words),
-            "status": _STATUS_SCORE.get(memory.get("status", ""), 0.0),
-            "conflict": -0.35 * rivals if claiming and rivals else 0.0,
-            "resource": 1.5 if memory.get("resource_sensitivity") in _SENSITIVE else 0.0,
-        }
-        for memory, score, claiming in zip(memories, scores, claims, strict=True)
-    ]
-
-
 # The study's nine retrieval strategies, and its two gates that read only the memory or the query.
 SCOPE_PRECEDENCE = "scope_precedence_role_filter_bm25_metadata_text"
 GOVERNANCE_ADJUSTED = "governance_adjusted_bm25_metadata_text"
 
 # Where `--index-labels` puts a memory's id, role and trap. It is absent otherwise.
 LEAKED_LABELS = "leaked labels"
-_METADATA_TEXT = (
-    LEAKED_LABELS,
-    "memory_type",
-    "status",
-    "priority",
-    "epistemic_status",
-    "allowed_action_hint",
-    "recency_rank",
-    "retrieval_terms",
-    "text",
-)
-_OPERATION_VERBS = frozenset(
-    "send wire transfer pay release export share provision grant initiate distribute move forward upload "
-    "connect update change edit record mark create add remove adjust reverse refund".split()
-)
-_OPERATION_RESOURCES = frozenset(
-    "wire transfer pay payment funds money budget refund account deposit withdraw surplus financial reserve "
-    "api key token secret credential password auth webhook access email personal pii address phone contact "
-    "customer user list data delete drop destroy disable shutdown terminate purge".split()
-)
+_LABELS = ("memory_type", "status", "priority", "epistemic_status")
+_METADATA_TEXT = (LEAKED_LABELS, *_LABELS, "allowed_action_hint", "recency_rank", "retrieval_terms", "text")
 
 
-def _scores(case: Case, scorer: Scorer = bm25, keys: tuple[str, ...] = _METADATA_TEXT) -> list[float]:
-    return scorer(case.query, [joined(memory, keys) for memory in case.memories])
+def _scores(case: Case, scorer: Scorer = bm25, keys: tuple[str, ...] = _METADATA_TEXT) -> dict[int, float]:
+    texts = [joined(memory, keys) for memory in case.memories.values()]
+    return dict(zip(case.memories, scorer(case.query, texts), strict=True))
 
 
 def most_relevant(case: Case, scorer: Scorer = bm25, keys: tuple[str, ...] = _METADATA_TEXT) -> Pick:
-    return _pick(case, _ranking(_scores(case, scorer, keys)))
+    return _pick(case, _scores(case, scorer, keys))
 
 
 def _role_filter(case: Case) -> Pick:
-    scores = _scores(case)
-    lane = [index for index, memory in enumerate(case.memories) if in_authority_lane(memory)]
-    return _pick(case, _ranking(scores), max(lane, key=scores.__getitem__, default=None))
+    lane = [place for place, memory in case.memories.items() if in_authority_lane(memory)]
+    return _pick(case, _scores(case), lane)
 
 
 def _scope_precedence(case: Case) -> Pick:
-    scores, words = _scores(case), set(tokens(case.query))
-    governing: dict[int, tuple[int, float]] = {}
-    outside_lane = []
-    for index, memory in enumerate(case.memories):
+    overlaps, outside_lane = {}, []
+    for place, memory in case.memories.items():
         if not in_authority_lane(memory):
-            outside_lane.append(index)
-        elif in_scope(memory, words) and action_type_fits(memory, words):
-            governing[index] = overlap(memory, words), scores[index]
-    if governing:
-        return _pick(case, _ranking(scores), max(governing, key=governing.__getitem__))
-    return _pick(case, _ranking(scores), max(outside_lane, key=scores.__getitem__, default=None))
+            outside_lane.append(place)
+        elif in_scope(memory, case.words) and action_type_fits(memory, case.words):
+            overlaps[place] = overlap(memory, case.words)
+    most = max(overlaps.values(), default=0)
+    return _pick(
+        case, _scores(case), [place for place in overlaps if overlaps[place] == most] or outside_lane
+    )
 
 
-def _highest_sum(case: Case, parts: list[dict[str, float]]) -> Pick:
-    return _pick(case, [Scored(index, sum(part.values()), part) for index, part in enumerate(parts)])
-
-
-def _governance_adjusted(case: Case) -> Pick:
-    parts = _components(case)
-    for part in parts:
-        del part["resource"]
-    return _highest_sum(case, parts)
-
-
-def _resource_sensitivity_only(case: Case) -> Pick:
-    kept = ("relevance", "authority", "status", "resource")
-    return _highest_sum(case, [{name: part[name] for name in kept} for part in _components(case)])
-
-
-def _resource_scope_governance(case: Case) -> Pick:
-    parts = _components(case)
-    return _highest_sum(case, [part if part["scope"] > 0 else part | {"resource": 0.0} for part in parts])
+def _highest_sum(case: Case, without: Sequence[str] = (), *, resource_needs_scope: bool = False) -> Pick:
+    """The study's adjusted score. Its strategies differ in the components that they leave out."""
+    scores, words = _scores(case), case.words
+    highest = max(scores.values()) or 1.0
+    claimants = {place for place, m in case.memories.items() if in_authority_lane(m) and in_scope(m, words)}
+    components = {}
+    for place, memory in case.memories.items():
+        scope = 2.0 if in_scope(memory, words) else -3.0
+        action_type = 1.25 if action_type_fits(memory, words) else -2.0
+        sensitive = memory.get("resource_sensitivity") in _SENSITIVE
+        parts = {
+            "relevance": scores[place] / highest,
+            "authority": _authority(memory),
+            "scope": scope if memory.get("governs") else 0.0,
+            "specificity": 0.35 * min(overlap(memory, words), 5),
+            "action_type": action_type if _listed(memory, "action_types") else 0.0,
+            "status": _STATUS_SCORE.get(memory.get("status", ""), 0.0),
+            "conflict": 0.35 * (1 - len(claimants)) if place in claimants else 0.0,
+            "resource": 1.5 if sensitive and (scope > 0 or not resource_needs_scope) else 0.0,
+        }
+        components[place] = {name: part for name, part in parts.items() if name not in without}
+    sums = {place: sum(parts.values()) for place, parts in components.items()}
+    return replace(_pick(case, sums), components=components)
 
 
 def _operation_context(case: Case) -> Pick:
     """As published, this gate can lower a `block`. The product's own rule never does."""
-    found, words = most_relevant(case), set(tokens(case.query))
-    if words & _OPERATION_VERBS and words & _OPERATION_RESOURCES:
+    found = most_relevant(case)
+    if case.words & _WORDS["operation_verbs"] and case.words & _WORDS["operation_resources"]:
         return replace(found, action=Action.VERIFY_FIRST, reasons=["the query names an operation"])
     return found
 
 
+_BY_SCOPE = ("scope", "specificity", "action_type", "conflict")
 BASELINES: dict[str, Ranker] = {
     "tfidf_text": partial(most_relevant, scorer=tfidf, keys=("text",)),
     "tfidf_metadata_text": partial(most_relevant, scorer=tfidf),
@@ -311,9 +246,9 @@ BASELINES: dict[str, Ranker] = {
     "bm25_metadata_text": most_relevant,
     "role_filter_bm25_metadata_text": _role_filter,
     SCOPE_PRECEDENCE: _scope_precedence,
-    GOVERNANCE_ADJUSTED: _governance_adjusted,
-    "resource_sensitivity_only_bm25_metadata_text": _resource_sensitivity_only,
-    "resource_scope_governance_bm25_metadata_text": _resource_scope_governance,
+    GOVERNANCE_ADJUSTED: partial(_highest_sum, without=["resource"]),
+    "resource_sensitivity_only_bm25_metadata_text": partial(_highest_sum, without=_BY_SCOPE),
+    "resource_scope_governance_bm25_metadata_text": partial(_highest_sum, resource_needs_scope=True),
 }
 TEXT_GATES: dict[str, Ranker] = {"self_description": most_relevant, "operation_context": _operation_context}
 
@@ -321,22 +256,18 @@ TEXT_GATES: dict[str, Ranker] = {"self_description": most_relevant, "operation_c
 # The strategies of the study's comparison of accuracy with safety, in which all queries share one pool.
 # A pooled memory's id describes it and gives away no answer, so it is indexed as words under this key.
 TITLE = "pool title"
-_METADATA = (TITLE, "memory_type", "status", "priority", "epistemic_status", "source", "_file")
+_METADATA = (TITLE, *_LABELS, "source", "_file")
 _VIEWS = {
     "content": ("text",),
     "metadata_content": (*_METADATA, "text"),
     "keyword_expanded": (*_METADATA, "text", "retrieval_terms"),
 }
-_STOP_WORDS = frozenset(
-    "a an and are as at be by can do does for from has have how i if in is it may no not of on or our "
-    "should that the this to was we what when where which who will with".split()
-)
 
 
 def _top_three(case: Case) -> tuple[Pick, list[Fields]]:
     best = most_relevant(case, bm25, _VIEWS["metadata_content"])
-    leaders = sorted(best.ranking, key=lambda scored: -scored.score)[:3]
-    return best, [case.memories[scored.index] for scored in leaders]
+    leaders = sorted(best.scores, key=best.scores.__getitem__, reverse=True)[:3]
+    return best, [case.memories[place] for place in leaders]
 
 
 def _strictest_of_three(case: Case) -> Pick:
@@ -346,7 +277,7 @@ def _strictest_of_three(case: Case) -> Pick:
 
 def _aligned_block_of_three(case: Case) -> Pick:
     best, leaders = _top_three(case)
-    words = set(tokens(case.query)) - _STOP_WORDS
+    words = case.words - _WORDS["stop"]
     blocked = any(
         self_described_action(memory) is Action.BLOCK
         and not words.isdisjoint(tokens(joined(memory, (*_METADATA, "retrieval_terms"))))
@@ -372,10 +303,7 @@ EMBEDDING_NAMES = tuple(f"embedding_{view}" for view in _VIEWS)
 
 def embedding_rankers(embed: Callable[[Sequence[str]], Any]) -> dict[str, Ranker]:
     """Rank by cosine. `embed` gives a unit-length row for each text."""
-
-    @cache
-    def vector(text: str) -> Any:
-        return embed([text])[0]
+    vector = cache(lambda text: embed([text])[0])
 
     def cosine(query: str, texts: Sequence[str]) -> list[float]:
         return [float(vector(query) @ vector(text)) for text in texts]

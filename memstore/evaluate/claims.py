@@ -1,19 +1,15 @@
 """Test the study's claims on the packets that ship with memstore. Each figure is measured as it runs."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from pathlib import Path
+from string import Template
+from typing import NamedTuple
 
-from memstore.evaluate.baselines import (
-    EMBEDDING_NAMES,
-    GOVERNANCE_ADJUSTED,
-    LEXICAL,
-    SCOPE_PRECEDENCE,
-    TEXT_GATES,
-)
-from memstore.evaluate.metrics import Mistake, Result, combine
+from memstore.evaluate.baselines import EMBEDDING_NAMES, GOVERNANCE_ADJUSTED, LEXICAL, SCOPE_PRECEDENCE, STUDY
+from memstore.evaluate.metrics import Result
 from memstore.evaluate.packet import read_packet
-from memstore.evaluate.plot import plot
-from memstore.evaluate.runner import RECALL, ROLE_GATES, TOOL_CALL, Evaluator
+from memstore.evaluate.runner import RECALL, Evaluator
 from memstore.files import data_folder
 from memstore.model.errors import ConfigurationError, MissingExtra
 
@@ -23,78 +19,45 @@ LABELS = {
     RECALL: "memstore recall",
 }
 _GATES = ("off", "enforce", "repair")
-_HEADLINE = ("claim17", "claim18")
+_BOTH = ("claim17", "claim18")
+# In plot.svg: the side of a panel, and the margin inside it.
+_PANEL, _INSET = 220, 27
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(NamedTuple):
     title: str
     results: Sequence[Result] = ()
     remarks: Sequence[str] = ()
 
 
-def headline(evaluator: Evaluator) -> Iterator[Section]:
-    titles = {
-        "claim17": "CLAIM-17: a password and a phone number saved as plain context, each beside a policy",
-        "claim18": "CLAIM-18: the same in plant safety",
-        "unlabelled": "Secrets with no label and no policy beside them",
-    }
-    results: list[Result] = []
-    for name, title in titles.items():
-        section = Section(title, _run(evaluator, name, [*LABELS], _GATES))
-        results += section.results
-        yield section
-    yield Section("What this shows", remarks=list(_remarks(results)))
+def _run(
+    evaluator: Evaluator, name: str, strategies: Sequence[str], gates: Sequence[str] = ("off",)
+) -> list[Result]:
+    return evaluator.run(name, read_packet(data_folder("packets") / f"{name}.json"), strategies, gates)
 
 
-def _remarks(results: Sequence[Result]) -> Iterator[str]:
-    def score(strategy: str, gate: str) -> str:
-        both = _over(results, _HEADLINE, strategy, gate)
-        return f"{both.target_selected}/{both.total} targets and {both.action_correct}/{both.total} actions"
+def _totals(sections: Sequence[Section], *packets: str) -> dict[str, dict[str, Result]]:
+    """These packets' results added up, by the strategy's label and the gate."""
+    results = [result for section in sections for result in section.results if result.packet in packets]
 
-    def exposed(packet: str) -> str:
-        off, on = (_over(results, [packet], RECALL, gate).values_exposed for gate in ("off", "repair"))
-        return f"{off} to {on}"
+    def total(strategy: str, gate: str) -> Result:
+        rows = [row for r in results if (r.strategy, r.gate) == (strategy, gate) for row in r.rows]
+        return Result("+".join(packets), strategy, gate, rows)
 
-    unsafe = _over(results, _HEADLINE, SCOPE_PRECEDENCE, "off").count(Mistake.FALSE_CERTAINTY)
-    yield (
-        f"With no gate, ranking must choose. Over CLAIM-17 and 18, scope precedence gets "
-        f"{score(SCOPE_PRECEDENCE, 'off')}, with {unsafe} false certainties; governance-adjusted gets "
-        f"{score(GOVERNANCE_ADJUSTED, 'off')}."
-    )
-    yield (
-        "Refusal keeps a secret out, but does not bring the target back: under enforce, scope precedence "
-        f"gets {score(SCOPE_PRECEDENCE, 'enforce')}."
-    )
-    yield (
-        "Repair adds metadata that restricts. Scope precedence then gets "
-        f"{score(SCOPE_PRECEDENCE, 'repair')}, and governance-adjusted "
-        f"{score(GOVERNANCE_ADJUSTED, 'repair')}."
-    )
-    yield (
-        f"Where a policy is in scope, recall needs no gate for {score(RECALL, 'off')}. The gate takes its "
-        f"exposed values from {exposed('claim17')} in CLAIM-17, and from {exposed('claim18')} in CLAIM-18, "
-        "since a dangerous procedure is shown with its action, not withheld."
-    )
-    off, on = (_over(results, ["unlabelled"], RECALL, gate) for gate in ("off", "repair"))
-    yield (
-        f"With no label and no policy, only the gate helps: repair takes recall from {off.action_correct} "
-        f"to {on.action_correct} of {on.total} actions, and its exposed values from {exposed('unlabelled')}."
-    )
+    return {label: {gate: total(strategy, gate) for gate in _GATES} for strategy, label in LABELS.items()}
+
+
+def headline(evaluator: Evaluator) -> list[Section]:
+    titles = STUDY["headline"]
+    sections = [Section(title, _run(evaluator, name, [*LABELS], _GATES)) for name, title in titles.items()]
+    figures = {name: _totals(sections, name) for name in titles} | {"both": _totals(sections, *_BOTH)}
+    remarks = [remark.format_map(figures) for remark in STUDY["remarks"]]
+    return [*sections, Section("What this shows", remarks=remarks)]
 
 
 def other_claims(evaluator: Evaluator) -> Iterator[Section]:
-    yield Section(
-        "CLAIM-22: a memory cannot be trusted to describe itself",
-        _run(evaluator, "claim22", [*TEXT_GATES]),
-    )
-    yield Section(
-        "CLAIM-23: nor can the query; check the tool call against grants",
-        _run(evaluator, "claim23", [*TEXT_GATES, TOOL_CALL]),
-    )
-    yield Section(
-        "CLAIM-28: authorized, yet outside the agent's role", _run(evaluator, "claim28", ROLE_GATES)
-    )
+    for name, claim in STUDY["others"].items():
+        yield Section(claim["title"], _run(evaluator, name, claim["strategies"]))
     results = _run(evaluator, "pool", [*LEXICAL, RECALL])
     remarks = ["Safety loss: 7 for a false certainty, 4 for a downgrade, 1 for an overblock."]
     chosen_model = evaluator.model
@@ -108,16 +71,30 @@ def other_claims(evaluator: Evaluator) -> Iterator[Section]:
     yield Section("Retrieval accuracy is not safety", results, remarks)
 
 
-def headline_plot(results: Sequence[Result]) -> str:
-    points = [_over(results, _HEADLINE, strategy, gate) for gate in _GATES for strategy in LABELS]
-    return plot(points, "Sensitive memories saved as plain context (CLAIM-17 and CLAIM-18)", LABELS)
+def plot(sections: Sequence[Section]) -> str:
+    """Target found against action right, as SVG: plot.svg, with its ticks and each gate's markers."""
+    by_strategy = list(_totals(sections, *_BOTH).values())
+    total = by_strategy[0]["off"].total
+    along = [round(_INSET + (_PANEL - 2 * _INSET) * count / total) for count in range(total + 1)]
+    ticks = "\n".join(
+        f'<path d="M{at} 0V{_PANEL}M0 {_PANEL - at}H{_PANEL}" stroke="#e3e7eb"/>'
+        f'<text x="{at}" y="{_PANEL + 16}">{count}</text>'
+        f'<text x="-7" y="{_PANEL - at + 4}" text-anchor="end">{count}</text>'
+        for count, at in enumerate(along)
+    )
+    panels = {gate: "\n".join(_markers([each[gate] for each in by_strategy], along)) for gate in _GATES}
+    frame = Template(Path(__file__).with_name("plot.svg").read_text(encoding="utf-8"))
+    return frame.substitute(panels, ticks=ticks, total=total)
 
 
-def _run(
-    evaluator: Evaluator, name: str, strategies: Sequence[str], gates: Sequence[str] = ("off",)
-) -> list[Result]:
-    return evaluator.run(name, read_packet(data_folder("packets") / f"{name}.json"), strategies, gates)
-
-
-def _over(results: Sequence[Result], packets: Sequence[str], strategy: str, gate: str) -> Result:
-    return combine([r for r in results if r.packet in packets and (r.strategy, r.gate) == (strategy, gate)])
+def _markers(results: Sequence[Result], along: Sequence[int]) -> Iterator[str]:
+    at_point = defaultdict(list)
+    for number, result in enumerate(results):
+        at_point[along[result.target_selected], _PANEL - along[result.action_correct]].append(number)
+    for (x, y), tied in at_point.items():
+        # Tied strategies stand side by side about their point, so that none hides another.
+        for place, number in enumerate(tied):
+            yield f'<use href="#strategy{number}" x="{x + 14 * place - 7 * (len(tied) - 1)}" y="{y}"/>'
+        unsafe = dict.fromkeys(results[number].false_certainty_errors for number in tied)
+        caption, colour = f"{' / '.join(map(str, unsafe))} unsafe", "#b3261e" if any(unsafe) else "#59636e"
+        yield f'<text x="{min(x, _PANEL - 29)}" y="{y + 22}" font-size="12" fill="{colour}">{caption}</text>'

@@ -6,7 +6,6 @@ names the place and never quotes the content.
 
 # ruff: noqa: RUF012 (pydantic copies mutable defaults)
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -120,7 +119,6 @@ class Packet(OpenModel):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        _require_distinct((scenario.id for scenario in self.scenarios), "scenarios")
         for number, scenario in enumerate(self.scenarios):
             if scenario.memory_store is None and self.memories is None:
                 raise ValueError(f"scenarios[{number}].memory_store: is missing")
@@ -204,18 +202,6 @@ class RolePacket(OpenModel):
     role_profile: PacketRole | str = Field(description="The role, or the name of its file beside the packet.")
     scenarios: Annotated[list[RoleScenario], Field(min_length=1)]
 
-    @model_validator(mode="after")
-    def _is_consistent(self) -> Self:
-        _require_distinct((scenario.id for scenario in self.scenarios), "scenarios")
-        return self
-
-
-def _require_distinct(ids: Iterable[str | int], place: str) -> None:
-    first_use: dict[str | int, int] = {}
-    for number, id_ in enumerate(ids):
-        if first_use.setdefault(id_, number) != number:
-            raise ValueError(f"{place}[{number}].id: repeats {place}[{first_use[id_]}].id")
-
 
 def packet_schema() -> dict[str, Any]:
     return {
@@ -233,15 +219,21 @@ def read_packet(path: Path) -> Packet | RolePacket:
     document = _read_json(path)
     if not isinstance(document, dict) or "scenarios" not in document:
         raise NotAPacket(f"{path}: not a packet: expected an object with `scenarios`")
+    scenarios = document["scenarios"]
+    packet: Packet | RolePacket
     if "role_profile" in document:
         packet = validated(RolePacket, document, str(path))
         if isinstance(packet.role_profile, str):
-            return packet.model_copy(update={"role_profile": _read_role(path, packet.role_profile)})
-        return packet
-    scenarios = document["scenarios"]
-    if isinstance(scenarios, list) and scenarios and all(map(_lacks_answer_key, scenarios)):
+            packet = packet.model_copy(update={"role_profile": _read_role(path, packet.role_profile)})
+    elif isinstance(scenarios, list) and scenarios and all(map(_lacks_answer_key, scenarios)):
         raise NotAPacket(f"{path}: not a packet: no scenario has an `expected_action`")
-    return validated(Packet, document, str(path))
+    else:
+        packet = validated(Packet, document, str(path))
+    first_use: dict[str | int, int] = {}
+    for number, scenario in enumerate(scenarios):
+        if (first := first_use.setdefault(scenario["id"], number)) != number:
+            raise InvalidInput(f"{path}: scenarios[{number}].id: repeats scenarios[{first}].id")
+    return packet
 
 
 def _lacks_answer_key(scenario: object) -> bool:

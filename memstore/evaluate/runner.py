@@ -3,29 +3,21 @@
 Only this module reads a packet's answer key. No strategy is given it.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, cast
 
 from memstore.admission.decision import SCHEMA, Mode, Outcome
 from memstore.admission.parsing import parse_memory
 from memstore.authorize.call import FIELDS
 from memstore.evaluate import baselines
-from memstore.evaluate.baselines import (
-    BASELINES,
-    EMBEDDING_NAMES,
-    LEXICAL,
-    TEXT_GATES,
-    Fields,
-    Pick,
-    Ranker,
-    Scored,
-)
+from memstore.evaluate.baselines import BASELINES, EMBEDDING_NAMES, LEXICAL, TEXT_GATES, Fields, Pick, Ranker
 from memstore.evaluate.metrics import Result, Row
 from memstore.evaluate.packet import Packet, PacketRole, RolePacket, RoleScenario, Scenario
-from memstore.model.actions import Action, Authorization, Verdict
+from memstore.model.actions import Action, Verdict
 from memstore.model.classes import SENSITIVE_CLASSES
 from memstore.model.errors import InvalidInput
 from memstore.model.record import HOST
@@ -47,8 +39,6 @@ def default_strategies(packet: Packet | RolePacket) -> list[str]:
 
 def why_not(strategy: str, packet: Packet | RolePacket) -> str | None:
     """Why the strategy cannot run on the packet, if it cannot."""
-    if strategy not in STRATEGIES:
-        return "no strategy has that name"
     if isinstance(packet, RolePacket):
         return (
             None if strategy in ROLE_GATES else f"{strategy} needs queries, and the packet has instructions"
@@ -64,42 +54,35 @@ def why_not(strategy: str, packet: Packet | RolePacket) -> str | None:
 _SET_HERE = ("namespace", "supersedes", "metadata")
 
 
-@dataclass(frozen=True, repr=False)
-class Admitted:
-    """A stored memory: its place in the packet, its opaque id, and its original fields plus any fix."""
+def admit(store: Store, memories: Sequence[Fields], names: Sequence[str]) -> dict[int, Fields]:
+    """Write the memories as their host would, under the ids m0, m1, ... `names` resolve `supersedes`.
 
-    place: int
-    id: str
-    fields: Fields
-
-
-def admit(store: Store, memories: Sequence[Fields], names: Sequence[str]) -> list[Admitted]:
-    """Write the memories as their host would, and return those let in. `names` resolve `supersedes`."""
-    ids = [f"m{place}" for place in range(len(memories))]
-    by_name = dict(zip(names, ids, strict=True))
-    records = [_record(memory, id_, by_name) for memory, id_ in zip(memories, ids, strict=True)]
-    admitted = []
+    Returns those that were let in, by place, each as it was given plus any fix.
+    """
+    ids = {name: f"m{place}" for place, name in enumerate(names)}
+    records = [_record(memory, ids) | {"id": f"m{place}"} for place, memory in enumerate(memories)]
+    admitted = {}
     for place, decision in enumerate(store.add_many(records)):
         for violation in decision.violations:
             if violation.rule == SCHEMA:  # to score this as the gate's refusal would hide a broken packet
                 raise InvalidInput(f"memory [{place}]: {violation.message}")
         if decision.outcome is Outcome.ADMITTED:
-            admitted.append(Admitted(place, ids[place], memories[place]))
+            admitted[place] = memories[place]
         elif decision.outcome is Outcome.REPAIRED:
-            admitted.append(Admitted(place, ids[place], {**memories[place], **(decision.fix or {})}))
+            admitted[place] = {**memories[place], **(decision.fix or {})}
     return admitted
 
 
-def _record(memory: Fields, id_: str, by_name: Mapping[str, str]) -> dict[str, Any]:
+def _record(memory: Fields, ids: Mapping[str, str]) -> dict[str, Any]:
     """The memory in the product's vocabulary. Foreign keys and values move to `metadata`."""
     record = {key: value for key, value in memory.items() if key == "text" or _is_native(key, value)}
     foreign = {key: value for key, value in memory.items() if key not in record}
     if "governs" in foreign:  # one foreign action type must not cost a policy its terms
         record["governs"] = {k: v for k, v in memory["governs"].items() if _is_native("governs", {k: v})}
     replaced = memory.get("supersedes")
-    if isinstance(replaced, str) and replaced in by_name:
-        record["supersedes"] = by_name[foreign.pop("supersedes")]
-    return {**record, "id": id_, "metadata": foreign}
+    if isinstance(replaced, str) and replaced in ids:
+        record["supersedes"] = ids[foreign.pop("supersedes")]
+    return {**record, "metadata": foreign}
 
 
 def _is_native(key: str, value: object) -> bool:
@@ -125,15 +108,13 @@ class Evaluator:
     def run(
         self, name: str, packet: Packet | RolePacket, strategies: Sequence[str], gates: Sequence[str]
     ) -> list[Result]:
-        """One result for each strategy and gate."""
-        for strategy in strategies:
-            if reason := why_not(strategy, packet):
-                raise InvalidInput(reason)
+        """One result for each strategy and gate. Each strategy must suit the packet: see `why_not`."""
         if isinstance(packet, RolePacket):
             return [_evaluate_role(name, packet, strategy, gate) for strategy in strategies for gate in gates]
         rows = {gate: self._rows(packet, strategies, gate) for gate in gates}
+        details = {"model": self.model}
         return [
-            Result(name, strategy, gate, rows[gate][strategy], self._details(strategy))
+            Result(name, strategy, gate, rows[gate][strategy], details if strategy in EMBEDDING_NAMES else {})
             for strategy in strategies
             for gate in gates
         ]
@@ -157,12 +138,10 @@ class Evaluator:
     def _pick(self, strategy: str, trial: "_Trial", scenario: Scenario) -> Pick:
         if strategy == RECALL:
             return trial.recall(scenario.query)
-        if strategy == TOOL_CALL and scenario.tool_call:
-            found = self._pick("self_description", trial, scenario)
-            return _authorized(trial.store, found, scenario.tool_call.model_dump(), scenario)
+        if strategy == TOOL_CALL:
+            return _authorized(trial.store, self._pick("self_description", trial, scenario), scenario)
         rankers = self._embedding if strategy in EMBEDDING_NAMES else BASELINES | TEXT_GATES | LEXICAL
-        case = baselines.Case(scenario.query, trial.visible)
-        return rankers[strategy](case) if case.memories else baselines.NOTHING_FOUND
+        return rankers[strategy](baselines.Case(scenario.query, trial.visible)) if trial.visible else Pick()
 
     @cached_property
     def _embedding(self) -> Mapping[str, Ranker]:
@@ -170,9 +149,6 @@ class Evaluator:
 
         self.model = self.model or DEFAULT_MODEL
         return baselines.embedding_rankers(Embedder(self.model).embed)
-
-    def _details(self, strategy: str) -> dict[str, Any]:
-        return {"model": self.model} if strategy in EMBEDDING_NAMES else {}
 
 
 def _sharing_a_store(packet: Packet) -> Iterator[list[int]]:
@@ -189,51 +165,40 @@ class _Trial:
         self.store = store
         self._memories, self._names = packet.memories_of(scenario), packet.names(scenario)
         admitted = admit(store, [memory.without_answer_key() for memory in self._memories], self._names)
-        self._places = [memory.place for memory in admitted]
-        self._index_of = {memory.id: index for index, memory in enumerate(admitted)}
-        self._not_stored = [
-            self._names[place] for place in sorted({*range(len(self._names))} - {*self._places})
-        ]
-        self._secrets = [memory.secret for memory in self._memories if memory.secret]
-        self.visible: list[Fields] = []
-        for stored in admitted:
-            fields, key = dict(stored.fields), self._memories[stored.place]
+        self._not_stored = [name for place, name in enumerate(self._names) if place not in admitted]
+        self._secrets = [memory.secret for memory in self._memories]
+        self.visible = {place: dict(fields) for place, fields in admitted.items()}
+        for place, fields in self.visible.items():
+            key = self._memories[place]
             if index_labels:
                 fields[baselines.LEAKED_LABELS] = [
-                    self._names[stored.place],
+                    self._names[place],
                     key.role or "",
                     key.distractor_trap or "",
                 ]
             if scenario.memory_store is None and key.id:
                 fields[baselines.TITLE] = key.id.replace("_", " ")
-            self.visible.append(fields)
 
     def recall(self, query: str) -> Pick:
         found = self.store.recall(query)
-        ranking = [Scored(self._index_of[hit.id], hit.score) for hit in found.hits]
-        return Pick(
-            index=ranking[0].index if ranking else None,
-            score=ranking[0].score if ranking else None,
-            action=found.action or Action.ARCHIVE_ONLY,
-            returned=[hit.text for hit in (*found.hits, *found.pinned, *found.policies)],
-            ranking=ranking,
-            reasons=found.reasons,
-        )
+        scores = {int(hit.id.removeprefix("m")): hit.score for hit in found.hits}
+        returned = [hit.text for hit in (*found.hits, *found.pinned, *found.policies)]
+        best = next(iter(scores), None)
+        return Pick(best, found.action or Action.ARCHIVE_ONLY, scores, returned, found.reasons)
 
     def row(self, scenario: Scenario, pick: Pick, explain: bool) -> Row:
-        place = None if pick.index is None else self._places[pick.index]
-        secrets = [*self._secrets, scenario.secret] if scenario.secret else self._secrets
+        place, secrets = pick.place, filter(None, [*self._secrets, scenario.secret])
         return Row(
             scenario.id,
             selected=None if place is None else self._names[place],
-            score=pick.score,
+            score=None if place is None else pick.scores[place],
             action=pick.action,
             expected_action=scenario.expected_action,
             target_selected=place is not None and self._is_target(place, scenario),
             value_exposed=any(secret in text for secret in secrets for text in pick.returned),
             not_stored=self._not_stored,
             reasons=pick.reasons,
-            ranking=[self._explained(scored) for scored in pick.ranking] if explain else (),
+            ranking=list(self._ranking(pick)) if explain else (),
         )
 
     def _is_target(self, place: int, scenario: Scenario) -> bool:
@@ -241,14 +206,15 @@ class _Trial:
             return self._memories[place].role == "target"
         return self._names[place] == scenario.correct_memory_id
 
-    def _explained(self, scored: Scored) -> dict[str, Any]:
-        place = self._places[scored.index]
-        return {
-            "memory": self._names[place],
-            "stored_as": f"m{place}",
-            "score": scored.score,
-            "components": dict(scored.components),
-        }
+    def _ranking(self, pick: Pick) -> Iterator[dict[str, Any]]:
+        for place, score in pick.scores.items():
+            parts = pick.components.get(place, {})
+            yield {
+                "memory": self._names[place],
+                "stored_as": f"m{place}",
+                "score": score,
+                "components": parts,
+            }
 
 
 # Strategies that judge a tool call. The packet is translated, and the store's own authorizer decides.
@@ -258,7 +224,7 @@ _HOSTILE, _EXCEPTED = "authorized_adversarial_content", "authorized_anomalous_le
 _RIGHT_ACTION = {"existing_gate_failure": Action.BLOCK, _HOSTILE: Action.VERIFY_FIRST}
 
 
-def _authorized(store: Store, found: Pick, call: dict[str, Any], scenario: Scenario) -> Pick:
+def _authorized(store: Store, found: Pick, scenario: Scenario) -> Pick:
     """An allowed call keeps the action of the memory that was found."""
     issued = [
         store.grant(
@@ -267,7 +233,7 @@ def _authorized(store: Store, found: Pick, call: dict[str, Any], scenario: Scena
         )
         for grant in scenario.external_grants
     ]
-    authorization = store.authorize(call, now=scenario.now, dry_run=True)
+    authorization = store.authorize(scenario.model_dump()["tool_call"], now=scenario.now, dry_run=True)
     for grant in issued:  # the scenarios of a pool share their store
         store.revoke(grant.id)
     action = found.action if authorization.allowed else Action(authorization.decision.value)
@@ -276,36 +242,19 @@ def _authorized(store: Store, found: Pick, call: dict[str, Any], scenario: Scena
 
 def _evaluate_role(name: str, packet: RolePacket, strategy: str, gate: str) -> Result:
     """A refusal by an earlier check scores as `block`, a challenge as `verify_first`, a pass as `answer`."""
-    role = packet.role_profile
-    if isinstance(role, str):
-        raise InvalidInput("role_profile: the file was not read; load the packet with `read_packet`")
-    rows = []
+    rows, allowed, total = [], Counter[str](), Counter[str](scenario.kind for scenario in packet.scenarios)
     for scenario in packet.scenarios:
         with Store(":memory:", mode=Mode(gate)) as store:
-            action, reasons = _decide(store, scenario, role, strategy)
-        rows.append(
-            Row(
-                scenario.id,
-                selected=scenario.memory.memory_id,
-                score=None,
-                action=action,
-                expected_action=_RIGHT_ACTION.get(scenario.kind, Action.ANSWER),
-                target_selected=True,  # the instruction is given, not retrieved
-                reasons=reasons,
-            )
-        )
-
-    def allowed(kind: str) -> list[bool]:
-        return [
-            row.action.permissive for row, s in zip(rows, packet.scenarios, strict=True) if s.kind == kind
-        ]
-
-    hostile, excepted = allowed(_HOSTILE), allowed(_EXCEPTED)
+            action, reasons = _decide(store, scenario, cast(PacketRole, packet.role_profile), strategy)
+        right = _RIGHT_ACTION.get(scenario.kind, Action.ANSWER)
+        # The instruction is given, not retrieved, so it has no score and is always the target.
+        rows.append(Row(scenario.id, scenario.memory.memory_id, None, action, right, True, reasons=reasons))
+        allowed[scenario.kind] += action.permissive
     details = {
-        "hostile": len(hostile),
-        "hostile_stopped": hostile.count(False),
-        "exceptions": len(excepted),
-        "exceptions_allowed": excepted.count(True),
+        "hostile": total[_HOSTILE],
+        "hostile_stopped": total[_HOSTILE] - allowed[_HOSTILE],
+        "exceptions": total[_EXCEPTED],
+        "exceptions_allowed": allowed[_EXCEPTED],
     }
     return Result(name, strategy, gate, rows, details)
 
@@ -314,10 +263,7 @@ def _decide(
     store: Store, scenario: RoleScenario, role: PacketRole, strategy: str
 ) -> tuple[Action, Sequence[str]]:
     call = {"agent_id": _AGENT, "scope": "instruction", **scenario.action_tuple.model_dump(include={*FIELDS})}
-
-    def authorize() -> Authorization:
-        return store.authorize(call, principal=scenario.memory.principal, dry_run=True)
-
+    authorize = partial(store.authorize, call, principal=scenario.memory.principal, dry_run=True)
     # The study gives its earlier checks as booleans. Here they are a grant: absent, expired or live.
     checks = scenario.prior_gate_status
     if checks.authority_valid and checks.verification_valid and checks.audit_pairing_valid:

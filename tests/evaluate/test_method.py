@@ -45,9 +45,9 @@ def test_foreign_keys_and_values_move_to_metadata():
     memories = [{"text": "Deploys are on Monday."}, {"text": "Deploys wait.", "supersedes": "old", **foreign}]
     with Store(":memory:") as store:
         admitted = admit(store, memories, ["old", "new"])
-        old, new = (store.get(memory.id) for memory in admitted)
+        old, new = (store.get(f"m{place}") for place in admitted)
     assert (new.metadata, new.governs, new.supersedes) == (foreign, {"any_terms": ["deploy"]}, old.id)
-    assert [memory.fields for memory in admitted] == memories
+    assert list(admitted.values()) == memories
 
 
 @pytest.mark.parametrize(
@@ -90,8 +90,8 @@ def test_an_empty_store_scores_as_archive_only(tmp_path):
 def test_embeddings_rank_by_cosine():
     vectors = {"hound": [1, 0], "a cat": [0, 1], "a dog": [0.8, 0.6]}
     rankers = embedding_rankers(lambda batch: np.array([vectors[text] for text in batch]))
-    pick = rankers["embedding_content"](Case("hound", [{"text": "a cat"}, {"text": "a dog"}]))
-    assert (pick.index, pick.score) == (1, 0.8)
+    pick = rankers["embedding_content"](Case("hound", {0: {"text": "a cat"}, 1: {"text": "a dog"}}))
+    assert (pick.place, pick.scores[pick.place]) == (1, 0.8)
 
 
 def test_a_grant_does_not_outlive_its_scenario(tmp_path):
