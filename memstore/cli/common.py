@@ -34,7 +34,7 @@ from memstore.terminal import printable
 if TYPE_CHECKING:
     from memstore.store.host import Store
 
-Decorator = Callable[[Callable[..., None]], Callable[..., None]]
+Decorator = Callable[[Any], Any]
 
 PROTECTIVE_MODES = ("enforce", "repair", "quarantine")
 MODES = (*PROTECTIVE_MODES, "shadow", "off")
@@ -47,7 +47,7 @@ def options(*decorators: Decorator) -> Decorator:
     return lambda function: reduce(lambda inner, outer: outer(inner), reversed(decorators), function)
 
 
-def _kept_in_context(flag: str, **attributes: Any) -> Callable[[Any], Any]:
+def kept_in_context(flag: str, **attributes: Any) -> Decorator:
     def keep(ctx: click.Context, _: click.Parameter, value: str | None) -> None:
         if value is not None:
             ctx.meta[flag] = check_name(value, flag) if flag == "--by" else value
@@ -60,14 +60,12 @@ def _given(flag: str) -> str | None:
 
 
 # Eager, so that the store is known when another option's file is checked against it.
-db_option: Decorator = _kept_in_context(
+db_option = kept_in_context(
     "--db", metavar="PATH_OR_URL", is_eager=True, help="The store. Default: MEMSTORE_DB, else memstore.db."
 )
-format_option: Decorator = _kept_in_context(
-    "--format", type=click.Choice(["table", "json"]), help="Default: table."
-)
-by_option: Decorator = _kept_in_context("--by", metavar="NAME", help="Who does this, for the log.")
-by_and_reason = options(by_option, _kept_in_context("--reason", help="Why, for the log."))
+format_option = kept_in_context("--format", type=click.Choice(["table", "json"]), help="Default: table.")
+by_option = kept_in_context("--by", metavar="NAME", help="Who does this, for the log.")
+by_and_reason = options(by_option, kept_in_context("--reason", help="Why, for the log."))
 id_argument = click.argument("memory_id", metavar="ID")
 namespace_option = click.option("--namespace", metavar="NS", help="Default: default.")
 tree_option = click.option(
@@ -81,17 +79,9 @@ rules_option = click.option(
 )
 
 
-def store_command(
-    name: str | None = None, *, within: click.Group | None = None
-) -> Callable[[Callable[..., None]], click.Command]:
-    """`click.command`, with `--db` and `--format` as the last two options."""
-
-    def make(function: Callable[..., None]) -> click.Command:
-        command = (within.command if within else click.command)(name)(function)
-        format_option(db_option(command))
-        return command
-
-    return make
+def store_command(name: str | None = None, *, within: Any = click) -> Callable[..., click.Command]:
+    """`click.command`, or that of the group `within`, with `--db` and `--format` as the last two options."""
+    return lambda function: format_option(db_option(within.command(name)(function)))
 
 
 def specified(flags: dict[str, Any]) -> dict[str, Any]:
@@ -186,12 +176,14 @@ def wants_json() -> bool:
     return _given("--format") == "json"
 
 
-def show(document: object, *text: str | Iterable[str] | None) -> None:
-    """Print a command's result: `document` under `--format json`, and otherwise the lines of `text`."""
+def show(document: object, *text: str | Iterable[str] | None, ok: bool = True) -> None:
+    """Print `document` under `--format json`, and otherwise the lines of `text`. Exit 1 unless `ok`."""
     if wants_json():
         click.echo(json.dumps(document, indent=2, default=_as_dict))
     else:
         echo_lines(*text)
+    if not ok:
+        sys.exit(1)
 
 
 def _as_dict(result: Any) -> Any:
@@ -240,7 +232,7 @@ def refuse_protected(path: Path | str, store: str | None = None) -> None:
     for file in {os.path.realpath(path), _resolved(path)}:
         if store and any(_same(file, _resolved(store) + suffix) for suffix in ("", *_SIDE_FILES)):
             what = "the store itself, or a part of it"
-        elif _is_database(file) or _is_database(_SIDE_FILE.sub("", file)):
+        elif any(_head(name).startswith(b"SQLite format 3\0") for name in (file, _SIDE_FILE.sub("", file))):
             what = "a store, a backup or another database, or a part of one"
         elif _is_key(file):
             what = "a key file"
@@ -259,24 +251,20 @@ def _same(first: str, second: str) -> bool:
     return os.path.normcase(first) == os.path.normcase(second)
 
 
-def _is_database(file: str) -> bool:
+def _head(file: str) -> bytes:
     if not os.path.isfile(file):
-        return False
+        return b""
     with open(file, "rb") as stream:
-        return stream.read(16) == b"SQLite format 3\0"
+        return stream.read(64)
 
 
 def _is_key(file: str) -> bool:
     """Judged by content: the key in use may have come from MEMSTORE_KEY, and an old key opens backups."""
     from memstore.storage.cipher import read_key
 
-    try:
-        if not os.path.isfile(file):
-            return False
-        with open(file, "rb") as stream:
-            return bool(_PRIVATE_KEY.match(stream.read(64)) or read_key(Path(file)))
-    except WrongKey:
-        return False
+    with suppress(WrongKey):
+        return bool((head := _head(file)) and (_PRIVATE_KEY.match(head) or read_key(Path(file))))
+    return False
 
 
 def write_private_file(file: Path, text: str) -> None:

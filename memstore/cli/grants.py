@@ -1,14 +1,13 @@
 """The commands that say which tool calls an agent may make: grants, their signed form, and roles."""
 
-from __future__ import annotations
-
-import sys
 from datetime import datetime
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from memstore.authorize.grant import Grant, ListedGrant
 from memstore.cli.common import (
     PATH,
     Decorator,
@@ -31,10 +30,7 @@ from memstore.cli.common import (
 from memstore.files import read_text
 from memstore.model.errors import InvalidInput
 from memstore.model.times import format_time
-
-if TYPE_CHECKING:
-    from memstore.authorize.grant import Grant, ListedGrant
-    from memstore.authorize.issuer import Issuer
+from memstore.store import lazy
 
 WHEN = "An ISO 8601 time, or from now: 90s, 30m, 8h, 7d."
 _LARGEST_KEY_FILE = 16_384
@@ -51,18 +47,10 @@ def _agent_option(*, required: bool) -> Decorator:
 
 
 def _path_options(*, required: bool) -> Decorator:
+    path = partial(click.option, metavar="PATH", required=required)
     return options(
-        click.option(
-            "--resource",
-            "--target-resource",
-            "target_resource",
-            metavar="PATH",
-            required=required,
-            help="What the call acts on.",
-        ),
-        click.option(
-            "--scope", metavar="PATH", required=required, help="The line of work that the call belongs to."
-        ),
+        path("--resource", "--target-resource", "target_resource", help="What the call acts on."),
+        path("--scope", help="The line of work that the call belongs to."),
     )
 
 
@@ -179,9 +167,7 @@ def authorize(principal: str | None, dry_run: bool, namespace: str | None, **cal
     """Decide one call. Exit 1 unless it is allowed."""
     store = open_store(only_reads=dry_run)
     answer = store.authorize(call, namespace=namespace, principal=principal, dry_run=dry_run)
-    show(answer, answer.decision, (f"  {reason}" for reason in answer.reasons))
-    if not answer.allowed:
-        sys.exit(1)
+    show(answer, answer.decision, (f"  {reason}" for reason in answer.reasons), ok=answer.allowed)
 
 
 # Grants that another service signs
@@ -234,25 +220,20 @@ def keygen(private_key_file: Path, public_key_file: Path) -> None:
 @click.option("--max-lifetime", type=int, metavar="SECONDS", help="Each grant must expire within this.")
 def trust(name: str, public_key_file: Path, **flags: Any) -> None:
     """Accept the grants that a key signs, within these limits."""
-    trusted = open_store().trust_issuer(
-        name, read_text(public_key_file, _LARGEST_KEY_FILE), **specified(flags)
-    )
-    show(trusted, f"trusted {name}")
+    key = read_text(public_key_file, _LARGEST_KEY_FILE)
+    show(open_store().trust_issuer(name, key, **specified(flags)), f"trusted {name}")
 
 
 @store_command("list", within=issuer)
 def list_issuers() -> None:
     """List the trusted issuers. JSON gives their keys too."""
-    trusted = open_store(only_reads=True).issuers()
-    rows = ((one.name, one.audience, _limits(one)) for one in trusted)
+    trusted, rows = open_store(only_reads=True).issuers(), []
+    for one in trusted:
+        limits = one.model_dump(
+            mode="json", exclude_defaults=True, exclude={"name", "public_key", "audience"}
+        )
+        rows.append((one.name, one.audience, ", ".join(f"{name} {value}" for name, value in limits.items())))
     show({"issuers": trusted}, table(["issuer", "audience", "limits"], rows))
-
-
-def _limits(trusted: Issuer) -> str:
-    limits = trusted.model_dump(
-        mode="json", exclude_defaults=True, exclude={"name", "public_key", "audience"}
-    )
-    return ", ".join(f"{name} {value}" for name, value in limits.items())
 
 
 @store_command(within=issuer)
@@ -322,7 +303,5 @@ def list_roles() -> None:
 @format_option
 def check(file: Path) -> None:
     """Check a profile without a store."""
-    from memstore.store.grants import read_role
-
-    profile = read_role(file).id
+    profile = lazy.grants.read_role(file).id
     show({"profile": profile}, f"{profile} is valid")

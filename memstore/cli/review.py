@@ -7,18 +7,21 @@ after another.
 import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Literal
+from contextlib import suppress
+from typing import Any
 
 import click
 
 from memstore.admission.decision import Outcome
 from memstore.authorize.call import ApprovalRequest
+from memstore.cli import gate
 from memstore.cli.common import (
     by_and_reason,
     db_option,
     echo,
     echo_lines,
     format_option,
+    kept_in_context,
     namespace_option,
     next_page,
     open_store,
@@ -30,18 +33,15 @@ from memstore.cli.common import (
     tree_option,
     wants_json,
 )
-from memstore.cli.forgetting import report_erasure
 from memstore.cli.grants import WHEN, read_expiry, show_grant, withheld_option
-from memstore.cli.writing import (
-    decision_lines,
-    explanation_lines,
-    field_options,
-    given_edits,
-    report,
-    text_option,
-    version_option,
+from memstore.cli.memories import report_erasure
+from memstore.model.errors import (
+    AdmissionRefused,
+    InvalidInput,
+    MemoryNotFound,
+    UnknownNamespace,
+    VersionConflict,
 )
-from memstore.model.errors import AdmissionRefused, InvalidInput, MemoryNotFound, VersionConflict
 from memstore.model.fields import StoredMemory
 from memstore.model.namespaces import DEFAULT
 from memstore.store.host import Store
@@ -49,25 +49,33 @@ from memstore.store.results import TICKET_PREFIX, Answered, HeldMemory
 from memstore.values.leaves import KEYED_VALUE
 
 _after_option = click.option("--after", metavar="CURSOR", help="From the page before.")
-_all_option = click.option(
-    "--all", "everything", is_flag=True, help="All that match, in --namespace and below it; / for anywhere."
+_all_option = kept_in_context(
+    "--all", is_flag=True, help="All that match, in --namespace and below it; / for anywhere."
 )
 
 
 def _pass_options_on(ctx: click.Context, subcommand: str) -> None:
     """Options that were given before a subcommand count as its own."""
-    ctx.default_map = {
-        subcommand: {name: value for name, value in ctx.params.items() if value not in (None, "/")}
-    }
+    given = {name: value for name, value in ctx.params.items() if value not in (None, "/")}
+    ctx.default_map = {subcommand: given}
 
 
-def _check_choice(ids: Sequence[str], everything: bool, namespace: str | None, **filters: object) -> None:
-    """Ids or `--all`, and a filter only with `--all`. To ignore one would answer more than was meant."""
+def _open_to_answer(*only_with_all: str) -> Store:
+    """The store, if the command has ids or `--all`. To ignore a filter would answer more than was meant."""
+    ctx = click.get_current_context()
+    ids, everything, namespace = ctx.params["ids"], ctx.meta["--all"], ctx.params["namespace"]
     if bool(ids) == everything or (everything and namespace is None):
         raise click.UsageError("give one or more ids, or --all with --namespace")
-    if ids and (given := [name for name, value in filters.items() if value is not None]):
-        flag = {"sensitivity": "--class", "writer": "--writer", "agent_id": "--agent"}[given[0]]
-        raise click.UsageError(f"{flag} goes with --all")
+    for option in ctx.command.params:
+        if ids and option.opts[0] in only_with_all and ctx.params[str(option.name)] is not None:
+            raise click.UsageError(f"{option.opts[0]} goes with --all")
+    store = open_store()
+    if everything:
+        try:
+            store._refuse_misspelt(store._principal.resolve_tree(namespace), force=False)
+        except UnknownNamespace as error:  # its own message offers --force, but there is nothing to answer
+            raise InvalidInput(f"no such namespace; did you mean `{error.similar}`?") from None
+    return store
 
 
 def _report_answers(answers: Sequence[Answered]) -> None:
@@ -75,9 +83,7 @@ def _report_answers(answers: Sequence[Answered]) -> None:
     done = sum(answer.ok for answer in answers)
     rows = [(a.outcome, a.namespace, a.id or a.ticket, a.message) for a in answers]
     lines = [*table(["outcome", "namespace", "id", "note"], rows), f"{done} of {len(answers)} done"]
-    show({"answers": answers}, lines if answers else "nothing matches")
-    if done < len(answers):
-        sys.exit(1)
+    show({"answers": answers}, lines if answers else "nothing matches", ok=done == len(answers))
 
 
 # Held memories
@@ -148,7 +154,7 @@ def _held_lines(held: HeldMemory) -> Iterator[str]:
     memory, approval = held.memory, held.on_approval
     yield f"{held.id} in {held.namespace}, by {memory.writer}, version {memory.version}"
     yield from _content_lines(memory)
-    yield from explanation_lines(held.decision)
+    yield from gate.explanation_lines(held.decision)
     yield f" ticket: {held.ticket}"
     if approval:
         other_fix = approval.outcome is Outcome.REPAIRED and approval.fix != held.decision.fix
@@ -169,70 +175,59 @@ def _content_lines(memory: StoredMemory, label: str = "text", most: int = _LONGE
         yield f"{name:>7}: {shorten(json.dumps(memory.metadata, ensure_ascii=False), most)}"
 
 
-def _answer_held(
-    answer: Literal["approve", "reject", "waive"], ids: Sequence[str], tickets: bool, filters: dict[str, Any]
-) -> list[Answered]:
-    store, waiver = open_store(), {"sensitivity": filters["sensitivity"]} if answer == "waive" else {}
+def _answer_held(store: Store, answer: Any, ids: Sequence[str], tickets: bool, **filters: Any) -> None:
+    waiver = {"sensitivity": filters["sensitivity"]} if answer == "waive" else {}
     if not ids:
-        return store.answer_many(answer, [held.ticket for held in _all_held(store, **filters)], **waiver)
-    if tickets:
+        answers = store.answer_many(answer, [held.ticket for held in _all_held(store, **filters)], **waiver)
+    elif tickets:
         if not all(ticket.startswith(TICKET_PREFIX) for ticket in ids):
             raise click.UsageError("a ticket looks like held-17; `review list` prints them")
-        return store.answer_many(answer, ids, **waiver)
-    home = DEFAULT if filters["namespace"] is None else filters["namespace"]
-    found = {h.id: h for name in ids for h in store.held(namespace=home, id=name) if h.namespace == home}
-    answers = iter(store.answer_many(answer, [found[name] for name in ids if name in found], **waiver))
-    # An unknown id is not printed, since it may be a value that was pasted by mistake.
-    return [
-        next(answers)
-        if name in found
-        else Answered("", None, home, "stale", f"argument {at} is not held here")
-        for at, name in enumerate(ids, start=1)
-    ]
+        answers = store.answer_many(answer, ids, **waiver)
+    else:
+        home = DEFAULT if filters["namespace"] is None else filters["namespace"]
+        found = {h.id: h for name in ids for h in store.held(namespace=home, id=name) if h.namespace == home}
+        answers = store.answer_many(answer, [found[name] for name in ids if name in found], **waiver)
+        for at, name in enumerate(ids):
+            if name not in found:  # it is not printed, since it may be a value that was pasted by mistake
+                answers.insert(at, Answered("", None, home, "stale", f"argument {at + 1} is not held here"))
+    _report_answers(answers)
 
 
 @store_command(within=review)
 @_ids_argument
-@text_option
-@version_option
-@field_options
+@gate.text_option
+@gate.version_option
+@gate.field_options
 @_selection_options
 @by_and_reason
-def approve(
-    ids: tuple[str, ...], expected_version: int | None, everything: bool, tickets: bool, **flags: Any
-) -> None:
+def approve(ids: tuple[str, ...], expected_version: int | None, tickets: bool, **flags: Any) -> None:
     """Release held memories through the gate: each with its fix, or one with these edits."""
     filters = {name: flags.pop(name) for name in ("namespace", "sensitivity", "writer")}
-    edits = given_edits(flags)
-    _check_choice(ids, everything, **filters)
+    edits, store = gate.given_edits(flags), _open_to_answer("--class", "--writer")
     if len(ids) == 1 and not tickets:
-        where: dict[str, Any] = {"namespace": filters["namespace"], "expected_version": expected_version}
-        report(lambda: open_store().approve(ids[0], **where, **edits))
+        which: dict[str, Any] = {"namespace": filters["namespace"], "expected_version": expected_version}
+        gate.report(lambda: store.approve(ids[0], **which, **edits))
     elif edits or expected_version is not None:
         raise click.UsageError("edits and --expected-version go with one ID")
     else:
-        _report_answers(_answer_held("approve", ids, tickets, filters))
+        _answer_held(store, "approve", ids, tickets, **filters)
 
 
 @store_command(within=review)
 @_ids_argument
-@version_option
+@gate.version_option
 @_selection_options
 @by_and_reason
-def reject(
-    ids: tuple[str, ...], expected_version: int | None, everything: bool, tickets: bool, **filters: Any
-) -> None:
+def reject(ids: tuple[str, ...], expected_version: int | None, tickets: bool, **filters: Any) -> None:
     """Erase held memories. If an edit was held, only the edit goes."""
-    _check_choice(ids, everything, **filters)
+    store = _open_to_answer("--class", "--writer")
     if len(ids) == 1 and not tickets:
-        erasure = open_store().reject(
-            ids[0], namespace=filters["namespace"], expected_version=expected_version
-        )
+        erasure = store.reject(ids[0], namespace=filters["namespace"], expected_version=expected_version)
         report_erasure(erasure, "rejected")
     elif expected_version is not None:
         raise click.UsageError("--expected-version goes with one ID")
     else:
-        _report_answers(_answer_held("reject", ids, tickets, filters))
+        _answer_held(store, "reject", ids, tickets, **filters)
 
 
 @store_command(within=review)
@@ -243,10 +238,9 @@ def reject(
 @namespace_option
 @_writer_option
 @by_and_reason
-def waive(ids: tuple[str, ...], everything: bool, tickets: bool, **filters: Any) -> None:
+def waive(**selection: Any) -> None:
     """Call one class a false alarm in held memories. It needs --reason."""
-    _check_choice(ids, everything, filters["namespace"], writer=filters["writer"])
-    _report_answers(_answer_held("waive", ids, tickets, filters))
+    _answer_held(_open_to_answer("--writer"), "waive", **selection)
 
 
 # The prompt of `memstore review`
@@ -258,53 +252,36 @@ _QUESTION = (
 
 def _ask_about_each(store: Store, queue: Iterable[HeldMemory]) -> None:
     held = None
-    for held in queue:
-        echo_lines(_held_lines(held))
-        try:
-            if not _ask_until_answered(store, held):
-                return
-        except click.Abort:
-            return
-        except (MemoryNotFound, VersionConflict):
-            echo("it has changed since it was shown; skipped")
+    with suppress(click.Abort):
+        for held in queue:
+            echo_lines(_held_lines(held))
+            try:
+                _ask_until_answered(store, held)
+            except (MemoryNotFound, VersionConflict):
+                echo("it has changed since it was shown; skipped")
     if held is None:
         echo("nothing is held")
 
 
-def _ask_until_answered(store: Store, held: HeldMemory) -> bool:
-    """False if the reviewer quits."""
-    reason = None
-    while True:
-        answer = click.prompt(_QUESTION, type=click.Choice(list("aewrvnsq")), default="s", show_choices=False)
+def _ask_until_answered(store: Store, held: HeldMemory) -> None:
+    reason, choices = None, click.Choice(list("aewrvnsq"))
+    while (answer := click.prompt(_QUESTION, type=choices, default="s", show_choices=False)) != "s":
+        if answer == "q":
+            raise click.Abort
         try:
             if answer == "n":
                 noted = click.prompt("reason")
                 store.attributed(reason=noted)  # one that is too long is refused now
                 reason = noted
-            elif answer == "v":
-                _reveal(store, held, reason)
             else:
                 _act(store, held, answer, reason)
-                return bool(answer != "q")
+                if answer != "v":
+                    return
         except (AdmissionRefused, InvalidInput) as error:
             echo(error)
 
 
-def _check_unchanged(store: Store, held: HeldMemory) -> None:
-    """By ticket: a memory that was erased and written again while the prompt waited has the same version."""
-    if held.ticket not in [now.ticket for now in store.held(namespace=held.namespace, id=held.id)]:
-        raise VersionConflict("the memory has changed")
-
-
-def _reveal(store: Store, held: HeldMemory, reason: str | None) -> None:
-    _check_unchanged(store, held)
-    with store.attributed(reason=reason):
-        echo_lines(_content_lines(store.reveal(held.id, namespace=held.namespace), most=sys.maxsize))
-
-
 def _act(store: Store, held: HeldMemory, answer: str, reason: str | None) -> None:
-    if answer in "sq":
-        return
     given: dict[str, Any] = {
         "namespace": held.namespace,
         "expected_version": held.memory.version,
@@ -317,13 +294,18 @@ def _act(store: Store, held: HeldMemory, answer: str, reason: str | None) -> Non
         only = classes[0] if len(classes) == 1 else None  # of several, Enter must not pick one
         given["sensitivity"] = click.prompt(f"class ({', '.join(classes)})", default=only)
         given["reason"] = click.prompt("reason", default=reason)
-    _check_unchanged(store, held)
-    if answer == "r":
+    # By ticket: a memory that was erased and written again while the prompt waited has the same version.
+    if held.ticket not in [now.ticket for now in store.held(namespace=held.namespace, id=held.id)]:
+        raise VersionConflict("the memory has changed")
+    if answer == "v":
+        with store.attributed(reason=reason):
+            echo_lines(_content_lines(store.reveal(held.id, namespace=held.namespace), most=sys.maxsize))
+    elif answer == "r":
         erasure = store.reject(held.id, **given)
         echo("rejected" if erasure.complete else "rejected; the next use of the store finishes erasing it")
     else:
         decision = store.waive(held.id, **given) if answer == "w" else store.approve(held.id, **given)
-        echo_lines(decision_lines(decision))
+        echo_lines(gate.decision_lines(decision))
 
 
 # Tool calls that wait for approval
@@ -377,18 +359,9 @@ def _request_lines(request: ApprovalRequest) -> Iterator[str]:
     yield from (f"  waits:     {reason}" for reason in request.reasons)
 
 
-def _check_request_choice(ids: Sequence[str], everything: bool, filters: dict[str, Any]) -> None:
-    _check_choice(ids, everything, **filters)
-    if ids and filters["namespace"] is not None:
-        raise click.UsageError("--namespace goes with --all")
-
-
-def _answer_requests(
-    answer: Literal["approve", "reject"], ids: Sequence[str], filters: dict[str, Any]
-) -> None:
+def _answer_requests(store: Store, answer: Any, ids: Sequence[str], **filters: Any) -> None:
     if any(name.startswith(TICKET_PREFIX) for name in ids):
         raise click.UsageError("that is the ticket of a memory; answer it with `memstore review`")
-    store = open_store()
     _report_answers(store.answer_many(answer, ids or store.requests(**filters, withheld=True)))
 
 
@@ -397,27 +370,27 @@ def _answer_requests(
 @click.option("--expires-at", metavar="WHEN", help=f"{WHEN} Default: 1h.")
 @_request_selection
 @by_and_reason
-def approve_requests(ids: tuple[str, ...], expires_at: str | None, everything: bool, **filters: Any) -> None:
+def approve_requests(ids: tuple[str, ...], expires_at: str | None, **filters: Any) -> None:
     """Allow each of these exact calls once. For one, print the grant's id."""
     until = None if expires_at is None else read_expiry(expires_at)
-    _check_request_choice(ids, everything, filters)
+    store = _open_to_answer("--namespace", "--agent")
     if len(ids) == 1:
-        show_grant(open_store().approve_request(ids[0], expires_at=until))
+        show_grant(store.approve_request(ids[0], expires_at=until))
     elif until:
         raise click.UsageError("--expires-at goes with one REQUEST")
     else:
-        _answer_requests("approve", ids, filters)
+        _answer_requests(store, "approve", ids, **filters)
 
 
 @store_command("reject", within=requests)
 @_requests_argument
 @_request_selection
 @by_and_reason
-def reject_requests(ids: tuple[str, ...], everything: bool, **filters: Any) -> None:
+def reject_requests(ids: tuple[str, ...], **filters: Any) -> None:
     """Refuse the calls. An agent is told so at its next attempt."""
-    _check_request_choice(ids, everything, filters)
+    store = _open_to_answer("--namespace", "--agent")
     if len(ids) == 1:
-        open_store().reject_request(ids[0])
+        store.reject_request(ids[0])
         show({"rejected": ids[0]}, f"rejected {ids[0]}")
     else:
-        _answer_requests("reject", ids, filters)
+        _answer_requests(store, "reject", ids, **filters)

@@ -18,16 +18,16 @@ from memstore.store.host import Store
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def _listen(host: str, port: int) -> tuple[socket.socket, str]:
+    """A socket that is closed when the command ends, and its URL."""
+    family, address = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = click.get_current_context().with_resource(
+            socket.create_server((host, port), family=family)
+        )
     except OSError as error:
         raise ConfigurationError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
-
-
-def _url_of(host: str, listener: socket.socket) -> str:
-    address = f"[{host}]" if listener.family == socket.AF_INET6 else host
-    return f"http://{address}:{listener.getsockname()[1]}"
+    return listener, f"http://{address}:{listener.getsockname()[1]}"
 
 
 def _serve_http(app: Any, listener: socket.socket, *announcement: str) -> None:
@@ -89,9 +89,8 @@ def mcp(transport: str, ask_user: bool, debug: bool, **options: Any) -> None:
 
         anyio.run(serve_stdio, build(open_or_create(build)))
     else:
-        with _listen(options["host"], options["port"]) as listener:
-            app = build(open_or_create(build))
-            _serve_http(app, listener, f"serving {_url_of(options['host'], listener)}/mcp")
+        listener, url = _listen(options["host"], options["port"])
+        _serve_http(build(open_or_create(build)), listener, f"serving {url}/mcp")
 
 
 def _check_usage(transport: str, options: dict[str, Any]) -> None:
@@ -137,10 +136,9 @@ def serve(file: Path | None, name: str | None, host: str, port: int, public_url:
         reviewers, access = {name: token}, f"sign in as {name} with the token {token}"
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(message)s")
     logging.getLogger("memstore.web").setLevel(logging.INFO)
-    with open_store() as store, _listen(host, port) as listener:
-        app = create_app(store, reviewers, public_url=public_url)
-        address = _url_of(host, listener) + (f" as {public_url}" if public_url else "")
-        _serve_http(app, listener, f"serving {address}", access)
+    app = create_app(open_store(), reviewers, public_url=public_url)
+    listener, url = _listen(host, port)
+    _serve_http(app, listener, f"serving {url} as {public_url}" if public_url else f"serving {url}", access)
 
 
 def _login() -> str:

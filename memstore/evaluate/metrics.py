@@ -1,7 +1,7 @@
 """Judge an action against the expected one, and total a packet's rows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any
 
@@ -78,5 +78,7 @@ class Result:
     def to_json(self, *, explain: bool) -> dict[str, Any]:
         totals = {name: value for name, value in vars(self).items() if name not in ("rows", "details")}
         hidden = () if explain else ("reasons", "ranking")
-        rows = [{name: value for name, value in vars(row).items() if name not in hidden} for row in self.rows]
+        rows = [
+            {name: value for name, value in asdict(row).items() if name not in hidden} for row in self.rows
+        ]
         return {**totals, **self.details, "rows": rows}

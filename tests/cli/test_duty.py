@@ -90,6 +90,27 @@ def test_a_mistake_is_named_and_changes_nothing(run, store, command, message):
     assert held(store) == "abc"
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "review approve",
+        "review reject",
+        "review waive --class pii --reason ours",
+        "requests approve",
+        "requests reject",
+    ],
+)
+def test_all_in_a_misspelt_namespace_is_an_error(run, store, command):
+    bot = store.agent("bot", namespace="support")
+    bot.add(CONTACT, id="d")
+    ask(bot, "1", to=EMAIL)
+    answer_all = (*command.split(), "--all", "--namespace")
+    assert run(*answer_all, "suport", code=2) == "error: no such namespace; did you mean `support`?\n"
+    assert run(*answer_all, "billing") == "nothing matches\n"
+    assert run(*answer_all, "support").endswith("1 of 1 done\n")
+    assert run(*answer_all, "support") == "nothing matches\n"
+
+
 def test_the_prompt_shows_content_and_what_approving_does_and_reveals(run, store):
     bot = store.agent("bot", namespace="keyed")
     bot.add("An old note.", id="old")

@@ -1,23 +1,27 @@
-"""The commands that send a memory through the gate, and print the gate's decision.
+"""The commands that send a memory through the gate, and those that set how the gate works.
 
 A refusal reads like a compiler's error: what was found, which rule failed, and the flags that fix it.
 """
 
+from __future__ import annotations
+
 import json
 import shlex
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from typing import Any
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from memstore.admission.decision import MARKER, SCHEMA, Decision, Mode, Outcome
 from memstore.cli.common import (
+    MODES,
     Styled,
     by_and_reason,
     by_option,
+    echo,
     has_store,
     id_argument,
     namespace_option,
@@ -29,15 +33,21 @@ from memstore.cli.common import (
     show,
     specified,
     store_command,
+    store_location,
     table,
     text_or_stdin,
     tree_option,
 )
-from memstore.cli.setup import rules_in_force
 from memstore.model.errors import AdmissionRefused, DetectorUnavailable, InvalidInput, WrongKey
 from memstore.model.record import HOST
+from memstore.model.times import format_period
 from memstore.store.host import Store
+from memstore.store.opening import saved_configuration
+from memstore.store.results import Rescan
 from memstore.terminal import printable
+
+if TYPE_CHECKING:
+    from memstore.admission.rules import Rulebook
 
 _GOVERNS_FLAGS = {
     "any_terms": "--governs",
@@ -45,11 +55,7 @@ _GOVERNS_FLAGS = {
     "excluded_terms": "--governs-excluded",
     "action_types": "--governs-action",
 }
-_FLAGS = {
-    "resource_sensitivity": "--sensitivity",
-    "allowed_action_hint": "--hint",
-    "priority": "--priority",
-}
+_FLAGS = {"resource_sensitivity": "--sensitivity", "allowed_action_hint": "--hint", "priority": "--priority"}
 field_options = options(
     click.option("--type", "--memory-type", "memory_type", metavar="WORD", help="context, fact, policy, ..."),
     click.option("--status", metavar="STATUS", help="active, provisional, superseded or archived."),
@@ -141,12 +147,7 @@ def _as_flags(fix: Mapping[str, Any]) -> str:
 
 
 _MOST_FINDINGS = 10
-_COLOURS = {
-    Outcome.ADMITTED: "green",
-    Outcome.REPAIRED: "green",
-    Outcome.QUARANTINED: "yellow",
-    Outcome.REFUSED: "red",
-}
+_COLOURS = {Outcome.QUARANTINED: "yellow", Outcome.REFUSED: "red"}
 
 
 def _decide(write: Callable[[], Decision]) -> Decision:
@@ -163,13 +164,11 @@ def _decide(write: Callable[[], Decision]) -> Decision:
 def report(write: Callable[[], Decision]) -> None:
     """Run a write and print its decision. Exit 1 if the memory did not get in."""
     decision = _decide(write)
-    show(decision, decision_lines(decision))
-    if decision.outcome in (Outcome.REFUSED, Outcome.QUARANTINED):
-        sys.exit(1)
+    show(decision, decision_lines(decision), ok=decision.outcome in (Outcome.ADMITTED, Outcome.REPAIRED))
 
 
 def decision_lines(decision: Decision) -> Iterator[str]:
-    words = [click.style(decision.outcome.value, fg=_COLOURS[decision.outcome], bold=True)]
+    words = [click.style(decision.outcome.value, fg=_COLOURS.get(decision.outcome, "green"), bold=True)]
     if decision.id and decision.outcome is not Outcome.REFUSED:
         words.append(printable(decision.id))
     if notes := [*decision.classes, *(["duplicate"] if decision.duplicate else [])]:
@@ -306,6 +305,130 @@ def check(rules: tuple[str, ...], **flags: Any) -> None:
     # A text with no span is not printed: that would repeat the input, with any value that was missed.
     shown = withhold(record.fields, record.spans)["text"] if record.spans else None
     last_line = None if shown is None else f"  shown: {shorten(shown, 400)}"
-    show({**decision.to_dict(), "shown": shown}, decision_lines(decision), last_line)
-    if decision.outcome is not Outcome.ADMITTED:
+    ok = decision.outcome is Outcome.ADMITTED
+    show({**decision.to_dict(), "shown": shown}, decision_lines(decision), last_line, ok=ok)
+
+
+# The gate's settings: its mode, rules and detectors
+_setting_options = options(
+    click.option("--mode", type=click.Choice(MODES), help="What the gate does with a memory that fails."),
+    rules_option,
+    click.option("--semantic/--no-semantic", default=None, help="Recall with a sentence model too."),
+    click.option("--semantic-model", metavar="NAME_OR_FOLDER", help="Require that tier, with this model."),
+    click.option(
+        "--languages",
+        multiple=True,
+        metavar="CODES",
+        help="Stem these languages beside English: de,pt. Repeatable.",
+    ),
+)
+
+
+def _settings(semantic_model: str | None, languages: tuple[str, ...], **flags: Any) -> dict[str, Any]:
+    codes = [code.strip() for listed in languages for code in listed.split(",")]
+    return specified({**flags, "semantic": semantic_model or flags["semantic"], "languages": codes or None})
+
+
+def _show_settings(store: Store, result: Rescan | None) -> None:
+    configuration = store.configuration()
+    periods = [f"{name} {format_period(each)}" for name, each in configuration["retention"].items()]
+    lines = [
+        f"{name}: {(', '.join(value) if isinstance(value, list) else value) or 'no'}"
+        for name, value in {**configuration, "retention": periods}.items()
+    ]
+    if result:
+        lines.append(f"scanned {result.scanned}, changed {result.changed}, quarantined {result.quarantined}")
+        lines += [f"lifted {', '.join(m.classes)} from {m.id} in {m.namespace}" for m in result.lifted]
+    show({**configuration, **(asdict(result) if result else {})}, lines)
+    if result and result.quarantined:
+        echo("`memstore review` shows what was quarantined", err=True)
         sys.exit(1)
+
+
+@store_command()
+@_setting_options
+def init(**flags: Any) -> None:
+    """Create a store. It is encrypted if MEMSTORE_KEY or MEMSTORE_KEY_FILE is set."""
+    _show_settings(open_store(create=True, **_settings(**flags)), None)
+
+
+@store_command()
+@_setting_options
+@click.option(
+    "--no-detectors", is_flag=True, help="Stop requiring the detectors that were given from Python."
+)
+def configure(no_detectors: bool, **flags: Any) -> None:
+    """Show the store's settings, or change them for every process and quarantine what now fails.
+
+    --rules replaces the saved rules; `--rules default` goes back to the default pack alone.
+    --languages replaces the saved languages; `--languages en` goes back to English alone.
+    """
+    changes = {**_settings(**flags), **({"detectors": []} if no_detectors else {})}
+    store = open_store(only_reads=not changes)
+    _show_settings(store, store.configure(**changes) if changes else None)
+
+
+@store_command()
+@click.option(
+    "--lift", is_flag=True, help="Also drop the classes, repairs and holds that only an older detector gave."
+)
+@click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
+def rescan(lift: bool, dry_run: bool) -> None:
+    """Apply today's detectors to what is stored, and rebuild the index. What now fails is quarantined."""
+    store = open_store(only_reads=dry_run)
+    result = store.rescan(lift=lift, dry_run=dry_run)
+    if dry_run:
+        echo("a dry run: this is what a rescan would do, and nothing was changed", err=True)
+    _show_settings(store, result)
+
+
+def rules_in_force(sources: tuple[str, ...]) -> tuple[Rulebook, Sequence[str]]:
+    """The rules named, or else the store's, or else the default pack; and the detectors that they go with."""
+    from memstore.admission.rules import Rulebook, read_rules
+
+    if sources or not has_store():
+        return Rulebook(*read_rules(sources)), ()
+    saved = saved_configuration(store_location())
+    return Rulebook(saved.strict, saved.rules), saved.detectors
+
+
+_rule_sources = options(click.argument("paths", metavar="[PACK_OR_PATH]...", nargs=-1), rules_option)
+
+
+@click.group()
+def rules() -> None:
+    """List or test admission rules: the ones named, or else the store's, or else the default pack."""
+
+
+@store_command("list", within=rules)
+@_rule_sources
+def list_rules(paths: tuple[str, ...], rules: tuple[str, ...]) -> None:
+    """List the rules in force."""
+    rulebook, _ = rules_in_force(paths + rules)
+    rows = [
+        {
+            "id": rule["id"],
+            "effect": rule.get("effect", "refuse") if rule.get("require") is not None else "detect",
+            "message": rule.get("message", ""),
+        }
+        for rule in rulebook.documents
+    ]
+    show({"rules": rows}, table(["id", "effect", "message"], (list(row.values()) for row in rows)))
+
+
+@store_command("test", within=rules)
+@_rule_sources
+def test_rules(paths: tuple[str, ...], rules: tuple[str, ...]) -> None:
+    """Run each rule's examples. Exit 1 if any is wrong."""
+    from memstore.admission.examples import run_examples
+    from memstore.admission.judge import Judge
+
+    rulebook, _ = rules_in_force(paths + rules)
+    results = list(run_examples(Judge(rulebook)))
+    failures = [result for result in results if result.problem]
+    show(
+        {"examples": len(results), "failures": failures},
+        (f"{failure.rule}: example {failure.example}: {failure.problem}" for failure in failures),
+        f"{len(results) - len(failures)} of {len(results)} examples hold",
+        ok=not failures,
+    )
