@@ -12,7 +12,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from memstore.store.host import Store
-from memstore.web import editing, memories, overview, review
+from memstore.web import memories, overview, review
 from memstore.web.overview import Verifier
 from memstore.web.protection import OwnOriginOnly, logger, read_origin, trusted_hosts
 from memstore.web.rendering import render
@@ -37,12 +37,12 @@ def create_app(store: Store, reviewers: Mapping[str, str], *, public_url: str | 
             action("/queue/decide", review.decide),
             screen("/queue/show", review.show, method="POST"),
             *with_filters("/memories", memories.browse),
-            screen("/memory", editing.memory_page),
-            screen("/memory/show", editing.show, method="POST"),
-            action("/memory/edit", editing.edit),
-            action("/memory/restore", editing.restore),
-            action("/memory/waive", editing.waive),
-            action("/memory/forget", editing.forget),
+            screen("/memory", memories.memory_page),
+            screen("/memory/show", memories.show, method="POST"),
+            action("/memory/edit", memories.edit),
+            action("/memory/restore", memories.restore),
+            action("/memory/waive", memories.waive),
+            action("/memory/forget", memories.forget),
             screen("/recall", memories.recall),
             screen("/recall", memories.preview, method="POST"),
             *with_filters("/overview", overview.overview),
@@ -50,7 +50,7 @@ def create_app(store: Store, reviewers: Mapping[str, str], *, public_url: str | 
             *with_filters("/grants", overview.grants),
             action("/grants/revoke", overview.revoke),
             *with_filters("/log", overview.log),
-            *with_filters("/erase", memories.confirm),
+            *with_filters("/erase", memories.confirm_erasure),
             action("/erase/now", memories.erase),
             Mount("/static", StaticFiles(packages=[("memstore.web", "static")])),
         ],

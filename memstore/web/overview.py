@@ -4,7 +4,7 @@ import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from starlette.responses import Response
 
@@ -17,17 +17,6 @@ from memstore.web.visit import PAGE_SIZE, Visit
 _LOWEST_TOP = 5
 # Of the chart's height. One refusal must still show among thousands of writes.
 _THINNEST = 0.04
-
-
-class Bar(NamedTuple):
-    """`place` counts periods from the left. `y` and `height` are hundredths, from the top."""
-
-    outcome: str
-    start: datetime
-    writes: int
-    place: int
-    y: float
-    height: float
 
 
 class Timeline:
@@ -46,14 +35,15 @@ class Timeline:
         """The chart's scale. One stray write should not fill it."""
         return max(_LOWEST_TOP, *(sum(counts[name] for name in outcomes) for counts in self.periods.values()))
 
-    def bars(self, outcomes: Sequence[str]) -> Iterator[Bar]:
+    def bars(self, outcomes: Sequence[str]) -> Iterator[tuple[int, datetime, str, float, float]]:
+        """Each one's period (its number and start), outcome, top and height, in hundredths from the top."""
         top = self.top(outcomes)
         for place, (start, counts) in enumerate(self.periods.items()):
             below = 0.0
             for name in filter(counts.get, outcomes):
                 height = max(counts[name] / top, _THINNEST) * 100
                 below += height
-                yield Bar(name, start, counts[name], place, round(max(100 - below, 0), 1), round(height, 1))
+                yield place, start, name, round(max(100 - below, 0), 1), round(height, 1)
 
 
 # How long a request waits for `verify`: enough for a small store's result to be on the next screen.
@@ -114,10 +104,8 @@ class Span(NamedTuple):
     periods: int
 
     def starts(self) -> list[datetime]:
-        last = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
-        last, step = (
-            (last, timedelta(hours=1)) if self.per == "hour" else (last.replace(hour=0), timedelta(1))
-        )
+        now, step = datetime.now(UTC), timedelta(**{f"{self.per}s": 1})
+        last = now - (now - datetime.fromtimestamp(0, UTC)) % step
         return [last - step * back for back in reversed(range(self.periods))]
 
 
@@ -179,6 +167,9 @@ def overview(visit: Visit) -> Response:
 
 
 _LOG_SIZE = 50
+# The arguments of `Store.log`, and their names in a link.
+_LOG_FILTERS = {name: name for name in ("event", "outcome", "actor", "by", "namespace", "would_be")}
+_LOG_FILTERS |= {"memory_id": "id", "sensitivity": "class"}
 
 
 def grants(visit: Visit) -> Response:
@@ -188,25 +179,13 @@ def grants(visit: Visit) -> Response:
     return visit.page("grants.html", grants=found)
 
 
-def revoke(visit: Visit) -> Response:
+def revoke(visit: Visit) -> None:
     with visit.with_reason():
         visit.store.revoke(visit.field("grant"))
     visit.notify("done", f"{visit.field('grant')} is revoked, with any that were delegated from it.")
-    return visit.redirect()
 
 
 def log(visit: Visit) -> Response:
-    wanted = visit.params.get
-    entries = visit.store.log(
-        event=wanted("event"),
-        outcome=wanted("outcome"),
-        actor=wanted("actor"),
-        by=wanted("by"),
-        namespace=wanted("namespace"),
-        memory_id=wanted("id"),
-        sensitivity=wanted("class"),
-        would_be=wanted("would_be"),
-        before=visit.number("before"),
-        limit=_LOG_SIZE,
-    )
+    filters: dict[str, Any] = {name: visit.params.get(parameter) for name, parameter in _LOG_FILTERS.items()}
+    entries = visit.store.log(**filters, before=visit.number("before"), limit=_LOG_SIZE)
     return visit.page("log.html", entries=entries)

@@ -1,14 +1,14 @@
 """The queue's screen, where a reviewer answers the tool calls that wait and the memories that are held."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any, cast
+from contextlib import suppress
+from typing import Any
 
 from starlette.responses import Response
 
 from memstore.authorize.call import ApprovalRequest
 from memstore.model.errors import InvalidInput, MemoryNotFound, RequestNotFound
-from memstore.store.results import Answered, HeldMemory
+from memstore.store.results import HeldMemory
 from memstore.web.rendering import count, sentence
 from memstore.web.visit import Visit
 
@@ -66,38 +66,27 @@ def show(visit: Visit) -> Response:
     listing, ticket = _listing(visit), visit.field("item")
     held = next((one for one in listing["held"] if one.ticket == ticket), None)
     exact: object = None
-    try:
+    with suppress(MemoryNotFound, RequestNotFound):
         if held:
             exact = visit.store.reveal(held.id, namespace=held.namespace)
         elif any(call.id == ticket for call in listing["calls"]):
             exact = visit.store.request(ticket)
-    except (MemoryNotFound, RequestNotFound):
-        pass
     if exact is None:
         visit.notify("warning", "That item has been answered or has changed since it was listed.")
         return visit.redirect()
     return visit.page("queue.html", **listing, shown={ticket: exact})
 
 
-def decide(visit: Visit) -> Response:
-    answer, items = visit.field("answer"), list(map(str, visit.form.getlist("item")))
+def decide(visit: Visit) -> None:
+    answer: Any = visit.field("answer")
+    sensitivity = visit.field("class") if answer == "waive" else None
     try:
-        if not items:
+        if not (items := list(map(str, visit.form.getlist("item")))):
             raise InvalidInput("no item was selected")
-        results = visit.store.answer_many(
-            cast(Any, answer),
-            items,
-            sensitivity=visit.field("class") if answer == "waive" else None,
-            reason=visit.reason,
-        )
+        results = visit.store.answer_many(answer, items, sensitivity=sensitivity, reason=visit.reason)
     except InvalidInput as error:
         visit.notify("error", f"Nothing was done: {error}.")
-    else:
-        _report(visit, results)
-    return visit.redirect()
-
-
-def _report(visit: Visit, results: Sequence[Answered]) -> None:
+        return
     for outcome, number in Counter(result.outcome for result in results).items():
         if outcome in _DONE:
             visit.notify("done", _DONE[outcome].format(count(number, "item")))

@@ -11,7 +11,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeVar
+from typing import TypeVar
 
 from starlette.requests import Request
 
@@ -51,11 +51,6 @@ _MOST_KEPT = 5000
 V = TypeVar("V")
 
 
-class Notice(NamedTuple):
-    kind: Literal["done", "warning", "error"]
-    text: str
-
-
 def keep_recent(recent: dict[str, V], key: str, value: V) -> None:
     recent.pop(key, None)
     recent[key] = value
@@ -68,8 +63,8 @@ class Session:
     name: str
     ends_at: float
     csrf_token: str = field(default_factory=secrets.token_urlsafe)
-    # For the next screen.
-    notices: list[Notice] = field(default_factory=list)
+    # For the next screen, each with its kind.
+    notices: list[tuple[str, str]] = field(default_factory=list)
     # Parameters that must stay out of URLs, under the keys that stand for them there.
     kept: dict[str, dict[str, str]] = field(default_factory=dict)
     # The fingerprints of the forms that have been acted on.

@@ -22,7 +22,7 @@ from memstore.model.namespaces import ROOT
 from memstore.store.host import Store, Viewer
 from memstore.web.protection import logger
 from memstore.web.rendering import render
-from memstore.web.sessions import Notice, Session, keep_recent
+from memstore.web.sessions import Session, keep_recent
 
 # Percent-encoding triples a memory's size.
 MAX_FORM_BYTES = 4 * MAX_MEMORY_BYTES
@@ -89,7 +89,7 @@ class Visit:
         return self.link(urlsplit(self.here).path, **{**self.params, **changes})
 
     def notify(self, kind: Literal["done", "warning", "error"], text: str) -> None:
-        self.session.notices.append(Notice(kind, text))
+        self.session.notices.append((kind, text))
 
     def redirect(self, target: str | None = None) -> Response:
         return RedirectResponse(target or self.here, 303)
@@ -135,8 +135,11 @@ def screen(path: str, view: View, *, method: str = "GET") -> Route:
     return Route(path, endpoint, methods=[method])
 
 
-def action(path: str, view: View) -> Route:
-    """A form that changes something. Once it has been acted on, sending it again does nothing."""
+def action(path: str, view: Callable[[Visit], Response | None]) -> Route:
+    """A form that changes something. Once it has been acted on, sending it again does nothing.
+
+    If the view gives no response, the reviewer goes back to the form's screen.
+    """
 
     def once(visit: Visit) -> Response:
         session = visit.session
@@ -145,7 +148,7 @@ def action(path: str, view: View) -> Route:
             if fingerprint in session.submitted:
                 visit.notify("warning", "That form had already been sent. Sending it again changed nothing.")
                 return visit.redirect()
-            response = view(visit)
+            response = view(visit) or visit.redirect()
             if isinstance(response, RedirectResponse):
                 keep_recent(session.submitted, fingerprint, None)
             return response
