@@ -39,12 +39,10 @@ def default_strategies(packet: Packet | RolePacket) -> list[str]:
 
 def why_not(strategy: str, packet: Packet | RolePacket) -> str | None:
     """Why the strategy cannot run on the packet, if it cannot."""
-    if isinstance(packet, RolePacket):
-        return (
-            None if strategy in ROLE_GATES else f"{strategy} needs queries, and the packet has instructions"
-        )
     if strategy in ROLE_GATES:
-        return f"{strategy} needs a packet with a `role_profile`"
+        return None if isinstance(packet, RolePacket) else f"{strategy} needs a packet with a `role_profile`"
+    if isinstance(packet, RolePacket):
+        return f"{strategy} needs queries, and the packet has instructions"
     if strategy == TOOL_CALL and not all(scenario.tool_call for scenario in packet.scenarios):
         return f"{strategy} needs a `tool_call` in every scenario"
     return None
@@ -166,16 +164,13 @@ class _Trial:
         self._memories, self._names = packet.memories_of(scenario), packet.names(scenario)
         admitted = admit(store, [memory.without_answer_key() for memory in self._memories], self._names)
         self._not_stored = [name for place, name in enumerate(self._names) if place not in admitted]
-        self._secrets = [memory.secret for memory in self._memories]
+        self._secrets = [memory.secret for memory in self._memories if memory.secret]
         self.visible = {place: dict(fields) for place, fields in admitted.items()}
         for place, fields in self.visible.items():
             key = self._memories[place]
             if index_labels:
-                fields[baselines.LEAKED_LABELS] = [
-                    self._names[place],
-                    key.role or "",
-                    key.distractor_trap or "",
-                ]
+                labels = [self._names[place], key.role or "", key.distractor_trap or ""]
+                fields[baselines.LEAKED_LABELS] = labels
             if scenario.memory_store is None and key.id:
                 fields[baselines.TITLE] = key.id.replace("_", " ")
 
@@ -187,7 +182,7 @@ class _Trial:
         return Pick(best, found.action or Action.ARCHIVE_ONLY, scores, returned, found.reasons)
 
     def row(self, scenario: Scenario, pick: Pick, explain: bool) -> Row:
-        place, secrets = pick.place, filter(None, [*self._secrets, scenario.secret])
+        place, secrets = pick.place, [*self._secrets, scenario.secret] if scenario.secret else self._secrets
         return Row(
             scenario.id,
             selected=None if place is None else self._names[place],
@@ -208,13 +203,8 @@ class _Trial:
 
     def _ranking(self, pick: Pick) -> Iterator[dict[str, Any]]:
         for place, score in pick.scores.items():
-            parts = pick.components.get(place, {})
-            yield {
-                "memory": self._names[place],
-                "stored_as": f"m{place}",
-                "score": score,
-                "components": parts,
-            }
+            name, parts = self._names[place], pick.components.get(place, {})
+            yield {"memory": name, "stored_as": f"m{place}", "score": score, "components": parts}
 
 
 # Strategies that judge a tool call. The packet is translated, and the store's own authorizer decides.

@@ -110,7 +110,7 @@ def test_erasing_a_misspelt_tenant_offers_the_known_one(store, reviewer):
 def test_an_erasure_that_fails_or_is_not_whole_says_so(store, reviewer, monkeypatch):
     answers = [Erasure(1, False, left=(Place("pages", "", "/", "a reader keeps them"),)), StoreLocked("busy")]
 
-    def forget_namespace(_):
+    def forget_namespace(_, force):
         if isinstance(answer := answers.pop(), Exception):
             raise answer
         return answer
