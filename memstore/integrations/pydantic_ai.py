@@ -11,15 +11,8 @@ from memstore.store.host import Store
 from memstore.store.pausing import TOLD, Approvals, Ask, asking, call_key, not_run, require_guarded
 
 try:
-    from pydantic_ai import (
-        ApprovalRequired,
-        FunctionToolset,
-        ModelRequestPart,
-        ModelResponse,
-        RunContext,
-        Tool,
-        ToolReturnPart,
-    )
+    from pydantic_ai import ApprovalRequired, FunctionToolset, RunContext, Tool
+    from pydantic_ai.messages import ModelRequestPart, ModelResponse, ToolReturnPart
     from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 except ImportError as error:
     raise MissingExtra.named("pydantic-ai") from error

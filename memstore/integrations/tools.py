@@ -49,15 +49,11 @@ def _decided(decision: Decision, tool: str) -> Document:
     rule = decision.violations[0].rule if decision.violations else None
     if decision.outcome is Outcome.REFUSED:
         resend = f"To store it, call `{tool}` again with the same arguments plus the fields in `fix`"
-        said = [
-            f"{decision.summary()}. Nothing was stored",
-            resend if decision.fix else _ADVICE.get(rule or ""),
-        ]
+        advice = resend if decision.fix else _ADVICE.get(rule or "")
+        said = [decision.summary(), "Nothing was stored", advice]
     elif decision.outcome is Outcome.QUARANTINED:
-        said = [
-            decision.summary(),
-            "It cannot be recalled until the host has reviewed it; do not send it again",
-        ]
+        advice = "It cannot be recalled until the host has reviewed it; do not send it again"
+        said = [decision.summary(), advice]
     else:
         said = ["Already stored" if decision.duplicate else "Stored"]
         if decision.classes:
@@ -67,10 +63,6 @@ def _decided(decision: Decision, tool: str) -> Document:
                 "If it replaces one of `similar`, call `update` on it with `supersedes` set to that id"
             )
     return {"message": ". ".join(filter(None, said)) + ".", **decision.to_dict()}
-
-
-def _remember(agent: Agent, arguments: Document) -> Document:
-    return _decided(agent.add_many([arguments])[0], "remember")
 
 
 def _update(agent: Agent, arguments: Document) -> Document:
@@ -111,17 +103,9 @@ def _listed(memory: StoredMemory) -> Document:
     return {**listed, "text": memory.text[:_LISTED_CHARS], "shortened": len(memory.text) > _LISTED_CHARS}
 
 
-def _get(agent: Agent, arguments: Document) -> Document:
-    return agent.get(**arguments).to_dict()
-
-
 def _forget(agent: Agent, arguments: Document) -> Document:
     agent.forget(**arguments)
     return {"forgotten": True}
-
-
-def _reveal(agent: Agent, arguments: Document) -> Document:
-    return agent.reveal(**arguments).to_dict()
 
 
 class MemoryTool(NamedTuple):
@@ -137,7 +121,7 @@ class MemoryTool(NamedTuple):
 
 TOOLS = {
     "remember": MemoryTool(
-        _remember,
+        lambda agent, arguments: _decided(agent.add_many([arguments])[0], "remember"),
         "Save one memory. Only `text` is needed. A sensitive memory (a credential, personal data, a payment, "
         "a safety rule, an export) may be refused with a `fix`: send it again with those fields added.",
         schemas.MEMORY,
@@ -163,7 +147,7 @@ TOOLS = {
         read_only=True,
     ),
     "get": MemoryTool(
-        _get,
+        lambda agent, arguments: agent.get(**arguments).to_dict(),
         "Get one memory whole, with its values withheld.",
         schemas.ONE_MEMORY,
         schemas.WHOLE,
@@ -186,7 +170,7 @@ TOOLS = {
     ),
     # Not marked read-only, since clients run such tools without asking.
     "reveal": MemoryTool(
-        _reveal,
+        lambda agent, arguments: agent.reveal(**arguments).to_dict(),
         "Get one memory with its withheld values. It needs the host's permission, and it is logged. "
         "Use it only when the task needs the value itself.",
         schemas.ONE_MEMORY,
@@ -222,9 +206,9 @@ def coerced(arguments: Mapping[str, Any], schema: schemas.Schema) -> Document:
         if isinstance(value, str) and kind not in (None, "string"):
             with suppress(ValueError, RecursionError):
                 value = json.loads(value.lower() if kind == "boolean" else value)
-        given[name] = (
-            int(value) if kind == "integer" and isinstance(value, float) and value.is_integer() else value
-        )
+        if kind == "integer" and isinstance(value, float) and value.is_integer():
+            value = int(value)
+        given[name] = value
     return given
 
 
@@ -248,16 +232,12 @@ def short_result(name: str, agent: Agent, arguments: object) -> str:
         document = _shortened(call_tool(name, agent, arguments), agent.namespace)
     except ConfigurationError:
         raise  # only the host can put that right
+    except StorageError as error:  # its own message would tell the model the name of a file or a server
+        document = {"error": f"the store failed ({type(error).__name__})"}
     except MemstoreError as error:
-        # A database's own message would tell the model the name of its file or server.
-        document = {
-            "error": f"the store failed ({type(error).__name__})"
-            if isinstance(error, StorageError)
-            else str(error)
-        }
-    return json.dumps(
-        document or {"message": "Nothing was found."}, ensure_ascii=False, separators=(",", ":")
-    )
+        document = {"error": str(error)}
+    document = document or {"message": "Nothing was found."}
+    return json.dumps(document, ensure_ascii=False, separators=(",", ":"))
 
 
 def _shortened(document: Document, namespace: str) -> Document:

@@ -1,0 +1,370 @@
+"""A back end for Claude's memory tool, which gives the model a folder of files under /memories.
+
+Each file is one memory in an agent's namespace, so the gate always judges a whole file, and what the model
+views and edits has its values withheld. Results are worded as the SDK's own back end words them.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from functools import partial
+from itertools import islice
+from typing import Any, Concatenate, ParamSpec, TypeVar
+from urllib.parse import unquote
+
+from memstore.admission.decision import Decision, Outcome
+from memstore.model.classes import MARKER
+from memstore.model.errors import (
+    AdmissionRefused,
+    InvalidInput,
+    MemoryNotFound,
+    MemstoreError,
+    MissingExtra,
+    VersionConflict,
+)
+from memstore.model.fields import EditedFields, Put, StoredMemory
+from memstore.model.namespaces import check_name
+from memstore.store.agent import Agent, require_agent
+
+try:
+    from anthropic.tools import ToolError
+    from anthropic.tools.memory import BetaAbstractMemoryTool, BetaAsyncAbstractMemoryTool
+    from anthropic.types import beta
+    from anyio.to_thread import run_sync
+except ImportError as error:
+    raise MissingExtra.named("anthropic") from error
+
+__all__ = ["AsyncGatedMemoryTool", "GatedMemoryTool"]
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_ROOT = "/memories"
+_COMMANDS = ("view", "create", "str_replace", "insert", "delete", "rename")
+_MISSING = "the path does not exist; view /memories to see what does"
+_HELD = "the file is held until the host has reviewed it"
+_AFTER_MARKER = re.compile(rf"{MARKER.pattern}[A-Za-z0-9+/_-]+")
+_BEFORE_MARKER = re.compile(rf"[A-Za-z0-9]{MARKER.pattern}")
+_MOST_LINES_NAMED = 20
+
+
+@contextmanager
+def _as_tool_errors() -> Iterator[None]:
+    """The SDK takes any returned string for success."""
+    try:
+        yield
+    except MemstoreError as error:
+        raise ToolError(str(error)) from error
+
+
+def _argument(command: object, name: str, kind: type[T]) -> T:
+    """The SDK builds a command from the model's input without checking it."""
+    value = getattr(command, name, None)
+    if not isinstance(value, kind) or isinstance(value, bool):
+        raise InvalidInput(f"`{name}` must be {'a string' if kind is str else 'a whole number'}")
+    return value
+
+
+def _path(command: object, argument: str = "path") -> str:
+    """The file's id: its path below /memories, normalised. No error quotes it, since it may hold a secret."""
+    path = _argument(command, argument, str)
+    if not (path + "/").startswith(_ROOT + "/"):
+        raise InvalidInput(f"a path must be {_ROOT}, or start with {_ROOT}/")
+    # No file system is behind these names, but an export may one day be unpacked into one.
+    if ".." in re.split(r"[/\\]", unquote(path)):
+        raise InvalidInput(f"a path must stay inside {_ROOT}, so it cannot hold `..`")
+    name = "/".join(segment for segment in path.split("/")[2:] if segment not in ("", "."))
+    return name and check_name(name, "a path")
+
+
+def _with_outcome(done: str, *decisions: Decision) -> str:
+    if any(warning.rule == "markers-renumbered" for decision in decisions for warning in decision.warnings):
+        done += "\nIts withheld markers now have other numbers. View it before you edit it again."
+    if any(decision.outcome is Outcome.QUARANTINED for decision in decisions):
+        return f"{done}\nThe file is sensitive, so it is out of reach until the host has reviewed it."
+    if any(decision.outcome is Outcome.REPAIRED for decision in decisions):
+        return f"{done}\nThe file is sensitive. Its values are kept, and shown as withheld markers."
+    return done
+
+
+class GatedMemoryTool(BetaAbstractMemoryTool):
+    """Keeps /memories in an agent's namespace. The gate judges the whole file that each command leaves."""
+
+    def __init__(
+        self, agent: Agent, *, cache_control: beta.BetaCacheControlEphemeralParam | None = None
+    ) -> None:
+        super().__init__(cache_control=cache_control)
+        self._files = _Files(require_agent(agent))
+
+    def call(self, input: object) -> Any:
+        if not isinstance(input, Mapping) or input.get("command") not in _COMMANDS:
+            raise ToolError(f"`command` must be one of {', '.join(_COMMANDS)}")
+        return super().call(input)
+
+    @_as_tool_errors()
+    def view(self, command: beta.BetaMemoryTool20250818ViewCommand) -> str:
+        name = _path(command)
+        if (sizes := self._files.sizes(name)) is not None:
+            return (
+                f"Here're the files and directories up to 2 levels deep in {command.path}, "
+                f"excluding hidden items:\n{_listing(name, sizes)}"
+            )
+        match command.view_range or [1, -1]:
+            case [int(first), int(last)]:
+                lines = _numbered(self._files.read(name), first, last)
+                return f"Here's the content of {command.path} with line numbers:\n{lines}"
+        raise InvalidInput("`view_range` must be two line numbers, the second -1 for the end")
+
+    @_as_tool_errors()
+    def create(self, command: beta.BetaMemoryTool20250818CreateCommand) -> str:
+        decision = self._files.create(_path(command), _argument(command, "file_text", str))
+        return _with_outcome(f"File created successfully at: {command.path}", decision)
+
+    @_as_tool_errors()
+    def str_replace(self, command: beta.BetaMemoryTool20250818StrReplaceCommand) -> str:
+        name, old = _path(command), _argument(command, "old_str", str)
+        new = "" if getattr(command, "new_str", None) is None else _argument(command, "new_str", str)
+        before, decision = self._files.edit(name, lambda content: _replaced(content, old, new))
+        done = "The memory file has been edited."
+        if decision.outcome is not Outcome.QUARANTINED:
+            # The snippet comes from the store, since `new_str` may hold a value.
+            line = _line_at(before, before.index(old))
+            snippet = _numbered(self._files.read(name), line - 2, line + 2)
+            done += f" Here is the snippet showing the change (with line numbers):\n{snippet}"
+        return _with_outcome(done, decision)
+
+    @_as_tool_errors()
+    def insert(self, command: beta.BetaMemoryTool20250818InsertCommand) -> str:
+        line, new = _argument(command, "insert_line", int), _argument(command, "insert_text", str)
+        _, decision = self._files.edit(_path(command), lambda content: _inserted(content, line, new))
+        return _with_outcome(f"The file {command.path} has been edited.", decision)
+
+    @_as_tool_errors()
+    def delete(self, command: beta.BetaMemoryTool20250818DeleteCommand) -> str:
+        if not (name := _path(command)):
+            raise InvalidInput(f"{_ROOT} itself cannot be deleted")
+        self._files.delete(name)
+        return f"Successfully deleted {command.path}"
+
+    @_as_tool_errors()
+    def rename(self, command: beta.BetaMemoryTool20250818RenameCommand) -> str:
+        decisions = self._files.rename(_path(command, "old_path"), _path(command, "new_path"))
+        return _with_outcome(f"Successfully renamed {command.old_path} to {command.new_path}", *decisions)
+
+    @_as_tool_errors()
+    def clear_all_memory(self) -> str:
+        self._files.clear()
+        return "All memory cleared"
+
+
+def _threaded(
+    method: Callable[Concatenate[Any, P], T],
+) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]:
+    async def run(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await run_sync(partial(method, self._tool, *args, **kwargs))
+
+    return run
+
+
+class AsyncGatedMemoryTool(BetaAsyncAbstractMemoryTool):
+    """`GatedMemoryTool` for the async client. Each command runs on a worker thread."""
+
+    def __init__(
+        self, agent: Agent, *, cache_control: beta.BetaCacheControlEphemeralParam | None = None
+    ) -> None:
+        super().__init__(cache_control=cache_control)
+        self._tool = GatedMemoryTool(agent)
+
+    call = _threaded(GatedMemoryTool.call)
+    view = _threaded(GatedMemoryTool.view)
+    create = _threaded(GatedMemoryTool.create)
+    str_replace = _threaded(GatedMemoryTool.str_replace)
+    insert = _threaded(GatedMemoryTool.insert)
+    delete = _threaded(GatedMemoryTool.delete)
+    rename = _threaded(GatedMemoryTool.rename)
+    clear_all_memory = _threaded(GatedMemoryTool.clear_all_memory)
+
+
+def _content(memory: StoredMemory) -> str:
+    return str(memory.metadata.get("blank", memory.text))
+
+
+def _is_expired(memory: StoredMemory) -> bool:
+    return memory.has_expired(datetime.now(UTC))
+
+
+class _Files:
+    """Names are relative to /memories. A directory exists for as long as it holds a file."""
+
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+        self._namespace = f"{agent.namespace}/memory-tool"
+
+    def read(self, name: str) -> str:
+        return _content(self._get(name))
+
+    def sizes(self, name: str) -> dict[str, int] | None:
+        """The size of each file below a directory, with its values withheld. None if it is no directory."""
+        if self._file(name):
+            return None
+        sizes = {file.id: len(_content(file).encode()) for file in self._below(name) if not file.held}
+        return sizes if sizes or not name else None
+
+    def create(self, name: str, content: str) -> Decision:
+        while True:
+            with suppress(VersionConflict):
+                self._make_room(name)
+                return self._write(name, content, version=0)
+
+    def edit(self, name: str, change: Callable[[str], str]) -> tuple[str, Decision]:
+        """The content before the change, and the decision. It is tried again if another write came first."""
+        while True:
+            memory = self._get(name)
+            with suppress(VersionConflict):
+                return _content(memory), self._write(name, change(_content(memory)), memory.version)
+
+    def delete(self, name: str) -> None:
+        self._forget(self._at_or_below(name))
+
+    def clear(self) -> None:
+        self._forget(list(self._agent.keyed.with_prefix(self._namespace)))
+
+    def rename(self, old: str, new: str) -> list[Decision]:
+        if not old or (new + "/").startswith(old + "/"):
+            raise InvalidInput("a path cannot be moved onto or into itself")
+        while True:
+            files = self._at_or_below(old)
+            if any(file.held for file in files):
+                raise InvalidInput(_HELD)
+            self._make_room(new)
+            with suppress(VersionConflict):
+                new_ids = {file.id: new + file.id.removeprefix(old) for file in files}
+                return self._agent.keyed.rename(self._namespace, new_ids)
+
+    def _get(self, name: str) -> StoredMemory:
+        if (file := self._file(name)) is None:
+            is_directory = not name or any(self._below(name))
+            raise InvalidInput("the path is a directory") if is_directory else MemoryNotFound(_MISSING)
+        if file.held:
+            raise InvalidInput(_HELD)
+        # `peek` withholds every value. `get` shows those that the agent is cleared for, and logs that.
+        return self._agent.get(name, namespace=self._namespace) if self._agent.clearance else file
+
+    def _file(self, name: str) -> StoredMemory | None:
+        memory = self._agent.keyed.peek(self._namespace, name) if name else None
+        return None if memory is None or _is_expired(memory) else memory
+
+    def _below(self, name: str) -> Iterator[StoredMemory]:
+        found = self._agent.keyed.with_prefix(self._namespace, name and name + "/")
+        return (memory for memory in found if not _is_expired(memory))
+
+    def _at_or_below(self, name: str) -> list[StoredMemory]:
+        if files := [file] if (file := self._file(name)) else list(self._below(name)):
+            return files
+        raise MemoryNotFound(_MISSING)
+
+    def _make_room(self, name: str) -> None:
+        """Raise if the name is in use. Files that have expired there give way."""
+        if (file := self._file(name)) and file.held:
+            raise InvalidInput(_HELD)
+        if file or not name or any(self._below(name)):
+            raise InvalidInput("the path already exists; edit it, or delete it first")
+        parents = (name[:end] for end, character in enumerate(name) if character == "/")
+        if any(map(self._file, parents)):
+            raise InvalidInput("the path goes through a file, as if that were a directory")
+        keyed = self._agent.keyed
+        left = [keyed.peek(self._namespace, name), *keyed.with_prefix(self._namespace, name + "/")]
+        self._forget([memory for memory in left if memory and _is_expired(memory)])
+
+    def _forget(self, files: list[StoredMemory]) -> None:
+        if files:
+            self._agent.keyed.put([Put(self._namespace, file.id, None) for file in files])
+
+    def _write(self, name: str, content: str, version: int) -> Decision:
+        fields: EditedFields = {"text": content, "metadata": None}
+        if not content.strip():  # a memory's text cannot be blank, and a file's can
+            fields = {"text": "(blank file)", "metadata": {"blank": content}}
+        try:
+            return self._agent.keyed.put([Put(self._namespace, name, fields, version)])[0]
+        except AdmissionRefused as refusal:
+            decision = refusal.decision
+        starts = sorted({finding.span[0] for finding in decision.findings if finding.field == "text"})
+        if decision.fix and starts:
+            # The tool has no place for a fix, so the model is told what it can do instead.
+            raise InvalidInput(
+                f"{decision.summary()}. Nothing was changed. Leave out what is sensitive "
+                f"(line {_lines_at(content, starts)} of the result), or note only where it is kept"
+            )
+        raise AdmissionRefused(decision)
+
+
+def _numbered(content: str, first: int = 1, last: int = -1) -> str:
+    lines, first = content.split("\n"), max(first, 1)
+    chosen = lines[first - 1 : None if last == -1 else last]
+    return "\n".join(f"{number:>6}\t{line}" for number, line in enumerate(chosen, first))
+
+
+def _line_at(content: str, offset: int) -> int:
+    return content.count("\n", 0, offset) + 1
+
+
+def _lines_at(content: str, offsets: Sequence[int]) -> str:
+    return ", ".join(str(_line_at(content, offset)) for offset in offsets[:_MOST_LINES_NAMED])
+
+
+def _replaced(content: str, old: str, new: str) -> str:
+    if old not in content:
+        raise InvalidInput(
+            "no replacement was performed: old_str did not appear verbatim in the file as `view` shows it"
+        )
+    if content.count(old) > 1:
+        starts = [match.start() for match in islice(re.finditer(re.escape(old), content), _MOST_LINES_NAMED)]
+        raise InvalidInput(
+            f"no replacement was performed: old_str is not unique; see lines {_lines_at(content, starts)}"
+        )
+    start = content.index(old)
+    edges = (start, start + len(old))
+    if any(marker.start() < edge < marker.end() for marker in MARKER.finditer(content) for edge in edges):
+        raise InvalidInput("old_str cuts through a withheld marker; take in the whole marker or none of it")
+    result = content.replace(old, new)
+    # The gate scans an edit with its markers in place, so it would miss more of a secret written beside one.
+    if _joined_to_markers(result) - _joined_to_markers(content):
+        raise InvalidInput("a withheld value cannot be added to; replace its marker with the whole new value")
+    return result
+
+
+def _joined_to_markers(content: str) -> Counter[str]:
+    return Counter(match[0] for side in (_BEFORE_MARKER, _AFTER_MARKER) for match in side.finditer(content))
+
+
+def _inserted(content: str, line: int, text: str) -> str:
+    lines = content.split("\n")
+    if not lines[-1]:
+        lines.pop()
+    if not 0 <= line <= len(lines):
+        raise InvalidInput(f"`insert_line` must be within the range [0, {len(lines)}]")
+    lines.insert(line, text.rstrip("\n"))
+    return "\n".join(lines).removesuffix("\n") + "\n"
+
+
+def _listing(directory: str, sizes: Mapping[str, int]) -> str:
+    """Two levels of a directory, from the size of each file below it. A directory's is their total."""
+    depth = len(directory.split("/")) if directory else 0
+    totals: Counter[str] = Counter()
+    for name, size in sizes.items():
+        segments = name.split("/")
+        for end in range(depth + 1, min(depth + 2, len(segments)) + 1):
+            if segments[end - 1].startswith("."):
+                break
+            totals["/".join(segments[:end]) + ("/" if end < len(segments) else "")] += size
+    names = sorted(totals, key=lambda name: name.split("/"))
+    top = f"{_size(sum(sizes.values()))}\t{_ROOT}/{directory}".removesuffix("/")
+    return "\n".join([top, *(f"{_size(totals[name])}\t{_ROOT}/{name}" for name in names)])
+
+
+def _size(count: int) -> str:
+    power = min(max(count.bit_length() - 1, 0) // 10, 3)
+    size = count / 1024**power
+    return f"{size:.{0 if size.is_integer() else 1}f}{'BKMG'[power]}"
