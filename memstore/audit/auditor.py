@@ -167,7 +167,7 @@ class Auditor:
     def _triage(self, found: Occurrence, location: Location) -> None:
         """Decide whether the baseline hides a finding, which value it points at, and whether it fails."""
         job, baseline = self._job, self._baseline
-        match = found.waiver or baseline.take(found.identity)
+        match = baseline.take(found.identity)
         is_hidden = bool(job.baseline and match)
         self._counts["baselined"] += is_hidden
         if is_hidden and not job.new_baseline:

@@ -153,9 +153,10 @@ class Examiner:
             else:
                 found = self.wording.occurrence(case, judgement, "refused", decision.violations)
             if match := baseline.take(found.identity, only_dismissed=True):
-                case.dismissal, found.waiver = match.known.reason, match
+                case.dismissal = match.known.reason
+                self._result.counts["baselined"] += 1
                 self._result.notes["a dismissed finding was imported with a waiver"] += 1
-                self._result.found.append(found)
+                baseline.note(found, found.row, match)
 
     def _conclude(self, case: Case, judgement: Judgement) -> None:
         entry, decision, counts = case.entry, judgement.decision, self._result.counts

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from memstore.admission.decision import ID_COLLISION, VALUE_IN_NAME, Decision, Violation
 from memstore.admission.inspection import Inspector
@@ -32,14 +32,13 @@ from memstore.sources.entries import Location, Passage, SourceRecord
 from memstore.values.leaves import Leaf, Path, leaves
 from memstore.values.withholding import Marker, by_path, cut
 
-if TYPE_CHECKING:
-    from memstore.audit.baseline import Match
-
 KEY_VARIABLE = "MEMSTORE_BASELINE_KEY"
 _SHORTEST_KEY = 16
 _LONGEST_NAME = 2000
 # Of one memory, so many get a line, a column and an excerpt.
 _MOST_LOCATED = 100
+# With more values than this, no word of a text goes into its fingerprint.
+_MOST_TAKEN_OUT = 100
 _LEAD_CHARS = 32
 # The characters that an excerpt shows on each side of a value's start.
 _BEFORE, _AFTER = 60, 100
@@ -148,8 +147,6 @@ class Occurrence:
     identity: Identity
     # The same for the memories of a source that hold the same values. It is never shown.
     repeat: bytes
-    # The dismissal under which it was imported.
-    waiver: "Match | None" = None
 
     def located(self, detections: list[Detection], location: Location) -> ReportRow:
         """The row, pointing at the first of `detections` and listing the others."""
@@ -329,7 +326,7 @@ def _declared_only(decision: Decision) -> bool:
 def _less_values(text: str, decision: Decision) -> str:
     """Nothing, if any of the text could be a value."""
     values = values_in(decision)
-    if _declared_only(decision) or len(values) > _MOST_LOCATED or any(f.field != "text" for f in values):
+    if _declared_only(decision) or len(values) > _MOST_TAKEN_OUT or any(f.field != "text" for f in values):
         return ""
     if not values and VALUE_CLASSES.intersection(decision.classes):
         return ""

@@ -9,6 +9,15 @@ from collections.abc import Iterable
 from typing import TextIO
 
 FORMATS = ("table", "json", "sarif", "csv", "html")
+FINDINGS = "\0findings"
+
+
+def write_document(document: object, findings: Iterable[object], out: TextIO) -> None:
+    """Indented JSON, with the findings where it has `FINDINGS`, one a line."""
+    before, _, after = json.dumps(document, indent=2).rpartition(json.dumps(FINDINGS))
+    out.write(before)
+    write_array(findings, out)
+    out.write(after + "\n")
 
 
 def write_array(items: Iterable[object], out: TextIO, indent: str = "  ") -> None:

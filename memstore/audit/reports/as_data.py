@@ -7,7 +7,7 @@ import unicodedata
 from typing import TextIO
 
 from memstore.audit.report import Findings, Report, ReportRow
-from memstore.audit.reports import write_array
+from memstore.audit.reports import FINDINGS, write_document
 from memstore.terminal import printable
 
 _PLACES_A_CELL = 100
@@ -16,10 +16,7 @@ _AFTER_SEMICOLON = re.compile(r'(?<=;)(?=[\s"]*[=+\-@])')
 
 
 def write_json(report: Report, findings: Findings, out: TextIO) -> None:
-    head = json.dumps(report.model_dump(exclude={"findings"}), indent=2).removesuffix("\n}")
-    out.write(f'{head},\n  "findings": ')
-    write_array((finding.model_dump() for finding in findings), out)
-    out.write("\n}\n")
+    write_document(report.model_dump() | {"findings": FINDINGS}, map(ReportRow.model_dump, findings), out)
 
 
 def write_csv(report: Report, findings: Findings, out: TextIO) -> None:

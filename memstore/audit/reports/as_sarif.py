@@ -1,18 +1,16 @@
 """The findings as SARIF 2.1.0, for code scanning."""
 
 import hashlib
-import json
 from collections import Counter
 from pathlib import Path
 from typing import Any, TextIO
 from urllib.parse import quote
 
 from memstore.audit.report import Findings, Report, ReportRow, Spot, detector_kind, usable_fix
-from memstore.audit.reports import write_array
+from memstore.audit.reports import FINDINGS, write_document
 from memstore.terminal import printable
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
-_RESULTS = "\0results"
 _MOST_RELATED = 100
 _LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "note"}
 # GitHub turns these scores back into the same four words.
@@ -54,14 +52,11 @@ def write(report: Report, findings: Findings, out: TextIO) -> None:
         "columnKind": "unicodeCodePoints",
         "invocations": [{"executionSuccessful": not report.summary.unreadable}],
         "properties": {"summary": report.summary.model_dump()},
-        "results": _RESULTS,
+        "results": FINDINGS,
     }
-    log = json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2)
-    before, _, after = log.rpartition(json.dumps(_RESULTS))
-    out.write(before)
     repeats: Counter[int] = Counter()
-    write_array((_result(finding, repeats) for finding in findings), out)
-    out.write(after + "\n")
+    results = (_result(finding, repeats) for finding in findings)
+    write_document({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, results, out)
 
 
 def _rule_id(finding: ReportRow) -> str:
@@ -79,11 +74,8 @@ def _rule(finding: ReportRow) -> dict[str, Any]:
         kind = rule_id.partition("/")[2]
         how, precision = _KINDS.get(kind, (kind, "high"))
         what = _CLASSES.get(finding.sensitivity, f"Content of the class {finding.sensitivity}")
-        title, description, advice = (
-            f"{what}: {how}",
-            f"{what} stands in or beside an agent's memory: {how}.",
-            _HELP,
-        )
+        title, advice = f"{what}: {how}", _HELP
+        description = f"{what} stands in or beside an agent's memory: {how}."
         tags = ["security", finding.sensitivity]
         properties = {"tags": tags, "precision": precision, "security-severity": _SCORES[finding.severity]}
     return {
