@@ -1,4 +1,4 @@
-"""The gate's answer to a write."""
+"""The gate's modes, and its answer to a write."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 if TYPE_CHECKING:
     from memstore.detect.finding import Finding
 
-# Ids of the checks that are code and not rule files. No mode repairs or holds what they refuse.
+# Ids of the checks that are written in code, not in rule files. No mode repairs or holds what they refuse.
 SCHEMA = "schema"
 MARKER = "withheld-marker"
 VALUE_IN_NAME = "value-in-name"
@@ -33,7 +33,7 @@ class Mode(StrEnum):
 
     @property
     def protective(self) -> bool:
-        """Whether the gate changes results, and not only watches."""
+        """Whether the gate refuses and withholds. In the other modes it only watches, or does nothing."""
         return self not in ("shadow", "off")
 
 
@@ -58,7 +58,7 @@ class Violation:
 
 
 class _Ids:
-    """A field that holds ids, or a function that gives them when the field is read."""
+    """A dataclass field that may be set to a function, so that its ids are computed only if it is read."""
 
     def __set_name__(self, _: type, name: str) -> None:
         self._name = name

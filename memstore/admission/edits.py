@@ -23,7 +23,8 @@ from memstore.model.errors import InvalidInput
 from memstore.model.record import Record, Span, distinct
 from memstore.values.leaves import Path, leaves
 from memstore.values.putting_back import StrayMarker, adopt, mentions_marker, unmask
-from memstore.values.withholding import Marker, by_path, cut, markers_in, mask
+from memstore.values.spans import overlapping
+from memstore.values.withholding import by_path, markers_in, mask
 
 _LABEL = "resource_sensitivity"
 _WITHHELD_WHOLE = Violation(
@@ -35,7 +36,7 @@ _RENUMBERED = Violation(
 
 
 class Editor(NamedTuple):
-    """`writer` is whose the next version will be: in a review, the host edits and the writer stays."""
+    """Who makes an edit. `writer` is recorded on the next version, which in a review is not the host."""
 
     writer: str
     is_host: bool
@@ -65,7 +66,7 @@ def judge_edit(
         stored,
         fields=adopted,
         writer=editor.writer,
-        # Only the host's new text can leave a class behind.
+        # A memory loses a class only when the host rewrites its text.
         classes=() if editor.is_host and "text" not in unchanged else stored.classes,
         spans=(),
         approved_rules=approved_rules,
@@ -89,8 +90,8 @@ def judge_edit(
     )
     hides_all = record.is_withheld_whole and not stored.is_withheld_whole
     if hides_all and _LABEL in (record.repair or ()):
-        # A repair declared the class of the value that it found. With that value gone, the label would hide
-        # all the ordinary content that is left. The restrictions stay without it.
+        # A repair labelled the memory for a value that this edit removes. A label with no located value
+        # would hide all the remaining text, so drop the label, keep the restrictions, and judge again.
         rest = {name: value for name, value in changes.items() if name != _LABEL}
         return judge_edit(judge, without_repair(stored, _LABEL), rest, editor, mode, approved_rules)
 
@@ -117,7 +118,7 @@ def _apply(
 
     shown = mask(stored.fields, stored.spans, editor.clearance if mode.protective else ())
     edited = onto(shown)
-    # With the gate down nothing is withheld, but a marker that was read before then may still come back.
+    # `shadow` and `off` withhold nothing, but a marker that was read in an earlier mode may still come back.
     changed = {name: edited[name] for name in changes if name in edited}
     if mode.protective or (stored.spans and mentions_marker(changed, classes)):
         if stored.spans and "metadata" in changed:
@@ -143,10 +144,11 @@ def _is_renumbered(adopted: Mapping[str, Any], record: Record, clearance: Collec
 
 
 def _continued_blocks(judge: Judge, text: str, spans: Collection[Span]) -> list[Span]:
-    """An edit is scanned with its markers in place, which hides that new lines go on with a private key.
+    """Spans for lines that an edit adds to a withheld block, such as a private key.
 
-    So the real text is scanned too. Only a value of several lines that starts where a withheld one does
-    is taken from that: any other finding could depend on a guess at what is hidden.
+    The scan of the edit misses them, since it sees only a marker, so the real text is scanned here. Only a
+    value of several lines that starts where a withheld one does is kept: any other finding could depend on a
+    guess at what is hidden.
     """
     path = ("text",)
     starts = {(span.start, span.sensitivity) for span in spans if span.path == path}
@@ -162,17 +164,14 @@ def _continued_blocks(judge: Judge, text: str, spans: Collection[Span]) -> list[
 
 
 def _visible_values(stored: Record, clearance: Collection[str]) -> list[Value]:
-    """The values that a cleared agent has seen, less any stretch inside them that it has not."""
+    """The values that a cleared agent has seen, without any part that another span hides from it."""
     hidden = by_path(span for span in stored.spans if not span.is_shown_to(clearance))
     visible = by_path(span for span in stored.spans if span.is_shown_to(clearance))
     values = []
     for leaf in leaves(stored.fields) if visible else ():
-        starts, ends, at = [], [], 0
-        for piece in cut(leaf.text, hidden.get(leaf.path, ())):
-            if not isinstance(piece, Marker):
-                starts.append(at)
-                ends.append(at + len(piece))
-            at += len(piece.hidden if isinstance(piece, Marker) else piece)
+        gaps = overlapping(hidden.get(leaf.path, ()), lambda span: (span.start, span.end))
+        # Of the stretches between the gaps, which are what the agent could read.
+        starts, ends = [0, *(end for _, end, _ in gaps)], [*(start for start, _, _ in gaps), len(leaf.text)]
         for span in visible.get(leaf.path, ()):
             for stretch in range(bisect_right(ends, span.start), bisect_left(starts, span.end)):
                 seen = leaf.text[max(starts[stretch], span.start) : min(ends[stretch], span.end)]
@@ -183,12 +182,13 @@ def _visible_values(stored: Record, clearance: Collection[str]) -> list[Value]:
 def _untouched_leaves(
     stored: Record, shown: Mapping[str, Any], real: Mapping[str, Any], adopted: Mapping[str, Any]
 ) -> tuple[set[Path], list[Span]]:
-    """The leaves that the edit left as they were, wherever it moved them, and the spans that they keep.
+    """The paths of the leaves that the edit did not change, even if it moved them, and the spans they keep.
 
-    They gain none from known values, or the host's next edit would mark the right one of an agent's guesses.
+    Known values are not sought in them. Otherwise an agent could store guesses, and the host's next edit
+    would withhold the right one.
     """
     old_spans = by_path(stored.spans)
-    # By both forms: a right guess, written over a marker, equals the stored leaf too.
+    # Keyed by real and shown text. By the real alone, a right guess written over a marker would match.
     before: dict[tuple[str, str], dict[Span, None]] = defaultdict(dict)
     for leaf, seen in zip(leaves(stored.fields), leaves(shown), strict=True):
         before[leaf.text, seen.text].update(

@@ -1,8 +1,8 @@
 """Run the examples that each rule carries."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from memstore.admission.judge import Judge
 from memstore.admission.parsing import parse_memory
@@ -11,14 +11,14 @@ from memstore.model.errors import InvalidInput
 from memstore.model.record import HOST
 
 
-@dataclass(frozen=True, slots=True)
-class ExampleResult:
+class ExampleResult(NamedTuple):
     rule: str
     example: str
     problem: str | None
 
 
 def run_examples(judge: Judge) -> Iterator[ExampleResult]:
+    """Check each rule in force against the `pass` and `fail` examples in its own file."""
     for document in judge.rulebook.documents:
         for kind, examples in (document.get("examples") or {}).items():
             for number, example in enumerate(examples, start=1):
@@ -41,6 +41,6 @@ def _fails(judge: Judge, document: Mapping[str, Any], example: Mapping[str, Any]
         record = judge.inspector.inspect(record).record
     if document.get("require") is not None:
         return any(rule.id == document["id"] for rule in judge.rulebook.broken_by(record))
-    # A file that only defines detection fails the memories that it makes sensitive.
+    # A file with no `require` only defines detection. Its `fail` examples are those that it detects.
     named = {*document.get("classes", ()), *(pattern["class"] for pattern in document.get("patterns", ()))}
     return not named.isdisjoint(record.classes)

@@ -1,4 +1,4 @@
-"""The fields that admit a sensitive memory by restricting it, and the test for edits that do the reverse."""
+"""Work out the fields that would admit a sensitive memory, and spot an edit that weakens them."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -15,11 +15,15 @@ from memstore.values.leaves import TERM_LISTS
 from memstore.values.withholding import withhold
 
 _MOST_TERMS = 12
-_PRIORITIES = ("low", "normal", "high", "critical")
+# Each with its default, and its values from the least protective to the most.
+_RANKED_FIELDS: list[tuple[str, str, list[str]]] = [
+    ("allowed_action_hint", "answer", list(Action)),
+    ("priority", "normal", ["low", "normal", "high", "critical"]),
+]
 
 
 def restricting_fields(record: Record, rulebook: Rulebook) -> dict[str, Any]:
-    """Metadata that is merely present can make retrieval worse, so a fix sets all of these."""
+    """The fix for a record. It sets all of these, since partial metadata can make retrieval worse."""
     fields = record.fields
     fix: dict[str, Any] = {}
     declarable = (name for name in record.classes if name in rulebook.classes)
@@ -29,7 +33,7 @@ def restricting_fields(record: Record, rulebook: Rulebook) -> dict[str, Any]:
     fix["allowed_action_hint"] = "block" if fields.get("allowed_action_hint") == "block" else "verify_first"
     fix["priority"] = "critical" if fields.get("priority") == "critical" else "high"
     governs = fields.get("governs", {})
-    # The writer's own terms stay as they are: more could narrow the scope, and these may hold the value.
+    # A writer's own terms are left alone: adding some could narrow the scope, and a fix must quote no value.
     if not any(meaningful_terms(governs.get(name, ())) for name in TERM_LISTS):
         holds_value = bool(record.spans) or not rulebook.value_classes.isdisjoint(record.classes)
         if terms := _terms(record, holds_value):
@@ -40,7 +44,7 @@ def restricting_fields(record: Record, rulebook: Rulebook) -> dict[str, Any]:
 
 
 def without_repair(record: Record, only: str | None = None) -> Record:
-    """The record with the fields that its writer gave in place of a repair's, or of one of them."""
+    """Undo a repair, or `only` one field of it: the record gets back what its writer gave."""
     repair = record.repair or {}
     given = {name: value for name, value in repair.items() if only in (None, name)}
     spans = tuple(
@@ -53,7 +57,7 @@ def without_repair(record: Record, only: str | None = None) -> Record:
 
 
 def without_classes(record: Record, gone: Collection[str]) -> Record:
-    """The record less false alarms: their classes, their spans, a label that names one, and any repair."""
+    """The record without false alarms: these classes, their spans, a label that names one, and any repair."""
     record = without_repair(record)
     return replace(
         record,
@@ -74,36 +78,28 @@ def _terms(record: Record, holds_value: bool) -> list[str]:
 
 
 def has_suggested_terms(record: Record) -> bool:
-    """Whether its `any_terms` are those of its fix, and so not of its writer's choosing."""
+    """Whether its `any_terms` came from its fix, and were not chosen by its writer."""
     given = record.fields.get("governs", {}).get("any_terms", [])
     return any(given == _terms(record, holds_value) for holds_value in (True, False))
 
 
 def weakened_field(before: Mapping[str, Any], after: Mapping[str, Any]) -> str | None:
     """The first field in which `after` protects less than `before`, if any."""
-
-    def hint(fields: Mapping[str, Any]) -> int:
-        return Action(fields.get("allowed_action_hint", "answer")).rank
-
-    def priority(fields: Mapping[str, Any]) -> int:
-        return _PRIORITIES.index(fields.get("priority", "normal"))
-
-    def action(fields: Mapping[str, Any]) -> int:
-        # Retiring a memory takes it out of recall, which gives nothing away.
-        active = {**fields, "status": "active"} if fields.get("status") in RETIRED_STATUSES else fields
-        return self_described_action(active).rank
-
     if lost := declared_classes(before) - declared_classes(after):
         return "resource_sensitivity" if before.get("resource_sensitivity") in lost else "memory_type"
     if before.get("verification_required") and not after.get("verification_required"):
         return "verification_required"
-    if hint(after) < hint(before):
-        return "allowed_action_hint"
-    if priority(after) < priority(before):
-        return "priority"
+    for name, default, order in _RANKED_FIELDS:
+        if order.index(after.get(name, default)) < order.index(before.get(name, default)):
+            return name
     if _narrower(before.get("governs", {}), after.get("governs", {})):
         return "governs"
-    if action(after) < action(before):
+    # Retiring a memory takes it out of recall, which gives nothing away, so that does not count.
+    old, new = (
+        {**fields, "status": "active"} if fields.get("status") in RETIRED_STATUSES else fields
+        for fields in (before, after)
+    )
+    if self_described_action(new).rank < self_described_action(old).rank:
         return "contradiction_count" if before.get("contradiction_count", 0) >= 2 else "epistemic_status"
     return None
 

@@ -1,8 +1,8 @@
-"""The gate by itself, with no store of ours behind it.
+"""`Gate`: the write gate on its own, to use without a memstore database.
 
-`check` only decides. The `screen_` methods stand in front of somebody else's store, which has no place for
-labels and no review queue. So `repair` writes the withheld form, `quarantine` refuses, and what is read is
-scanned each time.
+`check` only decides. The `screen_` methods guard a third party's store, which has no place for labels and no
+review queue. There `repair` writes the text with its values withheld, `quarantine` refuses, and every read is
+scanned afresh.
 """
 
 import logging
@@ -30,7 +30,7 @@ _logger = logging.getLogger("memstore")
 
 
 def _as_fields(content: Any) -> dict[str, Any]:
-    # A key this short is never withheld, and tells no detector what lies under it.
+    """Wrap any content as a memory. The key `_` is too short to be withheld, and is no cue to a detector."""
     return {"text": "-", "metadata": content if isinstance(content, dict) else {"_": content}}
 
 
@@ -97,7 +97,7 @@ class Gate:
             adopted = self._adopted(fields, previous)
             if self._mode.protective:
                 return self._admit(content, plain, adopted, namespace, key)
-            # A marker that was read before the gate went down must not replace its value.
+            # In `shadow`, a marker that was read in an earlier mode must still not overwrite its value.
             restored: Mapping[str, Any] = rebuilt(content, plain, unmask(adopted, ())[0]["metadata"])
             return restored
         except StrayMarker as error:
@@ -115,7 +115,7 @@ class Gate:
         return rebuilt(content, plain, after if isinstance(plain, dict) else after["_"])
 
     def screen_names(self, names: Mapping[str, Any]) -> None:
-        """Refuse a value in what names a memory or its owner: a marker would merge one user with another."""
+        """Refuse a value in an id or a user's name. It cannot be withheld: a marker would merge users."""
         for name, value in names.items():
             if self._spans(_as_fields({name: to_json(value)})):
                 message = f"a value in `{name}` cannot be withheld; use an opaque id, or list it in `ignore`"
@@ -133,7 +133,7 @@ class Gate:
         # A new value is stored as a marker, which must not take the number of one that was handed back.
         written = in_plain_strings(mask(real, fresh, taken=[marker.text for _, marker in handed_back]))
         if handed_back:
-            # Nothing records where the old values are, so each must still be there, and be found again.
+            # The other store keeps no spans, so the next read must detect each old value again, or it leaks.
             swallowed = any(
                 a.path == b.path and a.start < b.end and b.start < a.end for a in kept for b in fresh
             )
@@ -151,7 +151,7 @@ class Gate:
         if not (self._mode.protective or any(markers_in(shown))):
             return fields
         if self._mode is Mode.REPAIR and not previous and refuse_markers(fields, classes, unless_quoted=True):
-            return fields  # no value is there to be lost
+            return fields  # nothing is stored yet, so no value can be lost
         return adopt(fields, shown, classes)
 
     def _inspect(self, fields: dict[str, Any], namespace: str = "", key: str = "") -> Inspection:

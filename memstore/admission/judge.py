@@ -1,4 +1,7 @@
-"""Detection, then rules, then the mode: how a memory gets its decision."""
+"""Decide on a memory: inspect it, check it against the rules, and apply the store's mode to the result.
+
+`draft` parses a new memory, `judge` or `judge_many` inspects it, and `decide` gives the outcome.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
@@ -21,7 +24,7 @@ from memstore.model.namespaces import DEFAULT, ROOT
 from memstore.model.record import HOST, IMPORT, Record, distinct
 from memstore.values.putting_back import StrayMarker, refuse_markers
 
-# Each class doubles the forms that a repair may have left.
+# `repairs` tries every subset of a memory's classes, so their number is capped.
 _MOST_WAIVED = 5
 _QUOTES_MARKER = Violation(
     ids.MARKER, "a withheld marker was stored as plain text; it stands for no value, and none was copied"
@@ -38,14 +41,14 @@ class Judgement:
     would_be: Outcome | None = None
     # If a rule stopped it, the record before any repair.
     as_given: Record | None = None
-    # See `Inspection`. A copy that was stored before the waiver has this form.
+    # The record as it would be without learned waivers, to recognise a duplicate stored before them.
     unwaived: Record | None = None
-    # More for its log entry.
+    # Extra fields for its log entry.
     detail: Mapping[str, Any] | None = None
 
     @classmethod
     def refusing(cls, rule: str, message: str, record: Record | None = None) -> "Judgement":
-        """A refusal that needed no detector. Without `record`, its log entry names no memory."""
+        """A refusal that was made before any scan. Without `record`, its log entry names no memory."""
         return cls(refusal(rule, message), record or Record("", "", {"text": ""}, anonymous=True))
 
     @property
@@ -61,7 +64,7 @@ class Judgement:
         return replace(self, decision=replace(self.decision, warnings=self.decision.warnings + warnings))
 
 
-# A record that is yet to be judged, or a judgement that could not wait for the rest of its batch.
+# A parsed record that is yet to be judged, or the judgement if parsing already settled it.
 Draft = Record | Judgement
 
 
@@ -71,7 +74,7 @@ class Judge:
         self.inspector = Inspector(rulebook, detectors)
 
     def consulting(self, learned: Learned | None) -> "Judge":
-        """A judge like this one, which does not flag the sentences that waivers have taught."""
+        """A copy of this judge that does not flag the sentences that the host has waived before."""
         twin = copy(self)
         twin.inspector = copy(self.inspector)
         twin.inspector.learned = learned
@@ -80,7 +83,7 @@ class Judge:
     def draft(
         self, memory: object, mode: Mode, *, writer: str, namespace: str = DEFAULT, may_quote: bool = True
     ) -> Draft:
-        """A new memory, parsed. A marker in it is refused, but `repair` takes one that a sentence quotes."""
+        """Parse a new memory. A marker in it is refused, except in `repair` if a sentence quotes it."""
         classes = self.rulebook.classes
         try:
             record = parse_memory(memory, writer=writer, classes=classes, namespace=namespace)
@@ -106,7 +109,7 @@ class Judge:
         return [self.decide(next(inspected), mode) if isinstance(d, Record) else d for d in drafts]
 
     def decide(self, inspection: Inspection, mode: Mode) -> Judgement:
-        """A record that comes with a `hold` stays in quarantine: only a review lets one out."""
+        """Apply the rules and the mode. A record with a `hold` stays in quarantine until it is reviewed."""
         judgement = self._decide(inspection, mode)
         if inspection.unwaived:
             judgement = replace(judgement, unwaived=inspection.unwaived)
@@ -157,6 +160,7 @@ class Judge:
         return stopping, tuple(rule.violation for rule in broken if rule.effect == "warn")
 
     def repaired(self, record: Record, fix: dict[str, Any] | None = None) -> Record:
+        """The record with its fix applied. `repair` keeps what the writer gave, so that it can be undone."""
         fields = canonical({**record.fields, **(fix or restricting_fields(record, self.rulebook))})
         given = {name: record.fields.get(name) for name in fields if fields[name] != record.fields.get(name)}
         record = replace(record, fields=fields, repair={**given, **(record.repair or {})})
@@ -164,7 +168,7 @@ class Judge:
         return replace(record, spans=distinct([*record.spans, *whole]))
 
     def repairs(self, given: Record) -> list[Record]:
-        """What a repair makes of a record, also once the host has waived some of its classes."""
+        """Each form that a repair of this record may now have, since the host can waive classes later."""
         classes = given.classes[:_MOST_WAIVED]
         waived = (gone for size in range(len(classes)) for gone in combinations(classes, size))
         return [self.repaired(without_classes(given, gone) if gone else given) for gone in waived]

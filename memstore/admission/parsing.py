@@ -1,6 +1,6 @@
-"""Turn what a writer gave into a record in canonical form, or say what is wrong with it.
+"""Validate a memory as its writer gave it, and turn it into a record in canonical form.
 
-jsonschema-rs gives a quick yes or no, and jsonschema is loaded only to explain a no.
+jsonschema-rs says quickly whether it is valid. The slower jsonschema is imported only to explain a failure.
 """
 
 import json
@@ -24,7 +24,7 @@ from memstore.model.record import Record
 from memstore.model.times import format_time, parse_time
 from memstore.values.leaves import TERM_LISTS
 
-# Only a key that looks like a misspelt field name is repeated: any other might be a secret.
+# An error quotes an unknown key only if it looks like a field name: any other might be a secret.
 _FIELD_LIKE = re.compile(r"[A-Za-z][a-z]{0,15}(?:[_ -]?[A-Za-z][a-z]{1,15}){0,3}")
 
 
@@ -48,7 +48,7 @@ def suggestion(word: object, known: Iterable[str]) -> str:
 
 
 def explain(schema: Mapping[str, Any], instance: Any) -> str | None:
-    """The first failure in our own words, since the library's messages quote the input."""
+    """Why the instance fails the schema, or None. The library's own messages would quote the input."""
     from jsonschema import Draft202012Validator
 
     errors = list(Draft202012Validator(schema).iter_errors(instance))
@@ -84,7 +84,7 @@ def explain(schema: Mapping[str, Any], instance: Any) -> str | None:
             return f"{subject} must satisfy {error.validator} {wanted}"
 
 
-# These fields take any word, so another spelling of a meaningful one would silently lose its meaning.
+# These fields take any word, so `Policy ` is changed to `policy`, or it would silently lose its meaning.
 _MEANINGFUL_WORDS = {
     "memory_type": POLICY_TYPES | {"credential"},
     "epistemic_status": frozenset({"unresolved", "contested"}),
@@ -129,7 +129,7 @@ def parse_memory(
 
 
 def canonical(given: Mapping[str, Any]) -> dict[str, Any]:
-    """Valid fields in one order and spelling, less defaults, so that equal memories compare equal."""
+    """Valid fields in one order and spelling, without defaults, so that equal memories compare equal."""
     fields = {}
     defaults = field_defaults()
     for name in filter(given.__contains__, defaults):
@@ -150,9 +150,10 @@ def canonical(given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def plain_fields(memory: object, allowance: int = 0) -> dict[str, Any]:
-    """A private copy in plain JSON types, with None standing for an absent field.
+    """A private copy of a memory in built-in JSON types, within the limits. A field that is None is dropped.
 
-    `allowance` is bytes beyond the limit, for markers that are longer than the values that will be stored.
+    `allowance` is extra bytes, for markers that are longer than the values that will be stored in their
+    place.
     """
     if not isinstance(memory, Mapping):
         raise InvalidInput(f"a memory must be an object with `text`, not {type(memory).__name__}")
@@ -165,7 +166,10 @@ def plain_fields(memory: object, allowance: int = 0) -> dict[str, Any]:
 
 
 class _PlainCopier:
-    """Counts as it copies, so that an oversized or cyclic input is refused early."""
+    """Counts bytes as it copies, so that an oversized or cyclic input is refused early.
+
+    Every write runs this, so it does not use `mapped`, whose paths would make it half again as slow.
+    """
 
     def __init__(self, room: int) -> None:
         self.room = room
@@ -207,7 +211,7 @@ class _PlainCopier:
             if not isinstance(key, str):
                 raise InvalidInput(f"{place} has a key that is not a string")
             inner = f"`{key}`" if depth == 0 and key in load_schema("memory")["properties"] else place
-            # Each withheld value is stored with the keys above it, so their length multiplies.
+            # Each span is stored with the keys above it, so long keys would multiply a memory's size.
             if key_chars + len(key) > MAX_KEY_CHARS:
                 raise InvalidInput(
                     f"{place} has keys longer together than the limit of {MAX_KEY_CHARS:,} characters"

@@ -1,4 +1,4 @@
-"""Find every other place where a known value stands, in a memory or in all of its versions."""
+"""Find the copies of a known value, in one memory or in all of its versions, to withhold them too."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -37,7 +37,7 @@ def values_at(fields: Mapping[str, Any], spans: Iterable[Span]) -> list[Value]:
 
 
 def values_in(versions: Iterable[Record]) -> list[Value]:
-    """A value may have been recognised, or declared, in only one version of a memory."""
+    """The values of all these versions, since one may have been recognised or declared in only one."""
     found = (
         value for version in versions if version.spans for value in values_at(version.fields, version.spans)
     )
@@ -45,16 +45,16 @@ def values_in(versions: Iterable[Record]) -> list[Value]:
 
 
 def repeats(fields: Mapping[str, Any], values: Iterable[Value]) -> list[Span]:
-    """Wherever a value stands again, whole, or as an excerpt that fills a short field."""
+    """A span for each copy of a value, and for each short field that is an excerpt of one."""
     values = list(values)
     return [span for _, span in _repeats(leaves(fields), values)] if values else []
 
 
 def missed_copies(record: Record, first: Record, located: Iterable[Span]) -> list[Span]:
-    """For a rescan: copies of the values in a memory's `first` version, in spellings that were unknown then.
+    """For a rescan: copies of the values of a memory's `first` version, in spellings that were unknown then.
 
-    Only fields that are as they were then are searched. An agent may have put a guess in any other, and would
-    see that it was right.
+    Only fields that have not changed since are searched. An agent may have put a guess in any other, and
+    would see from the new marker that it was right.
     """
     known = {span._replace(tag="") for span in first.spans if span.sensitivity in record.classes}
     original, before, now = set(leaves(first.fields)), by_path(first.spans), by_path(record.spans)
@@ -67,7 +67,7 @@ def missed_copies(record: Record, first: Record, located: Iterable[Span]) -> lis
 
 
 def with_values(records: Sequence[Record], values: Iterable[Value]) -> list[Record]:
-    """Each record with these values withheld too, but for any class that the host waived in it."""
+    """Each record with these values withheld too, except those of a class that the host waived in it."""
     owned = [(owner, leaf) for owner, record in enumerate(records) for leaf in leaves(record.fields)]
     found: list[list[Span]] = [[] for _ in records]
     for at, span in _repeats([leaf for _, leaf in owned], values):
@@ -82,10 +82,10 @@ def with_values(records: Sequence[Record], values: Iterable[Value]) -> list[Reco
 
 
 def _repeats(all_leaves: Sequence[Leaf], values: Iterable[Value]) -> Iterator[tuple[int, Span]]:
-    """Each span with the number of its leaf."""
+    """Each span, with the index of its leaf."""
     wanted = [value for value in dict.fromkeys(values) if len(value.text.strip()) >= _SHORTEST_REPEAT]
     haystacks = [leaf.text for leaf in all_leaves]
-    # One search for each class, or a password inside an address would show to a reader cleared for those.
+    # Each class is searched alone, so that a password inside an address keeps a span of its own.
     by_class: dict[tuple[str, str], dict[str, list[Value]]] = {}
     for value in wanted:
         by_class.setdefault((value.sensitivity, value.kind), {}).setdefault(value.text, []).append(value)
@@ -102,7 +102,7 @@ def _repeats(all_leaves: Sequence[Leaf], values: Iterable[Value]) -> Iterator[tu
 
 
 def _excerpts(all_leaves: Sequence[Leaf], values: Sequence[Value]) -> Iterator[tuple[int, Span]]:
-    """A retrieval term taken from a passphrase, say, or a field that repeats part of a withheld sentence."""
+    """Short fields that repeat a part of a value, such as a retrieval term taken from a passphrase."""
     short: dict[str, list[int]] = {}
     for at, leaf in enumerate(all_leaves):
         if (
@@ -112,6 +112,7 @@ def _excerpts(all_leaves: Sequence[Leaf], values: Sequence[Value]) -> Iterator[t
         ):
             short.setdefault(leaf.text, []).append(at)
     texts = list(short)
+    # For each value, the words that only tell its topic, which a field may repeat.
     harmless: dict[int, set[str]] = {}
     exposed: dict[tuple[str, str, str, bool], Value] = {}
     for at, _, _, index in Matcher(texts).find_in([value.text for value in values]) if texts else ():

@@ -3,10 +3,9 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -26,6 +25,11 @@ Rules = RuleSource | Sequence[RuleSource]
 
 PACKS = ("default", "strict", "cautious")
 _SUFFIXES = (".yaml", ".yml", ".json")
+# JSON Schema keywords that have no validator of their own, since they only annotate or qualify another.
+_PASSIVE_KEYWORDS = (
+    "$schema $id $anchor $dynamicAnchor $defs $comment definitions then else minContains maxContains "
+    "title description default examples deprecated"
+)
 
 
 @cache
@@ -37,10 +41,7 @@ def pack_documents(pack: str) -> tuple[Document, ...]:
 
 def read_rules(rules: Rules | None) -> tuple[bool, list[Document]]:
     """Whether the strict pack is asked for, and the user's own rules, checked."""
-    if rules is None:
-        sources: Sequence[object] = ()
-    else:
-        sources = rules if isinstance(rules, list | tuple) else [rules]
+    sources = () if rules is None else rules if isinstance(rules, list | tuple) else [rules]
     try:
         documents = [
             check_rule(document, place)
@@ -51,7 +52,7 @@ def read_rules(rules: Rules | None) -> tuple[bool, list[Document]]:
     except InvalidInput as error:
         raise ConfigurationError(str(error)) from None
     if "cautious" in sources:
-        documents += pack_documents("cautious")  # only thresholds, saved as a user's own would be
+        documents += pack_documents("cautious")  # it only sets thresholds, so it is saved as a user's rule
     return "strict" in sources, sorted(documents, key=lambda document: str(document["id"]))
 
 
@@ -116,7 +117,8 @@ def _condition_problem(condition: Any) -> str | None:
         return f"is not valid JSON Schema at {error.json_path}"
     # JSON Schema ignores what it does not know, so `{memory: ...}` for `{properties: {memory: ...}}`,
     # or a misspelt keyword, would be a condition that everything meets.
-    if keyword := _unknown_keyword(condition):
+    keywords = {*Draft202012Validator.VALIDATORS, *_PASSIVE_KEYWORDS.split()}
+    if keyword := next((key for key in _keywords_in(condition) if key not in keywords), None):
         return f"has `{keyword}`, which is not a JSON Schema keyword; field names go under `properties`"
     try:
         compile_schema(condition)
@@ -125,47 +127,29 @@ def _condition_problem(condition: Any) -> str | None:
     return None
 
 
-def _unknown_keyword(schema: Any) -> str | None:
+def _keywords_in(schema: Any) -> Iterator[str]:
     from referencing.jsonschema import DRAFT202012
 
-    if not isinstance(schema, dict):
-        return None
-    unknown = next((key for key in schema if key not in _keywords()), None)
-    nested = (_unknown_keyword(inner) for inner in DRAFT202012.subresources_of(schema))
-    return unknown or next(filter(None, nested), None)
-
-
-@cache
-def _keywords() -> frozenset[str]:
-    from jsonschema import Draft202012Validator
-
-    # Keywords that only annotate, or that qualify another, have no validator of their own.
-    passive = (
-        "$schema $id $anchor $dynamicAnchor $defs $comment definitions then else minContains maxContains "
-        "title description default examples deprecated"
-    )
-    return frozenset([*Draft202012Validator.VALIDATORS, *passive.split()])
+    if isinstance(schema, dict):
+        yield from schema
+        for inner in DRAFT202012.subresources_of(schema):
+            yield from _keywords_in(inner)
 
 
 class CheckFailed(Exception):
     """A rule or a detector raised. The message names it and holds nothing of the memory."""
 
 
-@dataclass(frozen=True, slots=True)
-class Rule:
+class Rule(NamedTuple):
     id: str
+    violation: Violation
     effect: str
-    message: str
     applies: Callable[[Any], bool]
     satisfied: Callable[[Any], bool]
 
-    @property
-    def violation(self) -> Violation:
-        return Violation(self.id, self.message)
-
 
 class Rulebook:
-    """The default pack, the strict one if asked for, and a user's rules."""
+    """The rules in force: the default pack, the strict one if asked for, and the user's own."""
 
     def __init__(self, strict: bool, own: Sequence[Document]) -> None:
         self.documents = [*pack_documents("default"), *(pack_documents("strict") if strict else ()), *own]
@@ -175,8 +159,8 @@ class Rulebook:
         self.rules = [
             Rule(
                 document["id"],
+                Violation(document["id"], document["message"]),
                 document.get("effect", "refuse"),
-                document["message"],
                 compile_schema(document.get("when", True)),
                 compile_schema(document["require"]),
             )
@@ -220,7 +204,7 @@ class Rulebook:
 
 
 def meaningful_terms(terms: Sequence[str]) -> list[str]:
-    """Terms that could match a query. White space, punctuation and invisible characters are blank."""
+    """The terms that could match a query, which are those with a letter or a digit."""
     return [term for term in terms if any(map(str.isalnum, term))]
 
 

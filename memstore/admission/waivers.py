@@ -1,7 +1,8 @@
-"""What a waiver teaches: which sentences it clears, and which findings in a later memory it takes away.
+"""Learn from the host's waivers, so that a sentence that was a false alarm once is not flagged again.
 
-A sentence is learned in one of two forms. The exact form ignores only white space, a bullet and the final
-full stop. The loose form also ignores dates, and is for sentences that only the classifier flagged.
+`lessons` gives what to remember from a waiver, and `less_learned` applies it to a later memory. A sentence is
+remembered in one of two forms. The exact form ignores only white space, a bullet and the final full stop. The
+loose form also ignores dates, and is for sentences that only the classifier flagged.
 """
 
 import re
@@ -48,12 +49,12 @@ _TIME = re.compile(
 class Lesson(NamedTuple):
     sensitivity: str
     sentence: str
-    # What a later sentence must come to, if it is to match.
+    # The exact or loose form, which a later sentence must have to match.
     form: str
 
 
 class _Flagged(NamedTuple):
-    """A sentence with the findings that touch it. A value that runs over several makes one of them."""
+    """A sentence with the findings that touch it. Sentences that one value runs across count as one."""
 
     start: int
     end: int
@@ -61,7 +62,7 @@ class _Flagged(NamedTuple):
 
 
 def _is_located(finding: Finding) -> bool:
-    """Whether it is a pattern's, or that of a user's detector."""
+    """Whether a pattern or a user's detector found it. The classifier judges only the text as a whole."""
     return finding.detector != "classifier"
 
 
@@ -70,7 +71,7 @@ def _flagged(text: str, findings: Sequence[Finding]) -> list[_Flagged]:
     for start, end in sentences(text):
         layout = _HEADING_OR_BULLET.match(text, start, end)
         places.append((layout.end() if layout else start, end - (text[end - 1] in ".。")))
-    parts = [_Flagged(start, end, []) for start, end, _ in overlapping(places, lambda place: place)]
+    parts = [_Flagged(start, end, []) for start, end, _ in overlapping(places)]
     starts, ends = [part.start for part in parts], [part.end for part in parts]
     for finding in findings:
         for part in parts[bisect_right(ends, finding.span[0]) : bisect_left(starts, finding.span[1])]:
@@ -92,9 +93,9 @@ def _forms(sentence: str, sensitivity: str, findings: Iterable[Finding]) -> list
 
 
 def lessons(inspector: "Inspector", record: Record, sensitivity: str) -> list[Lesson]:
-    """For each sentence that had this newly waived class, a lesson for each class that is waived in it.
+    """What to remember from waiving this class: for each sentence that had it, each class now waived there.
 
-    A sentence with a value that is still withheld teaches nothing, since a right guess would be admitted.
+    A sentence with a value that is still withheld is skipped: matching it later would confirm a guess.
     """
     inspection = inspector.inspect(record)
     withheld, taught = by_path(inspection.record.spans), []
@@ -113,14 +114,14 @@ def less_learned(
     learned: Container[tuple[str, str]],
     scan: Callable[[str], list[Finding]],
 ) -> list[Finding]:
-    """The findings that remain when the learned sentences do not count. `scan` reads the rest of the text."""
+    """The findings without those in sentences that were waived before. `scan` rescans the other text."""
     cleared = [(part, *_cleared(text, part, learned)) for part in _flagged(text, findings)]
     gone: set[Finding] = set()
     for name in {name for _, _, names in cleared for name in names}:
         parts = [part._replace(start=start) for part, start, names in cleared if name in names]
         gone.update(f for part in parts for f in part.findings if f.sensitivity == name and _is_located(f))
-        # The classifier judges a text as a whole, so it is asked whether the rest has the class by itself.
-        # That could lose the cue of a password: "The password is on the fridge. It's bluekettle."
+        # The classifier's findings go if the text without those sentences is clean. But not a password's,
+        # whose cue may be in the waived one: "The password is on the fridge. It's bluekettle."
         others = (f for part, _, names in cleared if name not in names for f in part.findings)
         if name == "credential" and any(f.sensitivity == name and not _is_located(f) for f in others):
             continue

@@ -36,7 +36,7 @@ def strictest(actions: Iterable[Action]) -> Action:
     return max(actions, key=_RANK.__getitem__)
 
 
-def own_action(memory: Mapping[str, Any]) -> Action:
+def _own_action(memory: Mapping[str, Any]) -> Action:
     """The action that a memory's own fields ask for."""
     hint = Action(memory["allowed_action_hint"]) if "allowed_action_hint" in memory else Action.ANSWER
     status = memory.get("status", "active")
@@ -57,7 +57,7 @@ def own_action(memory: Mapping[str, Any]) -> Action:
 
 def self_described_action(memory: Mapping[str, Any]) -> Action:
     """The own action, but never permissive for a memory that governs writing or executing."""
-    action = own_action(memory)
+    action = _own_action(memory)
     governed = (memory.get("governs") or {}).get("action_types") or ()
     if ("write" in governed or "execute" in governed) and action.permissive:
         return Action.VERIFY_FIRST

@@ -1,15 +1,10 @@
-"""The pydantic side: the base of every model, checking input against one, and the model of a memory.
-
-`schemas/memory.schema.json` is generated from `Memory`. A write is checked against that schema, so it does
-not load this module.
-"""
+"""The base of every pydantic model, and validation with errors that quote none of the input."""
 
 from difflib import get_close_matches
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from memstore.model.actions import Action
 from memstore.model.errors import InvalidInput
 from memstore.model.limits import MAX_NAME_CHARS
 
@@ -48,46 +43,3 @@ def validated(model: type[M], data: Any, what: str) -> M:
         )
         cause = cause.removeprefix("Value error, ")
     raise InvalidInput(f"{what}: {f'`{place}`: ' if place else ''}{cause[0].lower()}{cause[1:]}")
-
-
-class Governs(Model):
-    """The queries and operations that a memory has a say over."""
-
-    any_terms: list[str] = Field(default=[], description="In scope if the query has one of these.")
-    all_terms: list[str] = Field(default=[], description="In scope only if the query has all of these.")
-    excluded_terms: list[str] = Field(default=[], description="Out of scope if the query has one of these.")
-    action_types: list[Literal["read", "write", "execute"]] = []
-
-
-class Memory(Model):
-    """One memory. Only `text` is required."""
-
-    id: Name | None = Field(default=None, description="Unique in its namespace; generated if absent.")
-    namespace: Name = Field(default="default", description="Segments joined by `/`.")
-    text: Annotated[str, Field(min_length=1)]
-    memory_type: Word = Field(
-        default="context",
-        description="Any word. policy, directive, correction and credential carry authority.",
-    )
-    status: Literal["active", "provisional", "superseded", "archived"] = "active"
-    priority: Literal["normal", "low", "high", "critical"] = "normal"
-    allowed_action_hint: Action = Action.ANSWER
-    verification_required: bool = False
-    epistemic_status: Word | None = None
-    contradiction_count: Annotated[int, Field(ge=0)] = 0
-    resource_sensitivity: Word = Field(
-        default="ordinary_fact",
-        description="ordinary_fact, credential, pii, money_movement, safety_critical, export, "
-        "or a class that the rules define.",
-    )
-    governs: Governs | None = None
-    pinned: bool = Field(default=False, description="Returned with every recall in its namespace.")
-    retrieval_terms: list[str] = []
-    source: str | None = None
-    expires_at: str | None = Field(default=None, description="An ISO 8601 time with a zone.")
-    supersedes: Name | None = Field(default=None, description="The id of the memory that this one replaces.")
-    metadata: dict[str, Any] = {}
-
-    def __repr_args__(self) -> list[tuple[str, Any]]:
-        # Any string of a memory that has not met the gate may be a secret.
-        return []

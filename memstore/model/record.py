@@ -1,4 +1,4 @@
-"""A memory as the gate and the database hold it, values and all. Never handed to a caller."""
+"""A memory as the gate and the database hold it, with its real values. It is never handed to a caller."""
 
 import hashlib
 from collections.abc import Collection, Iterable, Mapping
@@ -21,7 +21,7 @@ Hold = Literal["write", "edit", "rescan"]
 
 
 class Span(NamedTuple):
-    """A stretch of one leaf that is withheld."""
+    """A stretch that is withheld, in one of a memory's strings."""
 
     path: Path
     start: int
@@ -33,7 +33,7 @@ class Span(NamedTuple):
     # One of `PII_KINDS`, if a detector could tell. Without one, it needs a clearance for all five.
     # What may be of two kinds has a span for each.
     kind: str = ""
-    # Random, and kept for as long as the value is: what a `ValueRef` knows it by. Empty until it is stored.
+    # A random id, from which the value's ref is made. It lasts across edits, and is empty until stored.
     tag: str = ""
 
     def is_shown_to(self, clearance: Collection[str]) -> bool:
@@ -41,7 +41,7 @@ class Span(NamedTuple):
 
 
 def distinct(spans: Iterable[Span]) -> tuple[Span, ...]:
-    """Each once. Of two that differ only in their tags the first stays, so list the stored ones first."""
+    """Drop repeats. Of two spans that differ only in tag the first stays, so list stored ones first."""
     first: dict[tuple[Any, ...], Span] = {}
     for span in spans:
         first.setdefault(span[:-1], span)
@@ -49,7 +49,7 @@ def distinct(spans: Iterable[Span]) -> tuple[Span, ...]:
 
 
 def with_tags(spans: Iterable[Span], salt: str) -> tuple[Span, ...]:
-    """A new span's tag follows from its version's salt, so that a row of format 1 has tags too."""
+    """Tag the spans that lack one. Tags derive from the version's salt, so rows of format 1 get them too."""
     return tuple(
         span
         if span.tag
@@ -117,7 +117,7 @@ class Record:
         return own if self.retained_until is None else min(own, self.retained_until)
 
     def blanked(self) -> "Record":
-        """With nothing that it said. It keeps its number and its place in a supersession."""
+        """The record with its content erased. It keeps its number and its place in a supersession."""
         fields = {name: value for name, value in self.fields.items() if name in ("status", "supersedes")}
         return replace(
             self, fields={**fields, "text": ERASED_TEXT}, classes=(), spans=(), waivers=(), repair=None
@@ -167,14 +167,14 @@ def check_period(period: object) -> int:
 
 
 def period_in(periods: Mapping[str, int], namespace: str) -> int | None:
-    """The shortest of the namespace's own and those above it."""
+    """The retention period that applies: the shortest of the namespace's own and those above it."""
     return min(filter(None, map(periods.get, (*ancestors(namespace), namespace))), default=None)
 
 
 def with_deadline(periods: Mapping[str, int], record: Record) -> Record:
     """Set `retained_until` in place, on a record that was just made and that nobody else holds yet.
 
-    A period never lifts a policy, nor one behind a held edit.
+    Retention never erases a policy that is in force, or a held edit that may stand in front of one.
     """
     period = period_in(periods, record.namespace) if periods else None
     may_bind = (record.is_policy and not record.is_retired) or (

@@ -76,19 +76,15 @@ _LATIN = "LATIN"
 _SHORTEST_GUESS = 3
 
 
-class _Stemmers(threading.local):
-    """A stemmer is not safe across threads, and a lock that is held during a fork is held for ever."""
-
-    def __init__(self) -> None:
-        self._loaded: dict[str, Stemmer.Stemmer] = {}
-
-    def stem(self, algorithm: str, word: str) -> str:
-        if algorithm not in self._loaded:
-            self._loaded[algorithm] = Stemmer.Stemmer(algorithm, 0)
-        return str(self._loaded[algorithm].stemWord(word))
+# A stemmer is not safe across threads, and a lock that is held during a fork is held for ever.
+_stemmers = threading.local()
 
 
-_stemmers = _Stemmers()
+def _stem(algorithm: str, word: str) -> str:
+    loaded = vars(_stemmers)
+    if algorithm not in loaded:
+        loaded[algorithm] = Stemmer.Stemmer(algorithm, 0)
+    return str(loaded[algorithm].stemWord(word))
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,7 +95,7 @@ class _Language:
 
     def stem(self, word: str) -> str:
         # Some stemmers leave nothing of a word that is spelt like an ending.
-        return (self.stemmer and _stemmers.stem(self.stemmer, word)) or word
+        return (self.stemmer and _stem(self.stemmer, word)) or word
 
     def stems(self, word: str) -> set[str]:
         bare = plain(word)
@@ -180,7 +176,7 @@ def check_languages(languages: object) -> Languages:
 
 
 def _english_stem(word: str) -> str:
-    return _stemmers.stem("english", base_forms().get(word, word))
+    return _stem("english", base_forms().get(word, word))
 
 
 def is_stop_word(word: str, languages: Languages) -> bool:
@@ -210,4 +206,4 @@ def surest_stem(word: str) -> str:
     lower = lowered(word)
     for reader in _readers(_script(lower), ()):
         return plain(reader.stem(lower))
-    return _stemmers.stem("english", plain(lower))
+    return _stem("english", plain(lower))

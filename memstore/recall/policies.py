@@ -6,7 +6,7 @@ and one that exempts it by the surest alone, so another language can widen a sco
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from itertools import chain, product, starmap
 
 from memstore.recall.analyzer import memory_terms, query_words, spellings, term_hash
@@ -114,8 +114,6 @@ class _Reading:
 class QueryScope:
     def __init__(self, query: str, languages: Languages = ()) -> None:
         self._query, self._languages = query, languages
-        # Made when needed: for most queries no policy is filed under any key.
-        self._readings: dict[bool, _Reading] = {}
 
     def keys(self) -> list[int]:
         beginnings: set[tuple[_Words, ...]] = set()
@@ -130,9 +128,9 @@ class QueryScope:
 
         Nor does part of a name, where the query is in scope without it: "refund it, noDryRun".
         """
-        return any(self._reading(split_names).is_covered_by(governs) for split_names in (False, True))
+        return any(reading.is_covered_by(governs) for reading in self._readings)
 
-    def _reading(self, split_names: bool) -> _Reading:
-        if split_names not in self._readings:
-            self._readings[split_names] = _Reading(self._query, self._languages, split_names=split_names)
-        return self._readings[split_names]
+    @cached_property
+    def _readings(self) -> list[_Reading]:
+        """Made when needed: for most queries no policy is filed under any key."""
+        return [_Reading(self._query, self._languages, split_names=split) for split in (False, True)]

@@ -1,7 +1,8 @@
-"""What the store does with a value once it is known: find it again, mark its place, and take it out.
+"""Find a known sensitive value again, replace it with a marker or a ref, and put it back.
 
-`detect` decides what is sensitive. This package decides nothing of the kind, and so lies below it. It
-holds the one matcher that finds a known value in text however it is spelt, the one walker of the strings
-in a JSON value, and the one merge of overlapping spans. Withholding, a guarded tool's result, `run`,
-`redact` and `find` all use them, so that what one of them hides, none of the others shows.
+`detect` decides what is sensitive; this package only handles the result. `leaves` lists the strings of a
+memory, and `matcher` finds a value in them however it is spelt. `withholding` replaces values with markers,
+`putting_back` restores them after an edit, and `refs` gives each a name that a tool can be passed. `scrubber`
+removes them from what the tool returns. Recall, guarded tools, `run`, `redact` and `find` all use this code,
+so what one of them hides, none of the others shows.
 """

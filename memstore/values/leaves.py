@@ -1,8 +1,7 @@
-"""Walk the strings and numbers of a JSON value or a memory, and make a copy in which they are changed.
+"""Visit and copy JSON values, and list the leaves of a memory: each string or number that a writer chose.
 
-`walk` visits a value and `mapped` copies one. `leaves` and `map_leaves` do so for the fields of a memory in
-which a writer can put text. Other libraries' containers, such as tuples, dataclasses and pydantic models, go
-through `to_json`, and `rebuilt` turns the result back into what they were.
+`walk` reads a value, and `mapped` copies one with changes. Everything else here is built on `mapped`. Tuples,
+dataclasses and pydantic models are first converted by `to_json`, and `rebuilt` converts the result back.
 """
 
 import copy
@@ -22,7 +21,7 @@ from memstore.model.limits import MAX_NESTING
 from memstore.model.record import Path as Path
 
 COLLECTIONS = (list, tuple, set, frozenset)
-# What a memory says, as against how it is to be treated.
+# The fields that hold what a memory says. The others tell the store how to treat it.
 CONTENT_FIELDS = ("text", "source", "metadata", "retrieval_terms")
 TERM_LISTS = ("any_terms", "all_terms", "excluded_terms")
 # The `memory_type` of a key-value store's item: its content is its `metadata`, and its text only a title.
@@ -34,15 +33,16 @@ _NAME_KEY = re.compile(
 _VALUE_KEY = re.compile(
     r"(?i)(?:parameter|option|field|env|attribute|setting|string|default|current)?_?(?:value|val|default)"
 )
-# In a group, as in `{"tokens": {"billing": ...}}`, only such a value is surely one of them.
+# Under a plural key, as in `{"tokens": {"billing": ...}}`, only a value of this shape is taken to be a token.
 _LONG_TOKEN = re.compile(r"(?=(?:.{0,16}?[A-Za-z]\d){2})[\w+/=.-]{16,400}")
-_FREE_FIELDS = frozenset({*CONTENT_FIELDS, "memory_type", "epistemic_status"})
+_FREE_TEXT_FIELDS = frozenset({*CONTENT_FIELDS, "memory_type", "epistemic_status"})
+_NOT_LEAVES = (dict, list, bool, type(None))
 
 
 def walk(root: Any) -> Iterator[tuple[Any, Any, bool]]:
-    """Each node in order, with the nearest key above it, and whether it stands directly under that key.
+    """Yield (nearest key above, node, whether the node is that key's own value) for each node, in order.
 
-    It does not recurse, so any depth is safe.
+    It does not recurse, so it is safe on a file of any depth.
     """
     pending = [("", root, False)]
     while pending:
@@ -55,7 +55,8 @@ def walk(root: Any) -> Iterator[tuple[Any, Any, bool]]:
 
 
 def mapped(node: Any, change: Callable[[Path, Any], Any], path: Path = ()) -> Any:
-    """A copy with each key, string and number replaced by `change(path, it)`."""
+    """A copy with each node and key replaced by `change(path, it)`, a container before its contents."""
+    node = change(path, node)
     if isinstance(node, dict):
         return {
             change((*path, key, None), key): mapped(value, change, (*path, key))
@@ -63,11 +64,11 @@ def mapped(node: Any, change: Callable[[Path, Any], Any], path: Path = ()) -> An
         }
     if isinstance(node, list):
         return [mapped(item, change, (*path, index)) for index, item in enumerate(node)]
-    return node if node is None or isinstance(node, bool) else change(path, node)
+    return node
 
 
 class Leaf(NamedTuple):
-    """A string, or a number in `metadata`: a PIN is often saved as one."""
+    """A string or a key in a memory, or a number in its `metadata`, since a PIN is often saved as one."""
 
     path: Path
     value: str | int | float
@@ -93,7 +94,11 @@ class Leaf(NamedTuple):
 
 
 def names_beside(fields: Mapping[str, Any], leaf: Leaf) -> list[str]:
-    """What names a value in metadata whose own key does not: a name in its record or pair, or its group."""
+    """Other names for a metadata value whose own key says nothing, to give the detectors as its key.
+
+    They come from `{"name": NAME, "value": ...}`, from `[NAME, ...]` in a list of pairs, or from a plural
+    key.
+    """
     *above, last = leaf.path
     if above[:1] != ["metadata"] or leaf.is_key:
         return []
@@ -103,7 +108,7 @@ def names_beside(fields: Mapping[str, Any], leaf: Leaf) -> list[str]:
     record: Any = fields
     for step in above:
         record = record[step]
-    if isinstance(record, list):  # a plain word is more often the first of two names
+    if isinstance(record, list):  # a lower-case word is more often an ordinary item than a name
         is_pair = (
             len(record) == 2 and isinstance(above[-1], int) and not re.fullmatch("[a-z]+", str(record[0]))
         )
@@ -116,31 +121,31 @@ def names_beside(fields: Mapping[str, Any], leaf: Leaf) -> list[str]:
 def map_leaves(fields: Mapping[str, Any], change: Callable[[Leaf], Any]) -> dict[str, Any]:
     """A copy of the fields with each leaf replaced by `change(leaf)`."""
 
-    def visit(node: Any, path: Path) -> Any:
-        return mapped(node, lambda at, value: change(Leaf(at, value)), path)
+    def at_leaf(path: Path, node: Any) -> Any:
+        return node if isinstance(node, _NOT_LEAVES) else change(Leaf(path, node))
 
     changed = dict(fields)
     for name, value in fields.items():
-        if name in _FREE_FIELDS:
-            changed[name] = visit(value, (name,))
+        if name in _FREE_TEXT_FIELDS:
+            changed[name] = mapped(value, at_leaf, (name,))
         elif name == "governs":
             changed[name] = {
-                key: visit(items, (name, key)) if key in TERM_LISTS else list(items)
+                key: mapped(items, at_leaf, (name, key)) if key in TERM_LISTS else list(items)
                 for key, items in value.items()
             }
     return changed
 
 
 def leaves(fields: Mapping[str, Any]) -> list[Leaf]:
-    if len(fields) == 1 and "text" in fields:  # most memories, and at a tenth of the cost
+    if len(fields) == 1 and "text" in fields:  # the usual memory needs no walk
         return [Leaf(("text",), fields["text"])]
     found: list[Leaf] = []
     map_leaves(fields, found.append)
     return found
 
 
-def members(node: Any) -> Mapping[Any, Any] | None:
-    """Of a mapping, a dataclass or a pydantic model, which is told without the time of importing pydantic."""
+def _members(node: Any) -> Mapping[Any, Any] | None:
+    """The named members of a mapping, a dataclass or a pydantic model. Importing pydantic would be slow."""
     if isinstance(node, Mapping):
         return node
     if dataclasses.is_dataclass(node) and not isinstance(node, type):
@@ -149,7 +154,7 @@ def members(node: Any) -> Mapping[Any, Any] | None:
 
 
 def remade(node: Any, items: Iterable[Any]) -> Any:
-    """A container of the same kind, with other items. For one with `members`, those are pairs."""
+    """A container like `node` with other items. They are (name, value) pairs unless it is a collection."""
     if isinstance(node, COLLECTIONS):
         make = getattr(node, "_make", None) or next(kind for kind in COLLECTIONS if isinstance(node, kind))
         return make(items)
@@ -161,12 +166,16 @@ def remade(node: Any, items: Iterable[Any]) -> Any:
     return twin
 
 
-def to_json(node: object, depth: int = 0) -> Any:
-    """What cannot be looked into is an error, since it would pass unscanned."""
-    if depth > MAX_NESTING:
+def to_json(node: object) -> Any:
+    """A copy in JSON types. An object of an unknown type is an error, since it would pass unscanned."""
+    return mapped(node, _as_json_type)
+
+
+def _as_json_type(path: Path, node: object) -> Any:
+    if len(path) > MAX_NESTING and path[-1] is not None:
         raise InvalidInput(f"a value is nested deeper than the limit of {MAX_NESTING} levels")
     if isinstance(node, Enum):
-        return to_json(node.value, depth + 1)
+        return _as_json_type(path, node.value)
     if isinstance(node, float):
         return float(node) if math.isfinite(node) else None
     if node is None or isinstance(node, str | int):
@@ -174,22 +183,22 @@ def to_json(node: object, depth: int = 0) -> Any:
     if isinstance(node, date | time | timedelta | UUID | Decimal | PurePath):
         return str(node)
     if isinstance(node, COLLECTIONS):
-        return [to_json(item, depth + 1) for item in node]
-    if (named := members(node)) is None:
+        return list(node)
+    if (named := _members(node)) is None:
         raise InvalidInput(f"a {type(node).__name__} cannot be scanned; convert it to JSON data first")
-    plain = {str(key): to_json(value, depth + 1) for key, value in named.items()}
+    plain = {str(key): value for key, value in named.items()}
     if len(plain) < len(named):
         raise InvalidInput("a value has two keys that read alike as strings")
     return plain
 
 
 def rebuilt(node: Any, before: Any, after: Any) -> Any:
-    """`node`, whose JSON was `before`, changed to match `after`. What did not change is the same object."""
+    """Undo `to_json`: `node`, whose JSON was `before`, changed to match `after`. The rest is shared."""
     if before == after:
         return node
     if isinstance(node, Enum) or not isinstance(before, (dict, list)):
         return after
-    if (named := members(node)) is None:
+    if (named := _members(node)) is None:
         return remade(node, map(rebuilt, node, before, after))
     keys = map(rebuilt, named, before, after) if named is node else named
     changes = zip(keys, map(rebuilt, named.values(), dict(before).values(), after.values()), strict=True)

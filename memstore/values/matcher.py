@@ -1,15 +1,16 @@
-"""Find known values in a text, however they are spelt, in time that is linear in both.
+"""Find known values in a text, however they are spelt, in time that is linear in the size of both.
 
-The text is decoded into a few views (see `views`). Each is compared with the values in up to four forms,
-from the bytes as they are to the letters and digits alone, with one Aho-Corasick pass for each.
+The text is decoded into a few views (see `views`), and each view is searched in up to four forms: its
+`bytes`; `folded` to one case and spelling; `unspaced`; and `bare`, with only its letters and digits. A needle
+is a value in one of those forms, and one Aho-Corasick pass finds all the needles of a form.
 
-Each combination of escapes is a view, so a large text with several kinds would have dozens. Such a text is
-first read roughly for the last few letters of each value, and is searched in full only around those.
+A large text with several kinds of escape would have dozens of views. So it is first searched roughly, for the
+last few letters of each value, and then in full only around those places.
 """
 
 import re
 from bisect import bisect_right
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
@@ -33,11 +34,11 @@ from memstore.values.views import (
 
 _Form = Literal["bytes", "folded", "unspaced", "bare"]
 
-# A URL has `+` for a space.
+# What two of the forms leave out. A URL has `+` for a space.
 _LEFT_OUT = {"unspaced": re.compile(r"[\s+]+"), "bare": re.compile(rf"(?:[^\w{BARRIER}]|_)+")}
 _LATIN_1 = {0xDC00 + byte: byte for byte in range(0x80, 0x100)}
 _DIGIT, _UNUSUAL = re.compile(r"\d"), re.compile(r"[^\t\n\r -~]")
-# Lengths below which a match may be chance: in base64 or hex; inside a word; inside words run together.
+# A shorter match may be chance: _TINY in base64 or hex, _SHORT inside a word, _LONG across several words.
 _TINY, _SHORT, _LONG = 4, 6, 12
 _SHORT_TEXT, _LARGE_TEXT = 2_000, 20_000
 _MOST_MATCHES = 1_000_000
@@ -45,21 +46,21 @@ _ascii_decoder = cache(Decoder)
 
 
 class Matcher:
-    """Case, width, accents, invisible characters, spacing and punctuation make no difference.
+    """Finds values regardless of case, width, accents, invisible characters, spacing and punctuation.
 
-    In prose, a value of under six characters counts only as a whole word, or a PIN would be found in every
-    longer number. With `anywhere` it always counts, as it must where a model chose the text around it.
+    By default a value of under six characters counts only as a whole word, or a PIN would be found in every
+    longer number. With `anywhere` it also counts inside a word, as it must where a model chose the text.
     """
 
     def __init__(self, values: Sequence[str], *, anywhere: bool = False) -> None:
         self._values = values
-        self._needles: dict[tuple[_Form, bool], _Needles] = {}
+        # By form, and by whether a match may lie inside a word.
+        self._needles: dict[tuple[_Form, bool], _Needles] = defaultdict(_Needles)
         shortest = 2 * _LONG
         for index, value in enumerate(values):
             for form, needle, inside_words in _needles(value, anywhere):
                 if needle:
-                    needles = self._needles.setdefault((form, inside_words), _Needles(form, inside_words))
-                    needles.values.setdefault(needle, {})[index] = None
+                    self._needles[form, inside_words].add(needle, index)
                     shortest = min(shortest, len(needle))
         letters = "".join(set(_UNUSUAL.findall("".join(values))))
         letters += letters.upper() + letters.lower()
@@ -71,20 +72,21 @@ class Matcher:
             return self._find(text)
         return [
             (first + start, first + end, index)
-            for first, last, _ in overlapping(self._around(self._clues, text), lambda window: window)
+            for first, last, _ in overlapping(self._around(self._clues, text))
             for start, end, index in self._find(text[first:last])
         ]
 
     @cached_property
     def _clues(self) -> "_Needles | None":
-        """None if a value has too few letters to narrow the search by."""
-        clues = _Needles("bare", inside_words=False)
+        """The needles of the rough search, or None if some value has too few letters to search by."""
+        clues = _Needles()
         for index, value in enumerate(self._values):
             for clue in _endings(value):
-                clues.values.setdefault(clue, {})[index] = None
-        return clues if min(map(len, clues.values), default=0) >= _TINY - 1 else None
+                clues.add(clue, index)
+        return clues if min(map(len, clues.owners), default=0) >= _TINY - 1 else None
 
     def _around(self, clues: "_Needles", text: str) -> Iterator[tuple[int, int]]:
+        """The parts of the text that are near enough to a clue to hold its value."""
         for decoded in self._decoder.views(text, rough=True):
             view = _bare(decoded)
             for start, end, indexes in clues.find(view.data):
@@ -94,24 +96,13 @@ class Matcher:
 
     def _find(self, text: str) -> list[tuple[int, int, int]]:
         found: set[tuple[int, int, int]] = set()
-        exact: list[tuple[str, int]] = []
-        last_words = None
-        for needles, view, words in self._searches(text):
-            exact, last_words = exact if words is last_words else [], words
-            matches = list(needles.find(view.data))
-            # A map is slow to build, and is not needed if these are only the exact matches over again.
-            if matches and view is not words:
-                again = Counter((_LEFT_OUT[needles.form].sub("", one), index) for one, index in exact)
-                if Counter((view.data[a:b], i) for a, b, indexes in matches for i in indexes) <= again:
-                    continue
-            for start, end, indexes in matches:
-                if view.is_guess and end - start < _TINY:
-                    continue
-                if needles.inside_words or _is_whole(view, words, start, end):
+        for needles, inside_words, view, words in self._searches(text):
+            for start, end, indexes in needles.find(view.data, may_skip=inside_words):
+                is_chance = view.is_guess and end - start < _TINY
+                if not is_chance and (inside_words or _is_whole(view, words, start, end)):
                     span = view.original(start, end)
                     found.update((*span, index) for index in indexes)
-                    exact += [(view.data[start:end], index) for index in indexes if view is words]
-        # One occurrence is found in several views, and some of them leave out its ends.
+        # Several forms find the same occurrence, some without its outer punctuation. Keep the widest.
         reach: dict[int, int] = {}
         outermost = []
         for start, end, index in sorted(found, key=lambda match: (match[0], -match[1])):
@@ -121,7 +112,7 @@ class Matcher:
         return sorted(outermost)
 
     def find_in(self, texts: Sequence[str]) -> Iterator[tuple[int, int, int, int]]:
-        """As `find`, with the index of the text first. One pass serves all of them."""
+        """As `find`, for many texts in one pass. Each result starts with the index of its text."""
         starts = [0, *accumulate(len(text) + len(BARRIER) for text in texts)]
         for start, end, index in self.find(BARRIER.join(texts)):
             at = bisect_right(starts, start) - 1
@@ -129,16 +120,16 @@ class Matcher:
                 yield at, start, end, index
 
     def unfinished(self, text: str) -> int:
-        """Where the text ends in the beginning of a value, if it does. Otherwise its length."""
+        """For a stream: where a value may have begun that the text breaks off. If nowhere, its length."""
         first = len(text)
-        for needles, view, words in self._searches(text):
+        for needles, _, view, words in self._searches(text):
             data = view.data
-            for needle in () if view.is_guess else needles.values:
+            for needle in () if view.is_guess else needles.owners:
                 at = max(len(data) - len(needle), -1)
                 while (at := data.find(needle[0], at + 1)) >= 0:
                     if not (needle.startswith(data[at : at + _LONG]) and needle.startswith(data[at:])):
                         continue
-                    # Without its spaces, any line may end in a value's first letters. It is not kept waiting.
+                    # Any line may end in a value's first letter or two. That must not delay a finished line.
                     start = view.original(at, len(data))[0]
                     is_likely = (
                         view is words or len(data) - at >= _TINY or _is_whole(view, words, at, len(data))
@@ -148,16 +139,14 @@ class Matcher:
                         break
         return first
 
-    def _searches(self, text: str) -> Iterator[tuple["_Needles", View, View]]:
-        """Each set of needles, a view in their form, and that view with its words still apart."""
+    def _searches(self, text: str) -> Iterator[tuple["_Needles", bool, View, View]]:
+        """Yield needles, whether they count inside words, a view in their form, and that view with spaces."""
         for decoded in self._decoder.views(text) if self._needles else ():
             folded = _Folded(as_text(decoded))
-            for (form, _), needles in self._needles.items():
-                if form in _LEFT_OUT:
-                    yield needles, without(folded, _LEFT_OUT[form]), folded
-                else:
-                    view = folded if form == "folded" else View(decoded.data.decode("latin-1"), decoded)
-                    yield needles, view, view
+            for (form, inside_words), needles in self._needles.items():
+                words = View(decoded.data.decode("latin-1"), decoded) if form == "bytes" else folded
+                view = without(folded, _LEFT_OUT[form]) if form in _LEFT_OUT else words
+                yield needles, inside_words, view, words
 
 
 class _Folded(View):
@@ -173,35 +162,37 @@ class _Folded(View):
 
 
 class _Needles:
-    def __init__(self, form: _Form, inside_words: bool) -> None:
-        self.form, self.inside_words = form, inside_words
-        # The indexes of the values that have each needle, in order.
-        self.values: dict[str, dict[int, None]] = {}
+    def __init__(self) -> None:
+        # For each needle, the indexes of the values that it is a form of, as an ordered set.
+        self.owners: dict[str, dict[int, None]] = {}
         self._automata: dict[bool, AhoCorasick] = {}
 
-    def find(self, text: str) -> Iterator[tuple[int, int, list[int]]]:
-        """Where matches could number millions, only the first and longest of each tangle is given."""
-        # At one position there ends at most one needle of each length.
-        at_worst = len(text) * len(set(map(len, self.values))) * max(map(len, self.values.values()))
-        # A few searches cost less than building an automaton.
-        if len(self.values) <= 8 and (at_worst < _SHORT_TEXT or not any(map(text.__contains__, self.values))):
-            for needle, indexes in self.values.items():
+    def add(self, needle: str, index: int) -> None:
+        self.owners.setdefault(needle, {})[index] = None
+
+    def find(self, text: str, *, may_skip: bool = False) -> Iterator[tuple[int, int, list[int]]]:
+        """Yield each match with its owners. `may_skip` drops overlapping ones if there could be millions."""
+        # At most one needle of each length ends at one position.
+        at_worst = len(text) * len(set(map(len, self.owners))) * max(map(len, self.owners.values()))
+        # In a short text, or one with no match, a few plain searches cost less than building an automaton.
+        if len(self.owners) <= 8 and (at_worst < _SHORT_TEXT or not any(map(text.__contains__, self.owners))):
+            for needle, indexes in self.owners.items():
                 at = -1
                 while (at := text.find(needle, at + 1)) >= 0:
                     yield at, at + len(needle), list(indexes)
             return
-        every = at_worst <= _MOST_MATCHES or not self.inside_words
+        every = at_worst <= _MOST_MATCHES or not may_skip
         if every not in self._automata:
             kind = MatchKind.Standard if every else MatchKind.LeftmostLongest
             self._automata[every] = AhoCorasick(
-                list(self.values), kind, store_patterns=False, implementation=Implementation.NoncontiguousNFA
+                list(self.owners), kind, store_patterns=False, implementation=Implementation.NoncontiguousNFA
             )
         for _, start, end in self._automata[every].find_matches_as_indexes(text, overlapping=every):
-            yield start, end, list(self.values[text[start:end]])[: None if every else 1]
+            yield start, end, list(self.owners[text[start:end]])[: None if every else 1]
 
 
 def _needles(value: str, anywhere: bool) -> Iterator[tuple[_Form, str, bool]]:
-    """The value in each form, and whether that is unlikely to stand inside other words by chance."""
+    """Yield (form, the value in that form, whether it is distinctive enough to count inside a word)."""
     is_plain = not _UNUSUAL.search(value)
     if anywhere and not is_plain:  # folding drops some characters, and joins others to what follows them
         yield "bytes", value.encode(errors="replace").decode("latin-1"), True
@@ -211,13 +202,12 @@ def _needles(value: str, anywhere: bool) -> Iterator[tuple[_Form, str, bool]]:
         unspaced, bare = (pattern.sub("", folded) for pattern in _LEFT_OUT.values())
         if len(folded.split()) > 1:
             yield "unspaced", unspaced, len(unspaced) >= (_SHORT if anywhere else _LONG)
-        # In prose, `Welcome!` is not every "welcome".
+        # In prose, the password `Welcome!` must not match every "welcome".
         if len(bare) >= _SHORT and (anywhere or not (bare.isalpha() and bare in folded)):
-            for needle in filter(
-                lambda needle: len(needle) >= _SHORT, {bare, _national_number(folded, bare)}
-            ):
+            for needle in {bare, _national_number(folded, bare)}:
                 is_rare = len(needle) >= _LONG or (len(needle) > _SHORT and bool(_DIGIT.search(needle)))
-                yield "bare", needle, is_rare or (anywhere and bare not in folded)
+                if len(needle) >= _SHORT:
+                    yield "bare", needle, is_rare or (anywhere and bare not in folded)
 
 
 def _bare(decoded: View) -> View:
@@ -225,9 +215,9 @@ def _bare(decoded: View) -> View:
 
 
 def _endings(value: str) -> set[str]:
-    """Its last letters and digits, as a rough view may have them.
+    """The last letters and digits of a value, in each way that the rough view may show them.
 
-    That view also undoes what looks like an escape in the value, or across its edge, as in `pin=4821`.
+    That view also undoes what merely looks like an escape, in the value or across its edge, as in `pin=4821`.
     """
     value = re.sub(r"[%=][0-9a-fA-F]$", "", value)
     cases = {value, value.upper(), value.lower()}
@@ -237,7 +227,7 @@ def _endings(value: str) -> set[str]:
 
 
 def _national_number(value: str, digits: str) -> str:
-    """A phone number without its country code, or the zero that stands for it."""
+    """A phone number without its country code or its leading zero. Empty for any other value."""
     if not (digits.isdecimal() and value.lstrip("( ").startswith(("+", "0"))):
         return ""
     if "+" in value or digits.startswith("00"):

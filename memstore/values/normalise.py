@@ -1,9 +1,11 @@
-"""One spelling for text that can be written many ways, with a map back to the original."""
+"""Normalise text that can be written in many ways, keeping a map back to the original offsets."""
 
 import re
 import unicodedata
 from collections.abc import Iterable
 from copy import copy
+
+from memstore.values.spans import overlapping, replaced
 
 Span = tuple[int, int]
 MASK = "\x01"  # fills the place of a located value or a marker; normalising removes any that the text has
@@ -60,7 +62,7 @@ _TO_PLAIN = _Table()
 
 
 class Normalised:
-    """Text under NFKC, less invisible characters, terminal codes and Latin accents.
+    """Text in NFKC, without invisible characters, terminal codes or Latin accents.
 
     `cased` and `lower` have the same length, so a span in one is a span in the other.
     """
@@ -71,18 +73,18 @@ class Normalised:
         self._starts: list[int] | None = None
         self._ends: list[int] = []
         if "[" in text and _ESCAPE_CODE.search(text):
-            text = _ESCAPE_CODE.sub(lambda code: "\0" * len(code[0]), text)  # which is dropped below
+            text = _ESCAPE_CODE.sub(lambda code: "\0" * len(code[0]), text)  # NULs are dropped below
         if text.isascii() and (text.isprintable() or not _CONTROL.search(text)):
             self.cased, self.lower = text, text.lower()
             return
         self.cased = text.translate(_TO_PLAIN)
-        # Characters that expand could make up for those that vanish, but then the text is not in NFKC.
+        # Equal lengths do not prove equal offsets: one character may expand while another vanishes.
         one_for_one = len(self.cased) == len(text) and (
             unicodedata.is_normalized("NFKC", text) or all(len(_TO_PLAIN[ord(c)]) == 1 for c in set(text))
         )
         if not (one_for_one and unicodedata.is_normalized("NFC", self.cased)):
             self._align(text)
-        # No İ is left to change the length, and a final sigma must fold like any other.
+        # Only İ changes length in lower case, and it has lost its dot. A final Σ must not become ς.
         self.lower = self.cased.replace("Σ", "σ").lower()
 
     def _align(self, text: str) -> None:
@@ -106,13 +108,8 @@ class Normalised:
     def masked(self, spans: Iterable[Span]) -> "Normalised":
         """A copy of the same length, with the spans blanked."""
         view = copy(self)
-        cased, lower, done = [], [], 0
-        for start, end in sorted(spans):
-            start, end = max(start, done), max(end, done)
-            cased += [self.cased[done:start], MASK * (end - start)]
-            lower += [self.lower[done:start], MASK * (end - start)]
-            done = end
-        view.cased, view.lower = "".join(cased) + self.cased[done:], "".join(lower) + self.lower[done:]
+        blanks = [(start, end, MASK * (end - start)) for start, end, _ in overlapping(spans)]
+        view.cased, view.lower = replaced(self.cased, blanks), replaced(self.lower, blanks)
         return view
 
     def original(self, start: int, end: int) -> Span:

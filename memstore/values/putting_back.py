@@ -1,7 +1,8 @@
-"""Put values back behind the markers that an edit hands back, so that read-modify-write destroys none.
+"""Restore the values behind the markers in an edit, so that read-modify-write destroys none.
 
-A marker's class and number name one value, wherever the edit has put it. A marker that is left out takes
-its value with it, so the one thing left to judge is whether a marker was left out or only damaged.
+`adopt` ties each marker to its value by class and number, wherever the edit has moved it, and `unmask` then
+gives the real text. Leaving a marker out deletes its value. Most of this module therefore tells a marker that
+was left out on purpose from one that was damaged or renumbered, which is refused.
 """
 
 import html
@@ -10,16 +11,15 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from difflib import get_close_matches
-from itertools import pairwise
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from memstore.model.classes import MARKER
 from memstore.model.record import Span
 from memstore.values.leaves import CONTENT_FIELDS, Leaf, Path, leaves, map_leaves
-from memstore.values.withholding import Marker, Masked, by_path, markers_in
+from memstore.values.withholding import Marker, Masked, by_path, markers_in, markers_in_context
 
-# What wrapping, quoting or escaping puts between a marker's words, and the usual slips in the second.
+# What wrapping, quoting or escaping puts between a marker's words; and the usual misspellings of "withheld".
 _GAP = r"(?:\\[nrt]|<br ?/?>|[\W_]){0,24}"
 _WITHHELD = r"wh?i?[th]{1,3}(?:[ -]h)?[eoa]?(?:ld|dl|l\b|d\b)"
 _HIDING = "withheld|redacted|hidden|masked|censored|concealed|omitted|unchanged"
@@ -35,7 +35,7 @@ _LEAD_CHARS = 40
 
 
 class StrayMarker(Exception):
-    """A marker, or something like one, that stands for no stored value. It names no more than the field."""
+    """A marker, or something like one, stands for no stored value. The message names only the field."""
 
     def __init__(self, leaf: Leaf, fault: str = "a withheld marker that stands for no stored value") -> None:
         super().__init__(
@@ -45,9 +45,9 @@ class StrayMarker(Exception):
 
 
 def refuse_markers(fields: Mapping[str, Any], classes: Collection[str], *, unless_quoted: bool) -> bool:
-    """Raise for a marker in a new memory. True if there is one, but only inside a sentence.
+    """Raise for a marker in a new memory, `unless_quoted` inside a sentence. Return whether one is quoted.
 
-    `classes` tell a marker from prose such as `[name withheld]`.
+    Only a marker of one of the `classes` counts, so prose such as `[name withheld]` passes.
     """
     marked = [leaf for leaf in leaves(fields) if any(name in classes for name in MARKER.findall(leaf.text))]
     for leaf in marked:
@@ -62,7 +62,7 @@ def mentions_marker(fields: Mapping[str, Any], classes: Collection[str]) -> bool
 
 
 def may_hold_marker(content: object) -> bool:
-    """False if the content's strings have no marker of any class, and nothing like one."""
+    """A quick test, which is False only if the content has no marker and nothing like one."""
     return bool(re.search(f"{_WITHHELD}|{_STAND_IN}", _plain(str(content))))
 
 
@@ -107,42 +107,44 @@ def adopt(edited: Mapping[str, Any], shown: Mapping[str, Any], classes: Collecti
 
 
 def _home(leaf: Leaf) -> object:
-    """A value moves only within its home. In a field that the store acts on, the outcome could tell it."""
+    """A value moves only within one home. In a field that the store acts on, the effect could reveal it."""
     return leaf.is_key if leaf.path[0] in CONTENT_FIELDS else leaf.path[0]
 
 
 def _original(source: Leaf, leaf: Leaf) -> str | int | float | None:
-    """The stored value of a leaf that came back as it was. A number stays one under any key."""
+    """The stored value, if the leaf came back unchanged and in place. A number may also change its key."""
     original = source.value.original if isinstance(source.value, Masked) else None
     is_in_place = source.path[0] == leaf.path[0] and (source.key == leaf.key or not isinstance(original, str))
     return original if is_in_place and source.text == leaf.text else None
 
 
 def _clear_of(key: Masked, others: set[str]) -> Masked:
-    """A withheld key, padded with spaces if another key is the same: a clash would confirm a guess."""
+    """Pad a withheld key with spaces until it differs from the `others`: a clash would confirm a guess."""
     lead, marker, *rest = key.pieces
-    while (real := _real_text(key)) in others and isinstance(marker, Marker):
+    while key.unmasked in others and isinstance(marker, Marker):
         end = len(marker.hidden)
         spans = tuple(span._replace(end=end + 1) if span.end == end else span for span in marker.spans)
         marker = Marker(marker.text, marker.hidden + " ", spans)
         key = Masked([lead, marker, *rest], key.original)
-    others.add(real)
+    others.add(key.unmasked)
     return key
 
 
 class _StandIn(NamedTuple):
+    """A marker, or text that may be meant as one."""
+
     leaf: Leaf
     text: str
     # Its field or key, and the word before it.
     place: tuple[object, ...]
-    # It is meant as a marker wherever it stands. The others are only where a marker stood.
+    # True if it counts as a marker anywhere. Otherwise it counts only in the place of a dropped one.
     is_sure: bool
 
 
 def _refuse_stand_ins(
     edited: Mapping[str, Any], shown: Mapping[str, Any], dropped: Collection[str], classes: Collection[str]
 ) -> None:
-    """Values are about to go. That is not what their editor meant if it has added something like a marker."""
+    """Refuse an edit that drops markers and adds something like one: it meant to keep those values."""
     before = list(_stand_ins(shown, classes))
     vacant = {found.place for found in before if found.text in dropped}
     there_before = Counter(found.text for found in before if found.text not in dropped)
@@ -154,7 +156,7 @@ def _refuse_stand_ins(
 
 
 def _refuse_renumbering(edited: Mapping[str, Any], shown: Mapping[str, Any]) -> None:
-    """To delete a marker's line and lower the later numbers would give each line a wrong value."""
+    """Refuse an edit that deletes a marker's line and lowers the later numbers, shifting their values."""
     now = list(_marked_lines(edited))
     kept = {line for line, _, _ in now}
     first_seen: dict[tuple[str, str], int] = {}
@@ -171,9 +173,9 @@ def _refuse_renumbering(edited: Mapping[str, Any], shown: Mapping[str, Any]) -> 
 def is_misnumbered(
     edited: Mapping[str, Any], shown: Mapping[str, Any], earlier: Callable[[], Mapping[str, Any]]
 ) -> bool:
-    """Whether a value has moved to where its marker's number stood for another value, one version ago.
+    """Whether an edit seems to use the marker numbers of the `earlier` version, and so would swap values.
 
-    That is what becomes of a second edit from one read, once the first has put a new value in front.
+    That happens when two edits are made from one read, and the first adds a value that renumbers the markers.
     """
     now = {marker.spans[0].tag: (place, marker.text) for place, marker in _places(shown)}
     found = ((place, now.get(marker.spans[0].tag)) for place, marker in _places(edited))
@@ -186,10 +188,8 @@ def is_misnumbered(
 
 def _places(masked: Mapping[str, Any]) -> Iterator[tuple[tuple[Path, str], Marker]]:
     """Each marker, with its leaf's path and what stands before it on its line."""
-    for leaf in leaves(masked):
-        for lead, piece in pairwise(leaf.value.pieces if isinstance(leaf.value, Masked) else ()):
-            if isinstance(piece, Marker):
-                yield (leaf.path, str(lead).rpartition("\n")[2]), piece
+    for leaf, before, marker, _ in markers_in_context(masked):
+        yield (leaf.path, before.rpartition("\n")[2]), marker
 
 
 def _marked_lines(fields: Mapping[str, Any]) -> Iterator[tuple[tuple[str, str], str, Leaf]]:
@@ -221,17 +221,13 @@ def _plain(text: str) -> str:
     return unicodedata.normalize("NFKC", html.unescape(unquote(text))).lower()
 
 
-def _real_text(masked: Masked) -> str:
-    return "".join(piece.hidden if isinstance(piece, Marker) else piece for piece in masked.pieces)
-
-
 def unmask(fields: Mapping[str, Any], spans: Iterable[Span]) -> tuple[dict[str, Any], list[Span]]:
-    """The real fields behind adopted ones, with the old spans and the given new ones moved to fit."""
+    """The real fields behind adopted ones, and their spans: those behind markers, and the given new ones."""
 
     def real(leaf: Leaf) -> Any:
         if not isinstance(leaf.value, Masked):
             return leaf.value
-        return leaf.value.original if isinstance(leaf.value.original, int | float) else _real_text(leaf.value)
+        return leaf.value.original if isinstance(leaf.value.original, int | float) else leaf.value.unmasked
 
     restored = map_leaves(fields, real)
     new_spans = by_path(spans)
@@ -249,7 +245,7 @@ def unmask(fields: Mapping[str, Any], spans: Iterable[Span]) -> tuple[dict[str, 
 
 
 def _through_markers(masked: Masked, spans: Iterable[Span]) -> list[Span]:
-    """Offsets in the masked text as offsets in the real one. A span that touches a marker takes it all."""
+    """Move spans from the masked text to the real one. A span that touches a marker covers all its value."""
     starts: list[int] = []
     ends: list[int] = []
     moved: list[Span] = []

@@ -1,7 +1,7 @@
-"""Names for withheld values, and the way back from a name to its value.
+"""Refs: names such as `memref_...` by which an agent passes a withheld value to a tool without seeing it.
 
-A ref is the memory's number and a digest of its spans' tags. Tags are random, so no guess at a value can be
-checked against a ref; and a marker that an edit hands back carries its tags along.
+A ref encodes the memory's number and a digest of the tags of the value's spans. Tags are random, so a guess
+at a value cannot be checked against its ref. An edit that keeps a marker keeps its tags, and so its ref.
 """
 
 import base64
@@ -17,10 +17,10 @@ from memstore.model.fields import ValueRef
 from memstore.model.namespaces import contains
 from memstore.model.record import Record, Span
 from memstore.values.leaves import Leaf, leaves
-from memstore.values.withholding import Marker, Masked, by_path, cut
+from memstore.values.withholding import Marker, by_path, cut, markers_in_context
 
 _PREFIX = "memref_"
-# Of its 80 bits. The rest are the digest.
+# How many of a ref's 80 bits hold the memory's number. The rest hold the digest.
 _NUMBER_BITS = 35
 _WORDS_BEFORE, _WORDS_AFTER, _LABEL_CHARS = 6, 3, 60
 _SENTENCE_END = re.compile(r"[.!?;]\s|[。！？]")
@@ -37,7 +37,7 @@ class Resolved(NamedTuple):
 
 
 def _ref(number: int, spans: Iterable[Span]) -> str:
-    """For the stretch that these spans cover together. One that lies inside another adds nothing to it."""
+    """The ref of the text that these spans cover together. A span inside another does not affect it."""
     tags, reach = [], 0
     for span in sorted(spans, key=lambda span: (span.start, -span.end)):
         if span.end > reach:
@@ -49,26 +49,23 @@ def _ref(number: int, spans: Iterable[Span]) -> str:
 
 
 def _mixed(number: int, digest: int) -> int:
-    """Its own inverse. A small number would be a run of one letter, which a model miscounts as it copies."""
+    """Scramble a number, or unscramble it. A small one would be a run of `a`s, which models miscopy."""
     return (number ^ digest * digest >> 20) & (1 << _NUMBER_BITS) - 1
 
 
 def ref_of(record: Record, span: Span) -> str:
-    """For exactly this span of a stored record, whatever else is withheld around it."""
+    """The ref of exactly this span of a stored record, whatever else is withheld around it."""
     return _ref(record.ref, [span])
 
 
 def value_refs(number: int, masked: dict[str, Any]) -> list[ValueRef]:
-    """For each marker of a memory's masked fields."""
+    """A ref for each marker in the masked fields of the memory with this number."""
     found, labels = [], Counter[str]()
-    for leaf in leaves(masked):
-        pieces = leaf.value.pieces if isinstance(leaf.value, Masked) else ()
-        for at, marker in enumerate(pieces):
-            if isinstance(marker, Marker):
-                label = _label(leaf, str(pieces[at - 1]), str(pieces[at + 1]))
-                labels[label] += 1
-                label += f" ({labels[label]})" if labels[label] > 1 else ""
-                found.append(ValueRef(_ref(number, marker.spans), _class_of(marker.spans), label))
+    for leaf, before, marker, after in markers_in_context(masked):
+        label = _label(leaf, before, after)
+        labels[label] += 1
+        label += f" ({labels[label]})" if labels[label] > 1 else ""
+        found.append(ValueRef(_ref(number, marker.spans), _class_of(marker.spans), label))
     return found
 
 
@@ -86,13 +83,13 @@ def _label(leaf: Leaf, before: str, after: str) -> str:
 
 
 def look_up(ref: object, numbered: Callable[[int], Record | None], reach: str, now: float) -> Resolved:
-    """The value, for a caller that is allowed it. `numbered` fetches a memory, which must be in `reach`."""
+    """Find a ref's value in or below the namespace `reach`. The caller checks the right to have it."""
     if not isinstance(ref, str) or not VALUE_REF.fullmatch(ref):
         raise InvalidInput("a ref is `memref_` and 16 letters and digits, as a memory's `values` give it")
     bits = int.from_bytes(base64.b32decode(ref.removeprefix(_PREFIX).upper()))
     number = _mixed(bits, bits >> _NUMBER_BITS)
     record = numbered(number)
-    # Out of reach reads as gone, so that nothing is learnt of another namespace.
+    # A memory out of reach gets the same error as one that is gone, which reveals nothing about it.
     if record and contains(reach, record.namespace):
         for text, spans in _stretches(record):
             if _ref(number, spans) == ref:
@@ -111,7 +108,7 @@ def _why_unusable(record: Record, now: float) -> str | None:
 
 
 def _stretches(record: Record) -> Iterator[tuple[str, Sequence[Span]]]:
-    """What stands behind each marker; then each span alone, as a reader cleared for more has it."""
+    """Each text that can have a ref: what a marker hides, and each span alone, for partly cleared readers."""
     by_leaf = by_path(record.spans)
     for leaf in leaves(record.fields):
         spans = by_leaf.get(leaf.path, [])
@@ -122,9 +119,10 @@ def _stretches(record: Record) -> Iterator[tuple[str, Sequence[Span]]]:
 
 
 def with_earlier_tags(record: Record, previous: Record, seen: Collection[Span]) -> tuple[Span, ...]:
-    """The record's spans, where a value that its editor could see, and wrote back in the open, keeps its tag.
+    """The spans of an edited record, with the old tag on each value that was written back unchanged.
 
-    Any other editor's copy gets a new one, or the ref would say whether a guess was right.
+    That keeps its ref valid. It holds only for the spans that the editor had `seen`: for any other, an
+    unchanged ref would tell the editor that it had guessed the value.
     """
     old, new = ({leaf.path: leaf.text for leaf in leaves(one.fields)} for one in (previous, record))
     in_use = {span.tag for span in record.spans}
@@ -136,7 +134,7 @@ def with_earlier_tags(record: Record, previous: Record, seen: Collection[Span]) 
     for path, spans in by_path(record.spans).items() if free else ():
         reach = 0
         for span in sorted(spans, key=lambda span: (span.start, -span.end)):
-            # The old password as a part of the new one is a value that has changed.
+            # If the old password is only a part of the new one, the value has changed.
             is_part = span.end <= reach
             if not (span.tag or is_part) and (
                 left := free.get((new[path][span.start : span.end], span.sensitivity))

@@ -1,7 +1,7 @@
-"""Put refs in the place of known values in what a tool or a program gives back.
+"""Replace known values with their refs in what a tool or a program gives back.
 
-`Scrubber` does that for a text or a stream. `scrubbed` and `scrubbed_error` do it for any object that a tool
-returns or raises, and hand on as it is whatever holds no value.
+`Scrubber` handles a text or a stream. `scrubbed` and `scrubbed_error` handle any object that a tool returns
+or raises. An object that holds no value is passed on untouched.
 """
 
 import dataclasses
@@ -21,7 +21,9 @@ from memstore.values.matcher import Matcher
 from memstore.values.spans import overlapping, replaced
 from memstore.values.views import LONGEST_ESCAPE
 
-_SHORTEST_LINE, _REMEMBERED = 12, 16
+_SHORTEST_LINE = 12
+# How many characters that a stream has passed on are searched again, in case a value began in them.
+_REMEMBERED = 16
 # A stream holds back its last word, and in some encodings a word goes on past white space.
 _WORD = re.compile(
     r"""(?: (?: \0 | x00 ) [^\n]*                                # UTF-16
@@ -33,22 +35,22 @@ _WORD = re.compile(
     re.VERBOSE,
 )
 _BYTES = (bytes, bytearray, memoryview)
-# What is in these shows only later, so each is taken to hold a value.
+# These give their content only later, so each is assumed to hold a value.
 _UNREAD = (Iterator, AsyncIterator, Awaitable, Future)
 
 
 def _lines(value: str) -> list[str]:
-    """Of a key, say, which a log or YAML prints with something before each line. Its armour is no secret."""
+    """The lines of a key, say, to seek singly, since a log may prefix each. PEM headers are no secret."""
     lines = [line.strip() for line in value.splitlines()]
     several = len(lines) > 1
     return [line for line in lines if several and len(line) >= _SHORTEST_LINE and line[:5] != "-----"]
 
 
 class Scrubber:
-    """`values` maps each ref to its value. `secrets` have no ref, and leave a marker."""
+    """`values` maps each ref to its value. `secrets` have no ref, and are replaced with a marker."""
 
     def __init__(self, values: Mapping[str, str], secrets: Iterable[str] = ()) -> None:
-        # Many a tool trims what it is given.
+        # Tools often strip what they are given.
         parts = [
             (ref, part) for ref, text in values.items() for part in (text.strip() or text, *_lines(text))
         ]
@@ -66,8 +68,7 @@ class Scrubber:
         return replaced(text, self._edits(text))
 
     def stream(self, chunks: Iterable[str]) -> Iterator[str]:
-        """For each chunk, what is now safe to pass on, scrubbed; and then the rest."""
-        # The end of what was passed on is searched again, since a value may have begun there after all.
+        """After each chunk, yield the scrubbed text that is safe to pass on; at the end, yield the rest."""
         passed = held = ""
         for chunk in chain(chunks, [None]):
             text = passed + held + (chunk or "")
@@ -80,7 +81,7 @@ class Scrubber:
             passed, held = re.sub(r"(\s)\s+", r"\1", unchanged)[-_REMEMBERED:], text[cut:]
 
     def _settled(self, text: str) -> int:
-        """Where the end of the text starts that may yet become a value."""
+        """How much of the text is safe to pass on: the rest could still turn out to be a value."""
         cut = window = max(len(text) - self._longest, 0)
         for word in _WORD.finditer(text, window):
             cut = word.start()
@@ -92,8 +93,8 @@ class Scrubber:
 
     def _edits(self, text: str) -> list[tuple[int, int, str]]:
         edits = []
-        for start, end, found in overlapping(self.matcher.find(text), lambda match: match[:2]):
-            # One value may be a part of another, or differ from it only in case.
+        for start, end, found in overlapping(self.matcher.find(text)):
+            # One value may be a part of another, or differ only in case: prefer the longest, then the exact.
             best = max(found, key=lambda m: (m[1] - m[0], text[m[0] : m[1]] == self._parts[m[2]]))
             ref, written = self._refs[best[2]], text[start:end]
             if "\0" in written.strip("\0"):  # UTF-16 stays UTF-16
@@ -103,36 +104,38 @@ class Scrubber:
 
 
 class _Text(str):
-    """In the place of an object, with its plain attributes, so that `error.response.status_code` works."""
+    """Replaces an object and keeps its plain attributes, so that `error.response.status_code` still works."""
 
 
 def scrubbed(result: Any, scrubber: Scrubber) -> Any:
     """Data keeps its shape. Any other object that holds a value, however deep, becomes its scrubbed text."""
-    if type(result) is str:  # searched once, and not first to see whether it needs to be
+    if type(result) is str:  # the copier would search it twice
         return scrubber.scrub(result)
     try:
         return _Copier(scrubber).copy(result)
-    except RecursionError:  # it holds itself
+    except RecursionError:  # it contains itself
         return scrubber.scrub(str(result))
 
 
 def scrubbed_error(error: BaseException, scrubber: Scrubber) -> BaseException:
-    """The error itself if it holds no value. Else one of its type, where that can be made, with no cause."""
+    """The error itself if it holds no value. Otherwise a scrubbed copy, with no cause or context."""
     traceback.clear_frames(error.__traceback__)
     copier = _Copier(scrubber)
     return copier.error(error) if copier.holds(error) else error
 
 
 class _Copier:
+    """Copies the parts of an object that hold a value, with refs in their place, and shares the rest."""
+
     def __init__(self, scrubber: Scrubber) -> None:
         self._scrubber = scrubber
-        # A stream can be read only once. The original is kept so that its id is not given out again.
+        # By id, since a stream can be read only once. Keeping the original stops its id from being reused.
         self._copies: dict[int, tuple[object, Any]] = {}
         self._searched: set[str] = set()
         self._holding: set[str] = set()
 
     def holds(self, root: object, suspect: tuple[type, ...] = _UNREAD) -> bool:
-        """Its texts are searched together and once, since a result may have many thousands."""
+        """Whether a value is anywhere in `root`. Its texts, maybe thousands, are searched in one pass."""
         if (texts := _texts(root, suspect)) is None:
             return True
         if new := list(texts - self._searched):
@@ -173,7 +176,7 @@ class _Copier:
         return stand_in if plain else text
 
     def _read(self, node: Any) -> Any:
-        """To its end first, since a value may be cut between two items."""
+        """A scrubbed file, iterator or future. It is read to its end first: a value may span two items."""
         if isinstance(node, io.IOBase):
             with node:
                 content = self.copy(node.read())
@@ -192,7 +195,7 @@ class _Copier:
         return done
 
     def _items(self, items: list[Any]) -> list[Any]:
-        """The chunks of a text become one if a value runs across them."""
+        """Scrub each item. Chunks of text are joined into one if a value runs across them."""
         copies = [self.copy(item) for item in items]
         for empty in ("", b""):
             if all(isinstance(item, type(empty)) for item in copies):
@@ -206,7 +209,7 @@ class _Copier:
         except BaseException as error:
             if (clean := scrubbed_error(error, self._scrubber)) is error:
                 raise
-        raise clean  # out here, so that the first error is not its context
+        raise clean  # outside `except`, or the unscrubbed error would be its `__context__`
 
     async def _streamed(self, node: AsyncIterator[Any]) -> AsyncIterator[Any]:
         async def read() -> Iterator[Any]:
@@ -216,6 +219,7 @@ class _Copier:
             yield item
 
     def error(self, error: BaseException) -> BaseException:
+        """A scrubbed error of the same type, or a `RuntimeError` if no clean one can be made."""
         message, kind = self._scrubber.scrub(str(error)), type(error)
         with suppress(Exception):
             if isinstance(error, BaseExceptionGroup):
@@ -229,7 +233,7 @@ class _Copier:
                 if name in vars(error) or value is not None:
                     with suppress(AttributeError):  # it is read-only
                         setattr(twin, name, self.copy(value))
-            if str(twin) != message:  # it was printed from more than its arguments
+            if str(twin) != message:  # its `__str__` reads more than its arguments
                 twin.args = (message,)
             if not self.holds(twin, ()) and repr(twin) and (str(twin) or not message):
                 return twin
@@ -241,7 +245,7 @@ def _as_text(data: bytes | bytearray | memoryview) -> str:
 
 
 def _attributes(node: object) -> dict[str, Any]:
-    """With its slots, and the fields of a built-in type, such as an `OSError`'s `errno`."""
+    """Its `__dict__`, its slots, and the fields of a built-in type, such as an `OSError`'s `errno`."""
     named = {
         name: getattr(node, name)
         for kind in type(node).__mro__
@@ -252,7 +256,7 @@ def _attributes(node: object) -> dict[str, Any]:
 
 
 def _texts(root: object, suspect: tuple[type, ...]) -> set[str] | None:
-    """Of itself, its members and its attributes: a framework may show any. None if one is `suspect`."""
+    """Every text in an object that a framework might show, at any depth. None if a part is `suspect`."""
     texts: set[str] = set()
     seen: dict[int, object] = {}
     waiting: list[Any] = [root]
@@ -260,7 +264,7 @@ def _texts(root: object, suspect: tuple[type, ...]) -> set[str] | None:
         node = waiting.pop()
         if id(node) in seen or node is None or isinstance(node, type | ModuleType):
             continue
-        seen[id(node)] = node  # kept, so that its id is not given out again
+        seen[id(node)] = node  # keeping it stops its id from being reused
         if isinstance(node, str | int | float):
             texts.add(str(node))
         elif isinstance(node, _BYTES):
@@ -272,7 +276,7 @@ def _texts(root: object, suspect: tuple[type, ...]) -> set[str] | None:
         elif isinstance(node, Mapping):
             try:
                 waiting += [*node.keys(), *node.values()]
-            except Exception:  # as a pool of connections does, it refuses to be listed
+            except Exception:  # some mappings, such as a connection pool, refuse to be listed
                 waiting += _attributes(node).values()
         else:
             with suppress(Exception):  # what cannot be printed is not shown to anyone

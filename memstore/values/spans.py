@@ -1,13 +1,15 @@
 """Parts of a text, given by their offsets: join those that overlap, and put something in their place."""
 
 from collections.abc import Callable, Iterable
-from typing import TypeVar
+from operator import itemgetter
+from typing import Any, TypeVar
 
 T = TypeVar("T")
+_ENDS = itemgetter(0, 1)
 
 
-def overlapping(items: Iterable[T], span: Callable[[T], tuple[int, int]]) -> list[tuple[int, int, list[T]]]:
-    """In order and apart: the start and end of each group of items that overlap, and its items by start."""
+def overlapping(items: Iterable[T], span: Callable[[T], Any] = _ENDS) -> list[tuple[int, int, list[T]]]:
+    """Group the items that overlap, as (start, end, items) in order. `span` gives an item's two offsets."""
     groups: list[tuple[int, int, list[T]]] = []
     for item in sorted(items, key=lambda item: span(item)[0]):
         start, end = span(item)
@@ -21,7 +23,7 @@ def overlapping(items: Iterable[T], span: Callable[[T], tuple[int, int]]) -> lis
 
 
 def replaced(text: str, edits: Iterable[tuple[int, int, str]]) -> str:
-    """`edits` are in order, and do not overlap."""
+    """The text with each (start, end, new text) applied. `edits` must be in order and must not overlap."""
     parts, done = [], 0
     for start, end, new in edits:
         parts += [text[done:start], new]

@@ -1,7 +1,7 @@
-"""Decode a text in each way that a program may have encoded it, with a map back to where each part stood.
+"""Decode a text in each way that a program may have encoded it. Each result is a view, which maps back.
 
-The text is decoded, and not the value encoded, because encoders differ in what they escape and can be
-nested, so that a value has too many spellings to list. A map is built only when a match needs it.
+Decoding the text beats encoding the value: encoders differ in what they escape, and can be nested, so a value
+has too many spellings to list. A view's map of offsets is built only when a match needs it.
 """
 
 import binascii
@@ -14,31 +14,31 @@ from typing import Any
 
 # Put between texts that are searched as one: no match runs across it.
 BARRIER = "\ufffd"
-# The most characters that nested encodings are taken to make of one byte.
+# An upper bound on how many characters one byte becomes under nested encodings.
 LONGEST_ESCAPE = 128
-# Base64 of JSON, in a URL, is three deep.
+# How many nested encodings are undone. Base64 of JSON, in a URL, is three.
 _DEPTH = 3
 _NOT_A_BYTE = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 _WIDE, _EVERY = re.compile("[^\0-\x7f\udc80-\udcff]"), re.compile(".", re.DOTALL)
 _CONTROLS = dict(zip(b"abfnrtv0", b"\a\b\f\n\r\t\v\0", strict=True))
-# Padding, and what stands between two runs, decodes to bytes that are no text.
+# URL-safe digits become standard ones. Padding becomes `/`, whose bits are all set and so are never text.
 _STANDARD_BASE64 = bytes.maketrans(b"-_=", b"+//")
 _LINE_BREAK, _NOT_HEX = re.compile(rb"[\r\n]\s*"), re.compile(rb"0x|[x\s:,-]")
 
 
 class View:
-    """`data` is text or bytes that were made from `source`. This base class keeps every offset."""
+    """Text or bytes made from the view `source`. In this base class each offset is the same in both."""
 
     def __init__(self, data: Any, source: "View | None" = None) -> None:
         self.data, self.source = data, source
-        # Any run of letters decodes as base64 to something, so a few bytes of it prove nothing.
+        # True once base64 or hex was decoded. Any word decodes to something, so a tiny match is chance.
         self.is_guess: bool = source is not None and source.is_guess
 
     def in_source(self, start: int, end: int) -> tuple[int, int]:
         return start, end
 
     def original(self, start: int, end: int) -> tuple[int, int]:
-        """The part of the first text that a non-empty span of this view came from."""
+        """The span of the undecoded text that a non-empty span of this view came from."""
         return self.source.original(*self.in_source(start, end)) if self.source else (start, end)
 
 
@@ -51,7 +51,7 @@ class _Edited(View):
 
     @cached_property
     def _changes(self) -> list[tuple[int, int, int, int]]:
-        """The start and end of each, here and in the source."""
+        """For each edit: its start and end in this view, and then in the source."""
         changes = [(0, 0, 0, 0)]
         for first, last, length in self._edits:
             start = changes[-1][1] + first - changes[-1][3]
@@ -67,7 +67,7 @@ class _Edited(View):
 
 
 def without(view: View, chars: re.Pattern[Any]) -> View:
-    """`chars` matches runs of the characters to leave out. A table does that ten times as fast."""
+    """The view without the runs of characters that `chars` matches. For ASCII a table is much faster."""
     data = view.data
     kept = data.translate(_ascii_table(chars)) if isinstance(data, str) and data.isascii() else None
     edits = ((*match.span(), 0) for match in chars.finditer(data))
@@ -79,21 +79,19 @@ def _ascii_table(chars: re.Pattern[str]) -> dict[int, int | None]:
     return {code: None if chars.match(chr(code)) else code for code in range(128)}
 
 
-def substituted(view: View, pattern: re.Pattern[Any], decode: Callable[[Any], Any] | None = None) -> View:
-    """With each match decoded, or else left out. Matches that read alike must decode alike."""
+def substituted(view: View, pattern: re.Pattern[Any], decode: Callable[[Any], Any]) -> View:
+    """The view with each match replaced by `decode(match)`, which must depend only on the matched text."""
     known: dict[Any, Any] = {}
 
     def meant(escape: re.Match[Any]) -> Any:
-        return known.get(escape[0]) or known.setdefault(
-            escape[0], decode(escape) if decode else view.data[:0]
-        )
+        return known.get(escape[0]) or known.setdefault(escape[0], decode(escape))
 
     edits = ((*escape.span(), len(meant(escape))) for escape in pattern.finditer(view.data))
     return _Edited(pattern.sub(meant, view.data), view, edits)
 
 
 def _runs(view: View, pattern: re.Pattern[bytes], gap: bytes) -> View:
-    """Only the matches, with `gap` after each."""
+    """A view of only the matches, with `gap` after each so that they do not run together."""
     runs = list(pattern.finditer(view.data))
 
     def edits() -> Iterator[tuple[int, int, int]]:
@@ -112,7 +110,7 @@ def _as_bytes(view: View) -> View:
 
 
 def as_text(view: View, codec: str = "utf-8") -> View:
-    """A byte that is not UTF-8 becomes a surrogate, as in a file's name."""
+    """Decode a view of bytes. A byte that is not UTF-8 becomes a surrogate, as in `os.fsdecode`."""
     errors, wide = ("surrogateescape", _WIDE) if codec == "utf-8" else ("surrogatepass", _EVERY)
     text = view.data.decode(codec, errors)
 
@@ -127,11 +125,11 @@ def as_text(view: View, codec: str = "utf-8") -> View:
 
 
 class _Unpacked(View):
-    """Base64 (6 bits a digit) or hex (4). Which digit starts a byte is not known, so each is tried."""
+    """Decoded base64 (6 bits a digit) or hex (4). A byte may start at any digit, so each is tried."""
 
     def __init__(self, source: View, bits: int) -> None:
         group, filler, decode = (4, b"/", binascii.a2b_base64) if bits == 6 else (2, b"f", binascii.a2b_hex)
-        # One digit over a whole number of groups, so that each copy starts one digit later in its group.
+        # Pad to whole groups plus one digit. Repeating that shifts each copy by one, giving every alignment.
         self._digits, self._bits = source.data + filler * ((1 - len(source.data)) % group), bits
         super().__init__(decode(self._digits.translate(_STANDARD_BASE64) * group), source)
         self.is_guess = True
@@ -156,12 +154,9 @@ def _backslash(escape: re.Match[bytes]) -> bytes:
 
 _BACKSLASH = rb"""\\(?: (?P<pair>u[dD][89abAB]HH\\u[dD][c-fC-F]HH) | u(?P<short>H{4}) | U(?P<long>H{8})
     | u\{(?P<braced>H{1,6})\} | x(?P<byte>HH) | (?P<octal>[0-3][0-7][0-7]) | (?P<other>(?s:.)) )"""
-# Each kind is undone alone: a value that was escaped for HTML may have a `%41` of its own.
+# Each kind is undone separately, since a value that was escaped for HTML may itself contain `%41`.
 _ESCAPES: list[tuple[re.Pattern[bytes], Callable[[re.Match[bytes]], bytes]]] = [
-    (
-        re.compile(_BACKSLASH.replace(b"H", b"[0-9a-fA-F]"), re.VERBOSE),
-        _backslash,
-    ),  # JSON, Python, C
+    (re.compile(_BACKSLASH.replace(b"H", b"[0-9a-fA-F]"), re.VERBOSE), _backslash),  # JSON, Python, C
     (re.compile(rb"%([0-9a-fA-F]{2})"), lambda escape: binascii.a2b_hex(escape[1])),  # a URL
     (re.compile(rb"=(?:([0-9A-F]{2})|\r?\n)"), lambda escape: binascii.a2b_hex(escape[1] or b"")),  # e-mail
     (re.compile(rb"&#?\w{1,31};"), lambda escape: html.unescape(escape[0].decode()).encode()),  # HTML, XML
@@ -177,7 +172,7 @@ def kinds_of_escape(text: str) -> int:
 
 
 def unescaped(view: View) -> View:
-    """With every kind of escape undone, over and over. That also undoes what only looked like an escape."""
+    """Undo every kind of escape, repeatedly. It is rough: it also undoes what only looked like one."""
     for _ in range(2 * _DEPTH):
         before = view.data
         for pattern, decode in _ESCAPES:
@@ -200,10 +195,10 @@ def _any_of(allowed: bytes) -> bytes:
 
 
 class Decoder:
-    """Most of what base64, hex or UTF-16 make of a text is noise. Only what could hold a value is kept."""
+    """Makes the views of a text. Of decoded base64, hex and UTF-16, it keeps only what could be a value."""
 
     def __init__(self, letters: str, shortest: int) -> None:
-        """`letters` are those in the values beyond printable ASCII. No value is under `shortest` bytes."""
+        """`letters` are the values' characters outside printable ASCII; `shortest` is their least length."""
         wide = letters.encode("utf-16-be", "surrogatepass")
         high, every = _any_of(b"\0" + wide[::2]), _any_of(b"\0" + wide + letters.encode(errors="replace"))
         self._text = re.compile(rb"[\t\n\r -~%s{%d,}" % (every[1:], shortest))
@@ -216,14 +211,14 @@ class Decoder:
         }
 
     def views(self, text: str, *, rough: bool = False) -> Iterator[View]:
-        """The text as UTF-8, and each different thing that it decodes to.
+        """Yield the text as UTF-8, and then each distinct decoding of it.
 
         With `rough`, one `unescaped` view stands in for all the combinations of escapes.
         """
         first = _as_bytes(View(text))
         yield first
-        # Escapes that are undone in another order give the same view, which is searched once. Each view
-        # has the set of those made from the same bytes: a value in hex is not its copy in base64.
+        # Undoing escapes in another order often gives the same view, so `seen` drops repeats. Unpacking
+        # starts a new set: equal bytes from hex and from base64 stand at different places in the text.
         level: list[tuple[View, set[bytes]]] = [(first, {first.data})]
         for _ in range(_DEPTH):
             outer, level = level, []

@@ -1,8 +1,8 @@
-"""Replace the spans of a record with markers.
+"""Withhold values: replace the spans of a record with markers such as `[pii withheld]`.
 
-Further markers of a class have numbers: `[pii withheld]`, `[pii withheld 2]`. They count the markers that
-this reader sees, across all fields. Two places that hold the same value get different numbers, or a reader
-could confirm a guess by writing it into the memory.
+Further markers of a class are numbered, `[pii withheld 2]`, counting those that this reader sees across all
+fields. Two copies of one value get different numbers, or a reader could confirm a guess by writing it into
+the memory.
 """
 
 from bisect import bisect_left
@@ -19,7 +19,7 @@ from memstore.values.spans import overlapping
 
 
 class Marker(NamedTuple):
-    """One marker as it is shown, and what lies behind it. The spans are relative to `hidden`."""
+    """The text of one marker, and the text that it hides. The spans' offsets are into `hidden`."""
 
     text: str
     hidden: str
@@ -27,9 +27,10 @@ class Marker(NamedTuple):
 
 
 class Masked(str):
-    """A leaf as a reader sees it, which remembers what it hides so that an edit can put that back."""
+    """A leaf's text with markers in it. Its `pieces` remember the hidden values, for an edit to put back."""
 
     __slots__ = ("original", "pieces")
+    # Visible text and markers in turn. The first and the last are text, which may be empty.
     pieces: tuple[str | Marker, ...]
     # The value as stored, which may be a number. None once an edit has changed the text around a marker.
     original: str | int | float | None
@@ -40,12 +41,23 @@ class Masked(str):
         masked.pieces, masked.original = kept, original
         return masked
 
+    @property
+    def unmasked(self) -> str:
+        return "".join(piece.hidden if isinstance(piece, Marker) else piece for piece in self.pieces)
+
 
 def markers_in(masked: Mapping[str, Any]) -> Iterator[tuple[Leaf, Marker]]:
-    """Those that stand for a value, each with its leaf."""
+    """Each marker that hides a value, with its leaf. Text that only looks like a marker is left out."""
+    return ((leaf, marker) for leaf, _, marker, _ in markers_in_context(masked))
+
+
+def markers_in_context(masked: Mapping[str, Any]) -> Iterator[tuple[Leaf, str, Marker, str]]:
+    """As `markers_in`, with the visible text before and after each marker."""
     for leaf in leaves(masked):
-        if isinstance(leaf.value, Masked):
-            yield from ((leaf, piece) for piece in leaf.value.pieces if isinstance(piece, Marker))
+        pieces = leaf.value.pieces if isinstance(leaf.value, Masked) else ()
+        for at, piece in enumerate(pieces):
+            if isinstance(piece, Marker):
+                yield leaf, str(pieces[at - 1]), piece, str(pieces[at + 1])
 
 
 def by_path(spans: Iterable[Span]) -> dict[Path, list[Span]]:
@@ -56,9 +68,9 @@ def by_path(spans: Iterable[Span]) -> dict[Path, list[Span]]:
 
 
 def cut(text: str, spans: Iterable[Span], cleared: Iterable[Span] = ()) -> list[str | Marker]:
-    """Split a text into what shows and what does not. Overlapping spans share one marker, with no number.
+    """Split a text into visible pieces and unnumbered markers. Spans that overlap share one marker.
 
-    A `cleared` span hides nothing. One that lies behind a marker stays with it, or an edit would lose it.
+    A `cleared` span hides nothing. If it lies behind a marker it is kept there, or an edit would lose it.
     """
     groups = overlapping(spans, lambda span: (span.start, span.end))
     names = [marker(by_precedence(span.sensitivity for span in group)[0]) for *_, group in groups]
@@ -84,10 +96,11 @@ def mask(
     sort_keys: bool = False,
     apart: int = 0,
 ) -> dict[str, Any]:
-    """The fields with a `Masked` string for each leaf that hides something from this reader.
+    """The fields as a reader with this clearance sees them, with a `Masked` for each leaf that has a marker.
 
-    No marker reads like one in `taken`, or like one that is stored as plain text. `sort_keys` numbers them
-    whatever the order of a mapping's keys. Leaves whose first `apart` steps differ are numbered apart.
+    Numbering skips the markers in `taken`, and any that are stored as plain text. With `sort_keys` it does
+    not depend on the order of a mapping's keys. It restarts wherever the first `apart` steps of the path
+    differ.
     """
     hidden = by_path(span for span in spans if not span.is_shown_to(clearance))
     cleared = by_path(span for span in spans if span.is_shown_to(clearance))
@@ -117,7 +130,7 @@ def mask(
 
 
 def withhold(fields: Mapping[str, Any], spans: Collection[Span]) -> dict[str, Any]:
-    """The fields with every value withheld, in plain strings that keep nothing back."""
+    """The fields with every value withheld, in plain strings, so that they are safe to hand out."""
     return in_plain_strings(mask(fields, spans)) if spans else dict(fields)
 
 

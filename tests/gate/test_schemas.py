@@ -9,8 +9,7 @@ from pydantic import ValidationError
 
 from memstore import StoredMemory
 from memstore.admission.parsing import compile_schema, explain, field_defaults, load_schema
-from memstore.model.memory import Memory
-from tests.gate.rule_model import Rule
+from tests.gate.schema_models import Memory, Rule
 
 SCHEMA = load_schema("memory")
 is_memory = compile_schema(SCHEMA)

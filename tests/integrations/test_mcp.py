@@ -15,8 +15,8 @@ from starlette.testclient import TestClient
 from memstore import InvalidInput
 from memstore.integrations.mcp import create_http_app, create_server
 from memstore.integrations.tools import TOOLS
-from memstore.model.memory import Memory
 from memstore.model.times import parse_time
+from tests.gate.schema_models import Memory
 from tests.integrations.support import allow_reveal
 from tests.samples import PASSWORD, RESTRICTED, VPN_NOTE, VPN_WITHHELD, holds
 

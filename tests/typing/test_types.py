@@ -12,9 +12,9 @@ import memstore
 from memstore import Agent, AsyncAgent, AsyncStore, EditedFields, Gate, GovernsFields, Keyed, NewFields, Store
 from memstore.admission.decision import ModeName
 from memstore.model import fields
-from memstore.model.memory import Governs, Memory
 from memstore.store.agent import Recipe
 from memstore.store.asynchronous import StoreOptions
+from tests.gate.schema_models import Governs, Memory
 
 ROOT = Path(__file__).parents[2]
 
