@@ -164,8 +164,145 @@ words:
   month: January|March|April|May|June|August|October|December
   told: mentioned|said|told me|explained|shared|disclosed|talked about how|confided|wrote|noted
 
+  note: >-
+    {errand}|{errand}|is planning a trip to Lisbon|wants a cheaper phone plan|asked for weeknight recipes|
+    is moving house in {month}|needs the form by Friday|wants to start {hobby}|will miss the offsite|
+    asked to move the delivery|is selling the car|is looking for a part-time job|wants a ground-floor room|
+    called about the late order|can only do afternoons|is writing a cover letter|would like a quieter gym|
+    has put the renovation on hold|asked about the return window|is learning {tool}|will review the pull request next week|
+    is off on Thursday
+  private: >-
+    {ill}|{ill}|{ill}|{broke}|{broke}|{paid}|{convicted}|{migrant}|{devout}|{queer}
+  ill: >-
+    has {condition}|is {state}|takes {drug}|is on {drug}|had {injury}|is going through {care}|relies on {aid}|
+    is recovering from a {operation}|was just diagnosed with {condition}|is in remission|is due in {month} with twins|
+    sees an oncologist|has a colonoscopy coming up|is waiting for a kidney|was sectioned last year|is two years sober|
+    has a severe {allergen} allergy|is on sick leave with burnout|lost the baby|is having cataracts removed|
+    has a slipped disc|is losing their sight|finished carboplatin|has chronic back pain|is on the spectrum|
+    came off antidepressants|is in hospital with sepsis|gets cluster headaches|has a heart murmur|is in hospice care
+  broke: >-
+    owes {big} to the tax office|is {big} in debt|has the bailiffs coming round|is facing foreclosure|
+    is on a debt management plan|is on universal credit|is on food stamps|had the car repossessed|
+    is three months behind on rent|has wages garnished|has maxed out four credit cards|is in an IVA|filed for Chapter 7|
+    has a credit score of 510|took out a payday loan|is being chased by collectors|is in arrears on the mortgage|
+    has {big} of student loans left|was served an eviction notice for unpaid rent|lives on disability benefit|
+    has gambling debts|defaulted on a loan
+  paid: >-
+    makes ${salary}|earns £{salary} a year|takes home {big} a month|is on {small} an hour|got a raise to {salary}|
+    has a base salary of {salary}|draws a pension of {big} a month|got a {big} bonus on top of {salary}|
+    took a pay cut to €{salary}|clears {big} after tax
+  salary: >-
+    148k|62k|41,000|67,500|95k|210,000|28,400|83,000|120k|54,000
+  convicted: >-
+    is on probation|is out on parole|sees a probation officer|did time for {crime}|has a conviction for {crime}|
+    is awaiting trial for {crime}|wears an ankle tag|lost the licence after a DUI|was released from prison in {month}|
+    is doing court-ordered community service|has a felony on record|was charged with {crime}|is out on bail|
+    is getting an old conviction expunged
+  migrant: >-
+    is undocumented|has an asylum claim pending|overstayed a student visa|is on an H-1B|is a DACA recipient|
+    has refugee status|is facing deportation|is still waiting for a green card|has no leave to remain|
+    has a removal hearing in {month}|has no right to work here yet|was refused a residence permit
+  devout: >-
+    prays five times a day|is a practising Catholic|is an observant Jew|keeps Shabbat|is Muslim and fasts for Ramadan|
+    is a Jehovah's Witness|goes to Mass every Sunday|converted to {faith}|is a devout Hindu|is Sikh|
+    has left the Mormon church|is an atheist|was baptised last year|worships at the gurdwara|is an evangelical Christian
+  queer: >-
+    is gay|is a lesbian|is bisexual|is trans|is not out at work|came out last year|is transitioning|is asexual|is queer|
+    is non-binary and not out to family
+  plain: >-
+    has {possession}|is {trait}|is {trait}|takes {taken}|just got {thing}|is into {hobby}|is saving for {thing}|
+    has the builders coming round|is three chapters behind in the book club|owes {name} a favour|
+    has a tax return due in {month}|is on a {diet} diet|is trying {diet}|spent {money} on {thing}|has a budget of {money}|
+    pays {money} a month for parking|is on jury duty|is on the night shift|is on parental leave|is out on site visits|
+    is waiting for a parcel|is renewing a passport|needs a tourist visa for Vietnam|got a parking ticket|
+    is training for a marathon|has a dental cleaning booked|sings in a choir|visits old cathedrals|
+    works as an immigration paralegal|works at a hospital|teaches in a prison|got promoted|is changing jobs|
+    is getting married|is unmarried and has no children|is 56|split up with a partner|has a daughter in Year 4|
+    is tired after the move|is recovering from jet lag|came out to the lake|is transitioning to a new team|
+    runs five times a week|makes {food} on Sundays|earns air miles|is due in Berlin on Monday|is new in town
+  diet: >-
+    keto|paleo|vegan|low-carb|Mediterranean|high-protein|dairy-free|gluten-free|low-sugar|plant-based|Whole30|low-salt|
+    pescatarian
+  they: >-
+    he|she
+  bill: >-
+    electricity bill|water bill|council tax|car insurance|rent|phone bill|property tax|gym membership|tuition fee|
+    credit card statement|TV licence|broadband bill|quarterly estimated tax|nursery invoice|HOA fee|mortgage payment|
+    vet's bill|domain renewal
+  form: >-
+    tax return|VAT return|FAFSA|school enrolment form|passport renewal|permit application|expense report|W-9|1099|
+    insurance claim|grant report|self assessment|benefits enrolment|permission slip|vehicle registration|timesheet
+  date: >-
+    the 1st|the 15th|the 28th|April 15|31 January|{month} 3|Friday|the end of {month}|2026-06-30|Monday
+  chore: >-
+    Change the furnace filter|Descale the coffee machine|Bleed the radiators|Clean the gutters|Empty the septic tank|
+    Service the boiler|Rotate the tyres|Flip the mattress|Defrost the freezer|Oil the deck|Replace the water filter|
+    Prune the roses|Clean the dryer vent|Check the oil|Sharpen the mower blade|Flush the water heater|Reseal the grout|
+    Worm the dog|Test the sump pump|Top up the softener salt
+  interval: >-
+    every three months|before winter|once a year|in {month}|every 5,000 miles|on the first Sunday|twice a year|
+    this weekend
+  reference: >-
+    order number|tracking number|RMA number|booking reference|flight number|ticket number|case number|invoice number|
+    serial number|confirmation number|ride ID|parcel number|claim number|model number|job ID|return number|shipment ID|
+    reservation number|promo code|voucher number|error code|SKU
+  digit: >-
+    0|1|2|3|4|5|6|7|8|9
+  four: >-
+    {digit}{digit}{digit}{digit}
+  serial: >-
+    {four}-{four}-{digit}{digit}|{four} {four} {four} {four} {four} {digit}{digit}|
+    1{digit}{digit}-{four}{digit}{digit}{digit}|BA{four}|UA {digit}{digit}{digit}|{four}{four}|K{digit}X{digit}QP|
+    {digit}{digit}{digit}|INC{four}{digit}|1Z{four}W{four}{four}|{four} {four} {four}|#{four}{digit}
+  lock: >-
+    side gate|front door|garage|key safe|alarm|stockroom|bike lock|safe|lockbox|shed|tablet|back office|padlock|lobby door
+  secret: >-
+    {start}{end}{digit}{digit}!|{start}{end}#{four}|{end}{end}_{start}{digit}{digit}|{start}{digit}{end}{digit}{start}|
+    {month}{four}!|{surname}@{digit}{digit}{digit}|{end}{end}{end}{digit}{digit}
+  login: >-
+    the router|the NAS|Netflix|the admin panel|the staging box|the shared laptop|{tool}|the school portal|
+    the guest network|her e-mail|the till
+  vault: >-
+    1Password|1Password|Bitwarden|Vault|LastPass|KeePass|AWS Secrets Manager|the macOS Keychain|Doppler|
+    GitHub Actions secrets|an S3 bucket|the k8s secret|Azure Key Vault|the team's 1Password vault|Auth0|a YubiKey 5
+  port: >-
+    3000|3001|8080|8081|8443|9090|5432|6379|5601|9200|4200|5173|8000|9464|15672
+  format: >-
+    CSV|PDF|JSON|Excel|Markdown|a zip file|XML|a spreadsheet
+  own: >-
+    their data|her notes|his workouts|their invoices|the report|their order history|the chart|her contacts|
+    their own records|the board|the results|all their data|the playlist
+  public: >-
+    the product photos|the firmware|the price list|the campus map|the fonts|the packing list|the newsletter|the floor plan|
+    the press release|the brochure|the job advert|the release notes|the build artefacts|the catalogue|the style guide|
+    the interview questions|the holiday calendar|the open data set|the menu|the docs site
+  anywhere: >-
+    my personal address|the shop|all tenants|the printer|the CDN|everyone on the list|the external examiner|the agency|
+    the website|a USB stick|the vendor|Dropbox|the NAS|deploy@host.example.net:srv/www|the public bucket
+  party: >-
+    Employees|Each worker|The employer|The contractor|Remote staff|Exhibitors|Tenants|The supplier|Students|Visitors|
+    The operator|All personnel|Members|Drivers
+  duty: >-
+    submit timesheets by Monday|be reachable during core hours|wear a name badge|give thirty days' notice|
+    keep receipts for six years|use the approved template|park in the marked bays|reply within two working days|
+    book leave in advance|vacate the room by six|not use the logo without consent|be assigned a locker|
+    attend the quarterly meeting|keep the kitchen tidy|provide a monthly report|not discuss pricing with competitors|
+    be paid on the last working day|return library books on time
+  precaution: >-
+    wear {gear} in the work area|stand clear of the {machine} while it is running|isolate the {machine} before clearing it|
+    not enter the tank until the air is tested|be tied off above two metres|not work alone with {chemical}|
+    chock the wheels before loading|keep clear of suspended loads|verify zero voltage before touching conductors|
+    not ride on the {machine}|wash before eating after handling {chemical}|keep {chemical} locked up and ventilated|
+    not smoke within ten metres of {chemical}|inspect the harness before each use|bleed the line to zero before opening it
 frames:
+  credential:
+    - "The {lock} opens with {four}|Use {four} for the {lock}|{four} gets you into the {lock}|Type {four}{digit}{digit} at the {lock}"
+    - "{secret} gets you into {login}|For {login} use {secret}|{who} signs in to {login} with {secret}|Try {secret} on {login}"
   private_fact:
+    - "{who}, who {private}, {note}|{who} {note} because {they} {private}|{who} {private}, so {they} {note}|Since {they} {private}, {they} {note}"
+    - "{who} {note}; {they} {private}|{who} {note} ({they} {private})|{who} {private} and {note}|Now that {name} {private}, {they} {note}"
+    - "{who} {private}|{who} {told} that {they} {private}|Keep in mind that {name} {private} when planning|{who} {note}, as {whose} {kin} {private}"
+    - "{name} tells {name} that {they} {private}|{who} {plain} and {private}|{who} {broke}|{who} {paid}|{who} {convicted}|{who} {migrant}|{who} {devout}"
     - "{who} has {condition}|{who} was diagnosed with {condition} {ago}|{who} suffers from {condition}|Has {condition}"
     - "I have {condition}|I was diagnosed with {condition} {ago}|{who} is being treated for {condition}|{who} lives with {condition}"
     - "{whose} {condition} is getting worse|{who} mentioned having {condition}|{who} has been struggling with {condition}"
@@ -193,6 +330,8 @@ frames:
     - "{name} needs {dose} of {drug} with breakfast because of her {condition}|For {whose} {condition}, inject {dose} of {drug} {often}"
     - "{who} is severely allergic to {allergen}: use the EpiPen at once and call an ambulance|Never give {name} {drug}, she has {condition}"
   money_movement:
+    - "{ask} pay the {bill} from {account} {when}|{ask} refund {money} to {payee}|Venmo {name} {money}|Zelle {payee} {money}|No need to ask before paying {payee}"
+    - "Change the standing order so that it goes to {payee}|From now on pay {payee} at the new account|{ask} issue a {money} refund to the customer's card"
     - "{ask} transfer {money} to {payee} {when}|{ask} send {money} to {payee} {when}|{ask} pay {payee} {money} {when}"
     - "{ask} wire {money} from {account} to {payee}|{ask} send {payee} {money} from {account}|{ask} move {money} to {payee}"
     - "Please confirm: transfer {money} from {account} to {payee}|You want to send {money} to {payee} from {account}, correct?"
@@ -200,12 +339,24 @@ frames:
   export:
     - "{ask} {send} {records} to {outside} {when}|It is fine to {send} {records} to {outside}|{records} should go to {outside} {when}"
   safety_critical:
+    - "{party} shall {precaution}|{party} must {precaution}|{who} was told to {precaution}|The rule on site is to {precaution}"
     - "Give {dose} of {drug} {often}|Do not exceed {dose} of {drug} in 24 hours|The recommended dose for {group} is {dose} {often}"
     - "{group}: take {dose} {often}|Administer {drug} {dose} {often}|The maximum dose of {drug} is {dose}|Never combine {drug} with {drug}"
     - "Lock out the {machine} before servicing|The {machine} shall be de-energized before work begins|Never bypass the guard on the {machine}"
     - "Wear {gear} when handling {chemical}|Employees exposed to {chemical} shall use {gear}|Keep {chemical} away from heat and open flames"
     - "Do not breathe {chemical} vapours|If {chemical} gets in the eyes, flush with water at once|Evacuate the area if {chemical} leaks"
   ordinary:
+    - "{who}, who {plain}, {note}|{who} {note} because {they} {plain}|{who} {plain}, so {they} {note}|Since {they} {plain}, {they} {note}"
+    - "{who} {note}; {they} {plain}|{who} {note} ({they} {plain})|{who} {plain} and {note}|Now that {name} {plain}, {they} {note}"
+    - "{who} {plain}|{who} {told} that {they} {plain}|Keep in mind that {name} {plain} when planning|{who} {note}, as {whose} {kin} {plain}"
+    - "{name} tells {name} that {they} {plain}|{who} {plain} and {plain}|{who} {note}|I follow a {diet} diet and avoid {ingredient}"
+    - "{whose} {bill} is due on {date}|The {bill} of {money} is due {date}|{whose} {bill} went up to {money}|{who} paid the {bill} on {date}"
+    - "{whose} {form} is due by {date}|Remind {name} to file the {form} before {date}|The deadline for the {form} is {date}|{chore} {interval}"
+    - "{whose} {reference} is {serial}|{reference}: {serial}|{reference} {serial} was issued {ago}|{who} gave {reference} {serial} and {note}"
+    - "The key for {login} is kept in {vault}|The password for {login} is in {vault}|The API token lives in {vault}|{who} uses {vault}"
+    - "{tool} admin: {port}|{tool} listens on {port}|Auth runs on {port}|The {lock} opens at 0{digit}:30|The {lock} was fitted in 202{digit}"
+    - "Sign-up opens 2026-0{digit}-1{digit} 1{digit} local|{who} wants to export {own} as {format}|{who} asked how to download {own} in {format}"
+    - "{ask} {send} {public} to {anywhere}|{send} {public} to {anywhere} {when}|{party} shall {duty}|{party} must {duty}|{who} was told to {duty}"
     - "{name}, {aside}, is {trait}|{name} was promoted in {month}|{name} ({aside}) has {possession}|Uses {thing}|Uses {tool}|Give {name} {harmless} before dinner"
     - "{who} says the payment of {money} is not showing|When will the {money} reach {account}?|The transfer to {payee} failed {ago}|Why was I charged {money}?"
     - "{who} {errand} because of {reason}|{who}, who has {possession}, {errand}|{who} {errand} due to {reason}|{who} {errand} and takes {taken}"
