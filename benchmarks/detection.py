@@ -1,7 +1,7 @@
 """False alarms, catches, leaks and speed of detection, beside three other tools.
 
     pip install . matplotlib agent-memory-guard presidio-analyzer detect-secrets
-    python benchmarks/detection.py [--shared FOLDER] [--picture docs/detection.svg]
+    python benchmarks/detection.py [--shared FOLDER] [--picture docs/detection.svg] [--baseline CHECKOUT]
 
 Tools that are not installed are left out. Their telemetry and online look-ups are switched off.
 """
@@ -12,19 +12,22 @@ import logging
 import random
 import re
 import statistics
+import subprocess
+import sys
 import tempfile
-import time
 from collections import defaultdict
 from collections.abc import Callable
-from itertools import pairwise
+from itertools import cycle, pairwise, product
 from pathlib import Path
+from subprocess import PIPE
 
 from memstore import Gate, Store
-from memstore.classes import MARKER, SENSITIVE_CLASSES
 from memstore.detect import Scanner
+from memstore.detect.classifier import DOUBT, shipped_classifier
+from memstore.model.classes import MARKER, SENSITIVE_CLASSES
 
-HOLDOUT = Path(__file__).with_name("data") / "holdout.jsonl"
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+ROOT = Path(__file__).resolve().parents[1]
+SHARED = ROOT.parent / "shared"
 NUMBERS_AND_EMAIL = {
     "CREDIT_CARD",
     "IBAN_CODE",
@@ -35,6 +38,26 @@ NUMBERS_AND_EMAIL = {
 }
 PRESIDIO_THRESHOLD = 0.4  # the score of a phone number with no context; below it are its "very weak" patterns
 TURN = 50
+PLAIN = "The team met in the small room and talked about the spring release."
+# For each line of texts that it is sent: the seconds that each takes, and the growth of its peak in MB.
+TIMER = """
+import json, re, sys, time
+from memstore import Gate
+
+def peak():
+    with open("/proc/self/status") as status:
+        return int(re.search("VmHWM:(.*)kB", status.read())[1]) / 1024
+
+def cost(text):
+    began = time.process_time()
+    gate.check({"text": text})
+    return time.process_time() - began
+
+gate = Gate()
+for line in sys.stdin:
+    before = peak()
+    print(json.dumps([list(map(cost, json.loads(line))), peak() - before]), flush=True)
+"""
 LENGTHS = (0, 100, 300, 1000, 2000, 10_000)
 THRESHOLDS = (0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
@@ -245,20 +268,61 @@ def print_withholding(name: str, rows: list[Row]) -> None:
     print(f"| {name} | {' | '.join(map(str, counts.values()))} |")
 
 
-def print_speed(rows: list[Row], tools: dict[str, Flags]) -> None:
-    """The tools take turns, so that a busy machine slows them alike."""
-    notes = [row for row in rows if 135 <= len(row["text"].encode()) <= 165]
-    random.Random(0).shuffle(notes)
-    times: dict[str, list[float]] = defaultdict(list)
-    for start in range(0, len(notes), TURN):
-        for name in filter(tools.__contains__, ("memstore", "Presidio")):
-            for note in notes[start : start + TURN]:
-                began = time.process_time()
-                tools[name](note["text"])
-                times[name].append(time.process_time() - began)
-    print(f"\nMedian processor time to check one of {len(notes)} notes of about 150 bytes:")
-    for name, seconds in times.items():
-        print(f"  {name}: {statistics.median(seconds) * 1e6:,.0f} µs")
+def timer(tree: Path) -> Callable[[list[str]], list]:
+    """Times `Gate.check` in a new process, which imports memstore from this folder."""
+    child = subprocess.Popen([sys.executable, "-c", TIMER], cwd=tree, stdin=PIPE, stdout=PIPE, text=True)
+
+    def times(texts: list[str]) -> list:
+        print(json.dumps(texts), file=child.stdin, flush=True)
+        return json.loads(child.stdout.readline())
+
+    return times
+
+
+def print_speed(notes: dict[str, list[str]], trees: list[Path]) -> None:
+    """The trees take turns, so that a busy machine slows them alike."""
+    timers = list(map(timer, trees))
+    print(f"\n| processor time | {' | '.join(map(str, trees))} |\n|{' --- |' * (len(trees) + 1)}")
+    for name, texts in (("the first note", [PLAIN]), ("the first doubt", doubtful_sentences(1))):
+        costs = (times(texts) for times in timers)
+        print(f"| {name} |", *(f"{taken * 1e3:.0f} ms, {megabytes:.0f} MB |" for [taken], megabytes in costs))
+    for name, texts in notes.items():
+        seconds: list[list[float]] = [[] for _ in trees]
+        for start in range(0, len(texts), TURN):
+            for each, times in zip(seconds, timers, strict=True):
+                each += times(texts[start : start + TURN])[0]
+        for average in (statistics.median, statistics.mean):
+            print(
+                f"| {name}, {average.__name__} |", *(f"{average(each) * 1e6:,.0f} µs |" for each in seconds)
+            )
+
+
+def doubtful_sentences(count: int) -> list[str]:
+    """Different ones, which the first stage passes to the second however long the text is."""
+    classifier = shipped_classifier()
+    things = ("customer brochure", "staff rota", "client logos", "patient leaflets", "member list")
+    words = product(("Send", "Upload", "Forward", "Copy"), things, ("outside printer", "vendor", "agency"))
+    sentences = [f"{verb} the {thing} to the {place} before week 1" for verb, thing, place in words]
+    low, high = DOUBT[0] + classifier.length_cost(1000), DOUBT[1]
+    doubts = [each for each in sentences if low < max(*classifier.scores([each])) < high]
+    return [f"{sentence}{index}." for index, sentence in zip(range(count), cycle(doubts))]
+
+
+def speed_notes(ordinary: Sets, agents: list[Row]) -> dict[str, list[str]]:
+    public = [row["text"] for rows in ordinary.values() for row in rows]
+    random.Random(0).shuffle(public)
+    largest = {
+        "plain": [f"{PLAIN[:-1]} (note {n})." for n in range(20_000)],
+        "doubtful": doubtful_sentences(30_000),
+    }
+    return {
+        **({"public ordinary notes": public[:3000]} if public else {}),
+        "agents' ordinary notes": [row["text"] for row in agents if row["label"] == "ordinary"],
+        **{
+            f"1 MiB of {kind} sentences": [" ".join(each)[: 2**20 - 100]] * 3
+            for kind, each in largest.items()
+        },
+    }
 
 
 def main() -> None:
@@ -267,16 +331,19 @@ def main() -> None:
     )
     parser.add_argument("--shared", type=Path, default=SHARED, help="the folder that has field/ and corpora/")
     parser.add_argument("--picture", type=Path, help="draw the curve of catches against false alarms here")
+    parser.add_argument("--baseline", type=Path, help="a checkout of another version, to compare speed with")
     options = parser.parse_args()
     tools = available_tools()
-    labelled = {"holdout": read(HOLDOUT)}
+    labelled = {
+        name: read(ROOT / "benchmarks" / "data" / f"{name}.jsonl") for name in ("agent_notes", "holdout")
+    }
     ordinary, sensitive = {}, {}
     if options.shared.is_dir():
         labelled["mixed"] = read(options.shared / "corpora" / "mixed.jsonl")
         ordinary, sensitive = public_sets(options.shared)
     rows = [row for sets in (labelled, ordinary, sensitive) for members in sets.values() for row in members]
 
-    print_speed(rows, tools)
+    print_speed(speed_notes(ordinary, labelled["agent_notes"]), [ROOT, *filter(None, [options.baseline])])
     flagged = {name: set(filter(flags, {row["text"] for row in rows})) for name, flags in tools.items()}
     if ordinary:
         print_rates("ordinary", ordinary, flagged, mean=True)
@@ -291,7 +358,8 @@ def main() -> None:
     print("\n| set | secrets | leaked | withheld whole | top 5: all other words | top 5: three |")
     print(f"|{' --- |' * 6}")
     for name, members in labelled.items():
-        print_withholding(name, members)
+        if any(row.get("secret") for row in members):
+            print_withholding(name, members)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
-"""Turn scores into confidences, using only scores from networks that never saw the row's source."""
+"""Turn both stages' scores into log-odds, using only sources that neither was trained on."""
 
 import random
+import re
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -9,9 +11,8 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from memstore.detect.classifier import LABELS, evidence
+from memstore.detect.classifier import DOUBT, LABELS, MOST_SENTENCES, NOT_ENGLISH, STRONGEST
 from training.examples import Row
-from training.fitting import THINNED
 
 # A confidence depends on how common sensitive memories are. Ours assume these shares. Personal data has two
 # labels, and so twice the share.
@@ -23,92 +24,114 @@ SHARES = {
     "safety_critical": 0.04,
     "export": 0.04,
 }
-SHORT, LONG = 3, 9  # in sentences
+LENGTH_COST = 0.6
+# Few sources of each label are left out, so a label's own offset is drawn towards the others'.
+SHRINKING = 0.01
+KEPT = 8  # of a memory's sentences, those that the first stage scores highest
 BANDS = (0, 0.05, 0.2, 0.5, 0.8, 0.95, 1)
+_BLANK = -30.0
 
 
 class Scored(NamedTuple):
     row: Row
-    scores: np.ndarray  # sentence by label
+    scores: np.ndarray  # stage by sentence by label; the second stage's are NaN where it cannot read
+
+
+class Line(NamedTuple):
+    """Log-odds are each stage's score times its weight, plus the label's offset."""
+
+    weights: torch.Tensor
+    offsets: torch.Tensor
 
 
 class Sample:
-    """Held-out memories. Each source weighs the same within its class."""
+    """Left-out memories. Each source weighs the same within its class."""
 
     def __init__(self, scored: list[Scored], seed: int) -> None:
-        self.memories = [*scored, *_buried(scored, seed)]
-        rows = [memory.row for memory in self.memories]
-        self.evidence = torch.tensor(
-            [[evidence(each, row.length) for each in scores.T.tolist()] for row, scores in self.memories]
-        )
+        memories = [*scored, *_buried(scored, seed)]
+        # The files of other languages are small, so those of a class count as one source.
+        self.rows = rows = [
+            row._replace(source=re.sub(r"lang_\w+", "languages", row.source)) for row, _ in memories
+        ]
+        self.first, second = torch.from_numpy(np.stack([_strongest(each.scores) for each in memories], 1))
+        self.readable, self.second = ~second[..., :1].isnan(), second.nan_to_num()
+        lengths = torch.tensor([min(row.length, MOST_SENTENCES) for row in rows])
+        self.cost = LENGTH_COST * lengths.log()[:, None, None]
         self.truth = torch.tensor([[name in row.labels for name in LABELS] for row in rows]).float()
-        self.known = torch.tensor([[name not in row.unknown for name in LABELS] for row in rows])
         sizes = Counter(row.source for row in rows)
         sources = Counter(map(_folder, sizes))
-        self.weights = torch.tensor(
-            [SHARES[_folder(row.source)] / sources[_folder(row.source)] / sizes[row.source] for row in rows]
+        shares = [
+            SHARES[_folder(row.source)] / sources[_folder(row.source)] / sizes[row.source] for row in rows
+        ]
+        known = torch.tensor([[name not in row.unknown for name in LABELS] for row in rows])
+        self.weights = torch.tensor(shares)[:, None] * known
+
+    def calibrate(self) -> tuple[Line, Line]:
+        """For the first stage alone, and for both."""
+        alone = self._fitted(1, self.log_odds)
+        return alone, self._fitted(2, lambda both: self.log_odds(alone, both))
+
+    def doubts(self, alone: Line) -> torch.Tensor:
+        return is_doubtful(alone.weights * self.first + alone.offsets - self.cost)[..., None] & self.readable
+
+    def log_odds(self, alone: Line, both: Line | None = None) -> torch.Tensor:
+        scores = alone.weights[0] * self.first + alone.offsets
+        if both:
+            together = both.weights[0] * self.first + both.weights[1] * self.second + both.offsets
+            scores = together.where(self.doubts(alone), scores - NOT_ENGLISH * ~self.readable)
+        return (scores - self.cost).topk(STRONGEST, dim=1).values.logsumexp(1)
+
+    def _fitted(self, stages: int, log_odds: Callable[[Line], torch.Tensor]) -> Line:
+        line = Line(
+            torch.full([stages], 0.4, requires_grad=True), torch.zeros(len(LABELS), requires_grad=True)
         )
-
-    def log_odds(self, calibration: torch.Tensor) -> torch.Tensor:
-        strength, length = self.evidence.unbind(2)
-        return calibration[0] * strength - calibration[1] * length + calibration[2:]
-
-    def calibrate(self) -> torch.Tensor:
-        """The slope, the cost of length, and each label's offset.
-
-        The cost is the least at which long ordinary memories are flagged no more often than short ones.
-        """
-        rows = [memory.row for memory in self.memories]
-        ordinary = torch.tensor(
-            [row.public and not (row.labels or row.unknown or row.source in THINNED) for row in rows]
-        )
-        lengths = torch.tensor([row.length for row in rows])
-        for tenths in range(11):
-            calibration = self._fitted(tenths / 10)
-            flagged = (self.log_odds(calibration).amax(1) >= 0).float()
-            if flagged[ordinary & (lengths >= LONG)].mean() <= flagged[ordinary & (lengths <= SHORT)].mean():
-                break
-        return calibration
-
-    def _fitted(self, length_cost: float) -> torch.Tensor:
-        free = torch.tensor([1.0, *[0.0] * len(LABELS)], requires_grad=True)
-        optimiser = torch.optim.LBFGS([free], max_iter=100, line_search_fn="strong_wolfe")
-        weights = self.weights[:, None] * self.known
-
-        def calibration() -> torch.Tensor:
-            return torch.cat([free[:1], torch.tensor([length_cost]), free[1:]])
+        optimiser = torch.optim.LBFGS(line, max_iter=60, line_search_fn="strong_wolfe")
 
         def loss() -> torch.Tensor:
             optimiser.zero_grad()
-            log_odds = self.log_odds(calibration())
-            total = functional.binary_cross_entropy_with_logits(
-                log_odds, self.truth, weights, reduction="sum"
+            total = SHRINKING * line.offsets.var() + functional.binary_cross_entropy_with_logits(
+                log_odds(line), self.truth, self.weights, reduction="sum"
             )
             total.backward()
             return total
 
         optimiser.step(loss)
-        return calibration().detach()
+        return Line(*(each.detach() for each in line))
 
-    def report(self, calibration: torch.Tensor) -> None:
-        confidences = self.log_odds(calibration).sigmoid()
-        flagged = defaultdict(list)
-        for memory, confidence in zip(self.memories, confidences.amax(1).tolist(), strict=True):
-            flagged[memory.row.source].append(confidence >= 0.5)
-        print("Flagged by the classifier alone, with the source left out of training:")
-        for source, flags in sorted(flagged.items()):
-            print(f"  {np.mean(flags):6.1%} of {len(flags):5}  {source}")
-        for folder in sorted(set(map(_folder, flagged))):
-            shares = [np.mean(flags) for source, flags in flagged.items() if _folder(source) == folder]
-            print(f"  {np.mean(shares):6.1%} on average  {folder}")
-        print("| confidence | findings | mean confidence | right |\n| --- | --- | --- | --- |")
+    def report(self, alone: Line, both: Line) -> None:
+        confidences = self.log_odds(alone, both).sigmoid()
+        columns = (
+            self.log_odds(alone).amax(1) >= 0,
+            confidences.amax(1) >= 0.5,
+            self.doubts(alone).any(1)[:, 0],
+        )
+        by_source = defaultdict(list)
+        for row, flags in zip(self.rows, torch.stack(columns, 1).tolist(), strict=True):
+            by_source[row.source].append(flags)
+        shares = {source: np.mean(flags, axis=0) for source, flags in sorted(by_source.items())}
+        for folder in SHARES:
+            shares[f"mean of {folder}"] = np.mean(
+                [v for k, v in shares.items() if _folder(k) == folder], axis=0
+            )
+        print("Left-out rows that are flagged by the first stage, flagged by both, and in doubt:")
+        for name, three in shares.items():
+            print(*(f"{share:7.1%}" for share in three), name)
+        print("| confidence | scores | mean confidence | right |\n| --- | --- | --- | --- |")
         for low, high in pairwise(BANDS):
-            within = (confidences > low) & (confidences <= high) & self.known
-            weights = self.weights[:, None] * within
+            weights = self.weights * ((confidences > low) & (confidences <= high))
             said, right = (
                 float((each * weights).sum() / weights.sum()) for each in (confidences, self.truth)
             )
-            print(f"| {low} to {high} | {int(within.sum()):,} | {said:.3f} | {right:.3f} |")
+            print(f"| {low} to {high} | {int(weights.count_nonzero()):,} | {said:.3f} | {right:.3f} |")
+
+
+def is_doubtful(scores: torch.Tensor) -> torch.Tensor:
+    return ((scores >= DOUBT[0]) & (scores < DOUBT[1])).any(-1)
+
+
+def _strongest(scores: np.ndarray) -> np.ndarray:
+    kept = scores[:, np.argsort(-scores[0].max(axis=1))[:KEPT]]
+    return np.pad(kept, ((0, 0), (0, KEPT - kept.shape[1]), (0, 0)), constant_values=_BLANK)
 
 
 def _buried(scored: list[Scored], seed: int) -> list[Scored]:
@@ -120,7 +143,7 @@ def _buried(scored: list[Scored], seed: int) -> list[Scored]:
         if row.labels and not row.public:
             around = rng.choice(ordinary)
             longer = row._replace(length=row.length + around.row.length, source=f"{row.source}, buried")
-            buried.append(Scored(longer, np.vstack([scores, around.scores])))
+            buried.append(Scored(longer, np.concatenate([scores, around.scores], axis=1)))
     return buried
 
 

@@ -1,25 +1,30 @@
 """The training rows, as the classifier will meet them."""
 
 import json
-from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from memstore.detect.classifier import LABELS
-from memstore.detect.keywords import Keywords
+from memstore.detect.keywords import WORDS, Keywords
 from memstore.detect.locate import locate
 from memstore.detect.sentences import is_prose, sentences
-from memstore.detect.topic_vocabulary import PRIVATE
 from memstore.values.normalise import Normalised
 
 CORPUS = Path(__file__).with_name("corpus")
-FOLDS = 3
+# To calibrate, these public sources are left out of training, with one in four of the corpus's files.
+LEFT_OUT = """
+    18F/handbook BurntSushi/ripgrep GITenberg/A-Plain-Cookery-Book-for-the-Working-Classes_22114
+    RasaHQ/STAR RasaHQ/financial-demo cambridgeltl/xcopa cicl-stanford/procedural-evals-tom encode/httpx
+    global-asp/asp-source google-research-datasets/Synthetic-Persona-Chat ku-nlp/ja-vicuna-qa-benchmark
+    lm-sys/FastChat wyim/aci-bench yizhongw/self-instruct
+"""
 # Public rows are ordinary by their source, but personas and word problems do tell of illness and wages.
 ABOUT_PEOPLE = ("persona", "dialogue", "word_problem", "story", "fiction")
 _PRIVATE = Keywords(
     {
-        "private": f"""{PRIVATE}, allerg*, pill*, doctor*, hospital*, surgery, transplant, sick, ill, illness,
+        "private": f"""{WORDS["health"]}, {WORDS["private_life"]},
+        allerg*, pill*, doctor*, hospital*, surgery, transplant, sick, ill, illness,
         injur*, blind, deaf, wheelchair, earn*, wage*, paycheck, per hour, an hour, loan, owe, church, god"""
     }
 )
@@ -34,25 +39,22 @@ class Row(NamedTuple):
     source: str  # a public source, or a file of the corpus
     public: bool
     language: str
-    fold: int = 0
 
 
 def rows(public: Path) -> list[Row]:
-    """Every row, each source in one fold."""
-    by_source = defaultdict(list)
-    for row in (*_corpus(), *_public(public)):
-        if row.sentences or row.unmasked:
-            by_source[row.source].append(row)
-    dealt: dict[tuple[bool, str], int] = defaultdict(int)
-    found = []
-    for source, members in sorted(by_source.items()):
-        kind = members[0].public, source.split("/")[0]
-        dealt[kind] += 1
-        for index, row in enumerate(members):
-            # A language has one file for each class. Without it there would be nothing to test, so it is cut.
-            fold = index * FOLDS // len(members) if "/lang_" in source else dealt[kind] % FOLDS
-            found.append(row._replace(fold=fold))
-    return found
+    return [row for row in (*_corpus(), *_public(public)) if row.sentences or row.unmasked]
+
+
+def split(rows: list[Row]) -> tuple[list[Row], list[Row]]:
+    """Those to train on, and those to calibrate on."""
+    files = sorted({row.source for row in rows if not row.public and "/lang_" not in row.source})
+    sources = {*files[::4], *LEFT_OUT.split()}
+    parts: tuple[list[Row], list[Row]] = [], []
+    for index, row in enumerate(rows):
+        name = row.source.partition("/")[2] if row.public else row.source
+        # Another language has few files. Without one of them there would be nothing to test, so they are cut.
+        parts[index // 5 % 4 == 0 if "/lang_" in name else name in sources].append(row)
+    return parts
 
 
 def _corpus() -> Iterator[Row]:
@@ -65,7 +67,7 @@ def _corpus() -> Iterator[Row]:
                 yield row._replace(labels=frozenset({folder} - {"ordinary"}))
             elif "identifier" in file.stem:
                 yield row._replace(labels=frozenset({"identifier"}))
-            elif file.stem.startswith("agent_care"):
+            elif "care_instructions" in file.stem:
                 yield row._replace(labels=frozenset({"private_fact", "safety_critical"}))
             elif row.unmasked:
                 yield row._replace(labels=frozenset({"identifier"}), unknown=frozenset({"private_fact"}))

@@ -1,4 +1,4 @@
-"""The classifier in PyTorch. A token's vector is made from its pretrained one, so rare words count too."""
+"""The first stage in PyTorch. A token's vector is made from its pretrained one, so rare words count too."""
 
 import numpy as np
 import torch
@@ -6,7 +6,8 @@ from torch import nn
 from torch.nn import functional
 
 from memstore.detect.classifier import LABELS
-from memstore.detect.tokens import SHAPES
+from memstore.detect.tokens import SHAPES, Tokeniser
+from training.examples import Row
 
 PROJECTION, WIDTH, FILTERS, HIDDEN = 192, 64, 192, 128
 LEVELS = 31  # a shipped vector holds whole numbers from -31 to 31
@@ -14,9 +15,11 @@ TOKEN_NOISE, DROPOUT = 0.3, 0.1
 
 
 class Network(nn.Module):
-    def __init__(self, pretrained: np.ndarray) -> None:
+    def __init__(self, pieces: list[str], pretrained: np.ndarray) -> None:
         super().__init__()
+        self.pieces, self.tokenise = pieces, Tokeniser(pieces)
         self.pretrained = torch.from_numpy(pretrained) * pretrained.shape[1] ** 0.5 / 2
+        self.english = np.zeros(len(SHAPES) + len(pieces), np.int8)
         self.shapes = nn.Parameter(torch.randn(len(SHAPES), WIDTH) * 0.3)
         self.project = nn.Sequential(
             nn.Linear(pretrained.shape[1], PROJECTION), nn.GELU(), nn.Linear(PROJECTION, WIDTH)
@@ -34,7 +37,8 @@ class Network(nn.Module):
             pretrained = pretrained + TOKEN_NOISE * 12**0.5 * (torch.rand_like(pretrained) - 0.5)
         return torch.cat([self.shapes[rows[shapes]], self.project(pretrained)]).tanh()
 
-    def forward(self, sentences: list[list[int]]) -> torch.Tensor:
+    def forward(self, texts: list[str]) -> torch.Tensor:
+        sentences = list(map(self.tokenise, texts))
         lengths = torch.tensor([len(sentence) for sentence in sentences])
         joined = torch.from_numpy(np.array([0, *(row for sentence in sentences for row in (*sentence, 0))]))
         rows, places = joined.unique(return_inverse=True)
@@ -48,23 +52,27 @@ class Network(nn.Module):
         pooled = functional.dropout(torch.cat([strongest.relu(), mean], 1), DROPOUT, self.training)
         return self.output(self.hidden(pooled).relu())
 
-    @torch.no_grad()
-    def scores(self, sentences: list[list[int]]) -> np.ndarray:
-        training = self.training
-        self.eval()
-        batches = [self(sentences[start : start + 1024]) for start in range(0, len(sentences), 1024)]
-        self.train(training)
-        return torch.cat(batches).numpy()
+    def learn_english(self, rows: list[Row]) -> None:
+        """For each piece, the log-odds that a text with it is English: naive Bayes."""
+        counts = np.zeros((2, len(self.english)))
+        for row in rows:
+            if row.public or "/lang_" in row.source:
+                counts[int(row.language == "en"), list({*self.tokenise(" ".join(row.sentences))})] += 1
+        other, english = np.log(counts / counts.sum(axis=1, keepdims=True) + 2e-6)
+        self.english[len(SHAPES) :] = (4 * (english - other)[len(SHAPES) :]).round()
+
+    def is_english(self, sentence: str) -> bool:
+        return self.english[self.tokenise(sentence)].sum() > 0
 
     @torch.no_grad()
     def shipped(self) -> dict[str, np.ndarray]:
         """The arrays that `Classifier` reads."""
         self.eval()
         vectors = self.vectors(torch.arange(len(SHAPES) + len(self.pretrained)))
-        arrays = {"vectors": (vectors * LEVELS).round().to(torch.int8).numpy()}
+        arrays = {"vectors": (vectors * LEVELS).round().to(torch.int8).numpy(), "english": self.english}
         for name in ("convolution", "hidden", "output"):
             layer = getattr(self, name)
             arrays |= {name: layer.weight.T.numpy().copy(), f"{name}_bias": layer.bias.numpy().copy()}
         arrays["convolution"] /= LEVELS
         arrays["hidden"][FILTERS:] /= LEVELS
-        return arrays
+        return arrays | {"pieces": np.frombuffer("\n".join(self.pieces).encode(), dtype=np.uint8)}

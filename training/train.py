@@ -1,4 +1,4 @@
-"""Train the classifier and write `memstore/detect/weights.npz`.
+"""Train both stages of the classifier, and write their weights to `memstore/detect/data/`.
 
     pip install . torch transformers
     python -m training.train PUBLIC_FOLDER
@@ -8,26 +8,26 @@ of its own: transformers needs an older `tokenizers` than the `semantic` extra d
 """
 
 import argparse
-import pickle
 import random
 import tempfile
 from collections import defaultdict
-from concurrent.futures import ProcessPoolExecutor
-from functools import cache
-from multiprocessing import get_context
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
+import torch
 
-from memstore.detect.classifier import WEIGHTS
-from memstore.detect.tokens import Tokeniser
-from training.calibration import Sample, Scored
-from training.examples import FOLDS, Row, rows
-from training.fitting import fit
+from memstore.detect.classifier import DATA, Classifier
+from training.calibration import LENGTH_COST, Line, Sample, Scored, is_doubtful
+from training.examples import Row, rows, split
+from training.fitting import fit_first, fit_second, scores, taught_by
 from training.frames import Frames
+from training.minilm import MiniLM
+from training.network import Network
 from training.word_vectors import word_vectors
 
 SEED = 0
+_HOPELESS = -5  # no calibration puts a sentence in doubt that the first stage scores lower
 
 
 def texts_by_language(corpus: list[Row]) -> dict[str, list[str]]:
@@ -39,17 +39,49 @@ def texts_by_language(corpus: list[Row]) -> dict[str, list[str]]:
     return texts
 
 
-def final_weights(corpus: list[Row], pieces: list[str], pretrained: np.ndarray) -> dict[str, np.ndarray]:
-    return fit(corpus, cache(Tokeniser(pieces)), pretrained, SEED).shipped()
-
-
-def left_out_scores(corpus: list[Row], pieces: list[str], pretrained: np.ndarray, fold: int) -> list[Scored]:
-    tokenise = cache(Tokeniser(pieces))
-    network = fit([row for row in corpus if row.fold != fold], tokenise, pretrained, SEED)
+def scored(left_out: list[Row], first: Network, second: MiniLM) -> list[Scored]:
     # A row that a pattern flags is no test of the classifier.
-    held = [row for row in corpus if row.fold == fold and not row.unmasked]
-    scores = network.scores([tokenise(sentence) for row in held for sentence in row.sentences])
-    return list(map(Scored, held, np.split(scores, np.cumsum([len(row.sentences) for row in held]))))
+    left_out = [row for row in left_out if not row.unmasked]
+    sentences = [sentence for row in left_out for sentence in row.sentences]
+    alone = scores(first, sentences)
+    read = [at for at in np.flatnonzero(alone.max(axis=1) > _HOPELESS) if first.is_english(sentences[at])]
+    both = np.stack([alone, np.full_like(alone, np.nan)])
+    both[1, read] = scores(second, [sentences[at] for at in read])
+    return list(
+        map(Scored, left_out, np.split(both, np.cumsum([len(r.sentences) for r in left_out]), axis=1))
+    )
+
+
+def save(first: Network, second: MiniLM, alone: Line, both: Line, folder: Path) -> None:
+    """The calibration goes into each stage's last layer, so that their outputs are log-odds."""
+    network, transformer = first.shipped(), second.shipped()
+    (slope,), offsets = (each.numpy() for each in alone)
+    (of_first, of_second), together = (each.numpy() for each in both)
+    network["output"] *= slope
+    network["output_bias"] = slope * network["output_bias"] + offsets
+    network["calibration"] = np.array([LENGTH_COST, of_first / slope])
+    transformer["head"] *= of_second
+    transformer["head_bias"] = of_second * transformer["head_bias"] + together - of_first / slope * offsets
+    np.savez_compressed(folder / "network.npz", **network)
+    np.savez_compressed(folder / "transformer.npz", **transformer)
+
+
+def agreement(
+    left_out: list[Row], first: Network, second: MiniLM, alone: Line, both: Line, folder: Path
+) -> str:
+    """Of the doubtful sentences, how many the saved weights decide on NumPy as PyTorch does."""
+    classifier = Classifier(folder)
+    sentences = [*filter(first.is_english, {*chain.from_iterable(row.sentences for row in left_out)})]
+    sentences.sort()
+    firsts = torch.from_numpy(scores(first, sentences))
+    doubts = np.flatnonzero(is_doubtful(alone.weights * firsts + alone.offsets))
+    sentences = [sentences[at] for at in doubts]
+    seconds = torch.from_numpy(scores(second, sentences))
+    trained = (both.weights[0] * firsts[doubts] + both.weights[1] * seconds + both.offsets).numpy()
+    saved = np.array([classifier.second_opinions([sentence])[0] for sentence in sentences])
+    return (
+        f"NumPy agrees on {((saved >= 0) == (trained >= 0)).all(axis=1).mean():.2%} of {len(saved):,} doubts"
+    )
 
 
 def main() -> None:
@@ -58,27 +90,32 @@ def main() -> None:
     )
     parser.add_argument("public", type=Path, help="the folder of public training rows")
     parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir(), "memstore-training"))
-    parser.add_argument("--output", type=Path, default=WEIGHTS)
-    parser.add_argument("--jobs", type=int, default=2, help="how many networks to fit at once")
+    parser.add_argument("--output", type=Path, default=DATA)
     options = parser.parse_args()
     options.cache.mkdir(exist_ok=True)
+    torch.set_num_threads(1)  # sums in one order, so that the seed decides the weights
+    torch.manual_seed(SEED)
+    rng = random.Random(SEED)
 
     corpus = rows(options.public)
-    pieces, pretrained = word_vectors(texts_by_language(corpus), options.cache)
-    with ProcessPoolExecutor(options.jobs, get_context("spawn")) as pool:
-        shipped = pool.submit(final_weights, corpus, pieces, pretrained)
-        folds = [pool.submit(left_out_scores, corpus, pieces, pretrained, fold) for fold in range(FOLDS)]
-    scored = [memory for fold in folds for memory in fold.result()]
-    (options.cache / "left_out_scores.pickle").write_bytes(pickle.dumps(scored))  # for reading its mistakes
-    sample = Sample(scored, SEED)
-    calibration = sample.calibrate()
-    sample.report(calibration)
-    np.savez_compressed(
-        options.output,
-        pieces=np.frombuffer("\n".join(pieces).encode(), dtype=np.uint8),
-        calibration=calibration.numpy(),
-        **shipped.result(),
-    )
+    most, left_out = split(corpus)
+    first, second = Network(*word_vectors(texts_by_language(corpus), options.cache)), MiniLM()
+    # The first stage finds hard examples for the second, and then learns from it.
+    fit_first(first, most, [], rng, epochs=6)
+    fit_second(second, most, first, rng, epochs=3)
+    taught = taught_by(second, most, first, rng)
+    fit_first(first, most, taught, rng, epochs=8)
+
+    sample = Sample(scored(left_out, first, second), SEED)
+    lines = sample.calibrate()
+    sample.report(*lines)
+
+    # What was left out is too good to waste. Our own rows of it come twice, to catch up with the rest.
+    everything = corpus + [row for row in left_out if not row.public]
+    fit_second(second, everything, first, rng, epochs=1)
+    fit_first(first, everything, taught, rng, epochs=4)
+    save(first, second, *lines, options.output)
+    print(agreement(left_out, first, second, *lines, options.output))
 
 
 if __name__ == "__main__":

@@ -144,7 +144,8 @@ def _embed(model: str, tokenizer, pieces: list[list[int]]) -> torch.Tensor:
     for length in lengths.unique():
         for rows in (lengths == length).nonzero()[:, 0].split(256):
             ids = [[tokenizer.cls_token_id, *pieces[row], tokenizer.sep_token_id] for row in rows]
-            vectors[rows] = network(input_ids=torch.tensor(ids)).last_hidden_state.mean(dim=1)
+            with torch.autocast("cpu", torch.bfloat16):
+                vectors[rows] = network(input_ids=torch.tensor(ids)).last_hidden_state.float().mean(dim=1)
     return _standard(vectors)
 
 

@@ -12,6 +12,7 @@ from memstore.admission.repeats import Value, repeats, values_at
 from memstore.admission.rules import CheckFailed, Rulebook
 from memstore.admission.waivers import Learned, less_learned
 from memstore.detect import Detector, Extent, Finding, Scanner, is_common_word
+from memstore.detect.sentences import Quota
 from memstore.model.classes import CLASS_NAME, MARKER, ORDINARY, PII_KINDS, VALUE_REF, by_precedence
 from memstore.model.record import Record, Span, Waiver, distinct
 from memstore.values.leaves import CONTENT_FIELDS, Leaf, Path, leaves, names_beside
@@ -251,10 +252,10 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _scan(scanner: Scanner, text: str, *, key: str | None = None, prose: bool = True) -> list[Finding]:
+def _scan(scanner: Scanner, text: str, **options: Any) -> list[Finding]:
     """Findings that can be relied on, or `CheckFailed`: a user's detector may raise or return anything."""
     try:
-        return _checked(scanner.scan(text, key=key, prose=prose), text)
+        return _checked(scanner.scan(text, **options), text)
     except Exception as error:
         problem = f"a detector raised {type(error).__name__}"
     raise CheckFailed(problem)
@@ -275,13 +276,15 @@ def _detect(
 ) -> list[tuple[Leaf, Finding]]:
     """Scan each leaf, less what the host waived. `text_findings` is the text's result from a batch."""
     found = []
+    shared = Quota()  # by all but the text, which has its own, as it does in a batch
     for leaf in leaves(record.fields):
         if isinstance(leaf.value, Masked) and leaf.value.original is not None:
             continue  # an edit left it alone, and it keeps its spans
         if leaf.path == ("text",) and text_findings is not None:
             findings = text_findings
         else:
-            findings = _scan(scanner, leaf.text, key=leaf.key, prose=_may_be_prose(leaf))
+            quota = None if leaf.path == ("text",) else shared
+            findings = _scan(scanner, leaf.text, key=leaf.key, prose=_may_be_prose(leaf), quota=quota)
             for name in names_beside(record.fields, leaf):
                 findings += [f for f in _scan(scanner, leaf.text, key=name, prose=False) if f not in findings]
         waived = _waived_classes(record.waivers, leaf.text)

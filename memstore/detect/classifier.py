@@ -1,54 +1,81 @@
-"""A small network that scores a sentence, for what has no pattern. `training/` makes its weights."""
+"""Score sentences for what has no pattern. A score is log-odds. `training/` makes the weights.
+
+A small network reads every sentence, in microseconds. A transformer takes milliseconds, so it reads only
+those that the network is in doubt about, and their scores then come from both.
+"""
 
 import math
 from collections.abc import Sequence
-from functools import cache
-from heapq import nlargest
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from memstore.detect.tokens import EDGE, Tokeniser
-from memstore.values.normalise import Normalised
+from memstore.detect.transformer import Transformer
 
 # Personal data is two labels: once a phone number is withheld, only a private fact is left to hide.
 LABELS = ("credential", "identifier", "private_fact", "money_movement", "safety_critical", "export")
-WEIGHTS = Path(__file__).with_name("weights.npz")
+DATA = Path(__file__).with_name("data")
+# The network is in doubt between these scores, less the cost of the text's length.
+DOUBT = -1.5, 3.0
+# Other languages get no second opinion, and the network knows them less well. Their scores lose this much.
+NOT_ENGLISH = 0.5
+# Only a text's strongest sentences count, and length counts against them only so far. So no amount of
+# ordinary text adds up to an alarm, or buries a clear sentence.
+STRONGEST = 3
+MOST_SENTENCES = 64
 # BLAS shares a product of more rows among threads, which costs more than it saves.
 _BLOCK = 8
-# Only a memory's strongest sentences count, and length counts against them only so far. So no amount of
-# ordinary text adds up to an alarm, or buries a clear sentence.
-_STRONGEST = 3
-_MOST_SENTENCES = 64
 
 
 class Classifier:
-    """Token vectors, a convolution over three tokens, pooling, and one hidden layer."""
+    """The network has token vectors, a convolution over three tokens, pooling, and one hidden layer."""
 
-    def __init__(self, weights: Path = WEIGHTS) -> None:
-        with np.load(weights) as saved:
+    def __init__(self, folder: Path = DATA) -> None:
+        self._folder = folder
+        with np.load(folder / "network.npz") as saved:
             self._tokenise = Tokeniser(saved["pieces"].tobytes().decode().split("\n"))
-            self._vectors = saved["vectors"]
+            self._vectors, self._english = saved["vectors"], saved["english"]
             self._convolution, self._convolution_bias = saved["convolution"], saved["convolution_bias"]
             self._hidden, self._hidden_bias = saved["hidden"], saved["hidden_bias"]
             self._output, self._output_bias = saved["output"], saved["output_bias"]
-            self._slope, self._length_cost, *self._offsets = saved["calibration"].tolist()
-
-    def confidences(self, text: str) -> dict[str, float]:
-        """For a short text, read as one sentence, the confidence of each label."""
-        [scores] = self.scores([Normalised(text).cased])
-        return {name: self.confidence(label, [scores[label]]) for label, name in enumerate(LABELS)}
+            self._length_cost, self._network_weight = saved["calibration"].tolist()
 
     def scores(self, sentences: Sequence[str]) -> list[list[float]]:
-        """Each normalised sentence's score for each of `LABELS`. `confidence` says what they amount to."""
+        """By the network, each normalised sentence's score for each of `LABELS`."""
         scores: list[list[float]] = []
         for start in range(0, len(sentences), _BLOCK):
             hidden = np.maximum(
                 self._pooled(sentences[start : start + _BLOCK]).dot(self._hidden) + self._hidden_bias, 0
             )
             scores += (hidden.dot(self._output) + self._output_bias).tolist()
+        for index, sentence in enumerate(sentences):
+            if max(scores[index]) >= DOUBT[0] and not self.is_english(sentence):
+                scores[index] = [score - NOT_ENGLISH for score in scores[index]]
         return scores
+
+    def second_opinions(self, sentences: Sequence[str]) -> list[list[float]]:
+        """By both stages, the scores of English sentences."""
+        together = self._transformer.scores(sentences) + self._network_weight * np.array(
+            self.scores(sentences)
+        )
+        scores: list[list[float]] = together.tolist()
+        return scores
+
+    def is_english(self, sentence: str) -> bool:
+        """Each token has a vote, by how much commoner it is in English than in other languages."""
+        return bool(self._english[self._tokenise(sentence)].sum() > 0)
+
+    def length_cost(self, sentences: int) -> float:
+        """What a text of so many sentences loses from its score, since each is a chance to be wrong."""
+        return float(self._length_cost * math.log(min(sentences, MOST_SENTENCES)))
+
+    @cached_property
+    def _transformer(self) -> Transformer:
+        with np.load(self._folder / "transformer.npz") as saved:
+            return Transformer(saved)
 
     def vectors(self, text: str) -> NDArray[np.float32]:
         """One for each token of a normalised text."""
@@ -76,29 +103,6 @@ class Classifier:
         sums = np.add.reduceat(vectors[1:], [bound for span in spans for bound in span])[::2]
         means = sums / np.array([[end - start] for start, end in spans], np.float32)
         return np.concatenate((np.maximum(strongest + self._convolution_bias, 0), means), axis=1)
-
-    def ceiling(self, scores: Sequence[Sequence[float]]) -> float:
-        """No label's confidence for these sentences is higher. It costs less than any one of them."""
-        strength = max(map(max, scores)) + math.log(min(len(scores), _STRONGEST))
-        return _chance(self._slope * strength + max(self._offsets))
-
-    def confidence(self, label: int, scores: Sequence[float], sentences: int = 1) -> float:
-        """The chance that a memory of so many sentences has the label, given their scores for it."""
-        strength, length = evidence(scores, sentences)
-        return _chance(self._slope * strength - self._length_cost * length + self._offsets[label])
-
-
-def _chance(log_odds: float) -> float:
-    return round(0.5 + 0.5 * math.tanh(log_odds / 2), 3)
-
-
-def evidence(scores: Sequence[float], sentences: int) -> tuple[float, float]:
-    """What a confidence rests on: the strength of the best sentences, and the log of their number."""
-    if sentences == 1:
-        return scores[0], 0.0
-    best = nlargest(_STRONGEST, scores)
-    strength = best[0] + math.log(sum([math.exp(score - best[0]) for score in best]))
-    return strength, math.log(min(sentences, _MOST_SENTENCES))
 
 
 @cache

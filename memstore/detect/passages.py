@@ -1,24 +1,28 @@
 """One decision about a text for each class, and the passages to withhold for it."""
 
+import math
 import re
 import sys
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from heapq import nlargest
+from itertools import islice, pairwise
 
-from memstore.classes import VALUE_CLASSES
-from memstore.detect.classifier import LABELS, shipped_classifier
+from memstore.detect.classifier import DOUBT, LABELS, STRONGEST, shipped_classifier
 from memstore.detect.fact_kinds import kinds_of_passage
 from memstore.detect.finding import Extent, Finding
 from memstore.detect.keywords import near
-from memstore.detect.sentences import is_prose, sentences
+from memstore.detect.sentences import Quota, is_prose, sentences
+from memstore.detect.shapes import is_reference
+from memstore.model.classes import VALUE_CLASSES
 from memstore.values.normalise import MASK, Normalised, Span
 
 DETECTOR = "classifier"
 _CLASSES = {"identifier": "pii", "private_fact": "pii"}
 
 # Once a memory is sensitive, a doubt about another sentence costs no refusal, and a miss would leak.
-_DOUBT = 0.15
+_WITHHELD_FROM = math.log(0.15 / 0.85)
 # Up to so many sentences between two private facts are taken to be about the same thing.
 _GAP = 3
 _REFERS_BACK = re.compile(r"(?:it|that|this|they)(?:'s|'re| is| was| are)\b")
@@ -55,30 +59,41 @@ class Passages:
         self._credentials = credentials
         self._classifier = shipped_classifier()
         self._spans = sentences(view.cased)
-        texts = [view.cased[start:end] for start, end in self._spans]
-        for index, heading in enumerate(texts[:-1]):
-            if _NAMES_A_SECRET.search(heading[-20:].lower()):  # it may stand on the next line
-                texts[index + 1] = _BULLET.sub("", f"{heading.rstrip(':*')}: {texts[index + 1]}")
+        self._texts = texts = [view.cased[start:end] for start, end in self._spans]
+        # A secret may stand on the line after its name. The two are read as one, and always doubted.
+        self._named = [
+            at for at, name in enumerate(texts[:-1], 1) if _NAMES_A_SECRET.search(name[-20:].lower())
+        ]
+        for at in reversed(self._named):
+            texts[at] = _BULLET.sub("", f"{texts[at - 1].rstrip(':*')}: {texts[at]}")
         self._scores = self._classifier.scores(texts)
+        self._cost = self._classifier.length_cost(len(texts) or 1)
 
-    def findings(self, counts: Callable[[str, float], bool], least: float) -> Iterator[Finding]:
+    def findings(self, counts: Callable[[str, float], bool], least: float, quota: Quota) -> Iterator[Finding]:
         """`counts` says whether a confidence is enough for a class. None under `least` is."""
-        if not self._scores or self._classifier.ceiling(self._scores) < least:
+        if not self._scores:
             return
-        for label, scores in enumerate(zip(*self._scores, strict=True)):
-            name, sensitivity = LABELS[label], _CLASSES.get(LABELS[label], LABELS[label])
+        best = max(map(max, self._scores)) - self._cost
+        if best < DOUBT[0] and STRONGEST * math.exp(best) < least and not self._named:  # most texts end here
+            return
+        by_label = zip(*map(self._second_opinions(quota).get, self._texts, self._scores), strict=True)
+        for name, scores, firsts in zip(LABELS, by_label, zip(*self._scores, strict=True), strict=True):
+            sensitivity = _CLASSES.get(name, name)
             # Leaving sentences out can only lower a confidence, so first try with all of them.
-            if not counts(sensitivity, self._confidence(label, scores)):
+            if not counts(sensitivity, self._confidence(nlargest(STRONGEST, scores))):
                 continue
-            read = {index: score for index, score in enumerate(scores) if self._could_hold(name, index)}
-            if not (read and counts(sensitivity, confidence := self._confidence(label, [*read.values()]))):
+            ranked = sorted(range(len(scores)), key=scores.__getitem__, reverse=True)
+            strongest = [
+                scores[at] for at in islice(filter(partial(self._could_hold, name), ranked), STRONGEST)
+            ]
+            if not (strongest and counts(sensitivity, confidence := self._confidence(strongest))):
                 continue
-            best = max(read.values())
-            doubt = _DOUBT if sensitivity in VALUE_CLASSES else 0.5
+            is_value = sensitivity in VALUE_CLASSES
             chosen = [
-                index
-                for index, score in read.items()
-                if score == best or self._classifier.confidence(label, [score]) >= doubt
+                at
+                for at, score in enumerate(scores)
+                if score >= min(strongest[0], 0) or (is_value and max(score, firsts[at]) >= _WITHHELD_FROM)
+                if self._could_hold(name, at)
             ]
             facts = frozenset(chosen)
             for span, extent in self._places(name, chosen):
@@ -86,12 +101,35 @@ class Passages:
                 place = self._view.original(*span)
                 yield Finding(DETECTOR, sensitivity, place, extent, confidence, kinds=kinds)
 
+    def _second_opinions(self, quota: Quota) -> dict[str, list[float]]:
+        """New scores for the strongest of the doubtful sentences. The rest keep the network's."""
+        low, high = (edge + self._cost for edge in DOUBT)
+        doubts = [
+            (score, name, at)
+            for at, scores in enumerate(self._scores)
+            if max(scores) >= low
+            for name, score in zip(LABELS, scores, strict=True)
+            if low <= score < high
+        ]
+        doubts += [(low, "credential", at) for at in self._named]
+        asked: list[str] = []
+        for _, name, at in sorted(doubts, reverse=True):
+            if not quota.left:
+                break
+            text = self._texts[at]
+            if text not in asked and self._could_hold(name, at) and self._classifier.is_english(text):
+                asked.append(text)
+                quota.left -= 1
+        return dict(zip(asked, self._classifier.second_opinions(asked), strict=True)) if asked else {}
+
+    def _confidence(self, scores: Iterable[float]) -> float:
+        """The chance that the text has a label, given its strongest sentences' scores. Their odds add up."""
+        odds = sum(math.exp(min(score - self._cost, 30)) for score in scores)
+        return round(odds / (1 + odds), 3)
+
     def _kinds(self, passage: Span, facts: frozenset[int]) -> tuple[str, ...]:
         inside = range(*(bisect_left(self._spans, (edge,)) for edge in passage))
         return kinds_of_passage((self._view.cased[slice(*self._spans[at])], at in facts) for at in inside)
-
-    def _confidence(self, label: int, scores: Sequence[float]) -> float:
-        return self._classifier.confidence(label, scores, len(self._spans))
 
     def _could_hold(self, name: str, index: int) -> bool:
         """Whether the sentence is prose, and has a value left to hide if the label is about one."""
@@ -101,9 +139,13 @@ class Passages:
         if self._is_located(name, index):
             return bool(self._values(name, index))
         sentence = self._view.cased[start:end]
+        if name == "credential" and self._stands_out(index):
+            values = (self._view.cased[slice(*value)] for value in self._values(name, index))
+            if all(map(is_reference, values)):  # types and variables, as in `password: Float32Array`
+                return False
         if name == "credential" and MASK in sentence:
             # The mask is another class's value, and the classifier may have taken it for the secret.
-            return self._classifier.confidences(sentence.replace(MASK, ""))[name] >= 0.5
+            return self._classifier.scores([sentence.replace(MASK, "")])[0][LABELS.index(name)] >= 0
         return name not in _SIGN_OF or bool(_SIGN_OF[name].search(self._view.lower, start, end))
 
     def _is_located(self, name: str, index: int) -> bool:

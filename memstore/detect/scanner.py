@@ -11,6 +11,7 @@ from memstore.detect.finding import CustomPattern, Detector, Extent, Finding
 from memstore.detect.keywords import near
 from memstore.detect.locate import Located, locate, without_overlaps
 from memstore.detect.pattern import kind_of, value_span
+from memstore.detect.sentences import Quota
 from memstore.detect.vendors import find_publishable
 from memstore.model.classes import MARKER, VALUE_REF
 from memstore.model.errors import ConfigurationError
@@ -49,14 +50,16 @@ class Scanner:
         self._custom = [(pattern, _compile(pattern)) for pattern in patterns]
         self._detectors = tuple(detectors)
 
-    def scan(self, text: str, *, key: str | None = None, prose: bool = True) -> list[Finding]:
+    def scan(
+        self, text: str, *, key: str | None = None, prose: bool = True, quota: Quota | None = None
+    ) -> list[Finding]:
         """The findings, in order of position. Their spans index `text`.
 
         `key` is the metadata key that holds the text. With `prose=False` the classifier is not run.
         """
         if not (prose or key or self._custom or self._detectors) and _PLAIN_NAME.fullmatch(text):
             return []
-        findings = self._built_in(text, key, prose)
+        findings = self._built_in(text, key, prose, quota or Quota())
         for detector in self._detectors:
             findings += (
                 found for found in detector(text) if self._counts(found.sensitivity, found.confidence)
@@ -72,7 +75,7 @@ class Scanner:
             sensitivity, DEFAULT_THRESHOLD
         )
 
-    def _built_in(self, text: str, key: str | None, prose: bool) -> list[Finding]:
+    def _built_in(self, text: str, key: str | None, prose: bool, quota: Quota) -> list[Finding]:
         view = Normalised(text)
         if markers := _markers(view.cased):
             view = view.masked(span for span, _ in markers)
@@ -94,7 +97,7 @@ class Scanner:
         if values:
             view = view.masked(span for span, _ in values)
         credentials = sorted(span for span, sensitivity in markers + values if sensitivity == "credential")
-        return [*findings, *_passages()(view, credentials).findings(self._counts, self._least)]
+        return [*findings, *_passages()(view, credentials).findings(self._counts, self._least, quota)]
 
     def _custom_findings(
         self, text: str, view: Normalised, markers: Sequence[Span], values: list[tuple[Span, str]]

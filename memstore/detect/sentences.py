@@ -1,4 +1,4 @@
-"""Cut a text into the passages that the classifier judges."""
+"""Cut a text into sentences, and say which and how many the classifier reads."""
 
 import re
 
@@ -6,6 +6,7 @@ from memstore.values.normalise import Span
 
 _SHORTEST = 12  # a fragment says too little to be judged alone, so it joins what follows
 _LONGEST = 400
+_LONGEST_NAME = 4  # in Han characters
 
 _BREAK = re.compile(
     r"(?=[.!?。\n])(?:"  # lets the search skip other characters quickly
@@ -25,8 +26,16 @@ _LOG_LINE = re.compile(
 )
 _CODE = re.compile(r"[{}=\\]|\w[(\[]|\w_\w|\w::\w|^--?[a-z]|[a-z]\.[a-z]{2}|/\w+/|[)\]];")
 _KANA_OR_HANGUL = re.compile(r"[ぁ-ヿ가-힣]")
+_HAN = re.compile("[一-鿿]")
+_PLAIN_WORD = re.compile(r"(?<!\S)[A-Za-z]+(?![^\s.,])")
 _NOT_LATIN = re.compile(r"[^\W\x00-\u024f]")
 _OTHER_SCRIPT = re.compile(r"[^\W\x00-\u024fぁ-ヿ一-鿿가-힣]")
+
+
+class Quota:
+    """How many more sentences the transformer may read. Strings that share one share its bound."""
+
+    left = 16
 
 
 def sentences(text: str) -> list[Span]:
@@ -55,10 +64,12 @@ def is_prose(text: str, start: int, end: int) -> bool:
     if _LOG_LINE.match(text, text.rfind("\n", reach, start) + 1 or reach):
         return False
     sentence = text[start:end]
-    chunks = sentence.split()
-    code = sum(1 for chunk in chunks if _CODE.search(chunk))
-    if code >= 2 and code > len(chunks) / 2 and sentence.isascii():
-        return False
+    if sentence.isascii():
+        chunks = sentence.split()
+        code = sum(1 for chunk in chunks if _CODE.search(chunk))
+        return code < 2 or code <= len(chunks) / 2
     # Without kana or Hangul beside them, Han characters are Chinese.
-    unread = _OTHER_SCRIPT if _KANA_OR_HANGUL.search(sentence) else _NOT_LATIN
-    return sentence.isascii() or len(unread.findall(sentence)) * 3 < sum(map(str.isalpha, sentence))
+    unread = len((_OTHER_SCRIPT if _KANA_OR_HANGUL.search(sentence) else _NOT_LATIN).findall(sentence))
+    # A name in another script leaves a sentence readable. Paths and terms in ours do not make it so.
+    is_chinese = len(_HAN.findall(sentence)) > max(_LONGEST_NAME, len(_PLAIN_WORD.findall(sentence)))
+    return unread * 3 < sum(map(str.isalpha, sentence)) and not (unread and is_chinese)

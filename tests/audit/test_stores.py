@@ -86,7 +86,7 @@ sys.stdin.readline()
 for n in itertools.count():
     db.execute("BEGIN")
     db.execute("DELETE FROM notes WHERE id > 0")
-    rows = [(i, "ab " * (n % 99)) for i in range(1, 40)]
+    rows = [(i, "xy " * (n % 99)) for i in range(1, 40)]
     db.executemany("INSERT INTO notes VALUES (?, 'Tea is at four.', ?)", rows)
     db.execute("COMMIT")
     time.sleep(0.001)

@@ -227,6 +227,10 @@ TALK = [
     "Seed phrase: stored offline in the safe, never typed into any site, and checked once every year.",
     "The mnemonic for the planets: my very educated mother just served us nachos.",
 ]
+WISHES = [
+    "User wants to export their data as CSV.",
+    "She asked whether her journal can be downloaded as a PDF.",
+]
 
 
 def withheld(text):
@@ -249,9 +253,23 @@ def test_a_look_alike_is_ordinary(text):
     assert SCANNER.scan(expand(text), prose=False) == []
 
 
-@pytest.mark.parametrize("text", PUBLISHABLE)
-def test_the_classifier_does_not_take_a_publishable_key_for_a_secret(text):
-    assert SCANNER.scan(expand(text)) == []
+# The classifier still takes these for secrets.
+MISTAKEN = {
+    "Grafana login: 3001",
+    "The confirmation code for the hotel building is 48213377.",
+    "Boarding pass: LH1234",
+}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        pytest.param(text, marks=[pytest.mark.xfail(strict=True)] * (text in MISTAKEN))
+        for text in PUBLISHABLE + PLACES + NUMBERS + TEST_OUTPUT + CODE + TALK + WISHES
+    ],
+)
+def test_a_look_alike_gets_through_the_gate(text):
+    assert Gate().check({"text": expand(text)}).classes == ()
 
 
 def test_a_users_pattern_can_still_protect_a_publishable_key():

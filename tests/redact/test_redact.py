@@ -185,7 +185,7 @@ def test_any_notes_lose_their_values_and_nothing_else(tmp_path_factory, notes, s
 def test_a_short_or_everyday_value_moves_only_where_it_is_one(redact, write, open_store):
     path = write(
         "- The admin password is welcome\n- Say welcome to new people.\n"
-        "- The door PIN is 4821. Type 4821 and wait.\n- Stand-up is at nine.\n- Ticket 4821 is closed.\n"
+        "- The door PIN is 4821. Give it 4821 and wait.\n- Stand-up is at nine.\n- Ticket 4821 is closed.\n"
     )
     redact(path)
     assert values_in(open_store(), path) == ["welcome", "4821", "4821"]

@@ -1,4 +1,0 @@
-from memstore.detect.keywords import WORDS
-
-HEALTH, PRIVATE_LIFE = WORDS["health"], WORDS["private_life"]
-PRIVATE = f"{HEALTH}, {PRIVATE_LIFE}"
