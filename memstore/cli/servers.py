@@ -64,17 +64,16 @@ _HTTP_OPTIONS = ("roster", "token_file", "host", "port", "allow_host", "allow_or
 def mcp(transport: str, ask_user: bool, debug: bool, **options: Any) -> None:
     """Serve remember, recall, forget and reveal to an MCP client, as a confined agent."""
     _check_usage(transport, options)
-    from memstore.integrations.mcp import create_http_app, create_server, http
-    from memstore.integrations.mcp.server import serve_stdio
+    from memstore.integrations.mcp import create_http_app, create_server, read_agents, read_token, serve_stdio
 
     # The libraries' debug lines quote whole messages, so they stay off.
     logging.basicConfig(level=logging.INFO if debug else logging.WARNING, format="%(name)s: %(message)s")
     logging.getLogger("memstore").setLevel(logging.DEBUG if debug else logging.WARNING)
-    token = http.read_token(options["token_file"]) if transport == "http" and options["name"] else ""
+    token = read_token(options["token_file"]) if transport == "http" and options["name"] else ""
 
     def build(store: Store) -> Any:
         if options["roster"]:
-            agents = http.read_agents(store, options["roster"])
+            agents = read_agents(store, options["roster"])
         else:
             handle = {name: options[name] for name in ("name", "namespace", "mode", "clearance")}
             agents = {token: store.agent(**handle)}

@@ -297,8 +297,8 @@ def _decide(session: Session, attempt: Attempt) -> tuple[RequestRow | None, Auth
     answers = [evaluation.answer for evaluation in evaluations]
     worst = max(answers, key=lambda answer: list(Verdict).index(answer.decision))
     reasons = (
-        f"to use a value: {reason}" if is_use else reason
-        for is_use, answer in enumerate(answers)
+        reason if answer is answers[0] else f"to use a value: {reason}"
+        for answer in answers
         if answer.decision is worst.decision
         for reason in answer.reasons
     )

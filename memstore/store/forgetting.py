@@ -150,7 +150,8 @@ def forget_grant(engine: Engine, grant_id: str) -> Erasure:
     erased = Erased()
     with engine.writing() as session:
         grant = session.grants.get(grant_id)
-        _conceal_recipients([grant] if grant else [])
+        if grant and not grant.bound_to:
+            _conceal_text([grant.recipient])
         if grant is None:
             if not session.grants.was_issued(grant_id):
                 raise GrantNotFound("no grant has that id")
@@ -231,11 +232,7 @@ def _conceal_namespace(engine: Engine, namespace: str) -> None:
         with engine.reading() as session:
             session.conceal(_memories_in(session, namespace))
             approvals.conceal(session, session.requests.within(namespace))
-            _conceal_recipients(session.grants.within(namespace))
-
-
-def _conceal_recipients(doomed: Iterable[Grant]) -> None:
-    _conceal_text(grant.recipient for grant in doomed if not grant.bound_to)
+            _conceal_text(g.recipient for g in session.grants.within(namespace) if not g.bound_to)
 
 
 def _conceal_text(values: Iterable[str]) -> None:

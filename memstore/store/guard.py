@@ -4,8 +4,7 @@ import asyncio
 import inspect
 import json
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial, wraps
 from typing import Any, TypeVar, cast
 
@@ -51,7 +50,7 @@ def guarded(
         call = prepare(*args, **kwargs)
         call.begin()
         try:
-            with call.scrubbing():
+            with call:
                 return call.returned(call.invoke())
         finally:
             call.end()
@@ -65,7 +64,7 @@ def guarded(
             call.cancelled = True
             raise
         try:
-            with call.scrubbing():
+            with call:
                 return call.returned(await call.invoke())
         finally:
             await asyncio.to_thread(call.end)
@@ -78,7 +77,7 @@ def guarded(
 
 
 class _Run:
-    """One call of the tool: `begin`, `invoke`, then `end`."""
+    """One call of the tool: `begin`, then `invoke` inside a `with`, then `end`."""
 
     # What the tool raised, less the values. It is raised outside any handler, or the first error would be
     # its context.
@@ -141,18 +140,16 @@ class _Run:
         except Exception:  # its message may quote the value
             return False
 
-    @contextmanager
-    def scrubbing(self) -> Iterator[None]:
-        """Around `invoke`. It stops an error that holds a value, and leaves `scrubbed_error` in its place."""
-        outer = current_ask.set(None)  # a guarded function that this one calls is another call
-        try:
-            yield
-        except BaseException as error:
-            if not self.scrubber or (clean := scrubbed_error(error, self.scrubber)) is error:
-                raise
-            self.scrubbed_error = clean
-        finally:
-            current_ask.reset(outer)
+    def __enter__(self) -> None:
+        self._outer = current_ask.set(None)  # a guarded function that this one calls is another call
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        """Stop an error that holds a value, and leave `scrubbed_error` in its place."""
+        current_ask.reset(self._outer)
+        if error is None or self.scrubber is None:
+            return False
+        self.scrubbed_error = scrubbed_error(error, self.scrubber)
+        return self.scrubbed_error is not error
 
     def returned(self, result: Any) -> Any:
         result = scrubbed(result, self.scrubber) if self.scrubber else result

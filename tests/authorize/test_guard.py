@@ -1,4 +1,5 @@
 import asyncio
+import dataclasses
 import inspect
 import json
 import pickle
@@ -379,3 +380,19 @@ def test_a_policy_that_blocks_a_memorys_subject_blocks_its_reveal(store, bot):
 
 def test_what_the_handle_sees_anyway_needs_no_grant(store, bot):
     assert "zqcanary" in store.agent("bot", namespace="it", clearance=["credential"]).reveal("vpn").text
+
+
+def test_an_immutable_error_comes_out_as_it_was_raised(store):
+    @dataclasses.dataclass(frozen=True)
+    class Declined(Exception):
+        code: int
+
+    call = {"action_type": "pay", "target_resource": "invoices/1", "recipient": "kiln", "scope": "buying"}
+    store.grant(agent_id="buyer", expires_at=None, **call)
+
+    @store.agent("buyer").guard(**call)
+    def pay():
+        raise Declined(402)
+
+    with pytest.raises(Declined):
+        pay()

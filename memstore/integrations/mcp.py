@@ -1,4 +1,6 @@
-"""The MCP server: it lists the memory tools, calls them, and can ask the user to allow a `reveal`.
+"""An MCP server that gives any client the memory tools, confined to what one agent may do.
+
+It can ask the user to allow a `reveal`. Over HTTP, a request's bearer token says which agent is calling.
 
 It is built on the SDK's low-level server, because `MCPServer` drops an unknown argument in silence, quotes a
 bad one in its error, and parses a string that looks like JSON.
@@ -6,28 +8,66 @@ bad one in its error, and parses a string that looks like JSON.
 
 import json
 import logging
+import os
+import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from functools import partial
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
-from anyio.to_thread import run_sync
-from mcp import MCPError, types
-from mcp.server.context import ServerRequestContext
-from mcp.server.lowlevel import Server
-from mcp.server.stdio import stdio_server
-from mcp.types.version import MODERN_PROTOCOL_VERSIONS
-
+from memstore.admission.parsing import explain
+from memstore.authorize.access_tokens import AccessTokens
+from memstore.documents import read_document
+from memstore.files import read_text
 from memstore.integrations import tools
 from memstore.integrations.tools import INSTRUCTIONS, TOOLS
-from memstore.model.errors import ApprovalRequired, InvalidInput, MemstoreError, RequestNotFound
+from memstore.model.errors import (
+    ApprovalRequired,
+    ConfigurationError,
+    InvalidInput,
+    MemstoreError,
+    MissingExtra,
+    RequestNotFound,
+)
 from memstore.model.fields import StoredMemory
 from memstore.store.agent import Agent, require_agent
 from memstore.store.host import Store
 from memstore.terminal import printable
 
+try:
+    from anyio.to_thread import run_sync
+    from mcp import MCPError, types
+    from mcp.server.auth.middleware.bearer_auth import BearerAuthBackend
+    from mcp.server.auth.provider import AccessToken
+    from mcp.server.context import ServerRequestContext
+    from mcp.server.lowlevel import Server
+    from mcp.server.stdio import stdio_server
+    from mcp.server.transport_security import TransportSecuritySettings
+    from mcp.types.version import MODERN_PROTOCOL_VERSIONS
+    from starlette.applications import Starlette
+    from starlette.middleware.authentication import AuthenticationMiddleware
+    from starlette.middleware.cors import CORSMiddleware
+except ImportError as error:
+    raise MissingExtra.named("mcp") from error
+
+__all__ = ["create_http_app", "create_server"]
+
+TOKEN_VARIABLE = "MEMSTORE_MCP_TOKEN"
+
+_STRING = {"type": "string"}
+_ENTRY = {
+    "type": "object",
+    "properties": {
+        **dict.fromkeys(("name", "token_file", "namespace", "mode"), _STRING),
+        "clearance": {"type": "array", "items": _STRING},
+    },
+    "required": ["name", "token_file"],
+    "additionalProperties": False,
+}
+_LOOPBACK = [f"{host}{port}" for host in ("127.0.0.1", "localhost", "[::1]") for port in ("", ":*")]
 _KEY = "allow"
 _FORM: dict[str, Any] = {
     "type": "object",
@@ -50,15 +90,15 @@ def create_server(agent: Agent, *, ask_user: Store | None = None) -> Server[Any]
     With `ask_user`, the user's yes to a `reveal` is recorded there as the host's approval.
     """
     handle = require_agent(agent)
-    return build_server(lambda _: handle, ask_user)
+    return _server(lambda _: handle, ask_user)
 
 
-def build_server(agent_for: Callable[[Context], Agent], host: Store | None) -> Server[Any]:
+def _server(agent_for: Callable[[Context], Agent], host: Store | None) -> Server[Any]:
     if not isinstance(host, Store | None):
         raise InvalidInput("`ask_user` must be the Store that made the agent handle")
 
     async def list_tools(_: Context, __: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=list(map(_listed, TOOLS)))
+        return types.ListToolsResult(tools=[_listed(*tool) for tool in TOOLS.items()])
 
     async def call_tool(context: Context, call: types.CallToolRequestParams) -> Result:
         if call.name not in TOOLS:
@@ -85,8 +125,7 @@ def build_server(agent_for: Callable[[Context], Agent], host: Store | None) -> S
     )
 
 
-def _listed(name: str) -> types.Tool:
-    tool = TOOLS[name]
+def _listed(name: str, tool: tools.MemoryTool) -> types.Tool:
     hints = types.ToolAnnotations(
         read_only_hint=tool.read_only, destructive_hint=tool.destructive, open_world_hint=False
     )
@@ -186,3 +225,84 @@ async def _ask(
 async def serve_stdio(server: Server[Any]) -> None:
     async with stdio_server() as (reading, writing):
         await server.run(reading, writing, server.create_initialization_options())
+
+
+def create_http_app(
+    agents: Mapping[str, Agent],
+    *,
+    ask_user: Store | None = None,
+    allowed_hosts: Collection[str] = (),
+    allowed_origins: Collection[str] = (),
+) -> Starlette:
+    """An ASGI app that serves /mcp. `agents` maps each bearer token to its handle.
+
+    A request's Host and Origin must be loopback, or among those allowed. `:*` stands for any port.
+    """
+    tokens = _Tokens(agents)
+    security = TransportSecuritySettings(
+        allowed_hosts=[*_LOOPBACK, *allowed_hosts],
+        allowed_origins=[*(f"http://{host}" for host in _LOOPBACK), *allowed_origins],
+    )
+    app = _server(tokens.agent_for, ask_user).streamable_http_app(
+        transport_security=security, token_verifier=tokens
+    )
+    # The SDK adds this itself only along with OAuth's metadata, which fixed tokens have no use for.
+    app.add_middleware(AuthenticationMiddleware, backend=BearerAuthBackend(tokens))
+    # Outermost, since a browser's preflight carries no token.
+    origins = "|".join(re.escape(origin).replace(r":\*", r":\d+") for origin in security.allowed_origins)
+    app.add_middleware(
+        CORSMiddleware,
+        allow_origin_regex=origins,
+        allow_methods=["GET", "POST", "DELETE"],
+        allow_headers=["*"],
+        expose_headers=["Mcp-Session-Id"],
+    )
+    return app
+
+
+class _Tokens:
+    def __init__(self, agents: Mapping[str, Agent]) -> None:
+        if not isinstance(agents, Mapping) or not agents:
+            raise ConfigurationError("an HTTP server needs at least one token, mapped to its agent handle")
+        self._agents = list(map(require_agent, agents.values()))
+        self._tokens = AccessTokens((agent.name, token) for token, agent in agents.items())
+
+    async def verify_token(self, token: str) -> AccessToken | None:
+        place = self._tokens.place_of(token)
+        # The SDK ties a session to its client id. Two handles may share a name, so the id is their index.
+        return None if place is None else AccessToken(token="", client_id=str(place), scopes=[])
+
+    def agent_for(self, context: Context) -> Agent:
+        assert context.request is not None
+        return self._agents[int(context.request.user.access_token.client_id)]
+
+
+def read_token(file: Path | None) -> str:
+    """From a file or else the environment, and never from a command line, which other users can read."""
+    if file is None:
+        if not (token := os.environ.get(TOKEN_VARIABLE, "").strip()):
+            raise ConfigurationError(f"HTTP needs a bearer token: set {TOKEN_VARIABLE}, or give --token-file")
+        return token
+    if not os.path.exists(file):  # noqa: PTH110  # Path.exists raises for a name that is too long
+        # The name is left out, since it may be the token itself.
+        raise ConfigurationError("the token file does not exist; give its path, and not the token")
+    return read_text(file, 4096).strip()
+
+
+def read_agents(store: Store, file: Path) -> dict[str, Agent]:
+    """Each agent's handle by its token, from a YAML or JSON list. A token file is relative to the list."""
+    entries = read_document(file)
+    if not isinstance(entries, list) or not entries:
+        raise ConfigurationError(f"{file}: it must be a list of agents, each with `name` and `token_file`")
+    agents = {}
+    for number, entry in enumerate(entries, start=1):
+        try:
+            if problem := explain(_ENTRY, entry):
+                raise ConfigurationError(problem)
+            token = read_token(file.parent / Path(entry.pop("token_file")).expanduser())
+            if token in agents:
+                raise ConfigurationError("an earlier agent has the same token")
+            agents[token] = store.agent(**entry)
+        except MemstoreError as error:
+            raise ConfigurationError(f"{file}: agent {number}: {error}") from None
+    return agents
