@@ -3,8 +3,7 @@
 from contextlib import closing
 from pathlib import Path
 
-from memstore.storage.copying import pages, tables
-from memstore.storage.opening import open_backend
+from memstore.storage.locations import open_backend, pages, tables
 
 
 def bytes_at_rest(location):

@@ -24,7 +24,7 @@ from memstore.model.namespaces import DEFAULT
 from memstore.model.record import IMPORT, Record
 from memstore.sources.discovery import STDIN
 from memstore.sources.fields import TENANT_KEYS, fold, segment
-from memstore.storage.encoding import same_fields
+from memstore.storage.memories import same_fields
 from memstore.store import importing, pipeline
 from memstore.store.changes import Context
 from memstore.store.configuration import Configuration

@@ -38,7 +38,7 @@ from memstore.sources.fields import (
     is_blank,
     unwrap_json,
 )
-from memstore.storage.sqlite.file import APPLICATION_ID
+from memstore.storage.sqlite import APPLICATION_ID
 from memstore.store.export import stored_records
 from memstore.store.opening import saved_configuration
 

@@ -1,9 +1,8 @@
-"""What the store needs from a database."""
+"""What the store needs from a database, and the pieces of SQL that several tables share."""
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 from memstore.model.namespaces import ROOT
@@ -43,8 +42,7 @@ LOG_ONLY, ONE_CALL, ALL_CALLS = Claim(), Claim(calls="one"), Claim(calls="all")
 class Sharing(Protocol):
     """What a write leaves to the database when others go on beside it."""
 
-    @property
-    def claim(self) -> Claim: ...
+    claim: Claim
 
     def doc_numbers(self) -> Iterator[int]:
         """Unused numbers for rows of `contents`, rising."""
@@ -68,9 +66,8 @@ class Sharing(Protocol):
 class Transaction(Protocol):
     """Runs portable SQL with `?` placeholders."""
 
-    @property
-    def sharing(self) -> Sharing | None:
-        """None in a read, and in a write that is the only one."""
+    # None in a read, and in a write that is the only one.
+    sharing: Sharing | None
 
     def all(self, sql: str, params: Sequence[Any] = ()) -> list[Row]: ...
 
@@ -84,17 +81,12 @@ class Transaction(Protocol):
 class Backend(Protocol):
     """Safe across threads. Every failure is a `StorageError`."""
 
-    @property
-    def name(self) -> str:
-        """The location, fit to print."""
-
-    @property
-    def timeout(self) -> float:
-        """How many seconds a write waits for another."""
-
-    @property
-    def keeps_old_pages(self) -> bool:
-        """Whether an erasure needs a `purge` to finish it."""
+    # The location, fit to print.
+    name: str
+    # How many seconds a write waits for another.
+    timeout: float
+    # Whether an erasure needs a `purge` to finish it.
+    keeps_old_pages: bool
 
     def format(self) -> int:
         """The format version of its tables. Opening a store leaves that as it is."""
@@ -117,9 +109,6 @@ class Backend(Protocol):
 
     def compact(self) -> None:
         """Rewrite the database without its free space."""
-
-    def backup(self, destination: Path) -> None:
-        """Write one snapshot, in the same format, to a new SQLite file."""
 
     def damage(self) -> list[str]:
         """What the database's own integrity check finds."""

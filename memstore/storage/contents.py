@@ -21,20 +21,13 @@ class Contents:
     def __init__(self, tx: Transaction, cipher: Cipher | None, last_doc: int) -> None:
         self._tx = tx
         self._cipher = cipher
-        self._last_doc = last_doc
-        self._numbers = tx.sharing.doc_numbers() if tx.sharing else count(last_doc + 1)
-        self._next_doc = 0
+        # Row numbers only grow, and none is used twice.
+        self.unused_docs = tx.sharing.doc_numbers() if tx.sharing else count(last_doc + 1)
         self.erased_any = False
 
-    @property
-    def next_doc(self) -> int:
-        """Row numbers only grow, and none is used twice."""
-        self._next_doc = self._next_doc or next(self._numbers)
-        return self._next_doc
-
-    def put(self, data: bytes) -> int:
-        doc = self._last_doc = self.next_doc
-        self._next_doc = 0
+    def put(self, data: bytes, doc: int = 0) -> int:
+        """Add a row, and return its number. A caller that needs that sooner takes it from `unused_docs`."""
+        doc = doc or next(self.unused_docs)
         # Ordinary memories too: one may turn out sensitive later, or hold what no detector found.
         if self._cipher:
             body = _SEALED + self._cipher.seal(data, b"%d" % doc)
@@ -75,6 +68,5 @@ class Contents:
 
     def drop_erased(self) -> None:
         """Remove erased rows, but for the last row of all, which keeps its number from being used again."""
-        self._tx.run(
-            "DELETE FROM contents WHERE doc < ? AND substr(body, 1, 1) = ?", (self._last_doc, _ERASED)
-        )
+        sql = "DELETE FROM contents WHERE doc < (SELECT max(doc) FROM contents) AND substr(body, 1, 1) = ?"
+        self._tx.run(sql, (_ERASED,))

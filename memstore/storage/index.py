@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Collection, Iterable, Sequence
 from itertools import groupby, permutations
 from operator import itemgetter
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from memstore.model.errors import StoreCorrupt
 from memstore.model.namespaces import ROOT
@@ -15,7 +15,6 @@ from memstore.storage.contents import Contents
 from memstore.storage.mirror import Mirror
 
 _CHECKSUM_BYTES = 4
-_CORRUPT = "the search index is corrupt; `memstore rescan` rebuilds it"
 _INFO = "stamp, space, first_doc, last_doc"
 _pack_numbers = struct.Struct("<qd").pack
 
@@ -28,10 +27,16 @@ class SegmentInfo(NamedTuple):
     last_doc: int
 
 
+def check_index(is_sound: bool) -> None:
+    """A damaged row of the index can point at any memory, also another tenant's."""
+    if not is_sound:
+        raise StoreCorrupt("the search index is corrupt; `memstore rescan` rebuilds it")
+
+
 def _range(namespace: str, below: bool) -> tuple[str, tuple[str, ...]]:
-    return (
-        ("space >= ? AND space < ?", subtree(namespace)) if below else ("space = ?", (space_of(namespace),))
-    )
+    if below:
+        return "space >= ? AND space < ?", subtree(namespace)
+    return "space = ?", (space_of(namespace),)
 
 
 def _checksum(doc: int, expires_at: float | None, terms: bytes) -> bytes:
@@ -43,16 +48,15 @@ def _checked_entry(row: Row) -> Row:
     _, doc, expires_at, data = row
     try:
         terms = data[_CHECKSUM_BYTES:]
-        if data[:_CHECKSUM_BYTES] == _checksum(doc, expires_at, terms):
-            return doc, expires_at, terms
+        is_sound = data[:_CHECKSUM_BYTES] == _checksum(doc, expires_at, terms)
     except (TypeError, struct.error):
-        pass
-    raise StoreCorrupt(_CORRUPT)
+        is_sound = False
+    check_index(is_sound)
+    return doc, expires_at, terms
 
 
-def _namespace_of(space: object) -> str:
-    if not isinstance(space, str) or not space.endswith("/"):
-        raise StoreCorrupt(_CORRUPT)
+def _namespace_of(space: str) -> str:
+    check_index(isinstance(space, str) and space.endswith("/"))
     return space[:-1]
 
 
@@ -105,16 +109,13 @@ class IndexTables:
         condition, params = _range(namespace, below)
         sql = f"SELECT {_INFO} FROM index_segments WHERE {condition} ORDER BY space, first_doc"
         rows = self._segments.all(sql, params)
-        if not all(isinstance(first, int) and isinstance(last, int) for _, _, first, last in rows):
-            raise StoreCorrupt(_CORRUPT)
+        check_index(all(isinstance(first, int) and isinstance(last, int) for _, _, first, last in rows))
         return [SegmentInfo(stamp, _namespace_of(space), first, last) for stamp, space, first, last in rows]
 
     def segment_data(self, stamp: int) -> bytes:
-        row = self._tx.one("SELECT data FROM index_segments WHERE stamp = ?", (stamp,))
-        if row is None:
-            raise StoreCorrupt(_CORRUPT)
-        data: bytes = row[0]
-        return data
+        rows = self._tx.all("SELECT data FROM index_segments WHERE stamp = ?", (stamp,))
+        check_index(bool(rows))
+        return cast(bytes, rows[0][0])
 
     def add_segment(self, namespace: str, first_doc: int, last_doc: int, data: bytes) -> None:
         info = (int.from_bytes(os.urandom(8), signed=True), space_of(namespace), first_doc, last_doc)
@@ -165,17 +166,12 @@ class VectorTable:
         self._tx, self._contents, self._table = tx, contents, Mirror(tx, "index_vectors")
 
     def add(self, doc: int, data: bytes) -> None:
-        self._table.run(
-            "INSERT INTO index_vectors (doc, vectors_doc) VALUES (?, ?)", (doc, self._contents.put(data))
-        )
+        row = (doc, self._contents.put(data))
+        self._table.run("INSERT INTO index_vectors (doc, vectors_doc) VALUES (?, ?)", row)
 
     def _rows(self, docs: Sequence[int]) -> dict[int, int]:
         sql = "SELECT doc, vectors_doc FROM index_vectors WHERE doc IN ({})"
-        return {
-            doc: row
-            for marks, batch in batches(docs)
-            for doc, row in self._table.all(sql.format(marks), batch)
-        }
+        return dict(row for marks, some in batches(docs) for row in self._table.all(sql.format(marks), some))
 
     def load(self, docs: Sequence[int]) -> dict[int, bytes]:
         """Of those that have any."""
@@ -207,15 +203,13 @@ class VectorTable:
         for one, other in permutations(("index_vectors", "index_vectors_copy")):
             twin = f"SELECT 1 FROM {other} o WHERE o.doc = {one}.doc AND o.vectors_doc = {one}.vectors_doc"
             self._tx.run(f"DELETE FROM {one} WHERE NOT EXISTS ({twin})")
-        kept = f"SELECT doc FROM memories WHERE {_CURRENT}" + (" AND classes = ''" if sensitive else "")
-        wanted = set() if everything else {doc for (doc,) in self._tx.all(kept)}
-        rows = self._tx.all("SELECT doc, vectors_doc FROM index_vectors")
-        self.remove([doc for doc, row in rows if doc not in wanted or not self._is_readable(row)])
+        self.remove(self.strays("1 = 0" if everything else "classes = ''" if sensitive else "1 = 1"))
 
-    def is_sound(self) -> bool:
-        current = {doc for (doc,) in self._tx.all(f"SELECT doc FROM memories WHERE {_CURRENT}")}
+    def strays(self, condition: str = "1 = 1") -> list[int]:
+        """The docs whose vectors are damaged, or that are no current memory which meets the condition."""
+        kept = {doc for (doc,) in self._tx.all(f"SELECT doc FROM memories WHERE {_CURRENT} AND {condition}")}
         rows = self._tx.all("SELECT doc, vectors_doc FROM index_vectors")
-        return all(doc in current and self._is_readable(row) for doc, row in rows)
+        return [doc for doc, row in rows if doc not in kept or not self._is_readable(row)]
 
     def _is_readable(self, row: int) -> bool:
         try:

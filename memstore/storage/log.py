@@ -14,6 +14,7 @@ from memstore.model.times import EPOCH, format_time, from_epoch
 from memstore.storage.backend import Row, Sharing, Transaction, has_class, within
 
 _COLUMNS = "seq, at, event, outcome, actor, namespace, memory_id, ref, classes, detail, hash"
+_INSERT = f"INSERT INTO log ({_COLUMNS}) VALUES (?,?,?,?,?,?,?,?,?,?,?)"
 _PAGE = 2000
 _FURTHEST_HOUR = 10**7  # from 1970; a date cannot be made of much more
 _to_json = json.JSONEncoder(separators=(",", ":")).encode
@@ -78,19 +79,6 @@ class LogEntry:
         return {**values, "at": format_time(self.at), "classes": list(self.classes)}
 
 
-class LogQuery(NamedTuple):
-    # By the name of a column.
-    equal: Mapping[str, str]
-    # With those below it.
-    namespace: str
-    by: str | None
-    would_be: str | None
-    sensitivity: str | None
-    after: int | None
-    before: int | None
-    since: datetime | None
-
-
 class Kind(NamedTuple):
     """What entries are counted by."""
 
@@ -101,24 +89,29 @@ class Kind(NamedTuple):
     classes: str
 
 
-def _attributed(detail: Mapping[str, Any] | None) -> Mapping[str, Any]:
-    """`by` comes first, which is how SQL finds it with no JSON functions."""
-    if given := ATTRIBUTION.get():
-        return {**{name: str(given[name]) for name in ("by", "reason") if name in given}, **(detail or {})}
-    return detail or {}
-
-
-def _since(moment: datetime | None) -> tuple[str, list[int]]:
-    return ("", []) if moment is None else (" AND at >= ?", [(moment - EPOCH) // timedelta(microseconds=1)])
+def _condition(name: str, value: Any) -> tuple[str, Sequence[Any]]:
+    """SQL to add to a condition, and its values, for one of the filters that `Store.log` takes."""
+    match name:
+        case "namespace":
+            return within(value)
+        case "sensitivity":
+            return has_class(value)
+        case "since":
+            return " AND at >= ?", [(value - EPOCH) // timedelta(microseconds=1)]
+        case "after" | "before":
+            return f" AND seq {'>' if name == 'after' else '<'} ?", [value]
+        case "by":
+            start = _to_json({"by": value})[:-1]
+            # The first part is as the partial index has it.
+            return f""" AND substr(detail, 3, 3) = 'by"' AND substr(detail, 1, {len(start)}) = ?""", [start]
+        case "would_be":
+            return " AND replace(detail, ?, '') <> detail", [f'"would_be":{_to_json(value)}']
+    return f" AND {name} = ?", [value]
 
 
 def chain_hash(previous: str, row: Sequence[Any]) -> str:
     """`row` is every column but the hash, as stored."""
     return hashlib.sha256(_to_json([previous, *row]).encode()).hexdigest()
-
-
-def holds_entry(tx: Transaction, head: Head) -> bool:
-    return tx.one("SELECT 1 FROM log WHERE seq = ? AND hash = ?", head) is not None
 
 
 def parse_entry(row: Row) -> LogEntry:
@@ -147,17 +140,13 @@ class Log:
         self._at = round(now * 1e6)
         self.head = head
         # Each entry of this transaction, without its `seq` and `hash`; and those two, once they are known.
-        self._entries: list[Row] = []
+        self.entries: list[Row] = []
         self._links: list[Row] = []
-
-    @property
-    def has_appended(self) -> bool:
-        return bool(self._entries)
 
     @property
     def appended(self) -> list[Row]:
         """This transaction's entries as whole rows, once it is committed."""
-        pairs = zip(self._entries, self._links, strict=True)
+        pairs = zip(self.entries, self._links, strict=True)
         return [(seq, *entry, digest) for entry, (seq, digest) in pairs]
 
     def append(
@@ -173,23 +162,27 @@ class Log:
         detail: Mapping[str, Any] | None = None,
     ) -> int:
         """Add an entry, and return its place in `appended`. `ref` is given only when that memory changed."""
+        if given := ATTRIBUTION.get():  # `by` comes first, which is how SQL finds it with no JSON functions
+            who = {name: str(given[name]) for name in ("by", "reason") if name in given}
+            detail = {**who, **(detail or {})}
         what = (self._at, event, outcome and str(outcome), actor, namespace, memory_id, ref)
-        return self.append_row((*what, ",".join(classes), _to_json(_attributed(detail))))
+        self.append_row((*what, ",".join(classes), _to_json(detail or {})))
+        return len(self.entries) - 1
 
-    def append_row(self, entry: Row) -> int:
-        self._entries.append(entry)
+    def append_row(self, entry: Row) -> None:
+        self.entries.append(entry)
         if not self._tx.sharing:
             row = (self.head.seq + 1, *entry)
             self.head = Head(row[0], chain_hash(self.head.hash, row))
             self._links.append(self.head)
-            self._tx.run(
-                f"INSERT INTO log ({_COLUMNS}) VALUES (?,?,?,?,?,?,?,?,?,?,?)", (*row, self.head.hash)
-            )
-        return len(self._entries) - 1
+            self._tx.run(_INSERT, (*row, self.head.hash))
+
+    def holds(self, head: Head) -> bool:
+        return self._tx.one("SELECT 1 FROM log WHERE seq = ? AND hash = ?", head) is not None
 
     def reads(self) -> list[Row]:
         """This transaction's entries, less those of a changed memory or of a request that was swept away."""
-        return [entry for entry in self._entries if entry[6] is None and entry[2] != "expired"]
+        return [entry for entry in self.entries if entry[6] is None and entry[2] != "expired"]
 
     def has_used(self, namespace: str) -> bool:
         """Whether anything was ever stored, set or erased there or below."""
@@ -199,16 +192,16 @@ class Log:
 
     def chain_at_commit(self, sharing: Sharing) -> None:
         """Beside other writers, only the database knows what entry these will follow."""
-        if self._entries:
-            self._links = sharing.chain([(*entry, f",{_to_json(entry)[1:]}") for entry in self._entries])
+        if self.entries:
+            self._links = sharing.chain([(*entry, f",{_to_json(entry)[1:]}") for entry in self.entries])
 
     def was_committed(self, later: Transaction, after: int) -> bool:
         """Whether a later transaction finds these entries, which then have their numbers."""
         sql = f"SELECT {_COLUMNS} FROM log WHERE seq > ? AND at = ? ORDER BY seq"
         rows = later.all(sql, (after, self._at))
         for start in range(len(rows)):
-            found = rows[start : start + len(self._entries)]
-            if [row[1:-1] for row in found] == self._entries:
+            found = rows[start : start + len(self.entries)]
+            if [row[1:-1] for row in found] == self.entries:
                 self._links = [(row[0], row[-1]) for row in found]
                 return True
         return False
@@ -221,28 +214,12 @@ class Log:
             return {None}  # a lost entry could have been about any
         return {namespace for namespace, changes, _ in rows if changes}
 
-    def select(self, query: LogQuery, limit: int) -> list[LogEntry]:
+    def select(self, filters: Mapping[str, Any], limit: int) -> list[LogEntry]:
         """Newest first. With `after`, oldest first, so that a reader who pages forward misses none."""
-        parts: list[tuple[str, Sequence[Any]]] = [
-            ("seq < ?", [self.head.seq + 1 if query.before is None else query.before]),
-            *((f" AND {column} = ?", [value]) for column, value in query.equal.items()),
-            within(query.namespace),
-            has_class(query.sensitivity),
-            _since(query.since),
-        ]
-        if query.after is not None:
-            parts.append((" AND seq > ?", [query.after]))
-        if query.by is not None:
-            start = _to_json({"by": query.by})[:-1]
-            parts.append((""" AND substr(detail, 3, 3) = 'by"'""", []))  # as the partial index has it
-            parts.append((f" AND substr(detail, 1, {len(start)}) = ?", [start]))
-        if query.would_be is not None:
-            parts.append(
-                (" AND replace(detail, ?, '') <> detail", [f'"would_be":{_to_json(query.would_be)}'])
-            )
-        condition, order = "".join(sql for sql, _ in parts), "DESC" if query.after is None else "ASC"
+        parts = [_condition(*each) for each in {"before": self.head.seq + 1, **filters}.items()]
+        condition, order = "".join(sql for sql, _ in parts), "ASC" if "after" in filters else "DESC"
         previous = "coalesce((SELECT hash FROM log earlier WHERE earlier.seq = log.seq - 1), '')"
-        sql = f"SELECT {previous}, {_COLUMNS} FROM log WHERE {condition} ORDER BY seq {order}"
+        sql = f"SELECT {previous}, {_COLUMNS} FROM log WHERE 1 = 1{condition} ORDER BY seq {order}"
         rows = self._tx.all(f"{sql} LIMIT {int(limit)}", [value for _, values in parts for value in values])
         return [_linked_entry(row[0], row[1:]) for row in rows]
 
@@ -253,9 +230,8 @@ class Log:
 
     def raw_rows(self) -> Iterator[Row]:
         after = -(2**63)
-        while rows := self._tx.all(
-            f"SELECT {_COLUMNS} FROM log WHERE seq > ? ORDER BY seq LIMIT {_PAGE}", (after,)
-        ):
+        sql = f"SELECT {_COLUMNS} FROM log WHERE seq > ? ORDER BY seq LIMIT {_PAGE}"
+        while rows := self._tx.all(sql, (after,)):
             yield from rows
             after = rows[-1][0]
 
@@ -266,7 +242,7 @@ class Log:
         # A quote inside a string is escaped, so no reason can look like this.
         marks = [f'%"would_be":"{outcome}"%' for outcome in _STOPPED]
         would_be = "".join(f" WHEN detail LIKE ? THEN '{outcome}'" for outcome in _STOPPED)
-        (tree, names), (recent, start) = within(namespace), _since(since)
+        (tree, names), (recent, start) = within(namespace), _condition("since", since) if since else ("", ())
         rows = self._tx.all(
             f"SELECT at / 3600000000, event, outcome, CASE{would_be} END, actor, classes, count(*) "
             f"FROM log WHERE seq > ?{tree}{recent} GROUP BY 1, 2, 3, 4, 5, 6",

@@ -1,14 +1,18 @@
-"""The queries of the tables of memories and of their past versions."""
+"""Memories and their past versions. Each is JSON in `contents`, and a row of columns to find it by."""
 
+import hashlib
+import json
 import math
 import os
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from memstore.model.actions import has_authority, has_governs
 from memstore.model.errors import StoreCorrupt
 from memstore.model.namespaces import ROOT
-from memstore.model.record import Record, with_deadline
+from memstore.model.record import Record, Span, Waiver, with_deadline, with_tags
 from memstore.storage.backend import (
     Position,
     Query,
@@ -21,23 +25,21 @@ from memstore.storage.backend import (
     subtree,
 )
 from memstore.storage.contents import Contents
-from memstore.storage.encoding import (
-    DERIVED,
-    decode,
-    derived_columns,
-    digest_of,
-    encode,
-    fingerprint,
-    normal_fields,
-    same_fields,
-)
 from memstore.storage.mirror import Mirror, on_both
+
+_encode_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_decode_json = json.JSONDecoder().raw_decode
+_sorted_json = json.JSONEncoder(sort_keys=True).encode
+_ALWAYS = ("namespace", "id", "fields", "writer", "version", "created_at", "updated_at", "salt", "ref")
+_UNLESS_EMPTY = ("classes", "spans", "waivers", "approved_rules", "hold", "repair", "retired_by", "anonymous")
+# Copies of what the record says, for the database to filter on. `verify` compares the two.
+_DERIVED = "space, id, version, writer, held, status, classes, governed, pinned, expires_at"
 
 _PAGE = 500
 _VERSION_TABLES = ("memories", "past_versions")
 _FIND = "SELECT doc, space, id, version, held FROM memories WHERE "
-_BY_ID, _BY_FINGERPRINT = "space = ? AND id = ?", "fingerprint = ?"
-_COPIED = f"{DERIVED}, doc"
+_BY_ID, _BY_VERSION, _BY_FINGERPRINT = "space = ? AND id = ?", "ref = ? AND version = ?", "fingerprint = ?"
+_COPIED = f"{_DERIVED}, doc"
 _MARKS = ", ".join("?" for _ in _COPIED.split())
 _INSERT = f"INSERT INTO memories ({_COPIED}, fingerprint, ungated, ref) VALUES ({_MARKS}, ?, ?, ?)"
 _INSERT_COPY = f"INSERT INTO memories_copy ({_COPIED}) VALUES ({_MARKS})"
@@ -46,6 +48,73 @@ _UPDATE = (
     "WHERE ref = ?"
 )
 _ASTRAY = "a memory's row does not match its contents; run `memstore verify`"
+
+
+def encode(record: Record) -> bytes:
+    body = {name: getattr(record, name) for name in _ALWAYS}
+    for name in _UNLESS_EMPTY:
+        if value := getattr(record, name):
+            body[name] = value
+    return _encode_json(body).encode()
+
+
+def decode(data: bytes, doc: int) -> Record:
+    try:
+        body, _ = _decode_json(data.decode())
+        if "classes" in body:
+            body["classes"] = tuple(body["classes"])
+            body["spans"] = with_tags(
+                (Span(tuple(path), *rest) for path, *rest in body.get("spans", ())), body["salt"]
+            )
+        if "waivers" in body:
+            body["waivers"] = tuple(Waiver(*waiver) for waiver in body["waivers"])
+        if "approved_rules" in body:
+            body["approved_rules"] = tuple(body["approved_rules"])
+        return Record(**body, doc=doc)
+    except (ValueError, TypeError, KeyError):
+        pass
+    raise StoreCorrupt(f"row {doc} of the contents is not a memory; run `memstore verify`")
+
+
+def digest_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def derived_columns(record: Record) -> Row:
+    fields = record.fields
+    return (
+        space_of(record.namespace),
+        record.id,
+        record.version,
+        record.writer,
+        int(record.hold is not None),
+        fields.get("status", "active"),
+        ",".join(record.classes),
+        int(has_governs(fields) or has_authority(fields)),
+        int("pinned" in fields and record.is_current),
+        record.expires_at,
+    )
+
+
+def fingerprint(record: Record, key: bytes) -> int:
+    """The same for a memory and its duplicates. Without the key, it cannot confirm a guess."""
+    content = _sorted_json([record.namespace, normal_fields(record)]).encode()
+    return int.from_bytes(hashlib.blake2b(content, key=key, digest_size=8).digest(), signed=True)
+
+
+def comparable(record: Record) -> str:
+    """The fields as JSON, since Python holds 1, 1.0 and True equal."""
+    return _sorted_json(normal_fields(record))
+
+
+def normal_fields(record: Record) -> dict[str, Any]:
+    """Texts that differ only in line ends, outer spaces or how an accent is encoded count as the same."""
+    lines = unicodedata.normalize("NFC", record.fields["text"]).strip().splitlines()
+    return {**record.fields, "text": "\n".join(map(str.rstrip, lines))}
+
+
+def same_fields(one: Record, other: Record) -> bool:
+    return comparable(one) == comparable(other)
 
 
 class Saved(NamedTuple):
@@ -125,11 +194,6 @@ class Memories:
             return None
         return next(iter(self._load_where(_BY_ID, (space_of(namespace), memory_id))), None)
 
-    def retained(self, namespace: str, memory_id: str, now: float) -> Record | None:
-        """As `find`, for a write that would bring the memory back if it were past retention."""
-        record = self.find(namespace, memory_id)
-        return None if record and record.is_past_retention(now) else record
-
     def numbered(self, ref: int) -> Record | None:
         return next((r for r in self._load_where("ref = ?", (ref,), checked=False) if r.ref == ref), None)
 
@@ -137,9 +201,7 @@ class Memories:
         if (wanted := self._fingerprint(record)) in self._absent:
             return []
         found = self._load_where(_BY_FINGERPRINT, (wanted,), checked=False)
-        return [
-            other for other in found if other.namespace == record.namespace and same_fields(other, record)
-        ]
+        return [r for r in found if r.namespace == record.namespace and same_fields(r, record)]
 
     def pinned(self, namespace: str, now: float) -> list[Record]:
         condition = "pinned = 1 AND space = ? AND (expires_at IS NULL OR expires_at > ?)"
@@ -195,9 +257,7 @@ class Memories:
         narrowing = " AND version > 1" if edited else ""
         tree, bounds = _in_tree(namespace)
         rows = self._rows.all(f"SELECT doc FROM memories WHERE 1 = 1{tree}{narrowing} ORDER BY doc", bounds)
-        docs = [doc for (doc,) in rows]
-        for start in range(0, len(docs), _PAGE):
-            yield self.load(docs[start : start + _PAGE])
+        return (self.load(docs) for _, docs in batches([doc for (doc,) in rows]))
 
     def past_versions(self, record: Record) -> list[Record]:
         """Oldest first."""
@@ -251,10 +311,8 @@ class Memories:
     def tally(self, namespace: str) -> list[Row]:
         """(held, writer, classes, count)"""
         tree, bounds = _in_tree(namespace)
-        kind = "held, writer, classes"
-        return self._rows.all(
-            f"SELECT {kind}, count(*) FROM memories WHERE 1 = 1{tree} GROUP BY {kind}", bounds
-        )
+        sql = f"SELECT held, writer, classes, count(*) FROM memories WHERE 1 = 1{tree} GROUP BY 1, 2, 3"
+        return self._rows.all(sql, bounds)
 
     def tally_held(self, namespace: str) -> list[Row]:
         """(namespace, writer, classes, count)"""
@@ -265,7 +323,7 @@ class Memories:
         )
 
     def insert(self, record: Record, *, ungated: bool) -> Saved:
-        return self._write(_INSERT, record, self._contents.next_doc, ungated)
+        return self._write(_INSERT, record, None, ungated)
 
     def advance(self, previous: Record, record: Record, *, ungated: bool) -> Saved:
         """Save a new version, and keep the previous one as history."""
@@ -286,17 +344,13 @@ class Memories:
     def rewrite_past(self, record: Record) -> Saved:
         self._contents.erase([record.doc])
         saved = self._put(record, record.ref)
-        self._past.run(
-            "UPDATE past_versions SET doc = ? WHERE ref = ? AND version = ?",
-            (saved.record.doc, record.ref, record.version),
-        )
+        sql = f"UPDATE past_versions SET doc = ? WHERE {_BY_VERSION}"
+        self._past.run(sql, (saved.record.doc, record.ref, record.version))
         return saved
 
     def erase_past(self, record: Record) -> None:
         self._contents.erase([record.doc])
-        self._past.run(
-            "DELETE FROM past_versions WHERE ref = ? AND version = ?", (record.ref, record.version)
-        )
+        self._past.run(f"DELETE FROM past_versions WHERE {_BY_VERSION}", (record.ref, record.version))
 
     def erase(self, record: Record) -> None:
         """Remove a memory with all its versions."""
@@ -312,14 +366,14 @@ class Memories:
     def erase_at(self, version: Record, moment: float | None) -> None:
         """Say when later writes are to erase a version. None leaves that to `forget_expired`."""
         for table in _VERSION_TABLES:
-            sql = f"UPDATE {table} SET erase_at = ? WHERE ref = ? AND version = ?"
+            sql = f"UPDATE {table} SET erase_at = ? WHERE {_BY_VERSION}"
             self._tx.run(sql, (moment, version.ref, version.version))
 
     def postpone_erasure(self, versions: Sequence[Record]) -> None:
         """A longer period, or none, spares these versions. A shorter one erases them no sooner."""
         rows = [(v.retained_until, v.ref, v.version, v.retained_until or math.inf) for v in versions]
         for table in _VERSION_TABLES:
-            sql = f"UPDATE {table} SET erase_at = ? WHERE ref = ? AND version = ? AND erase_at < ?"
+            sql = f"UPDATE {table} SET erase_at = ? WHERE {_BY_VERSION} AND erase_at < ?"
             self._tx.run_many(sql, rows)
 
     def cancel_erasures(self) -> None:
@@ -342,21 +396,22 @@ class Memories:
             sql = "UPDATE memories SET fingerprint = ? WHERE ref = ?"
             self._tx.run(sql, (fingerprint(record, self._fingerprint_key), record.ref))
 
-    def _put(self, record: Record, ref: int) -> Saved:
-        record = replace(record, ref=ref, salt=os.urandom(16).hex(), doc=self._contents.next_doc)
-        record = with_deadline(self.retention, record)
-        data = encode(record)
-        self._contents.put(data)
+    def _put(self, record: Record, ref: int | None) -> Saved:
+        """A new memory, which has no `ref`, takes the number of its first row."""
+        doc = next(self._contents.unused_docs)
+        record = replace(record, ref=ref or doc, salt=os.urandom(16).hex(), doc=doc)
+        data = encode(with_deadline(self.retention, record))
+        self._contents.put(data, doc)
         return Saved(record, digest_of(data))
 
-    def _write(self, sql: str, record: Record, ref: int, ungated: bool) -> Saved:
+    def _write(self, sql: str, record: Record, ref: int | None, ungated: bool) -> Saved:
         saved = self._put(record, ref)
         content = self._fingerprint(record)
         del self._looked_up[record.namespace, id(record.fields)]
         self._absent -= {(record.namespace, record.id), content}
         row = (*derived_columns(saved.record), saved.record.doc)
-        self._tx.run(sql, (*row, content, int(ungated), ref))
-        if sql == _UPDATE:
+        self._tx.run(sql, (*row, content, int(ungated), saved.record.ref))
+        if ref:
             self._tx.run(f"DELETE FROM memories_copy WHERE {_BY_ID}", row[:2])
         self._tx.run(_INSERT_COPY, row)
         for table in ("memories", "memories_copy") if record.hold else ():
@@ -372,7 +427,7 @@ class Memories:
     def raw_rows(self) -> Iterator[tuple[int, int, Row]]:
         """(ref, doc, derived columns) of each memory, as the table has them."""
         after = -(2**63)
-        sql = f"SELECT ref, doc, {DERIVED} FROM memories WHERE ref > ? ORDER BY ref LIMIT {_PAGE}"
+        sql = f"SELECT ref, doc, {_DERIVED} FROM memories WHERE ref > ? ORDER BY ref LIMIT {_PAGE}"
         while rows := self._tx.all(sql, (after,)):
             yield from ((row[0], row[1], tuple(row[2:])) for row in rows)
             after = rows[-1][0]

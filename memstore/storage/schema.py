@@ -6,6 +6,8 @@ changes: a change of format is a new entry.
 
 from collections.abc import Iterator, Mapping
 
+from memstore.model.errors import NotAStore
+
 _FORMAT_1 = (
     "CREATE TABLE settings (id {key}, revision {text} NOT NULL, document {text} NOT NULL)",
     # The only table with a memory's text. See contents.py for why its rows never move.
@@ -108,7 +110,7 @@ _FORMAT_1 = (
     "CREATE INDEX index_policies_by_doc ON index_policies (doc)",
 )
 
-# Also, records gain `repair`, `retired_by` and the kinds of their spans; see store/upgrade.py.
+# Also, records gain `repair`, `retired_by` and the kinds of their spans; see store/opening.py.
 _FORMAT_2 = (
     # For a current memory, the row of `contents` that holds its vectors. Derived, as the index is.
     "CREATE TABLE index_vectors (doc {key}, vectors_doc {int} NOT NULL)",
@@ -208,6 +210,12 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
 
 def format_version() -> int:
     return len(MIGRATIONS)
+
+
+def known_format(version: int, name: object) -> int:
+    if version > (ours := format_version()):
+        raise NotAStore(f"{name}: written in format {version}, newer than this memstore's {ours}; upgrade it")
+    return version
 
 
 def statements_from(version: int, types: Mapping[str, str], until: int | None = None) -> Iterator[str]:

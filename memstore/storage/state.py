@@ -1,10 +1,12 @@
-"""The saved configuration, and the few numbers with which every transaction starts."""
+"""The saved configuration, the numbers that every transaction starts with, and unfinished erasures."""
 
 import hashlib
 import os
+from contextlib import suppress
 from typing import NamedTuple
 
-from memstore.storage.backend import Row, Transaction
+from memstore.model.errors import StorageError, StoreReadOnly
+from memstore.storage.backend import Backend, Transaction
 from memstore.storage.log import Head
 
 
@@ -48,17 +50,12 @@ def write_settings(tx: Transaction, document: str) -> None:
 
 def namespaces_in_use(tx: Transaction) -> set[str]:
     spaces = {space[:-1] for (space,) in tx.all("SELECT DISTINCT space FROM memories")}
-    return spaces | {
-        name for (name,) in tx.all("SELECT namespace FROM requests UNION SELECT namespace FROM grants")
-    }
+    others = tx.all("SELECT namespace FROM requests UNION SELECT namespace FROM grants")
+    return spaces | {name for (name,) in others}
 
 
 def note_unpurged(tx: Transaction, seq: int) -> None:
     tx.run("INSERT INTO unpurged (seq) VALUES (?) ON CONFLICT DO NOTHING", (seq,))
-
-
-def note_purged(tx: Transaction, up_to: int) -> None:
-    tx.run("DELETE FROM unpurged WHERE seq >= 0 AND seq <= ?", (up_to,))
 
 
 def note_compaction_begun(tx: Transaction) -> None:
@@ -66,9 +63,27 @@ def note_compaction_begun(tx: Transaction) -> None:
     note_unpurged(tx, -1 - int.from_bytes(os.urandom(7)))
 
 
-def unfinished_compactions(tx: Transaction) -> list[Row]:
-    return tx.all("SELECT seq FROM unpurged WHERE seq < 0")
+def finish_compaction(backend: Backend) -> None:
+    """Dropping erased rows moves live ones, and until the rewrite their stale copies escape erasure."""
+    with backend.read() as tx:
+        begun = tx.all("SELECT seq FROM unpurged WHERE seq < 0")
+    if begun:
+        backend.compact()
+        with backend.write() as tx:
+            tx.run_many("DELETE FROM unpurged WHERE seq = ?", begun)
 
 
-def note_compacted(tx: Transaction, compactions: list[Row]) -> None:
-    tx.run_many("DELETE FROM unpurged WHERE seq = ?", compactions)
+def finish_erasures(backend: Backend, *, wait: bool) -> bool:
+    """True if none is left unfinished. It must not fail the write that it follows: a later call retries."""
+    with suppress(StorageError):
+        with backend.read() as tx:
+            unpurged = read_state(tx).unpurged
+        if unpurged is None:
+            return True
+        with suppress(StoreReadOnly):  # on PostgreSQL only the owner compacts, and no row has moved
+            finish_compaction(backend)
+        if backend.purge(wait=wait):
+            with backend.write() as tx:
+                tx.run("DELETE FROM unpurged WHERE seq >= 0 AND seq <= ?", (unpurged,))
+            return True
+    return False

@@ -46,10 +46,9 @@ class Handle:
         self, records: Iterable[Mapping[str, Any]], *, namespace: str | None = None
     ) -> builtins.list[Decision]:
         """One decision for each record, in one transaction. A refusal is a value here, and stops nothing."""
-        home, add = self._principal.resolve(namespace), lazy.changes.Add
-        return lazy.pipeline.write(
-            self._engine, self._principal, [add(record, home) for record in as_batch(records)]
-        )
+        home = self._principal.resolve(namespace)
+        changes = [lazy.changes.Add(record, home) for record in as_batch(records)]
+        return lazy.pipeline.write(self._engine, self._principal, changes)
 
     def _write(self, change: Change) -> Decision:
         return raise_if_refused(lazy.pipeline.write(self._engine, self._principal, [change])[0])
@@ -111,16 +110,10 @@ class Handle:
         for name, value in (("status", status), ("writer", writer)):
             if value is not None:
                 check_name(value, f"`{name}`")
-        return reading.list_page(
-            self._engine,
-            self._principal,
-            Selection(self._principal.resolve_tree(namespace), held=False, status=status, writer=writer),
-            memory_type=memory_type,
-            sensitivity=sensitivity,
-            wanted=Filter(since, until, where),
-            limit=check_count(limit, "limit"),
-            cursor=cursor,
-        )
+        tree = self._principal.resolve_tree(namespace)
+        selection = Selection(tree, held=False, status=status, writer=writer, sensitivity=sensitivity)
+        wanted, limit = Filter(since, until, where), check_count(limit, "limit")
+        return reading.list_page(self._engine, self._principal, selection, memory_type, wanted, limit, cursor)
 
     def namespaces(self) -> builtins.list[str]:
         """Those within reach that hold a memory."""

@@ -89,12 +89,16 @@ class Add(Change):
         return saver.add(self.event, judgement, other_forms=forms)
 
 
+def record_of(draft: Draft) -> Record:
+    return draft if isinstance(draft, Record) else draft.record
+
+
 def draft_new(context: Context, memory: object, namespace: str, *, may_quote: bool = True) -> Draft:
     principal = context.principal
     draft = context.judge.draft(
         memory, context.mode, writer=principal.name, namespace=namespace, may_quote=may_quote
     )
-    named = (draft if isinstance(draft, Record) else draft.record).namespace
+    named = record_of(draft).namespace
     if named and not contains(principal.reach, named):
         message = f"this agent writes only in {principal.namespace} and below it"
         return Judgement.refusing(ids.OUTSIDE_NAMESPACE, message)
@@ -242,15 +246,10 @@ class Overwrite(Change):
         else:
             memory = {**put.fields, "id": put.id, "namespace": put.namespace}
             draft = draft_new(context, memory, put.namespace, may_quote=self.may_quote)
-        if (
-            put.unescaped
-            and context.mode.protective
-            and not (isinstance(draft, Judgement) and draft.is_refused)
-        ):
+        is_refused = isinstance(draft, Judgement) and draft.is_refused
+        if put.unescaped and context.mode.protective and not is_refused:
             # The values of a stored memory are left out, or a name could confirm a guess at one.
-            content = (
-                {"text": "-"} if stored else (draft if isinstance(draft, Record) else draft.record).fields
-            )
+            content = {"text": "-"} if stored else record_of(draft).fields
             named = context.judge.inspector.inspect(Record(*put.unescaped, content, context.principal.name))
             if named.exposed_names or named.failure:
                 return context.judge.decide(named, context.mode)
@@ -311,6 +310,6 @@ class Postpone(Change):
         return _nothing(self.memory.namespace)
 
     def save(self, saver: Saver, judgement: Judgement, versions: Sequence[Record]) -> Decision:
-        return (
-            saver.save(self.event, judgement, *versions, keep_times=True) if versions else judgement.decision
-        )
+        if not versions:
+            return judgement.decision
+        return saver.save(self.event, judgement, *versions, keep_times=True)

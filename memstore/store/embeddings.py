@@ -26,21 +26,14 @@ def embed(embedder: Embed, texts: Sequence[str]) -> Array:
     """One unit vector for each text. An embedder's own error may quote a text, so only its type is told."""
     problem = "did not give one vector of finite numbers, all of one size, for each text"
     try:
-        calls = (
-            list(texts[start : start + _TEXTS_PER_CALL]) for start in range(0, len(texts), _TEXTS_PER_CALL)
-        )
-        answers = [list(embedder(call)) for call in calls]
+        starts = range(0, len(texts), _TEXTS_PER_CALL)
+        rows = [row for start in starts for row in embedder(list(texts[start : start + _TEXTS_PER_CALL]))]
     except Exception as error:
         problem = f"raised {type(error).__name__}"
     else:
         with suppress(TypeError, ValueError):
-            vectors = np.array([vector for answer in answers for vector in answer], np.float32)
-            if (
-                vectors.ndim == 2
-                and len(vectors) == len(texts)
-                and vectors.size
-                and np.isfinite(vectors).all()
-            ):
+            vectors = np.array(rows, np.float32)
+            if vectors.ndim == 2 and len(rows) == len(texts) and vectors.size and np.isfinite(vectors).all():
                 unit: Array = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
                 return unit
     raise EmbeddingFailed(f"the embedder {problem}; nothing was written")
@@ -70,11 +63,10 @@ def vectors_for(
     """The records' vectors, by their passages. Those of `earlier` versions with the same text are reused."""
     if not configuration.has_vectors:
         return {}
-    wanted = {passages(record, configuration.clearance_bits) for record in records}
+    clearances = configuration.clearance_bits
+    wanted = {passages(record, clearances) for record in records}
     found: dict[Passages, bytes] = {}
-    if same := {
-        r.doc: texts for r in earlier if (texts := passages(r, configuration.clearance_bits)) in wanted
-    }:
+    if same := {r.doc: texts for r in earlier if (texts := passages(r, clearances)) in wanted}:
         with engine.reading() as session:
             found = {same[doc]: data for doc, data in session.vectors.load(list(same)).items()}
     if not (wanted := wanted - found.keys()):
@@ -121,9 +113,8 @@ def build_missing(engine: Engine, namespace: str) -> None:
         refs = session.vectors.missing(namespace) if session.configuration.has_vectors else []
     starts = range(0, len(refs), _MEMORIES_PER_COMMIT)
     quiet = len(starts) < 2 or not (sys.stderr and sys.stderr.isatty())
-    for start in track(
-        starts, f"Building vectors for {len(refs):,} memories", console=Console(stderr=True), disable=quiet
-    ):
+    title = f"Building vectors for {len(refs):,} memories"
+    for start in track(starts, title, console=Console(stderr=True), disable=quiet):
         page = refs[start : start + _MEMORIES_PER_COMMIT]
         with engine.reading() as session:
             records = session.memories.load(session.vectors.lacking(page))

@@ -16,7 +16,6 @@ from memstore.model.errors import (
     OutcomeUnknown,
     StorageError,
     StoreCorrupt,
-    StoreReadOnly,
     StoreUnreachable,
     WrongKey,
 )
@@ -26,14 +25,13 @@ from memstore.storage.cipher import Cipher
 from memstore.storage.log import Head, Kind
 from memstore.storage.state import (
     State,
-    note_compacted,
+    finish_compaction,
+    finish_erasures,
     note_compaction_begun,
-    note_purged,
     note_unpurged,
     read_settings,
     read_state,
     revision_of,
-    unfinished_compactions,
 )
 from memstore.store.attribution import OnEvent, publish
 from memstore.store.configuration import Configuration
@@ -183,56 +181,28 @@ class Engine:
         with self.writing() as session:
             session.contents.drop_erased()
             note_compaction_begun(session.tx)
-        self._finish_compaction()
+        finish_compaction(self.backend)
         return self.backend.purge(wait=True)
 
-    def _finish_compaction(self) -> None:
-        """Dropping erased rows moves live ones, and until the rewrite their stale copies escape erasure."""
-        with self.backend.read() as tx:
-            begun = unfinished_compactions(tx)
-        if begun:
-            self.backend.compact()
-            with self.backend.write() as tx:
-                note_compacted(tx, begun)
-
     def purge(self, *, wait: bool) -> bool:
-        """Finish committed erasures. True if none is left unfinished.
-
-        It follows a write that has succeeded, so it must not fail it: a later call tries again.
-        """
-        with suppress(StorageError):
-            with self.backend.read() as tx:
-                unpurged = read_state(tx).unpurged
-            if unpurged is None:
-                return True
-            with suppress(StoreReadOnly):  # on PostgreSQL only the owner compacts, and no row has moved
-                self._finish_compaction()
-            if self.backend.purge(wait=wait):
-                with self.backend.write() as tx:
-                    note_purged(tx, unpurged)
-                return True
-        return False
+        return finish_erasures(self.backend, wait=wait)
 
 
 def settle(backend: Backend, session: Session, unknown: OutcomeUnknown) -> None:
-    """Return if the session's commit was made, and otherwise raise what is known of it."""
-    committed = _was_committed(backend, session) if session.log.has_appended else None
-    if committed is None:
-        raise unknown
-    if not committed:
-        raise StoreUnreachable(f"{backend.name}: the connection was lost; nothing was written") from None
-
-
-def _was_committed(backend: Backend, session: Session) -> bool | None:
-    """Whether the log has the transaction's entries. None if the server cannot say within the timeout.
+    """Return if the log has the session's entries, and otherwise raise what is known of its commit.
 
     It asks with the whole store locked, so a commit that was still on its way has ended by then. The
     server's transaction ids would not do: after a crash, one that never reached the disk is given out again.
     """
-    deadline = time.monotonic() + backend.timeout
-    while True:
+    deadline, committed = time.monotonic() + backend.timeout, None
+    while session.log.entries:
         with suppress(StorageError), backend.write() as tx:
-            return session.log.was_committed(tx, session.state.head.seq)
+            committed = session.log.was_committed(tx, session.state.head.seq)
+        if committed:
+            return
+        if committed is not None:
+            raise StoreUnreachable(f"{backend.name}: the connection was lost; nothing was written") from None
         if time.monotonic() >= deadline:
-            return None
+            break
         time.sleep(_RETRY_SECONDS)
+    raise unknown

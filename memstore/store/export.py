@@ -11,9 +11,9 @@ from memstore.model.record import HOST, Record
 from memstore.model.times import format_time, from_epoch
 from memstore.storage.backend import DEFAULT_TIMEOUT, LOG_ONLY, Location
 from memstore.storage.cipher import Cipher, key_from_environment, read_key
+from memstore.storage.locations import open_backend
 from memstore.storage.memories import Selection
 from memstore.storage.mirror import unchecked
-from memstore.storage.opening import open_backend
 from memstore.storage.schema import format_version
 from memstore.store.engine import Callables, Engine
 from memstore.store.session import Session
@@ -25,10 +25,9 @@ STORE_KEY = "memstore"
 
 def to_export(session: Session, record: Record) -> dict[str, Any]:
     """A held edit takes along what still binds, and what a rejection would bring back."""
-    past = [
-        v for v in session.memories.versions_in_review(record)[1:] if not v.is_past_retention(session.now)
-    ]
-    earlier = [_version(version) for version in reversed(past) if version.is_policy or not version.hold]
+    _, *past = session.memories.versions_in_review(record)
+    retained = (version for version in reversed(past) if not version.is_past_retention(session.now))
+    earlier = [_version(version) for version in retained if version.is_policy or not version.hold]
     return {"id": record.id, "namespace": record.namespace, **_version(record, earlier)}
 
 

@@ -26,6 +26,7 @@ from memstore.model.times import parse_time
 from memstore.recall.results import Recall
 from memstore.storage.backend import DEFAULT_TIMEOUT, ONE_CALL, Location
 from memstore.storage.cipher import Cipher, Key, read_key
+from memstore.storage.locations import copy_store
 from memstore.storage.log import LogEntry
 from memstore.storage.memories import Selection
 from memstore.storage.state import namespaces_in_use
@@ -46,7 +47,6 @@ from memstore.store.results import (
     Verification,
 )
 from memstore.store.session import Principal
-from memstore.store.upgrade import as_it_is, upgrade
 
 if TYPE_CHECKING:
     from memstore.admission.rules import Rules
@@ -92,7 +92,6 @@ class Store(Handle):
             key=key,
             create=create,
             timeout=timeout,
-            upgrade=upgrade,
             on_event=on_event,
         )
 
@@ -100,10 +99,8 @@ class Store(Handle):
     def _to_read(cls, location: Location, key: Key | None = None) -> Self:
         """For a caller that only reads: a store of an older format is left in it."""
         store = cls.__new__(cls)
-        engine = open_engine(
-            location, {}, callables=Callables(), key=key, create=False, timeout=DEFAULT_TIMEOUT, upgrade=None
-        )
-        store._principal, store._engine = Principal(), as_it_is(engine)
+        store._principal = Principal()
+        store._engine = open_engine(location, {}, callables=Callables(), key=key, only_reads=True)
         return store
 
     def agent(
@@ -568,7 +565,7 @@ class Store(Handle):
 
     def backup(self, destination: Location) -> None:
         """Write a consistent copy to a new file while the store is in use. It holds the values."""
-        lazy.verify.copy_store(self._engine.backend, destination)
+        copy_store(self._engine.backend, destination)
 
     def copy(self, destination: Location) -> Verification:
         """Verify the store, copy all of it to a file or URL that holds none yet, and verify the copy."""

@@ -17,11 +17,10 @@ from memstore.model.actions import POLICY_TYPES
 from memstore.model.classes import CLASS_NAME, PII_KINDS, by_precedence
 from memstore.model.errors import InvalidInput
 from memstore.model.namespaces import check_name
-from memstore.model.record import HOST, IMPORT, Record, Span, Waiver
+from memstore.model.record import HOST, IMPORT, Hold, Record, Span, Waiver
 from memstore.model.times import AmbiguousDate, read_time, readings_of
-from memstore.storage.encoding import comparable, same_fields
-from memstore.storage.memories import Memories
-from memstore.store.changes import Change, Context
+from memstore.storage.memories import Memories, comparable, same_fields
+from memstore.store.changes import Change, Context, record_of
 from memstore.store.engine import Engine
 from memstore.store.export import STORE_KEY
 from memstore.store.pipeline import write
@@ -100,10 +99,8 @@ def _is_same_memory(stored: Record, record: Record) -> bool:
 def _agree(one: Record, other: Record) -> bool:
     """A repair changes other fields, and a later release may lift a key out of the metadata."""
     ours, theirs = (record.fields.get("metadata", {}) for record in (one, other))
-    shared = ours.keys() & theirs.keys()
-    return one.fields["text"].split() == other.fields["text"].split() and all(
-        ours[k] == theirs[k] for k in shared
-    )
+    same_words = one.fields["text"].split() == other.fields["text"].split()
+    return same_words and all(ours[key] == theirs[key] for key in ours.keys() & theirs.keys())
 
 
 def _is_older(record: Record, stored: Record) -> bool:
@@ -156,7 +153,7 @@ class Import(Change):
     def judge(self, context: Context, versions: Sequence[Record]) -> Draft:
         self._judge = context.judge
         draft = draft_import(self.item, context.judge, context.mode, self.trusted)
-        if (record := draft.record if isinstance(draft, Judgement) else draft).id:
+        if (record := record_of(draft)).id:
             self.source.uncompared[record.namespace, record.id] = record
         return draft
 
@@ -190,9 +187,8 @@ class Import(Change):
             forms.append(record)
         judgement = replace(judgement, record=record)
         seen = not self._history(memories, stored).isdisjoint(map(comparable, forms))
-        gains = (stored.hold and not hold_for(judgement, stored)) or (
-            record.is_policy and not stored.is_policy
-        )
+        is_released = stored.hold and not hold_for(judgement, stored)
+        gains = is_released or (record.is_policy and not stored.is_policy)
         same = any(same_fields(form, stored) for form in forms)
         # Only its time tells a return to earlier content from a second run over that content.
         returns = record.updated_at > stored.updated_at and not same
@@ -216,19 +212,16 @@ class Import(Change):
 
     def _differs_in_age(self, stored: Record, record: Record) -> bool:
         """If the caller names no source, another `created_at` is the only sign of another memory."""
-        source, is_dated = self.source, isinstance(self.item, Mapping) and self.item.get("created_at")
-        return bool(is_dated and stored.created_at != record.created_at) and not (
-            source.name or source.replaces
-        )
+        if self.source.name or self.source.replaces or not isinstance(self.item, Mapping):
+            return False
+        return bool(self.item.get("created_at")) and stored.created_at != record.created_at
 
     def _keeps_statuses(self, memories: Memories, record: Record) -> bool:
         """Whether to leave the memory that this one supersedes alone.
 
         An export gives each memory its own status, and the host may have undone a supersession.
         """
-        if "supersedes" not in record.fields or not (
-            isinstance(self.item, Mapping) and STORE_KEY in self.item
-        ):
+        if not ("supersedes" in record.fields and isinstance(self.item, Mapping) and STORE_KEY in self.item):
             return False
         target = memories.find(record.namespace, record.fields["supersedes"])
         return target is None or target.updated_at >= record.created_at
@@ -312,11 +305,7 @@ def _with_exported_state(record: Record, known: Mapping[str, Any], trusted: bool
     for span in spans:
         whole_numbers = type(span.start) is int and type(span.end) is int
         inside = whole_numbers and 0 <= span.start < span.end <= lengths[span.path]
-        if (
-            not inside
-            or span.extent not in ("value", "unsure", "declared")
-            or span.kind not in ("", *PII_KINDS)
-        ):
+        if not (inside and span.extent in ("value", "unsure", "declared") and span.kind in ("", *PII_KINDS)):
             raise ValueError("not a span")
     classes = by_precedence([*known.get("classes", ()), *(span.sensitivity for span in spans)])
     if not all(re.fullmatch(CLASS_NAME, name) for name in classes):
@@ -326,26 +315,14 @@ def _with_exported_state(record: Record, known: Mapping[str, Any], trusted: bool
         raise ValueError("not a repair")
     if not _is_list_of_objects(known.get("earlier", [])):
         raise ValueError("not versions")
-    record = replace(
-        record,
-        classes=classes,
-        spans=spans,
-        hold=("rescan" if known.get("held_by_rescan") else "write") if known.get("held") else None,
-        repair=repair or None,
-        retired_by=check_name(known["retired_by"], "writer")
-        if record.is_retired and "retired_by" in known
-        else None,
-    )
+    hold: Hold | None = ("rescan" if known.get("held_by_rescan") else "write") if known.get("held") else None
+    by = check_name(known["retired_by"], "writer") if record.is_retired and "retired_by" in known else None
+    record = replace(record, classes=classes, spans=spans, hold=hold, repair=repair or None, retired_by=by)
     if not trusted:
         return replace(record, writer=IMPORT if writer == HOST else writer)
-    return replace(
-        record,
-        writer=writer,
-        waivers=tuple(
-            Waiver(*(check_name(part, "waiver") for part in pair)) for pair in known.get("waivers", ())
-        ),
-        approved_rules=tuple(check_name(rule, "rule") for rule in known.get("approved_rules", ())),
-    )
+    waivers = (Waiver(*(check_name(part, "waiver") for part in pair)) for pair in known.get("waivers", ()))
+    rules = (check_name(rule, "rule") for rule in known.get("approved_rules", ()))
+    return replace(record, writer=writer, waivers=tuple(waivers), approved_rules=tuple(rules))
 
 
 @dataclass(repr=False)

@@ -17,6 +17,7 @@ from itertools import pairwise
 from operator import or_
 from typing import TYPE_CHECKING
 
+from memstore.model.namespaces import ROOT
 from memstore.model.record import Record, Span
 from memstore.recall import analyzer
 from memstore.recall.clearance import ALL_BITS, ClearanceBits
@@ -83,26 +84,21 @@ def _searched(record: Record) -> list[Leaf]:
 
 def searchable_text(record: Record, hidden: Collection[Span]) -> str:
     """The text and the retrieval terms, or a keyed value's content, less these spans."""
-    spans = by_path(hidden) if hidden else {}
-    return "\n".join(
-        " ".join(
-            piece if isinstance(piece, str) else "" if leaf.is_term else _harmless_words(piece)
-            for piece in cut(leaf.text, spans[leaf.path])
-        )
-        if leaf.path in spans
-        else leaf.text
-        for leaf in _searched(record)
-    )
+    spans, lines = by_path(hidden) if hidden else {}, []
+    for leaf in _searched(record):
+        pieces = cut(leaf.text, spans[leaf.path]) if leaf.path in spans else [leaf.text]
+        lines.append(" ".join([p if isinstance(p, str) else _harmless_words(leaf, p) for p in pieces]))
+    return "\n".join(lines)
 
 
-def _harmless_words(marker: Marker) -> str:
+def _harmless_words(leaf: Leaf, marker: Marker) -> str:
     """A passage that is withheld whole is still found by its topic."""
     from memstore.detect import searchable_words
 
     exact = [span for span in marker.spans if span.extent == "value"]
     passage = " ".join(piece for piece in cut(marker.hidden, exact) if isinstance(piece, str))
     classes = {span.sensitivity for span in marker.spans if span.extent != "value"}
-    if not classes:
+    if leaf.is_term or not classes:
         return ""
     harmless = [searchable_words(passage, sensitivity) for sensitivity in classes]
     return " ".join(sorted(set(harmless[0]).intersection(*harmless[1:])))
@@ -165,11 +161,8 @@ class IndexWriter:
             terms = sorted(self._terms(record, gated))
             packed = struct.pack(f"<{len(terms)}q", *terms)
             self._added[record.namespace][record.doc] = (record.doc, record.expires_at, packed)
-            if (
-                self._vectors
-                and self.embedded
-                and (data := self.embedded.get(passages(record, self._analyzer.bits)))
-            ):
+            data = self.embedded.get(passages(record, self._analyzer.bits)) if self.embedded else None
+            if data and self._vectors:
                 self._vectors.add(record.doc, data)
         if keys := self.policy_keys(record):
             self._tables.add_policy(record.namespace, record.doc, keys)
@@ -190,9 +183,8 @@ class IndexWriter:
             if states_a_scope(governs := version.fields.get("governs", {})):
                 keys.update(self._analyzer.policy_keys(governs))
             else:  # under its words, inverted so that none is taken for a term
-                keys.update(
-                    ~term for term in self._analyzer.memory_terms(searchable_text(version, version.spans))
-                )
+                words = self._analyzer.memory_terms(searchable_text(version, version.spans))
+                keys.update(~term for term in words)
         return keys
 
     def remove(self, record: Record) -> None:
@@ -202,6 +194,15 @@ class IndexWriter:
             self._removed[record.namespace].add(record.doc)
         if self._vectors and record.is_current:
             self._vectors.remove([record.doc])
+
+    def rebuild(self, namespace: str = ROOT, *, gated: bool) -> Iterator[list[Record]]:
+        """Index a namespace and those below it afresh, one page of memories for each step."""
+        self._tables.clear(namespace)
+        for page in self._memories.pages_by_age(namespace):
+            for record in page:
+                self.add(record, gated=gated)
+            self.flush()
+            yield page
 
     def flush(self) -> None:
         for namespace, docs in self._removed.items():
@@ -218,9 +219,8 @@ class IndexWriter:
 
     def _save(self, namespace: str, segment: Segment) -> None:
         if len(segment):
-            self._tables.add_segment(
-                namespace, int(segment.docs[0]), int(segment.docs[-1]), segment.to_bytes()
-            )
+            first, last = int(segment.docs[0]), int(segment.docs[-1])
+            self._tables.add_segment(namespace, first, last, segment.to_bytes())
 
     def _remove(self, namespace: str, docs: Sequence[int]) -> None:
         self._tables.remove_docs(namespace, docs)

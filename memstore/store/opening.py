@@ -1,11 +1,19 @@
-"""Open or create a store, and check the caller's options against what it has saved."""
+"""Create or open a store: check the caller's options against what it has saved, and upgrade an older one.
+
+An upgrade is one transaction, and locks the earlier release's processes out. So a command that only reads
+causes none, and reads an upgraded copy instead.
+"""
 
 from __future__ import annotations
 
 import inspect
+import logging
 import os
-from collections.abc import Callable, Collection, Sequence
-from contextlib import closing
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,23 +27,37 @@ from memstore.model.errors import (
     WrongKey,
 )
 from memstore.model.fields import Embed
-from memstore.model.record import HOST
+from memstore.model.namespaces import DEFAULT
+from memstore.model.record import HOST, Record
+from memstore.recall.analyzer import INDEX_VERSION
 from memstore.recall.languages import check_languages
-from memstore.storage.backend import DEFAULT_TIMEOUT, Location
+from memstore.storage.backend import DEFAULT_TIMEOUT, Claim, Location
 from memstore.storage.cipher import Cipher, Key, key_from_environment, read_key
-from memstore.storage.log import EVERY_MEMORY
-from memstore.storage.opening import open_backend
-from memstore.storage.state import read_settings, read_state, revision_of, write_settings
+from memstore.storage.locations import open_backend, temporary_copy
+from memstore.storage.log import EVERY_MEMORY, Head, Log
+from memstore.storage.schema import format_version
+from memstore.storage.state import (
+    note_compaction_begun,
+    note_unpurged,
+    read_settings,
+    read_state,
+    revision_of,
+    write_settings,
+)
 from memstore.store.attribution import OnEvent, publish
 from memstore.store.configuration import Configuration
 from memstore.store.engine import Callables, Engine, build_judge, embedder_for
-from memstore.store.session import Session
+from memstore.store.session import Session, differing
 
 if TYPE_CHECKING:
     from memstore.admission.rules import Rules
     from memstore.detect import Detector
 
+
 _PLURAL = {"strict": "rules", "semantic": "semantic settings", "embedder": "semantic settings"}
+# In format 1, a memory that broke this rule had no `governs` and no authority, so a repair set these.
+_DEFAULT_RULE = "sensitive-needs-authority"
+_SET_BY_REPAIR = ("verification_required", "allowed_action_hint", "priority", "governs")
 
 
 def semantic_model(semantic: bool | str | os.PathLike[str] | None) -> str | None:
@@ -105,12 +127,12 @@ def open_engine(
     *,
     callables: Callables,
     key: Key | None,
-    create: bool,
-    timeout: float,
-    upgrade: Callable[[Engine], None] | None,
+    create: bool = False,
+    timeout: float = DEFAULT_TIMEOUT,
     on_event: OnEvent | None = None,
+    only_reads: bool = False,
 ) -> Engine:
-    """An older store is changed only if there is an `upgrade`, and the options and the key are right."""
+    """An older store is changed only once the options and the key are known to be right."""
     if not isinstance(timeout, int | float) or not 0 <= timeout <= 86_400:
         raise InvalidInput("`timeout` must be a number of seconds, from 0 to 86,400")
     if on_event is not None and (not callable(on_event) or inspect.iscoroutinefunction(on_event)):
@@ -129,11 +151,13 @@ def open_engine(
         _initialise(engine, initial, create)
         with engine.reading() as session:
             _check_options(engine.backend.name, session.configuration, wanted, has_key=cipher is not None)
-        if upgrade:
-            engine.backend.migrate()
-            upgrade(engine)
-            if session.state.unpurged is not None:
-                engine.purge(wait=False)
+        if only_reads:
+            is_older = engine.backend.format() < format_version() or not _is_current(session.configuration)
+            return OlderStore(engine) if is_older else engine
+        engine.backend.migrate()
+        _upgrade(engine)
+        if session.state.unpurged is not None:
+            engine.purge(wait=False)
     except BaseException:
         engine.backend.close()
         raise
@@ -179,3 +203,126 @@ def saved_configuration(location: Location) -> Configuration:
     if not document:
         raise NotAStore(f"{backend.name}: no store here; `memstore init` creates one")
     return Configuration.from_json(document)
+
+
+def _up_to_date(configuration: Configuration) -> Configuration:
+    return replace(configuration, index_version=INDEX_VERSION, records_format=format_version())
+
+
+def _is_current(configuration: Configuration) -> bool:
+    return configuration == _up_to_date(configuration)
+
+
+def _upgrade(engine: Engine) -> None:
+    if _is_current(engine.configuration):
+        return
+    with engine.writing() as session:
+        saved = session.configuration
+        if _is_current(saved):
+            return  # another process was first
+        save_configuration(session, _up_to_date(saved), "reindex")
+        if saved.records_format < 2:
+            _recover_from_log(session)
+            if session.grants.move_to_contents():
+                # Their old rows have left copies in other pages, which only a rewrite removes.
+                note_compaction_begun(session.tx)
+                note_unpurged(session.tx, session.state.head.seq)
+        if saved.records_format < 3:
+            _withhold_doubts(session)
+        widened = []
+        for record in chain.from_iterable(session.index.rebuild(gated=saved.mode.protective)):
+            session.memories.refresh_fingerprint(record)
+            if saved.records_format < 3 and record.namespace == DEFAULT and session.index.policy_keys(record):
+                session.note("upgrade", HOST, record, detail={"binds": "every agent"})
+                widened.append(record.name)
+    if widened:
+        message = "the policies in `default` now bind every agent: %s"
+        logging.getLogger("memstore").warning(message, ", ".join(widened))
+    engine.purge(wait=True)
+
+
+def _withhold_doubts(session: Session) -> None:
+    """Before format 3, a second credential or a fact of a second kind was withheld only if it was certain."""
+    from memstore.admission.inspection import with_doubts
+
+    for stored in chain.from_iterable(session.memories.pages_by_age()):
+        if stored.spans or stored.version > 1:
+            versions = session.memories.versions(stored)
+            session.amend("upgrade", stored, differing(map(with_doubts, versions), versions))
+    session.vectors.sweep()
+
+
+def _recover_from_log(session: Session) -> None:
+    """In format 1, only the log says which version was repaired, and who superseded which."""
+    repaired: dict[int, set[int]] = {}
+    retired: dict[int, dict[int, str]] = {}
+    for ref, entry in session.log.changes(event="supersede", outcome="repaired"):
+        for version in map(int, entry.detail.get("digests", ())):
+            if entry.event == "supersede":
+                retired.setdefault(ref, {})[version] = entry.actor
+            elif _DEFAULT_RULE in entry.detail.get("rules", ()):
+                repaired.setdefault(ref, set()).add(version)
+    for stored in chain.from_iterable(session.memories.pages_by_age() if repaired or retired else ()):
+        if stored.ref in repaired or stored.ref in retired:
+            versions = session.memories.versions(stored)
+            recovered = _recovered(versions, repaired.get(stored.ref, set()), retired.get(stored.ref, {}))
+            session.amend("upgrade", stored, differing(recovered, versions))
+
+
+def _recovered(versions: list[Record], repaired: set[int], retired: Mapping[int, str]) -> Iterator[Record]:
+    """Each version with its `repair` and `retired_by`, which a later version keeps until it changes them."""
+    set_by_repair: dict[str, Any] = {}
+    retired_by = None
+    for version in versions:
+        fields = version.fields
+        if version.version in repaired:
+            label = () if _writer_gave_label(version) else ("resource_sensitivity",)
+            set_by_repair = {name: fields[name] for name in (*_SET_BY_REPAIR, *label) if name in fields}
+        set_by_repair = {name: value for name, value in set_by_repair.items() if fields.get(name) == value}
+        retired_by = retired.get(version.version, retired_by) if version.is_retired else None
+        yield replace(version, repair=dict.fromkeys(set_by_repair) or None, retired_by=retired_by)
+
+
+def _writer_gave_label(version: Record) -> bool:
+    """A repair named the first class, and all the text is withheld only if no detector found the class."""
+    return version.is_withheld_whole or version.fields.get("resource_sensitivity") not in version.classes[:1]
+
+
+class OlderStore(Engine):
+    """Reads an older store through an upgraded temporary copy. Its `backend` is still the store itself.
+
+    A read that must be logged, such as an export, goes into the store's log, whose format never changes.
+    """
+
+    copied_head: Head
+
+    def __init__(self, opened: Engine) -> None:
+        vars(self).update(vars(opened))
+
+    @cached_property
+    def copy(self) -> Engine:
+        """Made on first use, since a backup and a query of the log need none."""
+        copy = Engine(temporary_copy(self.backend), None, self.callables)
+        copy.ciphers = self.ciphers
+        with copy.reading() as session:
+            self.copied_head = session.log.head
+        _upgrade(copy)
+        return copy
+
+    def reading(self) -> AbstractContextManager[Session]:  # type: ignore[override]
+        return self.copy.reading()
+
+    @contextmanager
+    def writing(self, claim: Claim | None = None) -> Iterator[Session]:
+        with self.copy.writing(claim) as session:
+            yield session
+        if reads := session.log.reads():
+            with self.backend.write() as tx:
+                log = Log(tx, read_state(tx).head, session.now)
+                for entry in reads:
+                    log.append_row(entry)
+
+    def close(self) -> None:
+        if "copy" in vars(self):
+            self.copy.backend.close()
+        self.backend.close()

@@ -5,18 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from memstore.model.actions import recalled_action, strictest
-from memstore.model.errors import StoreCorrupt
 from memstore.model.namespaces import DEFAULT, ancestors, contains
 from memstore.model.record import Record
 from memstore.recall.policies import SHARED_WORDS, covers_by_wording, states_a_scope
+from memstore.storage.index import check_index
 from memstore.store.indexing import searchable_text
 from memstore.store.session import Principal, Session
-
-
-def check_index(is_sound: bool) -> None:
-    """A damaged row of the index can point at any memory, also another tenant's."""
-    if not is_sound:
-        raise StoreCorrupt("the search index is corrupt; `memstore rescan` rebuilds it")
 
 
 def covering_policies(

@@ -31,14 +31,11 @@ class Filter:
     ) -> None:
         self._since = None if since is None else parse_time(since, "`since`")
         self._until = None if until is None else parse_time(until, "`until`")
-        if where is not None and not (
-            isinstance(where, Mapping) and all(isinstance(key, str) for key in where)
-        ):
+        where = {} if where is None else where
+        if not (isinstance(where, Mapping) and all(isinstance(key, str) for key in where)):
             raise InvalidInput('`where` must map keys of `metadata` to values, such as {"tags": "family"}')
-        self._where = dict(where or {})
-        if any(
-            isinstance(v, dict) and any(str(key).startswith("$") for key in v) for v in self._where.values()
-        ):
+        self._where = dict(where)
+        if any(str(key).startswith("$") for v in where.values() if isinstance(v, dict) for key in v):
             raise InvalidInput("`where` takes no operators: a value must be equal, or a member of a list")
 
     def __bool__(self) -> bool:
@@ -96,21 +93,18 @@ def list_page(
     engine: Engine,
     principal: Principal,
     selection: Selection,
-    *,
     memory_type: str | None,
-    sensitivity: str | None,
     wanted: Filter,
     limit: int,
     cursor: str | None,
 ) -> Page:
     if selection.status not in (None, *STATUSES):
         raise InvalidInput(f"`status` must be one of {', '.join(STATUSES)}")
-    after = read_cursor(cursor, "list")
+    after, sensitivity = read_cursor(cursor, "list"), selection.sensitivity
     with engine.reading() as session:
         gated, known = session.mode_for(principal).protective, session.configuration.classes
         # A view has its record's classes, so the database can pass over the others.
-        if sensitivity in known:
-            selection = selection._replace(sensitivity=sensitivity)
+        selection = selection if sensitivity in known else selection._replace(sensitivity=None)
 
         def fetch(most: int) -> Iterator[tuple[Record, StoredMemory]]:
             for record in chain.from_iterable(session.memories.pages(selection, after, min(most, 500))):

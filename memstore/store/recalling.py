@@ -22,11 +22,12 @@ from memstore.recall.results import Hit, Recall
 from memstore.recall.similar import PAGE, Ranked, newer_first, similarity
 from memstore.recall.vectors import Calibration, QueryVector, SegmentVectors
 from memstore.storage.backend import LOG_ONLY
+from memstore.storage.index import check_index
 from memstore.store.embeddings import build_missing, calibration, check_size, query_vector
 from memstore.store.engine import Engine
 from memstore.store.index_cache import VectorsMissing
 from memstore.store.indexing import searchable_text
-from memstore.store.policies import as_shown_to, check_index, covering_policies
+from memstore.store.policies import as_shown_to, covering_policies
 from memstore.store.reading import Filter, log_disclosures, view
 from memstore.store.session import Principal, Session
 

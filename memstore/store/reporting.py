@@ -1,7 +1,7 @@
 """Query the log, and count what is stored, what waits for the host, and what has happened."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
@@ -9,10 +9,10 @@ from typing import Any
 
 from memstore.admission.options import check_count
 from memstore.model.errors import InvalidInput, StoreCorrupt
-from memstore.model.namespaces import ROOT, check_name
+from memstore.model.namespaces import check_name
 from memstore.model.times import EPOCH, parse_time
 from memstore.storage.backend import Row
-from memstore.storage.log import Head, Kind, Log, LogEntry, LogQuery, holds_entry
+from memstore.storage.log import Head, Kind, Log, LogEntry
 from memstore.storage.state import read_state
 from memstore.store.engine import Engine
 from memstore.store.results import Listing, OutcomeCount, paged
@@ -38,24 +38,19 @@ def entries(
     since: object,
     limit: int,
 ) -> Listing[LogEntry, int]:
-    if after is not None and (
-        not isinstance(after, int) or isinstance(after, bool) or not 0 <= after < 2**63
-    ):
-        raise InvalidInput("`after` must be an entry's `seq`, or 0 for the start of the log")
-    equal = {name: str(check_name(value, f"`{name}`")) for name, value in names.items() if value is not None}
-    limit = check_count(limit, "limit")
-    query = LogQuery(
-        namespace=equal.pop("namespace", ROOT),
-        by=equal.pop("by", None),
-        would_be=equal.pop("would_be", None),
-        sensitivity=equal.pop("sensitivity", None),
-        equal=equal,
-        after=after,
-        before=None if before is None else check_count(before, "before"),
-        since=None if since is None else parse_time(since, "`since`"),
-    )
+    filters: dict[str, Any] = {
+        name: str(check_name(value, f"`{name}`")) for name, value in names.items() if value is not None
+    }
+    if after is not None:
+        if not isinstance(after, int) or isinstance(after, bool) or not 0 <= after < 2**63:
+            raise InvalidInput("`after` must be an entry's `seq`, or 0 for the start of the log")
+        filters["after"] = after
+    if before is not None:
+        filters["before"] = check_count(before, "before")
+    if since is not None:
+        filters["since"] = parse_time(since, "`since`")
     with reading_log(engine) as log:
-        return paged(partial(log.select, query), limit, lambda entry: entry.seq)
+        return paged(partial(log.select, filters), check_count(limit, "limit"), lambda entry: entry.seq)
 
 
 def stats(engine: Engine, namespace: str, since: object) -> dict[str, Any]:
@@ -64,16 +59,15 @@ def stats(engine: Engine, namespace: str, since: object) -> dict[str, Any]:
         memories = session.memories.tally(namespace)
     with reading_log(engine) as log:
         logged = log.tally(namespace, since=start)
-    rows: list[Row] = [("held" if held else "stored", *rest) for held, *rest in memories]
+    rows: dict[str, list[Row]] = {name: [] for name in ("stored", "held", "repaired", "refused", "revealed")}
+    for held, writer, classes, count in memories:
+        rows["held" if held else "stored"].append((writer, classes, count))
     for _, kind, count in logged:
-        if kind.event == "disclose" or kind.outcome == "revealed":
-            rows.append(("revealed", kind.actor, kind.classes, count))
-        elif kind.outcome in ("refused", "repaired"):
-            rows.append((kind.outcome, kind.actor, kind.classes, count))
-    report: dict[str, Any] = {"log_entries": sum(count for *_, count in logged)}
-    for name in ("stored", "held", "repaired", "refused", "revealed"):
-        report[name] = _by_class_and_writer(row[1:] for row in rows if row[0] == name)
-    return report
+        outcome = "revealed" if kind.event == "disclose" else kind.outcome
+        if outcome in ("repaired", "refused", "revealed"):
+            rows[outcome].append((kind.actor, kind.classes, count))
+    counts = {name: _by_class_and_writer(own) for name, own in rows.items()}
+    return {"log_entries": sum(count for *_, count in logged), **counts}
 
 
 def waiting(engine: Engine, namespace: str) -> dict[str, Any]:
@@ -81,7 +75,7 @@ def waiting(engine: Engine, namespace: str) -> dict[str, Any]:
         memories = session.memories.tally_held(namespace)
         calls = session.requests.tally(namespace, session.now)
     return {
-        "held": {**_by_class_and_writer(row[1:] for row in memories), "by_namespace": _sums(memories, 0)},
+        "held": {**_by_class_and_writer([row[1:] for row in memories]), "by_namespace": _sums(memories, 0)},
         "requests": {
             "total": sum(count for *_, count in calls),
             "by_namespace": _sums(calls, 0),
@@ -90,31 +84,24 @@ def waiting(engine: Engine, namespace: str) -> dict[str, Any]:
     }
 
 
-def _sums(rows: Sequence[tuple[Any, ...]], column: int) -> dict[str, int]:
+def _sums(rows: Sequence[Row], column: int) -> dict[str, int]:
     sums: Counter[str] = Counter()
     for row in rows:
         sums[row[column]] += row[-1]
     return dict(sorted(sums.items()))
 
 
-def _by_class_and_writer(rows: Iterable[Row]) -> dict[str, Any]:
+def _by_class_and_writer(rows: Sequence[Row]) -> dict[str, Any]:
     """Each row is (writer, classes, count). A memory counts once for each of its classes."""
-    by_classes: Counter[str] = Counter()
-    by_writer: Counter[str] = Counter()
-    for writer, classes, count in rows:
-        if not (isinstance(writer, str) and isinstance(classes, str)):
-            raise StoreCorrupt("a row of the memories is corrupt; run `memstore verify`")
-        by_writer[writer] += count
-        by_classes[classes] += count
-    by_class: Counter[str] = Counter()
-    for classes, count in by_classes.items():
-        for name in filter(None, classes.split(",")):
-            by_class[name] += count
-    return {
-        "total": by_writer.total(),
-        "by_class": dict(sorted(by_class.items())),
-        "by_writer": dict(sorted(by_writer.items())),
-    }
+    if not all(isinstance(writer, str) and isinstance(classes, str) for writer, classes, _ in rows):
+        raise StoreCorrupt("a row of the memories is corrupt; run `memstore verify`")
+    by_class = [(name, count) for classes, count in _sums(rows, 1).items() for name in _names(classes)]
+    by_writer = _sums(rows, 0)
+    return {"total": sum(by_writer.values()), "by_class": _sums(by_class, 0), "by_writer": by_writer}
+
+
+def _names(classes: str) -> tuple[str, ...]:
+    return tuple(filter(None, classes.split(",")))
 
 
 def _by_hour(engine: Engine, namespace: str) -> Mapping[int, Counter[Kind]]:
@@ -124,18 +111,17 @@ def _by_hour(engine: Engine, namespace: str) -> Mapping[int, Counter[Kind]]:
     """
     # Taken before the snapshot, which is then no older than it.
     counted, hours = engine.hourly_counts.get(namespace, (Head(0, ""), {}))
-    with engine.backend.read() as tx:
-        head = read_state(tx).head
-        if not holds_entry(tx, counted):  # the database has gone back, as after a failover
+    with reading_log(engine) as log:
+        if not log.holds(counted):  # the database has gone back, as after a failover
             counted, hours = Head(0, ""), {}
-        rows = Log(tx, head, 0).tally(namespace, after=counted.seq)
+        rows = log.tally(namespace, after=counted.seq)
     # An entry may be older than the one before it, so any hour can still grow.
     grown = {hour: Counter(hours.get(hour, ())) for hour in {hour for hour, _, _ in rows}}
     for hour, kind, count in rows:
         grown[hour][kind] += count
     hours = {**hours, **grown}
     others = [item for item in engine.hourly_counts.items() if item[0] != namespace]
-    engine.hourly_counts = dict([*others[1 - _MOST_NAMESPACES :], (namespace, (head, hours))])
+    engine.hourly_counts = dict([*others[1 - _MOST_NAMESPACES :], (namespace, (log.head, hours))])
     return hours
 
 
@@ -149,15 +135,7 @@ def outcomes(engine: Engine, namespace: str, since: object, per: str) -> list[Ou
         if since is None or hour // width >= first:
             periods.setdefault(hour // width, Counter()).update(kinds)
     return [
-        OutcomeCount(
-            EPOCH + timedelta(hours=period * width),
-            kind.event,
-            kind.outcome,
-            kind.would_be,
-            kind.actor,
-            tuple(filter(None, kind.classes.split(","))),
-            count,
-        )
+        OutcomeCount(EPOCH + timedelta(hours=period * width), *kind[:-1], _names(kind.classes), count)
         for period, kinds in sorted(periods.items())
         for kind, count in sorted(kinds.items(), key=lambda counted: [part or "" for part in counted[0]])
     ]

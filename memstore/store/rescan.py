@@ -22,14 +22,13 @@ from memstore.model.namespaces import ROOT
 from memstore.model.record import HOST, Record, distinct
 from memstore.storage.cipher import Cipher
 from memstore.storage.log import EVERY_MEMORY
-from memstore.storage.requests import Requests
 from memstore.storage.state import read_state
 from memstore.store.embeddings import build_missing
 from memstore.store.engine import Callables, Engine, build_judge, embedder_for
 from memstore.store.opening import save_configuration
 from memstore.store.results import Lifted, Rescan
 from memstore.store.saver import Saver
-from memstore.store.session import Amendment, Principal, Session, amend
+from memstore.store.session import Principal, Session, differing
 from memstore.store.waivers import WaiverLookup
 
 
@@ -56,7 +55,7 @@ def reconfigure(
         if configuration != before:
             save_configuration(session, configuration, "configure")
         lifted = _lift_false_alarms(session, judge) if lifting else ()
-        result = replace(_rescan(session, judge, configuration.mode), lifted=lifted)
+        result = replace(_rescan(session, judge), lifted=lifted)
         _release(session, judge, lifted)
         # A vector records the clearance that it needs as a bit for each class, so new classes outdate it.
         session.vectors.sweep(sensitive=before.classes != configuration.classes, everything=new_vectors)
@@ -88,45 +87,27 @@ def _with_missed_copies(judge: Judge, first: Record, stored: Record, scanned: Re
     return scanned
 
 
-def _rescan(session: Session, judge: Judge, mode: Mode) -> Rescan:
-    scanned = changed = quarantined = 0
-    session.index_tables.clear()
-    rewritten: list[int] = []
+def _rescan(session: Session, judge: Judge) -> Rescan:
+    mode, changed, quarantined = session.configuration.mode, 0, 0
     for page in session.memories.pages_by_age():
         verdicts = judge.judge_many(page, Mode.QUARANTINE if mode.protective else mode)
         for stored, verdict in zip(page, verdicts, strict=True):
             fails = mode.protective and verdict.decision.outcome is not Outcome.ADMITTED
             record = replace(verdict.record, hold=stored.hold or ("rescan" if fails else None))
-            amendment = Amendment(session)
+            versions, scanned = [stored], [record]
             if mode is not Mode.OFF:
-                pasts = session.memories.past_versions(stored)
-                marked = partial(_with_missed_copies, judge, pasts[0] if pasts else stored)
-                record = marked(stored, record)
-                for past in pasts:
-                    if (rescanned := marked(past, judge.inspector.inspect(past).record)) != past:
-                        amendment.past(rescanned)
-            if record == stored:
-                session.index.add(record, gated=mode.protective)
-            else:
-                record = amendment.current(record, ungated=not mode.protective)
-                rewritten.append(record.doc)
-                changed += 1
-            newly_held = record.hold != stored.hold
-            quarantined += newly_held
-            if amendment.digests:
-                rules = [violation.rule for violation in verdict.decision.violations]
-                detail = {**amendment.detail(), "rules": rules}
-                outcome = Outcome.QUARANTINED if newly_held else None
-                session.note("rescan", HOST, record, outcome=outcome, changed=True, detail=detail)
-        scanned += len(page)
-        session.index.flush()
-    # A rewritten memory has a later row than all the others, and segments are in order of row.
-    for doc in rewritten:
-        session.index.add(session.memories.load([doc])[0], gated=mode.protective)
-    session.index.flush()
-    counts = {"scanned": scanned, "changed": changed, "quarantined": quarantined}
+                versions = session.memories.versions(stored)
+                scanned = [*(judge.inspector.inspect(past).record for past in versions[:-1]), record]
+                scanned = list(map(partial(_with_missed_copies, judge, versions[0]), versions, scanned))
+            outcome = Outcome.QUARANTINED if record.hold != stored.hold else None
+            rules = [violation.rule for violation in verdict.decision.violations]
+            session.amend("rescan", stored, differing(scanned, versions), outcome=outcome, rules=rules)
+            changed += scanned[-1] != stored
+            quarantined += bool(outcome)
+    total = sum(map(len, session.index.rebuild(gated=mode.protective)))
+    counts = {"scanned": total, "changed": changed, "quarantined": quarantined}
     session.log.append("rescan", HOST, ref=EVERY_MEMORY, detail=counts)
-    return Rescan(scanned, changed, quarantined)
+    return Rescan(total, changed, quarantined)
 
 
 def _lift_false_alarms(session: Session, judge: Judge) -> tuple[Lifted, ...]:
@@ -139,9 +120,8 @@ def _lift_false_alarms(session: Session, judge: Judge) -> tuple[Lifted, ...]:
         versions = session.memories.versions(stored)
         if gone := _false_alarms(judge, versions):
             classes = by_precedence(gone)
-            amend(
-                session, "lift", versions, [_without(judge, each, gone) for each in versions], lifted=classes
-            )
+            amended = differing([_without(judge, version, gone) for version in versions], versions)
+            session.amend("lift", stored, amended, lifted=classes)
             lifted.append(Lifted(stored.id, stored.namespace, classes))
     return tuple(lifted)
 
@@ -183,32 +163,22 @@ def rotate_key(engine: Engine, cipher: Cipher) -> int:
         # `old` reads with the old key and `new` writes with the new one, in the same transaction.
         new = engine.session_under(old.tx, read_state(old.tx), configuration)
         new.log = old.log
-        gated = configuration.mode.protective
         new.index_tables.clear()
         sealed = 0
         for page in old.memories.pages_by_age():
             vectors = old.vectors.load([stored.doc for stored in page])
             old.vectors.remove(list(vectors))
             for stored in page:
-                record = _move(old, new, stored, gated)
-                new.index.add(record, gated=gated)
+                record = new.amend("rotate-key", stored, old.memories.versions(stored), source=old)
+                new.index.add(record, gated=configuration.mode.protective)
                 if stored.doc in vectors:
                     new.vectors.add(record.doc, vectors[stored.doc])
             sealed += len(page)
             new.index.flush()
-        Requests(old.tx, old.contents).reseal(new.contents)
+        old.requests.reseal(new.contents)
         old.grants.reseal(new.grants)
         old.waivers.reseal(new.waivers)
         # The commit asks `old` whether there are pages to purge, and it was `new` that erased them.
         old.contents.erased_any = True
     _compact_if_possible(engine)
     return sealed
-
-
-def _move(old: Session, new: Session, stored: Record, gated: bool) -> Record:
-    amendment = Amendment(old, new)
-    for past in old.memories.past_versions(stored):
-        amendment.past(past)
-    record = amendment.current(stored, ungated=not gated)
-    new.note("rotate-key", HOST, record, changed=True, detail=amendment.detail())
-    return record

@@ -18,7 +18,7 @@ from memstore.storage.backend import ALL_CALLS, Claim
 from memstore.store.attribution import unattributed
 from memstore.store.engine import Engine
 from memstore.store.opening import save_configuration
-from memstore.store.session import Amendment, Session
+from memstore.store.session import Session
 
 # How many more versions a write erases than it wrote, so that erasing always catches up.
 _ERASED_PER_WRITE = 100
@@ -40,20 +40,16 @@ def set_period(session: Session, namespace: str, seconds: int | None) -> int:
             "retention", HOST, outcome=outcome, namespace=namespace, detail={"seconds": seconds}
         )
         _move_deadlines(session, namespace, seconds)
-    return sum(
-        record.is_past_retention(session.now) for record in session.memories.expired(namespace, session.now)
-    )
+    expired = session.memories.expired(namespace, session.now)
+    return sum(record.is_past_retention(session.now) for record in expired)
 
 
 def _move_deadlines(session: Session, namespace: str, seconds: int | None) -> None:
     """Save each memory's new deadline in the index, as an `expires_at` is, so a recall does no more work."""
-    session.index_tables.clear(namespace)
-    for page in session.memories.pages_by_age(namespace):
+    for page in session.index.rebuild(namespace, gated=session.configuration.mode.protective):
         session.memories.refresh_expiries(page)
         for record in page:
             session.memories.postpone_erasure(session.memories.versions(record))
-            session.index.add(record, gated=session.configuration.mode.protective)
-        session.index.flush()
     requests = session.requests
     for row in requests.within(namespace):
         if seconds and row.status == "pending":
@@ -82,9 +78,7 @@ def erase_due(engine: Engine, written: int) -> None:
                 for version in session.memories.load(docs):
                     _erase_version(session, version)
         if first_request <= now:
-            from memstore.store.calls import (
-                erase_expired_requests,
-            )  # a write does not otherwise load pydantic
+            from memstore.store.calls import erase_expired_requests  # slow to import
 
             with engine.writing(ALL_CALLS) as session:
                 erase_expired_requests(session)
@@ -128,9 +122,5 @@ def erase_old_versions(session: Session, namespace: str) -> None:
 
 
 def _blank(session: Session, record: Record, past: Iterable[Record]) -> None:
-    amendment = Amendment(session)
-    for version in past:
-        if not version.is_blank:
-            amendment.past(version.blanked())
-    if amendment.digests:
-        session.note("retention", HOST, record, outcome="erased", changed=True, detail=amendment.detail())
+    blanks = [version.blanked() for version in past if not version.is_blank]
+    session.amend("retention", record, blanks, outcome="erased")

@@ -14,9 +14,9 @@ from memstore.admission.judge import Judgement
 from memstore.admission.parsing import canonical
 from memstore.model.limits import MAX_PINNED
 from memstore.model.record import HOST, Hold, Record
-from memstore.storage.encoding import same_fields
+from memstore.storage.memories import same_fields
 from memstore.store.attribution import given_reason
-from memstore.store.session import Amendment, Principal, Session
+from memstore.store.session import Principal, Session
 from memstore.values.refs import with_earlier_tags
 from memstore.values.withholding import mask
 
@@ -102,22 +102,16 @@ class Saver:
 
     def restart_period(self, stored: Record) -> None:
         """For a fact that is written again. It keeps its version, so nobody's edit of it goes stale."""
-        session, amendment = self.session, Amendment(self.session)
+        session, restarted = self.session, replace(stored, updated_at=self.session.now)
         session.index.remove(stored)
-        record = amendment.current(
-            replace(stored, updated_at=session.now), ungated=not session.configuration.mode.protective
-        )
+        record = session.amend("retention", stored, [restarted], self.principal.name, outcome="restarted")
         session.index.add(record, gated=session.configuration.mode.protective)
         session.memories.erase_at(record, record.retained_until)
-        detail = amendment.detail()
-        session.note(
-            "retention", self.principal.name, record, outcome="restarted", changed=True, detail=detail
-        )
 
     def note_duplicate(self, event: str, judgement: Judgement, original: Record) -> Decision:
-        outcome = Outcome.QUARANTINED if original.hold else judgement.decision.outcome
-        if outcome is Outcome.QUARANTINED and not original.hold:
-            outcome = Outcome.ADMITTED
+        outcome = judgement.decision.outcome
+        if original.hold or outcome is Outcome.QUARANTINED:
+            outcome = Outcome.QUARANTINED if original.hold else Outcome.ADMITTED
         self.session.note(event, self.principal.name, original, outcome="duplicate")
         return replace(judgement.decision, outcome=outcome, id=original.id, duplicate=True)
 
@@ -137,7 +131,7 @@ class Saver:
             record = replace(record, hold=hold)
         may_supersede = supersede and not (record.is_retired or judgement.is_refused)
         named = record.fields.get("supersedes") if may_supersede else None
-        target = self.session.memories.retained(record.namespace, named, self.session.now) if named else None
+        target = self._target_of(record) if named else None
         if target and not target.is_open_to(record.writer):
             # If it became the host's only later, it is left alone, so that a review can still go through.
             if not (previous and previous.fields.get("supersedes") == named):
@@ -146,10 +140,10 @@ class Saver:
         is_first_time = bool(named) and named != self._last_superseded(previous)
         if target and is_first_time and (weakening := self._weakening(target, record)):
             judgement = judgement.refused(weakening.rule, weakening.message)
-        if limit_pins and not judgement.is_refused and self._has_too_many_pins(record, target):
-            judgement = judgement.refused(
-                ids.PINNED_LIMIT, f"a namespace holds at most {MAX_PINNED} pinned memories"
-            )
+        is_pinned = "pinned" in record.fields
+        if is_pinned and limit_pins and not judgement.is_refused and self._has_too_many_pins(record, target):
+            message = f"a namespace holds at most {MAX_PINNED} pinned memories"
+            judgement = judgement.refused(ids.PINNED_LIMIT, message)
 
         decision, detail = judgement.decision, dict(judgement.detail or ())
         if rules := [violation.rule for violation in (*decision.violations, *decision.warnings)]:
@@ -172,15 +166,19 @@ class Saver:
         if _NOTHING_SUPERSEDED not in decision.warnings:
             return decision
         # Read again, since a later memory of the batch may have superseded this one.
-        memories, record = self.session.memories, judgement.record
-        stored = memories.find(record.namespace, str(decision.id))
-        target = memories.retained(record.namespace, record.fields["supersedes"], self.session.now)
+        record, target = judgement.record, self._target_of(judgement.record)
+        stored = self.session.memories.find(record.namespace, str(decision.id))
         if not (stored and stored.is_current and target and target.is_open_to(record.writer)):
             return decision
         if weakening := self._weakening(target, stored):  # too late to refuse, so both stay
             return replace(decision, warnings=(*decision.warnings, weakening))
         self._retire(target, record.writer)
         return replace(decision, warnings=tuple(w for w in decision.warnings if w != _NOTHING_SUPERSEDED))
+
+    def _target_of(self, record: Record) -> Record | None:
+        """The memory that it supersedes. Retiring one that is past retention would bring that back."""
+        target = self.session.memories.find(record.namespace, record.fields["supersedes"])
+        return None if target and target.is_past_retention(self.session.now) else target
 
     def _weakening(self, target: Record, successor: Record) -> Violation | None:
         """An agent may replace a sensitive memory only by what it could have edited that memory into."""
@@ -201,7 +199,7 @@ class Saver:
     def retired_on_release(self, held: Record) -> Record | None:
         """The memory that `save` would retire if this one were approved as it is."""
         named = None if held.is_retired else held.fields.get("supersedes")
-        target = self.session.memories.retained(held.namespace, named, self.session.now) if named else None
+        target = self._target_of(held) if named else None
         if not target or not target.is_open_to(held.writer) or named == self._last_superseded(held):
             return None
         return None if target.fields.get("status") == "superseded" else target
@@ -219,7 +217,7 @@ class Saver:
 
     def _has_too_many_pins(self, record: Record, target: Record | None) -> bool:
         now = self.session.now
-        if "pinned" not in record.fields or not replace(record, retained_until=None).is_live(now):
+        if not replace(record, retained_until=None).is_live(now):
             return False
         leaving = (record.id, target and target.id)
         pinned = self.session.memories.pinned(record.namespace, now)
@@ -241,7 +239,6 @@ class Saver:
         record: Record,
         previous: Record | None,
         detail: dict[str, Any],
-        *,
         keep_times: bool = False,
     ) -> Record:
         session = self.session

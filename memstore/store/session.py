@@ -156,6 +156,34 @@ class Session:
         self.memories.erase(record)
         self.note(event, actor, record, changed=True, detail={"erased": True})
 
+    def amend(
+        self,
+        event: str,
+        current: Record,
+        versions: Iterable[Record],
+        actor: str = HOST,
+        *,
+        outcome: str | None = None,
+        source: "Session | None" = None,
+        **detail: object,
+    ) -> Record:
+        """Rewrite some versions of a memory under their old numbers, log that, and return the current one.
+
+        That is how a memory comes to withhold more or less, or moves from `source` to another key.
+        """
+        digests, replaced, ungated = {}, {}, not self.configuration.mode.protective
+        for version in versions:
+            # So that `verify` still finds a row that was tampered with before it was rewritten.
+            replaced[version.version] = (source or self).memories.digest(version)
+            if version.version == current.version:
+                current, digests[version.version] = self.memories.rewrite(version, ungated=ungated)
+            else:
+                digests[version.version] = self.memories.rewrite_past(version).digest
+        if digests:
+            detail = {"digests": digests, "replaced": replaced, **detail}
+            self.note(event, actor, current, outcome=outcome, changed=True, detail=detail)
+        return current
+
     def note(
         self,
         event: str,
@@ -183,41 +211,6 @@ class Session:
         )
 
 
-class Amendment:
-    """Rewrites versions of one memory under their old numbers, and collects the digests for its log entry.
-
-    That is how a stored memory comes to withhold more or less, or to be sealed under another key.
-    """
-
-    def __init__(self, source: Session, target: Session | None = None) -> None:
-        self._source = source
-        self._target = target or source
-        self.digests: dict[int, str] = {}
-        # So that `verify` still finds a row that was tampered with before it was rewritten.
-        self._replaced: dict[int, str] = {}
-
-    def past(self, record: Record) -> None:
-        self._replaced[record.version] = self._source.memories.digest(record)
-        self.digests[record.version] = self._target.memories.rewrite_past(record).digest
-
-    def current(self, record: Record, *, ungated: bool) -> Record:
-        self._replaced[record.version] = self._source.memories.digest(record)
-        record, self.digests[record.version] = self._target.memories.rewrite(record, ungated=ungated)
-        return record
-
-    def detail(self) -> dict[str, Any]:
-        return {"digests": self.digests, "replaced": self._replaced}
-
-
-def amend(
-    session: Session, event: str, versions: Sequence[Record], amended: Iterable[Record], **detail: object
-) -> None:
-    """Rewrite those of a memory's versions, oldest first, that differ from their amended form. Log it."""
-    amendment, current = Amendment(session), versions[-1]
-    for stored, new in zip(versions, amended, strict=True):
-        if new != stored and stored is versions[-1]:
-            current = amendment.current(new, ungated=not session.configuration.mode.protective)
-        elif new != stored:
-            amendment.past(new)
-    if amendment.digests:
-        session.note(event, HOST, current, changed=True, detail={**amendment.detail(), **detail})
+def differing(amended: Iterable[Record], versions: Sequence[Record]) -> list[Record]:
+    """Of the amended form of each version, those that are not as it is stored."""
+    return [new for new, stored in zip(amended, versions, strict=True) if new != stored]

@@ -9,27 +9,25 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from memstore.authorize.grant import Grant
 from memstore.model.errors import InvalidInput, StoreCorrupt
 from memstore.model.record import Record, with_deadline
-from memstore.storage.backend import DEFAULT_TIMEOUT, Backend, Location, Transaction, space_of
-from memstore.storage.copying import copy_rows, tables
-from memstore.storage.encoding import decode, derived_columns, digest_of
+from memstore.storage.backend import Location, Transaction, space_of
 from memstore.storage.grants import ERASED, Documents, parse, salted_digest
+from memstore.storage.locations import copy_store, open_backend, tables
 from memstore.storage.log import Head, chain_hash, parse_entry
+from memstore.storage.memories import decode, derived_columns, digest_of
 from memstore.storage.mirror import mismatch, unchecked
-from memstore.storage.opening import is_url, open_backend
 from memstore.store.engine import Callables, Engine
 from memstore.store.index_cache import indexed_docs
+from memstore.store.opening import OlderStore
 from memstore.store.results import Verification
 from memstore.store.session import Session
-from memstore.store.upgrade import OlderStore, upgraded
 
 _MOST_PROBLEMS = 1000
-_EVENT_COLUMN, _REF_COLUMN = 2, 7
+_REF_COLUMN = 7
 # For each event that logs a digest: the kind of thing that it changed, and the key that names it.
 _CHANGES = {
     **dict.fromkeys(("grant", "revoke", "forget-grant"), ("grant", "grant_id")),
@@ -74,6 +72,8 @@ class _Check:
         self.entries = self.memories = 0
         # By memory, then by version: the digests that the log has.
         self._logged: dict[int, dict[int, str]] = {}
+        # What the log last said of each grant, each grant's spending, each role and each issuer.
+        self._last: dict[str, dict[str, str | None]] = defaultdict(dict)
         self._waivers: set[str] = set()
         self._searchable: set[tuple[str, int]] = set()
         self._policy_rows: set[tuple[int, str, int]] = set()
@@ -83,7 +83,7 @@ class _Check:
         yield from self._memories()
         try:
             yield from self._index()
-            yield from _grant_problems(self._session)
+            yield from _grant_problems(self._session, self._last)
             if not self._session.waivers.is_sound(self._waivers):
                 yield "a waiver was inserted, changed or removed around the API"
         except StoreCorrupt as error:
@@ -103,7 +103,9 @@ class _Check:
                 yield f"the log was rewritten at or before entry {head.seq}: it does not match the saved head"
             previous = head
             try:
-                detail = parse_entry(row).detail
+                detail = (entry := parse_entry(row)).detail
+                with suppress(LookupError, TypeError, ValueError):  # an edited entry is reported above
+                    self._note_digests(entry.event, detail)
                 revision = detail.get("revision", revision) if row[_REF_COLUMN] == 0 else revision
                 if "waiver_id" in detail:  # it is logged once as it is learned, and once as it is erased
                     self._waivers ^= {detail["waiver_id"]}
@@ -115,6 +117,13 @@ class _Check:
             yield f"the log's tail was cut: it ends at entry {previous.seq}, before the saved head"
         if revision != self._session.state.revision:
             yield "the mode, rules or detectors were changed without `configure`"
+
+    def _note_digests(self, event: str, detail: dict[str, Any]) -> None:
+        if event == "authorize":
+            self._last["spent"].update(detail.get("spent", {}))
+        elif event in _CHANGES:
+            kind, key = _CHANGES[event]
+            self._last[kind][detail[key]] = ERASED if event == "forget-grant" else detail["digest"]
 
     def _replay(self, ref: int, detail: dict[str, Any]) -> Iterator[str]:
         versions = self._logged.pop(ref, {})
@@ -161,12 +170,12 @@ class _Check:
         indexed = set(indexed_docs(tables))
         if indexed != self._searchable or set(map(tuple, tables.policy_rows())) != self._policy_rows:
             yield "the search index does not list exactly the current memories; `memstore rescan` rebuilds it"
-        if not self._session.vectors.is_sound():
+        if self._session.vectors.strays():
             yield "a vector is damaged, or belongs to no current memory; `memstore rescan` rebuilds it"
 
 
-def _grant_problems(session: Session) -> Iterator[str]:
-    last, table = _last_digests(session), session.grants
+def _grant_problems(session: Session, last: dict[str, dict[str, str | None]]) -> Iterator[str]:
+    table = session.grants
     for row in table.rows():
         logged = last["grant"].pop(row.id, None)
         if logged is None:
@@ -196,27 +205,12 @@ def _grant_problems(session: Session) -> Iterator[str]:
         )
 
 
-def _last_digests(session: Session) -> dict[str, dict[str, str | None]]:
-    """What the log last said of each grant, each grant's spending, each role and each issuer."""
-    last: dict[str, dict[str, str | None]] = defaultdict(dict)
-    for row in session.log.raw_rows():
-        event = row[_EVENT_COLUMN]
-        # An entry that was edited is reported by the check of the chain.
-        with suppress(StoreCorrupt, LookupError, TypeError, ValueError):
-            if event == "authorize":
-                last["spent"].update(parse_entry(row).detail.get("spent", {}))
-            elif event in _CHANGES:
-                (kind, key), detail = _CHANGES[event], parse_entry(row).detail
-                last[kind][detail[key]] = ERASED if event == "forget-grant" else detail["digest"]
-    return last
-
-
 def restore(backup: Engine, destination: Location, verb: str = "restored") -> Verification:
     """Copy a store to a new one in the current format, if it is sound."""
     original = verify(backup, None)
     if original.problems:
         raise StoreCorrupt(f"{backup.backend.name}: not {verb}: {original.problems[0]}")
-    copy_store(upgraded(backup).backend, destination)
+    copy_store((backup.copy if isinstance(backup, OlderStore) else backup).backend, destination)
     return original
 
 
@@ -229,14 +223,3 @@ def copy(engine: Engine, destination: Location) -> Verification:
     if result.problems:
         raise StoreCorrupt(f"{backend.name}: the copy is damaged, so remove it: {result.problems[0]}")
     return result
-
-
-def copy_store(source: Backend, destination: Location) -> None:
-    """One snapshot, whole or not at all, to a place that holds no store."""
-    if is_url(destination):
-        with closing(open_backend(destination, create=True, timeout=DEFAULT_TIMEOUT)) as target:
-            copy_rows(source, target)
-    elif (file := Path(destination).expanduser()).is_dir():
-        raise InvalidInput(f"{file}: is a folder; name a new file")
-    else:
-        source.backup(file)

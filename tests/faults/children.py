@@ -10,7 +10,7 @@ PATIENCE = 300
 context = multiprocessing.get_context("forkserver")
 # Each child imports the main module again, and under pytest that is slow.
 context.set_forkserver_preload(
-    ["tests.faults.preload", "memstore.storage.postgres.backend", *({"pytest"} & sys.modules.keys())]
+    ["tests.faults.preload", "memstore.storage.postgres", *({"pytest"} & sys.modules.keys())]
 )
 
 

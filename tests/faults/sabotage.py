@@ -21,10 +21,10 @@ class Sabotage(NamedTuple):
 _BEGIN = 'self._writer("BEGIN IMMEDIATE")'
 _YIELD = "yield connection\n                    if begin:"
 SABOTAGES = {
-    "no transactions": Sabotage("kills", "storage/sqlite/backend.py", _BEGIN, "self._writer()"),
+    "no transactions": Sabotage("kills", "storage/sqlite.py", _BEGIN, "self._writer()"),
     "no commit of a single add": Sabotage(
         "kills",
-        "storage/sqlite/backend.py",
+        "storage/sqlite.py",
         _YIELD,
         f"before = connection.total_changes; {_YIELD[:-1]} and connection.total_changes - before != 6:",
     ),
@@ -32,10 +32,10 @@ SABOTAGES = {
         "kills", "storage/contents.py", "SET body = ? WHERE doc = ?", "SET body = ? WHERE doc = -?"
     ),
     "the WAL is not emptied after an erasure": Sabotage(
-        "kills", "storage/sqlite/backend.py", "wal_checkpoint(TRUNCATE)", "wal_checkpoint(PASSIVE)"
+        "kills", "storage/sqlite.py", "wal_checkpoint(TRUNCATE)", "wal_checkpoint(PASSIVE)"
     ),
     "a writer takes its lock late": Sabotage(
-        "processes", "storage/sqlite/backend.py", _BEGIN, 'self._writer("BEGIN")'
+        "processes", "storage/sqlite.py", _BEGIN, 'self._writer("BEGIN")'
     ),
     "duplicates are not looked for": Sabotage(
         "threads", "store/saver.py", "memories.with_same_fields(form)", "[]"

@@ -14,7 +14,7 @@ from random import Random
 import pytest
 
 from memstore import InvalidInput, StorageError, Store, StoreCorrupt, StoreFull, StoreLocked
-from memstore.storage.sqlite.backend import SQLiteBackend
+from memstore.storage.sqlite import SQLiteBackend
 from memstore.store.engine import Engine
 from tests.faults import damage
 from tests.faults.children import in_child

@@ -10,8 +10,7 @@ from click.testing import CliRunner
 
 from memstore import Store, WrongKey
 from memstore.cli import cli
-from memstore.storage.copying import pages, tables
-from memstore.storage.opening import open_backend
+from memstore.storage.locations import open_backend, pages, tables
 from memstore.storage.schema import MIGRATIONS
 from tests.formats.freeze import FOLDER, KEYS
 from tests.samples import VPN_NOTE
@@ -23,7 +22,7 @@ READS = (
 
 
 def load_into_postgres(server, name, file, version):
-    from memstore.storage.postgres.backend import _BOOKKEEPING, _GUARD, _TYPES
+    from memstore.storage.postgres import _BOOKKEEPING, _GUARD, _TYPES
     from memstore.storage.postgres.sharing import SET_UP
 
     with server.transaction(), closing(sqlite3.connect(file)) as source:

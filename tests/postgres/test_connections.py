@@ -12,7 +12,7 @@ from unittest import mock
 import pytest
 
 from memstore import OutcomeUnknown, StorageError, Store, StoreLocked, StoreUnreachable
-from memstore.storage.opening import open_backend
+from memstore.storage.locations import open_backend
 from memstore.storage.postgres import connection as postgres_connection
 from memstore.storage.postgres.connection import Connection
 from memstore.storage.postgres.transaction import MOST_READERS, MOST_WRITERS

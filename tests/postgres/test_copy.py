@@ -9,8 +9,8 @@ import pytest
 
 from memstore import ApprovalRequired, InvalidInput, NotAStore, StorageError, Store, StoreCorrupt
 from memstore.authorize.issuer import new_key_pair
-from memstore.storage import copying, schema
-from memstore.storage.opening import open_backend
+from memstore.storage import locations, schema
+from memstore.storage.locations import open_backend
 from tests.audit.support import SECRET, memstore
 from tests.authorize.examples import CALL, issue
 from tests.formats.freeze import embedder
@@ -115,9 +115,9 @@ def test_a_tampered_store_is_not_copied(file, url):
 
 def test_a_copy_that_fails_midway_leaves_no_store_and_can_be_repeated(file, url, tmp_path, monkeypatch):
     def fails(source, destination):
-        every_table = [*copying.tables(), copying.Table("settings", ("absent",), ("absent",))]
+        every_table = [*locations.tables(), locations.Table("settings", ("absent",), ("absent",))]
         with monkeypatch.context() as patch, Store(source) as store, pytest.raises(StorageError):
-            patch.setattr(copying, "tables", lambda version: every_table)
+            patch.setattr(locations, "tables", lambda version: every_table)
             store.copy(destination)
         with pytest.raises(NotAStore):
             Store(destination, create=False)
@@ -130,14 +130,14 @@ def test_a_copy_that_fails_midway_leaves_no_store_and_can_be_repeated(file, url,
 
 
 def test_a_backup_is_one_snapshot_of_a_store_in_use(url, tmp_path, monkeypatch):
-    pages = copying.pages
+    pages = locations.pages
     with Store(url) as store:
 
         def pages_between_writes(tx, table):
             store.add(f"Written before {table.name}.", id=f"n{len(store)}")
             return pages(tx, table)
 
-        monkeypatch.setattr(copying, "pages", pages_between_writes)
+        monkeypatch.setattr(locations, "pages", pages_between_writes)
         store.backup(tmp_path / "backup.db")
     with Store(tmp_path / "backup.db") as backup:
         assert backup.verify().ok

@@ -8,7 +8,7 @@ import psycopg
 import pytest
 
 from memstore import ApprovalRequired, Store, StoreReadOnly
-from memstore.storage.copying import tables
+from memstore.storage.locations import tables
 from tests.audit.support import SECRET
 from tests.authorize.examples import CALL, issue
 

@@ -9,7 +9,7 @@ import pytest
 from psycopg.sql import SQL, Identifier
 
 from memstore import Store
-from memstore.storage.postgres import backend
+from memstore.storage import postgres
 from memstore.storage.schema import MIGRATIONS
 from tests.authorize.examples import CALL
 from tests.formats.freeze import FOLDER, KEYS, observe
@@ -19,8 +19,8 @@ from tests.store.test_canaries import canary, tenants_in
 
 def load_as_released(server, file):
     server.execute("CREATE SCHEMA memstore; SET search_path = memstore")
-    tables = [statement.format_map(backend._TYPES) for statement in MIGRATIONS[0]]
-    for statement in (*backend._BOOKKEEPING, *tables, *backend._GUARD):
+    tables = [statement.format_map(postgres._TYPES) for statement in MIGRATIONS[0]]
+    for statement in (*postgres._BOOKKEEPING, *tables, *postgres._GUARD):
         server.execute(statement)
     server.execute("UPDATE memstore_format SET version = 1")
     with closing(sqlite3.connect(file)) as source:

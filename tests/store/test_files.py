@@ -9,7 +9,7 @@ import pytest
 
 from memstore import InvalidInput, NotAStore, StorageError, Store, StoreLocked
 from memstore.storage import schema
-from memstore.store import configuration, upgrade
+from memstore.store import configuration, opening
 from tests.samples import RESTRICTED, VPN_NOTE
 
 
@@ -105,7 +105,7 @@ def test_an_index_of_another_version_is_rebuilt_on_opening(tmp_path, monkeypatch
     with Store(tmp_path / "store.db") as store:
         store.add("kept")
     run_sql(tmp_path / "store.db", "DELETE FROM index_tail")
-    monkeypatch.setattr(upgrade, "INDEX_VERSION", configuration.INDEX_VERSION + 1)
+    monkeypatch.setattr(opening, "INDEX_VERSION", configuration.INDEX_VERSION + 1)
     with Store(tmp_path / "store.db") as store:
         assert (len(store.recall("kept").hits), store.verify().problems) == (1, [])
 

@@ -23,7 +23,7 @@ class Pool:
     """Readers and writers have separate limits, so that writers who wait for a lock cannot starve readers."""
 
     def __init__(self, address: Address, timeout: float) -> None:
-        self._address = address
+        self.address = address
         self._timeout = timeout
         self._closed = False
         self._start_process()
@@ -38,12 +38,12 @@ class Pool:
     def turn(self, *, writing: bool) -> Iterator[None]:
         """Wait until this thread may take a connection."""
         if self._closed:
-            raise StorageError(f"{self._address.name}: the store is closed")
+            raise StorageError(f"{self.address.name}: the store is closed")
         if self._pid != os.getpid():
             self._start_process()
         places = self._writers if writing else self._readers
         if not places.acquire(timeout=self._timeout):
-            raise StoreLocked(f"{self._address.name}: locked by another thread for longer than the timeout")
+            raise StoreLocked(f"{self.address.name}: locked by another thread for longer than the timeout")
         try:
             yield
         finally:
@@ -54,9 +54,6 @@ class Pool:
             return self._idle.pop()
         except IndexError:
             return None
-
-    def connect(self) -> Connection:
-        return Connection(self._address)
 
     def give_back(self, connection: Connection) -> None:
         if not connection.is_open:
@@ -76,10 +73,9 @@ class Pool:
 
 
 class PostgresTransaction:
-    def __init__(self, pool: Pool, name: str) -> None:
+    def __init__(self, pool: Pool) -> None:
         self.sharing: Sharing | None = None
         self._pool = pool
-        self._name = name
         self._waiting: list[Statement] = []
         self._answers: list[list[Row]] = []
         self._foreseen: dict[Query, list[Row]] = {}
@@ -137,7 +133,7 @@ class PostgresTransaction:
             with suppress(StoreUnreachable):
                 return self._connection.exchange(statements)
             self._pool.drop_idle()
-        self._connection = self._pool.connect()
+        self._connection = Connection(self._pool.address)
         return self._connection.exchange(statements)
 
     def commit(self) -> None:
@@ -148,8 +144,8 @@ class PostgresTransaction:
             self._committed = True
             return
         raise OutcomeUnknown(
-            f"{self._name}: the connection was lost during the commit, so the write may or may not have "
-            "been made; look before you repeat it"
+            f"{self._pool.address.name}: the connection was lost during the commit, so the write may or may "
+            "not have been made; look before you repeat it"
         )
 
     def release(self) -> None:

@@ -1,6 +1,11 @@
-"""Copy a store row for row, so that its log, its digests and its ciphertext stay valid."""
+"""A store's location is a path or a URL. Open the back end there, or copy a store to it.
+
+A copy is made row for row, so that its log, its digests and its ciphertext stay valid.
+"""
 
 import hashlib
+import os
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
@@ -8,14 +13,39 @@ from pathlib import Path
 from typing import NamedTuple
 
 from memstore.files import replacing
-from memstore.model.errors import InvalidInput, StorageError
-from memstore.storage.backend import DEFAULT_TIMEOUT, Backend, Row, Transaction
+from memstore.model.errors import InvalidInput, MissingExtra, StorageError
+from memstore.storage.backend import DEFAULT_TIMEOUT, Backend, Location, Row, Transaction
 from memstore.storage.schema import statements_from
-from memstore.storage.sqlite.backend import TYPES, SQLiteBackend
-from memstore.storage.sqlite.file import translate
+from memstore.storage.sqlite import TYPES, SQLiteBackend, translate
 
+# Another scheme, a URL that went through `Path`, or libpq's keywords. As a file's name it would be printed.
+_MEANT_FOR_A_SERVER = re.compile(r"://|\bpostgres(ql)?(\+\w+)?:/|(^|\s)(host|dbname|password)\s*=")
 # A row can be a megabyte or more.
 _PAGE = 200
+
+
+def is_url(location: Location) -> bool:
+    """True for a server's URL and False for a file's path. Anything else is refused, and not repeated."""
+    text = os.fspath(location) if isinstance(location, str | os.PathLike) else None
+    if isinstance(text, str) and text and "\0" not in text:
+        if text.startswith(("postgresql://", "postgres://")):
+            return True
+        if not _MEANT_FOR_A_SERVER.search(text):
+            return False
+    raise InvalidInput("a store's location must be a file path, or a postgresql:// URL as a string")
+
+
+def open_backend(location: Location, *, create: bool, timeout: float) -> Backend:
+    if is_url(location):
+        try:
+            from memstore.storage.postgres import PostgresBackend
+        except ImportError:
+            raise MissingExtra.named("postgres") from None
+        return PostgresBackend(str(location), create=create, timeout=timeout)
+    return SQLiteBackend(location, create=create, timeout=timeout)
+
+
+# DOC: Copy a store row for row, so that its log, its digests and its ciphertext stay valid.
 
 
 class Table(NamedTuple):
@@ -54,19 +84,26 @@ def pages(tx: Transaction, table: Table) -> Iterator[list[Row]]:
         rows = tx.all(f"{select} {after} {order}", last)
 
 
-def copy_to_file(source: Backend, destination: Path) -> None:
+def copy_store(source: Backend, destination: Location) -> None:
+    """One snapshot in the same format, whole or not at all, to a place that holds no store."""
+    if is_url(destination):
+        with closing(open_backend(destination, create=True, timeout=DEFAULT_TIMEOUT)) as target:
+            return copy_rows(source, target)
+    path = Path(destination).expanduser()
     try:
-        _check_free(destination)
-        with replacing(destination) as unfinished:
-            target = SQLiteBackend(unfinished, create=True, timeout=DEFAULT_TIMEOUT, version=source.format())
-            with closing(target):
-                copy_rows(source, target)
+        _check_free(path)
+        with replacing(path) as unfinished:
+            if isinstance(source, SQLiteBackend):
+                return source.backup(unfinished, path)
+            new = SQLiteBackend(unfinished, create=True, timeout=DEFAULT_TIMEOUT, version=source.format())
+            with closing(new):
+                copy_rows(source, new)
                 # Closing would empty the -wal file too, but says nothing if the disk is full.
-                if not target.purge(wait=True):
-                    raise StorageError(f"{destination}: another program held the unfinished copy open")
-            _check_free(destination)
+                if not new.purge(wait=True):
+                    raise StorageError(f"{path}: another program held the unfinished copy open")
+            _check_free(path)
     except OSError as error:
-        raise translate(error, destination) from None
+        raise translate(error, path) from None
 
 
 def temporary_copy(source: Backend) -> Backend:
@@ -78,6 +115,8 @@ def temporary_copy(source: Backend) -> Backend:
 
 
 def _check_free(path: Path) -> None:
+    if path.is_dir():
+        raise InvalidInput(f"{path}: is a folder; name a new file")
     if path.exists() or Path(f"{path}-wal").exists():
         raise InvalidInput(f"{path}: already exists, or its -wal file does; choose a new name")
 
