@@ -128,14 +128,18 @@ def _by_hour(engine: Engine, namespace: str) -> Mapping[int, Counter[Kind]]:
 def outcomes(engine: Engine, namespace: str, since: object, per: str) -> list[OutcomeCount]:
     if not isinstance(per, str) or per not in _HOURS_IN:
         raise InvalidInput("`per` must be hour or day")
-    width = _HOURS_IN[per]
-    first = 0 if since is None else (parse_time(since, "`since`") - EPOCH) // timedelta(hours=width)
+    width, length = _HOURS_IN[per], timedelta(hours=_HOURS_IN[per])
+    first = 0 if since is None else (parse_time(since, "`since`") - EPOCH) // length
     periods: dict[int, Counter[Any]] = {}
     for hour, kinds in _by_hour(engine, namespace).items():
         if since is None or hour // width >= first:
             periods.setdefault(hour // width, Counter()).update(kinds)
     return [
-        OutcomeCount(EPOCH + timedelta(hours=period * width), *kind[:-1], _names(kind.classes), count)
+        OutcomeCount(EPOCH + period * length, event, outcome, would_be, actor, _names(classes), count)
         for period, kinds in sorted(periods.items())
-        for kind, count in sorted(kinds.items(), key=lambda counted: [part or "" for part in counted[0]])
+        for (event, outcome, would_be, actor, classes), count in sorted(kinds.items(), key=_none_first)
     ]
+
+
+def _none_first(counted: tuple[Kind, int]) -> list[str]:
+    return [part or "" for part in counted[0]]
