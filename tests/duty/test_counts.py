@@ -134,7 +134,7 @@ def test_no_screen_does_more_work_in_a_larger_store():
         ask(store.agent("bot"))
         steps = []
         with store._engine.backend.read() as tx:
-            tx._connection.set_progress_handler(lambda: steps.append(1), 1)
+            tx.set_progress_handler(lambda: steps.append(1), 1)
 
         def work():
             taken = {}

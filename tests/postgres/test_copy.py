@@ -34,6 +34,7 @@ def fill(store):
     bot.add(SECRET, id="router")
     bot.update("router", source="chat")
     bot.forget(bot.add("To be forgotten.").id)
+    store.waive({"text": "The demo password is Tr0ub4dor-x91."}, "credential", reason="a sample")
     issue(store, max_uses=1)
     assert bot.authorize(CALL).allowed
     store.set_role("clerk", {"id": "clerk", "action_types": ["read"]})
