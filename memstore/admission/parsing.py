@@ -91,16 +91,10 @@ _MEANINGFUL_WORDS = {
 }
 
 
-@cache
-def field_defaults() -> dict[str, Any]:
-    """Every field but `id` and `namespace`, in canonical order, with its default or None."""
-    properties = load_schema("memory")["properties"]
-    return {name: spec.get("default") for name, spec in properties.items() if name not in ("id", "namespace")}
-
-
-@cache
-def _is_memory() -> Callable[[Any], bool]:
-    return compile_schema(load_schema("memory"))
+_is_memory = compile_schema(load_schema("memory"))
+_FIELDS = load_schema("memory")["properties"]
+# Every field but `id` and `namespace`, in canonical order, with its default or None.
+DEFAULTS = {name: spec.get("default") for name, spec in _FIELDS.items() if name not in ("id", "namespace")}
 
 
 def parse_memory(
@@ -108,7 +102,7 @@ def parse_memory(
 ) -> Record:
     """Check a memory against the limits and the schema. The record's id is empty if it gave none."""
     given = plain_fields(memory, allowance)
-    if not _is_memory()(given):
+    if not _is_memory(given):
         raise InvalidInput(explain(load_schema("memory"), given) or "it does not match the memory schema")
     if given["text"].isspace():
         raise InvalidInput("`text` must not be empty")
@@ -131,10 +125,8 @@ def parse_memory(
 def canonical(given: Mapping[str, Any]) -> dict[str, Any]:
     """Valid fields in one order and spelling, without defaults, so that equal memories compare equal."""
     fields = {}
-    defaults = field_defaults()
-    for name in filter(given.__contains__, defaults):
-        value, default = given[name], defaults[name]
-        if value is None:
+    for name in filter(given.__contains__, DEFAULTS):
+        if (value := given[name]) is None:
             continue
         if name == "governs":
             value = {key: value[key] for key in (*TERM_LISTS, "action_types") if value.get(key)} or None
@@ -144,7 +136,7 @@ def canonical(given: Mapping[str, Any]) -> dict[str, Any]:
             value = int(value)
         elif name in _MEANINGFUL_WORDS and value.strip().lower() in _MEANINGFUL_WORDS[name]:
             value = value.strip().lower()
-        if value != default:
+        if value != DEFAULTS[name]:
             fields[name] = value
     return fields
 
@@ -157,8 +149,7 @@ def plain_fields(memory: object, allowance: int = 0) -> dict[str, Any]:
     """
     if not isinstance(memory, Mapping):
         raise InvalidInput(f"a memory must be an object with `text`, not {type(memory).__name__}")
-    known = load_schema("memory")["properties"]
-    given = {name: value for name, value in memory.items() if value is not None or name not in known}
+    given = {name: value for name, value in memory.items() if value is not None or name not in _FIELDS}
     if isinstance(given.get("expires_at"), date):
         given["expires_at"] = format_time(parse_time(given["expires_at"], "`expires_at`"))
     copied: dict[str, Any] = _PlainCopier(MAX_MEMORY_BYTES + allowance).copy(given, 0, "the memory")
@@ -210,7 +201,7 @@ class _PlainCopier:
         for key, value in node.items():
             if not isinstance(key, str):
                 raise InvalidInput(f"{place} has a key that is not a string")
-            inner = f"`{key}`" if depth == 0 and key in load_schema("memory")["properties"] else place
+            inner = f"`{key}`" if depth == 0 and key in _FIELDS else place
             # Each span is stored with the keys above it, so long keys would multiply a memory's size.
             if key_chars + len(key) > MAX_KEY_CHARS:
                 raise InvalidInput(

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from memstore.admission.decision import Violation
-from memstore.admission.parsing import compile_schema, explain, field_defaults, load_schema
+from memstore.admission.parsing import DEFAULTS, compile_schema, explain, load_schema
 from memstore.detect import CustomPattern, Extent
 from memstore.documents import as_json, read_document
 from memstore.files import data_folder
@@ -24,6 +24,7 @@ RuleSource = str | os.PathLike[str] | Mapping[str, Any]
 Rules = RuleSource | Sequence[RuleSource]
 
 PACKS = ("default", "strict", "cautious")
+_FILLED_IN = {name: default for name, default in DEFAULTS.items() if default is not None}
 _SUFFIXES = (".yaml", ".yml", ".json")
 # JSON Schema keywords that have no validator of their own, since they only annotate or qualify another.
 _PASSIVE_KEYWORDS = (
@@ -208,14 +209,9 @@ def meaningful_terms(terms: Sequence[str]) -> list[str]:
     return [term for term in terms if any(map(str.isalnum, term))]
 
 
-@cache
-def _filled_in() -> dict[str, Any]:
-    return {name: default for name, default in field_defaults().items() if default is not None}
-
-
 def _as_rules_see(record: Record) -> Mapping[str, Any]:
     """The memory with its defaults filled in and its blank terms dropped."""
-    memory = {**_filled_in(), **record.fields, "namespace": record.namespace}
+    memory = {**_FILLED_IN, **record.fields, "namespace": record.namespace}
     if record.id:
         memory["id"] = record.id
     if governs := memory.get("governs"):

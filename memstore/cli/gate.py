@@ -420,8 +420,7 @@ def list_rules(paths: tuple[str, ...], rules: tuple[str, ...]) -> None:
 @_rule_sources
 def test_rules(paths: tuple[str, ...], rules: tuple[str, ...]) -> None:
     """Run each rule's examples. Exit 1 if any is wrong."""
-    from memstore.admission.examples import run_examples
-    from memstore.admission.judge import Judge
+    from memstore.admission.judge import Judge, run_examples
 
     rulebook, _ = rules_in_force(paths + rules)
     results = list(run_examples(Judge(rulebook)))

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from memstore import Store
 from memstore.model.actions import Action
-from memstore.recall.intent import sensitive_operation
+from memstore.recall.action import sensitive_operation
 
 REQUESTS = {
     "moving money": [

@@ -5,8 +5,7 @@ import pytest
 import yaml
 
 from memstore import ConfigurationError, Finding, Gate
-from memstore.admission.examples import run_examples
-from memstore.admission.judge import Judge
+from memstore.admission.judge import Judge, run_examples
 from memstore.admission.rules import PACKS, Rulebook, check_rule, pack_documents, read_rules
 from tests.samples import RESTRICTED, VPN_NOTE
 

@@ -8,7 +8,7 @@ from jsonschema import Draft202012Validator
 from pydantic import ValidationError
 
 from memstore import StoredMemory
-from memstore.admission.parsing import compile_schema, explain, field_defaults, load_schema
+from memstore.admission.parsing import DEFAULTS, compile_schema, explain, load_schema
 from tests.gate.schema_models import Memory, Rule
 
 SCHEMA = load_schema("memory")
@@ -29,7 +29,7 @@ def test_a_stored_memory_has_every_field_with_the_same_default():
         spec.name: spec.default_factory() if spec.default_factory is not MISSING else spec.default
         for spec in fields(StoredMemory)
     }
-    assert {**field_defaults(), "text": MISSING}.items() <= defaults.items()
+    assert {**DEFAULTS, "text": MISSING}.items() <= defaults.items()
 
 
 scalars = st.one_of(

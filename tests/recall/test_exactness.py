@@ -18,8 +18,7 @@ from hypothesis import strategies as st
 from memstore import Store
 from memstore.model.namespaces import ROOT, contains
 from memstore.recall.analyzer import memory_terms, query_terms
-from memstore.recall.bm25 import K1, B
-from memstore.recall.ranking import PULL, REACH
+from memstore.recall.ranking import K1, PULL, REACH, B
 from memstore.recall.similar import PAGE, newer_first
 
 WORDS = ["otter", "otters", "kiln", "fjord", "maple", "quartz", "the", "배포"]
@@ -132,7 +131,7 @@ class Model:
 
 # So small that a few dozen memories cross every boundary.
 TINY = {
-    "memstore.recall.bm25.MOST_KEPT_POSTINGS": 10,
+    "memstore.recall.ranking.MOST_KEPT_POSTINGS": 10,
     "memstore.store.indexing.TAIL_SIZE": 3,
     "memstore.recall.index.MAX_DOCS": 8,
     "memstore.recall.index.SMALL_PARTITION": 5,
