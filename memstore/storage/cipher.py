@@ -20,13 +20,6 @@ def generate_key() -> str:
     return base64.urlsafe_b64encode(os.urandom(KEY_BYTES)).decode()
 
 
-def key_from_environment() -> Key | None:
-    key, file = os.environ.get("MEMSTORE_KEY"), os.environ.get("MEMSTORE_KEY_FILE")
-    if key and file:
-        raise WrongKey("both MEMSTORE_KEY and MEMSTORE_KEY_FILE are set; keep one")
-    return Path(file) if file else key or None
-
-
 def read_key(key: Key) -> bytes:
     if isinstance(key, os.PathLike):
         try:
@@ -82,3 +75,13 @@ class Cipher:
             return self._aead.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], context)
         except (InvalidTag, ValueError):
             raise StoreCorrupt("an encrypted row was altered or damaged") from None
+
+
+def cipher_for(key: Key | None) -> Cipher | None:
+    """With no key given, that of the environment, if it has one."""
+    if key is None:
+        text, file = os.environ.get("MEMSTORE_KEY"), os.environ.get("MEMSTORE_KEY_FILE")
+        if text and file:
+            raise WrongKey("both MEMSTORE_KEY and MEMSTORE_KEY_FILE are set; keep one")
+        key = Path(file) if file else text or None
+    return None if key is None else Cipher(read_key(key))

@@ -222,17 +222,10 @@ class Memories:
         """Held memories in the order that they were committed, each with its position as a cursor."""
         (narrowing, params), (tree, bounds) = selection.narrowing(), _in_tree(selection.namespace)
         condition = f"(queued, doc) > (?, ?){narrowing}{tree} ORDER BY queued, doc LIMIT {int(limit)}"
-        rows = self._rows.all(
-            f"SELECT queued, doc FROM memories WHERE {condition}", [*after, *params, *bounds]
-        )
-        held = {
-            record.doc: record
-            for marks, docs in batches([doc for _, doc in rows])
-            for record in self._load_where(f"held = 1 AND doc IN ({marks})", docs)
-        }
-        if len(held) != len(rows):
-            raise StoreCorrupt(_ASTRAY)
-        return [(f"{queued}.{doc}", held[doc]) for queued, doc in rows]
+        values = [*after, *params, *bounds]
+        rows = self._rows.all(f"SELECT queued, doc FROM memories WHERE {condition}", values)
+        records = self._load_where(condition, values)
+        return [(f"{queued}.{doc}", record) for (queued, doc), record in zip(rows, records, strict=True)]
 
     def source_of(self, record: Record) -> str | None:
         source: str | None = self._tx.all("SELECT source FROM memories WHERE ref = ?", (record.ref,))[0][0]
@@ -327,11 +320,8 @@ class Memories:
 
     def advance(self, previous: Record, record: Record, *, ungated: bool) -> Saved:
         """Save a new version, and keep the previous one as history."""
-        self._tx.run(
-            "INSERT INTO past_versions (ref, version, doc, erase_at) "
-            "SELECT ref, version, doc, erase_at FROM memories WHERE ref = ?",
-            (previous.ref,),
-        )
+        sql = "INSERT INTO past_versions ({0}) SELECT {0} FROM memories WHERE ref = ?"
+        self._tx.run(sql.format("ref, version, doc, erase_at"), (previous.ref,))
         sql = "INSERT INTO past_versions_copy (ref, version, doc) VALUES (?, ?, ?)"
         self._tx.run(sql, (previous.ref, previous.version, previous.doc))
         return self._write(_UPDATE, record, previous.ref, ungated)

@@ -83,7 +83,7 @@ def embedder_for(configuration: Configuration, callables: Callables) -> Embed:
 
 
 class Engine:
-    def __init__(self, backend: Backend, cipher: Cipher | None, callables: Callables) -> None:
+    def __init__(self, backend: Backend, callables: Callables, *ciphers: Cipher | None) -> None:
         self.backend = backend
         self.callables = callables
         # By namespace, the log counted by the hour up to some entry. See reporting.py.
@@ -93,7 +93,7 @@ class Engine:
         self.before_closing: deque[Callable[[], Callable[[], object] | None]] = deque(maxlen=100)
         self.calibration: tuple[Embed, Calibration] | None = None
         # By key id. After a rotation there are two, and the saved configuration says which is in use.
-        self.ciphers = {cipher.key_id: cipher} if cipher else {}
+        self.ciphers = {cipher.key_id: cipher for cipher in ciphers if cipher}
         # Under these settings, no retention period ends before this time.
         self.next_erasure: tuple[Configuration | None, float] = (None, 0)
         self.has_met_waivers = False

@@ -10,7 +10,7 @@ from memstore.model.namespaces import ROOT
 from memstore.model.record import HOST, Record
 from memstore.model.times import format_time, from_epoch
 from memstore.storage.backend import DEFAULT_TIMEOUT, LOG_ONLY, Location
-from memstore.storage.cipher import Cipher, key_from_environment, read_key
+from memstore.storage.cipher import cipher_for
 from memstore.storage.locations import open_backend
 from memstore.storage.memories import Selection
 from memstore.storage.mirror import unchecked
@@ -89,9 +89,8 @@ def export(engine: Engine, namespace: str) -> Iterator[dict[str, Any]]:
 
 def stored_records(copy: Location) -> Iterator[dict[str, Any]]:
     """Every memory, as `Store.export` gives it. Opening a file may write to it, so pass a copy."""
-    key = key_from_environment()
     with closing(open_backend(copy, create=False, timeout=DEFAULT_TIMEOUT)) as backend:
-        engine = Engine(backend, Cipher(read_key(key)) if key else None, Callables())
+        engine = Engine(backend, Callables(), cipher_for(None))
         is_current = backend.format() == format_version()
         with engine.reading() as session:
             pages, waivers = session.memories.pages(Selection(ROOT)), WaiverLookup(engine, session)

@@ -32,7 +32,7 @@ from memstore.model.record import HOST, Record
 from memstore.recall.analyzer import INDEX_VERSION
 from memstore.recall.languages import check_languages
 from memstore.storage.backend import DEFAULT_TIMEOUT, Claim, Location
-from memstore.storage.cipher import Cipher, Key, key_from_environment, read_key
+from memstore.storage.cipher import Key, cipher_for
 from memstore.storage.locations import open_backend, temporary_copy
 from memstore.storage.log import EVERY_MEMORY, Head, Log
 from memstore.storage.schema import format_version
@@ -137,15 +137,14 @@ def open_engine(
         raise InvalidInput("`timeout` must be a number of seconds, from 0 to 86,400")
     if on_event is not None and (not callable(on_event) or inspect.iscoroutinefunction(on_event)):
         raise ConfigurationError("`on_event` must be a plain function; AsyncStore also takes an async one")
-    key = key_from_environment() if key is None else key
-    cipher = None if key is None else Cipher(read_key(key))
+    cipher = cipher_for(key)
     initial = Configuration(**wanted, key_id=cipher.key_id if cipher else None)
     # Bad options fail before a file is made.
     if initial.rules:
         build_judge(initial, callables.detectors)
     if initial.has_vectors:
         embedder_for(initial, callables)
-    engine = Engine(open_backend(location, create=create, timeout=timeout), cipher, callables)
+    engine = Engine(open_backend(location, create=create, timeout=timeout), callables, cipher)
     engine.on_event = on_event
     try:
         _initialise(engine, initial, create)
@@ -302,8 +301,7 @@ class OlderStore(Engine):
     @cached_property
     def copy(self) -> Engine:
         """Made on first use, since a backup and a query of the log need none."""
-        copy = Engine(temporary_copy(self.backend), None, self.callables)
-        copy.ciphers = self.ciphers
+        copy = Engine(temporary_copy(self.backend), self.callables, *self.ciphers.values())
         with copy.reading() as session:
             self.copied_head = session.log.head
         _upgrade(copy)

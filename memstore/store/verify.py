@@ -217,9 +217,7 @@ def restore(backup: Engine, destination: Location, verb: str = "restored") -> Ve
 def copy(engine: Engine, destination: Location) -> Verification:
     original = restore(engine, destination, "copied")
     with closing(open_backend(destination, create=False, timeout=engine.backend.timeout)) as backend:
-        twin = Engine(backend, None, Callables())
-        twin.ciphers = engine.ciphers
-        result = verify(twin, original.head)
+        result = verify(Engine(backend, Callables(), *engine.ciphers.values()), original.head)
     if result.problems:
         raise StoreCorrupt(f"{backend.name}: the copy is damaged, so remove it: {result.problems[0]}")
     return result

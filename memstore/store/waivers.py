@@ -70,6 +70,5 @@ def forget_within(session: Session, namespace: str) -> None:
 
 def _erase(session: Session, waiver_id: str, namespace: str) -> None:
     session.waivers.erase(waiver_id)
-    session.log.append(
-        "waiver", HOST, outcome="removed", namespace=namespace, detail={"waiver_id": waiver_id}
-    )
+    detail = {"waiver_id": waiver_id}
+    session.log.append("waiver", HOST, outcome="removed", namespace=namespace, detail=detail)
