@@ -1,4 +1,9 @@
-"""Find what is sensitive in a memory, and every place where a value of it stands."""
+"""Find what is sensitive in a memory, and every place where one of its values stands.
+
+The detectors scan each leaf, and the id and the namespace. Their findings, less those that the host waived,
+become the record's classes and spans. Then come spans for copies of those values, for a value that was
+declared but not located, and for anything else that could be a credential in a memory that holds one.
+"""
 
 import hashlib
 import re
@@ -10,7 +15,7 @@ from typing import Any
 
 from memstore.admission.repeats import Value, repeats, values_at
 from memstore.admission.rules import CheckFailed, Rulebook
-from memstore.admission.waivers import Learned, less_learned
+from memstore.admission.waivers import Learned, Lesson, less_learned, lessons_in
 from memstore.detect import Detector, Extent, Finding, Scanner, is_common_word
 from memstore.detect.sentences import Quota
 from memstore.model.classes import CLASS_NAME, MARKER, ORDINARY, PII_KINDS, VALUE_REF, by_precedence
@@ -20,8 +25,10 @@ from memstore.values.matcher import Matcher
 from memstore.values.spans import overlapping, replaced
 from memstore.values.withholding import Masked, by_path, markers_in, withhold
 
-# A name is withheld only for a value long enough not to be there by chance.
+# A shorter value could be in an id or a namespace by chance.
 _SHORTEST_VALUE_IN_NAME = 4
+# The findings in each leaf that was flagged.
+_Found = dict[Leaf, list[Finding]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,13 +39,14 @@ class Inspection:
     findings: tuple[Finding, ...] = ()
     # Of `id`, `namespace` and `supersedes`, those that hold a value.
     exposed_names: tuple[str, ...] = ()
+    # Why the scan failed, if a detector raised.
     failure: str | None = None
-    # If earlier waivers took findings away, the record as it would be with them.
+    # If learned waivers removed findings, the record as it would be with those findings.
     unwaived: Record | None = None
 
 
 class Inspector:
-    # Only a store has any. See `Judge.consulting`.
+    # The sentences that were waived before. Only a store has any, and sets them by `Judge.consulting`.
     learned: Learned | None = None
 
     def __init__(self, rulebook: Rulebook, detectors: Sequence[Detector] = ()) -> None:
@@ -55,14 +63,14 @@ class Inspector:
     def inspect_many(self, records: Sequence[Record]) -> list[Inspection]:
         texts = [record.fields["text"] for record in records]
         if len(records) > 1:
-            # If a detector fails on the batch, one scan each says for which memory.
+            # If a detector fails on the batch, scanning one at a time shows which memory caused it.
             with suppress(Exception):
                 batch = list(map(_checked, self._scanner.scan_many(texts), texts))
                 return [self.inspect(r, text_findings=found) for r, found in zip(records, batch, strict=True)]
         return list(map(self.inspect, records))
 
     def located(self, record: Record) -> list[Span]:
-        """Where the detectors themselves find values, with no search for repeats; or `CheckFailed`."""
+        """The spans that the detectors give, with no search for copies. It may raise `CheckFailed`."""
         return _spans_of(_detect(self._scanner, record))
 
     def withhold(self, text: str, known: Iterable[Value] = ()) -> str:
@@ -89,26 +97,27 @@ class Inspector:
             return Inspection(record, failure=str(error))
         known = list(known)
         inspection = self._marked(record, found, in_names, known, untouched)
-        if len(found) == len(flagged):
+        if found == flagged:
             return inspection
         return replace(inspection, unwaived=self._marked(record, flagged, in_names, known, untouched).record)
 
     def _marked(
         self,
         record: Record,
-        found: list[tuple[Leaf, Finding]],
+        found: _Found,
         in_names: list[Finding],
         known: list[Value],
         untouched: Collection[Path],
     ) -> Inspection:
-        classes = {*record.classes, *declared_classes(record.fields), *(f.sensitivity for _, f in found)}
+        detected = (finding.sensitivity for findings in found.values() for finding in findings)
+        classes = {*record.classes, *declared_classes(record.fields), *detected}
         if not (classes or in_names or known):
             return Inspection(record)
 
-        # A value that was found before has already been looked for everywhere. To look again would
-        # tell an agent which of the guesses that it has added since is right.
         located = _spans_of(found)
         record = _with_kinds(record, located)
+        # Only copies of fresh values are sought. An old value's were marked when it was stored, and to look
+        # again would tell an agent which of the guesses that it has added since is right.
         earlier = {span._replace(tag="") for span in record.spans}
         fresh = [span for span in located if span not in earlier]
         again = (span for span in repeats(record.fields, known) if span.path not in untouched)
@@ -129,27 +138,29 @@ class Inspector:
             tuple(dict.fromkeys(finding.field for finding in in_names)),
         )
 
-    def _less_learned(self, namespace: str, found: list[tuple[Leaf, Finding]]) -> list[tuple[Leaf, Finding]]:
+    def _less_learned(self, namespace: str, found: _Found) -> _Found:
         if not (namespace and self.learned and (learned := self.learned(namespace))):
             return found
-        return [
-            (leaf, finding)
-            for leaf, findings in _by_leaf(found).items()
-            for finding in less_learned(leaf.text, findings, learned, partial(_scan, self._scanner))
-        ]
+        scan = partial(_scan, self._scanner)
+        return {leaf: less_learned(leaf.text, findings, learned, scan) for leaf, findings in found.items()}
 
-    def waived(self, record: Record) -> list[tuple[Leaf, list[Finding], set[str]]]:
-        """Each string that the detectors flag, with all of its findings and the classes waived in it."""
-        found = _by_leaf(_detect(self._scanner, replace(record, waivers=())))
-        return [
-            (leaf, findings, _waived_classes(record.waivers, leaf.text)) for leaf, findings in found.items()
-        ]
+    def lessons(self, record: Record, sensitivity: str) -> list[Lesson]:
+        """What to remember from a record in which the host has just waived this class."""
+        inspection = self.inspect(record)
+        if inspection.failure:
+            return []
+        withheld = by_path(inspection.record.spans)
+        taught: list[Lesson] = []
+        for leaf, findings in _detect(self._scanner, replace(record, waivers=())).items():
+            waived = _waived_classes(record.waivers, leaf.text)
+            taught += lessons_in(leaf.text, findings, sensitivity, waived, withheld.get(leaf.path, ()))
+        return taught
 
     def declared_spans(self, record: Record, spans: Iterable[Span]) -> list[Span]:
-        """For a value that was declared and that no span locates: every free field that it could be in."""
+        """If a value was declared and no span locates it, withhold every free field that it could be in."""
         located = {span.sensitivity for span in spans if span.extent != "declared"}
         unlocated = sorted((declared_classes(record.fields) & self.rulebook.value_classes) - located)
-        if record.is_policy or not unlocated:  # a policy's class names its subject
+        if record.is_policy or not unlocated:  # a policy's class is its subject, not its content
             return []
         return [
             Span(leaf.path, 0, len(leaf.text), sensitivity, "declared")
@@ -188,7 +199,7 @@ class Inspector:
 
 
 def with_doubts(record: Record) -> Record:
-    """A record that an earlier release scanned, with what is in doubt withheld too. No detector is needed."""
+    """Upgrade a record of an earlier release: add the kinds and further credentials found today."""
     spans = list(record.spans)
     for span, value in zip(record.spans, values_at(record.fields, record.spans), strict=True):
         if span.extent == "unsure" and span.kind in ("health", "private"):
@@ -201,26 +212,26 @@ def with_doubts(record: Record) -> Record:
 
 
 def _further_credentials(record: Record, spans: Iterable[Span]) -> list[Span]:
-    """For a memory that holds a credential: whatever else in it could be one, and where that is repeated."""
+    """In a memory that holds a credential, spans for whatever else could be one, and for its copies."""
     from memstore.detect.doubts import BLANK, SHORT_CODES, possible_credentials
 
-    # A passage of another class is looked into, since some reader is cleared for it.
+    # A withheld passage of another class is searched too, since some reader is cleared to see it.
     known = by_path(span for span in spans if span.extent == "value" or span.sensitivity == "credential")
     free = [leaf for leaf in leaves(record.fields) if leaf.path[0] in CONTENT_FIELDS]
     short_codes = any(SHORT_CODES.search(leaf.text) for leaf in free)
     found: list[Span] = []
     for leaf in free:
-        # Programs look things up by key, and keep counts and times as numbers.
+        # Keys and numbers are spared: programs look things up by key, and keep counts and times as numbers.
         is_skipped = leaf.is_key or not (isinstance(leaf.value, str) or short_codes)
         if is_skipped or "credential" in _waived_classes(record.waivers, leaf.text):
             continue
         covered = [(span.start, span.end) for span in known.get(leaf.path, ())]
         covered += (m.span() for stand_in in (MARKER, VALUE_REF) for m in stand_in.finditer(leaf.text))
-        text = replaced(leaf.text, ((a, b, BLANK * (b - a)) for a, b, _ in overlapping(covered, lambda c: c)))
+        text = replaced(leaf.text, ((a, b, BLANK * (b - a)) for a, b, _ in overlapping(covered)))
         places = possible_credentials(text, leaf.key or str(leaf.path[0]), short_codes=short_codes)
         found += (Span(leaf.path, *place, "credential", "value") for place in places)
     values = values_at(record.fields, found)
-    # What the memory is named by is in the log, and everybody's to read.
+    # Text that is also in the id or the namespace is no secret: everybody can read those, and the log.
     matcher = Matcher([value.text for value in values])
     public = {values[index] for _, name in _names_of(record) for _, _, index in matcher.find(name)}
     secret = {span: value for span, value in zip(found, values, strict=True) if value not in public}
@@ -242,7 +253,7 @@ def declared_classes(fields: Mapping[str, Any]) -> set[str]:
 
 
 def with_waiver(record: Record, sensitivity: str) -> Record:
-    """A waiver names each string as it is now, so it covers nothing that is written later."""
+    """Waive a class. The waiver holds a digest of each string, so it covers nothing that is written later."""
     texts = [*(leaf.text for leaf in leaves(record.fields)), *(name for _, name in _names_of(record))]
     waivers = [*record.waivers, *(Waiver(sensitivity, _digest(text)) for text in texts)]
     return replace(record, waivers=tuple(dict.fromkeys(waivers)))
@@ -253,12 +264,12 @@ def _digest(text: str) -> str:
 
 
 def _scan(scanner: Scanner, text: str, **options: Any) -> list[Finding]:
-    """Findings that can be relied on, or `CheckFailed`: a user's detector may raise or return anything."""
+    """Scan and check the findings, or raise `CheckFailed`: a user's detector may raise or return anything."""
     try:
         return _checked(scanner.scan(text, **options), text)
     except Exception as error:
         problem = f"a detector raised {type(error).__name__}"
-    raise CheckFailed(problem)
+    raise CheckFailed(problem)  # outside `except`, since the detector's error may quote the text
 
 
 def _checked(findings: list[Finding], text: str) -> list[Finding]:
@@ -271,12 +282,10 @@ def _checked(findings: list[Finding], text: str) -> list[Finding]:
     return findings
 
 
-def _detect(
-    scanner: Scanner, record: Record, text_findings: list[Finding] | None = None
-) -> list[tuple[Leaf, Finding]]:
-    """Scan each leaf, less what the host waived. `text_findings` is the text's result from a batch."""
-    found = []
-    shared = Quota()  # by all but the text, which has its own, as it does in a batch
+def _detect(scanner: Scanner, record: Record, text_findings: list[Finding] | None = None) -> _Found:
+    """Scan each leaf, and drop what the host waived. `text_findings` is the text's result from a batch."""
+    found = {}
+    shared = Quota()  # the text has a quota of its own, as it does in a batch
     for leaf in leaves(record.fields):
         if isinstance(leaf.value, Masked) and leaf.value.original is not None:
             continue  # an edit left it alone, and it keeps its spans
@@ -288,19 +297,13 @@ def _detect(
             for name in names_beside(record.fields, leaf):
                 findings += [f for f in _scan(scanner, leaf.text, key=name, prose=False) if f not in findings]
         waived = _waived_classes(record.waivers, leaf.text)
-        found += [(leaf, finding) for finding in findings if finding.sensitivity not in waived]
+        if kept := [finding for finding in findings if finding.sensitivity not in waived]:
+            found[leaf] = kept
     return found
 
 
-def _by_leaf(found: Iterable[tuple[Leaf, Finding]]) -> dict[Leaf, list[Finding]]:
-    grouped: dict[Leaf, list[Finding]] = {}
-    for leaf, finding in found:
-        grouped.setdefault(leaf, []).append(finding)
-    return grouped
-
-
 def _may_be_prose(leaf: Leaf) -> bool:
-    """The classifier knows sentences. Ids, globs, keys and terms are left to the patterns."""
+    """Whether to run the classifier, which knows sentences. Ids, keys and terms get only the patterns."""
     if leaf.path == ("text",) or not leaf.text.isascii():
         return True
     return len(leaf.text.split(maxsplit=3)) > (3 if leaf.key is None else 1)
@@ -311,18 +314,19 @@ def _waived_classes(waivers: Collection[Waiver], text: str) -> set[str]:
     return {waiver.sensitivity for waiver in waivers if waiver.digest == digest}
 
 
-def _spans_of(found: Iterable[tuple[Leaf, Finding]]) -> list[Span]:
-    """One for each kind, so that a reader must be cleared for them all."""
+def _spans_of(found: _Found) -> list[Span]:
+    """A span for each kind of each value, so that a reader must be cleared for all of its kinds."""
     return [
         Span(leaf.path, *f.span, f.sensitivity, "value" if f.extent == Extent.VALUE else "unsure", kind)
-        for leaf, f in found
+        for leaf, findings in found.items()
+        for f in findings
         if f.extent != Extent.NO_VALUE
         for kind in f.kinds or [""]
     ]
 
 
 def _with_kinds(record: Record, located: Sequence[Span]) -> Record:
-    """A span with no kind, from an import or an earlier release, takes those that its value has today."""
+    """Give `pii` spans with no kind, from an import or an earlier release, the kinds found for them today."""
     if all(span.kind or span.sensitivity != "pii" for span in record.spans):
         return record
     kinds: dict[tuple[str, str], dict[str, None]] = {}
@@ -335,10 +339,12 @@ def _with_kinds(record: Record, located: Sequence[Span]) -> Record:
     return replace(record, spans=tuple(spans))
 
 
-def _placed(found: Iterable[tuple[Leaf, Finding]], spans: Iterable[Span]) -> tuple[Finding, ...]:
-    """The findings with their fields named, leaving out any metadata key that holds a value."""
+def _placed(found: _Found, spans: Iterable[Span]) -> tuple[Finding, ...]:
+    """The findings, each with the name of its field. A metadata key that holds a value shows as `<key>`."""
     withheld = by_path(spans)
-    return tuple(replace(finding, field=_field_name(leaf.path, withheld)) for leaf, finding in found)
+    return tuple(
+        replace(finding, field=_field_name(leaf.path, withheld)) for leaf in found for finding in found[leaf]
+    )
 
 
 def _field_name(path: Path, withheld: Collection[Path]) -> str:

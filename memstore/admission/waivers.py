@@ -1,23 +1,19 @@
 """Learn from the host's waivers, so that a sentence that was a false alarm once is not flagged again.
 
-`lessons` gives what to remember from a waiver, and `less_learned` applies it to a later memory. A sentence is
+`lessons_in` gives what to remember from a waiver, and `less_learned` applies it later. A sentence is
 remembered in one of two forms. The exact form ignores only white space, a bullet and the final full stop. The
 loose form also ignores dates, and is for sentences that only the classifier flagged.
 """
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Container, Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from memstore.detect import Extent, Finding
 from memstore.detect.sentences import sentences
-from memstore.model.record import Record
+from memstore.model.record import Span
 from memstore.values.spans import overlapping, replaced
-from memstore.values.withholding import by_path
-
-if TYPE_CHECKING:
-    from memstore.admission.inspection import Inspector
 
 # For a namespace, the (class, form) pairs that were waived in it or above it. None if there are none.
 Learned = Callable[[str], Container[tuple[str, str]] | None]
@@ -92,20 +88,18 @@ def _forms(sentence: str, sensitivity: str, findings: Iterable[Finding]) -> list
     return [exact, loose if sensitivity == "safety_critical" else _TIME.sub("\0", loose)]
 
 
-def lessons(inspector: "Inspector", record: Record, sensitivity: str) -> list[Lesson]:
-    """What to remember from waiving this class: for each sentence that had it, each class now waived there.
+def lessons_in(
+    text: str, findings: Sequence[Finding], sensitivity: str, waived: set[str], withheld: Sequence[Span]
+) -> Iterator[Lesson]:
+    """For each sentence that had the newly waived `sensitivity`, a lesson for each class now `waived` in it.
 
     A sentence with a value that is still withheld is skipped: matching it later would confirm a guess.
     """
-    inspection = inspector.inspect(record)
-    withheld, taught = by_path(inspection.record.spans), []
-    for leaf, findings, waived in () if inspection.failure else inspector.waived(record):
-        for start, end, touching in _flagged(leaf.text, findings):
-            sentence, classes = leaf.text[start:end], {finding.sensitivity for finding in touching}
-            hides = any(span.start < end and start < span.end for span in withheld.get(leaf.path, ()))
-            for name in sorted(classes & waived) if sensitivity in classes and not hides else ():
-                taught.append(Lesson(name, sentence, _forms(sentence, name, touching)[-1]))
-    return taught
+    for start, end, touching in _flagged(text, findings):
+        sentence, classes = text[start:end], {finding.sensitivity for finding in touching}
+        if sensitivity in classes and not any(span.start < end and start < span.end for span in withheld):
+            for name in sorted(classes & waived):
+                yield Lesson(name, sentence, _forms(sentence, name, touching)[-1])
 
 
 def less_learned(

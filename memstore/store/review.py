@@ -19,7 +19,6 @@ from memstore.admission.judge import Draft, Judge, Judgement
 from memstore.admission.options import check_count
 from memstore.admission.parsing import canonical
 from memstore.admission.repeats import values_in, with_values
-from memstore.admission.waivers import lessons
 from memstore.authorize.call import ApprovalRequest
 from memstore.model.errors import (
     InvalidInput,
@@ -178,7 +177,7 @@ class Waive(Change):
                 f"nothing to waive: the memory's classes are {', '.join(flagged.classes) or 'none'}"
             )
         judgement = judge.judge(with_waiver(cleared, self.sensitivity), mode)
-        self._lessons = lessons(inspector, judgement.record, self.sensitivity)
+        self._lessons = inspector.lessons(judgement.record, self.sensitivity)
         if reason := given_reason():
             reason.conceal_values_of([flagged])  # what is saved no longer marks them
         return replace(judgement, detail={"waived": self.sensitivity})
