@@ -342,9 +342,8 @@ def _with_kinds(record: Record, located: Sequence[Span]) -> Record:
 def _placed(found: _Found, spans: Iterable[Span]) -> tuple[Finding, ...]:
     """The findings, each with the name of its field. A metadata key that holds a value shows as `<key>`."""
     withheld = by_path(spans)
-    return tuple(
-        replace(finding, field=_field_name(leaf.path, withheld)) for leaf in found for finding in found[leaf]
-    )
+    names = {leaf: _field_name(leaf.path, withheld) for leaf in found}
+    return tuple(replace(finding, field=name) for leaf, name in names.items() for finding in found[leaf])
 
 
 def _field_name(path: Path, withheld: Collection[Path]) -> str:

@@ -17,7 +17,7 @@ from memstore.audit.job import Job
 from memstore.audit.report import SEVERITIES, ReportRow
 from memstore.files import read_text
 from memstore.model.errors import InvalidInput
-from memstore.model.memory import Model
+from memstore.model.validation import Model
 
 _VERSION = 2
 _MAX_BYTES = 256 * 1024 * 1024

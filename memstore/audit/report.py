@@ -17,7 +17,7 @@ from pydantic import Field
 from memstore.detect.pattern import PATTERNS, kind_of
 from memstore.detect.vendors import vendors
 from memstore.model.classes import by_precedence
-from memstore.model.memory import Model
+from memstore.model.validation import Model
 
 Outcome = Literal["refused", "quarantined", "repaired", "exposed", "lingering", "unreadable"]
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)

@@ -11,9 +11,9 @@ from memstore.authorize import paths
 from memstore.authorize.call import FIELDS, MAX_FIELD_CHARS, PATH_FIELDS, from_units, read_amount, to_units
 from memstore.model.actions import Verdict
 from memstore.model.errors import InvalidInput
-from memstore.model.memory import Model, Name, validated
 from memstore.model.namespaces import ROOT, check_name, check_namespace, contains
 from memstore.model.times import parse_time
+from memstore.model.validation import Model, Name, validated
 
 _NO_CAP = "must be a number, not negative, of at most 18 digits each side of the point"
 

@@ -28,9 +28,9 @@ from memstore.authorize.grant import (
 )
 from memstore.model.actions import Verdict
 from memstore.model.errors import GrantRefused, InvalidInput, MissingExtra
-from memstore.model.memory import Model, validated
 from memstore.model.namespaces import ROOT, check_name, contains
 from memstore.model.times import from_epoch
+from memstore.model.validation import Model, validated
 
 try:
     import jwt

@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from memstore.authorize import paths
 from memstore.authorize.call import Call
 from memstore.authorize.grant import Grant, Pattern, Text
-from memstore.model.memory import Model
+from memstore.model.validation import Model
 
 
 class Prohibition(Model):

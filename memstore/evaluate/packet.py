@@ -15,8 +15,8 @@ from memstore.documents import read_json
 from memstore.model.actions import Action
 from memstore.model.errors import InvalidInput
 from memstore.model.limits import MAX_QUERY_CHARS
-from memstore.model.memory import Model, Name, validated
 from memstore.model.times import parse_time
+from memstore.model.validation import Model, Name, validated
 from memstore.values.leaves import to_json
 
 MAX_PACKET_BYTES = 64 * 1024 * 1024

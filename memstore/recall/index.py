@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memstore.model.errors import StoreCorrupt
-from memstore.recall.clearance import ALL_BITS
+from memstore.recall.analyzer import ALL_BITS
 
 Array = NDArray[Any]
 

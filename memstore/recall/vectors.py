@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from memstore.model.errors import StoreCorrupt
-from memstore.recall.clearance import ALL_BITS
+from memstore.recall.analyzer import ALL_BITS
 from memstore.recall.index import Array, run_starts
 from memstore.recall.languages import word_lists
 

@@ -21,8 +21,8 @@ from memstore.authorize.decide import Spent
 from memstore.authorize.grant import Grant
 from memstore.model.actions import Verdict
 from memstore.model.errors import StoreCorrupt
-from memstore.model.memory import Model
 from memstore.model.times import EPOCH
+from memstore.model.validation import Model
 from memstore.storage.backend import Row, Transaction, batches, within
 from memstore.storage.cipher import Cipher
 from memstore.storage.contents import Contents

@@ -9,8 +9,7 @@ from typing import Any
 from memstore.admission.decision import Mode
 from memstore.model.classes import PII_CLEARANCES, SENSITIVE_CLASSES, by_precedence
 from memstore.model.errors import StoreCorrupt
-from memstore.recall.analyzer import INDEX_VERSION
-from memstore.recall.clearance import ClearanceBits
+from memstore.recall.analyzer import INDEX_VERSION, ClearanceBits
 from memstore.storage.schema import format_version
 
 

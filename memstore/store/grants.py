@@ -16,10 +16,10 @@ from memstore.authorize.decide import Facts, why_dead
 from memstore.authorize.grant import Grant, ListedGrant, delegated, refuse_own_terms
 from memstore.authorize.role import RoleProfile
 from memstore.model.errors import DetectorUnavailable, GrantNotFound, InvalidInput
-from memstore.model.memory import Model, validated
 from memstore.model.namespaces import check_name
 from memstore.model.record import HOST, Record
 from memstore.model.times import from_epoch
+from memstore.model.validation import Model, validated
 from memstore.storage.backend import LOG_ONLY
 from memstore.storage.grants import Documents, Kind, M, parse
 from memstore.store.engine import Engine

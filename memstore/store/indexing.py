@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING
 from memstore.model.namespaces import ROOT
 from memstore.model.record import Record, Span
 from memstore.recall import analyzer
-from memstore.recall.clearance import ALL_BITS, ClearanceBits
+from memstore.recall.analyzer import ALL_BITS, ClearanceBits
 from memstore.recall.policies import Governs, QueryScope, policy_keys, states_a_scope
 from memstore.storage.cipher import Cipher
 from memstore.storage.index import IndexTables, VectorTable

@@ -8,9 +8,9 @@ from memstore.authorize.grant import Grant
 from memstore.authorize.issuer import Issuer, checked_public_key, id_prefix, verify
 from memstore.model.actions import Verdict
 from memstore.model.errors import GrantNotFound, GrantRefused
-from memstore.model.memory import validated
 from memstore.model.namespaces import check_name
 from memstore.model.record import HOST
+from memstore.model.validation import validated
 from memstore.storage.grants import Documents
 from memstore.store import grants
 from memstore.store.engine import Engine

@@ -11,7 +11,7 @@ from memstore.model import namespaces
 from memstore.model.errors import MemoryNotFound, PermissionDenied, StoreCorrupt
 from memstore.model.namespaces import check_name
 from memstore.model.record import HOST, Record
-from memstore.recall.clearance import ALL_BITS
+from memstore.recall.analyzer import ALL_BITS
 from memstore.storage.backend import Transaction
 from memstore.storage.cipher import Cipher
 from memstore.storage.contents import Contents

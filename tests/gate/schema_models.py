@@ -6,7 +6,7 @@ from pydantic import Field
 
 from memstore.model.actions import Action
 from memstore.model.classes import CLASS_NAME
-from memstore.model.memory import Model, Name, Word
+from memstore.model.validation import Model, Name, Word
 
 RuleId = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$")]
 ClassName = Annotated[str, Field(pattern=f"^{CLASS_NAME}$")]
