@@ -5,10 +5,12 @@ from operator import itemgetter
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-_ENDS = itemgetter(0, 1)
+_ENDS: Callable[[Any], tuple[int, int]] = itemgetter(0, 1)
 
 
-def overlapping(items: Iterable[T], span: Callable[[T], Any] = _ENDS) -> list[tuple[int, int, list[T]]]:
+def overlapping(
+    items: Iterable[T], span: Callable[[T], tuple[int, int]] = _ENDS
+) -> list[tuple[int, int, list[T]]]:
     """Group the items that overlap, as (start, end, items) in order. `span` gives an item's two offsets."""
     groups: list[tuple[int, int, list[T]]] = []
     for item in sorted(items, key=lambda item: span(item)[0]):
