@@ -88,9 +88,11 @@ class Leaf(NamedTuple):
     @property
     def key(self) -> str | None:
         """The nearest metadata key above this value."""
-        if self.is_key or self.path[0] != "metadata":
-            return None
-        return next(step for step in reversed(self.path) if isinstance(step, str))
+        if self.path[0] == "metadata" and not self.is_key:
+            for step in reversed(self.path):
+                if isinstance(step, str):
+                    return step
+        return None
 
 
 def names_beside(fields: Mapping[str, Any], leaf: Leaf) -> list[str]:
