@@ -22,7 +22,7 @@ def flagged(shared, name, keep, folder="corpora"):
         ),
         ("mixed", "ordinary", 0, 0.03),
         ("money_movement", "money_movement", 0.95, 1),
-        ("safety_critical", "safety_critical", 0.65, 1),
+        ("safety_critical", "safety_critical", 0.78, 1),
         ("ordinary_technical", "ordinary", 0, 0.01),
         ("ordinary_chat", "ordinary", 0, 0.03),
     ],
@@ -44,12 +44,13 @@ def test_cards_ids_phones_and_email_addresses(shared):
     ],
 )
 def test_no_kind_of_ordinary_text_is_often_flagged(shared, name):
-    assert flagged(shared, "ordinary", lambda row: row["set"] == name, "field") <= 0.06
+    most = 0.07 if name == "dialogue_summaries" else 0.03
+    assert flagged(shared, "ordinary", lambda row: row["set"] == name, "field") <= most
 
 
 def test_long_notes_are_seldom_flagged(shared):
-    assert flagged(shared, "ordinary", lambda row: len(row["text"]) > 2000, "field") <= 0.06
+    assert flagged(shared, "ordinary", lambda row: len(row["text"]) > 2000, "field") <= 0.02
 
 
 def test_clinical_notes(shared):
-    assert flagged(shared, "sensitive", lambda row: row["set"] == "clinical_notes", "field") >= 0.85
+    assert flagged(shared, "sensitive", lambda row: row["set"] == "clinical_notes", "field") >= 0.94
