@@ -22,6 +22,8 @@ _WORDS = {
 # Cosines to the nearest listed word. It takes more to settle on a kind than to keep the other one open.
 _CLEAR = 0.75
 _POSSIBLE = 0.6
+# Its vector lies near the words for pay, but it is as often a dose or an age.
+_SMALL_NUMBER = re.compile(r"(?<!\S)\d\d?(?!\S)")
 # Where a sentence goes on to a second thing that it says of somebody.
 _FURTHER_CLAIM = re.compile(
     r"(?:[;,]|\b(?:and|but|who|y|pero|und|aber|et|mais)) +(?:(?:s?he|they|also|now|only|still|her|his) )*"
@@ -52,7 +54,7 @@ def _says_more(sentence: str) -> bool:
     """Whether a part of a fact is of no known kind. No list has every drug, faith or turn of phrase."""
     nearness = _lexicon().nearness
     claims = _FURTHER_CLAIM.split(sentence)
-    if len(claims) > 1 and any(max(nearness(Normalised(claim)).values()) < _POSSIBLE for claim in claims):
+    if len(claims) > 1 and any(max(nearness(Normalised(claim)).values()) < _CLEAR for claim in claims):
         return True
     # Most of these are drugs or conditions, so beside health they raise no doubt.
     unlisted = [name for name in _TREATMENT.findall(sentence) if not is_common_word(name)]
@@ -73,7 +75,7 @@ class _Lexicon:
 
     def nearness(self, view: Normalised) -> dict[str, float]:
         """For each kind, 1 if a word of its list is there, or else the best cosine of a word on its side."""
-        words = self._directions(self._classifier.vectors(view.cased))
+        words = self._directions(self._classifier.vectors(_SMALL_NUMBER.sub("", view.cased)))
         cosines = np.array([(words @ typical.T).max(axis=1) for typical in self._typical])
         best = np.where(cosines == cosines.max(axis=0), cosines, 0).max(axis=1)
         found = self._keywords.find(view)
