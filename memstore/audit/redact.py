@@ -1,7 +1,7 @@
 """Move the values of a memory file into the store, and leave their refs. The command is `memstore redact`.
 
 The file is cut into fragments that know their offsets, so only a value's own characters change. `Finder` says
-what the detectors find in a fragment or a record, and `Places` where all that and every repeat of it stands.
+what the detectors find in a fragment or a record, and `FileValues` where that and each repeat stands.
 `Plan` then moves the values, into the store first and only then out of the file.
 """
 
@@ -63,7 +63,7 @@ _NO_WORD = re.compile(rf"{MARKER.pattern}|{VALUE_REF.pattern}|[\x00\ufeff\ud800-
 _TITLE = re.compile(r"(?:^\ufeff?|(?<=[\r\n])) {0,3}(?:#{1,6}[ \t]+([^\r\n]+)|([^\r\n]+):[*_ \t]*(?=[\r\n]))")
 
 
-class Place(NamedTuple):
+class Match(NamedTuple):
     """A part of a fragment's text that holds a value, or may."""
 
     fragment: Fragment
@@ -74,7 +74,7 @@ class Place(NamedTuple):
     kind: str
 
     @classmethod
-    def of(cls, fragment: Fragment, start: int, end: int, like: Value | Span) -> "Place":
+    def of(cls, fragment: Fragment, start: int, end: int, like: Value | Span) -> "Match":
         return cls(fragment, start, end, like.sensitivity, like.extent, like.kind)
 
     @property
@@ -85,10 +85,10 @@ class Place(NamedTuple):
         return self.fragment.in_file(self.start), self.fragment.in_file(self.end), self.fragment.spelling(ref)
 
 
-def _merged(places: Iterable[Place]) -> list[Place]:
+def _merged(places: Iterable[Match]) -> list[Match]:
     """Of one fragment, in order. Those that overlap become one, which needs the clearance of them all."""
     return [
-        Place(
+        Match(
             group[0].fragment,
             start,
             end,
@@ -176,7 +176,7 @@ def _with_doubts(fields: dict[str, Any], spans: list[Span]) -> tuple[Span, ...]:
     return with_doubts(Record("", "", fields, spans=tuple(spans))).spans
 
 
-class Places:
+class FileValues:
     """Where a file's values stand, by fragment, and what happens to each."""
 
     def __init__(
@@ -184,10 +184,10 @@ class Places:
     ) -> None:
         self._finder, self._joined, self._lines = finder, Joined(fragments), lines
         # The values, in order and not overlapping; and the passages that are only suspected.
-        self.moving: dict[Fragment, list[Place]] = {}
-        self.staying: dict[Fragment, list[Place]] = {}
+        self.moving: dict[Fragment, list[Match]] = {}
+        self.staying: dict[Fragment, list[Match]] = {}
         # Whatever else may be a value again. It stays, but is not shown or stored in the open either.
-        self._hidden: dict[Fragment, list[Place]] = defaultdict(list)
+        self._hidden: dict[Fragment, list[Match]] = defaultdict(list)
 
         values = [one.value for one in known]
         changed = self._add(self._detected(fragments))
@@ -208,12 +208,12 @@ class Places:
         for place in self._repeats(list(values)):
             self._hidden[place.fragment].append(place)
 
-    def hidden_in(self, fragment: Fragment) -> list[Place]:
+    def hidden_in(self, fragment: Fragment) -> list[Match]:
         return _merged(chain(*(one.get(fragment, ()) for one in (self.moving, self.staying, self._hidden))))
 
-    def _add(self, places: Iterable[Place]) -> list[Fragment]:
+    def _add(self, places: Iterable[Match]) -> list[Fragment]:
         """Gives the fragments in which more is now to move."""
-        more: dict[Fragment, list[Place]] = defaultdict(list)
+        more: dict[Fragment, list[Match]] = defaultdict(list)
         for place in filter(None, map(_fitted, places)):
             into = more if place.extent == "value" or self._finder.unsure else self.staying
             into.setdefault(place.fragment, []).append(place)
@@ -221,7 +221,7 @@ class Places:
         self.moving |= {fragment: _merged(before[fragment] + more[fragment]) for fragment in more}
         return [fragment for fragment in more if self.moving[fragment] != before[fragment]]
 
-    def _detected(self, fragments: Iterable[Fragment]) -> Iterator[Place]:
+    def _detected(self, fragments: Iterable[Fragment]) -> Iterator[Match]:
         """In each fragment as it will be, once what is to move has moved."""
         for fragment in fragments:
             gone = self.moving.get(fragment, [])
@@ -233,9 +233,9 @@ class Places:
                 start, end = found.start + shifts[first], found.end + shifts[last]
                 if first and found.start < starts[first - 1] + len(_STAND_IN):
                     start = gone[first - 1].start
-                yield Place.of(fragment, start, max(end, gone[last - 1].end if last else 0), found)
+                yield Match.of(fragment, start, max(end, gone[last - 1].end if last else 0), found)
 
-    def _in_records(self, known: Iterable[KnownValue]) -> Iterator[Place]:
+    def _in_records(self, known: Iterable[KnownValue]) -> Iterator[Match]:
         """Each value on its own record's lines, where even a short one counts."""
         placed = {place.value.text for place in chain(*self.moving.values(), *self.staying.values())}
         for value, first, last in dict.fromkeys(known):
@@ -254,14 +254,14 @@ class Places:
                     if not fragment.is_number or (fragment.text == value.text and value.text not in placed):
                         yield place
 
-    def _named_from_above(self, known: set[str]) -> Iterator[Place]:
+    def _named_from_above(self, known: set[str]) -> Iterator[Match]:
         """A number may equal a value by chance, but not if an outer key names it too."""
         for fragment in self._joined.fragments:
             for key in fragment.keys[:-1] if fragment.is_number and fragment.text in known else ():
                 for found in self._finder.scan(fragment.text, key.text, False):
-                    yield Place.of(fragment, found.start, found.end, found)
+                    yield Match.of(fragment, found.start, found.end, found)
 
-    def _repeats(self, values: Sequence[Value]) -> Iterator[Place]:
+    def _repeats(self, values: Sequence[Value]) -> Iterator[Match]:
         text = self._joined.text
         for start, end, at in Matcher([value.text for value in values]).find(text):
             # Six digits of a timestamp or a vector are not the code that they happen to spell.
@@ -272,11 +272,11 @@ class Places:
             if place and (not place.fragment.is_number or end - start == len(place.fragment.text)):
                 yield place
 
-    def _place(self, start: int, end: int, value: Value) -> Place | None:
+    def _place(self, start: int, end: int, value: Value) -> Match | None:
         """From offsets in the joined text, if they are in one fragment."""
         fragment, at = self._joined.at(start)
         stop = at + end - start
-        return Place.of(fragment, at, stop, value) if stop <= len(fragment.text) else None
+        return Match.of(fragment, at, stop, value) if stop <= len(fragment.text) else None
 
     def _start_of(self, line: int) -> int:
         """As an offset in the joined text. Only a plain file's fragment spans lines."""
@@ -290,7 +290,7 @@ def _is_distinctive(value: Value) -> bool:
     return value.extent == "value" and len(value.text) >= _SHORTEST_REPEAT and not is_common_word(value.text)
 
 
-def _fitted(place: Place) -> Place | None:
+def _fitted(place: Match) -> Match | None:
     """All of a number; no white space at either end; and never a part of a ref that is already there."""
     whole, reach = place.fragment.text, len(_STAND_IN) - 1
     start, end = (0, len(whole)) if place.fragment.is_number else (place.start, place.end)
@@ -305,7 +305,7 @@ def _fitted(place: Place) -> Place | None:
 class Labeller:
     """Gives the words that stood around a value, to find it by in the store. They hold no other value."""
 
-    def __init__(self, places: Places) -> None:
+    def __init__(self, places: FileValues) -> None:
         self._places = places
         self._blanked = cache(self._blank)
 
@@ -315,7 +315,7 @@ class Labeller:
         text = replaced(fragment.text, ((s.start, s.end, "\0" * (s.end - s.start)) for s in gaps))
         return text, [(title.end(), title[1] or title[2]) for title in _TITLE.finditer(text)]
 
-    def around(self, place: Place) -> tuple[str, str]:
+    def around(self, place: Match) -> tuple[str, str]:
         """What stands before and after it on its line, under its title or its neighbours and key."""
         text, titles = self._blanked(place.fragment)
         before = LINE_END.split(text[max(place.start - _SIDE_CHARS, 0) : place.start])[-1]
@@ -400,7 +400,7 @@ class Move:
     """A value's place, and the words that are stored with it."""
 
     line: int
-    place: Place
+    place: Match
     before: str
     after: str
 
@@ -486,7 +486,7 @@ def plan_for(source: Source, finder: Finder, options: ReadOptions) -> Plan | Non
         return Plan(left=[Left(None, why)] if known else [])
 
     lines, plan = Lines(file.text), Plan()
-    places = Places(finder, fragments, lines, known)
+    places = FileValues(finder, fragments, lines, known)
     if moving := [place for fragment in fragments for place in places.moving.get(fragment, ())]:
         file.require_replaceable()
         plan.file = file

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from pydantic import SecretStr
 
 from memstore import AsyncStore, InvalidInput, Store
-from tests.duty.support import EMAIL, ask, whole_log
+from tests.review.support import EMAIL, ask, whole_log
 from tests.samples import PASSWORD, RESTRICTED, VPN_NOTE, secrets
 
 # Nothing in it tells a detector that this is a password.

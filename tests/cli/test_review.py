@@ -1,4 +1,4 @@
-"""The commands of the person on duty."""
+"""The commands for review, counts and the log."""
 
 import json
 import signal
@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from memstore import Store
-from tests.duty.support import CONTACT, EMAIL, ask
+from tests.review.support import CONTACT, EMAIL, ask
 from tests.samples import PASSWORD, VPN_NOTE
 
 JSON = ("--format", "json")

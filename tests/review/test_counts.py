@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from memstore import InvalidInput, Store
-from tests.duty.support import CONTACT, ask
+from tests.review.support import CONTACT, ask
 from tests.samples import VPN_NOTE
 
 NOON = datetime(2031, 5, 6, 12, tzinfo=UTC)

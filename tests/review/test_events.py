@@ -8,8 +8,8 @@ import pytest
 
 from memstore import AdmissionRefused, AsyncStore, ConfigurationError, Put, Store
 from memstore.storage.log import EVENTS, OUTCOMES
-from tests.duty.support import EMAIL, ask, refund_tool
 from tests.formats import freeze
+from tests.review.support import EMAIL, ask, refund_tool
 from tests.samples import PASSWORD, VPN_NOTE
 from tests.test_docs import ROOT, examples
 

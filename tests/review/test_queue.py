@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from pydantic import SecretStr
 
 from memstore import AdmissionRefused, InvalidInput, Store, StoreLocked, VersionConflict
-from tests.duty.support import CONTACT, EMAIL, ask, refund_tool
+from tests.review.support import CONTACT, EMAIL, ask, refund_tool
 from tests.samples import PASSWORD, RESTRICTED, VPN_NOTE, VPN_WITHHELD, secrets
 
 
