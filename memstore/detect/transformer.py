@@ -50,7 +50,7 @@ class Transformer:
 
     def __init__(self, saved: Mapping[str, NDArray[np.generic]]) -> None:
         self._tokenise = WordPieces(saved["pieces"].tobytes().decode().split("\n"))
-        self._words = saved["words"].astype(np.int8, copy=False)  # left as bytes: a sentence needs few of them
+        self._words = saved["words"].astype(np.int8, copy=False)  # left as bytes: a sentence needs few
         self._arrays: dict[str, Floats] = {
             name: saved[name].astype(np.float32) for name in saved if name not in ("pieces", "words")
         }
