@@ -120,6 +120,10 @@ class Auditor:
         self, arguments: list[Argument], progress: Callable[[int], AbstractContextManager[Advance]]
     ) -> None:
         sources = [source for argument in arguments for source in argument.sources]
+        if not self._job.dry_run and self._job.namespace is None:
+            # Before anything is stored. A pipe has no size, and can be read only once.
+            for source in (source for source in sources if source.size):
+                self._examiner.check_tenants(source)
         batches = _batches(part for source in sources for part in _parts(source))
         with (
             progress(sum(source.size for source in sources)) as advance,
@@ -170,6 +174,8 @@ class Auditor:
         match = baseline.take(found.identity)
         is_hidden = bool(job.baseline and match)
         self._counts["baselined"] += is_hidden
+        if match and match.known.reason and not match.is_confirmed:
+            self._notes[found.row.source, "an old dismissal waives nothing until --dismiss confirms it"] += 1
         if is_hidden and not job.new_baseline:
             return
         new = baseline.new_in(found) if job.baseline else found.detections

@@ -1,6 +1,9 @@
 """Known findings, so that only new ones fail a build, and the false alarms that somebody dismissed."""
 
+import hashlib
+import hmac
 import json
+import secrets
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -21,6 +24,10 @@ from memstore.model.validation import Model
 
 _VERSION = 2
 _MAX_BYTES = 256 * 1024 * 1024
+# A dismissal's key is 32 digits of a hash of what was dismissed, this sign, and the key of a known finding.
+_HASHED = "$"
+# The slow hashes that one dismissal may cost, on findings that look like it. Any more are new findings.
+_MOST_TRIES = 20
 
 
 class Known(Model):
@@ -45,6 +52,11 @@ class Match:
     key: str
     left: int
 
+    @property
+    def is_confirmed(self) -> bool:
+        """Whether it dismisses this very value. Earlier releases dismissed whatever stood in its place."""
+        return bool(self.known.reason) and self.key[32:33] == _HASHED
+
 
 class _Seen(NamedTuple):
     """A finding of this run."""
@@ -61,8 +73,12 @@ class Baseline:
 
     def __init__(self, path: Path | None = None) -> None:
         self._key_check = Fingerprints().key_check
+        self._salt = secrets.token_hex(16)
         self._rows = self._read(path) if path else []
         self.dismisses = any(row.reason for row in self._rows)
+        self._slow_hashes: dict[bytes, bytes] = {}
+        # By the key of a known finding, for those that a dismissal may be about.
+        self._tries: Counter[str] = Counter()
         # Only with a key does a mark tell one value from another.
         self._values = {mark for row in self._rows for mark in row.values or () if self._key_check}
         # By key and then by marks, what is not used up.
@@ -70,7 +86,9 @@ class Baseline:
         for row in reversed(self._rows):
             marks = None if row.values is None else tuple(sorted(row.values))
             for key, count in (+Counter(row.fingerprints)).items():
-                self._left[key].setdefault(marks, []).append(Match(row, key, count))
+                self._left[key].setdefault(marks, []).append(match := Match(row, key, count))
+                if match.is_confirmed:
+                    self._tries[key.partition(_HASHED)[2]] += _MOST_TRIES
         # By the `repeat` of each row of the report: its memories, and the values that they share.
         self._seen: dict[bytes, list[_Seen]] = defaultdict(list)
         self._held: dict[bytes, list[Value]] = {}
@@ -97,21 +115,41 @@ class Baseline:
             ) from None
         if document.get("key_check") != self._key_check:
             raise InvalidInput(f"{path}: written with another {KEY_VARIABLE} than is set now, or with none")
+        self._salt = str(document.get("salt", self._salt))
         return rows
 
     def write(self, out: TextIO) -> None:
         rows = [row.model_dump(exclude_none=True) for row in self._rows if row.fingerprints]
         document = {"memstore_baseline": _VERSION, "key_check": self._key_check, "findings": rows}
+        if any("reason" in row for row in rows):
+            document["salt"] = self._salt
         out.write(json.dumps(document, indent=2) + "\n")
+
+    def _hashed(self, key: str, identity: Identity) -> str:
+        """The key of a dismissal. Memories that hold the same values share the slow part."""
+        if not (slow := self._slow_hashes.get(identity.values)):
+            slow = hashlib.scrypt(identity.values, salt=ascii(self._salt).encode(), n=2**14, r=8, p=1)
+            self._slow_hashes[identity.values] = slow
+        return hmac.digest(slow, identity.text, "sha256").hex()[:32] + _HASHED + key
+
+    def _keys(self, identity: Identity) -> Iterator[str]:
+        """Those that a row may know it by, a dismissal's first."""
+        keys = identity.pinned, identity.fingerprint
+        for key in filter(self._tries.__contains__, keys):
+            is_hashed = identity.values in self._slow_hashes
+            self._tries[key] -= not is_hashed
+            if is_hashed or self._tries[key] >= 0:
+                yield self._hashed(key, identity)
+        yield from keys
 
     def take(self, identity: Identity, *, only_dismissed: bool = False) -> Match | None:
         """The row that knows this memory and each value in it. It is used up once for each that it counts."""
         marks = Counter(identity.marks)
-        for key in (identity.pinned, identity.fingerprint):
+        for key in self._keys(identity):
             left = self._left.get(key, {})
             for known in sorted(left, key=lambda known: (known is None, len(known or ()))):
                 match = left[known][-1]
-                if (known is None or marks <= Counter(known)) and (match.known.reason or not only_dismissed):
+                if (known is None or marks <= Counter(known)) and (match.is_confirmed or not only_dismissed):
                     match.left -= 1
                     if not match.left:
                         left[known].pop()
@@ -161,19 +199,18 @@ class Baseline:
         chosen = list(dict.fromkeys(self._named(name, number) for number, name in enumerate(names, 1)))
         # A reason may quote the value.
         reason = inspector.withhold(reason, [value for repeat in chosen for value in self._held[repeat]])
-        # Among findings that look alike, an earlier dismissal may have passed to the wrong one.
+        # Among findings that look alike, the location spares a slow hash of each.
         prints = {repeat: {seen.identity.fingerprint for seen in row} for repeat, row in self._seen.items()}
         rows_with = Counter(fingerprint for row in prints.values() for fingerprint in row)
         twins = {one for repeat in chosen for one in prints[repeat] if rows_with[one] > 1}
-        for repeat, repeats in self._seen.items():
-            for match in filter(None, (seen.match for seen in repeats)):
-                if repeat in chosen or (match.known.reason and match.key in twins):
-                    match.known.fingerprints[match.key] -= 1
-                    if not match.known.fingerprints[match.key]:
-                        del match.known.fingerprints[match.key]
+        for match in filter(None, (seen.match for repeat in chosen for seen in self._seen[repeat])):
+            match.known.fingerprints[match.key] -= 1
+            if not match.known.fingerprints[match.key]:
+                del match.known.fingerprints[match.key]
 
         def key_of(identity: Identity) -> str:
-            return identity.pinned if identity.fingerprint in twins else identity.fingerprint
+            key = identity.pinned if identity.fingerprint in twins else identity.fingerprint
+            return self._hashed(key, identity)
 
         new: list[Known] = []
         for repeat in chosen:

@@ -1,12 +1,13 @@
 """Where memories go: to the gate alone in a dry run, or through it into a store."""
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from memstore.admission.decision import ID_COLLISION, Decision, Mode, Violation
 from memstore.admission.fix import without_classes
@@ -17,14 +18,14 @@ from memstore.admission.repeats import values_in
 from memstore.admission.rules import Document, Rulebook
 from memstore.audit.findings import Case
 from memstore.audit.job import Job
-from memstore.audit.translation import is_export
+from memstore.audit.translation import folder_namespace, is_export, named_namespace
 from memstore.audit.vocabulary import GRADES
-from memstore.model.errors import ConfigurationError, NotAStore
+from memstore.model.errors import ConfigurationError, InvalidInput, NotAStore
 from memstore.model.namespaces import DEFAULT
 from memstore.model.record import IMPORT, Record
-from memstore.sources.discovery import STDIN
-from memstore.sources.fields import TENANT_KEYS, fold, segment
-from memstore.storage.memories import same_fields
+from memstore.sources.discovery import STDIN, Source
+from memstore.sources.fields import ORGANISATION_KEYS, SESSION_KEYS, TENANT_KEYS, fold, segment
+from memstore.storage.memories import Selection, same_fields
 from memstore.store import importing, pipeline
 from memstore.store.changes import Context
 from memstore.store.configuration import Configuration
@@ -50,6 +51,17 @@ def _tenants(memory: dict[str, Any]) -> dict[str, str]:
     metadata = None if is_export(memory) else memory.get("metadata")
     pairs = metadata.items() if isinstance(metadata, dict) else ()
     return {fold(k): segment(v) for k, v in pairs if fold(k) in TENANT_KEYS and isinstance(v, str | int)}
+
+
+def _copy_key(memory: dict[str, Any]) -> int:
+    return hash((*memory["text"].split(), *sorted(_tenants(memory).items())))
+
+
+class _Imported(NamedTuple):
+    """Of one namespace: the values that each tenant key has, and the memories of earlier imports."""
+
+    tenants: dict[str, set[str]]
+    copies: set[int]
 
 
 class Destination:
@@ -78,6 +90,9 @@ class Destination:
     def objections(self, case: Case) -> tuple[Violation, ...]:
         """Reasons to refuse the memory that the gate cannot know."""
         return ()
+
+    def check_tenant(self, memory: dict[str, Any], source: Source) -> None:
+        """A dry run mixes nobody's memories. This one has yet to be given its namespace."""
 
     def close(self) -> None:
         """A dry run holds nothing open."""
@@ -108,6 +123,42 @@ class Import(Destination):
         self._store: Store | None = None
         # For the hash of each namespace and id, the hashes of its origin and its text in one number.
         self._first_seen: dict[int, int] = {}
+        self._store_exists = saved is not None
+        self._imported: dict[str, _Imported] = {}
+
+    def check_tenant(self, memory: dict[str, Any], source: Source) -> None:
+        """Stop before tenants share a namespace that nobody chose, and tell of a copy that is left there."""
+        if self._job.langgraph_items or not (tenants := _tenants(memory)):
+            return
+        named = named_namespace(memory)
+        home = str(named or folder_namespace(source))
+        there = self._imported_to(home)
+        if self._job.namespace is not None:
+            if self._job.namespace != "{namespace}" and _copy_key(memory) in there.copies:
+                self.notes[f"an earlier import left a copy in `{home}`; erase it there if it has moved"] += 1
+            return
+        # One user's memories may well be about several customers, and from several sessions.
+        for key in sorted(tenants.keys() & (ORGANISATION_KEYS if named else TENANT_KEYS - SESSION_KEYS)):
+            there.tenants[key].add(tenants[key])
+            if len(there.tenants[key]) > 1:
+                earlier = "; a copy that an earlier import made stays until you erase it" * bool(there.copies)
+                raise InvalidInput(
+                    f"memories that differ in `{key}` would share a namespace: "
+                    f"keep them apart with --namespace '{{{key}}}/{{namespace}}', "
+                    f"or together with --namespace '{{namespace}}'{earlier}"
+                )
+
+    def _imported_to(self, namespace: str) -> _Imported:
+        if namespace not in self._imported:
+            there = self._imported[namespace] = _Imported(defaultdict(set), set())
+            if self._store_exists:
+                with self._store_for(set())._engine.reading() as session:
+                    for record in chain.from_iterable(session.memories.pages(Selection(namespace))):
+                        if record.namespace == namespace and record.writer == IMPORT:
+                            there.copies.add(_copy_key(record.fields))
+                            for key, tenant in _tenants(record.fields).items():
+                                there.tenants[key].add(tenant)
+        return self._imported[namespace]
 
     def objections(self, case: Case) -> tuple[Violation, ...]:
         """Two files or tenants that both count from 1 would otherwise replace each other's memories."""

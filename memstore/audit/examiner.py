@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import cast
 
@@ -62,6 +63,12 @@ class Examiner:
     def __call__(self, parts: list[tuple[Source, list[Entry]]]) -> list[Examined]:
         return [self._examine(source, entries) for source, entries in parts]
 
+    def check_tenants(self, source: Source) -> None:
+        for entry in source.entries():
+            if isinstance(entry, SourceRecord):
+                with suppress(BrokenRecord):
+                    self.destination.check_tenant(Translation(entry, self.vocabulary).memory, source)
+
     def _examine(self, source: Source, entries: list[Entry]) -> Examined:
         records = [entry for entry in entries if isinstance(entry, SourceRecord)]
         self._source, self._result = source, Examined(formats={record.format for record in records})
@@ -99,6 +106,7 @@ class Examiner:
     def _case_of(self, number: int, record: SourceRecord, orders: Collection[str]) -> Case:
         translation = Translation(record, self.vocabulary, orders, as_item=self._job.langgraph_items)
         memory, notes = translation.memory, self._result.notes
+        self.destination.check_tenant(memory, self._source)
         memory["namespace"] = self._placement.namespace(memory, record, self._source)
         if record.context and self._needs_context(record.context, memory["text"]):
             memory["text"] = record.context + memory["text"]

@@ -29,6 +29,7 @@ from memstore.model.namespaces import DEFAULT
 from memstore.model.record import Record
 from memstore.sources.discovery import STDIN, Source
 from memstore.sources.entries import Location, Passage, SourceRecord
+from memstore.sources.fields import leaves as fields_of
 from memstore.values.leaves import Leaf, Path, leaves
 from memstore.values.withholding import Marker, by_path, cut
 
@@ -127,6 +128,9 @@ class Identity(NamedTuple):
     # Its source's, and where its record starts.
     anchor: str
     location: str
+    # Quick hashes of its values and of all of a memory's text. They would help to guess, so are not written.
+    values: bytes
+    text: bytes
 
     @property
     def pinned(self) -> str:
@@ -269,10 +273,14 @@ class Wording:
             detection.mark = self._fingerprints.mark(detection)
         if self._excerpts:
             self._add_excerpts(detections[:_MOST_LOCATED], record)
-        identity = Identity(fingerprint, tuple(sorted(d.mark for d in detections)), anchor, row.location)
         held = sorted((detection.sensitivity, detection.text or memory["text"]) for detection in detections)
-        same = ascii([case.source.name, case.entry.location.table, outcome, rules, row.message, held])
-        repeat = hashlib.sha256(same.encode()).digest()
+        values = _quick_hash([value.split() for _, value in held])
+        # A waiver shows the whole of a memory, with any value that no detector has told apart.
+        beside = sorted(one for _, one in fields_of(memory.get("metadata", {})) if isinstance(one, str))
+        text = _quick_hash([memory["text"].split(), beside] if case.format else None)
+        marks = tuple(sorted(detection.mark for detection in detections))
+        identity = Identity(fingerprint, marks, anchor, row.location, values, text)
+        repeat = _quick_hash([case.source.name, case.entry.location.table, outcome, rules, row.message, held])
         return Occurrence(case.number, case.offset, row, detections, identity, repeat)
 
     def _add_excerpts(self, detections: list[Detection], record: Record) -> None:
@@ -305,6 +313,10 @@ class Wording:
             "id": memory_id,
             "namespace": namespace,
         }
+
+
+def _quick_hash(content: object) -> bytes:
+    return hashlib.sha256(ascii(content).encode()).digest()
 
 
 def _unless_repeated(name: object, text: str, decision: Decision) -> str | None:

@@ -381,10 +381,7 @@ class Placement:
             raise InvalidInput("--namespace takes one field in each segment; separate them with `/`")
 
     def namespace(self, memory: dict[str, Any], record: SourceRecord, source: Source) -> str:
-        own = memory.get("namespace")
-        if not own and "metadata" in memory and not is_export(memory):
-            own = namespace_of(_value(memory, key) for key in OWNER_KEYS)
-        own = own or _path(source.folder) or DEFAULT
+        own = named_namespace(memory) or folder_namespace(source)
         if self._template is None:
             return own
         if not _FIELD.search(self._template):
@@ -407,6 +404,17 @@ class Placement:
             return str(value or fallback)
 
         return _FIELD.sub(fill, self._template)
+
+
+def named_namespace(memory: dict[str, Any]) -> str | None:
+    own: str | None = memory.get("namespace")
+    if own or "metadata" not in memory or is_export(memory):
+        return own
+    return namespace_of(_value(memory, key) for key in OWNER_KEYS)
+
+
+def folder_namespace(source: Source) -> str:
+    return _path(source.folder) or DEFAULT
 
 
 def _segment(memory: dict[str, Any], key: str) -> str | None:

@@ -92,11 +92,11 @@ def test_a_value_replaced_by_another_kind_is_new_and_with_a_key_any_is():
     assert is_new(one, other, env=KEYED)
 
 
-def test_a_baseline_is_the_same_whatever_the_value():
+def test_a_baseline_is_the_same_whatever_a_value_that_is_only_known():
     def written(value):
         path = write(Path("CLAUDE.md"), f"- The router password is {value}\n- {OLD_SECRET}\n")
         audit(path, "--write-baseline", FILE)
-        assert dismiss(path, "CLAUDE.md:1", f"Nobody uses {value}").exit_code == 0
+        assert dismiss(path, "CLAUDE.md:2", f"Nobody uses {OLD_PASSWORD}").exit_code == 0
         return FILE.read_text()
 
     assert written(PASSWORD) == written("x9-Longer-and-Different-77!")

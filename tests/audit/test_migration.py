@@ -227,11 +227,11 @@ def test_an_encrypted_store_is_unreadable_without_its_key(db):
 def test_one_tenant_does_not_overwrite_anothers_ids(texts, tmp_path, db):
     rows = [{"id": 1, "text": text, "tenantId": name} for text, name in zip(texts, "ab", strict=True)]
     source = jsonl(tmp_path / "a", rows)
-    run = admit(source, "--db", db)
+    run = admit(source, "--db", db, "--namespace", "{namespace}")
     assert [finding["rules"] for finding in run.findings] == [["id-collision"]]
     assert "--namespace '{tenant_id}'" in run.report["notes"][0]["message"]
     run = admit(source, "--db", db, "--namespace", "{tenant_id}")
-    assert (run.code, run.report["notes"]) == (0, [])
+    assert (run.code, ["left a copy" in note["message"] for note in run.report["notes"]]) == (0, [True])
     assert placed(db) == [("a", texts[0]), ("b", texts[1]), ("default", "Tea")]
 
 
