@@ -86,7 +86,7 @@ class _Pausing(WrapperToolset[Any]):
         )
         while True:
             try:
-                with asking(Ask(key)) as ask:
+                with asking(ask := Ask(key)):
                     return await super().call_tool(name, tool_args, ctx, tool)
             except ApprovalRequired:
                 await asyncio.to_thread(self.approvals.reopen, key)

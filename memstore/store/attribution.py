@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import json
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any
 
 from memstore.model.errors import InvalidInput
 from memstore.model.namespaces import check_name
@@ -63,21 +64,25 @@ def attributed(
         if not isinstance(reason, str) or not reason.strip() or len(reason) > _LONGEST_REASON:
             raise InvalidInput(f"a reason must be some text, of at most {_LONGEST_REASON} characters")
         given["reason"] = Reason(reason, judge())
-    return _under(given, inherit=True)
+    return Setting(ATTRIBUTION, {**(ATTRIBUTION.get() or {}), **given})
 
 
 def unattributed() -> AbstractContextManager[None]:
     """For what only happens to run during somebody's action."""
-    return _under({}, inherit=False)
+    return Setting(ATTRIBUTION, {})
 
 
-@contextmanager
-def _under(given: Mapping[str, object], *, inherit: bool) -> Iterator[None]:
-    token = ATTRIBUTION.set({**(ATTRIBUTION.get() or {}), **given} if inherit else given)
-    try:
-        yield
-    finally:
-        ATTRIBUTION.reset(token)
+class Setting:
+    """Sets a variable for a block. `contextmanager` would lose a user's error that is a frozen dataclass."""
+
+    def __init__(self, variable: ContextVar[Any], value: object) -> None:
+        self._variable, self._value = variable, value
+
+    def __enter__(self) -> None:
+        self._outer = self._variable.set(self._value)
+
+    def __exit__(self, *_: object) -> None:
+        self._variable.reset(self._outer)
 
 
 OnEvent = Callable[[LogEntry], object]

@@ -6,12 +6,13 @@ wrapper derives the same key each time, and the store knows whether that call wa
 
 import hashlib
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from memstore.model.errors import CallDenied, InvalidInput, RequestNotFound, ValueNotFound
 from memstore.storage.backend import ALL_CALLS
+from memstore.store.attribution import Setting
 from memstore.store.calls import ALREADY_MADE, Ask, current_ask, erase_expired_requests, erase_request
 from memstore.store.host import Store
 
@@ -31,14 +32,9 @@ def call_key(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]
 
 
-@contextmanager
-def asking(ask: Ask) -> Iterator[Ask]:
+def asking(ask: Ask) -> Setting:
     """Inside, a guarded function's call is this one."""
-    outer = current_ask.set(ask)
-    try:
-        yield ask
-    finally:
-        current_ask.reset(outer)
+    return Setting(current_ask, ask)
 
 
 def not_run(error: Exception) -> str:
