@@ -12,7 +12,7 @@ from anthropic.tools import ToolError
 from fuzz.inputs import SECRETS, decoded, encoded
 from memstore import MemstoreError, Store
 from memstore.integrations.anthropic import GatedMemoryTool
-from memstore.integrations.langgraph import operations
+from memstore.integrations.langgraph import _compile_filter
 from memstore.model import item_names
 from memstore.model.namespaces import check_namespace
 from memstore.storage.cipher import KEY_BYTES, read_key
@@ -48,7 +48,7 @@ def run(data: bytes) -> None:
         _check_commands(case["commands"][:4])
     elif case := decoded(data, filter=object, value=dict):
         with suppress(MemstoreError):
-            operations.compile_filter(case.get("filter"))(case["value"])
+            _compile_filter(case.get("filter"))(case["value"])
     elif case := decoded(data, text=str):
         _check_text(case["text"])
 

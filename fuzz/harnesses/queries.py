@@ -61,9 +61,9 @@ def _check_query(query: str, given: dict[str, Any], languages: tuple[str, ...]) 
 def _check_pattern(pattern: str, path: str, parent: str) -> None:
     covering = paths.covering_patterns(path)
     try:
-        paths.check_pattern(pattern, "pattern")
-        paths.check_pattern(parent, "parent")
-    except InvalidInput:
+        paths.check_pattern(pattern)
+        paths.check_pattern(parent)
+    except ValueError:
         return
     if paths.permits(pattern, path):
         assert pattern in covering, "a grant that permits the path is not looked up"
