@@ -27,7 +27,7 @@ NOT_ENGLISH = 0.5
 STRONGEST = 3
 MOST_SENTENCES = 64
 # BLAS shares a product of more rows among threads, which costs more than it saves.
-_BLOCK = 8
+_BLOCK = 24
 
 
 class Classifier:
@@ -93,11 +93,11 @@ class Classifier:
         for tokens in map(self._tokenise, sentences):
             spans.append((len(rows) - 1, len(rows) - 1 + len(tokens)))
             rows += [*tokens, EDGE]
-        rows += [EDGE] * ((2 - len(rows)) % _BLOCK)
         vectors = self._vectors.take(rows, axis=0).astype(np.float32)
         windows = np.concatenate((vectors[:-2], vectors[1:-1], vectors[2:]), axis=1)
-        blocks = windows.reshape(-1, _BLOCK, windows.shape[1]) @ self._convolution
-        responses = blocks.reshape(len(windows), -1)
+        responses = np.empty((len(windows), self._convolution.shape[1]), np.float32)
+        for at in range(0, len(windows), _BLOCK):
+            windows[at : at + _BLOCK].dot(self._convolution, out=responses[at : at + _BLOCK])
         strongest = np.array([np.maximum.reduce(responses[start:end]) for start, end in spans])
         # Every other stretch between these bounds is an edge.
         sums = np.add.reduceat(vectors[1:], [bound for span in spans for bound in span])[::2]
