@@ -25,7 +25,12 @@ _TOKEN = re.compile(
 # What may lead up to a value with no space: a bracket, emphasis, or the name of a setting.
 _OPENING = re.compile(r"\*\*|[(\[{<]?(?:-{0,2}(?:[a-z_.]{3,40}|[A-Z_]{3,40}|[A-Z][a-z]{2,40})[=:](?![=/:]))?")
 _LABEL = re.compile(r"([^\W\d_]+)(?: (?:is|was))?[\s:=#*\"'`(]*$")
-_OFFERS = re.compile(r"(?:[:=|]|\b(?:try|enter|was|is now|else)|\0(?:[,/]| or)|^\W?)[ *\"'`]*$")
+_OFFERS = re.compile(
+    r"(?:[:=|]|\b(?:try|enter|was|is now|(?:it|one) is|it's|else)|\0(?:[,/]| or)|^\W?)[ *\"'`]*$"
+)
+# Digits that follow a value may be the rest of it, as in `Gate-9090 5521`.
+_AFTER_VALUE = re.compile(r"\0(?: \d+)* $")
+_MORE_DIGITS = re.compile(r" \d")
 _ENDS_CLAUSE = re.compile(r"[*\"'`]*(?:[.,;)](?!\w)| *(?:[\r\n(|]|$)| (?:or|and|if|for|instead)\b)")
 _SOMETHING_ELSE = re.compile(
     r"""
@@ -65,8 +70,10 @@ def possible_credentials(text: str, key: str | None, *, short_codes: bool) -> It
         lead = text[max(start - _LEAD_CHARS, 0) : start].rpartition("\n")[2] if start else f"{key or ''}:"
         named = _LABEL.search(lead)
         label = "".join(_WORD.findall(named[1])[-1:]).lower() if named else ""
-        is_offered = bool(_OFFERS.search(lead.lower()) and _ENDS_CLAUSE.match(text, end))
-        if _could_be_one(text[start:end][:_LONGEST], label, is_offered, short_codes):
+        token, ends_clause = text[start:end][:_LONGEST], _ENDS_CLAUSE.match(text, end)
+        is_offered = bool(ends_clause and _OFFERS.search(lead.lower()))
+        is_group = token.isdigit() and (ends_clause or _MORE_DIGITS.match(text, end))
+        if (is_group and _AFTER_VALUE.search(lead)) or _could_be_one(token, label, is_offered, short_codes):
             yield start, end
 
 

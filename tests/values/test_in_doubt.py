@@ -62,6 +62,22 @@ def test_a_short_number_is_in_doubt_only_beside_a_code():
     assert "9137" in GATE.withhold(f"{FIRST}\n\nReplica: 9137")
 
 
+@pytest.mark.parametrize(
+    ("rest", "shown"),
+    [
+        (" 5521", " [credential withheld 2]"),
+        (" 5521 8834 for the NAS.", " [credential withheld 2] [credential withheld 3] for the NAS."),
+        (" 1440 minutes after a reset.", " 1440 minutes after a reset."),
+        (". The real one is 48213377.", ". The real one is [credential withheld 2]."),
+        (". In production it is bluekettle.", ". In production it is [credential withheld 2]."),
+        (". For now it is read-only.", ". For now it is read-only."),
+    ],
+)
+def test_a_password_that_goes_on_or_is_told_again(rest, shown):
+    lead = "The router password is "
+    assert GATE.withhold(f"{lead}rusty-Gate-9090{rest}") == f"{lead}[credential withheld]{shown}"
+
+
 def test_without_a_credential_nothing_is_in_doubt(store):
     store.add("Her e-mail is ana.reis@mailbox.org.\nReplica: fig4Lantern", id="a", **RESTRICTED)
     assert store.get("a").text.endswith("fig4Lantern")
