@@ -91,7 +91,7 @@ class Inspector:
         """Add to the record's classes and spans. `known` values are sought in all but `untouched` places."""
         try:
             flagged = _detect(self._scanner, record, text_findings)
-            found = flagged and self._less_learned(record.namespace, flagged)
+            found = flagged and self._less_learned(record, flagged)
             in_names = self._name_findings(record)
         except CheckFailed as error:
             return Inspection(record, failure=str(error))
@@ -138,11 +138,20 @@ class Inspector:
             tuple(dict.fromkeys(finding.field for finding in in_names)),
         )
 
-    def _less_learned(self, namespace: str, found: _Found) -> _Found:
-        if not (namespace and self.learned and (learned := self.learned(namespace))):
+    def _less_learned(self, record: Record, found: _Found) -> _Found:
+        if not (record.namespace and self.learned and (learned := self.learned(record.namespace))):
             return found
-        scan = partial(_scan, self._scanner)
-        return {leaf: less_learned(leaf.text, findings, learned, scan) for leaf, findings in found.items()}
+        less = partial(less_learned, learned=learned, scan=partial(_scan, self._scanner))
+        left = {leaf: less(leaf.text, findings) for leaf, findings in found.items()}
+        if _has_credential(found) and not _has_credential(left):
+            # A waived sample may be the only cue for a real password beside it, which the host never saw.
+            doubted = _with_further_credentials(record, found)
+            if _has_credential({leaf: less(leaf.text, findings) for leaf, findings in doubted.items()}):
+                return {
+                    leaf: [f for f in findings if f.sensitivity == "credential" or f in left[leaf]]
+                    for leaf, findings in found.items()
+                }
+        return left
 
     def lessons(self, record: Record, sensitivity: str) -> list[Lesson]:
         """What to remember from a record in which the host has just waived this class."""
@@ -151,7 +160,11 @@ class Inspector:
             return []
         withheld = by_path(inspection.record.spans)
         taught: list[Lesson] = []
-        for leaf, findings in _detect(self._scanner, replace(record, waivers=())).items():
+        unwaived = replace(record, waivers=())
+        found = _detect(self._scanner, unwaived)
+        if sensitivity == "credential" and _has_credential(found):
+            found = _with_further_credentials(unwaived, found)
+        for leaf, findings in found.items():
             waived = _waived_classes(record.waivers, leaf.text)
             taught += lessons_in(leaf.text, findings, sensitivity, waived, withheld.get(leaf.path, ()))
         return taught
@@ -236,6 +249,22 @@ def _further_credentials(record: Record, spans: Iterable[Span]) -> list[Span]:
     public = {values[index] for _, name in _names_of(record) for _, _, index in matcher.find(name)}
     secret = {span: value for span, value in zip(found, values, strict=True) if value not in public}
     return [*secret, *repeats(record.fields, secret.values())]
+
+
+def _has_credential(found: _Found) -> bool:
+    return any(finding.sensitivity == "credential" for findings in found.values() for finding in findings)
+
+
+def _with_further_credentials(record: Record, found: _Found) -> _Found:
+    """The findings, and one for whatever else could be a credential."""
+    values = [span for span in _spans_of(found) if span.extent == "value"]
+    further = by_path(_further_credentials(record, [*record.spans, *values]))
+    extended = dict(found)
+    for leaf in leaves(record.fields):
+        if spans := further.get(leaf.path):
+            doubts = (Finding("possible-credential", "credential", (span.start, span.end)) for span in spans)
+            extended[leaf] = [*found.get(leaf, ()), *doubts]
+    return extended
 
 
 def _names_of(record: Record) -> list[tuple[str, str]]:

@@ -263,3 +263,22 @@ def test_the_command_lists_and_withdraws(tmp_path):
     assert waiver["id"] in run() and SAMPLE[:-1] in run()
     run("--withdraw", waiver["id"])
     assert json.loads(run("--format", "json")) == {"waivers": []}
+
+
+@pytest.mark.parametrize(
+    ("more", "metadata"),
+    [(" In production it is {}.", None), ("\nReplica: {}", None), ("", "replica")],
+)
+def test_a_waived_sample_lets_in_no_unseen_password_beside_it(more, metadata):
+    def note(value):
+        text = "In the tutorial the password is Demo-1234." + more.format(value)
+        return {"text": text, "metadata": {metadata: value} if metadata else {}}
+
+    with Store(":memory:", mode="repair") as store:
+        store.waive(note("Kettle42"), "credential", reason="both are samples")
+        assert store.add(**note("Kettle42"), namespace="default/again").classes == ()
+
+        added = store.add(**note("Lantern77"))
+        shown = store.get(added.id)
+        assert added.classes == ("credential",)
+        assert "Lantern77" not in f"{shown.text} {shown.metadata}"
