@@ -8,7 +8,6 @@ import asyncio
 import json
 import uuid
 
-from langchain.agents import create_agent
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
@@ -126,6 +125,9 @@ class LangChainAgent(ToolNodeGraph):
 
             def _generate(self, messages, *_, **__):
                 return ChatResult(generations=[ChatGeneration(message=reply(messages))])
+
+        require("langchain")
+        from langchain.agents import create_agent
 
         return create_agent(Scripted(), [tool], checkpointer=self.saver)
 

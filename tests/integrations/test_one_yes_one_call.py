@@ -11,7 +11,6 @@ import pytest
 from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command, RetryPolicy, interrupt
@@ -304,6 +303,9 @@ def test_without_a_store_only_the_host_can_approve(store, ran):
 
 
 def test_results_outlast_the_process_in_a_checkpointer_on_disk(store, ran, tmp_path):
+    require("langgraph.checkpoint.sqlite")
+    from langgraph.checkpoint.sqlite import SqliteSaver
+
     chat = ToolNodeGraph("AB", ran=ran)
     for answers in (None, {"": True}, {"": True}):
         with SqliteSaver.from_conn_string(str(tmp_path / "checkpoints.db")) as chat.saver:
