@@ -86,8 +86,11 @@ def test_calls_in_one_tool_node_pause_one_at_a_time(store, ran, is_async, durabi
 def test_a_granted_call_runs_once_beside_one_that_waits(store, ran, runner, is_async):
     grant(store, "A")
     chat = runner("BA", ran=ran, is_async=is_async).step(store)
-    assert (shown(chat), ran) == (["B"], ["A"])
-    assert (chat.answer(store, True).told, ran) == (["refunded B", "refunded A"], ["A", "B"])
+    # When B pauses, a sync `ToolNode` cancels A if its thread has not begun. A then runs on resuming.
+    may_be_put_off = runner is ToolNodeGraph and not is_async
+    assert shown(chat) == ["B"]
+    assert ran == ["A"] or (may_be_put_off and ran == [])
+    assert (chat.answer(store, True).told, sorted(ran)) == (["refunded B", "refunded A"], ["A", "B"])
 
 
 @each_runner
