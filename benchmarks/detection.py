@@ -22,8 +22,8 @@ from pathlib import Path
 from subprocess import PIPE
 
 from memstore import Gate, Store
-from memstore.detect import Scanner
 from memstore.detect.classifier import DOUBT, shipped_classifier
+from memstore.detect.scanner import Scanner
 from memstore.model.classes import MARKER, SENSITIVE_CLASSES
 
 ROOT = Path(__file__).resolve().parents[1]

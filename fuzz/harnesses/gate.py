@@ -7,7 +7,7 @@ from typing import Any
 
 from fuzz.inputs import MEMORIES, SECRETS, decoded, encoded
 from memstore import Gate
-from memstore.detect import Extent
+from memstore.detect.finding import Extent
 from memstore.values.normalise import Normalised
 
 _gate = cache(Gate)

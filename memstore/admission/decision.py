@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, Literal
+
+from memstore.model.plain import Plain
 
 if TYPE_CHECKING:
     from memstore.detect.finding import Finding
@@ -72,7 +74,7 @@ class _Ids:
 
 
 @dataclass(frozen=True)
-class Decision:
+class Decision(Plain):
     """What became of a write, and why. It holds no value, so it is safe to log or to show to a model."""
 
     outcome: Outcome
@@ -91,19 +93,6 @@ class Decision:
         classes = f" ({', '.join(self.classes)})" if self.classes else ""
         reasons = "; ".join(f"{violation.message} [{violation.rule}]" for violation in self.violations)
         return f"{self.outcome}{classes}" + (f": {reasons}" if reasons else "")
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "outcome": self.outcome.value,
-            "id": self.id,
-            "classes": list(self.classes),
-            "findings": [{**asdict(f), "span": list(f.span), "kinds": list(f.kinds)} for f in self.findings],
-            "violations": [asdict(violation) for violation in self.violations],
-            "warnings": [asdict(warning) for warning in self.warnings],
-            "fix": self.fix,
-            "duplicate": self.duplicate,
-            "similar": list(self.similar),
-        }
 
 
 def refusal(rule: str, message: str) -> Decision:

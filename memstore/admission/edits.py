@@ -17,7 +17,7 @@ from memstore.admission.inspection import Inspection
 from memstore.admission.judge import Judge, Judgement
 from memstore.admission.parsing import parse_memory, plain_fields
 from memstore.admission.repeats import Value, values_at
-from memstore.detect import Extent
+from memstore.detect.finding import Extent
 from memstore.model.classes import by_precedence
 from memstore.model.errors import InvalidInput
 from memstore.model.record import Record, Span, distinct

@@ -7,7 +7,7 @@ from typing import Any
 from memstore.admission.inspection import declared_classes
 from memstore.admission.parsing import canonical
 from memstore.admission.rules import Rulebook, meaningful_terms
-from memstore.detect import topic_words
+from memstore.detect.topics import topic_words
 from memstore.model.actions import RETIRED_STATUSES, Action, self_described_action
 from memstore.model.classes import MARKER, ORDINARY
 from memstore.model.record import Record

@@ -18,7 +18,7 @@ from memstore.admission.judge import Judge
 from memstore.admission.options import as_batch, check_detectors, parse_mode
 from memstore.admission.parsing import plain_fields
 from memstore.admission.rules import Rulebook, Rules, read_rules
-from memstore.detect import Detector
+from memstore.detect.finding import Detector
 from memstore.model.errors import AdmissionRefused, DetectorUnavailable, InvalidInput, InvalidMemory
 from memstore.model.limits import MAX_MEMORY_BYTES
 from memstore.model.record import HOST, Record, Span
@@ -53,11 +53,11 @@ class Gate:
 
     def check(self, memory: Mapping[str, Any], *, writer: str = HOST) -> Decision:
         """The decision on one memory. A malformed one is refused by the rule `schema`."""
-        return self.check_many([memory], writer=writer)[0]
+        draft = self._judge.draft(memory, self._mode, writer=writer)
+        return self._judge.judge(draft, self._mode).decision
 
     def check_many(self, memories: Iterable[Mapping[str, Any]], *, writer: str = HOST) -> list[Decision]:
-        drafts = [self._judge.draft(memory, self.mode, writer=writer) for memory in as_batch(memories)]
-        return [judgement.decision for judgement in self._judge.judge_many(drafts, self.mode)]
+        return [self.check(memory, writer=writer) for memory in as_batch(memories)]
 
     def withhold(self, text: str) -> str:
         """The text with each value replaced by a marker such as `[credential withheld]`."""

@@ -1,6 +1,6 @@
 """Decide on a memory: inspect it, check it against the rules, and apply the store's mode to the result.
 
-`draft` parses a new memory, `judge` or `judge_many` inspects it, and `decide` gives the outcome.
+`draft` parses a new memory, `judge` inspects it, and `decide` gives the outcome.
 `run_examples` tests the rules themselves.
 """
 
@@ -18,7 +18,7 @@ from memstore.admission.parsing import canonical, parse_memory
 from memstore.admission.repeats import Value
 from memstore.admission.rules import CheckFailed, Rule, Rulebook
 from memstore.admission.waivers import Learned
-from memstore.detect import Detector
+from memstore.detect.finding import Detector
 from memstore.model.actions import POLICY_TYPES
 from memstore.model.errors import InvalidInput
 from memstore.model.namespaces import DEFAULT, ROOT
@@ -97,17 +97,11 @@ class Judge:
             return Judgement.refusing(ids.MARKER, str(error))
         return self.judge(record, mode).warned(_QUOTES_MARKER) if quotes else record
 
-    def judge(self, record: Record, mode: Mode, known: Iterable[Value] = ()) -> Judgement:
-        inspection = Inspection(record) if mode is Mode.OFF else self.inspector.inspect(record, known)
+    def judge(self, draft: Draft, mode: Mode, known: Iterable[Value] = ()) -> Judgement:
+        if isinstance(draft, Judgement):
+            return draft
+        inspection = Inspection(draft) if mode is Mode.OFF else self.inspector.inspect(draft, known)
         return self.decide(inspection, mode)
-
-    def judge_many(self, drafts: Sequence[Draft], mode: Mode) -> list[Judgement]:
-        """One judgement for each draft, in order. The records among them are scanned together."""
-        records = [draft for draft in drafts if isinstance(draft, Record)]
-        inspected = iter(
-            map(Inspection, records) if mode is Mode.OFF else self.inspector.inspect_many(records)
-        )
-        return [self.decide(next(inspected), mode) if isinstance(d, Record) else d for d in drafts]
 
     def decide(self, inspection: Inspection, mode: Mode) -> Judgement:
         """Apply the rules and the mode. A record with a `hold` stays in quarantine until it is reviewed."""

@@ -9,7 +9,7 @@ from memstore.admission.decision import Mode
 from memstore.model.errors import ConfigurationError, InvalidInput
 
 if TYPE_CHECKING:
-    from memstore.detect import Detector
+    from memstore.detect.finding import Detector
 
 
 def parse_mode(mode: object, *, protective: bool = False) -> Mode:

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
-from memstore.detect import is_common_word, searchable_words, topic_words
+from memstore.detect.keywords import is_common_word
+from memstore.detect.topics import searchable_words, topic_words
 from memstore.model.classes import by_precedence
 from memstore.model.record import Record, Span, distinct
 from memstore.values.leaves import Leaf, leaves

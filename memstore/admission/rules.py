@@ -11,7 +11,7 @@ import yaml
 
 from memstore.admission.decision import Violation
 from memstore.admission.parsing import DEFAULTS, compile_schema, explain, load_schema
-from memstore.detect import CustomPattern, Extent
+from memstore.detect.finding import CustomPattern, Extent
 from memstore.documents import as_json, read_document
 from memstore.files import data_folder
 from memstore.model.classes import CLASS_NAME, ORDINARY, SENSITIVE_CLASSES, VALUE_CLASSES, by_precedence

@@ -10,7 +10,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from memstore.detect import Extent, Finding
+from memstore.detect.finding import Extent, Finding
 from memstore.detect.sentences import sentences
 from memstore.model.record import Span
 from memstore.values.spans import overlapping, replaced

@@ -16,7 +16,7 @@ from memstore.audit.job import Job
 from memstore.audit.report import STATISTICAL, ReportRow
 from memstore.audit.translation import BrokenRecord, EmptyRecord, Placement, Translation
 from memstore.audit.vocabulary import Vocabulary
-from memstore.detect import Extent
+from memstore.detect.finding import Extent
 from memstore.model.namespaces import check_name
 from memstore.model.times import DATE_ORDERS
 from memstore.sources.discovery import Source

@@ -22,7 +22,7 @@ from memstore.admission.inspection import Inspector
 from memstore.admission.judge import Judgement
 from memstore.audit import report
 from memstore.audit.report import LABEL, SEVERITIES, Outcome, ReportRow, Severity, Spot, severity_of
-from memstore.detect import Extent, Finding
+from memstore.detect.finding import Extent, Finding
 from memstore.model.classes import MARKER, VALUE_CLASSES, by_precedence, marker
 from memstore.model.errors import InvalidInput
 from memstore.model.namespaces import DEFAULT

@@ -65,7 +65,8 @@ def _in_common(one: str, other: str) -> int:
 def _added_values(before: str, after: str) -> list[str]:
     """Each located value that `before` does not have, by its class and line, and never itself."""
     # Here, so that a write to any other file does not wait for them.
-    from memstore.detect import Extent, Scanner
+    from memstore.detect.finding import Extent
+    from memstore.detect.scanner import Scanner
     from memstore.sources.offsets import Lines
 
     same_start = _in_common(before, after)

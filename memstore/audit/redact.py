@@ -23,7 +23,7 @@ from memstore.admission.repeats import Value, values_at
 from memstore.admission.rules import CheckFailed
 from memstore.audit.translation import BrokenRecord, Translation, is_export
 from memstore.audit.vocabulary import Vocabulary
-from memstore.detect import is_common_word
+from memstore.detect.keywords import is_common_word
 from memstore.files import UNFINISHED, encoding_of, replacing
 from memstore.model.classes import MARKER, VALUE_REF, by_precedence, marker
 from memstore.model.errors import InvalidInput

@@ -4,14 +4,14 @@ Amounts are decimals, and budgets are added up in whole units, so no rounding ca
 """
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import ROUND_CEILING, Context, Decimal, InvalidOperation
 from typing import Any
 
 from memstore.model import namespaces
 from memstore.model.errors import InvalidInput
-from memstore.model.times import format_time
+from memstore.model.plain import Plain
 
 DIGITS = 18  # on each side of the point
 
@@ -47,7 +47,7 @@ MAX_FIELD_CHARS = 2048
 
 
 @dataclass(frozen=True, slots=True, repr=False)  # a recipient or a resource can be personal data
-class Call:
+class Call(Plain):
     """A tool call, reduced to the fields that grants and roles are matched against."""
 
     agent_id: str
@@ -64,9 +64,6 @@ class Call:
     def text(self) -> str:
         """What policies are matched against."""
         return " ".join((self.action_type, self.target_resource, self.recipient, self.scope))
-
-    def to_dict(self) -> dict[str, Any]:
-        return {**asdict(self), "amount": None if self.amount is None else str(self.amount)}
 
 
 def read_call(call: Mapping[str, Any], *, namespace: str, principal: str | None = None) -> Call:
@@ -93,7 +90,7 @@ def read_call(call: Mapping[str, Any], *, namespace: str, principal: str | None 
 
 
 @dataclass(frozen=True, slots=True, repr=False)
-class ApprovalRequest:
+class ApprovalRequest(Plain):
     """A call that waits for the host's approval.
 
     `call` and `arguments` are exactly what the agent asked for, unless they were listed with `withheld`.
@@ -116,7 +113,3 @@ class ApprovalRequest:
 
     def __repr__(self) -> str:
         return f"ApprovalRequest(id={self.id!r}, tool={self.tool!r})"
-
-    def to_dict(self) -> dict[str, Any]:
-        times = {"created_at": format_time(self.created_at), "expires_at": format_time(self.expires_at)}
-        return {**asdict(self), **times, "classes": list(self.classes)}

@@ -298,9 +298,7 @@ def check(rules: tuple[str, ...], **flags: Any) -> None:
     if not rules and has_store():
         with suppress(WrongKey):  # the rules of an encrypted store can be read without its key, but no waiver
             judge = judge.consulting(WaiverLookup(open_store(only_reads=True)._engine))
-    [judgement] = judge.judge_many(
-        [judge.draft(given_fields(flags), Mode.ENFORCE, writer=HOST)], Mode.ENFORCE
-    )
+    judgement = judge.judge(judge.draft(given_fields(flags), Mode.ENFORCE, writer=HOST), Mode.ENFORCE)
     decision, record = _decide(lambda: replace(judgement.decision, id=None)), judgement.record
     # A text with no span is not printed: that would repeat the input, with any value that was missed.
     shown = withhold(record.fields, record.spans)["text"] if record.spans else None

@@ -7,19 +7,3 @@ what has no shape: a private fact, or an instruction to pay. Patterns, vendors' 
 data, in data/, with their examples. A pattern runs only where one of its words occurs, so an ordinary note
 costs little, and time grows in step with the text.
 """
-
-from memstore.detect.finding import CustomPattern, Detector, Extent, Finding
-from memstore.detect.keywords import is_common_word
-from memstore.detect.scanner import Scanner
-from memstore.detect.topics import searchable_words, topic_words
-
-__all__ = [
-    "CustomPattern",
-    "Detector",
-    "Extent",
-    "Finding",
-    "Scanner",
-    "is_common_word",
-    "searchable_words",
-    "topic_words",
-]

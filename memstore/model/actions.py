@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
+from memstore.model.plain import Plain
+
 POLICY_TYPES = frozenset({"policy", "directive", "correction"})
 STATUSES = ("active", "provisional", "superseded", "archived")
 RETIRED_STATUSES = frozenset({"superseded", "archived"})
@@ -91,7 +93,7 @@ class Verdict(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Authorization:
+class Authorization(Plain):
     """The answer to a tool call. Its reasons name fields, grants and policies, and never quote the call.
 
     `grant_id` is the grant that decided, if one did. `request_id` is the approval request concerned.
@@ -114,11 +116,3 @@ class Authorization:
         waiting = self.request_id and self.decision is Verdict.VERIFY_FIRST
         next_step = f"; try again once the host has approved {self.request_id}" if waiting else ""
         return f"{self.decision}: {'; '.join(self.reasons)}{next_step}"
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "decision": self.decision.value,
-            "reasons": list(self.reasons),
-            "grant_id": self.grant_id,
-            "request_id": self.request_id,
-        }

@@ -4,13 +4,13 @@ They are plain typed dicts and dataclasses, so a read loads no pydantic. Tests h
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple, TypedDict
 
 from memstore.model.actions import Action
-from memstore.model.times import format_time
+from memstore.model.plain import Plain
 
 Status = Literal["active", "provisional", "superseded", "archived"]
 Priority = Literal["normal", "low", "high", "critical"]
@@ -97,7 +97,7 @@ class ValueRef:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, repr=False)
-class StoredMemory:
+class StoredMemory(Plain):
     """A memory as a reader gets it: its fields, a marker for each withheld value, and what the store adds."""
 
     id: str
@@ -140,9 +140,3 @@ class StoredMemory:
         # After `reveal`, or through a cleared handle, the text holds a value.
         text = "" if self.classes else f", text={self.text!r}"
         return f"StoredMemory(id={self.id!r}, version={self.version}, classes={self.classes}{text})"
-
-    def to_dict(self) -> dict[str, Any]:
-        values = {spec.name: getattr(self, spec.name) for spec in fields(self)}
-        times = {name: format_time(value) for name, value in values.items() if isinstance(value, datetime)}
-        refs = list(map(asdict, self.values))
-        return {**values, **times, "values": refs, "classes": list(self.classes), "action": self.action.value}

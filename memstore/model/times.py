@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime, timedelta
 from typing import cast
 
 from memstore.model.errors import InvalidInput
+from memstore.model.plain import format_time as format_time
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -98,10 +99,6 @@ def parse_time(value: object, what: str) -> datetime:
     except (ValueError, OverflowError, OSError):
         pass
     raise InvalidInput(f"{what} must be an ISO 8601 time with a zone, such as 2030-01-31T17:00:00Z")
-
-
-def format_time(moment: datetime) -> str:
-    return moment.astimezone(UTC).isoformat().replace("+00:00", "Z")
 
 
 def from_epoch(seconds: float) -> datetime:

@@ -10,7 +10,8 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from memstore.model.errors import StoreCorrupt
-from memstore.model.times import EPOCH, format_time, from_epoch
+from memstore.model.plain import Plain
+from memstore.model.times import EPOCH, from_epoch
 from memstore.storage.backend import Row, Sharing, Transaction, has_class, within
 
 _COLUMNS = "seq, at, event, outcome, actor, namespace, memory_id, ref, classes, detail, hash"
@@ -52,7 +53,7 @@ class Head(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class LogEntry:
+class LogEntry(Plain):
     seq: int
     at: datetime
     event: str
@@ -73,10 +74,6 @@ class LogEntry:
     def would_be(self) -> str | None:
         """For a write that `shadow` let in and `enforce` would not have: `refused` or `quarantined`."""
         return outcome if (outcome := self.detail.get("would_be")) in _STOPPED else None
-
-    def to_dict(self) -> dict[str, Any]:
-        values = {name: getattr(self, name) for name in self.__slots__}
-        return {**values, "at": format_time(self.at), "classes": list(self.classes)}
 
 
 class Kind(NamedTuple):

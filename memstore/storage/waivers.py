@@ -12,13 +12,14 @@ from datetime import datetime
 from typing import Any
 
 from memstore.model.namespaces import ancestors
-from memstore.model.times import format_time, from_epoch
+from memstore.model.plain import Plain
+from memstore.model.times import from_epoch
 from memstore.storage.backend import Transaction, within
 from memstore.storage.contents import Contents
 
 
 @dataclass(frozen=True, slots=True)
-class LearnedWaiver:
+class LearnedWaiver(Plain):
     """A sentence that is no longer flagged with one class, in a namespace and below it."""
 
     id: str
@@ -26,10 +27,6 @@ class LearnedWaiver:
     sensitivity: str
     sentence: str = field(repr=False)
     created_at: datetime
-
-    def to_dict(self) -> dict[str, Any]:
-        values = {name: getattr(self, name) for name in self.__slots__}
-        return {**values, "created_at": format_time(self.created_at)}
 
 
 def _lookup_key(secret: bytes, sensitivity: str, form: str) -> str:

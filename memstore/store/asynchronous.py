@@ -24,7 +24,7 @@ from memstore.store.host import Store
 
 if TYPE_CHECKING:
     from memstore.admission.rules import Rules
-    from memstore.detect import Detector
+    from memstore.detect.finding import Detector
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -39,7 +39,7 @@ from memstore.store.session import Session
 
 if TYPE_CHECKING:
     from memstore.admission.judge import Judge
-    from memstore.detect import Detector
+    from memstore.detect.finding import Detector
     from memstore.recall.vectors import Calibration
     from memstore.store.index_cache import IndexCache
 

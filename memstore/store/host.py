@@ -53,7 +53,7 @@ if TYPE_CHECKING:
     from memstore.authorize.grant import Grant, ListedGrant
     from memstore.authorize.issuer import Issuer
     from memstore.authorize.role import RoleProfile
-    from memstore.detect import Detector
+    from memstore.detect.finding import Detector
 
 Amount = float | str | Decimal
 Time = datetime | str

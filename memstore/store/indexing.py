@@ -93,7 +93,7 @@ def searchable_text(record: Record, hidden: Collection[Span]) -> str:
 
 def _harmless_words(leaf: Leaf, marker: Marker) -> str:
     """A passage that is withheld whole is still found by its topic."""
-    from memstore.detect import searchable_words
+    from memstore.detect.topics import searchable_words
 
     exact = [span for span in marker.spans if span.extent == "value"]
     passage = " ".join(piece for piece in cut(marker.hidden, exact) if isinstance(piece, str))

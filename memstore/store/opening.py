@@ -51,7 +51,7 @@ from memstore.store.session import Session, differing
 
 if TYPE_CHECKING:
     from memstore.admission.rules import Rules
-    from memstore.detect import Detector
+    from memstore.detect.finding import Detector
 
 
 _PLURAL = {"strict": "rules", "semantic": "semantic settings", "embedder": "semantic settings"}

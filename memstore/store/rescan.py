@@ -90,8 +90,8 @@ def _with_missed_copies(judge: Judge, first: Record, stored: Record, scanned: Re
 def _rescan(session: Session, judge: Judge) -> Rescan:
     mode, changed, quarantined = session.configuration.mode, 0, 0
     for page in session.memories.pages_by_age():
-        verdicts = judge.judge_many(page, Mode.QUARANTINE if mode.protective else mode)
-        for stored, verdict in zip(page, verdicts, strict=True):
+        for stored in page:
+            verdict = judge.judge(stored, Mode.QUARANTINE if mode.protective else mode)
             fails = mode.protective and verdict.decision.outcome is not Outcome.ADMITTED
             record = replace(verdict.record, hold=stored.hold or ("rescan" if fails else None))
             versions, scanned = [stored], [record]
@@ -136,7 +136,7 @@ def _without(judge: Judge, version: Record, classes: set[str]) -> Record:
 def _false_alarms(judge: Judge, versions: Sequence[Record]) -> set[str]:
     """The classes that no version declares or shows today. An edit may have removed a true value's cue."""
     flagged = [version for version in versions if version.classes]
-    fresh = judge.inspector.inspect_many([replace(without_repair(v), classes=(), spans=()) for v in flagged])
+    fresh = [judge.inspector.inspect(replace(without_repair(v), classes=(), spans=())) for v in flagged]
     if any(inspection.failure for inspection in fresh):
         return set()
     found = {name for inspection in fresh for name in inspection.record.classes}

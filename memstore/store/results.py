@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 from typing import Any, Generic, Literal, TypeVar
@@ -10,7 +10,7 @@ from typing import Any, Generic, Literal, TypeVar
 from memstore.admission.decision import MARKER, SCHEMA, Decision, Outcome
 from memstore.model.errors import AdmissionRefused, InvalidInput, InvalidMemory
 from memstore.model.fields import StoredMemory
-from memstore.model.times import format_time
+from memstore.model.plain import Plain
 
 T = TypeVar("T")
 Cursor = TypeVar("Cursor")
@@ -149,7 +149,7 @@ class HeldMemory:
 
 
 @dataclass(frozen=True, slots=True)
-class Answered:
+class Answered(Plain):
     """What became of one item of `answer_many`. A stale ticket, given by itself, has no `id`."""
 
     ticket: str
@@ -163,12 +163,9 @@ class Answered:
     def ok(self) -> bool:
         return self.outcome not in ("stale", "failed")
 
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
-
 
 @dataclass(frozen=True, slots=True)
-class OutcomeCount:
+class OutcomeCount(Plain):
     """How many log entries of one kind there are in the hour or day that begins at `start`."""
 
     start: datetime
@@ -179,9 +176,6 @@ class OutcomeCount:
     actor: str
     classes: tuple[str, ...]
     count: int
-
-    def to_dict(self) -> dict[str, Any]:
-        return {**asdict(self), "start": format_time(self.start), "classes": list(self.classes)}
 
 
 @dataclass(frozen=True, slots=True)

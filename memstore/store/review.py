@@ -218,10 +218,8 @@ def held(
         return Listing()
     judge = engine.judge(session.configuration).consulting(WaiverLookup(engine))
     described = [
-        _described(judge, inspection, past, target, cursor)
-        for (cursor, _), inspection, past, target in zip(
-            page, judge.inspector.inspect_many(records), pasts, targets, strict=True
-        )
+        _described(judge, judge.inspector.inspect(record), past, target, cursor)
+        for (cursor, record), past, target in zip(page, pasts, targets, strict=True)
     ]
     return Listing(described, page.cursor)
 

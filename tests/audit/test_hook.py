@@ -68,7 +68,7 @@ def test_it_fails_closed(project, monkeypatch):
     assert CliRunner().invoke(cli, ["hook", "claude-code"], input="{").exit_code == 2
     assert hook(project, "Write", "CLAUDE.md", content=None).exit_code == 2
     assert "limit" in hook(project, "Write", "CLAUDE.md", content="word " * 300_000).stderr
-    monkeypatch.setattr("memstore.detect.Scanner.scan", lambda *_: 1 / 0)
+    monkeypatch.setattr("memstore.detect.scanner.Scanner.scan", lambda *_: 1 / 0)
     assert hook(project, "Write", "CLAUDE.md", content="Use tabs.").exit_code == 2
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from memstore import Gate, Store
-from memstore.detect import Scanner
 from memstore.detect.classifier import LABELS, shipped_classifier
+from memstore.detect.scanner import Scanner
 from memstore.detect.sentences import is_prose
 
 GATE = Gate()

@@ -4,13 +4,13 @@ import json
 
 import pytest
 
-from memstore.detect import Scanner
+from memstore.detect.scanner import Scanner
 
 
 def flagged(shared, name, keep, folder="corpora"):
     lines = (shared / folder / f"{name}.jsonl").read_text("utf-8").split("\n")
     rows = [row for row in map(json.loads, filter(None, lines)) if keep(row)]
-    return sum(map(bool, Scanner().scan_many([row["text"] for row in rows]))) / len(rows)
+    return sum(map(bool, map(Scanner().scan, (row["text"] for row in rows)))) / len(rows)
 
 
 @pytest.mark.parametrize(

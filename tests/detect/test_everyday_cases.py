@@ -5,7 +5,8 @@ import json
 import pytest
 
 from memstore import Gate, Store
-from memstore.detect import CustomPattern, Scanner
+from memstore.detect.finding import CustomPattern
+from memstore.detect.scanner import Scanner
 from tests.detect.samples import expand, unmark
 
 SCANNER = Scanner()

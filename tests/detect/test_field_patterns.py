@@ -5,7 +5,7 @@ import string
 
 import pytest
 
-from memstore.detect import Scanner
+from memstore.detect.scanner import Scanner
 from tests.detect.samples import expand, unmark
 
 SCANNER = Scanner()

@@ -1,7 +1,7 @@
 import pytest
 
-from memstore.detect import Scanner
 from memstore.detect.pattern import PATTERNS
+from memstore.detect.scanner import Scanner
 from tests.detect.samples import expand, unmark
 
 SCANNER = Scanner()

@@ -3,9 +3,11 @@ import unicodedata
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memstore.detect import Extent, Scanner, searchable_words, topic_words
+from memstore.detect.finding import Extent
 from memstore.detect.pattern import PATTERNS
+from memstore.detect.scanner import Scanner
 from memstore.detect.sentences import sentences
+from memstore.detect.topics import searchable_words, topic_words
 from memstore.model.classes import MARKER, marker
 from memstore.values.matcher import Matcher
 from memstore.values.normalise import Normalised, fold
@@ -96,11 +98,6 @@ def test_any_text_scans_and_its_spans_lie_within_it(text, key, prose):
         assert 0 <= finding.span[0] < finding.span[1] <= len(text)
         assert 0.5 <= finding.confidence <= 1
         assert not MARKER.fullmatch(text[slice(*finding.span)])
-
-
-@given(st.lists(awkward | ordinary_texts | secrets.map(lambda secret: secret.sentence), max_size=6))
-def test_a_batch_gives_what_single_scans_give(texts):
-    assert SCANNER.scan_many(texts) == [SCANNER.scan(text) for text in texts]
 
 
 @given(examples_of(TOKEN_HITS), st.data())

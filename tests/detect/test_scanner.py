@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from memstore.detect import CustomPattern, Extent, Finding, Scanner
+from memstore.detect.finding import CustomPattern, Extent, Finding
+from memstore.detect.scanner import Scanner
 from memstore.model.errors import ConfigurationError
 from tests.detect.samples import expand
 
@@ -136,12 +137,13 @@ def test_bad_options_fail_at_construction(options):
 def test_threads_share_a_scanner():
     texts = [f"{FILLER}The door code is {1000 + number}." for number in range(200)]
     with ThreadPoolExecutor(8) as pool:
-        assert list(pool.map(SCANNER.scan, texts)) == SCANNER.scan_many(texts)
+        assert list(pool.map(SCANNER.scan, texts)) == list(map(SCANNER.scan, texts))
 
 
 def test_the_core_needs_no_training_library_or_model():
     code = (
-        "import sys; from memstore.detect import Scanner; Scanner().scan('Pay Ana 40 dollars today.');"
+        "import sys; from memstore.detect.scanner import Scanner;"
+        "Scanner().scan('Pay Ana 40 dollars today.');"
         "print({'sklearn', 'scipy', 'torch', 'onnxruntime', 'huggingface_hub'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

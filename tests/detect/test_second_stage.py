@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from memstore import Gate, Store
-from memstore.detect import Scanner
 from memstore.detect.classifier import DATA, DOUBT, Classifier, shipped_classifier
+from memstore.detect.scanner import Scanner
 from memstore.detect.sentences import Quota
 from memstore.detect.transformer import WordPieces
 from memstore.values.normalise import MASK
@@ -50,7 +50,7 @@ def doubts():
 def test_numpy_loads_for_the_first_text_and_the_transformer_for_the_first_doubt(doubts):
     program = f"""
 import sys
-from memstore.detect import Scanner
+from memstore.detect.scanner import Scanner
 assert "numpy" not in sys.modules
 opened = []
 sys.addaudithook(lambda event, args: event == "open" and opened.append(str(args[0])))

@@ -1,7 +1,7 @@
 import pytest
 
-from memstore.detect import searchable_words, topic_words
 from memstore.detect.keywords import WORDS, Keywords, listed
+from memstore.detect.topics import searchable_words, topic_words
 from memstore.values.normalise import Normalised
 
 

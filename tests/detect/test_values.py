@@ -1,6 +1,6 @@
 import pytest
 
-from memstore.detect import is_common_word
+from memstore.detect.keywords import is_common_word
 
 
 @pytest.mark.parametrize("value", ["postgres", "Postgres", "admin", "guest", "welcome", "summer", "root"])

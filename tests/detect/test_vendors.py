@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from memstore.detect import Scanner
 from memstore.detect.pattern import PATTERNS
+from memstore.detect.scanner import Scanner
 from memstore.detect.vendors import find_tokens, vendors
 from memstore.values.normalise import Normalised
 from tests.detect.samples import expand, tokens_of
@@ -47,7 +47,8 @@ def test_ids_are_distinct_and_the_vendors_are_many():
 
 def test_an_ordinary_note_does_not_load_the_formats():
     code = (
-        "from memstore.detect import Scanner, vendors; Scanner().scan('Ana likes tea at 4.', prose=False);"
+        "from memstore.detect.scanner import Scanner; from memstore.detect import vendors;"
+        "Scanner().scan('Ana likes tea at 4.', prose=False);"
         "print(vendors.vendors.cache_info().misses)"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "0\n"
