@@ -28,6 +28,8 @@ STRONGEST = 3
 MOST_SENTENCES = 64
 # BLAS shares a product of more rows among threads, which costs more than it saves.
 _BLOCK = 24
+# With more sentences at once, the transformer's arrays no longer fit the processor's cache.
+_DOUBTS = 8
 
 
 class Classifier:
@@ -58,9 +60,9 @@ class Classifier:
 
     def second_opinions(self, sentences: Sequence[str]) -> list[list[float]]:
         """By both stages, the scores of English sentences."""
-        together = self._transformer.scores(sentences) + self._network_weight * np.array(
-            self.scores(sentences)
-        )
+        blocks = (sentences[start : start + _DOUBTS] for start in range(0, len(sentences), _DOUBTS))
+        together = self._network_weight * np.array(self.scores(sentences))
+        together += np.concatenate(list(map(self._transformer.scores, blocks)))
         scores: list[list[float]] = together.tolist()
         return scores
 

@@ -4,10 +4,10 @@ import math
 import re
 import sys
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from heapq import nlargest
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 
 from memstore.detect.classifier import DOUBT, LABELS, STRONGEST, shipped_classifier
 from memstore.detect.fact_kinds import kinds_of_passage
@@ -51,6 +51,29 @@ def _is_around_a_mask(token: re.Match[str]) -> bool:
     return text.startswith(f":{MASK}", end) or (start > 0 and text.startswith(f"{MASK}@", start - 1))
 
 
+def classify(
+    masked: Iterable[tuple[Normalised, Sequence[Span]]],
+    counts: Callable[[str, float], bool],
+    least: float,
+    quota: Quota | None,
+) -> list[list[Finding]]:
+    """Each text's findings, as if it were alone. Each stage reads the sentences of all at once, for speed.
+
+    `counts` says whether a confidence is enough for a class. None under `least` is.
+    """
+    classifier, texts = shipped_classifier(), [Passages(*text) for text in masked]
+    scores = iter(classifier.scores([sentence for text in texts for sentence in text.sentences]))
+    for text in texts:
+        text.scores = list(islice(scores, len(text.sentences)))
+    doubts = {text: text.doubts(quota or Quota()) for text in texts if text.is_suspect(least)}
+    asked = list(dict.fromkeys(chain(*doubts.values())))
+    opinions = dict(zip(asked, classifier.second_opinions(asked), strict=True)) if asked else {}
+    return [
+        list(text.findings({one: opinions[one] for one in doubts[text]}, counts)) if text in doubts else []
+        for text in texts
+    ]
+
+
 class Passages:
     """The sentences of a text whose located values are masked. `credentials` are the masks of that class."""
 
@@ -59,25 +82,26 @@ class Passages:
         self._credentials = credentials
         self._classifier = shipped_classifier()
         self._spans = sentences(view.cased)
-        self._texts = texts = [view.cased[start:end] for start, end in self._spans]
+        self.sentences = texts = [view.cased[start:end] for start, end in self._spans]
         # A secret may stand on the line after its name. The two are read as one, and always doubted.
         self._named = [
             at for at, name in enumerate(texts[:-1], 1) if _NAMES_A_SECRET.search(name[-20:].lower())
         ]
         for at in reversed(self._named):
             texts[at] = _BULLET.sub("", f"{texts[at - 1].rstrip(':*')}: {texts[at]}")
-        self._scores = self._classifier.scores(texts)
+        self.scores: list[list[float]] = []  # the network's, once `classify` has asked it
         self._cost = self._classifier.length_cost(len(texts) or 1)
 
-    def findings(self, counts: Callable[[str, float], bool], least: float, quota: Quota) -> Iterator[Finding]:
-        """`counts` says whether a confidence is enough for a class. None under `least` is."""
-        if not self._scores:
-            return
-        best = max(map(max, self._scores)) - self._cost
-        if best < DOUBT[0] and STRONGEST * math.exp(best) < least and not self._named:  # most texts end here
-            return
-        by_label = zip(*map(self._second_opinions(quota).get, self._texts, self._scores), strict=True)
-        for name, scores, firsts in zip(LABELS, by_label, zip(*self._scores, strict=True), strict=True):
+    def is_suspect(self, least: float) -> bool:
+        """Most texts are not, and need no more work."""
+        best = max(map(max, self.scores), default=-math.inf) - self._cost
+        return best >= DOUBT[0] or STRONGEST * math.exp(best) >= least or bool(self._named)
+
+    def findings(
+        self, second_opinions: Mapping[str, list[float]], counts: Callable[[str, float], bool]
+    ) -> Iterator[Finding]:
+        by_label = zip(*map(second_opinions.get, self.sentences, self.scores), strict=True)
+        for name, scores, firsts in zip(LABELS, by_label, zip(*self.scores, strict=True), strict=True):
             sensitivity = _CLASSES.get(name, name)
             # Leaving sentences out can only lower a confidence, so first try with all of them.
             if not counts(sensitivity, self._confidence(nlargest(STRONGEST, scores))):
@@ -101,12 +125,12 @@ class Passages:
                 place = self._view.original(*span)
                 yield Finding(DETECTOR, sensitivity, place, extent, confidence, kinds=kinds)
 
-    def _second_opinions(self, quota: Quota) -> dict[str, list[float]]:
-        """New scores for the strongest of the doubtful sentences. The rest keep the network's."""
+    def doubts(self, quota: Quota) -> list[str]:
+        """The strongest of the doubtful sentences. The rest keep the network's scores."""
         low, high = (edge + self._cost for edge in DOUBT)
         doubts = [
             (score, name, at)
-            for at, scores in enumerate(self._scores)
+            for at, scores in enumerate(self.scores)
             if max(scores) >= low
             for name, score in zip(LABELS, scores, strict=True)
             if low <= score < high
@@ -116,11 +140,11 @@ class Passages:
         for _, name, at in sorted(doubts, reverse=True):
             if not quota.left:
                 break
-            text = self._texts[at]
+            text = self.sentences[at]
             if text not in asked and self._could_hold(name, at) and self._classifier.is_english(text):
                 asked.append(text)
                 quota.left -= 1
-        return dict(zip(asked, self._classifier.second_opinions(asked), strict=True)) if asked else {}
+        return asked
 
     def _confidence(self, scores: Iterable[float]) -> float:
         """The chance that the text has a label, given its strongest sentences' scores. Their odds add up."""

@@ -2,9 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import cache
 from types import MappingProxyType
-from typing import TYPE_CHECKING
 
 from memstore.detect.fields import field_for
 from memstore.detect.finding import CustomPattern, Detector, Extent, Finding
@@ -17,13 +15,12 @@ from memstore.model.classes import MARKER, VALUE_REF
 from memstore.model.errors import ConfigurationError
 from memstore.values.normalise import MASK, Normalised, Span
 
-if TYPE_CHECKING:
-    from memstore.detect.passages import Passages
-
 DEFAULT_THRESHOLD = 0.5
 
 # No built-in pattern matches a short plain name, and most ids, keys and terms are one.
 _PLAIN_NAME = re.compile(r"[A-Za-z]{0,15}|[a-z]{1,12}[_/-][a-z]{1,10}")
+# What the patterns leave to the classifier: the text with its values masked, and which masks are credentials.
+_Rest = tuple[Normalised, list[Span]]
 
 
 class Scanner:
@@ -59,23 +56,35 @@ class Scanner:
         """
         if not (prose or key or self._custom or self._detectors) and _PLAIN_NAME.fullmatch(text):
             return []
-        findings = self._built_in(text, key, prose, quota or Quota())
-        for detector in self._detectors:
-            findings += (
-                found for found in detector(text) if self._counts(found.sensitivity, found.confidence)
-            )
-        return sorted(dict.fromkeys(findings), key=lambda finding: finding.span) if findings else []
+        return self._scan([text], key, prose, quota)[0]
 
     def scan_many(self, texts: Sequence[str]) -> list[list[Finding]]:
-        """What `scan` gives for each text."""
-        return [self.scan(text) for text in texts]
+        """What `scan` gives for each text, in less time."""
+        return self._scan(texts, None, True, None)
+
+    def _scan(
+        self, texts: Sequence[str], key: str | None, prose: bool, quota: Quota | None
+    ) -> list[list[Finding]]:
+        located = [self._by_patterns(text, key, prose) for text in texts]
+        if rests := [rest for _, rest in located if rest]:
+            from memstore.detect.passages import classify  # NumPy is slow to import
+
+            classified = iter(classify(rests, self._counts, self._least, quota))
+        results = []
+        for text, (findings, rest) in zip(texts, located, strict=True):
+            if rest:
+                findings += next(classified)
+            for detector in self._detectors:
+                findings += (one for one in detector(text) if self._counts(one.sensitivity, one.confidence))
+            results.append(sorted(dict.fromkeys(findings), key=lambda one: one.span) if findings else [])
+        return results
 
     def _counts(self, sensitivity: str, confidence: float) -> bool:
         return sensitivity not in self._disabled and confidence >= self._thresholds.get(
             sensitivity, DEFAULT_THRESHOLD
         )
 
-    def _built_in(self, text: str, key: str | None, prose: bool, quota: Quota) -> list[Finding]:
+    def _by_patterns(self, text: str, key: str | None, prose: bool) -> tuple[list[Finding], _Rest | None]:
         view = Normalised(text)
         if markers := _markers(view.cased):
             view = view.masked(span for span, _ in markers)
@@ -93,11 +102,11 @@ class Scanner:
             marked = [view.original(*span) for span, _ in markers]
             findings += dict.fromkeys(self._custom_findings(text, whole, marked, values))
         if not prose or _is_one_token(view.cased):
-            return findings
+            return findings, None
         if values:
             view = view.masked(span for span, _ in values)
         credentials = sorted(span for span, sensitivity in markers + values if sensitivity == "credential")
-        return [*findings, *_passages()(view, credentials).findings(self._counts, self._least, quota)]
+        return findings, (view, credentials)
 
     def _custom_findings(
         self, text: str, view: Normalised, markers: Sequence[Span], values: list[tuple[Span, str]]
@@ -158,10 +167,3 @@ def _compile(pattern: CustomPattern) -> re.Pattern[str]:
         return re.compile(pattern.regex)
     except (re.error, OverflowError, RecursionError):
         raise ConfigurationError(f"the pattern {pattern.id} is not a valid regular expression") from None
-
-
-@cache
-def _passages() -> "type[Passages]":
-    from memstore.detect.passages import Passages  # NumPy is slow to import
-
-    return Passages

@@ -54,6 +54,8 @@ class Transformer:
         self._arrays: dict[str, Floats] = {
             name: saved[name].astype(np.float32) for name in saved if name not in ("pieces", "words")
         }
+        for name in ("ask", "merge", "widen", "narrow"):
+            self._arrays[name] *= self._arrays.pop(f"{name}_scale")[:, None]
 
     def scores(self, sentences: Sequence[str]) -> Floats:
         """Each sentence's score for each label. Their tokens share the products, and nothing is padded."""
@@ -73,15 +75,16 @@ class Transformer:
         return scores
 
     def _linear(self, name: str, layer: int, states: Floats) -> Floats:
-        matrix, scale, bias = (self._arrays[name + part][layer] for part in ("", "_scale", "_bias"))
-        result: Floats = states @ matrix * scale + bias
+        result: Floats = states @ self._arrays[name][layer]
+        result += self._arrays[f"{name}_bias"][layer]
         return result
 
     def _normed(self, states: Floats, index: int) -> Floats:
-        centred = states - states.mean(axis=1, keepdims=True)
-        spread = np.sqrt((centred * centred).mean(axis=1, keepdims=True) + 1e-12)
-        result: Floats = centred / spread * self._arrays["norm"][index] + self._arrays["norm_bias"][index]
-        return result
+        states -= states.mean(axis=1, keepdims=True)
+        states /= np.sqrt(np.einsum("ij,ij->i", states, states)[:, None] / states.shape[1] + 1e-12)
+        states *= self._arrays["norm"][index]
+        states += self._arrays["norm_bias"][index]
+        return states
 
 
 def _attention(asked: Floats) -> Floats:
@@ -94,5 +97,13 @@ def _attention(asked: Floats) -> Floats:
 
 
 def _gelu(states: Floats) -> Floats:
-    result: Floats = 0.5 * states * (1 + np.tanh(states * (0.7978846 + 0.0356774 * states * states)))
+    """x (1 + tanh(x (a + b x²))) / 2, in one array: a new one for each step takes longer than the sums."""
+    result = np.square(states)
+    result *= 0.0356774
+    result += 0.7978846
+    result *= states
+    np.tanh(result, out=result)
+    result += 1
+    result *= states
+    result *= 0.5
     return result

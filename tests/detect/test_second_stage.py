@@ -87,6 +87,11 @@ def test_a_verdict_does_not_depend_on_the_batch(doubts):
     assert [decision.findings for decision in gate.check_many(memories)] == alone
 
 
+def test_the_memories_of_a_batch_send_their_doubts_together_and_once(asked, doubts):
+    Gate().check_many([{"text": text} for text in [" ".join(doubts[:9]), " ".join(doubts[9:18])] * 2])
+    assert [sorted(batch) for batch in asked] == [sorted(doubts[:18])]
+
+
 def test_a_sentence_is_scored_without_regard_to_its_neighbours(doubts):
     classifier = shipped_classifier()
     together = classifier.second_opinions([PLAIN * 5, doubts[0], CLEAR])[1]
