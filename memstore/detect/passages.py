@@ -12,7 +12,7 @@ from itertools import chain, islice, pairwise
 from memstore.detect.classifier import DOUBT, LABELS, STRONGEST, shipped_classifier
 from memstore.detect.fact_kinds import kinds_of_passage
 from memstore.detect.finding import Extent, Finding
-from memstore.detect.keywords import near
+from memstore.detect.keywords import either, near
 from memstore.detect.sentences import Quota, is_prose, sentences
 from memstore.detect.shapes import is_reference
 from memstore.model.classes import VALUE_CLASSES
@@ -43,6 +43,8 @@ _SIGN_OF = {
     ),
     "identifier": re.compile(r"[\d@]"),
 }
+# In `week 5125` or `build 20412` the number says which, and is no such sign. In `this week 5125` it may be.
+_NUMBERED = re.compile(rf"(?<!this )(?<!next )(?<!the )\b{either('numbered')} #?\d{{3,6}}(?![\w-]| \d)")
 
 
 def _is_around_a_mask(token: re.Match[str]) -> bool:
@@ -170,7 +172,8 @@ class Passages:
         if name == "credential" and MASK in sentence:
             # The mask is another class's value, and the classifier may have taken it for the secret.
             return self._classifier.scores([sentence.replace(MASK, "")])[0][LABELS.index(name)] >= 0
-        return name not in _SIGN_OF or bool(_SIGN_OF[name].search(self._view.lower, start, end))
+        sign = _SIGN_OF.get(name)
+        return not sign or bool(sign.search(_NUMBERED.sub("", self._view.lower[start:end])))
 
     def _is_located(self, name: str, index: int) -> bool:
         """Whether a pattern has found a value of this kind in the sentence."""

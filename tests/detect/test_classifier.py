@@ -151,3 +151,23 @@ def test_the_cautious_pack_refuses_more_and_is_saved_with_a_store(tmp_path):
 def test_a_secret_is_read_with_the_line_that_announces_it():
     assert "heron4lake" not in GATE.withhold("## Router password\n- heron4lake")
     assert GATE.check({"text": "## Router model\n- archer4x"}).classes == ()
+
+
+@pytest.mark.parametrize("thing", ["week", "page", "build", "ticket #", "batch"])
+def test_a_number_that_says_which_is_no_secret(thing):
+    numbered = (f"{thing} {number}".replace("# ", "#") for number in range(5125, 40_000, 997))
+    notes = [{"text": f"Oluwaseun wrote notes on sourdough, as of {one}."} for one in numbered]
+    assert not any(decision.findings for decision in GATE.check_many(notes))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "To get into the shed in week 2041, turn the dials to 5521.",
+        "The shed's dials are turned every Monday, this week 5521 opens it.",
+        "The password for build 20412 is swordfish.",
+        "Door code of the week 5521",
+    ],
+)
+def test_a_secret_beside_such_a_number_is_still_one(text):
+    assert GATE.check({"text": text}).classes == ("credential",)
