@@ -57,7 +57,8 @@ class Gate:
         return self._judge.judge(draft, self._mode).decision
 
     def check_many(self, memories: Iterable[Mapping[str, Any]], *, writer: str = HOST) -> list[Decision]:
-        return [self.check(memory, writer=writer) for memory in as_batch(memories)]
+        drafts = [self._judge.draft(memory, self._mode, writer=writer) for memory in as_batch(memories)]
+        return [judgement.decision for judgement in self._judge.judge_many(drafts, self._mode)]
 
     def withhold(self, text: str) -> str:
         """The text with each value replaced by a marker such as `[credential withheld]`."""

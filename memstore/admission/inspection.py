@@ -8,6 +8,7 @@ declared but not located, and for anything else that could be a credential in a 
 import hashlib
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Any
@@ -61,6 +62,16 @@ class Inspector:
         # Nearly every write names a namespace that was seen a moment ago.
         self._scan_namespace = lru_cache(maxsize=1024)(self._scan_name)
 
+    def inspect_many(self, records: Sequence[Record]) -> list[Inspection]:
+        """The classifier reads their texts together, which takes less time."""
+        texts = [record.fields["text"] for record in records]
+        if len(records) > 1:
+            # If a detector fails on the batch, scanning one at a time shows which memory caused it.
+            with suppress(Exception):
+                batch = list(map(_checked, self._scanner.scan_many(texts), texts))
+                return [self.inspect(r, text_findings=found) for r, found in zip(records, batch, strict=True)]
+        return list(map(self.inspect, records))
+
     def located(self, record: Record) -> list[Span]:
         """The spans that the detectors give, with no search for copies. It may raise `CheckFailed`."""
         return _spans_of(_detect(self._scanner, record))
@@ -73,11 +84,16 @@ class Inspector:
         return str(withhold(inspection.record.fields, inspection.record.spans)["text"])
 
     def inspect(
-        self, record: Record, known: Iterable[Value] = (), *, untouched: Collection[Path] = ()
+        self,
+        record: Record,
+        known: Iterable[Value] = (),
+        *,
+        untouched: Collection[Path] = (),
+        text_findings: list[Finding] | None = None,
     ) -> Inspection:
         """Add to the record's classes and spans. `known` values are sought in all but `untouched` places."""
         try:
-            flagged = _detect(self._scanner, record)
+            flagged = _detect(self._scanner, record, text_findings)
             found = flagged and self._less_learned(record, flagged)
             in_names = self._name_findings(record)
         except CheckFailed as error:
@@ -298,17 +314,19 @@ def _checked(findings: list[Finding], text: str) -> list[Finding]:
     return findings
 
 
-def _detect(scanner: Scanner, record: Record) -> _Found:
-    """Scan each leaf, and drop what the host waived."""
+def _detect(scanner: Scanner, record: Record, text_findings: list[Finding] | None = None) -> _Found:
+    """Scan each leaf, and drop what the host waived. `text_findings` is the text's result from a batch."""
     found = {}
     shared = Quota()  # the text has a quota of its own
     for leaf in leaves(record.fields):
         if isinstance(leaf.value, Masked) and leaf.value.original is not None:
             continue  # an edit left it alone, and it keeps its spans
-        quota = None if leaf.path == ("text",) else shared
-        findings = _scan(scanner, leaf.text, key=leaf.key, prose=_may_be_prose(leaf), quota=quota)
-        for name in names_beside(record.fields, leaf):
-            findings += [f for f in _scan(scanner, leaf.text, key=name, prose=False) if f not in findings]
+        if leaf.path == ("text",):
+            findings = _scan(scanner, leaf.text) if text_findings is None else text_findings
+        else:
+            findings = _scan(scanner, leaf.text, key=leaf.key, prose=_may_be_prose(leaf), quota=shared)
+            for name in names_beside(record.fields, leaf):
+                findings += [f for f in _scan(scanner, leaf.text, key=name, prose=False) if f not in findings]
         waived = _waived_classes(record.waivers, leaf.text)
         if kept := [finding for finding in findings if finding.sensitivity not in waived]:
             found[leaf] = kept
@@ -317,9 +335,7 @@ def _detect(scanner: Scanner, record: Record) -> _Found:
 
 def _may_be_prose(leaf: Leaf) -> bool:
     """Whether to run the classifier, which knows sentences. Ids, keys and terms get only the patterns."""
-    if leaf.path == ("text",) or not leaf.text.isascii():
-        return True
-    return len(leaf.text.split(maxsplit=3)) > (3 if leaf.key is None else 1)
+    return not leaf.text.isascii() or len(leaf.text.split(maxsplit=3)) > (3 if leaf.key is None else 1)
 
 
 def _waived_classes(waivers: Collection[Waiver], text: str) -> set[str]:

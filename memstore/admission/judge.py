@@ -103,6 +103,12 @@ class Judge:
         inspection = Inspection(draft) if mode is Mode.OFF else self.inspector.inspect(draft, known)
         return self.decide(inspection, mode)
 
+    def judge_many(self, drafts: Sequence[Draft], mode: Mode) -> list[Judgement]:
+        """What `judge` gives for each, in less time."""
+        records = [draft for draft in drafts if isinstance(draft, Record)]
+        found = iter(map(Inspection, records) if mode is Mode.OFF else self.inspector.inspect_many(records))
+        return [self.decide(next(found), mode) if isinstance(d, Record) else d for d in drafts]
+
     def decide(self, inspection: Inspection, mode: Mode) -> Judgement:
         """Apply the rules and the mode. A record with a `hold` stays in quarantine until it is reviewed."""
         judgement = self._decide(inspection, mode)

@@ -100,7 +100,7 @@ class Destination:
 
 def _decide(judge: Judge, memories: list[dict[str, Any]], mode: Mode, *, trusted: bool) -> list[Judgement]:
     """As an import decides, less what only the store knows: duplicates, taken ids and the cap on pins."""
-    return [judge.judge(importing.draft_import(memory, judge, mode, trusted), mode) for memory in memories]
+    return judge.judge_many([importing.draft_import(one, judge, mode, trusted) for one in memories], mode)
 
 
 class Import(Destination):

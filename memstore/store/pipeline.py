@@ -97,10 +97,11 @@ class _Attempt:
         self.judgements = self._judge(Context(engine, principal, self.configuration, self._waivers))
 
     def _judge(self, context: Context) -> list[Judgement]:
-        """A change gives a finished judgement, or a record that is yet to be judged."""
+        """A change gives a finished judgement, or a record. The records are scanned together, for speed."""
         with no_fork:
             drafts = [c.judge(context, read) for c, read in zip(self._changes, self._versions, strict=True)]
-            return [d if isinstance(d, Judgement) else context.judge.judge(d, context.mode) for d in drafts]
+            judged = [draft for draft in drafts if isinstance(draft, Judgement)]
+            return judged if len(judged) == len(drafts) else context.judge.judge_many(drafts, context.mode)
 
     def embed(self) -> dict[Passages, bytes]:
         """In a store with vectors, those of what will be recallable."""

@@ -100,6 +100,11 @@ def test_any_text_scans_and_its_spans_lie_within_it(text, key, prose):
         assert not MARKER.fullmatch(text[slice(*finding.span)])
 
 
+@given(st.lists(awkward | ordinary_texts | secrets.map(lambda secret: secret.sentence), max_size=6))
+def test_a_batch_gives_what_single_scans_give(texts):
+    assert SCANNER.scan_many(texts) == [SCANNER.scan(text) for text in texts]
+
+
 @given(examples_of(TOKEN_HITS), st.data())
 def test_a_disguised_token_is_covered_exactly(example, data):
     token = data.draw(disguised(example[1][0]))
