@@ -8,18 +8,19 @@ deletes when it closes. So a fork waits until no other thread is at work, and cl
 
 import os
 import threading
-from typing import Protocol
 from weakref import WeakSet
 
 _LONGEST_WAIT_SECONDS = 15
 
 
-class Watcher(Protocol):
-    """Something that must act around a fork, as a set of open SQLite connections must."""
+class Watcher:
+    """Something that must act around a fork, as an open connection to a database must."""
 
-    def before_fork(self) -> None: ...
+    def before_fork(self) -> None:
+        """No other thread is at work."""
 
-    def after_fork_in_child(self) -> None: ...
+    def after_fork_in_child(self) -> None:
+        """Only the thread that forked is left."""
 
 
 class _ForkGuard:

@@ -45,9 +45,6 @@ def open_backend(location: Location, *, create: bool, timeout: float) -> Backend
     return SQLiteBackend(location, create=create, timeout=timeout)
 
 
-# DOC: Copy a store row for row, so that its log, its digests and its ciphertext stay valid.
-
-
 class Table(NamedTuple):
     name: str
     columns: tuple[str, ...]

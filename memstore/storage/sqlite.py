@@ -15,7 +15,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from memstore.forks import no_fork
+from memstore.forks import Watcher, no_fork
 from memstore.model.errors import (
     InvalidInput,
     NotAStore,
@@ -172,7 +172,6 @@ def connect(target: str, timeout: float) -> Connection:
     return connection
 
 
-# DOC: The SQLite back end. It has one connection that writes, and one for each thread that is reading.
 TYPES = {
     "key": "INTEGER PRIMARY KEY",
     "int": "INTEGER",
@@ -205,7 +204,7 @@ def _prepare_file(name: str, create: bool) -> Path:
     return path
 
 
-class SQLiteBackend:
+class SQLiteBackend(Watcher):
     """A new store is made in the format `version`, by default the current one.
 
     A `temporary` one is only called by its location. SQLite keeps it in a file that has no name, so that

@@ -15,7 +15,6 @@ from functools import lru_cache
 from itertools import count
 from typing import Any
 from urllib.parse import unquote
-from weakref import WeakSet
 
 import psycopg
 from psycopg.adapt import PyFormat, Transformer
@@ -23,6 +22,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import ExecStatus, Format
 from psycopg.types.numeric import Int8BinaryDumper
 
+from memstore.forks import Watcher, no_fork
 from memstore.model.errors import (
     InvalidInput,
     StorageError,
@@ -205,7 +205,6 @@ QUIET_SECONDS = 3.0
 _GOODBYE_SECONDS = 0.5
 # select() cannot watch a descriptor above 1,023, and Windows has no poll().
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
-_open_connections: "WeakSet[Connection]" = WeakSet()
 
 
 @lru_cache(maxsize=500)
@@ -215,7 +214,7 @@ def numbered(sql: str) -> bytes:
     return re.sub(r"""'[^']*'|"[^"]*"|(\?)""", lambda m: f"${next(numbers)}" if m[1] else m[0], sql).encode()
 
 
-class Connection:
+class Connection(Watcher):
     """Any failure closes it, which rolls its transaction back and leaves no half-read pipeline."""
 
     def __init__(self, address: Address) -> None:
@@ -223,7 +222,6 @@ class Connection:
         self._raw = connect(address)
         self._pq = self._raw.pgconn
         self.socket = self._pq.socket
-        _open_connections.add(self)
         # By default an int's type depends on its size, and a sum of two small ones could overflow.
         self._raw.adapters.register_dumper(int, Int8BinaryDumper)
         self._adapt = Transformer(self._raw)
@@ -231,6 +229,7 @@ class Connection:
         self._selector = _Selector()
         self._selector.register(self.socket, selectors.EVENT_READ)
         self._pq.enter_pipeline_mode()
+        no_fork.watch(self)
 
     @property
     def is_open(self) -> bool:
@@ -303,23 +302,13 @@ class Connection:
     def close(self) -> None:
         if self._is_rolling_back and self.is_open:
             self._selector.select(_GOODBYE_SECONDS)
-        _open_connections.discard(self)
         self._raw.close()
 
-    def disown(self) -> None:
-        """Close a forked child's copy without telling the server, since the session is the parent's."""
+    def after_fork_in_child(self) -> None:
+        """Close the child's copy without telling the server, since the session is the parent's."""
+        # At once, and not on first use: while a child has the socket, a parent that dies keeps its locks.
         if not self._raw.closed:
             with suppress(OSError), open(os.devnull, "rb") as nothing:  # noqa: PTH123
                 os.dup2(nothing.fileno(), self.socket, inheritable=False)
                 self._is_rolling_back = False
                 self.close()
-
-
-def _disown_all() -> None:
-    # At once, and not on first use: while a child has the socket, a parent that dies keeps its locks.
-    for connection in list(_open_connections):
-        connection.disown()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_disown_all)

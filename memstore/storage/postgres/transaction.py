@@ -5,12 +5,12 @@ psycopg's, which connects in the background: there a wrong password shows only a
 call after an outage waits while the pool backs off.
 """
 
-import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from memstore.forks import Watcher, no_fork
 from memstore.model.errors import OutcomeUnknown, StorageError, StoreLocked, StoreUnreachable
 from memstore.storage.backend import Query, Row, Sharing
 from memstore.storage.postgres.connection import Address, Connection, Statement
@@ -19,28 +19,28 @@ MOST_READERS = MOST_WRITERS = 8
 _MOST_WAITING = 1000
 
 
-class Pool:
+class Pool(Watcher):
     """Readers and writers have separate limits, so that writers who wait for a lock cannot starve readers."""
 
     def __init__(self, address: Address, timeout: float) -> None:
         self.address = address
         self._timeout = timeout
         self._closed = False
-        self._start_process()
+        self._start_empty()
+        no_fork.watch(self)
 
-    def _start_process(self) -> None:
+    def _start_empty(self) -> None:
         self._idle: list[Connection] = []
         self._writers = threading.Semaphore(MOST_WRITERS)
         self._readers = threading.Semaphore(MOST_READERS)
-        self._pid = os.getpid()
+
+    after_fork_in_child = _start_empty
 
     @contextmanager
     def turn(self, *, writing: bool) -> Iterator[None]:
         """Wait until this thread may take a connection."""
         if self._closed:
             raise StorageError(f"{self.address.name}: the store is closed")
-        if self._pid != os.getpid():
-            self._start_process()
         places = self._writers if writing else self._readers
         if not places.acquire(timeout=self._timeout):
             raise StoreLocked(f"{self.address.name}: locked by another thread for longer than the timeout")
