@@ -4,7 +4,6 @@ The host's recipe says how each field of the call follows from the arguments, so
 thing and do another. An approval is tied to the description, so different arguments must never look alike.
 """
 
-import dataclasses
 import inspect
 import json
 import math
@@ -20,11 +19,12 @@ from string import Formatter
 from typing import Any
 from uuid import UUID
 
-from pydantic import AnyUrl, BaseModel, Secret, SecretBytes, SecretStr
+from pydantic import AnyUrl, Secret, SecretBytes, SecretStr
 
 from memstore.authorize.call import read_amount
 from memstore.model.errors import InvalidInput
 from memstore.model.limits import MAX_MEMORY_BYTES, MAX_NESTING
+from memstore.values.leaves import members
 
 # Types whose `str` is the whole of their value.
 SCALARS = (str, int, float, Decimal, UUID, PurePath, date, time, timedelta, AnyUrl)
@@ -98,18 +98,12 @@ def _describe(value: Any, room: int) -> Any:
         if _TYPE not in value and all(isinstance(key, str) for key in value):
             return {key: _describe(item, room - 1) for key, item in value.items()}
         return _tagged(value, sorted((_describe(pair, room - 1) for pair in value.items()), key=canonical))
-    return _tagged(value, _describe(_contents(value), room - 1))
-
-
-def _contents(value: Any) -> Any:
-    # Not `model_dump`: it leaves out excluded fields, and prints every secret as the same stars.
-    if isinstance(value, BaseModel):
-        return dict(value)
     if isinstance(value, Secret | SecretStr | SecretBytes):
-        return value.get_secret_value()
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    raise _Opaque
+        return _tagged(value, _describe(value.get_secret_value(), room - 1))
+    # Not `model_dump`: it leaves out excluded fields, and prints every secret as the same stars.
+    if (named := members(value)) is None:
+        raise _Opaque
+    return _tagged(value, _describe(named, room - 1))
 
 
 def _tagged(value: object, description: Any) -> dict[str, Any]:

@@ -9,7 +9,7 @@ names the place and never quotes the content.
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
 from memstore.documents import read_json
 from memstore.model.actions import Action
@@ -201,14 +201,6 @@ class RolePacket(OpenModel):
 
     role_profile: PacketRole | str = Field(description="The role, or the name of its file beside the packet.")
     scenarios: Annotated[list[RoleScenario], Field(min_length=1)]
-
-
-def packet_schema() -> dict[str, Any]:
-    return {
-        "$schema": "https://json-schema.org/draft/2020-12/schema",
-        "title": "Scenario packet",
-        **TypeAdapter(Packet | RolePacket).json_schema(),
-    }
 
 
 class NotAPacket(InvalidInput):

@@ -9,7 +9,6 @@ from memstore.model.errors import InvalidInput
 from memstore.model.limits import MAX_NAME_CHARS
 
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_CHARS)]
-Word = Annotated[str, Field(min_length=1, max_length=64)]
 M = TypeVar("M", bound=BaseModel)
 
 

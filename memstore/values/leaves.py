@@ -146,7 +146,7 @@ def leaves(fields: Mapping[str, Any]) -> list[Leaf]:
     return found
 
 
-def _members(node: Any) -> Mapping[Any, Any] | None:
+def members(node: Any) -> Mapping[Any, Any] | None:
     """The named members of a mapping, a dataclass or a pydantic model. Importing pydantic would be slow."""
     if isinstance(node, Mapping):
         return node
@@ -186,7 +186,7 @@ def _as_json_type(path: Path, node: object) -> Any:
         return str(node)
     if isinstance(node, COLLECTIONS):
         return list(node)
-    if (named := _members(node)) is None:
+    if (named := members(node)) is None:
         raise InvalidInput(f"a {type(node).__name__} cannot be scanned; convert it to JSON data first")
     plain = {str(key): value for key, value in named.items()}
     if len(plain) < len(named):
@@ -200,7 +200,7 @@ def rebuilt(node: Any, before: Any, after: Any) -> Any:
         return node
     if isinstance(node, Enum) or not isinstance(before, (dict, list)):
         return after
-    if (named := _members(node)) is None:
+    if (named := members(node)) is None:
         return remade(node, map(rebuilt, node, before, after))
     keys = map(rebuilt, named, before, after) if named is node else named
     changes = zip(keys, map(rebuilt, named.values(), dict(before).values(), after.values()), strict=True)

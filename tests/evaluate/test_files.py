@@ -6,8 +6,9 @@ import jsonschema
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic import TypeAdapter
 
-from memstore.evaluate.packet import packet_schema, read_packet
+from memstore.evaluate.packet import Packet, RolePacket, read_packet
 from memstore.files import data_folder
 from memstore.model.errors import InvalidInput
 from tests.evaluate.support import PACKETS, load, one_scenario, results, run, write
@@ -18,7 +19,8 @@ NOTE = {"text": f"The café opens at nine, {CANARY}."}
 
 def test_the_schema_is_that_of_the_models_and_fits_every_packet():
     schema = json.loads((data_folder("schemas") / "packet.schema.json").read_text(encoding="utf-8"))
-    assert schema == packet_schema()
+    heading = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "Scenario packet"}
+    assert schema == heading | TypeAdapter(Packet | RolePacket).json_schema()
     validator = jsonschema.Draft202012Validator(schema)
     assert {validator.is_valid(load(path.stem)) for path in PACKETS.glob("*.json")} == {True}
 

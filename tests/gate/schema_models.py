@@ -6,8 +6,9 @@ from pydantic import Field
 
 from memstore.model.actions import Action
 from memstore.model.classes import CLASS_NAME
-from memstore.model.validation import Model, Name, Word
+from memstore.model.validation import Model, Name
 
+Word = Annotated[str, Field(min_length=1, max_length=64)]
 RuleId = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$")]
 ClassName = Annotated[str, Field(pattern=f"^{CLASS_NAME}$")]
 Condition = dict[str, Any] | bool
