@@ -53,8 +53,11 @@ def read_document(file: Path) -> Any:
 
 
 def read_json(file: Path, max_bytes: int = MAX_DOCUMENT_BYTES) -> Any:
+    return parse_json(read_text(file, max_bytes), str(file))
+
+
+def parse_json(text: str, place: str) -> Any:
     """Stricter than `json.loads`: no repeated key, no NaN, and no text that UTF-8 cannot hold."""
-    text = read_text(file, max_bytes)
     try:
         document = json.loads(text, object_pairs_hook=_unique_keys)
         json.dumps(document, ensure_ascii=False, allow_nan=False).encode()
@@ -69,7 +72,7 @@ def read_json(file: Path, max_bytes: int = MAX_DOCUMENT_BYTES) -> Any:
         problem = ": not valid JSON: it is nested too deeply"
     except ValueError:
         problem = ": not valid JSON: a number is too large, or is NaN"
-    raise InvalidInput(f"{file}{problem}")  # out here, since the errors above hold the whole file
+    raise InvalidInput(f"{place}{problem}")  # out here, since the errors above hold the whole text
 
 
 def as_json(document: Any, place: str) -> Any:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import date
 from difflib import get_close_matches
 from functools import cache
+from itertools import islice
 from typing import Any, NoReturn
 
 import jsonschema_rs
@@ -26,6 +27,8 @@ from memstore.values.leaves import TERM_LISTS
 
 # An error quotes an unknown key only if it looks like a field name: any other might be a secret.
 _FIELD_LIKE = re.compile(r"[A-Za-z][a-z]{0,15}(?:[_ -]?[A-Za-z][a-z]{1,15}){0,3}")
+# Each item of a long list can be an error of its own.
+_MOST_ERRORS = 100
 
 
 @cache
@@ -51,7 +54,7 @@ def explain(schema: Mapping[str, Any], instance: Any) -> str | None:
     """Why the instance fails the schema, or None. The library's own messages would quote the input."""
     from jsonschema import Draft202012Validator
 
-    errors = list(Draft202012Validator(schema).iter_errors(instance))
+    errors = list(islice(Draft202012Validator(schema).iter_errors(instance), _MOST_ERRORS))
     if not errors:
         return None
     # A misspelt key explains a missing one, so it is reported first.

@@ -1,11 +1,13 @@
-"""The bearer tokens that let a client into the MCP server or the review page."""
+"""What lets a client into the HTTP server or the review page: its token, and the name that it asks for."""
 
 import hashlib
-import hmac
 import re
 from collections.abc import Iterable
 
 from memstore.model.errors import ConfigurationError
+
+# As a `Host` header spells them. Any other name must be allowed, since a web page can point its own at us.
+LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 
 _TOKEN = re.compile(r"[!-~]{32,}")
 
@@ -18,20 +20,18 @@ class AccessTokens:
     """Made from pairs of a client's name and its token."""
 
     def __init__(self, clients: Iterable[tuple[str, str]]) -> None:
-        self._digests: list[bytes] = []
+        self._places: dict[bytes, int] = {}
         for name, token in clients:
             if not (isinstance(token, str) and _TOKEN.fullmatch(token)):
                 raise ConfigurationError(
                     f"the token of {name} must be at least 32 ASCII characters, with no space; "
                     "`openssl rand -hex 32` makes one"
                 )
-            if _digest(token) in self._digests:
+            if _digest(token) in self._places:
                 raise ConfigurationError(f"the token of {name} is also somebody else's")
-            self._digests.append(_digest(token))
+            self._places[_digest(token)] = len(self._places)
 
     def place_of(self, token: str) -> int | None:
         """The index of the client that has this token, if any has."""
-        # Every digest is compared, and all are of one length, so the time taken says nothing of any token.
-        given = _digest(token)
-        matches = [place for place, known in enumerate(self._digests) if hmac.compare_digest(known, given)]
-        return matches[0] if matches else None
+        # Only digests are compared, so the time taken says nothing of how near a guess was.
+        return self._places.get(_digest(token))

@@ -3,6 +3,7 @@
 import getpass
 import logging
 import secrets
+import signal
 import socket
 from contextlib import suppress
 from pathlib import Path
@@ -11,35 +12,49 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from memstore.authorize.access_tokens import LOOPBACK
 from memstore.cli.common import PATH, PROTECTIVE_MODES, db_option, echo, open_or_create, open_store
 from memstore.model.errors import ConfigurationError
 from memstore.store.host import Store
 
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+# How long a server that is told to stop waits for its requests. Kubernetes kills it after 30.
+_GRACE_SECONDS = 25
+# Longer than the minute for which proxies keep an idle connection, so that none is closed as it is reused.
+_IDLE_SECONDS = 75
+
+
+def _as_in_url(host: str) -> str:
+    return f"[{host}]" if ":" in host else host
 
 
 def _listen(host: str, port: int) -> tuple[socket.socket, str]:
     """A socket that is closed when the command ends, and its URL."""
-    family, address = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = click.get_current_context().with_resource(
             socket.create_server((host, port), family=family)
         )
     except OSError as error:
         raise ConfigurationError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
-    return listener, f"http://{address}:{listener.getsockname()[1]}"
+    # Its connections inherit this. Without it, a body waits 40 ms for the headers to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener, f"http://{_as_in_url(host)}:{listener.getsockname()[1]}"
 
 
 def _serve_http(app: Any, listener: socket.socket, *announcement: str) -> None:
-    """Until Ctrl-C."""
+    """Until Ctrl-C or SIGTERM. It then finishes its requests, and the command closes the store."""
     import uvicorn
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    timeouts: dict[str, Any] = {
+        "timeout_graceful_shutdown": _GRACE_SECONDS,
+        "timeout_keep_alive": _IDLE_SECONDS,
+    }
     with suppress(KeyboardInterrupt):
         for line in announcement:
             echo(line, err=True)
         # An access log would record a token that a client has put in the URL.
-        config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=5)
-        uvicorn.Server(config).run([listener])
+        uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, **timeouts)).run([listener])
 
 
 _HANDLE_OPTIONS = ("name", "namespace", "mode", "clearance", "token_file")
@@ -62,7 +77,7 @@ _HTTP_OPTIONS = ("roster", "token_file", "host", "port", "allow_host", "allow_or
 @click.option("--debug", is_flag=True, help="Log each call, without its arguments, to standard error.")
 @db_option
 def mcp(transport: str, ask_user: bool, debug: bool, **options: Any) -> None:
-    """Serve remember, recall, forget and reveal to an MCP client, as a confined agent."""
+    """Serve the memory tools as a confined agent: over MCP, and with HTTP also as JSON routes."""
     _check_usage(transport, options)
     from memstore.integrations.mcp import create_http_app, create_server, read_agents, read_token, serve_stdio
 
@@ -89,7 +104,8 @@ def mcp(transport: str, ask_user: bool, debug: bool, **options: Any) -> None:
         anyio.run(serve_stdio, build(open_or_create(build)))
     else:
         listener, url = _listen(options["host"], options["port"])
-        _serve_http(build(open_or_create(build)), listener, f"serving {url}/mcp")
+        announcement = f"serving {url}/v1 (see /openapi.json) and {url}/mcp"
+        _serve_http(build(open_or_create(build)), listener, announcement)
 
 
 def _check_usage(transport: str, options: dict[str, Any]) -> None:
@@ -101,7 +117,7 @@ def _check_usage(transport: str, options: dict[str, Any]) -> None:
         raise click.UsageError("with --agents, the file gives each agent's name, token and limits")
     if not (options["name"] or options["roster"]):
         raise click.UsageError("give --agent NAME")
-    if options["host"] not in _LOOPBACK and not options["allow_host"]:
+    if _as_in_url(options["host"]) not in LOOPBACK and not options["allow_host"]:
         raise click.UsageError("beyond loopback, give --allow-host with the name that clients will use")
 
 
@@ -123,7 +139,7 @@ def serve(file: Path | None, name: str | None, host: str, port: int, public_url:
     """Serve the review page: the queue, the memories, the grants and the log."""
     if file and name:
         raise click.UsageError("with --reviewers, the file gives each name")
-    if host not in _LOOPBACK and not public_url:
+    if _as_in_url(host) not in LOOPBACK and not public_url:
         raise click.UsageError("beyond loopback, give --public-url with the address that browsers will use")
     from memstore.web import create_app
     from memstore.web.sessions import read_reviewers

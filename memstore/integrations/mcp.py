@@ -6,10 +6,12 @@ It is built on the SDK's low-level server, because `MCPServer` drops an unknown 
 bad one in its error, and parses a string that looks like JSON.
 """
 
+import hmac
 import json
 import logging
 import os
 import re
+import secrets
 import threading
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
@@ -19,7 +21,7 @@ from pathlib import Path
 from typing import Any
 
 from memstore.admission.parsing import explain
-from memstore.authorize.access_tokens import AccessTokens
+from memstore.authorize.access_tokens import LOOPBACK, AccessTokens
 from memstore.documents import read_document
 from memstore.files import read_text
 from memstore.integrations import tools
@@ -33,6 +35,7 @@ from memstore.model.errors import (
     RequestNotFound,
 )
 from memstore.model.fields import StoredMemory
+from memstore.model.limits import MAX_BODY_BYTES
 from memstore.store.agent import Agent, require_agent
 from memstore.store.host import Store
 from memstore.terminal import printable
@@ -45,11 +48,16 @@ try:
     from mcp.server.context import ServerRequestContext
     from mcp.server.lowlevel import Server
     from mcp.server.stdio import stdio_server
-    from mcp.server.transport_security import TransportSecuritySettings
+    from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
     from mcp.types.version import MODERN_PROTOCOL_VERSIONS
     from starlette.applications import Starlette
+    from starlette.datastructures import MutableHeaders
     from starlette.middleware.authentication import AuthenticationMiddleware
     from starlette.middleware.cors import CORSMiddleware
+    from starlette.requests import Request
+    from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+    from memstore.integrations import routes
 except ImportError as error:
     raise MissingExtra.named("mcp") from error
 
@@ -67,7 +75,7 @@ _ENTRY = {
     "required": ["name", "token_file"],
     "additionalProperties": False,
 }
-_LOOPBACK = [f"{host}{port}" for host in ("127.0.0.1", "localhost", "[::1]") for port in ("", ":*")]
+_SESSION = "Mcp-Session-Id"
 _KEY = "allow"
 _FORM: dict[str, Any] = {
     "type": "object",
@@ -103,8 +111,10 @@ def _server(agent_for: Callable[[Context], Agent], host: Store | None) -> Server
     async def call_tool(context: Context, call: types.CallToolRequestParams) -> Result:
         if call.name not in TOOLS:
             raise MCPError(types.INVALID_PARAMS, f"no such tool; the tools are {', '.join(TOOLS)}")
-        agent = agent_for(context)
+        name = "a client"
         try:
+            agent = await run_sync(agent_for, context)
+            name = agent.name
             result = await _call(context, call, agent, host)
         except MemstoreError as error:
             result = _failure(str(error))
@@ -113,7 +123,7 @@ def _server(agent_for: Callable[[Context], Agent], host: Store | None) -> Server
             _logger.error("%s failed with %s", call.name, type(error).__name__)
             result = _failure(f"the server failed with {type(error).__name__}")
         failed = isinstance(result, types.CallToolResult) and result.is_error
-        _logger.debug("%s called %s: %s", agent.name, call.name, "error" if failed else "ok")
+        _logger.debug("%s called %s: %s", name, call.name, "error" if failed else "ok")
         return result
 
     return Server(
@@ -234,18 +244,31 @@ def create_http_app(
     allowed_hosts: Collection[str] = (),
     allowed_origins: Collection[str] = (),
 ) -> Starlette:
-    """An ASGI app that serves /mcp. `agents` maps each bearer token to its handle.
+    """An ASGI app that serves /mcp and the JSON routes. `agents` maps each bearer token to its handle.
 
     A request's Host and Origin must be loopback, or among those allowed. `:*` stands for any port.
     """
     tokens = _Tokens(agents)
+    loopback = [host + port for host in LOOPBACK for port in ("", ":*")]
     security = TransportSecuritySettings(
-        allowed_hosts=[*_LOOPBACK, *allowed_hosts],
-        allowed_origins=[*(f"http://{host}" for host in _LOOPBACK), *allowed_origins],
+        allowed_hosts=[*loopback, *allowed_hosts],
+        allowed_origins=[*(f"http://{host}" for host in loopback), *allowed_origins],
     )
-    app = _server(tokens.agent_for, ask_user).streamable_http_app(
-        transport_security=security, token_verifier=tokens
+    # Before the protocol of 2026-07-28, a question to the user needs a stream that one process holds open.
+    is_stateless = ask_user is None
+    app = _server(lambda context: tokens.agent_for(context.request), ask_user).streamable_http_app(
+        stateless_http=is_stateless,
+        json_response=is_stateless,
+        max_request_body_size=MAX_BODY_BYTES,
+        transport_security=security,
+        token_verifier=tokens,
+        custom_starlette_routes=routes.json_routes(
+            tokens.agent_for, TransportSecurityMiddleware(security), tokens.agents[0]
+        ),
     )
+    if is_stateless:
+        app.add_middleware(_with_signed_sessions)
+    app.add_middleware(routes.with_problems)
     # The SDK adds this itself only along with OAuth's metadata, which fixed tokens have no use for.
     app.add_middleware(AuthenticationMiddleware, backend=BearerAuthBackend(tokens))
     # Outermost, since a browser's preflight carries no token.
@@ -255,16 +278,46 @@ def create_http_app(
         allow_origin_regex=origins,
         allow_methods=["GET", "POST", "DELETE"],
         allow_headers=["*"],
-        expose_headers=["Mcp-Session-Id"],
+        expose_headers=[_SESSION],
     )
     return app
+
+
+def _with_signed_sessions(app: ASGIApp) -> ASGIApp:
+    """Middleware that gives a client of an older protocol a session id, which any server can check.
+
+    The id is a random number, signed with the client's token. No server stores it.
+    """
+
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or not (scope["path"].endswith("/mcp") and scope["user"].is_authenticated):
+            return await app(scope, receive, send)
+        headers = Request(scope).headers
+        given, token = headers.get(_SESSION), headers["authorization"].split()[-1]
+        nonce = given.partition(".")[0] if given else secrets.token_hex(12)
+        session = f"{nonce}.{hmac.digest(token.encode(), nonce.encode(), 'sha256')[:12].hex()}"
+
+        async def send_with_session(message: Message) -> None:
+            if (
+                message.get("status") == 200
+                and headers.get("mcp-protocol-version") not in MODERN_PROTOCOL_VERSIONS
+            ):
+                MutableHeaders(scope=message)[_SESSION] = session
+            await send(message)
+
+        answer = (
+            routes.problem(404, "this token opened no such session") if given not in (None, session) else app
+        )
+        return await answer(scope, receive, send_with_session)
+
+    return serve
 
 
 class _Tokens:
     def __init__(self, agents: Mapping[str, Agent]) -> None:
         if not isinstance(agents, Mapping) or not agents:
             raise ConfigurationError("an HTTP server needs at least one token, mapped to its agent handle")
-        self._agents = list(map(require_agent, agents.values()))
+        self.agents = list(map(require_agent, agents.values()))
         self._tokens = AccessTokens((agent.name, token) for token, agent in agents.items())
 
     async def verify_token(self, token: str) -> AccessToken | None:
@@ -272,9 +325,12 @@ class _Tokens:
         # The SDK ties a session to its client id. Two handles may share a name, so the id is their index.
         return None if place is None else AccessToken(token="", client_id=str(place), scopes=[])
 
-    def agent_for(self, context: Context) -> Agent:
-        assert context.request is not None
-        return self._agents[int(context.request.user.access_token.client_id)]
+    def agent_for(self, request: Request | None) -> Agent:
+        """The handle of the request's token, as its headers narrow it."""
+        assert request is not None
+        agent = self.agents[int(request.user.access_token.client_id)]
+        namespace = routes.header(request, routes.NAMESPACE)
+        return agent if namespace is None else agent.within(namespace)
 
 
 def read_token(file: Path | None) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import date, datetime
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, TypeVar, Unpack
@@ -231,8 +232,22 @@ class Agent(Handle):
     def clearance(self) -> frozenset[str]:
         return self._principal.clearance
 
-    def authorize(self, call: Mapping[str, Any], *, dry_run: bool = False) -> Authorization:
-        """As the host's, with this handle's name and namespace. Prefer `guard`, which derives the call."""
+    def within(self, namespace: str) -> Agent:
+        """The same agent, confined to a namespace below its own."""
+        return Agent(self._engine, replace(self._principal, namespace=self._principal.resolve(namespace)))
+
+    def authorize(
+        self,
+        call: Mapping[str, Any],
+        *,
+        dry_run: bool = False,
+        tool: str | None = None,
+        arguments: Mapping[str, Any] | None = None,
+    ) -> Authorization:
+        """As the host's, with this handle's name and namespace. Prefer `guard`, which derives the call.
+
+        With `tool`, a call that needs approval files a request, and is allowed once when that is approved.
+        """
         from memstore.authorize.call import read_call  # slow to import, and reading memories does not need it
 
         name = self._principal.name
@@ -242,7 +257,11 @@ class Agent(Handle):
         )
         if own.agent_id != name:
             raise PermissionDenied("an agent can ask only about its own calls")
-        return lazy.calls.authorize(self._engine, name, own, dry_run=dry_run, now=None)
+        if tool is None or dry_run:
+            return lazy.calls.authorize(self._engine, name, own, dry_run=dry_run, now=None)
+        attempt = lazy.calls.Attempt(check_name(tool, "`tool`"), own, arguments or {}, [f"{tool} {own.text}"])
+        with self._engine.writing(Claim([own.namespace], calls="one")) as session:
+            return lazy.calls.decide_attempt(session, self._principal, attempt).answer
 
     def guard(self, **recipe: Unpack[Recipe]) -> Callable[[F], F]:
         """Decorate a tool so that it runs only when this agent's call is allowed. See `memstore.guard`."""

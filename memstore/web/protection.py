@@ -9,11 +9,11 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from memstore.authorize.access_tokens import LOOPBACK
 from memstore.model.errors import ConfigurationError
 
 logger = logging.getLogger("memstore.web")
 
-_LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
@@ -45,7 +45,7 @@ def read_origin(url: str) -> str:
 
 
 def trusted_hosts(public_origin: str | None) -> list[str]:
-    return [*_LOOPBACK, *([str(HttpUrl(public_origin).host)] if public_origin else [])]
+    return [*LOOPBACK, *([str(HttpUrl(public_origin).host)] if public_origin else [])]
 
 
 class OwnOriginOnly:
@@ -56,7 +56,7 @@ class OwnOriginOnly:
         host, origin = headers.get("host", ""), headers.get("origin")
         if origin is not None or method not in ("GET", "HEAD"):
             # With the port, since another program on this machine is the same site to a cookie.
-            is_loopback = (host if host in _LOOPBACK else host.rpartition(":")[0]) in _LOOPBACK
+            is_loopback = (host if host in LOOPBACK else host.rpartition(":")[0]) in LOOPBACK
             return bool(origin) and origin in (self._public_origin, is_loopback and f"http://{host}")
         # Another site may link here, but not embed or fetch.
         is_foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")
