@@ -9,7 +9,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from memstore.admission import decision as ids
 from memstore.admission.decision import Decision, Mode, ModeName, Outcome, refusal
@@ -96,11 +96,9 @@ class Gate:
                 return content
         try:
             adopted = self._adopted(fields, previous)
-            if self._mode.protective:
-                return self._admit(content, plain, adopted, namespace, key)
             # In `shadow`, a marker that was read in an earlier mode must still not overwrite its value.
-            restored: Mapping[str, Any] = rebuilt(content, plain, unmask(adopted, ())[0]["metadata"])
-            return restored
+            kept = self._admit(adopted, namespace, key) if self._mode.protective else unmask(adopted, ())[0]
+            return cast(Mapping[str, Any], rebuilt(content, plain, kept["metadata"]))
         except StrayMarker as error:
             stray = refusal(ids.MARKER, str(error))
         raise InvalidMemory(stray)
@@ -122,9 +120,7 @@ class Gate:
                 message = f"a value in `{name}` cannot be withheld; use an opaque id, or list it in `ignore`"
                 raise AdmissionRefused(refusal(ids.VALUE_IN_NAME, message))
 
-    def _admit(
-        self, content: Mapping[str, Any], plain: Any, adopted: dict[str, Any], namespace: str, key: str
-    ) -> Mapping[str, Any]:
+    def _admit(self, adopted: dict[str, Any], namespace: str, key: str) -> dict[str, Any]:
         inspection = self._inspect(adopted, namespace, key)
         decision = self._decide(inspection)
         real, kept = unmask(adopted, ())
@@ -143,8 +139,7 @@ class Gate:
                 raise StrayMarker(handed_back[0][0], "a withheld marker whose value would show there")
         if decision.outcome is Outcome.REPAIRED:
             _logger.warning("a write was made with its values withheld: %s", decision.summary())
-        changed: Mapping[str, Any] = rebuilt(content, plain, written["metadata"])
-        return changed
+        return written
 
     def _adopted(self, fields: dict[str, Any], previous: Mapping[str, Any] | None) -> dict[str, Any]:
         classes = self._judge.rulebook.classes
