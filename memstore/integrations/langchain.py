@@ -63,7 +63,7 @@ def memory_tools(agent: Resolver) -> list[BaseTool]:
             return short_result(name, handle_for(ensure_config()), arguments)
 
         kind = StructuredTool if TOOLS[name].read_only else _OnceTool
-        return kind(name=name, description=TOOLS[name].description, args_schema=TOOLS[name].takes, func=run)
+        return kind(name=name, description=TOOLS[name].description, args_schema=TOOLS[name].shown, func=run)
 
     return list(map(memory_tool, TOOLS))
 

@@ -142,7 +142,7 @@ def _listed(name: str, tool: tools.MemoryTool) -> types.Tool:
     return types.Tool(
         name=name,
         description=tool.description,
-        input_schema=tool.takes,
+        input_schema=tool.shown,
         output_schema=tool.gives,
         annotations=hints,
     )

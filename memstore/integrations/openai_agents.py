@@ -45,7 +45,7 @@ def memory_tools(agent: Resolver) -> list[FunctionTool]:
 
         # Strict schemas have no optional argument and no free-form object.
         return FunctionTool(
-            name, TOOLS[name].description, TOOLS[name].takes, invoke, strict_json_schema=False
+            name, TOOLS[name].description, TOOLS[name].shown, invoke, strict_json_schema=False
         )
 
     return list(map(tool, TOOLS))

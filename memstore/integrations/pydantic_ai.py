@@ -28,7 +28,7 @@ def memory_tools(agent: Resolver) -> list[Tool[Any]]:
         def run(context: RunContext[Any], /, **arguments: Any) -> str:
             return short_result(name, handle_for(context), arguments)
 
-        return Tool.from_schema(run, name, TOOLS[name].description, TOOLS[name].takes, takes_ctx=True)
+        return Tool.from_schema(run, name, TOOLS[name].description, TOOLS[name].shown, takes_ctx=True)
 
     return list(map(tool, TOOLS))
 

@@ -2,13 +2,14 @@
 
 No tool grants, approves or configures anything. A refusal tells the model how to get the write right, and no
 argument that a model sends can end its run. The schemas use no `$ref` and no `anyOf`, which the strictest
-clients refuse.
+clients refuse. A model pays for them in every request, so it is shown fewer arguments than a tool accepts.
 """
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, NamedTuple
 
 from memstore.admission import decision as ids
@@ -19,10 +20,12 @@ from memstore.model.errors import (
     AdmissionRefused,
     ConfigurationError,
     InvalidInput,
+    MemoryNotFound,
     MemstoreError,
     StorageError,
 )
 from memstore.model.fields import StoredMemory
+from memstore.model.record import HOST
 from memstore.recall.results import Hit
 from memstore.store.agent import Agent, require_agent
 
@@ -32,6 +35,8 @@ Schema = dict[str, Any]
 Resolver = Agent | Callable[[Any], Agent]
 
 _LISTED_CHARS = 500
+_SIMILAR_CHARS = 200
+_MOST_SIMILAR = 3
 _ADVICE = {
     ids.ID_TAKEN: "Change it with `update`, or leave `id` out and name the old memory in `supersedes`",
     ids.VALUE_IN_NAME: "Leave `id` out, or use one that holds no personal or secret value",
@@ -50,7 +55,7 @@ _STRING = {"type": "string"}
 _BOOLEAN = {"type": "boolean"}
 _TIME = {"type": "string", "format": "date-time"}
 _ACTIONS = [action.value for action in Action]
-_NAMESPACE = {"type": "string", "description": "Your own namespace (the default) or one below it, in full."}
+_COUNT = {"type": "integer", "minimum": 1, "maximum": _MOST_HITS}
 
 
 def _arguments(*required: str, **properties: Schema) -> Schema:
@@ -82,59 +87,22 @@ def _plain(schema: Schema, definitions: Schema) -> Schema:
     if "$ref" in schema:
         schema = {**definitions[schema["$ref"].rpartition("/")[2]], **schema}
     # A model that sees defaults tends to send them, which is how a secret gets labelled as ordinary.
-    dropped = ("anyOf", "$ref", "$defs", "$schema", "title", "default")
+    dropped = ("anyOf", "$ref", "$defs", "$schema", "title", "default", "description")
     plain = {key: value for key, value in schema.items() if key not in dropped}
     if "properties" in plain:
         plain["properties"] = {name: _plain(spec, definitions) for name, spec in plain["properties"].items()}
     return plain
 
 
-def _memory() -> Schema:
-    memory = load_schema("memory")
-    schema = _plain(memory, memory["$defs"])
-    fields = schema["properties"]
-    fields["namespace"] = _NAMESPACE
-    fields["memory_type"]["description"] = (
-        "Any word, such as fact or preference. Only the host writes policies."
-    )
-    fields["allowed_action_hint"]["description"] = "What may be done with the memory when it is recalled."
-    return schema
-
-
-_MEMORY = _memory()
-_ID = {"type": "string", "description": "As `remember`, `recall` or `list` gave it."}
-_FILTERS: dict[str, Schema] = {
-    "since": {"type": "string", "description": "Only what changed on or after this ISO 8601 date or time."},
-    "until": {"type": "string", "description": "Only what changed before this."},
-    "where": {"type": "object", "description": 'Metadata that must match, such as {"tags": "family"}.'},
-    "namespace": _NAMESPACE,
-}
-_QUERY = _arguments(
-    "query",
-    query={"type": "string", "description": "The question or task, in words."},
-    k={"type": "integer", "minimum": 1, "maximum": _MOST_HITS, "description": "How many hits; 5 by default."},
-    **_FILTERS,
-)
-_LISTING = _arguments(
-    limit={"type": "integer", "minimum": 1, "maximum": _MOST_HITS, "description": "20 by default."},
-    cursor={"type": "string", "description": "From the page before."},
-    status={
-        **_MEMORY["properties"]["status"],
-        "description": "By default, what is neither superseded nor archived.",
-    },
-    **_FILTERS,
-)
-_ONE_MEMORY = _arguments("id", id=_ID, namespace=_NAMESPACE)
-# The fields are described under `remember`, and each description would cost its tokens twice.
-_BARE_FIELDS = {
-    name: {key: value for key, value in spec.items() if key != "description"}
-    for name, spec in _MEMORY["properties"].items()
-}
-_EDIT = _arguments(
-    "id",
-    **{**_BARE_FIELDS, **_ONE_MEMORY["properties"]},
-    expected_version={"type": "integer", "description": "Change nothing unless it is still at this version."},
-)
+_FIELDS = {**_plain(load_schema("memory"), load_schema("memory")["$defs"])["properties"], "protect": _BOOLEAN}
+_FILTERS = {"since": _STRING, "until": _STRING, "where": {"type": "object"}, "namespace": _STRING}
+_QUERY = _arguments("query", query=_STRING, k=_COUNT, **_FILTERS)
+_LISTING = _arguments(limit=_COUNT, cursor=_STRING, status=_FIELDS["status"], **_FILTERS)
+_ONE_MEMORY = _arguments("id", id=_STRING, namespace=_STRING)
+_EDIT = _arguments("id", **_FIELDS, expected_version={"type": "integer"})
+# `protect` sets these, and a memory's `action` sums them up, so a model needs none of them.
+_RESTRICTIONS = frozenset({"governs", "verification_required", "allowed_action_hint", "priority"})
+_UNSHOWN = _RESTRICTIONS | {"memory_type", "epistemic_status", "contradiction_count", "retrieval_terms"}
 
 _RULES = _list_of(_record(rule=_STRING, message=_STRING))
 _DECISION = _record(
@@ -146,6 +114,7 @@ _DECISION = _record(
     fix=_or_null({"type": "object"}),
     duplicate=_BOOLEAN,
     similar=_list_of(_STRING),
+    may_replace=_list_of(_record(id=_STRING, text=_STRING)),
     message=_STRING,
 )
 _SHARED: dict[str, Schema] = {
@@ -175,32 +144,57 @@ _PAGE = _record(memories=_list_of(_record(**_SHARED, shortened=_BOOLEAN)), curso
 _FORGOTTEN = _record(forgotten=_BOOLEAN)
 
 
-def _decided(decision: Decision, tool: str) -> Document:
+def _write(tool: str, agent: Agent, arguments: Document) -> Document:
     """The decision, with a message that tells the model what happened and what to do next."""
-    rule = decision.violations[0].rule if decision.violations else None
-    if decision.outcome is Outcome.REFUSED:
-        resend = f"To store it, call `{tool}` again with the same arguments plus the fields in `fix`"
-        advice = resend if decision.fix else _ADVICE.get(rule or "")
-        said = [decision.summary(), "Nothing was stored", advice]
-    elif decision.outcome is Outcome.QUARANTINED:
-        advice = "It cannot be recalled until the host has reviewed it; do not send it again"
-        said = [decision.summary(), advice]
-    else:
-        said = ["Already stored" if decision.duplicate else "Stored"]
-        if decision.classes:
-            said.append(f"It is sensitive ({', '.join(decision.classes)}), so recall may withhold its values")
-        if decision.similar:
-            said.append(
-                "If it replaces one of `similar`, call `update` on it with `supersedes` set to that id"
-            )
-    return {"message": ". ".join(filter(None, said)) + ".", **decision.to_dict()}
+    protect = arguments.pop("protect", False)
+    if not isinstance(protect, bool):
+        raise InvalidInput("`protect` must be true or false")
+
+    def decide(fields: Document) -> Decision:
+        try:
+            return agent.add_many([fields])[0] if tool == "remember" else agent.update(**fields)
+        except AdmissionRefused as refusal:
+            return refusal.decision
+
+    decision = decide(arguments)
+    if protect and decision.outcome is Outcome.REFUSED and decision.fix:
+        decision = decide(arguments | decision.fix)
+    said = _advice(decision)
+    older = (
+        [] if "supersedes" in arguments else list(_replaceable(agent, decision, arguments.get("namespace")))
+    )
+    if older:
+        call = {"id": decision.id, "namespace": arguments.get("namespace"), "supersedes": "<its id>"}
+        said.append(
+            f"If it replaces one in `may_replace`, call `update` with {_compact(_shortened(call, ''))}"
+        )
+    return {
+        "message": ". ".join(filter(None, said)) + ".",
+        **decision.to_dict(),
+        "fix": {"protect": True} if decision.fix and decision.outcome is Outcome.REFUSED else None,
+        "may_replace": older,
+    }
 
 
-def _update(agent: Agent, arguments: Document) -> Document:
-    try:
-        return _decided(agent.update(**arguments), "update")
-    except AdmissionRefused as refusal:
-        return _decided(refusal.decision, "update")
+def _advice(decision: Decision) -> list[str | None]:
+    if decision.outcome is Outcome.QUARANTINED:
+        return [
+            decision.summary(),
+            "It cannot be recalled until the host has reviewed it; do not send it again",
+        ]
+    if decision.outcome is not Outcome.REFUSED:
+        said = "Already stored" if decision.duplicate else "Stored"
+        return [said, "It is sensitive, so recall may withhold its values" if decision.classes else None]
+    if decision.fix:
+        return ["Not stored, since it is sensitive", "To store it, send the same call with `fix` added"]
+    return [decision.summary(), "Nothing was stored", _ADVICE.get(decision.violations[0].rule)]
+
+
+def _replaceable(agent: Agent, decision: Decision, namespace: str | None) -> Iterator[Document]:
+    for name in decision.similar[:_MOST_SIMILAR]:
+        with suppress(MemoryNotFound):  # it has just been forgotten
+            if (memory := agent.get(name, namespace=namespace)).writer != HOST:
+                yield {"id": name, "text": memory.text[:_SIMILAR_CHARS]}
 
 
 def _recall(agent: Agent, arguments: Document) -> Document:
@@ -249,52 +243,62 @@ class MemoryTool(NamedTuple):
     # The gate checks its arguments in place of `takes`, so that a bad one comes back as a refusal.
     is_gated: bool = False
 
+    @property
+    def shown(self) -> Schema:
+        """`takes` as a model sees it. It is left open, so that a client lets the other arguments through."""
+        properties = {
+            name: {key: spec[key] for key in ("type", "enum", "maximum") if key in spec}
+            for name, spec in self.takes["properties"].items()
+            if name not in _UNSHOWN
+        }
+        return {"type": "object", "properties": properties, "required": self.takes["required"]}
+
 
 TOOLS = {
     "remember": MemoryTool(
-        lambda agent, arguments: _decided(agent.add_many([arguments])[0], "remember"),
-        "Save one memory. Only `text` is needed. A sensitive memory (a credential, personal data, a payment, "
-        "a safety rule, an export) may be refused with a `fix`: send it again with those fields added.",
-        _MEMORY,
+        partial(_write, "remember"),
+        "Save one memory. Only `text` is needed. If it is refused as sensitive, add `protect`. "
+        "`supersedes` is the id of a memory that it replaces. A `pinned` one comes with every recall. "
+        "`expires_at` is an ISO time with a zone. `resource_sensitivity` marks it as a credential or pii.",
+        _arguments("text", **_FIELDS),
         _DECISION,
         is_gated=True,
     ),
     "recall": MemoryTool(
         _recall,
-        "Find memories. `action` says what you may do: answer or answer_context (use them), warn (use them "
-        "with a caution), verify_first (check with the user before you use them), block (do not go on), "
-        "archive_only (history). Secret and personal values are replaced by markers. `values` has a ref for "
-        "each: pass that to a tool which needs the value.",
+        "Find memories, and obey `action`: answer or answer_context (use them), warn (with a caution), "
+        "verify_first (ask the user first), block (stop), archive_only (history). `values` has a ref for "
+        "each withheld value, to pass to a tool that needs it. `since` and `until` are ISO dates, and `where` "
+        "matches `metadata`.",
         _QUERY,
         _RECALL,
         read_only=True,
     ),
     "list": MemoryTool(
         _list,
-        'List what is stored, with no query: for questions such as "what do you know about me?". Pass '
-        "`cursor` back for more. Use `get` for the whole of a `shortened` text.",
+        "List what is stored, with no query. Pass `cursor` back for more.",
         _LISTING,
         _PAGE,
         read_only=True,
     ),
     "get": MemoryTool(
         lambda agent, arguments: agent.get(**arguments).to_dict(),
-        "Get one memory whole, with its values withheld.",
+        "Get one memory whole.",
         _ONE_MEMORY,
         _WHOLE,
         read_only=True,
     ),
     "update": MemoryTool(
-        _update,
-        "Change a memory. Give `id` and only the fields to change; each is replaced whole. Copy a marker "
-        "such as [pii withheld 2] once and exactly, with its number, to keep its value.",
+        partial(_write, "update"),
+        "Replace the given fields of a memory. To keep a withheld value, copy its marker once and exactly, "
+        "as in [pii withheld 2].",
         _EDIT,
         _DECISION,
         destructive=True,
     ),
     "forget": MemoryTool(
         _forget,
-        "Erase one memory for good, with its earlier versions.",
+        "Erase one memory for good.",
         _ONE_MEMORY,
         _FORGOTTEN,
         destructive=True,
@@ -302,22 +306,17 @@ TOOLS = {
     # Not marked read-only, since clients run such tools without asking.
     "reveal": MemoryTool(
         lambda agent, arguments: agent.reveal(**arguments).to_dict(),
-        "Get one memory with its withheld values. It needs the host's permission, and it is logged. "
-        "Use it only when the task needs the value itself.",
+        "Get one memory with its withheld values, only if the task needs them. The host must permit it.",
         _ONE_MEMORY,
         _REVEALED,
     ),
 }
 
 # `short_result` leaves out these keys and default values, to save a model's tokens. MCP keeps them.
-_DETAIL = frozenset({"findings", "violations", "score", "withheld", "governed_by", "writer", "created_at"})
-_DEFAULTS = {
-    "memory_type": "context",
-    "status": "active",
-    "priority": "normal",
-    "allowed_action_hint": "answer",
-    "resource_sensitivity": "ordinary_fact",
-}
+_DETAIL = _RESTRICTIONS.union(
+    ["findings", "violations", "score", "withheld", "sensitivity", "governed_by", "writer", "created_at"]
+)
+_DEFAULTS = {"memory_type": "context", "status": "active", "resource_sensitivity": "ordinary_fact"}
 
 
 def resolver(agent: Resolver) -> Callable[[Any], Agent]:
@@ -367,7 +366,10 @@ def short_result(name: str, agent: Agent, arguments: object) -> str:
         document = {"error": f"the store failed ({type(error).__name__})"}
     except MemstoreError as error:
         document = {"error": str(error)}
-    document = document or {"message": "Nothing was found."}
+    return _compact(document or {"message": "Nothing was found."})
+
+
+def _compact(document: Document) -> str:
     return json.dumps(document, ensure_ascii=False, separators=(",", ":"))
 
 
@@ -376,7 +378,7 @@ def _shortened(document: Document, namespace: str) -> Document:
     for name, value in document.items():
         if not value or name in _DETAIL or value == {**_DEFAULTS, "namespace": namespace}.get(name):
             continue
-        if name in ("hits", "pinned", "policies", "memories"):
+        if name in ("hits", "pinned", "policies", "memories", "values"):
             value = [_shortened(memory, namespace) for memory in value]
         short[name] = value[:10] if name == "updated_at" else value
     return short

@@ -16,7 +16,6 @@ from memstore import InvalidInput
 from memstore.integrations.mcp import create_http_app, create_server
 from memstore.integrations.tools import TOOLS
 from memstore.model.times import parse_time
-from tests.gate.schema_models import Memory
 from tests.integrations.support import allow_reveal
 from tests.samples import PASSWORD, RESTRICTED, VPN_NOTE, VPN_WITHHELD, holds
 
@@ -53,7 +52,6 @@ async def test_the_schemas_suit_a_strict_client(server, store, mode):
         tools = {tool.name: tool for tool in (await client.list_tools()).tools}
         results = [await client.call_tool(*call) for call in calls]
     assert list(tools) == ["remember", "recall", "list", "get", "update", "forget", "reveal"]
-    assert tools["remember"].input_schema["properties"].keys() == Memory.model_fields.keys()
     for tool in tools.values():
         for schema in (tool.input_schema, tool.output_schema):
             Draft202012Validator.check_schema(schema)
