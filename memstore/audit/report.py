@@ -29,6 +29,9 @@ LINGERING_VALUE = "lingering-value"
 UNKNOWN_LABEL = "unknown-label"
 AMBIGUOUS_DATE = "ambiguous-date"
 UNREADABLE = "unreadable"
+HIDDEN_TEXT = "hidden-text"
+# Hidden text is no class of the gate's, but a report lists it as it does one.
+HIDDEN = "hidden_text"
 
 # A finding lists so many other locations.
 MOST_SPOTS = 10_000
@@ -61,7 +64,7 @@ def severity_of(sensitivity: str, detector: str) -> Severity:
     kind = detector_kind(sensitivity, detector)
     if sensitivity == "credential":
         return "critical" if kind == "known-format" else "high"
-    return _OF_PERSONAL_DATA.get(kind, "medium")
+    return "high" if sensitivity == HIDDEN else _OF_PERSONAL_DATA.get(kind, "medium")
 
 
 class Spot(Model):
