@@ -6,7 +6,6 @@ import json
 import secrets
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TextIO
@@ -96,12 +95,19 @@ class Baseline:
     @classmethod
     def of(cls, job: Job) -> "Baseline":
         """`--baseline`; or else the one about to be replaced, for the sake of its dismissals."""
-        if job.baseline and (job.baseline.exists() or not job.dismiss):
-            return cls(job.baseline)
-        if job.write_baseline and job.write_baseline.is_file():
-            with suppress(InvalidInput):
-                return cls(job.write_baseline)
-        return cls()
+        path = job.baseline if job.baseline and (job.baseline.exists() or not job.dismiss) else None
+        old = job.write_baseline
+        try:
+            baseline = cls(path or (old if old and old.is_file() else None))
+            if baseline._key_check != Fingerprints().key_check:
+                raise InvalidInput(
+                    f"{path}: written with another {KEY_VARIABLE} than is set now, or with none"
+                )
+        except InvalidInput:
+            if path:
+                raise
+            return cls()
+        return baseline
 
     def _read(self, path: Path) -> list[Known]:
         text = read_text(path, _MAX_BYTES)
@@ -113,8 +119,7 @@ class Baseline:
             raise InvalidInput(
                 f"{path}: not a baseline that this version can read; write one with --write-baseline"
             ) from None
-        if document.get("key_check") != self._key_check:
-            raise InvalidInput(f"{path}: written with another {KEY_VARIABLE} than is set now, or with none")
+        self._key_check = document.get("key_check")
         self._salt = str(document.get("salt", self._salt))
         return rows
 
@@ -157,6 +162,11 @@ class Baseline:
                         del left[known]
                     return match
         return None
+
+    def waives(self, identity: Identity) -> bool:
+        """Whether this very memory was dismissed, in whichever file."""
+        keys = [key for row in self._rows if row.reason for key in row.fingerprints]
+        return any(key.startswith(self._hashed("", identity)) for key in keys)
 
     def new_in(self, found: Occurrence) -> list[Detection]:
         """Of a finding that was not taken, the values that the baseline lacks; or else all. Worst first."""

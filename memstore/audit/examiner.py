@@ -169,6 +169,7 @@ class Examiner:
     def _conclude(self, case: Case, judgement: Judgement) -> None:
         entry, decision, counts = case.entry, judgement.decision, self._result.counts
         if failure := next((v for v in decision.violations if v.rule in (SCHEMA, CHECK_FAILED)), None):
+            counts[failure.rule] += 1
             self._unreadable(entry.location, failure.message)
             if isinstance(entry, SourceRecord):
                 self._settle(list(self._pieces(case.number, Passage(entry.location, as_text(entry.fields)))))

@@ -30,7 +30,7 @@ from memstore.model.record import Record
 from memstore.sources.discovery import STDIN, Source
 from memstore.sources.entries import Location, Passage, SourceRecord
 from memstore.sources.fields import leaves as fields_of
-from memstore.values.leaves import Leaf, Path, leaves
+from memstore.values.leaves import CONTENT_FIELDS, Leaf, Path, leaves
 from memstore.values.withholding import Marker, by_path, cut
 
 KEY_VARIABLE = "MEMSTORE_BASELINE_KEY"
@@ -111,6 +111,7 @@ class Detection:
     lead: str = ""
     path: Path = ()
     start: int = 0
+    extent: Extent = Extent.NO_VALUE
     excerpt: str | None = None
     # What a baseline knows it by.
     mark: str = ""
@@ -276,7 +277,8 @@ class Wording:
         held = sorted((detection.sensitivity, detection.text or memory["text"]) for detection in detections)
         values = _quick_hash([value.split() for _, value in held])
         # A waiver shows the whole of a memory, with any value that no detector has told apart.
-        beside = sorted(one for _, one in fields_of(memory.get("metadata", {})) if isinstance(one, str))
+        content = {name: memory.get(name) for name in CONTENT_FIELDS if name != "text"}
+        beside = sorted(map(ascii, fields_of(content)))
         text = _quick_hash([memory["text"].split(), beside] if case.format else None)
         marks = tuple(sorted(detection.mark for detection in detections))
         identity = Identity(fingerprint, marks, anchor, row.location, values, text)
@@ -355,7 +357,7 @@ def _detections_in(decision: Decision, record: Record) -> list[Detection]:
         lead = leaf.text[max(start - _LEAD_CHARS, 0) : start].rpartition("\n")[2]
         text = leaf.text[start:end]
         detection = Detection(
-            found.sensitivity, found.detector, found.confidence, text, lead, leaf.path, start
+            found.sensitivity, found.detector, found.confidence, text, lead, leaf.path, start, found.extent
         )
         distinct.setdefault((found.sensitivity, text), detection)
     classes, located = decision.classes, {sensitivity for sensitivity, _ in distinct}

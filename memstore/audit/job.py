@@ -28,36 +28,36 @@ _OUR_OUTPUT = re.compile(
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    sources: Sequence[str]
-    db: str
-    dry_run: bool
-    mode: str | None
-    rules: Sequence[str]
-    semantic: bool
-    trust_policies: bool
-    namespace: str | None
-    replace: bool
-    date_order: str | None
-    langgraph_items: bool
-    source_format: str | None
-    tables: Sequence[str]
-    text_column: str | None
-    maps: Sequence[str]
-    encoding: str | None
-    exclude: Sequence[str]
-    allow_empty: bool
-    list_files: bool
-    fail_on: Sequence[str]
-    min_confidence: float
-    min_severity: Severity
-    baseline: Path | None
-    write_baseline: Path | None
-    dismiss: Sequence[str]
-    reason: str | None
-    excerpts: bool
-    jobs: int | None
-    report_format: str
-    output: Path | None
+    sources: Sequence[str] = ()
+    db: str = ""
+    dry_run: bool = True
+    mode: str | None = None
+    rules: Sequence[str] = ()
+    semantic: bool = False
+    trust_policies: bool = False
+    namespace: str | None = None
+    replace: bool = False
+    date_order: str | None = None
+    langgraph_items: bool = False
+    source_format: str | None = None
+    tables: Sequence[str] = ()
+    text_column: str | None = None
+    maps: Sequence[str] = ()
+    encoding: str | None = None
+    exclude: Sequence[str] = ()
+    allow_empty: bool = False
+    list_files: bool = False
+    fail_on: Sequence[str] = ()
+    min_confidence: float = 0.0
+    min_severity: Severity = "low"
+    baseline: Path | None = None
+    write_baseline: Path | None = None
+    dismiss: Sequence[str] = ()
+    reason: str | None = None
+    excerpts: bool = False
+    jobs: int | None = None
+    report_format: str = "table"
+    output: Path | None = None
 
     def __post_init__(self) -> None:
         if not self.dismiss and self.reason is None:

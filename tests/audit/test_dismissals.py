@@ -19,6 +19,10 @@ CHANGES = {
     "beside": (SAMPLE, f"{SAMPLE} {PASSWORD}"),
     "short, beside": (SAMPLE, f"{SAMPLE} 5521"),
     "beside, in a field": ({"text": SAMPLE, "then": "ask"}, {"text": SAMPLE, "then": PASSWORD}),
+    "beside, as a number": ({"text": SAMPLE, "then": 0}, {"text": SAMPLE, "then": 5521}),
+    "beside, as a key": ({"text": SAMPLE, "then": "ask"}, {"text": SAMPLE, PASSWORD: "ask"}),
+    "in the source": ({"text": SAMPLE, "source": "manual"}, {"text": SAMPLE, "source": PASSWORD}),
+    "in a term": ({"text": SAMPLE}, {"text": SAMPLE, "retrieval_terms": [PASSWORD]}),
     "passage": (SHED.format(1234), SHED.format(5521)),
 }
 
