@@ -148,15 +148,15 @@ def test_sarif_has_what_code_scanning_requires(tmp_path):
         )
         for result, place in zip(results, places, strict=True)
     ] == [
+        ("credential/known-format", "error", "my notes.jsonl", 5, 15, 5, 16),
         ("credential/pattern", "error", "my notes.jsonl", 2, 34, 2, 35),
         ("credential/pattern", "error", "my notes.jsonl", 4, 34, 4, 35),
-        ("credential/known-format", "error", "my notes.jsonl", 5, 15, 5, 16),
-        ("pii/contact", "note", "my notes.jsonl", 6, 16, 6, 17),
         ("unreadable", "error", "x.jsonl", 1, 1, 1, 2),
         ("pii/identity", "error", "z.db", 1, 1, 1, 2),
+        ("pii/contact", "note", "my notes.jsonl", 6, 16, 6, 17),
     ]
-    assert results[0]["occurrenceCount"] == 2
-    assert results[0]["relatedLocations"][0]["physicalLocation"]["region"]["startLine"] == 3
+    assert results[1]["occurrenceCount"] == 2
+    assert results[1]["relatedLocations"][0]["physicalLocation"]["region"]["startLine"] == 3
     assert {result["ruleId"] for result in results} == rules.keys()
     for rule in rules.values():
         assert all(

@@ -1,7 +1,11 @@
-"""The findings as SARIF 2.1.0, for code scanning."""
+"""The findings as SARIF 2.1.0, the worst first, and as many as GitHub's code scanning takes."""
 
 import hashlib
+import json
+import sys
+import zlib
 from collections import Counter
+from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 from urllib.parse import quote
@@ -11,7 +15,8 @@ from memstore.audit.reports import FINDINGS, write_document
 from memstore.terminal import printable
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
-_MOST_RELATED = 100
+# GitHub keeps so many results, and locations of each. It takes 10 MB of gzip, and base64 adds a third.
+_MOST_RESULTS, _MOST_LOCATIONS, _MOST_PACKED_BYTES = 5000, 100, 7_000_000
 _LEVELS = {"critical": "error", "high": "error", "medium": "warning", "low": "note"}
 # GitHub turns these scores back into the same four words.
 _SCORES = {"critical": "9.5", "high": "8.0", "medium": "5.5", "low": "2.5"}
@@ -43,19 +48,31 @@ def write(report: Report, findings: Findings, out: TextIO) -> None:
     from importlib.metadata import version  # Here, since it is slow to import.
 
     rules: dict[str, dict[str, Any]] = {}
-    for finding in findings:
-        if _rule_id(finding) not in rules:
-            rules[_rule_id(finding)] = _rule(finding)
+    packer, size, kept = zlib.compressobj(), 0, 0
+    for finding in islice(findings.worst_first(), _MOST_RESULTS):
+        size += len(packer.compress(json.dumps(_result(finding, Counter())).encode()))
+        if size > _MOST_PACKED_BYTES:
+            break
+        kept += 1
+        rules.setdefault(_rule_id(finding), _rule(finding))
+    invocation: dict[str, Any] = {"executionSuccessful": not report.summary.unreadable}
+    if left_out := len(findings) - kept:
+        notice = (
+            f"The {left_out:,} least severe of {len(findings):,} findings are left out, to keep within the "
+            "limits of GitHub's code scanning. --format json, csv or html lists them all."
+        )
+        invocation["toolExecutionNotifications"] = [{"level": "warning", "message": {"text": notice}}]
+        sys.stderr.write(f"note: {notice}\n")
     driver = {"name": "memstore", "version": version("memstore-gate"), "rules": list(rules.values())}
     run = {
         "tool": {"driver": driver},
         "columnKind": "unicodeCodePoints",
-        "invocations": [{"executionSuccessful": not report.summary.unreadable}],
-        "properties": {"summary": report.summary.model_dump()},
+        "invocations": [invocation],
+        "properties": {"summary": report.summary.model_dump(), "leftOut": left_out},
         "results": FINDINGS,
     }
-    repeats: Counter[int] = Counter()
-    results = (_result(finding, repeats) for finding in findings)
+    repeats: Counter[str] = Counter()
+    results = (_result(finding, repeats) for finding in islice(findings.worst_first(), kept))
     write_document({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, results, out)
 
 
@@ -89,17 +106,18 @@ def _rule(finding: ReportRow) -> dict[str, Any]:
     }
 
 
-def _result(finding: ReportRow, repeats: Counter[int]) -> dict[str, Any]:
+def _result(finding: ReportRow, repeats: Counter[str]) -> dict[str, Any]:
     what = f"{finding.sensitivity} found by {finding.detector}" if finding.sensitivity else finding.message
     where = f" at {finding.location}" if finding.location else ""
     times = f", {finding.count:,} times" * (finding.count > 1)
     fix = f" Fix: {' '.join(items)}" if (items := usable_fix(finding)) else ""
     text = f"{finding.outcome.capitalize()}: {what}{where}{times}. {finding.remedy}{fix}"
     text += f" Excerpt: {finding.excerpt}" if finding.excerpt else ""
+    text += f" Only its first {_MOST_LOCATIONS} places are listed." * (len(finding.also) >= _MOST_LOCATIONS)
     # Code scanning merges results that share a fingerprint. Left to itself, it would hash the value's line.
     digest = finding.fingerprint or hashlib.sha256(f"{finding.source}: {what}".encode()).hexdigest()[:32]
-    repeats[key := int(digest[:15], 16)] += 1
-    fingerprint = f"{digest}:{repeats[key]}"
+    repeats[digest] += 1
+    fingerprint = f"{digest}:{repeats[digest]}"
     shown = {"outcome", "classes", "rules", "fix", "detector", "confidence", "severity", "count"}
     result = {
         "ruleId": _rule_id(finding),
@@ -112,7 +130,7 @@ def _result(finding: ReportRow, repeats: Counter[int]) -> dict[str, Any]:
         "properties": finding.model_dump(include=shown),
     }
     if finding.also:
-        related = enumerate(finding.also[:_MOST_RELATED], 1)
+        related = enumerate(finding.also[: _MOST_LOCATIONS - 1], 1)
         result["relatedLocations"] = [{"id": number, **_location(finding, spot)} for number, spot in related]
     return result
 
