@@ -195,6 +195,8 @@ class Findings:
         self.by_group: Counter[tuple[str, str]] = Counter()
         self.by_severity: Counter[str] = Counter()
         self.rules: set[str] = set()
+        # The memories that were folded into an earlier one's row.
+        self.repeats = 0
         # Whether any of them fails the run.
         self.fail = False
 
@@ -204,7 +206,7 @@ class Findings:
         self.fail |= row.fails
         if repeat:
             repeat = hmac.digest(self._key, repeat, "sha256")
-            query = "SELECT number, count FROM rows WHERE repeat = ?"
+            query = "SELECT number FROM rows WHERE repeat = ?"
             if earlier := self._database.execute(query, (repeat,)).fetchone():
                 self._fold(row, *earlier)
                 return
@@ -216,13 +218,13 @@ class Findings:
         self.by_group[row.group, row.outcome] += 1
         self.by_severity[row.severity] += 1
 
-    def _fold(self, row: ReportRow, number: int, count: int) -> None:
+    def _fold(self, row: ReportRow, number: int) -> None:
+        self.repeats += 1
         change = "UPDATE rows SET count = count + 1, fails = max(fails, ?) WHERE number = ?"
         self._database.execute(change, (row.fails, number))
-        if count <= MOST_SPOTS:
-            spots = [Spot(location=row.location, line=row.line, column=row.column, id=row.id), *row.also]
-            listed = [(number, spot.model_dump_json()) for spot in spots]
-            self._database.executemany("INSERT INTO spots VALUES (?, ?)", listed)
+        spots = [Spot(location=row.location, line=row.line, column=row.column, id=row.id), *row.also]
+        listed = [(number, spot.model_dump_json()) for spot in spots]
+        self._database.executemany("INSERT INTO spots VALUES (?, ?)", listed)
 
     def __len__(self) -> int:
         return self.by_group.total()
@@ -231,9 +233,11 @@ class Findings:
         """In the order of the sources."""
         return self._select("ORDER BY number")
 
-    def worst_first(self, group: str | None = None) -> Iterator[ReportRow]:
+    def worst_first(self, group: str | None = None, most_spots: int = MOST_SPOTS) -> Iterator[ReportRow]:
         order = "fails DESC, severity DESC, class = 'credential' DESC, confidence DESC, number"
-        return self._select(f"WHERE class = coalesce(?, class) ORDER BY {order}", group)
+        return self._select(
+            f"WHERE class = coalesce(?, class) ORDER BY {order}", group, most_spots=most_spots
+        )
 
     def groups(self) -> list[str]:
         """The classes by their worst finding, then findings with no class, then what could not be read."""
@@ -246,13 +250,13 @@ class Findings:
         """How many rows are reported and fail nothing."""
         return int(self._database.execute("SELECT count(*) FROM rows WHERE NOT fails").fetchone()[0])
 
-    def _select(self, clauses: str, *values: object) -> Iterator[ReportRow]:
+    def _select(self, clauses: str, *values: object, most_spots: int = MOST_SPOTS) -> Iterator[ReportRow]:
         query = f"SELECT number, row, count, fails FROM rows {clauses}"
         for number, text, count, fails in self._database.execute(query, values):
             row = ReportRow.model_validate_json(text)
             if count > 1:
                 more = "SELECT spot FROM spots WHERE number = ? ORDER BY rowid LIMIT ?"
-                spots = self._database.execute(more, (number, MOST_SPOTS - len(row.also)))
+                spots = self._database.execute(more, (number, most_spots - len(row.also)))
                 also = [*row.also, *(Spot.model_validate_json(spot) for (spot,) in spots)]
                 row = row.model_copy(update={"count": count, "fails": bool(fails), "also": also})
             yield row
@@ -271,19 +275,23 @@ def counted(number: int, singular: str, plural: str = "") -> str:
 
 
 def headline(report: Report) -> str:
-    summary = report.summary.model_dump()
-    counts = [f"{summary[name]:,} {name}" for name in ("admitted", *OUTCOMES) if summary[name]]
-    scanned = counted(report.summary.scanned, "memory", "memories")
-    return (
-        f"Scanned {scanned} in {counted(len(report.sources), 'source')}: {', '.join(counts) or 'none found'}."
+    """The counts after the colon add up to the memories. A value can also be exposed outside of them."""
+    summary = Counter(report.summary.model_dump())
+    scanned = summary.pop("scanned")
+    within = Counter({name: summary[name] for name in ("admitted", "refused", "quarantined", "repaired")})
+    within["exposed"] = scanned - within.total()
+    inside, outside = (
+        ", ".join(f"{n:,} {name}" for name, n in c.items()) for c in (+within, summary - within)
     )
+    where = f"{counted(scanned, 'memory', 'memories')} in {counted(len(report.sources), 'source')}"
+    return f"Scanned {where}: {inside or 'none found'}." + f" Beside them: {outside}." * bool(outside)
 
 
 def tally(findings: Findings) -> str:
     counts = [f"{count:,} {name}" for name in reversed(SEVERITIES) if (count := findings.by_severity[name])]
-    passing = findings.passing()
     tallied = f"{counted(len(findings), 'finding')}: {', '.join(counts)}."
-    return f"{tallied} Below what fails the run: {passing:,}." if passing else tallied
+    tallied += f" Repeats, listed with their first: {findings.repeats:,}." * bool(findings.repeats)
+    return f"{tallied} Below what fails the run: {passing:,}." if (passing := findings.passing()) else tallied
 
 
 def other_places(finding: ReportRow, most: int) -> str:

@@ -47,7 +47,7 @@ function show() {
       (!severity || f.severity === severity) &&
       (!wanted || f.classes.includes(wanted)) &&
       (!outcome || f.outcome === outcome) &&
-      (!search || [f.source, f.location, f.detector, f.cause, ...f.rules].join(" ").toLowerCase().includes(search)),
+      (!search || [f.source, f.location, f.detector, f.cause, ...f.rules, ...f.ids].join(" ").toLowerCase().includes(search)),
   );
   document.querySelector("tbody").replaceChildren(...matching.slice(0, limit).map(row));
   byId("count").value = `${matching.length.toLocaleString("en")} of ${findings.length.toLocaleString("en")}`;
@@ -59,7 +59,6 @@ function filter() {
   show();
 }
 
-for (const name of new Set(findings.flatMap((finding) => finding.classes))) byId("class").add(new Option(name));
 byId("filters").addEventListener("input", filter);
 byId("more").addEventListener("click", () => {
   limit += PAGE;
@@ -67,8 +66,13 @@ byId("more").addEventListener("click", () => {
 });
 for (const bar of document.querySelectorAll(".bar")) {
   bar.addEventListener("click", () => {
-    byId("class").value = byId("class").value === bar.value ? "" : bar.value;
+    const others = ["severity", "outcome", "search"].map(byId);
+    const isShown = byId("class").value === bar.value && others.every((other) => !other.value);
+    for (const other of others) other.value = ""; // So that the list has as many as the bar says.
+    byId("class").value = isShown ? "" : bar.value;
     filter();
   });
 }
+// After Back, the browser puts the filters' values back without an input event.
+for (const event of ["pageshow", "popstate"]) addEventListener(event, () => setTimeout(show));
 show();
