@@ -50,6 +50,7 @@ from .model.fields import NewFields as NewFields
 from .model.fields import Put as Put
 from .model.fields import StoredMemory as StoredMemory
 from .model.fields import ValueRef as ValueRef
+from .model.origins import Proposal as Proposal
 from .recall.results import Hit as Hit
 from .recall.results import Recall as Recall
 from .storage.log import LogEntry as LogEntry
@@ -67,9 +68,12 @@ from .store.results import Found as Found
 from .store.results import HeldMemory as HeldMemory
 from .store.results import Lifted as Lifted
 from .store.results import Listing as Listing
+from .store.results import OriginCount as OriginCount
 from .store.results import OutcomeCount as OutcomeCount
 from .store.results import Page as Page
 from .store.results import Place as Place
 from .store.results import Rescan as Rescan
+from .store.results import TakenBack as TakenBack
+from .store.results import Undo as Undo
 from .store.results import Verification as Verification
 from .store.results import Waiting as Waiting

@@ -49,6 +49,8 @@ class Outcome(StrEnum):
     REPAIRED = "repaired"
     QUARANTINED = "quarantined"
     REFUSED = "refused"
+    # The gate let it in, but an untrusted run cannot make this change. `id` names the proposal.
+    PROPOSED = "proposed"
 
 
 @dataclass(frozen=True, slots=True)

@@ -185,6 +185,13 @@ class Inspector:
             for sensitivity in unlocated
         ]
 
+    def values_in_name(self, name: str) -> list[tuple[int, int]]:
+        """The offsets of each. If a detector fails, the whole name counts as one."""
+        try:
+            return [finding.span for finding in self._scan_namespace(name)]
+        except CheckFailed:
+            return [(0, len(name))]
+
     def _scan_name(self, name: str) -> list[Finding]:
         return [f for f in _scan(self._scanner, name, prose=False) if f.extent != Extent.NO_VALUE]
 

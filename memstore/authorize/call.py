@@ -3,7 +3,7 @@
 Amounts are decimals, and budgets are added up in whole units, so no rounding can stretch a cap.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import ROUND_CEILING, Context, Decimal, InvalidOperation
@@ -108,6 +108,9 @@ class ApprovalRequest(Plain):
     reasons: list[str] = field(default_factory=list)
     # Of the values that were withheld from it, or that it would use. Empty in the exact form.
     classes: tuple[str, ...] = ()
+    # The run that made the call, and what it had read from outside by then.
+    run: str | None = None
+    origins: Sequence[str] = ()
     # Pass it as `after` for the next page.
     cursor: str = ""
 

@@ -32,6 +32,7 @@ class Facts:
     policies: Mapping[str, Action] = field(default_factory=dict)  # those that cover the call, by id
     approval: Grant | None = None  # the host's approval of this very call
     also_in: str | None = None  # a namespace whose restrictions hold beside those of the call's own
+    is_clean: bool = False  # the call comes from a run that has read nothing from outside
 
     def lineage(self, grant: Grant) -> list[Grant]:
         """The grant, its parent, and so on. If the last still names a parent, that parent is missing."""
@@ -123,6 +124,8 @@ def _obstacles(grant: Grant, call: Call, facts: Facts, now: datetime) -> Iterato
         yield f"grant {grant.id} is {state}" + (" (expires_at)" if state == "expired" else "")
         return
     for link in facts.lineage(grant):
+        if link.trusted_only and not facts.is_clean:
+            yield f"grant {link.id} serves only a run that has read nothing from outside (trusted_only)"
         if excess := _excess(link, call, facts.spent.get(link.id, Spent())):
             yield f"grant {link.id} {excess}"
         # Whatever stops the holder of a grant stops its delegates, or delegating would be a way round.

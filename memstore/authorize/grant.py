@@ -54,7 +54,7 @@ Cap = Annotated[
 _CEILINGS = ("expires_at", "max_amount", "max_total", "max_uses")
 _ONLY_FOR_ALLOW = ("max_amount", "max_total", "currency", "max_uses", "granted_by", "satisfies", "parent_id")
 _SET_BY_THE_STORE = frozenset({"id", "parent_id", "bound_to", "issuer", "revoked_at"})
-_DELEGATED = (*FIELDS, "namespace", "currency", *_CEILINGS)
+_DELEGATED = (*FIELDS, "namespace", "currency", "trusted_only", *_CEILINGS)
 
 
 class Grant(Model):
@@ -73,6 +73,9 @@ class Grant(Model):
     max_total: Cap | None = Field(default=None, description="The cap on all calls' amounts together.")
     currency: Text | None = Field(default=None, description="The currency of the caps.")
     max_uses: Annotated[int, Field(ge=1, lt=2**63, strict=True)] | None = None
+    trusted_only: bool = Field(
+        default=False, strict=True, description="Serves only a run that has read nothing from outside."
+    )
     granted_by: Text | None = Field(
         default=None, description="The principal whose exception to a role it is."
     )
@@ -110,6 +113,8 @@ class Grant(Model):
         for name in _ONLY_FOR_ALLOW:
             if getattr(self, name) is not None:
                 raise ValueError(f"`{name}` is only for a grant that allows")
+        if self.trusted_only:
+            raise ValueError("`trusted_only` is only for a grant that allows")
         for name in FIELDS:
             value = getattr(self, name)
             if paths.has_stray_star(value) if name in PATH_FIELDS else "*" in value:
@@ -144,6 +149,7 @@ def delegated(parent: Grant, grant_id: str, terms: Mapping[str, Any]) -> Grant:
         "scope": paths.narrows(child.scope, parent.scope),
         "namespace": contains(parent.namespace, child.namespace),
         "currency": parent.currency in (None, child.currency),
+        "trusted_only": child.trusted_only or not parent.trusted_only,
         **{name: is_under(getattr(child, name), getattr(parent, name)) for name in _CEILINGS},
     }
     if wider := [name for name, ok in within.items() if not ok]:

@@ -10,6 +10,7 @@ from decimal import Decimal
 from typing import Any, Literal, NamedTuple, TypedDict
 
 from memstore.model.actions import Action
+from memstore.model.origins import Proposal
 from memstore.model.plain import Plain
 
 Status = Literal["active", "provisional", "superseded", "archived"]
@@ -131,6 +132,13 @@ class StoredMemory(Plain):
     updated_at: datetime
     # When its namespace's retention period ends it, unless it is changed before.
     retained_until: datetime | None = None
+    # The run that wrote this version, and what was read from outside before it or an earlier one was written.
+    run: str | None = None
+    origins: Sequence[str] = ()
+    # It has no origins, or the host has endorsed it.
+    trusted: bool = True
+    # If it is a change to another memory that waits for the host to endorse it.
+    proposes: Proposal | None = None
 
     def has_expired(self, now: datetime) -> bool:
         """By its own `expires_at`, or by retention."""

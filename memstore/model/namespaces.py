@@ -1,6 +1,8 @@
 """Namespaces are paths, compared by whole segment: `org/a` is not above `org/ab`."""
 
+import os
 import re
+import time
 from collections.abc import Iterable
 from difflib import SequenceMatcher
 
@@ -13,7 +15,18 @@ ROOT = "/"
 # Above the agents' homes.
 AGENTS = "agents"
 
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
+UNPRINTABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
+_CONSONANTS = str.maketrans("0123456789abcdef", "bcdfghjkmnpqrstv")
+
+
+def in_letters(hexadecimal: str) -> str:
+    """Consonants only: a generated name is never a word, nor looks like a number that a detector wants."""
+    return hexadecimal.translate(_CONSONANTS)
+
+
+def new_id() -> str:
+    """Ids sort by age."""
+    return in_letters(f"{time.time_ns() // 1000:013x}{os.urandom(4).hex()}")
 
 
 def check_name(name: object, what: str) -> str:
@@ -22,7 +35,7 @@ def check_name(name: object, what: str) -> str:
         raise InvalidInput(f"{what} must be a non-empty string")
     if len(name) > MAX_NAME_CHARS:
         raise InvalidInput(f"{what} is longer than the limit of {MAX_NAME_CHARS} characters")
-    if _UNPRINTABLE.search(name):
+    if UNPRINTABLE.search(name):
         raise InvalidInput(f"{what} must not hold control characters")
     if not name.isascii() and len(name.encode()) > MAX_NAME_BYTES:
         raise InvalidInput(f"{what} is longer than the limit of {MAX_NAME_BYTES:,} bytes of UTF-8")

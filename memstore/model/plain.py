@@ -31,6 +31,8 @@ def _as_json(value: object) -> Any:
         return format_time(value)
     if isinstance(value, Decimal):
         return str(value)
+    if hasattr(value, "to_json"):
+        return value.to_json()
     if isinstance(value, list | tuple):
         return list(map(_as_json, value))
     return _fields_of(value) if is_dataclass(value) else value

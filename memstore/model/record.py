@@ -1,7 +1,7 @@
 """A memory as the gate and the database hold it, with its real values. It is never handed to a caller."""
 
 import hashlib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple
@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 from memstore.model.actions import POLICY_TYPES, RETIRED_STATUSES
 from memstore.model.errors import InvalidInput
 from memstore.model.namespaces import ancestors
+from memstore.model.origins import NO_TRAIL, Proposal, Trail
 
 HOST = "host"
 IMPORT = "import"
@@ -88,6 +89,13 @@ class Record:
     retired_by: str | None = None
     # Its id or namespace may hold a value, so neither goes in the log.
     anonymous: bool = False
+    # The name of the run that wrote it; and the step at which that run, or one that retired it, did so.
+    run: str | None = None
+    step: str = ""
+    # Leads to what had been read by every run that has had a hand in it.
+    trail: Trail = NO_TRAIL
+    endorsed: bool = False
+    proposes: Proposal | None = None
     version: int = 1
     created_at: float = 0.0
     updated_at: float = 0.0
@@ -98,6 +106,8 @@ class Record:
     doc: int = field(default=0, compare=False)
     # When its namespace's retention period ends it. Derived as it is read or written, and not stored.
     retained_until: float | None = field(default=None, compare=False)
+    # Set as it is read, if it has more origins than `trail` holds: it gives all that lie behind a step.
+    origins_behind: Callable[[str], tuple[str, ...]] | None = field(default=None, compare=False)
 
     @property
     def name(self) -> str:
@@ -107,6 +117,16 @@ class Record:
     @property
     def is_policy(self) -> bool:
         return self.writer == HOST and self.fields.get("memory_type") in POLICY_TYPES
+
+    @property
+    def is_trusted(self) -> bool:
+        """A policy is the host's own word, wherever its text came from."""
+        return not self.trail.origins or self.endorsed or self.is_policy
+
+    @property
+    def is_only_proposal(self) -> bool:
+        """A proposed edit or forgetting is nothing without its memory. A proposed successor is a note too."""
+        return self.proposes is not None and self.proposes.change != "supersede"
 
     @property
     def expires_at(self) -> float | None:

@@ -29,12 +29,13 @@ EVENTS = (
     *("reveal", "resolve", "disclose", "use", "recall", "preview", "find", "export"),
     *("authorize", "action", "request", "grant", "revoke", "forget-grant", "role", "issuer", "accept"),
     *("init", "configure", "retention", "rescan", "lift", "rotate-key", "upgrade", "waiver"),
+    *("saw", "propose", "endorse", "undo"),
 )
 OUTCOMES = (
     *("admitted", "repaired", "quarantined", "refused", "duplicate", "revealed", "erased"),
     *("allow", "answer", "answer_context", "archive_only", "warn", "verify_first", "block"),
     *("returned", "raised", "shown", "approved", "rejected", "expired"),
-    *("set", "removed", "restarted", "trusted", "dropped"),
+    *("set", "removed", "restarted", "trusted", "dropped", "proposed"),
 )
 
 # `by` and `reason`, which each entry of this thread or task gains as strings. See store/attribution.py.
@@ -103,6 +104,8 @@ def _condition(name: str, value: Any) -> tuple[str, Sequence[Any]]:
             return f""" AND substr(detail, 3, 3) = 'by"' AND substr(detail, 1, {len(start)}) = ?""", [start]
         case "would_be":
             return " AND replace(detail, ?, '') <> detail", [f'"would_be":{_to_json(value)}']
+        case "has":  # a key of `detail`. A quote inside a string is escaped, so no reason can look like one.
+            return " AND replace(detail, ?, '') <> detail", [f'"{value}":']
     return f" AND {name} = ?", [value]
 
 

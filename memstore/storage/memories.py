@@ -5,13 +5,14 @@ import json
 import math
 import os
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from memstore.model.actions import has_authority, has_governs
 from memstore.model.errors import StoreCorrupt
 from memstore.model.namespaces import ROOT
+from memstore.model.origins import LATEST, Proposal, Trail
 from memstore.model.record import Record, Span, Waiver, with_deadline, with_tags
 from memstore.storage.backend import (
     Position,
@@ -26,14 +27,19 @@ from memstore.storage.backend import (
 )
 from memstore.storage.contents import Contents
 from memstore.storage.mirror import Mirror, on_both
+from memstore.storage.runs import Steps
 
 _encode_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 _decode_json = json.JSONDecoder().raw_decode
 _sorted_json = json.JSONEncoder(sort_keys=True).encode
 _ALWAYS = ("namespace", "id", "fields", "writer", "version", "created_at", "updated_at", "salt", "ref")
 _UNLESS_EMPTY = ("classes", "spans", "waivers", "approved_rules", "hold", "repair", "retired_by", "anonymous")
+_IF_FROM_A_RUN = ("run", "step", "trail", "endorsed", "proposes")
 # Copies of what the record says, for the database to filter on. `verify` compares the two.
-_DERIVED = "space, id, version, writer, held, status, classes, governed, pinned, expires_at"
+_DERIVED = (
+    "space, id, version, writer, held, status, classes, governed, pinned, expires_at, run, trail, proposes"
+)
+_LIVE = "held = 0 AND status NOT IN ('superseded', 'archived') AND (expires_at IS NULL OR expires_at > ?)"
 
 _PAGE = 500
 _VERSION_TABLES = ("memories", "past_versions")
@@ -52,7 +58,7 @@ _ASTRAY = "a memory's row does not match its contents; run `memstore verify`"
 
 def encode(record: Record) -> bytes:
     body = {name: getattr(record, name) for name in _ALWAYS}
-    for name in _UNLESS_EMPTY:
+    for name in _UNLESS_EMPTY + _IF_FROM_A_RUN if record.trail.step else _UNLESS_EMPTY:
         if value := getattr(record, name):
             body[name] = value
     return _encode_json(body).encode()
@@ -70,6 +76,9 @@ def decode(data: bytes, doc: int) -> Record:
             body["waivers"] = tuple(Waiver(*waiver) for waiver in body["waivers"])
         if "approved_rules" in body:
             body["approved_rules"] = tuple(body["approved_rules"])
+        if "trail" in body:
+            body["trail"] = Trail(body["trail"][0], tuple(body["trail"][1]))
+            body["proposes"] = Proposal(*body["proposes"]) if "proposes" in body else None
         return Record(**body, doc=doc)
     except (ValueError, TypeError, KeyError):
         pass
@@ -93,6 +102,9 @@ def derived_columns(record: Record) -> Row:
         int(has_governs(fields) or has_authority(fields)),
         int("pinned" in fields and record.is_current),
         record.expires_at,
+        record.run,
+        record.trail.step or None,
+        record.proposes and record.proposes.id,
     )
 
 
@@ -132,24 +144,44 @@ class Selection(NamedTuple):
     writer: str | None = None
     sensitivity: str | None = None
     id: str | None = None
+    run: str | None = None
+    # Only those whose trail ends at one of these steps.
+    steps: Steps | None = None
+    is_proposal: bool | None = None
+    live_at: float | None = None
 
     def narrowing(self) -> tuple[str, list[Any]]:
         """SQL to add to a condition, and its values, for all but the namespace."""
+        params: list[Any]
         condition, params = has_class(self.sensitivity)
         if self.sensitivity is not None and self.held is False:
             condition += " AND classes <> ''"  # as the partial index has it
         if self.held is not None:
             condition += f" AND held = {int(self.held)}"  # spelt out, or no partial index would apply
-        for column in ("status", "writer", "id"):
+        for column in ("status", "writer", "id", "run"):
             if (value := getattr(self, column)) is not None:
                 condition += f" AND {column} = ?"
                 params.append(value)
+        if self.is_proposal is not None:
+            condition += " AND proposes IS NOT NULL" if self.is_proposal else " AND proposes IS NULL"
+        if self.live_at is not None:
+            condition += f" AND {_LIVE}"
+            params.append(self.live_at)
+        if self.steps:
+            condition += f" AND trail IN ({self.steps[0]})"
+            params += self.steps[1]
         return condition, params
 
 
 class Memories:
-    def __init__(self, tx: Transaction, contents: Contents, fingerprint_key: bytes) -> None:
-        self._tx = tx
+    def __init__(
+        self,
+        tx: Transaction,
+        contents: Contents,
+        fingerprint_key: bytes,
+        origins_behind: Callable[[str], tuple[str, ...]],
+    ) -> None:
+        self._tx, self._origins_behind = tx, origins_behind
         self._rows, self._past = Mirror(tx, "memories"), Mirror(tx, "past_versions")
         self._contents = contents
         self._fingerprint_key = fingerprint_key
@@ -161,6 +193,9 @@ class Memories:
 
     def load(self, docs: Sequence[int]) -> list[Record]:
         records = list(map(decode, self._contents.get_many(docs), docs))
+        for record in records:
+            if len(record.trail.origins) > LATEST:
+                record.origins_behind = self._origins_behind
         return [with_deadline(self.retention, record) for record in records] if self.retention else records
 
     def _load_where(self, condition: str, params: Sequence[Any], *, checked: bool = True) -> list[Record]:
@@ -206,6 +241,19 @@ class Memories:
     def pinned(self, namespace: str, now: float) -> list[Record]:
         condition = "pinned = 1 AND space = ? AND (expires_at IS NULL OR expires_at > ?)"
         return sorted(self._load_where(condition, (space_of(namespace), now)), key=lambda record: record.ref)
+
+    def proposals(
+        self, targets: Sequence[Record], now: float | None = None, most: int = 2**30
+    ) -> list[Record]:
+        """The changes proposed for these memories, each one's latest first. With `now`, the live ones."""
+        live, moment = ("", []) if now is None else (f" AND {_LIVE}", [now])
+        proposed: set[Row] = set()
+        for marks, ids in batches([target.id for target in targets]):
+            sql = f"SELECT DISTINCT proposes, space FROM memories WHERE proposes IN ({marks})"
+            proposed.update(self._rows.all(sql, ids))
+        names = [name for t in targets if (name := (t.id, space_of(t.namespace))) in proposed]
+        condition = f"proposes = ? AND space = ?{live} ORDER BY doc DESC LIMIT {int(most)}"
+        return [proposal for name in names for proposal in self._load_where(condition, [*name, *moment])]
 
     def expired(self, namespace: str, now: float) -> list[Record]:
         return self._load_where("space >= ? AND space < ? AND expires_at <= ?", (*subtree(namespace), now))
@@ -293,9 +341,20 @@ class Memories:
         """Of the row that the record was read from."""
         return digest_of(self._contents.get(record.doc))
 
-    def count(self, namespace: str) -> int:
-        sql = "SELECT count(*) FROM memories WHERE space >= ? AND space < ? AND held = 0"
-        return int(self._rows.all(sql, subtree(namespace))[0][0])
+    def count(self, selection: Selection) -> int:
+        (narrowing, params), (tree, bounds) = selection.narrowing(), _in_tree(selection.namespace)
+        sql = f"SELECT count(*) FROM memories WHERE 1 = 1{narrowing}{tree}"
+        return int(self._rows.all(sql, [*params, *bounds])[0][0])
+
+    def tally_proposed(self, namespace: str, now: float) -> list[Row]:
+        """(namespace, writer, count) of the live proposals whose memory is there."""
+        target = "SELECT 1 FROM memories target WHERE target.space = own.space AND target.id = own.proposes"
+        return self._rows.all(
+            "SELECT substr(space, 1, length(space) - 1), writer, count(*) FROM memories own "
+            f"WHERE proposes IS NOT NULL AND {_LIVE} AND space >= ? AND space < ? "
+            f"AND EXISTS ({target} AND {_LIVE}) GROUP BY space, writer",
+            (now, *subtree(namespace), now),
+        )
 
     def namespaces(self, namespace: str) -> list[str]:
         sql = "SELECT DISTINCT space FROM memories WHERE space >= ? AND space < ? AND held = 0"

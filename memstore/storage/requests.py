@@ -15,6 +15,7 @@ from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
 from memstore.authorize.call import Call
+from memstore.model.origins import Trail
 from memstore.storage.backend import Position, Row, Transaction, join_queue, within
 from memstore.storage.contents import Contents
 from memstore.storage.mirror import Mirror
@@ -36,7 +37,14 @@ class RequestRow(NamedTuple):
     grant_id: str | None
     reasons: str
     call_key: str | None
+    run: str | None
+    step: str
+    origins: str
     queued: int = 0
+
+    @property
+    def trail(self) -> Trail:
+        return Trail(self.step, tuple(json.loads(self.origins)))
 
     @property
     def cursor(self) -> str:
@@ -57,14 +65,23 @@ class Requests:
         self._settled = Mirror(tx, "settled_calls")
 
     def file(
-        self, call: Call, shown: bytes, key: str | None, reasons: Sequence[str], now: float, until: float
+        self,
+        call: Call,
+        shown: bytes,
+        key: str | None,
+        reasons: Sequence[str],
+        times: tuple[float, float],
+        run: str | None,
+        trail: Trail,
     ) -> str:
-        """Save a pending request, and return its id. `shown` is what the host will read."""
+        """Save a pending request, and return its id. `shown` is what the host will read, between `times`."""
         salt, request_id = os.urandom(16), f"request-{os.urandom(8).hex()}"
         digest = _digest(salt, hashlib.sha256(shown).digest())
         docs = self._contents.put(salt), self._contents.put(shown)
         whose, why = (call.agent_id, call.namespace), json.dumps(list(reasons))
-        self._insert(RequestRow(request_id, *whose, "pending", now, until, digest, *docs, None, why, key))
+        read = run, trail.step, json.dumps(trail.origins)
+        start = request_id, *whose, "pending", *times
+        self._insert(RequestRow._make((*start, digest, *docs, None, why, key, *read, 0)))
         join_queue(self._tx, "requests", "id = ?", request_id)
         return request_id
 

@@ -203,6 +203,33 @@ _FORMAT_3 = (
         id {text} PRIMARY KEY, namespace {text} NOT NULL, lookup {text} NOT NULL, doc {int} NOT NULL
     )""",
     "CREATE UNIQUE INDEX waivers_by_namespace ON waivers (namespace, lookup)",
+    # What each run has read. See runs.py.
+    """CREATE TABLE runs (
+        key {text} PRIMARY KEY, name {text} NOT NULL, agent_id {text} NOT NULL, namespace {text} NOT NULL,
+        step {text} NOT NULL, origins {text} NOT NULL
+    ) {clustered}""",
+    *_copy("runs", "key", "key name agent_id namespace step origins"),
+    *(f"CREATE INDEX {table}_by_name ON {table} (name)" for table in ("runs", "runs_copy")),
+    """CREATE TABLE steps (
+        id {text} PRIMARY KEY, run {text}, previous {text} NOT NULL, source {text}, origin {text}
+    ) {clustered}""",
+    "CREATE INDEX steps_by_previous ON steps (previous)",
+    "CREATE INDEX steps_by_source ON steps (source, run) WHERE source IS NOT NULL",
+    "CREATE INDEX steps_by_origin ON steps (origin, run) WHERE origin IS NOT NULL",
+    # A memory's run, its step, and the id of the memory that it proposes to change. Most have none.
+    *(
+        statement
+        for table in ("memories", "memories_copy")
+        for column in ("run", "trail", "proposes")
+        for statement in (
+            f"ALTER TABLE {table} ADD COLUMN {column} {{text}}",
+            f"CREATE INDEX {table}_by_{column} ON {table} ({column}, space, id) WHERE {column} IS NOT NULL",
+        )
+    ),
+    # The run that made the call, and its trail at the time.
+    "ALTER TABLE requests ADD COLUMN run {text}",
+    "ALTER TABLE requests ADD COLUMN step {text} NOT NULL DEFAULT ''",
+    "ALTER TABLE requests ADD COLUMN origins {text} NOT NULL DEFAULT '[]'",
 )
 
 MIGRATIONS: tuple[tuple[str, ...], ...] = (_FORMAT_1, _FORMAT_2, _FORMAT_3)

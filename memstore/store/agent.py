@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime
@@ -13,12 +14,12 @@ from memstore.admission.decision import Decision, Mode
 from memstore.admission.options import as_batch, check_count
 from memstore.model.errors import InvalidInput, PermissionDenied
 from memstore.model.fields import EditedFields, NewFields, Put, Status, StoredMemory
-from memstore.model.namespaces import check_name
+from memstore.model.namespaces import check_name, new_id
 from memstore.model.record import Record
 from memstore.recall.results import Recall
-from memstore.storage.backend import Claim
 from memstore.storage.memories import Selection
-from memstore.store import lazy, reading
+from memstore.storage.runs import RunRow, and_after, with_origin
+from memstore.store import lazy, reading, runs
 from memstore.store.engine import Engine
 from memstore.store.reading import Filter, view
 from memstore.store.results import Erasure, Page, raise_if_refused
@@ -63,14 +64,17 @@ class Handle:
         since: date | str | None = None,
         until: date | str | None = None,
         where: Mapping[str, Any] | None = None,
+        trusted_only: bool = False,
     ) -> Recall:
         """The `k` most relevant live memories in the namespace and below it, and what may be done.
 
         Hits were last changed at or after `since`, and before `until`. `where` names keys of `metadata`, each
         with the value that it must be or hold. Pinned memories and policies are never filtered.
+        `trusted_only` leaves out the untrusted memories, and so keeps a run clean.
         """
+        wanted = Filter(since, until, where)
         return lazy.recalling.recall(
-            self._engine, self._principal, query, k, namespace, Filter(since, until, where)
+            self._engine, self._principal, query, k, namespace, wanted, trusted_only=trusted_only
         )
 
     def get(self, id: str, *, namespace: str | None = None) -> StoredMemory:
@@ -101,18 +105,33 @@ class Handle:
         memory_type: str | None = None,
         sensitivity: str | None = None,
         writer: str | None = None,
+        proposed: bool | None = None,
+        run: str | None = None,
+        origin: str | None = None,
+        live_only: bool = False,
         since: date | str | None = None,
         until: date | str | None = None,
         where: Mapping[str, Any] | None = None,
         limit: int = 100,
         cursor: str | None = None,
     ) -> Page:
-        """A page of the namespace and those below it, by namespace and id. Held memories are left out."""
+        """A page of the namespace and those below it, by namespace and id. Held memories are left out.
+
+        `origin` selects those below it too. `live_only` leaves out what is superseded, archived or expired.
+        `proposed` says whether to list only the proposed changes, or none of them.
+        """
         for name, value in (("status", status), ("writer", writer)):
             if value is not None:
                 check_name(value, f"`{name}`")
         tree = self._principal.resolve_tree(namespace)
-        selection = Selection(tree, held=False, status=status, writer=writer, sensitivity=sensitivity)
+        selection = Selection(
+            tree, held=False, status=status, writer=writer, sensitivity=sensitivity
+        )._replace(
+            run=None if run is None else runs.run_name(self._engine, run),
+            steps=None if origin is None else and_after(with_origin(runs.origin_name(self._engine, origin))),
+            is_proposal=proposed,
+            live_at=time.time() if live_only else None,
+        )
         wanted, limit = Filter(since, until, where), check_count(limit, "limit")
         return reading.list_page(self._engine, self._principal, selection, memory_type, wanted, limit, cursor)
 
@@ -124,7 +143,7 @@ class Handle:
     def __len__(self) -> int:
         """The memories within reach, in any namespace, less those held for review."""
         with self._engine.reading() as session:
-            return session.memories.count(self._principal.reach)
+            return session.memories.count(Selection(self._principal.reach, held=False))
 
     def __bool__(self) -> bool:
         return True  # an empty store is still a store
@@ -150,9 +169,9 @@ class Keyed:
     def rename(self, namespace: str, new_ids: Mapping[str, str]) -> list[Decision]:
         """Give memories other ids, withheld values and labels included. Their earlier versions are erased."""
         with self._engine.reading() as session:
-            for old_id, new_id in new_ids.items():
-                if (record := session.find(self._principal, old_id, namespace)) and record.spans:
-                    lazy.calls.check_rename(session, self._principal.name, record, new_id)
+            for old, new in new_ids.items():
+                if (record := session.find(self._principal, old, namespace)) and record.spans:
+                    lazy.calls.check_rename(session, self._principal.name, record, new)
         return self._write([lazy.changes.Rename(namespace, *ids) for ids in new_ids.items()])
 
     def postpone(self, expiries: Sequence[tuple[StoredMemory, datetime]]) -> None:
@@ -174,6 +193,7 @@ class Keyed:
         return self._view(session, record) if record else None
 
     def _view(self, session: Session, record: Record) -> StoredMemory:
+        runs.give(self._engine, self._principal, [record])
         shown = record.blanked() if record.is_past_retention(session.now) else record
         return view(shown, gated=session.mode_for(self._principal).protective)
 
@@ -215,9 +235,10 @@ class Recipe(TypedDict):
 class Agent(Handle):
     """Made by `Store.agent`. It confines a model that calls tools, not hostile Python in the same process."""
 
-    def __init__(self, engine: Engine, principal: Principal) -> None:
+    def __init__(self, engine: Engine, principal: Principal, run_id: str | None = None) -> None:
         self._engine = engine
         self._principal = principal
+        self.run_id = run_id
         self.keyed = Keyed(engine, principal)
 
     @property
@@ -234,7 +255,31 @@ class Agent(Handle):
 
     def within(self, namespace: str) -> Agent:
         """The same agent, confined to a namespace below its own."""
-        return Agent(self._engine, replace(self._principal, namespace=self._principal.resolve(namespace)))
+        confined = replace(self._principal, namespace=self._principal.resolve(namespace))
+        return Agent(self._engine, confined, self.run_id)
+
+    def start_run(self, id: str | None = None) -> Agent:
+        """A handle for one conversation or task. The same id continues it, in any process."""
+        run_id = new_id() if id is None else id
+        if not isinstance(run_id, str) or not run_id.strip():
+            raise InvalidInput("a run's id must be a non-empty string")
+        run = runs.run_of(self._engine, self._principal, run_id)
+        return Agent(self._engine, replace(self._principal, run=run), run_id)
+
+    def saw(self, *origins: str) -> None:
+        """Say that this run has read text from outside, before the model gets that text."""
+        runs.saw(self._engine, self._principal, self._run, origins)
+
+    @property
+    def origins(self) -> Sequence[str]:
+        """What this run has read from outside, itself or in the memories that it was given. It only grows."""
+        return runs.origins(self._engine, self._run) if self._principal.run else ()
+
+    @property
+    def _run(self) -> RunRow:
+        if self._principal.run is None:
+            raise InvalidInput("this handle has no run, so it tracks nothing; get one from `start_run`")
+        return self._principal.run
 
     def authorize(
         self,
@@ -258,9 +303,9 @@ class Agent(Handle):
         if own.agent_id != name:
             raise PermissionDenied("an agent can ask only about its own calls")
         if tool is None or dry_run:
-            return lazy.calls.authorize(self._engine, name, own, dry_run=dry_run, now=None)
+            return lazy.calls.authorize(self._engine, self._principal, own, dry_run=dry_run)
         attempt = lazy.calls.Attempt(check_name(tool, "`tool`"), own, arguments or {}, [f"{tool} {own.text}"])
-        with self._engine.writing(Claim([own.namespace], calls="one")) as session:
+        with self._engine.writing(self._principal.claim(own.namespace, calls="one")) as session:
             return lazy.calls.decide_attempt(session, self._principal, attempt).answer
 
     def guard(self, **recipe: Unpack[Recipe]) -> Callable[[F], F]:
@@ -270,14 +315,13 @@ class Agent(Handle):
     def reveal(self, id: str, *, namespace: str | None = None) -> StoredMemory:
         """The memory with its values. For any outside the clearance, the host must grant or approve that."""
         principal, name = self._principal, self._principal.name
-        with self._engine.writing(Claim([principal.resolve(namespace)], calls="one")) as session:
+        with self._engine.writing(principal.claim(principal.resolve(namespace), calls="one")) as session:
             record = session.require(principal, id, namespace, held=False)
             seen = reading.view(record, gated=True, clearance=principal.clearance)
-            if not seen.withheld:
-                return reading.reveal(session, name, record)
-            attempt = lazy.calls.attempt_to_reveal(name, record, seen)
-            decided = lazy.calls.decide_attempt(session, principal, attempt)
-            if decided.proceeds:
+            attempt = lazy.calls.attempt_to_reveal(name, record, seen) if seen.withheld else None
+            decided = attempt and lazy.calls.decide_attempt(session, principal, attempt)
+            if not decided or decided.proceeds:
+                runs.give_within(session, principal, [record])
                 return reading.reveal(session, name, record)
         raise decided.denial()
 

@@ -20,6 +20,7 @@ from memstore.authorize.tool import untagged
 from memstore.model.classes import by_precedence, marker
 from memstore.model.errors import RequestNotFound, StoreCorrupt
 from memstore.model.namespaces import check_name
+from memstore.model.origins import origins_of
 from memstore.model.record import HOST, Record
 from memstore.model.times import from_epoch
 from memstore.storage.backend import ALL_CALLS
@@ -69,6 +70,8 @@ def _exact(session: Session, row: RequestRow) -> ApprovalRequest:
         created_at=from_epoch(row.created_at),
         expires_at=from_epoch(row.expires_at),
         reasons=json.loads(row.reasons),
+        run=row.run,
+        origins=origins_of(row.trail, session.origins_behind),
         cursor=row.cursor,
     )
 

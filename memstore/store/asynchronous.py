@@ -114,10 +114,20 @@ class AsyncAgent(_AsyncHandle):
 
     authorize = _threaded(Agent.authorize)
     reveal = _threaded(Agent.reveal)
+    saw = _threaded(Agent.saw)
 
     def __init__(self, agent: Agent) -> None:
         self.sync = agent
         self.name, self.namespace, self.clearance = agent.name, agent.namespace, agent.clearance
+        self.run_id = agent.run_id
+
+    def start_run(self, id: str | None = None) -> AsyncAgent:
+        return AsyncAgent(self.sync.start_run(id))
+
+    @property
+    def origins(self) -> Sequence[str]:
+        """One short read, on the calling thread."""
+        return self.sync.origins
 
     def guard(self, **recipe: Unpack[Recipe]) -> Callable[[F], F]:
         return self.sync.guard(**recipe)
@@ -140,6 +150,7 @@ class AsyncStore(_AsyncHandle):
     copy = _threaded(Store.copy)
     delegate = _threaded(Store.delegate)
     drop_issuer = _threaded(Store.drop_issuer)
+    endorse = _threaded(Store.endorse)
     find = _threaded(Store.find)
     forget_expired = _threaded(Store.forget_expired)
     forget_grant = _threaded(Store.forget_grant)
@@ -152,6 +163,7 @@ class AsyncStore(_AsyncHandle):
     import_many = _threaded(Store.import_many)
     issuers = _threaded(Store.issuers)
     log = _threaded(Store.log)
+    origins = _threaded(Store.origins)
     outcomes = _threaded(Store.outcomes)
     reject = _threaded(Store.reject)
     reject_request = _threaded(Store.reject_request)
@@ -168,6 +180,7 @@ class AsyncStore(_AsyncHandle):
     set_role = _threaded(Store.set_role)
     stats = _threaded(Store.stats)
     trust_issuer = _threaded(Store.trust_issuer)
+    undo = _threaded(Store.undo)
     verify = _threaded(Store.verify)
     waiting = _threaded(Store.waiting)
     waive = _threaded(Store.waive)

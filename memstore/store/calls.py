@@ -23,12 +23,12 @@ from memstore.model.actions import Action, Authorization, Verdict, recalled_acti
 from memstore.model.errors import ApprovalRequired, CallBlocked, CallDenied, InvalidInput, PermissionDenied
 from memstore.model.fields import StoredMemory
 from memstore.model.namespaces import with_ancestors
+from memstore.model.origins import NO_TRAIL, Trail
 from memstore.model.record import HOST, Record, period_in
 from memstore.model.times import from_epoch
-from memstore.storage.backend import ONE_CALL
 from memstore.storage.grants import Documents
 from memstore.storage.requests import RequestRow
-from memstore.store import grants
+from memstore.store import grants, runs
 from memstore.store.attribution import unattributed
 from memstore.store.engine import Engine
 from memstore.store.policies import covering_policies
@@ -39,6 +39,7 @@ from memstore.values.refs import Resolved
 
 PENDING_SECONDS = 24 * 3600
 MAX_PENDING = 100  # for one agent in one namespace
+MAX_PENDING_IN_RUN = 20  # so that one conversation cannot use up its agent's share
 
 ALREADY_MADE = "this call was already made once"
 _REJECTED = "the host rejected the call"
@@ -56,15 +57,22 @@ class Evaluation(NamedTuple):
 
 
 def authorize(
-    engine: Engine, actor: str, call: Call, *, dry_run: bool, now: datetime | None, also_in: str | None = None
+    engine: Engine,
+    principal: Principal,
+    call: Call,
+    *,
+    dry_run: bool,
+    now: datetime | None = None,
+    also_in: str | None = None,
 ) -> Authorization:
-    with engine.reading() if dry_run else engine.writing(ONE_CALL) as session:
-        evaluation = evaluate(session, call, now or from_epoch(session.now), also_in=also_in)
+    with engine.reading() if dry_run else engine.writing(principal.claim(calls="one")) as session:
+        trail = session.runs.trail(principal.run.key) if principal.run else NO_TRAIL
+        evaluation = evaluate(session, call, now or from_epoch(session.now), trail, also_in=also_in)
         if not dry_run:
             # The name is logged only if a grant has it. Any other is free text, and may hold a value.
             known = any(grant.agent_id == call.agent_id for grant in evaluation.facts.grants.values())
             detail = {"agent_id": call.agent_id} if known else {}
-            _record(session, actor, call, evaluation.answer, evaluation.charges, detail)
+            _record(session, principal, call, evaluation.answer, evaluation.charges, detail)
     return evaluation.answer
 
 
@@ -72,6 +80,7 @@ def evaluate(
     session: Session,
     call: Call,
     now: datetime,
+    trail: Trail,
     *,
     about: Iterable[str] = (),
     approval: Grant | None = None,
@@ -102,6 +111,7 @@ def evaluate(
         _policies(session, places, [call.text, *about]),
         approval,
         also_in,
+        is_clean=bool(trail.step) and not trail.origins,
     )
     answer = decide(call, facts, now)
     if answer.decision is Verdict.VERIFY_FIRST and answer.grant_id is None:
@@ -123,7 +133,12 @@ def _policies(session: Session, places: list[str], texts: list[str]) -> dict[str
 
 
 def _record(
-    session: Session, actor: str, call: Call, answer: Authorization, after: Charges, detail: Mapping[str, Any]
+    session: Session,
+    principal: Principal,
+    call: Call,
+    answer: Authorization,
+    after: Charges,
+    detail: Mapping[str, Any],
 ) -> int:
     """Log a decision, and save what grants have spent `after` it. Returns its place among the new entries."""
     spent = {grant_id: session.grants.spend(grant_id, *figures) for grant_id, figures in after.items()}
@@ -132,12 +147,14 @@ def _record(
         "grant_id": answer.grant_id,
         "request_id": answer.request_id,
         "spent": spent,
+        # So that an undo can list the calls that came of an origin.
+        "step": answer.allowed and principal.run and session.runs.register(principal.run).step,
         # If the connection is lost in the commit, this tells our entry from another process's for that use.
         "attempt": spent and session.tx.sharing and os.urandom(8).hex(),
     }
     detail = {**detail, **{key: value for key, value in entry.items() if value}}
     return session.log.append(
-        "authorize", actor, outcome=answer.decision, namespace=call.namespace, detail=detail
+        "authorize", principal.name, outcome=answer.decision, namespace=call.namespace, detail=detail
     )
 
 
@@ -171,6 +188,8 @@ class Attempt(NamedTuple):
     about: Sequence[str]
     uses: Sequence[Resolved] = ()
     ask: Ask | None = None
+    # Set as it is decided: what the caller's run has read.
+    trail: Trail = NO_TRAIL
 
     @property
     def key(self) -> str | None:
@@ -196,7 +215,9 @@ class Attempt(NamedTuple):
 
 def resource_of(memory: Record) -> str:
     """What a grant to reveal a memory, or to use its values, names it as."""
-    return f"memory/{memory.namespace}/{memory.id}"
+    # A proposed edit has its memory's values, and so must be as closed as that is.
+    name = memory.proposes.id if memory.proposes and memory.is_only_proposal else memory.id
+    return f"memory/{memory.namespace}/{name}"
 
 
 def check_rename(session: Session, agent_id: str, memory: Record, new_id: str) -> None:
@@ -241,11 +262,11 @@ class Decided(NamedTuple):
 
 def decide_attempt(session: Session, principal: Principal, attempt: Attempt) -> Decided:
     """Decide the call and each use of a memory's values. All are allowed and spent, or none is."""
-    requests, ask = session.requests, attempt.ask
+    requests, ask, attempt = session.requests, attempt.ask, _in_run(session, principal, attempt)
     row, answer, spent = _decide(session, attempt)
     shadow = session.mode_for(principal) is Mode.SHADOW
     if answer.decision is Verdict.VERIFY_FIRST and not shadow:
-        answer = _request(session, attempt, answer, row)
+        answer = _request(session, principal, attempt, answer, row)
     elif row and (answer.allowed or ask):  # a framework does not come back for a call that was blocked
         requests.close(row)
         answer = replace(answer, request_id=row.id)
@@ -259,7 +280,7 @@ def decide_attempt(session: Session, principal: Principal, attempt: Attempt) -> 
     detail: dict[str, Any] = {"tool": attempt.tool, **({"shadow": True} if shadow else {})}
     if is_new:
         detail["filed"] = True  # and not again when the call is repeated, so that it raises one alert
-    entry = _record(session, principal.name, attempt.call, answer, spent, detail)
+    entry = _record(session, principal, attempt.call, answer, spent, detail)
     for use in attempt.uses if answer.allowed or shadow else ():
         used = {**detail, "ref": use.ref}
         session.note("use", principal.name, use.record, outcome="revealed", detail=used)
@@ -271,7 +292,7 @@ def ask_ahead(session: Session, principal: Principal, attempt: Attempt) -> Waiti
 
     Nothing is spent, and a call that needs no request, or has one already, leaves no trace.
     """
-    row, answer, spent = _decide(session, attempt)
+    row, answer, spent = _decide(session, _in_run(session, principal, attempt))
     if attempt.ask:
         attempt.ask.spent.update(spent)
     if answer.decision is not Verdict.VERIFY_FIRST or session.mode_for(principal) is Mode.SHADOW:
@@ -280,6 +301,12 @@ def ask_ahead(session: Session, principal: Principal, attempt: Attempt) -> Waiti
         return Waiting(row.id, is_new=False) if row.status == "pending" else None
     filed = decide_attempt(session, principal, attempt).answer
     return Waiting(filed.request_id, is_new=True) if filed.request_id else None
+
+
+def _in_run(session: Session, principal: Principal, attempt: Attempt) -> Attempt:
+    """To use an untrusted memory's value is to be given that memory."""
+    runs.give_within(session, principal, [use.record for use in attempt.uses])
+    return attempt._replace(trail=session.runs.trail(principal.run.key)) if principal.run else attempt
 
 
 def _decide(session: Session, attempt: Attempt) -> tuple[RequestRow | None, Authorization, Charges]:
@@ -311,7 +338,7 @@ def _evaluations(session: Session, attempt: Attempt, approval: Grant | None) -> 
     call, now = attempt.call, from_epoch(session.now)
     spent = dict(attempt.ask.spent) if attempt.ask else {}
     if not attempt.uses:
-        yield evaluate(session, call, now, about=attempt.about, approval=approval, spent=spent)
+        yield evaluate(session, call, now, attempt.trail, about=attempt.about, approval=approval, spent=spent)
         return
     calls = [(call, attempt.about)]
     use = replace(call, action_type="use", scope="use", amount=None, currency=None)
@@ -319,16 +346,16 @@ def _evaluations(session: Session, attempt: Attempt, approval: Grant | None) -> 
         its_use = replace(use, target_resource=resource_of(memory), namespace=memory.namespace)
         calls.append((its_use, _wording(view(memory, gated=True))))
     for one, texts in calls:
-        evaluation = evaluate(session, one, now, about=texts, spent=spent)
+        evaluation = evaluate(session, one, now, attempt.trail, about=texts, spent=spent)
         spent |= evaluation.charges
         # The approval stands in only for what no grant allows, so a grant's budget still counts this call.
         if approval and evaluation.answer.decision is Verdict.VERIFY_FIRST:
-            evaluation = evaluate(session, one, now, about=texts, approval=approval)
+            evaluation = evaluate(session, one, now, attempt.trail, about=texts, approval=approval)
         yield evaluation
 
 
 def _request(
-    session: Session, attempt: Attempt, answer: Authorization, row: RequestRow | None
+    session: Session, principal: Principal, attempt: Attempt, answer: Authorization, row: RequestRow | None
 ) -> Authorization:
     """The answer to a call that needs approval, with the request that it has or now gets."""
     requests, call = session.requests, attempt.call
@@ -340,19 +367,23 @@ def _request(
         requests.close(row)
         if row.status == "rejected":
             return Authorization(Verdict.BLOCK, (_REJECTED,), request_id=row.id)
-    pending = 0
+    run, pending = principal.run, []
     for other in requests.of_agent(call.agent_id, call.namespace):
         if attempt.key and other.call_key == attempt.key:  # its arguments have changed since it was shown
             erase_request(session, other, "erased")
-        else:
-            pending += other.status == "pending"
-    shown, why_not_shown = attempt.shown()
-    if not shown or pending >= MAX_PENDING:
-        why = why_not_shown or f"the agent already has the limit of {MAX_PENDING} pending requests"
-        return Authorization(Verdict.BLOCK, (*answer.reasons, why))
+        elif other.status == "pending":
+            pending.append(other.run)
+    shown, why_not = attempt.shown()
+    if shown and len(pending) >= MAX_PENDING:
+        why_not = f"the agent already has the limit of {MAX_PENDING} pending requests"
+    elif shown and run and pending.count(run.name) >= MAX_PENDING_IN_RUN:
+        why_not = f"the run already has the limit of {MAX_PENDING_IN_RUN} pending requests"
+    if why_not:
+        return Authorization(Verdict.BLOCK, (*answer.reasons, why_not))
     period = period_in(session.configuration.retention, call.namespace)
-    until = session.now + min(PENDING_SECONDS, period or PENDING_SECONDS)
-    request_id = requests.file(call, shown, attempt.key, answer.reasons, session.now, until)
+    times = session.now, session.now + min(PENDING_SECONDS, period or PENDING_SECONDS)
+    trail = session.runs.register(run) if run else NO_TRAIL
+    request_id = requests.file(call, shown, attempt.key, answer.reasons, times, run and run.name, trail)
     return replace(answer, request_id=request_id)
 
 

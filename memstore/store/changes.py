@@ -33,14 +33,14 @@ class Context:
     def __init__(
         self, engine: Engine, principal: Principal, configuration: Configuration, learned: Learned
     ) -> None:
-        self._engine, self._configuration, self._learned = engine, configuration, learned
+        self.engine, self._configuration, self._learned = engine, configuration, learned
         self.principal = principal
         self.mode = principal.mode or configuration.mode
 
     @cached_property
     def judge(self) -> Judge:
         """Asked for only by a change with content, so the others work in a process that lacks a detector."""
-        return self._engine.judge(self._configuration).consulting(self._learned)
+        return self.engine.judge(self._configuration).consulting(self._learned)
 
     @property
     def reviewing_mode(self) -> Mode:
@@ -260,9 +260,7 @@ class Overwrite(Change):
             return saver.add(self.event, judgement)
         if self.put.fields is not None or judgement.is_refused:
             return _save_edit(saver, self.event, judgement, versions[-1], self.put.expected_version)
-        for stored in versions:
-            saver.session.erase(saver.principal.name, stored)
-        return judgement.decision
+        return saver.forget(versions[-1]) if versions else judgement.decision
 
 
 @dataclass
@@ -287,9 +285,11 @@ class Rename(Change):
         )
 
     def save(self, saver: Saver, judgement: Judgement, versions: Sequence[Record]) -> Decision:
-        if not judgement.is_refused:
-            saver.session.erase(saver.principal.name, versions[-1])
-        return saver.add(self.event, judgement, supersede=False)
+        if judgement.is_refused:
+            return saver.add(self.event, judgement)
+        # If the old name can only be proposed for forgetting, the new one is a copy, and the caller is told.
+        warnings = saver.forget(versions[-1]).warnings
+        return saver.add(self.event, judgement.warned(*warnings), supersede=False)
 
 
 @dataclass

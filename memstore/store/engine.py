@@ -142,7 +142,11 @@ class Engine:
                 if self.ciphers
                 else f"{self.backend.name}: the store is encrypted; set MEMSTORE_KEY or MEMSTORE_KEY_FILE"
             )
-        return Session(tx, state, configuration, cipher, time.time())
+        return Session(tx, state, configuration, cipher, time.time(), self.origins_behind)
+
+    def origins_behind(self, step: str) -> tuple[str, ...]:
+        with self.reading() as session:
+            return session.runs.origins(step)
 
     def close(self) -> None:
         for held in list(self.before_closing):

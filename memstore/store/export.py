@@ -7,6 +7,7 @@ from typing import Any
 from memstore.model.classes import by_precedence
 from memstore.model.errors import DetectorUnavailable
 from memstore.model.namespaces import ROOT
+from memstore.model.origins import LATEST
 from memstore.model.record import HOST, Record
 from memstore.model.times import format_time, from_epoch
 from memstore.storage.backend import DEFAULT_TIMEOUT, LOG_ONLY, Location
@@ -27,8 +28,8 @@ def to_export(session: Session, record: Record) -> dict[str, Any]:
     """A held edit takes along what still binds, and what a rejection would bring back."""
     _, *past = session.memories.versions_in_review(record)
     retained = (version for version in reversed(past) if not version.is_past_retention(session.now))
-    earlier = [_version(version) for version in retained if version.is_policy or not version.hold]
-    return {"id": record.id, "namespace": record.namespace, **_version(record, earlier)}
+    earlier = [_version(session, version) for version in retained if version.is_policy or not version.hold]
+    return {"id": record.id, "namespace": record.namespace, **_version(session, record, earlier)}
 
 
 def _with_learned(engine: Engine, session: Session, waivers: WaiverLookup, record: Record) -> Record:
@@ -44,7 +45,8 @@ def _with_learned(engine: Engine, session: Session, waivers: WaiverLookup, recor
     return record
 
 
-def _version(record: Record, earlier: list[dict[str, Any]] | None = None) -> dict[str, Any]:
+def _version(session: Session, record: Record, earlier: list[dict[str, Any]] | None = None) -> dict[str, Any]:
+    step, origins = record.trail
     known = {
         "writer": record.writer,
         "held": record.hold is not None,
@@ -56,6 +58,10 @@ def _version(record: Record, earlier: list[dict[str, Any]] | None = None) -> dic
         "approved_rules": list(record.approved_rules),
         "repair": record.repair,
         "retired_by": record.retired_by,
+        "run": record.run,
+        "origins": list(session.runs.origins(step) if len(origins) > LATEST else origins),
+        "endorsed": record.endorsed,
+        "proposes": record.proposes and list(record.proposes),
         "earlier": earlier,
     }
     return {

@@ -31,7 +31,7 @@ from memstore.model.limits import MAX_QUERY_CHARS
 from memstore.model.namespaces import AGENTS, DEFAULT, ROOT, ancestors, contains
 from memstore.model.record import HOST, Record, period_in
 from memstore.model.times import from_epoch
-from memstore.storage.backend import LOG_ONLY, Claim
+from memstore.storage.backend import LOG_ONLY
 from memstore.storage.grants import Documents
 from memstore.storage.memories import Selection
 from memstore.storage.requests import RequestRow
@@ -42,6 +42,7 @@ from memstore.store.engine import Engine
 from memstore.store.reading import view
 from memstore.store.results import Erasure, Found, Place
 from memstore.store.retention import erase_old_versions
+from memstore.store.saver import Saver
 from memstore.store.session import Principal, Session
 from memstore.values.leaves import leaves, walk
 from memstore.values.matcher import Matcher
@@ -94,17 +95,24 @@ class Erased:
 
 
 def forget(engine: Engine, principal: Principal, memory_id: str, namespace: str | None) -> Erasure:
-    with engine.writing(Claim([principal.resolve(namespace)])) as session:
+    with engine.writing(principal.claim(principal.resolve(namespace))) as session:
         record = session.require(principal, memory_id, namespace)
         allowed = record.is_open_to(principal.name)
         # An agent is not told what is left: it could test a guess at a value, or at a grant's recipient.
         values = _withheld(_versions(session, record)) if principal.is_host else set()
         if allowed:
-            session.erase(principal.name, record)
+            proposed = Saver(session, principal).forget(record).id
         else:
             session.note("forget", principal.name, record, outcome="refused")
     if not allowed:
         raise PermissionDenied("an agent cannot forget what the host wrote")
+    if proposed:
+        why = (
+            "this run has read text from outside, so forgetting it is only proposed, for the host to endorse"
+        )
+        return Erasure(
+            0, False, left=(Place("memory", record.name, record.namespace, why),), proposed=proposed
+        )
     left = _left_over(engine, record.namespace, values, values) if values else ()
     return Erased(memories=1).report(engine, left)
 
@@ -120,6 +128,7 @@ def forget_namespace(engine: Engine, namespace: str) -> Erasure:
         why = "erasing it would lift a restriction that still matters; revoke it, then erase it"
         erased.keep((grant for grant in inside if grant.id in needed), why)
         waivers.forget_within(session, namespace)
+        session.runs.blank(namespace)
         granted_in = cache(lambda: _granted_in(session))
         why = "it may be all that stops a grant from outside; revoke that, or forget the policy by its id"
         for record in _memories_in(session, namespace):

@@ -12,7 +12,7 @@ from memstore.authorize.call import read_call
 from memstore.authorize.tool import Arguments, Tool
 from memstore.model.classes import VALUE_REF
 from memstore.model.errors import InvalidInput, MemstoreError
-from memstore.storage.backend import ALL_CALLS, LOG_ONLY, Claim
+from memstore.storage.backend import LOG_ONLY
 from memstore.store.calls import Attempt, ask_ahead, current_ask, decide_attempt
 from memstore.store.engine import Engine
 from memstore.store.results import Waiting
@@ -91,7 +91,7 @@ class _Run:
         fields = {**tool.fields(arguments), "agent_id": principal.name}
         self.call = read_call(fields, namespace=principal.namespace, principal=fields.get("principal"))
         # Each use of a value is a further call, with grants that are not known beforehand.
-        self.claim = ALL_CALLS if tool.values else Claim([principal.namespace], calls="one")
+        self.claim = principal.claim(principal.namespace, calls="all" if tool.values else "one")
         # The arguments that take values, and the same as JSON.
         self.named = {name: arguments[name] for name in tool.values}
         self.plain = to_json(self.named)

@@ -42,8 +42,10 @@ from memstore.store.results import (
     Found,
     HeldMemory,
     Listing,
+    OriginCount,
     OutcomeCount,
     Rescan,
+    Undo,
     Verification,
 )
 from memstore.store.session import Principal
@@ -185,7 +187,7 @@ class Store(Handle):
         return self._write(lazy.changes.Rollback(id, namespace, version))
 
     def waiting(self, *, namespace: str = ROOT) -> dict[str, Any]:
-        """How many memories are held and how many calls wait, by namespace, class and writer or agent."""
+        """How many memories are held, calls wait and changes are proposed, by namespace, class and writer."""
         return reporting.waiting(self._engine, self._principal.resolve_tree(namespace))
 
     def held(
@@ -275,6 +277,43 @@ class Store(Handle):
         with self.attributed(by=by, reason=reason):
             return lazy.review.answer_many(self._engine, answer, items, sensitivity)
 
+    def endorse(
+        self,
+        id: str,
+        *,
+        namespace: str | None = None,
+        expected_version: int | None = None,
+        by: str | None = None,
+        reason: str | None = None,
+    ) -> Decision:
+        """Trust an untrusted memory, which keeps its origins. If it is a proposed change, make the change."""
+        with self.attributed(by=by, reason=reason):
+            return self._write(lazy.origins.Endorse(id, namespace, expected_version))
+
+    def undo(
+        self,
+        *,
+        run: str | None = None,
+        origin: str | None = None,
+        namespace: str | None = None,
+        dry_run: bool = False,
+        by: str | None = None,
+        reason: str | None = None,
+    ) -> Undo:
+        """Take back what a run, or all that read an origin, added, edited or superseded, erasing nothing."""
+        if (run is None) == (origin is None) or not isinstance(origin if run is None else run, str):
+            raise InvalidInput("give either `run` or `origin`, as a string")
+        tree = self._principal.resolve_tree(ROOT if namespace is None else namespace)
+        with self.attributed(by=by, reason=reason):
+            return lazy.origins.undo(self._engine, run, origin, tree, dry_run=dry_run)
+
+    def origins(
+        self, *, namespace: str = ROOT, under: str | None = None, after: str | None = None, limit: int = 100
+    ) -> Listing[OriginCount, str]:
+        """What runs there have read, in order. `under` is an origin's start, such as `tool:fetch`."""
+        tree, start = self._principal.resolve_tree(namespace), check_name(after, "`after`") if after else ""
+        return lazy.origins.listing(self._engine, tree, under, start, check_count(limit, "limit"))
+
     def _refuse_misspelt(self, namespace: str, force: bool) -> None:
         """Erasing a misspelt namespace would report success, and leave the real one untouched."""
         if force or namespace == ROOT:
@@ -363,10 +402,12 @@ class Store(Handle):
         expires_at: Time | None,
         decision: str = "allow",
         namespace: str = ROOT,
+        trusted_only: bool = False,
         **terms: Amount | None,
     ) -> Grant:
         """Decide the calls that match five fields, until `expires_at` (None for never).
 
+        With `trusted_only` it serves only a run that has read nothing from outside.
         Further terms: the caps `max_amount` and `max_total` with their `currency`; `max_uses`; and, for an
         exception to a role, `granted_by` and `satisfies`.
         """
@@ -379,6 +420,7 @@ class Store(Handle):
             expires_at=expires_at,
             decision=decision,
             namespace=namespace,
+            trusted_only=trusted_only,
             **terms,
         )
         with self._engine.writing() as session:
@@ -465,7 +507,9 @@ class Store(Handle):
         # Whatever would stop the agent's own call stops this one.
         home = home_of(checked.agent_id) if named is None else None
         moment = None if now is None else parse_time(now, "`now`")
-        return lazy.calls.authorize(self._engine, HOST, checked, also_in=home, dry_run=dry_run, now=moment)
+        return lazy.calls.authorize(
+            self._engine, self._principal, checked, also_in=home, dry_run=dry_run, now=moment
+        )
 
     def set_role(
         self, agent_id: str, profile: RoleProfile | Mapping[str, Any] | str | os.PathLike[str] | None

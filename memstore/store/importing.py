@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -17,9 +18,12 @@ from memstore.model.actions import POLICY_TYPES
 from memstore.model.classes import CLASS_NAME, PII_KINDS, by_precedence
 from memstore.model.errors import InvalidInput
 from memstore.model.namespaces import check_name
+from memstore.model.origins import ACTING_FIELDS, Proposal
 from memstore.model.record import HOST, IMPORT, Hold, Record, Span, Waiver
 from memstore.model.times import AmbiguousDate, read_time, readings_of
 from memstore.storage.memories import Memories, comparable, same_fields
+from memstore.storage.runs import RunRow
+from memstore.store import runs
 from memstore.store.changes import Change, Context, record_of
 from memstore.store.engine import Engine
 from memstore.store.export import STORE_KEY
@@ -153,6 +157,7 @@ class Import(Change):
     def judge(self, context: Context, versions: Sequence[Record]) -> Draft:
         self._judge = context.judge
         draft = draft_import(self.item, context.judge, context.mode, self.trusted)
+        self._read = _what_was_read(context, self.item) if record_of(draft).namespace else None
         if (record := record_of(draft)).id:
             self.source.uncompared[record.namespace, record.id] = record
         return draft
@@ -163,6 +168,8 @@ class Import(Change):
             judgement = judgement.warned(_UNTRUSTED_POLICY)
         if judgement.is_refused:
             return saver.save(self.event, judgement)
+        if self._read:
+            judgement = replace(judgement, record=(record := _with_trail(saver.session, record, *self._read)))
         # An earlier run may have had another mode.
         given = judgement.as_given or record
         forms = [given, *self._judge.repairs(judgement.unwaived or given)]
@@ -234,6 +241,23 @@ class Import(Change):
         return histories[stored.ref]
 
 
+def _what_was_read(context: Context, item: object) -> tuple[str | None, list[str]] | None:
+    """An exported memory's run and origins, made safe as those of a live run are."""
+    known = (item.get(STORE_KEY) if isinstance(item, Mapping) else None) or {}
+    if not isinstance(known, Mapping) or not (known.get("run") or known.get("origins")):
+        return None
+    safe = partial(runs.safe_name, context.engine)
+    return safe(known["run"]) if known.get("run") else None, list(map(safe, known.get("origins") or ()))
+
+
+def _with_trail(session: Session, record: Record, name: str | None, origins: list[str]) -> Record:
+    """Memories that had read the same get one run here, so that a second import adds no steps."""
+    key = hashlib.sha256(ascii((record.namespace, name, origins)).encode()).hexdigest()[:32]
+    run = RunRow(key, name or "", IMPORT, record.namespace)
+    trail = session.runs.extend(run, session.runs.unread(key, origins, ()))
+    return replace(record, run=name, step=trail.step, trail=trail)
+
+
 def _stored_copy(memories: Memories, judgement: Judgement, forms: Sequence[Record]) -> Record | None:
     """The memory that an earlier import made of the same record."""
     record = judgement.record
@@ -286,6 +310,8 @@ def _parse(item: object, judge: Judge, trusted: bool) -> Record:
         record = _with_exported_state(record, extra[STORE_KEY], trusted)
         if record.repair:
             parse_memory({**record.fields, **record.repair}, writer=IMPORT, classes=judge.rulebook.classes)
+        if record.proposes and record.proposes.fields:
+            parse_memory({"text": "-", **record.proposes.fields}, writer=IMPORT, classes=())
         return record
     except (ValueError, TypeError, KeyError, AttributeError):
         raise InvalidInput(
@@ -318,11 +344,24 @@ def _with_exported_state(record: Record, known: Mapping[str, Any], trusted: bool
     hold: Hold | None = ("rescan" if known.get("held_by_rescan") else "write") if known.get("held") else None
     by = check_name(known["retired_by"], "writer") if record.is_retired and "retired_by" in known else None
     record = replace(record, classes=classes, spans=spans, hold=hold, repair=repair or None, retired_by=by)
+    if not isinstance(origins := known.get("origins", []), list):
+        raise ValueError("not origins")
+    if origins:  # a memory that has none is trusted, so an endorsement claims no more than leaving them out
+        record = replace(record, endorsed=known.get("endorsed") is True, proposes=_proposal(known))
     if not trusted:
         return replace(record, writer=IMPORT if writer == HOST else writer)
     waivers = (Waiver(*(check_name(part, "waiver") for part in pair)) for pair in known.get("waivers", ()))
     rules = (check_name(rule, "rule") for rule in known.get("approved_rules", ()))
     return replace(record, writer=writer, waivers=tuple(waivers), approved_rules=tuple(rules))
+
+
+def _proposal(known: Mapping[str, Any]) -> Proposal | None:
+    if "proposes" not in known:
+        return None
+    change, target, as_of, fields = known["proposes"]
+    if change not in ("edit", "supersede", "forget") or not set(fields or ()) <= set(ACTING_FIELDS):
+        raise ValueError("not a proposal")
+    return Proposal(change, check_name(target, "id"), float(as_of), fields)
 
 
 @dataclass(repr=False)

@@ -13,6 +13,7 @@ from memstore.recall.ranking import Searcher
 from memstore.recall.vectors import SegmentVectors, VectorIndex
 from memstore.storage.index import IndexTables
 from memstore.storage.log import Head, Log
+from memstore.store.indexing import UNTRUSTED
 from memstore.store.session import Session
 
 _MOST_SCOPES = 256
@@ -21,10 +22,25 @@ _LONGEST_CATCH_UP = 5000
 _MOST_STALE = 500
 
 
+class Searchers(NamedTuple):
+    trusted: Searcher
+    # The very same one, if nothing is untrusted.
+    everything: Searcher
+
+
+def _searchers(partitions: list[Partition]) -> Searchers:
+    everything = Searcher(partitions)
+    untrusted = {name for partition in partitions for name in partition.sizes if name.endswith(UNTRUSTED)}
+    if not untrusted:
+        return Searchers(everything, everything)
+    trusted = [kept for partition in partitions if (kept := partition.without(untrusted))]
+    return Searchers(Searcher(trusted), everything)
+
+
 class _Scope(NamedTuple):
     head: Head
     partitions: list[Partition]
-    searcher: Searcher
+    searchers: Searchers
 
 
 class VectorsMissing(Exception):
@@ -40,7 +56,7 @@ class IndexCache:
         self._vectors: WeakKeyDictionary[Segment, dict[int, SegmentVectors]] = WeakKeyDictionary()
         self._lock = threading.Lock()
 
-    def searcher(self, session: Session, namespace: str, cleared: int) -> Searcher:
+    def searchers(self, session: Session, namespace: str, cleared: int) -> Searchers:
         """The namespace and those below it, exactly as this transaction sees them."""
         scope = self._scopes.get(key := (namespace, cleared))
         if scope is None or scope.head != session.log.head:
@@ -50,7 +66,7 @@ class IndexCache:
             self._scopes.move_to_end(key)
             if len(self._scopes) > _MOST_SCOPES:
                 self._scopes.popitem(last=False)
-        return scope.searcher
+        return scope.searchers
 
     def vectors(self, session: Session, searcher: Searcher, cleared: int) -> VectorIndex | None:
         def of_segment(segment: Segment) -> SegmentVectors:
@@ -77,7 +93,7 @@ class IndexCache:
             partitions = merged([*kept, *fresh])
         else:
             return known._replace(head=log.head)
-        return _Scope(log.head, partitions, Searcher(partitions))
+        return _Scope(log.head, partitions, _searchers(partitions))
 
     def _load(self, tables: IndexTables, namespace: str, cleared: int, *, below: bool) -> Iterator[Partition]:
         segments: dict[str, list[Segment]] = defaultdict(list)
@@ -96,7 +112,9 @@ def _stale_since(head: Head, log: Log, namespace: str) -> set[str] | None:
         return None
     changed = log.changed_since(head.seq)
     stale = {name for name in changed if name and contains(namespace, name)}
-    return None if None in changed or len(stale) > _MOST_STALE else stale
+    if None in changed or len(stale) > _MOST_STALE:
+        return None
+    return stale | {name + UNTRUSTED for name in stale}
 
 
 def indexed_docs(tables: IndexTables) -> Iterator[tuple[str, int]]:

@@ -33,6 +33,13 @@ if TYPE_CHECKING:
     from memstore.recall.index import Entry, Segment
 
 TAIL_SIZE = 128
+# Untrusted memories are indexed as if they were in a namespace of this name below their own, which no real
+# one can have. So the trusted ones can be ranked exactly as they would be if nothing had been planted.
+UNTRUSTED = "/\x01"
+
+
+def indexed_in(record: Record) -> str:
+    return record.namespace if record.is_trusted else record.namespace + UNTRUSTED
 
 
 class Analyzer:
@@ -76,6 +83,8 @@ _PASSAGE = re.compile(
 
 def _searched(record: Record) -> list[Leaf]:
     fields = record.fields
+    if record.proposes and record.proposes.change == "forget":
+        return []  # it says nothing of its own, and is shown beside its memory
     if fields.get("memory_type") == KEYED_VALUE:
         return [leaf for leaf in leaves(fields) if leaf.path[0] == "metadata"]
     terms = enumerate(fields.get("retrieval_terms", ()))
@@ -160,7 +169,7 @@ class IndexWriter:
             # Sorted, so that the order of its words is not on disk.
             terms = sorted(self._terms(record, gated))
             packed = struct.pack(f"<{len(terms)}q", *terms)
-            self._added[record.namespace][record.doc] = (record.doc, record.expires_at, packed)
+            self._added[indexed_in(record)][record.doc] = (record.doc, record.expires_at, packed)
             data = self.embedded.get(passages(record, self._analyzer.bits)) if self.embedded else None
             if data and self._vectors:
                 self._vectors.add(record.doc, data)
@@ -190,8 +199,8 @@ class IndexWriter:
     def remove(self, record: Record) -> None:
         self.touched_policy |= bool(record.is_policy or record.hold)
         if record.is_current or record.hold:
-            self._added[record.namespace].pop(record.doc, None)
-            self._removed[record.namespace].add(record.doc)
+            self._added[indexed_in(record)].pop(record.doc, None)
+            self._removed[indexed_in(record)].add(record.doc)
         if self._vectors and record.is_current:
             self._vectors.remove([record.doc])
 

@@ -115,7 +115,9 @@ class _Attempt:
         kept = [judgement.record for judgement in self.judgements if not judgement.is_refused]
         namespaces = {record.namespace for record in chain(kept, *self._versions)}
         foreseen = self._first_queries(*kept) if len(kept) == 1 else ()
-        return Claim(namespaces, docs=len(kept) + vectors, foreseen=foreseen)
+        return Claim(
+            self._principal.claim(*namespaces).namespaces, docs=len(kept) + vectors, foreseen=foreseen
+        )
 
     def _first_queries(self, record: Record) -> Iterator[Query]:
         cipher = self._engine.ciphers.get(self.configuration.key_id or "")

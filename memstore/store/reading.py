@@ -2,20 +2,22 @@
 
 import base64
 import json
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from datetime import date, datetime
 from itertools import chain
 from typing import Any
 
-from memstore.model.actions import STATUSES, recalled_action
+from memstore.model.actions import STATUSES, Action, recalled_action
 from memstore.model.classes import MARKER
 from memstore.model.errors import InvalidInput
 from memstore.model.fields import StoredMemory
 from memstore.model.namespaces import check_name
+from memstore.model.origins import origins_of
 from memstore.model.record import HOST, Record, with_tags
 from memstore.model.times import from_epoch, parse_time
 from memstore.storage.backend import LOG_ONLY, ONE_CALL
 from memstore.storage.memories import Selection
+from memstore.store import runs
 from memstore.store.engine import Engine
 from memstore.store.results import Page, paged
 from memstore.store.session import Principal, Session
@@ -72,7 +74,7 @@ def get(engine: Engine, principal: Principal, memory_id: str, namespace: str | N
     with engine.reading() as session:
         record = session.require(principal, memory_id, namespace, held=principal.is_host)
     gated = session.mode_for(principal).protective
-    log_disclosures(engine, principal, [record] if gated else [])
+    hand_over(engine, principal, [record], gated=gated)
     return view(record, gated=gated, clearance=principal.clearance)
 
 
@@ -122,7 +124,7 @@ def list_page(
     # A class whose rule is gone may still be on a memory, so only an empty list is taken for a typo.
     if not (page or cursor) and sensitivity not in (None, *known):
         raise InvalidInput(f"the class must be one of {', '.join(known)}")
-    log_disclosures(engine, principal, [record for record, _ in page if gated])
+    hand_over(engine, principal, [record for record, _ in page], gated=gated)
     return Page([memory for _, memory in page], page.cursor)
 
 
@@ -161,12 +163,13 @@ def view(record: Record, *, gated: bool, clearance: Collection[str] = ()) -> Sto
     if "expires_at" in fields:
         fields = {**fields, "expires_at": datetime.fromisoformat(fields["expires_at"])}
     updated_at = from_epoch(record.updated_at)
+    action = recalled_action(record.fields, sensitive=gated and bool(record.classes))
     return StoredMemory(
         id=record.id,
         namespace=record.namespace,
         **fields,
         classes=record.classes,
-        action=recalled_action(record.fields, sensitive=gated and bool(record.classes)),
+        action=Action.ANSWER_CONTEXT if action is Action.ANSWER and not record.is_trusted else action,
         withheld=bool(hidden),
         values=value_refs(record.ref, masked) if hidden else [],
         held=record.hold is not None,
@@ -175,12 +178,20 @@ def view(record: Record, *, gated: bool, clearance: Collection[str] = ()) -> Sto
         created_at=updated_at if record.created_at == record.updated_at else from_epoch(record.created_at),
         updated_at=updated_at,
         retained_until=None if record.retained_until is None else from_epoch(record.retained_until),
+        run=record.run,
+        origins=origins_of(record.trail, record.origins_behind),
+        trusted=record.is_trusted,
+        proposes=record.proposes,
     )
 
 
-def log_disclosures(engine: Engine, principal: Principal, records: Iterable[Record]) -> None:
-    """Call this before handing views to a cleared agent: if it cannot be logged, it is not shown."""
-    if not principal.clearance:
+def hand_over(engine: Engine, principal: Principal, records: Collection[Record], *, gated: bool) -> None:
+    """Record the origins that a run takes on, and the values that a cleared agent sees.
+
+    Call this before giving out the views: what cannot be recorded is not shown.
+    """
+    runs.give(engine, principal, records)
+    if not (gated and principal.clearance):
         return
     disclosed = {
         record.ref: record

@@ -3,9 +3,11 @@
 The same search names the memories that a write may repeat or replace, for its decision's `similar`.
 """
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, NamedTuple
 from weakref import ref
 
@@ -20,19 +22,21 @@ from memstore.recall.action import conclude, contenders
 from memstore.recall.policies import LEADERS
 from memstore.recall.results import Hit, Recall
 from memstore.recall.similar import PAGE, Ranked, newer_first, similarity
+from memstore.recall.untrusted import interleaved, worth_reading
 from memstore.recall.vectors import Calibration, QueryVector, SegmentVectors
 from memstore.storage.backend import LOG_ONLY
 from memstore.storage.index import check_index
 from memstore.store.embeddings import build_missing, calibration, check_size, query_vector
 from memstore.store.engine import Engine
-from memstore.store.index_cache import VectorsMissing
+from memstore.store.index_cache import Searchers, VectorsMissing
 from memstore.store.indexing import searchable_text
 from memstore.store.policies import as_shown_to, covering_policies
-from memstore.store.reading import Filter, log_disclosures, view
+from memstore.store.reading import Filter, hand_over, view
 from memstore.store.session import Principal, Session
 
 _MOST_BUILDS = 5
 _MOST_SIMILAR = 5
+_MOST_PROPOSALS = 3  # beside one hit
 
 
 class _Search(NamedTuple):
@@ -41,6 +45,7 @@ class _Search(NamedTuple):
     query: str
     # In a store that has vectors.
     meaning: QueryVector | None
+    among_untrusted: bool = False
 
 
 class _Found(NamedTuple):
@@ -50,18 +55,26 @@ class _Found(NamedTuple):
     match: Ranked
 
 
-def _best(engine: Engine, session: Session, search: _Search, k: int) -> list[_Found]:
-    """The whole pages that hold the top k, with the newer first among near equals."""
+def _searchers(engine: Engine, session: Session, search: _Search) -> Searchers:
+    return engine.index_cache.searchers(session, search.scope, session.cleared_bits(search.principal))
+
+
+def _ranked(engine: Engine, session: Session, search: _Search, depth: int) -> list[Ranked]:
     cleared, terms = session.cleared_bits(search.principal), session.analyzer.query_terms(search.query)
-    searcher = engine.index_cache.searcher(session, search.scope, cleared)
-    depth = k + -k % PAGE
+    trusted, everything = _searchers(engine, session, search)
+    searcher = everything if search.among_untrusted else trusted
     if search.meaning and (vectors := engine.index_cache.vectors(session, searcher, cleared)):
         check_size(len(search.meaning.vector), vectors.size)
-        ranked = searcher.top_by_meaning(terms, search.meaning, vectors, depth, session.now)
-    else:
-        ranked = searcher.top(terms, depth, session.now)
+        return searcher.top_by_meaning(terms, search.meaning, vectors, depth, session.now)
+    return searcher.top(terms, depth, session.now)
+
+
+def _best(engine: Engine, session: Session, search: _Search, k: int) -> list[_Found]:
+    """The whole pages that hold the top k, with the newer first among near equals."""
+    ranked = _ranked(engine, session, search, k + -k % PAGE)
     found = session.memories.load([match.doc for match in ranked])
     check_index(all(record.is_current and contains(search.scope, record.namespace) for record in found))
+    check_index(search.among_untrusted or all(record.is_trusted for record in found))
     return [_Found(found[at], score, ranked[at]) for at, score in newer_first(ranked, found)]
 
 
@@ -76,6 +89,49 @@ def _filtered(engine: Engine, session: Session, search: _Search, k: int, wanted:
             return kept
 
 
+def _with_untrusted(
+    engine: Engine, session: Session, search: _Search, k: int, wanted: Filter, trusted: list[_Found]
+) -> list[_Found]:
+    """The best k of these trusted hits and the untrusted ones, each followed by its proposed changes."""
+    searchers, memories = _searchers(engine, session, search), session.memories
+    if searchers.trusted is searchers.everything:
+        return trusted
+    search, depth = search._replace(among_untrusted=True), k
+    best = _filtered(engine, session, search, k, wanted) if wanted else _best(engine, session, search, k)
+    standing = {one.match.doc: one.match for one in best}
+    # Under a flood, the trusted hits are far down among all.
+    while any(one.match.doc not in standing for one in trusted):
+        ranked = _ranked(engine, session, search, depth := depth * 8)
+        standing |= {match.doc: match for match in ranked}
+        if len(ranked) < depth:
+            break
+    found = {one.match.doc: one for one in (*best, *trusted)}
+    readable = set(found)
+    if search.principal.run:
+        readable = worth_reading({doc: standing[doc] for doc in found if doc in standing})
+    proposed = memories.proposals([one.record for one in trusted], session.now, _MOST_PROPOSALS)
+    beside = {(one.record.namespace, one.record.id) for one in trusted if one.match.doc in readable}
+
+    def stands_alone(record: Record) -> bool:
+        if record.proposes is None:
+            return not record.is_trusted
+        if (record.namespace, record.proposes.id) in beside and record in proposed:
+            return False
+        target = memories.find(record.namespace, record.proposes.id)
+        return not record.is_only_proposal or bool(target and target.is_live(session.now))
+
+    others = [one.match.doc for one in best if one.match.doc in readable and stands_alone(one.record)]
+    shown, score = [], math.inf
+    for doc in islice(interleaved([one.match.doc for one in trusted], others, standing), k):
+        hit = found[doc]._replace(score=(score := min(score, found[doc].score)))
+        name = hit.record.namespace, hit.record.id
+        theirs = [
+            p for p in proposed if name in beside and p.proposes and (p.namespace, p.proposes.id) == name
+        ]
+        shown += [hit, *(hit._replace(record=proposal) for proposal in theirs)]
+    return shown
+
+
 def recall(
     engine: Engine,
     principal: Principal,
@@ -84,6 +140,7 @@ def recall(
     namespace: str | None,
     wanted: Filter,
     *,
+    trusted_only: bool = False,
     preview: bool = False,
 ) -> Recall:
     """With `preview`, the host is asking what this principal would get."""
@@ -103,7 +160,11 @@ def recall(
                     leaders = [one.record for one in found[:LEADERS]]
                     if wanted:
                         found = _filtered(engine, session, search, max(k, PAGE), wanted)
-                    pinned = session.memories.pinned(search.scope, session.now)
+                    shown, pinned = found[:k], session.memories.pinned(search.scope, session.now)
+                    if trusted_only:
+                        pinned = [record for record in pinned if record.is_trusted]
+                    else:
+                        shown = _with_untrusted(engine, session, search, k, wanted, shown)
                     # No filter lifts a policy.
                     policies = covering_policies(session, search.scope, query, leaders)
                     break
@@ -116,24 +177,23 @@ def recall(
         embedded_under = configuration if configuration.has_vectors else None
         search = search._replace(meaning=query_vector(engine, configuration, query))
     policies = [as_shown_to(principal, policy) for policy in policies]
-    shown = found[:k]
-    contending = [at for at in contenders([one.match for one in found]) if at]
+    # Only trusted memories contend. The best of them counts even if an untrusted one is shown before it.
+    contending = [found[at] for at in sorted({0, *contenders([one.match for one in found])})] if found else []
 
     def answer(*, gated: bool) -> Recall:
         def hit(record: Record, score: float = 0.0) -> Hit:
             return Hit(view(record, gated=gated, clearance=principal.clearance), score)
 
         hits = [hit(one.record, one.score) for one in shown]
-        rivals = [hits[at] if at < k else hit(found[at].record) for at in contending]
+        rivals = [hit(one.record) for one in contending if one.record is not shown[0].record]
         return conclude(query, hits, rivals, list(map(hit, pinned)), list(map(hit, policies)), gated=gated)
 
     result = answer(gated=mode.protective)
     records = [*(one.record for one in shown), *pinned, *policies]
     if preview:
         return _previewed(engine, principal, result, records)
-    if mode.protective:
-        log_disclosures(engine, principal, records)
-    elif mode is Mode.SHADOW:
+    hand_over(engine, principal, records, gated=mode.protective)
+    if mode is Mode.SHADOW:
         _log_difference(engine, principal, result, answer(gated=True))
     return result
 
@@ -208,7 +268,9 @@ class _Similar:
             return analyzer.query_terms(searchable_text(record, analyzer.bits.hidden(record.spans, cleared)))
 
         terms, meaning = terms_of(written), None
-        searcher = cache.searcher(session, self.namespace, cleared)
+        # A writer chooses its ids, so a clean run is not given even those of the untrusted.
+        trusted, everything = cache.searchers(session, self.namespace, cleared)
+        searcher = trusted if self.principal.run and written.is_trusted else everything
         with suppress(VectorsMissing):  # the next recall builds them
             measured = measured if session.configuration.has_vectors else None
             if measured and (vectors := cache.vectors(session, searcher, cleared)):

@@ -74,12 +74,18 @@ def waiting(engine: Engine, namespace: str) -> dict[str, Any]:
     with engine.reading() as session:
         memories = session.memories.tally_held(namespace)
         calls = session.requests.tally(namespace, session.now)
+        proposed = session.memories.tally_proposed(namespace, session.now)
     return {
         "held": {**_by_class_and_writer([row[1:] for row in memories]), "by_namespace": _sums(memories, 0)},
         "requests": {
             "total": sum(count for *_, count in calls),
             "by_namespace": _sums(calls, 0),
             "by_agent": _sums(calls, 1),
+        },
+        "proposed": {
+            "total": sum(count for *_, count in proposed),
+            "by_namespace": _sums(proposed, 0),
+            "by_writer": _sums(proposed, 1),
         },
     }
 

@@ -61,13 +61,15 @@ class Page:
 
 @dataclass(frozen=True, slots=True)
 class Place:
-    """What holds a value, or was left by an erasure. `why` is a phrase for a person, and quotes nothing.
+    """What holds a value, or was left by an erasure or an undo. `why` is for a person, and quotes nothing.
 
-    The `id` of a role profile is its agent's name. A database's old `pages` have none; nor has
-    `unchecked`, which stands for a search that failed.
+    The `id` of a role profile is its agent's name, and that of a call its place in the log. A database's old
+    `pages` have none; nor has `unchecked`, which stands for a search that failed.
     """
 
-    kind: Literal["request", "grant", "policy", "role", "issuer", "waiver", "pages", "unchecked"]
+    kind: Literal[
+        "request", "grant", "policy", "role", "issuer", "waiver", "pages", "unchecked", "memory", "call"
+    ]
     id: str
     namespace: str
     why: str
@@ -109,6 +111,36 @@ class Erasure:
     requests: int = 0
     grants: int = 0
     left: tuple[Place, ...] = ()
+    # If an untrusted run asked, and nothing was erased: the id of the proposal that was kept instead.
+    proposed: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class TakenBack:
+    """A memory that an undo changed. A `rollback` to `version` reverses that."""
+
+    id: str
+    namespace: str
+    version: int
+    # `archived` if it was added, or `restored` to what it was before.
+    effect: str
+
+
+@dataclass(frozen=True, slots=True)
+class Undo(Plain):
+    """What went back, and what did not."""
+
+    taken_back: tuple[TakenBack, ...]
+    left: tuple[Place, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class OriginCount(Plain):
+    """An origin, how many runs read it themselves, and how many live memories have it or one below it."""
+
+    origin: str
+    runs: int
+    memories: int
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,9 +1,12 @@
-"""Carry out judgements: the row, the index entry and the log entry, in the caller's transaction."""
+"""Carry out judgements: the row, the index entry and the log entry, in the caller's transaction.
 
-import os
-import time
+Here too is what only the store knows about trust. Each version takes on the origins of the one before it
+and of the run that makes it. What an untrusted run would do to a trusted memory is stored as a proposal.
+"""
+
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -13,6 +16,8 @@ from memstore.admission.fix import has_suggested_terms, weakened_field
 from memstore.admission.judge import Judgement
 from memstore.admission.parsing import canonical
 from memstore.model.limits import MAX_PINNED
+from memstore.model.namespaces import new_id
+from memstore.model.origins import ACTING_FIELDS, NO_TRAIL, Proposal, Trail
 from memstore.model.record import HOST, Hold, Record
 from memstore.storage.memories import same_fields
 from memstore.store.attribution import given_reason
@@ -20,16 +25,15 @@ from memstore.store.session import Principal, Session
 from memstore.values.refs import with_earlier_tags
 from memstore.values.withholding import mask
 
-# Consonants only: a generated id is never a word, and never looks like a number that a detector wants.
-_ID_LETTERS = str.maketrans("0123456789abcdef", "bcdfghjkmnpqrstv")
 _NOTHING_SUPERSEDED = Violation(
     "nothing-superseded", "`supersedes` names no memory in this namespace that its writer may replace"
 )
-
-
-def new_id() -> str:
-    """Ids sort by age."""
-    return f"{time.time_ns() // 1000:013x}{os.urandom(4).hex()}".translate(_ID_LETTERS)
+_PROPOSED = Violation(
+    "proposed",
+    "this rests on text from outside, so the stored memory stays as it is, and the change is kept beside it "
+    "as a proposal until the host endorses it",
+)
+_NOT_PINNED = Violation("not-pinned", "this rests on text from outside, so it is stored without its pin")
 
 
 def hold_for(judgement: Judgement, previous: Record | None) -> Hold | None:
@@ -40,6 +44,17 @@ def hold_for(judgement: Judgement, previous: Record | None) -> Hold | None:
         # What a rescan held where it came from was in force there, and a policy among them still binds.
         return judgement.record.hold or "write"
     return previous.hold or "edit"
+
+
+def _without_pin(judgement: Judgement) -> Judgement:
+    if "pinned" not in (fields := judgement.record.fields):
+        return judgement
+    record = replace(judgement.record, fields=canonical({**fields, "pinned": None}))
+    return replace(judgement, record=record).warned(_NOT_PINNED)
+
+
+def _may_only_propose(successor: Record, target: Record) -> bool:
+    return target.is_trusted and not successor.is_trusted and successor.writer != HOST
 
 
 class Saver:
@@ -55,6 +70,11 @@ class Saver:
                 reason.conceal_values_of(judged.record for judged in batch)
             session.memories.look_ahead([judged.record for judged in batch if not judged.is_refused])
 
+    @cached_property
+    def _trail(self) -> Trail:
+        """What the caller's run has read by now."""
+        return self.session.runs.register(self.principal.run) if self.principal.run else NO_TRAIL
+
     def add(
         self,
         event: str,
@@ -65,6 +85,8 @@ class Saver:
         supersede: bool = True,
     ) -> Decision:
         """Save a new memory, unless it is there already, in any of its forms, or its id is taken."""
+        if self.principal.run and not judgement.is_refused and self._trail.origins:
+            judgement = _without_pin(judgement)  # already here, so that a repeat is known for one
         record, memories, now = judgement.record, self.session.memories, self.session.now
         if not judgement.is_refused:
             taken = memories.find(record.namespace, record.id) if record.id else None
@@ -98,6 +120,12 @@ class Saver:
             and (original.writer == HOST or record.writer != HOST)
             and waived.union(original.classes) >= set(record.classes)
             and set(original.waivers) >= set(record.waivers)
+            # Planting a sentence first must not take the trust from a user who says it later.
+            and (original.is_trusted or not record.is_trusted or bool(self._trail.origins))
+            and (
+                original.proposes == record.proposes
+                or not (original.is_only_proposal or record.is_only_proposal)
+            )
         )
 
     def restart_period(self, stored: Record) -> None:
@@ -126,6 +154,11 @@ class Saver:
         limit_pins: bool = True,
     ) -> Decision:
         """Store the judgement's record as the version after any `previous`, or else log its refusal."""
+        if not judgement.is_refused and (self.principal.run or judgement.record.trail.step or previous):
+            is_own = event in ("add", "update") and not keep_times
+            if is_own and previous and previous.is_trusted and self._trail.origins:
+                return self._propose_edit(judgement, previous)
+            judgement = self._with_origins(event, judgement, previous, is_own)
         record = judgement.record
         if hold := hold_for(judgement, previous):
             record = replace(record, hold=hold)
@@ -140,6 +173,11 @@ class Saver:
         is_first_time = bool(named) and named != self._last_superseded(previous)
         if target and is_first_time and (weakening := self._weakening(target, record)):
             judgement = judgement.refused(weakening.rule, weakening.message)
+        if may_supersede and record.proposes and not record.is_only_proposal:
+            record = replace(record, proposes=None)
+        if target and is_first_time and not judgement.is_refused and _may_only_propose(record, target):
+            record = replace(record, proposes=record.proposes or Proposal("supersede", target.id))
+            judgement, target, is_first_time = judgement.warned(_PROPOSED), None, False
         is_pinned = "pinned" in record.fields
         if is_pinned and limit_pins and not judgement.is_refused and self._has_too_many_pins(record, target):
             message = f"a namespace holds at most {MAX_PINNED} pinned memories"
@@ -155,11 +193,66 @@ class Saver:
             return decision
         replaces = is_first_time and not record.hold
         record = self._put(event, decision.outcome, record, previous, detail, keep_times=keep_times)
+        if record.proposes and event in ("add", "update") and not (previous and previous.proposes):
+            change = {"change": record.proposes.change}
+            self.session.note("propose", self.principal.name, record, outcome=Outcome.PROPOSED, detail=change)
         if replaces and target:
-            self._retire(target, record.writer)
+            self._retire(target, record)
         elif replaces:
             decision = judgement.warned(_NOTHING_SUPERSEDED).decision
         return replace(decision, id=record.id)
+
+    def _with_origins(
+        self, event: str, judgement: Judgement, previous: Record | None, is_own: bool
+    ) -> Judgement:
+        """`is_own` if the caller wrote this version, rather than moving or releasing one."""
+        record = judgement.record
+        if previous and event != "undo":  # the one way back to fewer origins
+            record = self._taking_on(record, previous.trail, previous.is_trusted or event == "endorse")
+        if is_own:
+            run = self.principal.run
+            record = self._taking_on(record, self._trail, not self._trail.origins)
+            record = replace(record, run=run and run.name, step=self._trail.step)
+        judgement = replace(judgement, record=record)
+        may_pin = record.is_trusted or self.principal.is_host or not is_own
+        return judgement if may_pin else _without_pin(judgement)
+
+    def _taking_on(self, record: Record, trail: Trail, is_trusted: bool) -> Record:
+        joined = self.session.runs.joined(record.trail, trail)
+        endorsed = bool(joined.origins) and is_trusted and record.is_trusted
+        return replace(record, trail=joined, endorsed=endorsed)
+
+    def _propose_edit(self, judgement: Judgement, stored: Record) -> Decision:
+        judgement = judgement if "pinned" in stored.fields else _without_pin(judgement)
+        edited, was = judgement.record.fields, stored.fields
+        if same_fields(judgement.record, stored):
+            return self.note_duplicate("update", judgement, stored)
+        acting = {name: edited.get(name) for name in ACTING_FIELDS if edited.get(name) != was.get(name)}
+        # It copies the memory, and so must not outlast it.
+        fields = canonical({**edited, **dict.fromkeys(ACTING_FIELDS), "expires_at": was.get("expires_at")})
+        proposal = replace(judgement.record, id="", fields=fields, trail=NO_TRAIL, hold=None, retired_by=None)
+        proposal = replace(proposal, proposes=Proposal("edit", stored.id, stored.updated_at, acting or None))
+        return self._propose(replace(judgement, record=proposal, as_given=None))
+
+    def _propose(self, judgement: Judgement) -> Decision:
+        decision = self.add("add", judgement.warned(_PROPOSED))
+        is_held = decision.outcome is Outcome.QUARANTINED
+        return decision if is_held else replace(decision, outcome=Outcome.PROPOSED)
+
+    def forget(self, stored: Record) -> Decision:
+        """An untrusted run erases only the untrusted memories that are all its own work."""
+        session, name, run = self.session, self.principal.name, self.principal.run
+        if not (run and self._trail.origins):
+            session.erase(name, stored, **({"step": self._trail.step} if run else {}))
+        elif not stored.is_trusted and all(
+            (version.writer, version.run) == (name, run.name) for version in session.memories.versions(stored)
+        ):
+            session.erase(name, stored)
+        else:
+            proposes = Proposal("forget", stored.id, stored.updated_at)
+            proposal = Record(stored.namespace, "", {"text": "Forget this memory."}, name, proposes=proposes)
+            return self._propose(Judgement(Decision(Outcome.ADMITTED), proposal))
+        return Decision(Outcome.ADMITTED)
 
     def supersede_late(self, decision: Decision, judgement: Judgement) -> Decision:
         """In a batch, a memory may come before the one that it replaces."""
@@ -170,9 +263,11 @@ class Saver:
         stored = self.session.memories.find(record.namespace, str(decision.id))
         if not (stored and stored.is_current and target and target.is_open_to(record.writer)):
             return decision
+        if _may_only_propose(stored, target):
+            return decision
         if weakening := self._weakening(target, stored):  # too late to refuse, so both stay
             return replace(decision, warnings=(*decision.warnings, weakening))
-        self._retire(target, record.writer)
+        self._retire(target, stored)
         return replace(decision, warnings=tuple(w for w in decision.warnings if w != _NOTHING_SUPERSEDED))
 
     def _target_of(self, record: Record) -> Record | None:
@@ -202,7 +297,9 @@ class Saver:
         target = self._target_of(held) if named else None
         if not target or not target.is_open_to(held.writer) or named == self._last_superseded(held):
             return None
-        return None if target.fields.get("status") == "superseded" else target
+        return (
+            None if target.fields.get("status") == "superseded" or _may_only_propose(held, target) else target
+        )
 
     def _last_superseded(self, previous: Record | None) -> str | None:
         """What the last version in force named. A memory supersedes once: the host may have undone that."""
@@ -212,7 +309,7 @@ class Saver:
         for version, before in pairwise([*reversed(versions), None]):
             held_by_rescan = version and version.hold == "rescan" and not (before and before.hold)
             if version and (version.is_current or (held_by_rescan and not version.is_retired)):
-                return version.fields.get("supersedes")
+                return None if version.proposes else version.fields.get("supersedes")
         return None
 
     def _has_too_many_pins(self, record: Record, target: Record | None) -> bool:
@@ -225,12 +322,16 @@ class Saver:
         peers = [other for other in pinned if (other.writer == HOST) == (record.writer == HOST)]
         return sum(other.id not in leaving for other in peers) >= MAX_PINNED
 
-    def _retire(self, target: Record, writer: str) -> None:
-        by = HOST if target.retired_by == HOST else writer
+    def _retire(self, target: Record, successor: Record) -> None:
+        by = HOST if target.retired_by == HOST else successor.writer
         fields = canonical({**target.fields, "status": "superseded"})
         # If it is superseded already, `retired_by` matters only to bind an agent or to outlast a rejection.
         if fields != target.fields or (by != target.retired_by and (by == HOST or target.hold)):
-            self._put("supersede", None, replace(target, fields=fields, retired_by=by), target, {})
+            retired = replace(target, fields=fields, retired_by=by, step=successor.step)
+            if successor.step:  # so that undoing what the successor's run did finds this too
+                trail = self._trail if successor.is_trusted else successor.trail
+                retired = self._taking_on(retired, trail, is_trusted=True)
+            self._put("supersede", None, retired, target, {})
 
     def _put(
         self,

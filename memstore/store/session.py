@@ -1,10 +1,10 @@
 """A session is one transaction, with the tables that its steps use. A principal is whoever is calling."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from memstore.admission.decision import Mode
 from memstore.model import namespaces
@@ -12,13 +12,14 @@ from memstore.model.errors import MemoryNotFound, PermissionDenied, StoreCorrupt
 from memstore.model.namespaces import check_name
 from memstore.model.record import HOST, Record
 from memstore.recall.analyzer import ALL_BITS
-from memstore.storage.backend import Transaction
+from memstore.storage.backend import Claim, Transaction
 from memstore.storage.cipher import Cipher
 from memstore.storage.contents import Contents
 from memstore.storage.index import IndexTables, VectorTable
 from memstore.storage.log import Log
 from memstore.storage.memories import Memories
 from memstore.storage.requests import Requests
+from memstore.storage.runs import RunRow, Runs
 from memstore.storage.state import State
 from memstore.storage.waivers import Waivers
 from memstore.store.attribution import given_reason
@@ -38,6 +39,7 @@ class Principal:
     # None follows the store.
     mode: Mode | None = None
     clearance: frozenset[str] = frozenset()
+    run: RunRow | None = None
 
     @property
     def is_host(self) -> bool:
@@ -60,6 +62,10 @@ class Principal:
             )
         return namespace
 
+    def claim(self, *names: str, calls: Literal["one", "all"] | None = None) -> Claim:
+        """For a write in these namespaces. A run's own rows are locked with its namespace."""
+        return Claim({*names, self.run.namespace} if self.run else names, calls)
+
     def resolve_tree(self, namespace: str | None) -> str:
         """As `resolve`, for a call that also covers what is below. `/` is everything within reach."""
         return self.reach if namespace == namespaces.ROOT else self.resolve(namespace)
@@ -71,12 +77,19 @@ def fingerprint_key(configuration: Configuration, cipher: Cipher | None) -> byte
 
 class Session:
     def __init__(
-        self, tx: Transaction, state: State, configuration: Configuration, cipher: Cipher | None, now: float
+        self,
+        tx: Transaction,
+        state: State,
+        configuration: Configuration,
+        cipher: Cipher | None,
+        now: float,
+        origins_behind: Callable[[str], tuple[str, ...]],
     ) -> None:
         self.tx, self.state, self.now, self._cipher = tx, state, now, cipher
+        self.origins_behind = origins_behind
         self.log = Log(tx, state.head, now)
         self.contents = Contents(tx, cipher, state.last_doc)
-        self.memories = Memories(tx, self.contents, fingerprint_key(configuration, cipher))
+        self.memories = Memories(tx, self.contents, fingerprint_key(configuration, cipher), origins_behind)
         self.index_tables = IndexTables(tx)
         self.configure(configuration)
 
@@ -101,6 +114,10 @@ class Session:
     @property
     def requests(self) -> Requests:
         return Requests(self.tx, self.contents)
+
+    @property
+    def runs(self) -> Runs:
+        return Runs(self.tx)
 
     @property
     def waivers(self) -> Waivers:
@@ -150,11 +167,16 @@ class Session:
             raise MemoryNotFound("no memory has that id in this namespace")
         return record
 
-    def erase(self, actor: str, record: Record, event: str = "forget") -> None:
-        """Erase a memory with all its versions, and log that."""
+    def erase(self, actor: str, record: Record, event: str = "forget", **detail: str) -> None:
+        """Erase a memory with all its versions, and log that. Proposed edits go too, since they copy it."""
+        if record.is_only_proposal and not self.memories.numbered(record.ref):
+            return  # it was such an edit, and has just gone with its memory
         self.index.remove(record)
         self.memories.erase(record)
-        self.note(event, actor, record, changed=True, detail={"erased": True})
+        self.note(event, actor, record, changed=True, detail={"erased": True, **detail})
+        for proposal in self.memories.proposals([record]):
+            if proposal.is_only_proposal:
+                self.erase(actor, proposal)
 
     def amend(
         self,

@@ -22,6 +22,7 @@ from memstore.storage.memories import decode, derived_columns, digest_of
 from memstore.storage.mirror import mismatch, unchecked
 from memstore.store.engine import Callables, Engine
 from memstore.store.index_cache import indexed_docs
+from memstore.store.indexing import indexed_in
 from memstore.store.opening import OlderStore
 from memstore.store.results import Verification
 from memstore.store.session import Session
@@ -86,6 +87,8 @@ class _Check:
             yield from _grant_problems(self._session, self._last)
             if not self._session.waivers.is_sound(self._waivers):
                 yield "a waiver was inserted, changed or removed around the API"
+            if self._session.runs.has_gaps():
+                yield "part of what a run has read was removed around the API"
         except StoreCorrupt as error:
             yield str(error)
 
@@ -154,7 +157,7 @@ class _Check:
                 yield f"memory number {ref} was changed around the gate, or is damaged"
                 continue
             if record.is_current:
-                self._searchable.add((record.namespace, doc))
+                self._searchable.add((indexed_in(record), doc))
             with suppress(StoreCorrupt):  # a damaged past version is reported below
                 keys = self._session.index.policy_keys(record)
                 self._policy_rows.update((key, space_of(record.namespace), doc) for key in keys)
