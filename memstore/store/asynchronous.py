@@ -121,6 +121,9 @@ class AsyncAgent(_AsyncHandle):
         self.name, self.namespace, self.clearance = agent.name, agent.namespace, agent.clearance
         self.run_id = agent.run_id
 
+    def within(self, namespace: str) -> AsyncAgent:
+        return AsyncAgent(self.sync.within(namespace))
+
     def start_run(self, id: str | None = None) -> AsyncAgent:
         return AsyncAgent(self.sync.start_run(id))
 

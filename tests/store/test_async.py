@@ -13,7 +13,7 @@ from tests.samples import VPN_NOTE
 def test_every_verb_has_its_async_form(plain, asynchronous):
     verbs = [name for name, _ in inspect.getmembers(plain, inspect.isfunction) if not name.startswith("_")]
     blocking = {name for name in verbs if not inspect.iscoroutinefunction(getattr(asynchronous, name))}
-    assert blocking <= {"agent", "attributed", "guard", "export"}
+    assert blocking <= {"agent", "attributed", "guard", "export", "start_run", "within"}
 
 
 def test_the_verbs_work_concurrently(location):
