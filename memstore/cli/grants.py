@@ -70,6 +70,7 @@ def _limit_options(*, required: bool) -> Decorator:
         click.option("--max-total", metavar="NUMBER", help="The cap on all calls together."),
         click.option("--currency", help="The currency of the caps."),
         click.option("--max-uses", type=int, metavar="N", help="The cap on the number of calls."),
+        click.option("--trusted-only", is_flag=True, default=None, help="Serve only a run that is clean."),
     )
 
 
@@ -149,6 +150,7 @@ def _cells(g: ListedGrant) -> tuple[object, ...]:
         g.max_amount is not None and f"up to {g.max_amount} {g.currency} a call",
         g.max_total is not None and f"{g.total} of {g.max_total} {g.currency} spent",
         g.max_uses and f"used {g.uses} of {g.max_uses}",
+        g.trusted_only and "clean runs only",
         g.granted_by and f"exception by {g.granted_by}",
         g.issuer and f"signed by {g.issuer}",
         g.parent_id and f"from {g.parent_id}",

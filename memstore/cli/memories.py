@@ -27,6 +27,7 @@ from memstore.cli.common import (
     tree_option,
 )
 from memstore.model.fields import StoredMemory
+from memstore.model.origins import abridged
 from memstore.model.times import format_period, format_time
 from memstore.store.results import Erasure
 
@@ -68,6 +69,7 @@ _filter_options = options(
     help="With --agent: show this class's values, or one kind's: pii:contact.",
 )
 @click.option("--namespace", metavar="NS", help="This and those below; / for all. Default: default.")
+@click.option("--trusted-only", is_flag=True, help="Leave out what rests on text from outside.")
 @_filter_options
 def recall(agent: str | None, clearance: tuple[str, ...], namespace: str | None, **asked: Any) -> None:
     """Find the memories that are relevant to QUERY, and say what may be done with them."""
@@ -84,7 +86,7 @@ def recall(agent: str | None, clearance: tuple[str, ...], namespace: str | None,
         *(("policy", hit) for hit in found.policies),
     ]
     rows = [
-        (why, hit.action, hit.namespace, hit.id, hit.memory.updated_at.date(), shorten(hit.text, 400))
+        (why, hit.action, hit.namespace, hit.id, hit.memory.updated_at.date(), _text(hit.memory, 400))
         for why, hit in hits
     ]
     show(
@@ -99,7 +101,7 @@ def _fields(memory: StoredMemory) -> Iterator[str]:
     for name, value in memory.to_dict().items():
         if name == "values":
             yield from (f"value: {one.ref} ({one.sensitivity}) {one.label}" for one in memory.values)
-        elif value:
+        elif value or name == "trusted":
             yield f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
 
 
@@ -107,8 +109,14 @@ def _status(memory: StoredMemory) -> str:
     return "held" if memory.held else memory.status
 
 
+def _text(memory: StoredMemory, length: int = 100) -> str:
+    marks = [] if memory.trusted else [f"untrusted: {', '.join(abridged(memory.origins, 3))}"]
+    marks += [f"proposes to {memory.proposes.change} {memory.proposes.id}"] if memory.proposes else []
+    return "".join(f"({mark}) " for mark in marks) + shorten(memory.text, length)
+
+
 def _memory_table(memories: Iterable[StoredMemory]) -> Iterator[str]:
-    rows = ((m.namespace, m.id, _status(m), m.writer, ",".join(m.classes), shorten(m.text)) for m in memories)
+    rows = ((m.namespace, m.id, _status(m), m.writer, ",".join(m.classes), _text(m)) for m in memories)
     return table(["namespace", "id", "status", "writer", "classes", "text"], rows)
 
 
@@ -136,6 +144,9 @@ def reveal(memory_id: str, namespace: str | None) -> None:
 @click.option("--type", "memory_type", help="Only this type: context, fact, policy, ...")
 @click.option("--class", "sensitivity", metavar="CLASS", help="Only memories of this class.")
 @click.option("--writer", help="host, import, or an agent's name.")
+@click.option("--run", help="Only what this run wrote.")
+@click.option("--origin", help="Only what has this origin, or one below it.")
+@click.option("--proposed", is_flag=True, default=None, help="Only proposed changes.")
 @click.option("--limit", type=int, default=100, help="Default: 100.")
 @click.option("--cursor", help="From the page before.")
 @_filter_options
@@ -156,7 +167,7 @@ def list_memories(**filters: Any) -> None:
 def history(memory_id: str, namespace: str | None) -> None:
     """Show every version of a memory, with values withheld."""
     versions = open_store(only_reads=True).history(memory_id, namespace=namespace)
-    rows = ((v.version, format_time(v.updated_at), v.writer, _status(v), shorten(v.text)) for v in versions)
+    rows = ((v.version, format_time(v.updated_at), v.writer, _status(v), _text(v)) for v in versions)
     show({"versions": versions}, table(["version", "at", "writer", "status", "text"], rows))
 
 

@@ -44,6 +44,7 @@ from memstore.model.errors import (
 )
 from memstore.model.fields import StoredMemory
 from memstore.model.namespaces import DEFAULT
+from memstore.model.origins import abridged
 from memstore.store.host import Store
 from memstore.store.results import TICKET_PREFIX, Answered, HeldMemory
 from memstore.values.leaves import KEYED_VALUE
@@ -356,6 +357,8 @@ def _request_lines(request: ApprovalRequest) -> Iterator[str]:
     yield f"  call:      {json.dumps(call)}"
     yield f"  arguments: {json.dumps(request.arguments)}"
     yield from (f"  would use: {json.dumps(value)}" for value in request.values)
+    if request.origins:
+        yield f"  had read:  {json.dumps(abridged(request.origins))}, in the run {request.run}"
     yield from (f"  waits:     {reason}" for reason in request.reasons)
 
 

@@ -152,9 +152,12 @@ def stats(per: Literal["hour", "day"] | None, **filters: Any) -> None:
 @store_command()
 @tree_option
 def waiting(namespace: str) -> None:
-    """Count the memories that are held and the calls that wait for approval."""
+    """Count the memories that are held, the calls that wait for approval, and the proposed changes."""
     counts = open_store(only_reads=True).waiting(namespace=namespace)
-    show(counts, _count_table(counts, ("held", "requests"), ("namespace", "class", "writer", "agent")))
+    show(
+        counts,
+        _count_table(counts, ("held", "requests", "proposed"), ("namespace", "class", "writer", "agent")),
+    )
 
 
 @store_command()
