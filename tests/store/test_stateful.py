@@ -1,11 +1,13 @@
 """A store against plain models of it, through random sequences of verbs. Each machine has one subject."""
 
 import json
+from collections import defaultdict
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
 import pytest
-from hypothesis import settings
+from hypothesis import assume, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -16,7 +18,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from memstore import AdmissionRefused, PermissionDenied, Store
+from memstore import AdmissionRefused, PermissionDenied, Store, VersionConflict
 from memstore.store import indexing
 from tests.samples import PASSWORD, VPN_NOTE, Secret, holds, ordinary_texts, secrets
 
@@ -341,6 +343,174 @@ class StatusMachine(Machine):
         assert recalled == set(self.those(status="active", held=False))
 
 
+# Origins: invariant 10
+
+ORIGINS = ["email:1", "email:2", "tool:fetch/1", "tool:fetch/2"]
+runs = st.sampled_from(["a", "b", "c"])
+topics = st.sampled_from(["tea", "rent", "train"])
+
+
+def selects(origin, origins):
+    return any(one == origin or one.startswith(origin + "/") for one in origins)
+
+
+class OriginMachine(Machine):
+    def __init__(self, location):
+        super().__init__(location)
+        self.bot = self.store.agent("bot", namespace="default")
+        call = {"action_type": "pay", "target_resource": "rent", "recipient": "landlord", "scope": "home"}
+        self.store.grant(agent_id="bot", **call, expires_at=None, trusted_only=True)
+        self.call, self.written = call, 0
+        # By its letter, the id of each run that is going on; and by that id, what each run has read.
+        self.ids, self.read = {letter: letter for letter in "abc"}, defaultdict(set)
+        # By memory, each state that it has been in, with what the run that brought that about had read.
+        self.states = defaultdict(list)
+
+    def run(self, letter):
+        return self.bot.start_run(self.ids[letter])
+
+    def memories(self):
+        return {memory.id: memory for memory in self.store.list(limit=1000)}
+
+    def text(self, topic):
+        self.written += 1
+        return f"Note on {topic}, number {self.written}."
+
+    def pick(self, data, **wanted):
+        those = [m.id for m in self.memories().values() if all(getattr(m, k) == v for k, v in wanted.items())]
+        assume(those)
+        # By place, since generated ids differ from one try to the next.
+        return those[data.draw(st.integers(0, 30)) % len(those)]
+
+    @contextmanager
+    def acting(self, letter=None):
+        """What a run, or a handle with none, does here sheds no origin. An untrusted run harms nothing."""
+        before, read = self.memories(), self.read[self.ids[letter]] if letter else set()
+        with suppress(AdmissionRefused, PermissionDenied):
+            yield self.run(letter) if letter else self.bot
+        after = self.memories()
+        assert not read or all(after.get(key) == memory for key, memory in before.items() if memory.trusted)
+        for key, memory in after.items():
+            if memory != (old := before.get(key)):
+                assert set(memory.origins) >= read | set(old.origins if old else ())
+                assert memory.trusted == (not read and (old is None or old.trusted))
+                assert memory.trusted or not memory.pinned
+                self.states[key].append((memory, set(read)))
+
+    def note_states(self):
+        for key, memory in self.memories().items():
+            if not self.states[key] or memory != self.states[key][-1][0]:
+                self.states[key].append((memory, set()))
+
+    @initialize()
+    def start(self):
+        self.add(None, "tea", pinned=False)
+        self.saw("a", "email:1")
+
+    @rule(letter=runs)
+    def start_another_run(self, letter):
+        self.ids[letter] += "+"
+
+    @rule(letter=runs, origin=st.sampled_from(ORIGINS))
+    def saw(self, letter, origin):
+        self.run(letter).saw(origin)
+        self.read[self.ids[letter]].add(origin)
+
+    @rule(letter=st.none() | runs, topic=topics, pinned=st.booleans())
+    def add(self, letter, topic, pinned):
+        with self.acting(letter) as handle:
+            memory = self.store.get(handle.add(self.text(topic), pinned=pinned).id)
+            assert (memory.run, set(memory.origins)) == (handle.run_id, set(handle.origins))
+
+    @rule(data=st.data(), letter=st.none() | runs, topic=topics, verb=st.sampled_from("esarf"))
+    def change(self, data, letter, topic, verb):
+        key, text = self.pick(data, status="active"), self.text(topic)
+        with self.acting(letter) as handle:
+            {
+                "e": lambda: handle.update(key, text=text),
+                "s": lambda: handle.add(text, supersedes=key),
+                "a": lambda: handle.update(key, status="archived"),
+                "r": lambda: handle.add(self.store.get(key).text),
+                "f": lambda: handle.forget(key),
+            }[verb]()
+
+    @rule(
+        data=st.data(), letter=runs, topic=topics, verb=st.sampled_from(["recall", "get", "list", "trusted"])
+    )
+    def look(self, data, letter, topic, verb):
+        run = self.run(letter)
+        if verb in ("recall", "trusted"):
+            found = run.recall(topic, k=2, trusted_only=verb == "trusted")
+            given = [hit.memory for hit in (*found.hits, *found.pinned)]
+            assert verb == "recall" or all(memory.trusted for memory in given)
+            assert found.action != "answer" or found.hits[0].trusted
+        else:
+            given = run.list(limit=1000) if verb == "list" else [run.get(self.pick(data))]
+        self.read[run.run_id].update(*(memory.origins for memory in given if not memory.trusted))
+
+    @rule(data=st.data())
+    def endorse(self, data):
+        key = self.pick(data, trusted=False, status="active")
+        proposes = self.store.get(key).proposes
+        with suppress(VersionConflict):
+            endorsed = self.store.endorse(key).id
+            if proposes and proposes.change == "forget":
+                assert {key, proposes.id}.isdisjoint(self.memories())
+            else:
+                assert self.store.get(endorsed).trusted
+                assert self.store.get(endorsed).origins
+        self.note_states()
+
+    @rule(origin=st.sampled_from([*ORIGINS, "tool:fetch"]), reverse=st.booleans())
+    def undo(self, origin, reverse):
+        before, preview = self.memories(), self.store.undo(origin=origin, dry_run=True)
+        assert self.memories() == before
+        assert self.store.undo(origin=origin) == preview
+        after = self.memories()
+        assert after.keys() == before.keys()
+        for key, memory in after.items():
+            assert memory.status != "active" or memory.trusted or not selects(origin, memory.origins)
+            unaffected = [state for state, _ in self.states[key] if not selects(origin, state.origins)]
+            was_displaced = selects(origin, self.states[key][-1][1]) or before[key].status == "active"
+            if not selects(origin, before[key].origins) or before[key].trusted:
+                assert memory == before[key]
+            elif unaffected and was_displaced:
+                assert (memory.text, memory.status) == (unaffected[-1].text, unaffected[-1].status)
+        for one in preview.taken_back if reverse else ():
+            self.note_states()
+            self.store.rollback(one.id, one.version)
+            back, was = self.store.get(one.id), before[one.id]
+            assert (back.text, back.status, set(back.origins)) == (was.text, was.status, set(was.origins))
+        self.note_states()
+
+    @rule(letter=runs)
+    def undo_a_run(self, letter):
+        undone = self.store.undo(run=self.ids[letter])
+        still_there = {memory.id for memory in self.store.list(run=self.ids[letter], live_only=True)}
+        assert still_there <= {place.id for place in undone.left}
+        self.note_states()
+
+    @rule()
+    def export_and_import(self):
+        def trust(store):
+            return {m.id: (m.run, set(m.origins), m.trusted, m.status) for m in store.list(limit=1000)}
+
+        with self.imported_elsewhere() as other:
+            assert trust(other) == trust(self.store)
+
+    @invariant()
+    def a_run_has_what_it_read_and_only_a_clean_one_spends_the_grant(self):
+        for run in map(self.run, self.ids):
+            assert set(run.origins) == self.read[run.run_id]
+            assert run.authorize(self.call, dry_run=True).allowed == (not run.origins)
+
+    @invariant()
+    def every_live_trusted_memory_is_recalled_before_its_untrusted_equals(self):
+        wanted = [m.id for m in self.store.list(live_only=True, limit=1000) if m.trusted and "tea" in m.text]
+        hits = [hit for hit in self.bot.recall("tea", k=len(wanted) or 1).hits if not hit.memory.proposes]
+        assert not wanted or sorted(hit.id for hit in hits) == wanted
+
+
 # Policies: whom they bind, and until when
 
 HOLD_DRAFTS = {
@@ -591,7 +761,9 @@ class ValuesMachine(Machine):
         assert not any(holds(value, self.agent.get("a")) for value in self.issued)
 
 
-@pytest.mark.parametrize("machine", [GateMachine, StatusMachine, PolicyMachine, WaiverMachine, ValuesMachine])
+@pytest.mark.parametrize(
+    "machine", [GateMachine, StatusMachine, OriginMachine, PolicyMachine, WaiverMachine, ValuesMachine]
+)
 def test_a_store_behaves_as_its_model(machine, new_location, monkeypatch):
     # A tiny tail, so that these few memories go through segments too.
     monkeypatch.setattr(indexing, "TAIL_SIZE", 3)
