@@ -70,6 +70,9 @@ Draft = Record | Judgement
 
 
 class Judge:
+    # Whether the writer has asked, in advance, for any fix to be applied.
+    protects = False
+
     def __init__(self, rulebook: Rulebook, detectors: Sequence[Detector] = ()) -> None:
         self.rulebook = rulebook
         self.inspector = Inspector(rulebook, detectors)
@@ -187,6 +190,8 @@ class Judge:
             still_stopping, repaired_warnings = self._broken(repaired)
             if not still_stopping:
                 fix = restricting
+            if fix and self.protects and mode is Mode.ENFORCE and any(r.effect == "refuse" for r in stopping):
+                return Judgement(judgement.decision, repaired, as_given=record).warned(*repaired_warnings)
             if mode is Mode.REPAIR:
                 record, stopping, warnings = repaired, still_stopping, repaired_warnings
         if not stopping:

@@ -139,6 +139,8 @@ class StoredMemory(Plain):
     trusted: bool = True
     # If it is a change to another memory that waits for the host to endorse it.
     proposes: Proposal | None = None
+    # The host has taken it back, so an adapter shows it as absent.
+    undone: bool = False
 
     def has_expired(self, now: datetime) -> bool:
         """By its own `expires_at`, or by retention."""

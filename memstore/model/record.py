@@ -124,6 +124,17 @@ class Record:
         return not self.trail.origins or self.endorsed or self.is_policy
 
     @property
+    def is_out_of_use(self) -> bool:
+        """Retired, and not just a key-value item that its writer archived to keep it out of queries."""
+        return self.is_retired and (bool(self.retired_by) or self.fields.get("memory_type") != "keyed_value")
+
+    @property
+    def is_undone(self) -> bool:
+        """It came of a run, and the host has archived it, as `undo` does."""
+        is_of_run = bool(self.run or self.trail.origins) and self.writer != HOST
+        return is_of_run and self.retired_by == HOST and self.fields.get("status") == "archived"
+
+    @property
     def is_only_proposal(self) -> bool:
         """A proposed edit or forgetting is nothing without its memory. A proposed successor is a note too."""
         return self.proposes is not None and self.proposes.change != "supersede"

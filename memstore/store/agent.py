@@ -183,6 +183,10 @@ class Keyed:
         decisions = lazy.pipeline.write(self._engine, self._principal, changes, all_or_none=True)
         return list(map(raise_if_refused, decisions))
 
+    def without_run(self) -> Agent:
+        """The handle for an adapter's own look-ups. No model reads those, so they add no origin to a run."""
+        return Agent(self._engine, replace(self._principal, run=None))
+
     def peek(self, namespace: str, id: str) -> StoredMemory | None:
         """The memory with this name, even if it is held.
 
@@ -265,6 +269,9 @@ class Agent(Handle):
             raise InvalidInput("a run's id must be a non-empty string")
         run = runs.run_of(self._engine, self._principal, run_id)
         return Agent(self._engine, replace(self._principal, run=run), run_id)
+
+    def _protecting(self) -> Agent:
+        return Agent(self._engine, replace(self._principal, protects=True), self.run_id)
 
     def saw(self, *origins: str) -> None:
         """Say that this run has read text from outside, before the model gets that text."""

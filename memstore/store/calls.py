@@ -176,6 +176,8 @@ class Ask:
 
 # Set by a framework's wrapper around its call of the guarded function.
 current_ask: ContextVar[Ask | None] = ContextVar("current_ask", default=None)
+# Likewise, also for the calls that the function makes. Its `run_of(handle)` gives their run.
+current_conversation: ContextVar[Any] = ContextVar("current_conversation", default=None)
 
 
 class Attempt(NamedTuple):

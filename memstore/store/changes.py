@@ -40,7 +40,9 @@ class Context:
     @cached_property
     def judge(self) -> Judge:
         """Asked for only by a change with content, so the others work in a process that lacks a detector."""
-        return self.engine.judge(self._configuration).consulting(self._learned)
+        judge = self.engine.judge(self._configuration).consulting(self._learned)
+        judge.protects = self.principal.protects
+        return judge
 
     @property
     def reviewing_mode(self) -> Mode:
@@ -192,7 +194,7 @@ class Rollback(Change):
             )
         if earlier.is_blank:
             raise MemoryNotFound("that version was past its retention period, and is erased")
-        earlier = replace(earlier, retired_by=HOST if earlier.is_retired else None)
+        earlier = replace(earlier, retired_by=HOST if earlier.is_out_of_use else None)
         return judge_restored(context.judge, earlier, versions, context.mode)
 
 
@@ -229,7 +231,8 @@ class Overwrite(Change):
     def read(self, session: Session, principal: Principal) -> list[Record]:
         stored = session.find(principal, self.put.id, self.put.namespace)
         expected = self.put.expected_version
-        if stored and self.put.fields is not None and stored.is_past_retention(session.now):
+        self._undone = stored if stored and stored.is_undone else None
+        if stored and self.put.fields is not None and (self._undone or stored.is_past_retention(session.now)):
             # Its name is free. An edit would bring back its other fields, and the values behind its markers.
             expected, stored = (0 if expected == stored.version else expected), None
         if expected not in (None, stored.version if stored else 0):
@@ -257,6 +260,10 @@ class Overwrite(Change):
 
     def save(self, saver: Saver, judgement: Judgement, versions: Sequence[Record]) -> Decision:
         if self.put.fields is not None and not versions:
+            if self._undone and not judgement.is_refused:
+                if saver.trail.origins:  # an untrusted run cannot erase it
+                    return saver.save("update", judgement, self._undone)
+                saver.forget(self._undone)
             return saver.add(self.event, judgement)
         if self.put.fields is not None or judgement.is_refused:
             return _save_edit(saver, self.event, judgement, versions[-1], self.put.expected_version)

@@ -13,7 +13,7 @@ from memstore.authorize.tool import Arguments, Tool
 from memstore.model.classes import VALUE_REF
 from memstore.model.errors import InvalidInput, MemstoreError
 from memstore.storage.backend import LOG_ONLY
-from memstore.store.calls import Attempt, ask_ahead, current_ask, decide_attempt
+from memstore.store.calls import Attempt, ask_ahead, current_ask, current_conversation, decide_attempt
 from memstore.store.engine import Engine
 from memstore.store.results import Waiting
 from memstore.store.session import Principal, Session
@@ -44,7 +44,11 @@ def guarded(
 
     def prepare(*args: Any, **kwargs: Any) -> _Run:
         arguments = tool.bind(args, kwargs)
-        return _Run(*caller(resolve(arguments)), tool, arguments, partial(function, *args, **kwargs))
+        handle, conversation = resolve(arguments), current_conversation.get()
+        call = _Run(*caller(handle), tool, arguments, partial(function, *args, **kwargs))
+        if conversation:
+            call.in_run = lambda: caller(conversation.run_of(handle))[1]
+        return call
 
     def run(*args: Any, **kwargs: Any) -> Any:
         call = prepare(*args, **kwargs)
@@ -87,6 +91,8 @@ class _Run:
         self, engine: Engine, principal: Principal, tool: Tool, arguments: Arguments, invoke: partial[Any]
     ) -> None:
         self.engine, self.principal = engine, principal
+        # A framework's run is looked up only with the call, since that may write, and must not block a loop.
+        self.in_run: Callable[[], Principal] = lambda: principal
         self.tool, self.arguments, self.invoke = tool, arguments, invoke
         fields = {**tool.fields(arguments), "agent_id": principal.name}
         self.call = read_call(fields, namespace=principal.namespace, principal=fields.get("principal"))
@@ -107,11 +113,13 @@ class _Run:
         return Attempt(self.tool.name, self.call, shown, about, uses, current_ask.get())
 
     def ask_ahead(self) -> Waiting | None:
+        self.principal = self.in_run()
         with self.engine.writing(self.claim) as session:
             return ask_ahead(session, self.principal, self._attempt(session))
 
     def begin(self) -> None:
         """Raise unless the call is allowed. Only then does a ref become its value."""
+        self.principal = self.in_run()
         with self.engine.writing(self.claim) as session:
             if self.cancelled:  # while it waited for the lock, so the tool will not run: spend nothing
                 raise asyncio.CancelledError

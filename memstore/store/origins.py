@@ -135,7 +135,7 @@ class _Plan:
         before = max((at for at, v in enumerate(versions) if v.trail.step not in self.steps), default=-1)
         if stored.is_past_retention(self._session.now):
             return None
-        if stored.is_retired and (before < 0 or stored.step not in self.steps):
+        if stored.is_out_of_use and (before < 0 or stored.step not in self.steps):
             return None
         # An edit sheds no origin, so an untrusted memory goes with its origin, whoever has edited it since.
         since = versions[before + 1 :]

@@ -182,6 +182,7 @@ def view(record: Record, *, gated: bool, clearance: Collection[str] = ()) -> Sto
         origins=origins_of(record.trail, record.origins_behind),
         trusted=record.is_trusted,
         proposes=record.proposes,
+        undone=record.is_undone,
     )
 
 

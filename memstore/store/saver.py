@@ -71,7 +71,7 @@ class Saver:
             session.memories.look_ahead([judged.record for judged in batch if not judged.is_refused])
 
     @cached_property
-    def _trail(self) -> Trail:
+    def trail(self) -> Trail:
         """What the caller's run has read by now."""
         return self.session.runs.register(self.principal.run) if self.principal.run else NO_TRAIL
 
@@ -85,7 +85,7 @@ class Saver:
         supersede: bool = True,
     ) -> Decision:
         """Save a new memory, unless it is there already, in any of its forms, or its id is taken."""
-        if self.principal.run and not judgement.is_refused and self._trail.origins:
+        if self.principal.run and not judgement.is_refused and self.trail.origins:
             judgement = _without_pin(judgement)  # already here, so that a repeat is known for one
         record, memories, now = judgement.record, self.session.memories, self.session.now
         if not judgement.is_refused:
@@ -121,7 +121,7 @@ class Saver:
             and waived.union(original.classes) >= set(record.classes)
             and set(original.waivers) >= set(record.waivers)
             # Planting a sentence first must not take the trust from a user who says it later.
-            and (original.is_trusted or not record.is_trusted or bool(self._trail.origins))
+            and (original.is_trusted or not record.is_trusted or bool(self.trail.origins))
             and (
                 original.proposes == record.proposes
                 or not (original.is_only_proposal or record.is_only_proposal)
@@ -156,7 +156,7 @@ class Saver:
         """Store the judgement's record as the version after any `previous`, or else log its refusal."""
         if not judgement.is_refused and (self.principal.run or judgement.record.trail.step or previous):
             is_own = event in ("add", "update") and not keep_times
-            if is_own and previous and previous.is_trusted and self._trail.origins:
+            if is_own and previous and previous.is_trusted and self.trail.origins:
                 return self._propose_edit(judgement, previous)
             judgement = self._with_origins(event, judgement, previous, is_own)
         record = judgement.record
@@ -211,8 +211,8 @@ class Saver:
             record = self._taking_on(record, previous.trail, previous.is_trusted or event == "endorse")
         if is_own:
             run = self.principal.run
-            record = self._taking_on(record, self._trail, not self._trail.origins)
-            record = replace(record, run=run and run.name, step=self._trail.step)
+            record = self._taking_on(record, self.trail, not self.trail.origins)
+            record = replace(record, run=run and run.name, step=self.trail.step)
         judgement = replace(judgement, record=record)
         may_pin = record.is_trusted or self.principal.is_host or not is_own
         return judgement if may_pin else _without_pin(judgement)
@@ -242,8 +242,8 @@ class Saver:
     def forget(self, stored: Record) -> Decision:
         """An untrusted run erases only the untrusted memories that are all its own work."""
         session, name, run = self.session, self.principal.name, self.principal.run
-        if not (run and self._trail.origins):
-            session.erase(name, stored, **({"step": self._trail.step} if run else {}))
+        if not (run and self.trail.origins):
+            session.erase(name, stored, **({"step": self.trail.step} if run else {}))
         elif not stored.is_trusted and all(
             (version.writer, version.run) == (name, run.name) for version in session.memories.versions(stored)
         ):
@@ -329,7 +329,7 @@ class Saver:
         if fields != target.fields or (by != target.retired_by and (by == HOST or target.hold)):
             retired = replace(target, fields=fields, retired_by=by, step=successor.step)
             if successor.step:  # so that undoing what the successor's run did finds this too
-                trail = self._trail if successor.is_trusted else successor.trail
+                trail = self.trail if successor.is_trusted else successor.trail
                 retired = self._taking_on(retired, trail, is_trusted=True)
             self._put("supersede", None, retired, target, {})
 

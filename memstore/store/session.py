@@ -40,6 +40,8 @@ class Principal:
     mode: Mode | None = None
     clearance: frozenset[str] = frozenset()
     run: RunRow | None = None
+    # Whether a write that would be refused with a fix is stored with that fix.
+    protects: bool = False
 
     @property
     def is_host(self) -> bool:
