@@ -410,7 +410,8 @@ def named_namespace(memory: dict[str, Any]) -> str | None:
     own: str | None = memory.get("namespace")
     if own or "metadata" not in memory or is_export(memory):
         return own
-    return namespace_of(_value(memory, key) for key in OWNER_KEYS)
+    metadata = {fold(key): value for key, value in reversed(memory["metadata"].items())}
+    return namespace_of(map(metadata.get, OWNER_KEYS))
 
 
 def folder_namespace(source: Source) -> str:

@@ -21,11 +21,10 @@ from memstore.sources.fields import (
     as_time,
     fold,
     is_blank,
-    leaves,
     namespace_of,
     unwrap_json,
 )
-from memstore.values.leaves import TERM_LISTS
+from memstore.values.leaves import TERM_LISTS, walk
 
 
 def _by_word(meanings: dict[str, list[str]]) -> dict[str, str]:
@@ -88,8 +87,8 @@ class Vocabulary:
     def date_orders(self, records: Iterable[SourceRecord], so_far: Collection[str]) -> set[str]:
         """The orders that fit every date: beside 25/11/2020, a file's 03/04/2020 is in April."""
         orders = set(so_far)
-        for key, value in (leaf for record in records for leaf in leaves(record.fields)):
-            if fold(key) in self._date_keys and isinstance(value, str) and _YEAR_NOT_FIRST.match(value):
+        for key, value, _ in walk([record.fields for record in records]):
+            if isinstance(value, str) and _YEAR_NOT_FIRST.match(value) and fold(str(key)) in self._date_keys:
                 orders.intersection_update(readings_of(value) or orders)
         return orders
 

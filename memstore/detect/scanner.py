@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import lru_cache
 from types import MappingProxyType
 
 from memstore.detect.fields import field_for
@@ -19,6 +20,7 @@ DEFAULT_THRESHOLD = 0.5
 
 # No built-in pattern matches a short plain name, and most ids, keys and terms are one.
 _PLAIN_NAME = re.compile(r"[A-Za-z]{0,15}|[a-z]{1,12}[_/-][a-z]{1,10}")
+_LONGEST_NAME = 64
 # What the patterns leave to the classifier: the text with its values masked, and which masks are credentials.
 _Rest = tuple[Normalised, list[Span]]
 
@@ -46,6 +48,8 @@ class Scanner:
         self._disabled = frozenset(disabled)
         self._custom = [(pattern, _compile(pattern)) for pattern in patterns]
         self._detectors = tuple(detectors)
+        # The same keys, owners and labels stand in memory after memory.
+        self._in_name = lru_cache(maxsize=4096)(lambda name, key: self._by_patterns(name, key, False)[0])
 
     def scan(
         self, text: str, *, key: str | None = None, prose: bool = True, quota: Quota | None = None
@@ -56,28 +60,30 @@ class Scanner:
         """
         if not (prose or key or self._custom or self._detectors) and _PLAIN_NAME.fullmatch(text):
             return []
-        return self._scan([text], key, prose, quota)[0]
+        if not prose and len(text) <= _LONGEST_NAME:
+            return self._finished(text, self._in_name(text, key))
+        findings, rest = self._by_patterns(text, key, prose)
+        return self._finished(text, findings + next(self._classify([rest], quota)) if rest else findings)
 
     def scan_many(self, texts: Sequence[str]) -> list[list[Finding]]:
         """What `scan` gives for each text, in less time."""
-        return self._scan(texts, None, True, None)
+        located = [self._by_patterns(text, None, True) for text in texts]
+        classified = self._classify([rest for _, rest in located if rest], None)
+        return [
+            self._finished(text, findings + next(classified) if rest else findings)
+            for text, (findings, rest) in zip(texts, located, strict=True)
+        ]
 
-    def _scan(
-        self, texts: Sequence[str], key: str | None, prose: bool, quota: Quota | None
-    ) -> list[list[Finding]]:
-        located = [self._by_patterns(text, key, prose) for text in texts]
-        if rests := [rest for _, rest in located if rest]:
-            from memstore.detect.passages import classify  # NumPy is slow to import
+    def _classify(self, rests: list[_Rest], quota: Quota | None) -> Iterator[list[Finding]]:
+        from memstore.detect.passages import classify  # NumPy is slow to import
 
-            classified = iter(classify(rests, self._counts, self._least, quota))
-        results = []
-        for text, (findings, rest) in zip(texts, located, strict=True):
-            if rest:
-                findings += next(classified)
-            for detector in self._detectors:
-                findings += (one for one in detector(text) if self._counts(one.sensitivity, one.confidence))
-            results.append(sorted(dict.fromkeys(findings), key=lambda one: one.span) if findings else [])
-        return results
+        yield from classify(rests, self._counts, self._least, quota)
+
+    def _finished(self, text: str, findings: list[Finding]) -> list[Finding]:
+        """With what the user's detectors find, and in order."""
+        for detector in self._detectors:
+            findings = findings + [f for f in detector(text) if self._counts(f.sensitivity, f.confidence)]
+        return sorted(dict.fromkeys(findings), key=lambda finding: finding.span) if findings else []
 
     def _counts(self, sensitivity: str, confidence: float) -> bool:
         return sensitivity not in self._disabled and confidence >= self._thresholds.get(

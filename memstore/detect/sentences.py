@@ -9,15 +9,15 @@ _LONGEST = 400
 _LONGEST_NAME = 4  # in Han characters
 
 _BREAK = re.compile(
-    r"(?=[.!?。\n])(?:"  # lets the search skip other characters quickly
+    r"[.!?。\n](?:"  # the search skips other characters quickly, if a set comes first
     # A full stop, unless it ends a title, a common abbreviation or an initial.
-    r"\.(?<!\b[A-Za-z]\.)(?<!\b(?:Mr|Ms|Dr|St|No|no|Nr|vs|Sr|Jr|Co|Rd|ca)\.)(?<!\b(?:Mrs|Sra|Mme|Ltd|Inc"
-    r"|Apt|Ave|etc)\.)"
+    r"(?<=\.)(?<!\b[A-Za-z]\.)(?<!\b(?:Mr|Ms|Dr|St|No|no|Nr|vs|Sr|Jr|Co|Rd|ca)\.)"
+    r"(?<!\b(?:Mrs|Sra|Mme|Ltd|Inc|Apt|Ave|etc)\.)"
     r"(?<!\b(?:Prof|Corp|acct|incl)\.)(?<!approx\.)[\"')]?(?=\s)"
     # An exclamation mark may be the end of a password, with more of the sentence to come.
-    r"|[!?][\"')]?(?=\s{1,8}[^\sa-z])|。"
+    r"|(?<=[!?])[\"')]?(?=\s{1,8}[^\sa-z])|(?<=。)"
     # A line that is only wrapped, or that ends in a colon, goes on.
-    r"|(?<![:,])\n(?! {0,8}[a-z]+ [a-z]))"
+    r"|(?<=\n)(?<![:,]\n)(?! {0,8}[a-z]+ [a-z]))"
 )
 # A time to the second at the head of a line, and soon after it a level, a process id or a field.
 _LOG_LINE = re.compile(
