@@ -1,5 +1,6 @@
 """Spread work over processes, and take its results in order."""
 
+import gc
 import multiprocessing
 import os
 import pickle
@@ -109,6 +110,7 @@ def _start_worker(parent: "Connection[Any, Any]", work: bytes) -> None:
         os._exit(0)
 
     global _work
+    gc.set_threshold(50_000)  # as the command does
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=end_with_parent, daemon=True).start()
     _work = pickle.loads(work)

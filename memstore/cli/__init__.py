@@ -87,6 +87,7 @@ def main(args: Sequence[str] | None = None) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Collecting every module's garbage on the way out would take a tenth of a short command's time.
     atexit.register(gc.freeze)
+    gc.set_threshold(50_000)  # At the default, a batch's objects are searched over and over while in use.
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")

@@ -67,12 +67,13 @@ def classify(
     scores = iter(classifier.scores([sentence for text in texts for sentence in text.sentences]))
     for text in texts:
         text.scores = list(islice(scores, len(text.sentences)))
-    doubts = {text: text.doubts(quota or Quota()) for text in texts if text.is_suspect(least)}
-    asked = list(dict.fromkeys(chain(*doubts.values())))
+        text.best = max(map(max, text.scores), default=-math.inf)
+    doubts = [text.doubts(quota or Quota()) for text in texts]
+    asked = list(dict.fromkeys(chain(*doubts)))
     opinions = dict(zip(asked, classifier.second_opinions(asked), strict=True)) if asked else {}
     return [
-        list(text.findings({one: opinions[one] for one in doubts[text]}, counts)) if text in doubts else []
-        for text in texts
+        list(text.findings({one: opinions[one] for one in own}, counts)) if own or text.reaches(least) else []
+        for text, own in zip(texts, doubts, strict=True)
     ]
 
 
@@ -91,13 +92,15 @@ class Passages:
         ]
         for at in reversed(self._named):
             texts[at] = _BULLET.sub("", f"{texts[at - 1].rstrip(':*')}: {texts[at]}")
-        self.scores: list[list[float]] = []  # the network's, once `classify` has asked it
+        # The network's, once `classify` has asked it.
+        self.scores: list[list[float]] = []
+        self.best = -math.inf
         self._cost = self._classifier.length_cost(len(texts) or 1)
 
-    def is_suspect(self, least: float) -> bool:
-        """Most texts are not, and need no more work."""
-        best = max(map(max, self.scores), default=-math.inf) - self._cost
-        return best >= DOUBT[0] or STRONGEST * math.exp(best) >= least or bool(self._named)
+    def reaches(self, least: float) -> bool:
+        """Whether the network's scores could add up to this confidence. For most texts they cannot."""
+        odds = min(len(self.scores), STRONGEST) * math.exp(min(self.best - self._cost, 30))
+        return bool(self.scores) and round(odds / (1 + odds), 3) >= least
 
     def findings(
         self, second_opinions: Mapping[str, list[float]], counts: Callable[[str, float], bool]
@@ -129,7 +132,9 @@ class Passages:
 
     def doubts(self, quota: Quota) -> list[str]:
         """The strongest of the doubtful sentences. The rest keep the network's scores."""
-        low, high = (edge + self._cost for edge in DOUBT)
+        low, high = DOUBT[0] + self._cost, DOUBT[1] + self._cost
+        if self.best < low and not self._named:
+            return []
         doubts = [
             (score, name, at)
             for at, scores in enumerate(self.scores)

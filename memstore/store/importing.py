@@ -281,14 +281,14 @@ def draft_import(item: object, judge: Judge, mode: Mode, trusted: bool) -> Draft
 
 
 def _seconds(value: object, name: str) -> float:
+    if value is None:
+        return 0.0
     try:
         if moment := read_time(value):
             return moment.timestamp()
     except AmbiguousDate as error:
         raise InvalidInput(f"`{name}` {error}; write it as ISO 8601") from None
-    if value is not None:
-        raise InvalidInput(f"`{name}` must be a date or a time, such as 2030-01-31T17:00:00Z")
-    return 0.0
+    raise InvalidInput(f"`{name}` must be a date or a time, such as 2030-01-31T17:00:00Z")
 
 
 def _parse(item: object, judge: Judge, trusted: bool) -> Record:
@@ -298,12 +298,11 @@ def _parse(item: object, judge: Judge, trusted: bool) -> Record:
         extra = {name: memory.pop(name, None) for name in ("created_at", "updated_at", STORE_KEY)}
     record = parse_memory(memory, writer=IMPORT, classes=judge.rulebook.classes)
     created_at, updated_at = (_seconds(extra[name], name) for name in ("created_at", "updated_at"))
-    if not all(moment < 2**37 for moment in (created_at, updated_at)):
+    if max(created_at, updated_at) >= 2**37:
         raise InvalidInput("`created_at` and `updated_at` must be before the year 6000")
-    writer = HOST if trusted and record.fields.get("memory_type") in POLICY_TYPES else IMPORT
-    record = replace(
-        record, writer=writer, created_at=created_at or updated_at, updated_at=updated_at or created_at
-    )
+    # Nothing else has the record yet, and `replace` would take as long as the parsing did.
+    record.writer = HOST if trusted and record.fields.get("memory_type") in POLICY_TYPES else IMPORT
+    record.created_at, record.updated_at = created_at or updated_at, updated_at or created_at
     if extra[STORE_KEY] is None:
         return record
     try:
