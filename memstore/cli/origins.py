@@ -50,7 +50,7 @@ def endorse(memory_id: str, **given: Any) -> None:
 def undo(dry_run: bool, **chosen: Any) -> None:
     """Take back what was added, edited or superseded. `rollback ID VERSION` reverses a line of the result.
 
-    Exit 1 if something could not be taken back, or if there was nothing to take back.
+    Exit 1 if nothing came of it, as when its name is misspelt.
     """
     undone = open_store(only_reads=dry_run).undo(**chosen, dry_run=dry_run)
     back, left = undone.taken_back, undone.left
@@ -60,5 +60,5 @@ def undo(dry_run: bool, **chosen: Any) -> None:
         (f"left: {place.kind} {place.id} in {place.namespace}: {place.why}" for place in left),
         f"{'would take' if dry_run else 'took'} back {len(back)}"
         + (f", and left {len(left)}" if left else ""),
-        ok=bool(back) and not left,
+        ok=bool(back or left),
     )

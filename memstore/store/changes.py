@@ -308,7 +308,9 @@ class Postpone(Change):
     def read(self, session: Session, principal: Principal) -> list[Record]:
         stored = _retained(session, principal, self.memory.id, self.memory.namespace)
         is_due = stored and stored.version == self.memory.version and stored.is_open_to(principal.name)
-        return [stored] if stored and is_due else []
+        # Only a later expiry is a postponement. An earlier one would let any run hide the memory.
+        is_later = self.memory.expires_at is not None and self.until > self.memory.expires_at
+        return [stored] if stored and is_due and is_later else []
 
     def judge(self, context: Context, versions: Sequence[Record]) -> Draft:
         for stored in versions:

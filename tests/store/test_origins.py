@@ -306,6 +306,15 @@ def test_a_rename_by_an_untrusted_run_leaves_the_original(store, bot, misled):
     assert (store.get("tea").trusted, store.get("junk").trusted) == (True, False)
 
 
+def test_an_untrusted_run_neither_shortens_nor_renews_a_trusted_memory(store, bot, misled):
+    store.set_retention(HOME, timedelta(days=30))
+    bot.add("Tea is at four.", id="tea")
+    before = store.get("tea")
+    misled.keyed.postpone([(before, datetime.now(UTC))])
+    assert misled.add("Tea is at four.").duplicate
+    assert store.get("tea") == before
+
+
 def test_nothing_untrusted_is_pinned_by_an_agent(store, bot, misled):
     assert misled.add(PLANT, id="plant", pinned=True).warnings[0].rule == "not-pinned"
     assert misled.add(PLANT, id="plant", pinned=True).duplicate
