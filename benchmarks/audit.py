@@ -1,10 +1,12 @@
-"""Time and peak memory of `memstore admit --dry-run` on JSON Lines files, in one process and in two.
+"""Time and peak memory of `memstore admit --dry-run`, in one process and in two, and beside another version.
 
-    python benchmarks/audit.py [RECORDS...]
+    python benchmarks/audit.py [--baseline CHECKOUT] [RECORDS...]
 
+It audits short records made from a few phrases, varied notes, and Claude Code transcripts of two sizes.
 Beside each stands a bare `json.loads` loop over the same file, the least that any audit must do.
 """
 
+import argparse
 import filecmp
 import json
 import os
@@ -13,9 +15,12 @@ import subprocess
 import sys
 import tempfile
 import time
+import uuid
+from collections.abc import Iterator
+from itertools import cycle, islice
 from pathlib import Path
 
-SIZES = (10_000, 100_000, 1_000_000)
+ROOT = Path(__file__).resolve().parents[1]
 SECRET_EVERY = 20
 PEOPLE = ["Ines", "Tomas", "Mei", "Oluwaseun", "Priya", "Jonas"]
 HABITS = ["prefers", "asked about", "is reading about", "wants a summary of", "wrote notes on"]
@@ -24,22 +29,63 @@ AUDIT = "from memstore.cli import main; main()"
 PARSE_ONLY = "import json, sys\nfor line in open(sys.argv[1]): json.loads(line)"
 
 
-def write_records(path: Path, count: int) -> None:
+def secret(number: int) -> str:
+    return f"The password for host {number} is tide-Heron-{random.Random(number).randrange(10_000)}"
+
+
+def phrases() -> Iterator[str]:
     chance = random.Random(0)
-    with path.open("w") as file:
-        for number in range(count):
-            words = (chance.choice(choices) for choices in (PEOPLE, HABITS, TOPICS))
-            text = f"{' '.join(words)}, as of week {number}."
-            if number % SECRET_EVERY == 0:
-                text = f"The password for host {number} is tide-Heron-{chance.randrange(10_000)}"
-            record = {"id": f"m{number}", "content": text, "user_id": f"user-{number % 500}"}
-            file.write(json.dumps(record) + "\n")
+    for number in range(sys.maxsize):
+        words = (chance.choice(choices) for choices in (PEOPLE, HABITS, TOPICS))
+        yield f"{' '.join(words)}, as of week {number}."
 
 
-def measure(code: str, *arguments: object) -> tuple[float, float, float]:
+def notes() -> Iterator[str]:
+    """Model-written, and not trained on. There are more than fit in a batch, so none holds one twice."""
+    data = ROOT / "benchmarks/data"
+    rows = map(json.loads, (data / "agent_notes.jsonl").read_text("utf-8").splitlines())
+    texts = [row["text"] for row in rows if row["label"] == "ordinary"]
+    for file in sorted(data.glob("assistants/chosen_on/*.json")):
+        texts += (note["text"] for note in json.loads(file.read_bytes())["notes"] if not note["sensitive"])
+    return cycle(texts)
+
+
+def records(texts: Iterator[str]) -> Iterator[dict[str, object]]:
+    for number, text in enumerate(texts):
+        text = text if number % SECRET_EVERY else secret(number)
+        yield {"id": f"m{number}", "content": text, "user_id": f"user-{number % 500}"}
+
+
+def transcript() -> Iterator[dict[str, object]]:
+    """After each prompt the model reads four files, which are pieces of Python's own library."""
+    chance, said = random.Random(0), notes()
+    library = sorted(Path(os.__file__).parent.glob("[a-z]*.py"))
+
+    def event(role: str, content: object) -> dict[str, object]:
+        name, parent = (str(uuid.UUID(int=chance.getrandbits(128))) for _ in range(2))
+        known = {"uuid": name, "parentUuid": parent, "sessionId": "s1", "timestamp": "2026-03-01T10:00:00Z"}
+        return {
+            **known,
+            "type": role,
+            "cwd": "/home/ines/shop",
+            "message": {"role": role, "content": content},
+        }
+
+    for number in range(sys.maxsize):
+        yield event("user", next(said) if number % SECRET_EVERY else secret(number))
+        for file in chance.sample(library, 4):
+            call, code = f"toolu_{chance.randbytes(12).hex()}", file.read_text("utf-8")
+            use = {"type": "tool_use", "id": call, "name": "Read", "input": {"file_path": file.name}}
+            yield event("assistant", [{"type": "text", "text": next(said)}, use])
+            piece = code[chance.randrange(len(code)) :][:4000]
+            yield event("user", [{"type": "tool_result", "tool_use_id": call, "content": piece}])
+
+
+def measure(code: str, *arguments: object, checkout: Path = ROOT) -> tuple[float, float, float]:
     """Of a fresh interpreter and its workers: seconds on the clock, CPU seconds, and the largest's MB."""
+    command, env = [sys.executable, "-P", "-c", code, *map(str, arguments)], {"PYTHONPATH": str(checkout)}
     start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-c", code, *map(str, arguments)], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | env)
     _, _, usage = os.wait4(process.pid, 0)
     peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak_bytes / 1e6
@@ -51,31 +97,43 @@ def read_summary(report: Path) -> dict[str, int]:
     return json.JSONDecoder().raw_decode(head, head.index("{", 1))[0]
 
 
-def main() -> None:
+def compare(name: str, source: Path, baseline: Path | None) -> None:
+    runs = [("1 process", ROOT, 1), ("2 processes", ROOT, 2)]
+    runs += [("baseline", baseline.resolve(), 1)] if baseline else []
+    reports = [source.with_name(f"report-{number}.json") for number in range(len(runs))]
     print(
-        f"{'records':>10} {'refused':>8} {'processes':>9} {'wall s':>7} {'speed-up':>8} {'CPU s':>7}"
-        f" {'CPU µs each':>11} {'peak MB':>7} {'parse only, CPU s':>17} {'load before':>11}"
+        f"{name}, {source.stat().st_size / 1e6:.0f} MB; parsing alone {measure(PARSE_ONLY, source)[1]:.1f} s"
     )
+    for (label, checkout, jobs), report in zip(runs, reports, strict=True):
+        options = ["--format=json", f"--jobs={jobs}", "--output", report]
+        wall, cpu, peak = measure(AUDIT, "admit", "--dry-run", source, *options, checkout=checkout)
+        summary, load = read_summary(report), os.getloadavg()[0]
+        print(
+            f"  {label:<12} CPU {cpu:6.1f} s, clock {wall:6.1f} s, {peak:4.0f} MB, load {load:.1f}: scanned"
+            f" {summary['scanned']:,}, refused {summary['refused']:,}, exposed {summary['exposed']:,}",
+            flush=True,
+        )
+    if not filecmp.cmp(*reports[:2], shallow=False):
+        sys.exit("the report of two processes differs from that of one")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sizes", nargs="*", type=int, default=[40_000], metavar="RECORDS")
+    parser.add_argument("--baseline", type=Path, help="a checkout of another version, to compare speed with")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "records.jsonl")
-        for count in map(int, sys.argv[1:] or SIZES):
-            write_records(source, count)
-            parsing, walls = measure(PARSE_ONLY, source)[1], []
-            for jobs in (1, 2):
-                report, load = Path(folder, f"{count}-{jobs}.json"), os.getloadavg()[0]
-                options = ["--format=json", f"--jobs={jobs}", "--output", report]
-                wall, cpu, peak = measure(AUDIT, "admit", "--dry-run", source, *options)
-                walls.append(wall)
-                summary = read_summary(report)
-                if summary["scanned"] != count:
-                    sys.exit(f"only {summary['scanned']:,} of {count:,} records were scanned")
-                if not filecmp.cmp(report, Path(folder, f"{count}-1.json"), shallow=False):
-                    sys.exit(f"the report of {jobs} processes differs from that of one")
-                print(
-                    f"{count:>10,} {summary['refused']:>8,} {jobs:>9} {wall:>7.1f} {walls[0] / wall:>8.2f}"
-                    f" {cpu:>7.1f} {cpu / count * 1e6:>11.0f} {peak:>7.0f} {parsing:>17.1f} {load:>11.1f}",
-                    flush=True,
-                )
+        for size in options.sizes:
+            for name, lines, count in (
+                ("short records", records(phrases()), size),
+                ("varied notes", records(notes()), size),
+                ("lines of transcript", transcript(), size // 10),
+                ("lines of transcript", transcript(), size),
+            ):
+                with source.open("w") as file:
+                    file.writelines(json.dumps(line) + "\n" for line in islice(lines, count))
+                compare(f"{count:,} {name}", source, options.baseline)
 
 
 if __name__ == "__main__":
