@@ -26,6 +26,7 @@ _SHAPES = [
 _DIGIT = re.compile("[0-9]")
 _MARKUP = re.compile(r"[:=<|\n]")
 _KEY_WORDS = ", ".join(["pass", *(field.words for field in FIELDS)])
+_SECRET_KEY_WORDS = ", ".join(["pass", *(one.words for one in FIELDS if one.sensitivity == "credential")])
 _IDLE = ({Cue.LOCK}, {Cue.ANY_CODE})  # each needs the other
 _IN_FIELD = 0.7  # no more than a pattern that knows the value's own shape, which then names the finding
 # Once its check holds, such a value is nothing else, whatever cue is near. An id may pass a card's check.
@@ -36,6 +37,8 @@ _HASH_LIKE = re.compile(r"[0-9][a-z]+[0-9]")
 _AMID_DIGITS = re.compile(r"(?<=\d)[a-z]{2,3}\d|[a-z]{2,3}\d+[a-z]+\d")
 
 Hits = dict[str | Cue, list[Span]]
+# The patterns that a word list or a shape makes run, each with its rank.
+Triggers = dict[str | Cue, list[tuple[int, Pattern]]]
 
 
 class Located(NamedTuple):
@@ -54,44 +57,47 @@ def _keywords() -> Keywords[str | Cue]:
     }
     groups: dict[str | Cue, str] = {words: words for words in (lists | {WORDS["paying"]}) - {""}}
     groups.update({cue: cue.words for cue in Cue})
-    groups.update({_KEY_WORDS: as_keys(_KEY_WORDS), Cue.KEY: as_keys(Cue.KEY.words)})
+    groups.update({words: as_keys(words) for words in (_KEY_WORDS, _SECRET_KEY_WORDS)})
+    groups[Cue.KEY] = as_keys(Cue.KEY.words)
     return Keywords(groups)
 
 
 @cache
-def _triggered_by(has_digit: bool) -> dict[str | Cue, list[tuple[int, Pattern]]]:
-    triggers: dict[str | Cue, list[tuple[int, Pattern]]] = {}
+def _triggered_by(has_digit: bool, for_secrets: bool) -> Triggers:
+    triggers: Triggers = {}
     for rank, pattern in enumerate(PATTERNS.values()):
-        if has_digit or not pattern.needs_digit:
+        if (has_digit or not pattern.needs_digit) and (
+            pattern.sensitivity == "credential" or not for_secrets
+        ):
             for words in {pattern.keywords, pattern.shape} - {""} or {pattern.cues}:
                 triggers.setdefault(words, []).append((rank, pattern))
     return triggers
 
 
-def locate(view: Normalised) -> list[Located]:
-    """Every match. They may overlap: see `without_overlaps`."""
+def locate(view: Normalised, *, for_secrets: bool = False) -> list[Located]:
+    """Every match; or `for_secrets`, at least the credentials. They may overlap: see `without_overlaps`."""
     hits = _keywords().find(view)
     found = [
         Located(span, name, "credential", vendors.CONFIDENCE) for name, span in vendors.find_tokens(view)
     ]
     for span in find_wallet_phrases(view, hits.pop(Cue.MNEMONIC, ()), hits.pop(Cue.WALLET, ())):
         found.append(Located(span, Cue.PHRASE.value, "credential", _CHECKED))
-    if has_digit := bool(_DIGIT.search(view.lower)):
+    triggers = _triggered_by(has_digit := bool(_DIGIT.search(view.lower)), for_secrets)
+    if has_digit:
         if hits and _HASH_LIKE.search(view.lower):
             hits = {
                 words: kept
                 for words, spans in hits.items()
                 if (kept := [span for span in spans if not _is_chance(view.lower, words, *span)])
             }
-        hits.update({shape: [] for shape, regex in _SHAPES if regex.search(view.cased)})
+        hits.update({shape: [] for shape, regex in _SHAPES if shape in triggers and regex.search(view.cased)})
     if hits:
-        found += _by_patterns(view, hits, has_digit)
-        found += _by_cues(view, hits)
+        found += _by_patterns(view, hits, triggers)
+        found += _by_cues(view, hits, _SECRET_KEY_WORDS if for_secrets else _KEY_WORDS)
     return found
 
 
-def _by_patterns(view: Normalised, hits: Hits, has_digit: bool) -> Iterator[Located]:
-    triggers = _triggered_by(has_digit)
+def _by_patterns(view: Normalised, hits: Hits, triggers: Triggers) -> Iterator[Located]:
     for _, pattern in sorted({entry for words in triggers.keys() & hits for entry in triggers[words]}):
         sensitivity = pattern.sensitivity
         if sensitivity == "money_movement" and WORDS["paying"] not in hits:
@@ -100,17 +106,17 @@ def _by_patterns(view: Normalised, hits: Hits, has_digit: bool) -> Iterator[Loca
             yield Located(span, pattern.id, sensitivity, confidence)
 
 
-def _by_cues(view: Normalised, hits: Hits) -> Iterator[Located]:
+def _by_cues(view: Normalised, hits: Hits, key_words: str) -> Iterator[Located]:
     cues = {cue: spans for cue, spans in hits.items() if isinstance(cue, Cue)}
     if cues and cues.keys() not in _IDLE:
         from memstore.detect.passwords import find_passwords  # its regexes are slow to compile
 
         for detector, span, confidence in find_passwords(view, cues):
             yield Located(span, detector, "credential", confidence)
-    if _KEY_WORDS in hits and _MARKUP.search(view.lower):
+    if key_words in hits and _MARKUP.search(view.lower):
         from memstore.detect.markup import find_fields  # likewise
 
-        for field, span in find_fields(view, hits[_KEY_WORDS]):
+        for field, span in find_fields(view, hits[key_words]):
             yield Located(span, field.detector, field.sensitivity, _IN_FIELD)
 
 

@@ -31,7 +31,8 @@ def find_wallet_phrases(view: Normalised, named: Sequence[Span], hints: Sequence
     if len(text) < _SHORTEST_TEXT:
         return []
     standard = _standard_words(text)
-    runs = _runs(text, vocabulary("wallet_words").__contains__) if standard >= _FEWEST - 2 else ()
+    may_have_run = standard >= _FEWEST - 2 and _has_row(text)
+    runs = _runs(text, vocabulary("wallet_words").__contains__) if may_have_run else ()
     # With commas or bullets and no hint, it is more likely a shopping list.
     found = [run for run in runs if hints or not _LISTING.search(text, *run)]
     for start, end in (
@@ -46,6 +47,12 @@ def find_wallet_phrases(view: Normalised, named: Sequence[Span], hints: Sequence
 
 def _standard_words(text: str) -> int:
     return len(vocabulary("wallet_words").intersection(letters_only(text).decode().split()))
+
+
+def _has_row(text: str) -> bool:
+    """Any long text has many of the words, but few have them in a row. This tells faster than `_runs`."""
+    words = letters_only(re.sub(r"\\[nrt]", " ", text)).decode().split()
+    return b"\1" * (_FEWEST - 1) in bytes(map(vocabulary("wallet_words").__contains__, words))
 
 
 def _could_be_listed(word: str) -> bool:

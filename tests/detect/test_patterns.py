@@ -1,7 +1,9 @@
 import pytest
 
+from memstore.detect.locate import locate
 from memstore.detect.pattern import PATTERNS
 from memstore.detect.scanner import Scanner
+from memstore.values.normalise import Normalised
 from tests.detect.samples import expand, unmark
 
 SCANNER = Scanner()
@@ -20,6 +22,16 @@ def test_a_pattern_finds_exactly_the_values_of_its_hits(pattern):
             text, values = unmark(example, seed)
             assert located(text) == values
             assert SCANNER.scan(text, prose=False)[0].detector == pattern.id
+
+
+@each_pattern
+def test_a_search_for_secrets_alone_finds_the_same_secrets(pattern):
+    markup = "\n| phone | password |\n| 020 7946 0958 | Otter-42-Brick |\n<apiKey>q8Zr41xLp0</apiKey>"
+    for example in pattern.hits:
+        view = Normalised(unmark(example, 0)[0] + markup)
+        found = [locate(view), locate(view, for_secrets=True)]
+        among_all, alone = ({one for one in each if one.sensitivity == "credential"} for each in found)
+        assert alone == among_all and len(alone) >= 2
 
 
 @each_pattern
