@@ -9,16 +9,24 @@
     (?ix)(?:^|/)(?:
         CLAUDE\.md|CLAUDE\.local\.md|MEMORY\.md|\.claude/rules/.+
       | \.claude/agent-memory(?:|-local)/.+|\.claude/projects/[^/]*/memory/.+
-      | \.claude/projects/.+\.jsonl|\.claude/history\.jsonl
+      | \.claude/projects/.+\.jsonl|\.claude/history\.jsonl|\.claude/(?:tasks|todos)/.+\.json|\.claude/debug/[^/]*\.txt|projects/.+/tool-results/[^/]*|paste-cache/[^/]*\.txt|file-history/[^/]*/[^/]*@v[^/]*|shell-snapshots/snapshot-[^/]*
       | AGENTS\.md|AGENTS\.override\.md|\.codex/memories/.+
-      | \.codex/(?:|archived_)sessions/.+\.jsonl|\.codex/history\.jsonl
-      | GEMINI\.md
+      | \.codex/memories_[^/]*\.sqlite
+      | \.codex/(?:|archived_)sessions/.+\.jsonl|\.codex/(?:history|session_index)\.jsonl|\.codex/[^/]*\.sqlite|\.codex/shell_snapshots/[^/]*
+      | (?-i:(?:SOUL|USER|TOOLS|IDENTITY|HEARTBEAT|DREAMS)\.md|\.openclaw[^/]*/workspace[^/]*/[^/]*\.md)
+      | \.(?:openclaw|clawdbot)[^/]*/agents/[^/]*/sessions/.+|\.openclaw[^/]*/(?:agents/[^/]*/agent|state)/[^/]*\.sqlite
+      | GEMINI\.md|\.gemini/tmp/[^/]*/memory/.+\.md
+      | \.gemini/tmp/[^/]*/(?:chats|checkpoints|tool-outputs)/.+|\.gemini/tmp/[^/]*/(?:logs\.json|checkpoint-[^/]*\.json|shell_history)
       | \.cursorrules|\.cursor/rules/.+
+      | state\.vscdb(?:|\.backup)|\.cursor/chats/.+/store\.db|\.cursor/projects/[^/]*/(?:agent-transcripts|agent-tools|terminals)/.+
       | \.clinerules|\.clinerules/.+|(?:|\.)memory(?:-|_)bank/.+|cline_docs/.+
       | \.roorules(?:|-[^/]*)|\.roo/rules(?:|-[^/]*)/.+
       | \.kilocode/rules(?:|-[^/]*)/.+
       | \.windsurfrules|\.windsurf/rules/.+|windsurf/memories/[^/]*\.md
-      | copilot-instructions\.md|\.github/instructions/.+
+      | copilot-instructions\.md|\.github/instructions/.+|\.copilot/session-state/.+\.md
+      | \.copilot/(?:|history-)session-state/.+\.(?:json|jsonl|db)|\.copilot/session-state/[^/]*/workspace\.yaml|\.copilot/(?:session-store\.db|command-history-state\.json)
+      | \.beads/(?:issues|beads)[^/]*\.(?:jsonl|db)
+      | \.beads/interactions\.jsonl
       | \.kiro/steering/.+
       | \.serena/memories/.+
       | \.specstory/history/.+\.md
@@ -31,4 +39,4 @@
       | chroma\.sqlite3
       | memor(?:y|ies)\.(?:json|jsonl|ndjson|yaml|yml|csv|tsv|db|sqlite|sqlite3)|[^/]*(?:-|_)memor(?:y|ies)\.(?:json|jsonl|db|sqlite|sqlite3)
       | (?:\.memories|\.memory|memories|memory)/(?:.+/)?(?:[^/.]+|[^/]*\.(?:md|txt)|[^/]*\.(?:json|jsonl|ndjson|yaml|yml|csv|tsv|db|sqlite|sqlite3))
-    )$
+    )(?:\.gz|\.zstd?)?$

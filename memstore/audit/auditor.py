@@ -16,6 +16,7 @@ from memstore.audit.examiner import Examined, Examiner
 from memstore.audit.findings import Detection, Occurrence
 from memstore.audit.job import Job
 from memstore.audit.report import (
+    HIDDEN_TEXT,
     SEVERITIES,
     UNKNOWN_LABEL,
     UNREADABLE,
@@ -186,8 +187,8 @@ class Auditor:
             baseline.note(found, row, match)
         if not is_hidden:
             is_classless = not new and not self._failing_classes and self._is_severe(row.severity)
-            # A label that was not understood could be of any class.
-            fails = bool(failing) or is_classless or UNKNOWN_LABEL in row.rules
+            # A label that was not understood could be of any class, and so could hidden text.
+            fails = bool(failing) or is_classless or UNKNOWN_LABEL in row.rules or HIDDEN_TEXT in row.rules
             self._findings.add(row.model_copy(update={"fails": fails}), found.repeat)
 
     def _fails(self, found: Detection) -> bool:

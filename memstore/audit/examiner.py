@@ -14,13 +14,23 @@ from memstore.audit.destinations import Destination, Import
 from memstore.audit.findings import Case, Occurrence, Wording, values_in
 from memstore.audit.job import Job
 from memstore.audit.report import STATISTICAL, ReportRow
-from memstore.audit.translation import BrokenRecord, EmptyRecord, Placement, Translation
+from memstore.audit.translation import BrokenRecord, EmptyRecord, Placement, Translation, is_export
 from memstore.audit.vocabulary import Vocabulary
 from memstore.detect.finding import Extent
+from memstore.detect.hidden import find_hidden
 from memstore.model.namespaces import check_name
 from memstore.model.times import DATE_ORDERS
 from memstore.sources.discovery import Source
-from memstore.sources.entries import Entry, Location, Note, NotMemory, Passage, SourceRecord, Unreadable
+from memstore.sources.entries import (
+    Entry,
+    Location,
+    Note,
+    NotMemory,
+    Passage,
+    Searched,
+    SourceRecord,
+    Unreadable,
+)
 from memstore.sources.fields import BAD_BYTE, GENERIC_FORMATS, SURROGATE, as_text
 from memstore.store.configuration import Configuration
 
@@ -32,6 +42,7 @@ _PLAINTEXT = Violation(
 )
 _OUTSIDE = Violation(report.VALUE_OUTSIDE_MEMORY, "a value stands in text beside the memories")
 _LINGERING = Violation(report.LINGERING_VALUE, "a value that was deleted or replaced is still in a history")
+_HIDDEN = Violation(report.HIDDEN_TEXT, "it has text that a model reads and an editor does not show")
 
 
 @dataclass
@@ -96,6 +107,9 @@ class Examiner:
                 if BAD_BYTE in entry.text:
                     notes["some text is not valid in the file's encoding; see --encoding"] += 1
                 yield from self._pieces(number, entry)
+            case Searched():
+                counts["history"] += 1
+                self._result.formats.add(entry.format)
             case Unreadable():
                 yield entry
             case Note():
@@ -117,6 +131,9 @@ class Examiner:
                 notes[f"{problem}; an import may need --date-order"] += 1
             else:
                 objections.append(Violation(report.AMBIGUOUS_DATE, problem))
+        # A trusted export comes back as it was stored.
+        if any(find_hidden(as_text(memory))) and not (self._job.trust_policies and is_export(memory)):
+            objections.append(_HIDDEN)
         case = Case(self._source, number, record, memory)
         case.objections = tuple(objections) or self.destination.objections(case)
         return case
@@ -173,6 +190,8 @@ class Examiner:
             self._unreadable(entry.location, failure.message)
             if isinstance(entry, SourceRecord):
                 self._settle(list(self._pieces(case.number, Passage(entry.location, as_text(entry.fields)))))
+        elif isinstance(entry, Passage) and any(find_hidden(case.memory["text"])):
+            self._found(case, judgement, "lingering" if entry.lingering else "exposed", _HIDDEN)
         elif isinstance(entry, Passage) and entry.lingering:
             if values_in(decision):
                 self._found(case, judgement, "lingering", _LINGERING)

@@ -23,12 +23,14 @@ from memstore.admission.judge import Judgement
 from memstore.audit import report
 from memstore.audit.report import LABEL, SEVERITIES, Outcome, ReportRow, Severity, Spot, severity_of
 from memstore.detect.finding import Extent, Finding
+from memstore.detect.hidden import find_hidden
 from memstore.model.classes import MARKER, VALUE_CLASSES, by_precedence, marker
 from memstore.model.errors import InvalidInput
 from memstore.model.namespaces import DEFAULT
 from memstore.model.record import Record
 from memstore.sources.discovery import STDIN, Source
 from memstore.sources.entries import Location, Passage, SourceRecord
+from memstore.sources.fields import as_text
 from memstore.sources.fields import leaves as fields_of
 from memstore.values.leaves import CONTENT_FIELDS, Leaf, Path, leaves
 from memstore.values.withholding import Marker, by_path, cut
@@ -43,6 +45,7 @@ _MOST_TAKEN_OUT = 100
 _LEAD_CHARS = 32
 # The characters that an excerpt shows on each side of a value's start.
 _BEFORE, _AFTER = 60, 100
+_MOST_REVEALED = 500
 
 _PLAIN_WORD = re.compile(r"[^\W\d_]+")
 _WORD = re.compile(rf"{MARKER.pattern}|[^\s=:,;\"'`()\[\]{{}}<>|]+")
@@ -55,6 +58,7 @@ _BY_OUTCOME: dict[Outcome, str] = {
     "unreadable": "It is not known to be clean: repair it, or leave it out with --exclude.",
 }
 _BY_RULE = {
+    report.HIDDEN_TEXT: "Type the line again without the hidden text. Use --excerpts to see what it says.",
     report.UNKNOWN_LABEL: "Correct the label, or say what it means with --map.",
     report.AMBIGUOUS_DATE: "Say which order the file uses: --date-order dmy, mdy or ymd.",
     ID_COLLISION: "Keep them apart with --namespace '{source}/{table|-}/{namespace}', or by owner. "
@@ -65,7 +69,7 @@ _BY_RULE = {
 _WITH_FIELDS = frozenset(
     {"json", "jsonl", "yaml", "csv", "sqlite", "memstore", "langgraph", "mem0", "chroma"}
 )
-_NOT_REDACTED = frozenset({"yaml", "yml", "csv", "tsv", "gz", "zip"})
+_NOT_REDACTED = frozenset({"yaml", "yml", "csv", "tsv", "gz", "zst", "zstd", "zip"})
 
 
 def values_in(decision: Decision) -> list[Finding]:
@@ -208,7 +212,7 @@ class Wording:
         self.name = lru_cache(maxsize=4096)(self._name)
 
     def _name(self, name: str) -> str:
-        if len(name) > _LONGEST_NAME:
+        if len(name) > _LONGEST_NAME or any(find_hidden(name)):
             return marker("name")
         name = name.encode(errors="replace").decode()
         if len(name.split()) > 3:
@@ -270,10 +274,13 @@ class Wording:
             has_fields=case.format in _WITH_FIELDS,
         )
         detections = _detections_in(decision, record)
-        for detection in detections:
-            detection.mark = self._fingerprints.mark(detection)
         if self._excerpts:
             self._add_excerpts(detections[:_MOST_LOCATED], record)
+        if report.HIDDEN_TEXT in rules:
+            detections += self._hidden_in(as_text(memory))
+            detections.sort(key=lambda detection: -SEVERITIES.index(detection.severity))
+        for detection in detections:
+            detection.mark = self._fingerprints.mark(detection)
         held = sorted((detection.sensitivity, detection.text or memory["text"]) for detection in detections)
         values = _quick_hash([value.split() for _, value in held])
         # A waiver shows the whole of a memory, with any value that no detector has told apart.
@@ -284,6 +291,17 @@ class Wording:
         identity = Identity(fingerprint, marks, anchor, row.location, values, text)
         repeat = _quick_hash([case.source.name, case.entry.location.table, outcome, rules, row.message, held])
         return Occurrence(case.number, case.offset, row, detections, identity, repeat)
+
+    def _hidden_in(self, text: str) -> Iterator[Detection]:
+        for detector, (start, end), words in find_hidden(text):
+            found = Detection(report.HIDDEN, detector, text=text[start:end])
+            if self._excerpts and words:
+                # The visible words before it may be all that shows it to be a password.
+                lead = text[max(start - _BEFORE, 0) : start].rpartition("\n")[2].rstrip() + " "
+                if not (shown := self._inspector.withhold(lead + words)).startswith(lead):
+                    shown = marker("text")
+                found.excerpt = _WORD.sub(_unless_odd, shown.removeprefix(lead))[:_MOST_REVEALED]
+            yield found
 
     def _add_excerpts(self, detections: list[Detection], record: Record) -> None:
         spans, texts = by_path(record.spans), {leaf.path: leaf.text for leaf in leaves(record.fields)}
@@ -323,7 +341,7 @@ def _quick_hash(content: object) -> bytes:
 
 def _unless_repeated(name: object, text: str, decision: Decision) -> str | None:
     """Where a value's extent is unsure, the gate cannot tell whether an id or a namespace repeats it."""
-    if not isinstance(name, str):
+    if not isinstance(name, str) or any(find_hidden(name)):
         return None
     unsure = (text[slice(*f.span)] for f in decision.findings if f.field == "text" and f.extent == "unsure")
     passages = [text] if _declared_only(decision) else unsure
@@ -414,7 +432,9 @@ def _lines_of(pieces: list[str | Marker]) -> Callable[[int], str]:
 
 def _unless_odd(word: re.Match[str]) -> str:
     """A word with digits or symbols in it may be a secret that no detector knows."""
-    is_plain = _PLAIN.fullmatch(word[0]) and not _ODD_CAPITALS.search(word[0])
+    is_plain = (
+        _PLAIN.fullmatch(word[0]) and not any(find_hidden(word[0])) and not _ODD_CAPITALS.search(word[0])
+    )
     return word[0] if is_plain or MARKER.fullmatch(word[0]) else "…"
 
 

@@ -28,6 +28,7 @@ from memstore.files import UNFINISHED, encoding_of, replacing
 from memstore.model.classes import MARKER, VALUE_REF, by_precedence, marker
 from memstore.model.errors import InvalidInput
 from memstore.model.record import Record, Span
+from memstore.sources.archives import COMPRESSED
 from memstore.sources.discovery import Source
 from memstore.sources.entries import (
     WHOLE_SOURCE,
@@ -41,6 +42,7 @@ from memstore.sources.fields import as_text
 from memstore.sources.files import text_format
 from memstore.sources.offsets import LINE_END, Fragment, Joined, Lines, json_fragments
 from memstore.sources.sqlite_files import MAGIC
+from memstore.sources.stores import is_author
 from memstore.store.engine import Engine
 from memstore.store.importing import ImportValue, import_values
 from memstore.values.matcher import Matcher
@@ -461,7 +463,7 @@ def _imported(moves: list[Move], path: Path, engine: Engine, namespace: str) -> 
 def plan_for(source: Source, finder: Finder, options: ReadOptions) -> Plan | None:
     """None if the audit takes it for no memory file. If it cannot be done, `InvalidInput` says why."""
     known: list[KnownValue] = []
-    is_empty, is_other, has_export = True, False, False
+    is_empty, is_other, has_export, is_beads = True, False, False, False
     for entry in source.entries():
         if isinstance(entry, Unreadable) and entry.location == WHOLE_SOURCE:
             raise InvalidInput(entry.cause)
@@ -473,18 +475,20 @@ def plan_for(source: Source, finder: Finder, options: ReadOptions) -> Plan | Non
         is_other |= isinstance(entry, NotMemory)
         # An export says where its values are, and would not import again with refs in their place.
         has_export |= isinstance(entry, SourceRecord) and is_export(entry.fields)
+        is_beads |= isinstance(entry, SourceRecord) and entry.format == "beads"
         if isinstance(entry, SourceRecord | Passage):
             known += finder.known_values(entry)
     if is_empty or (is_other and not known):
         return None
     path = Path(source.name)
     data = path.read_bytes() if source.content is None else source.content
-    is_rewritten = not (data.startswith(MAGIC) or is_other or has_export)
+    is_rewritten = not (data.startswith((MAGIC, *COMPRESSED)) or is_other or has_export)
     file = TextFile.read(path, data, options.encoding) if is_rewritten else None
     if file is None or (fragments := _fragments(file.text, path.suffix.lower(), options)) is None:
         why = "it holds values, but only Markdown, text, JSON and JSON Lines memory files are rewritten"
         return Plan(left=[Left(None, why)] if known else [])
 
+    fragments = [one for one in fragments if not (is_beads and is_author(one.key, one.text))]
     lines, plan = Lines(file.text), Plan()
     places = FileValues(finder, fragments, lines, known)
     if moving := [place for fragment in fragments for place in places.moving.get(fragment, ())]:

@@ -66,9 +66,9 @@ def _message(
             pending += reversed(part)
         elif not isinstance(part, dict):
             texts.append(as_text(part))
-        elif any(key in part and not is_blank(part[key]) for key in _MEDIA_KEYS):
-            yield _NOT_TEXT
         else:
+            if any(key in part and not is_blank(part[key]) for key in _MEDIA_KEYS):
+                yield _NOT_TEXT
             part = dict(part)
             texts += [as_text(unwrap_json(part.pop(key))) for key in _CALL_KEYS if key in part]
             # What a tool returned is all content, whatever its keys.
@@ -101,6 +101,8 @@ def _chatgpt(conversation: dict[str, Any], location: Location) -> Iterator[Entry
     for key, node in zip(nodes, _objects(nodes.values()), strict=True):
         if isinstance(message := node.get("message"), dict):
             yield from _turn(message, "create_time", mapping.at(key, "message"), "chatgpt", namespace)
+            node = without(node, "message")
+        yield from search.in_value(node, mapping.at(key), in_chat=True)
     yield from search.in_value(conversation | {"mapping": None, "title": None}, location, in_chat=True)
 
 

@@ -24,9 +24,7 @@ Row = dict[str, Any]
 Rows = Iterable[tuple[Location, Row]]
 
 # What FTS, R-tree and sqlite-vec append to a virtual table's name for its own tables.
-_SHADOW = (
-    r"_(data|idx|content|docsize|config|segments|segdir|stat|node|parent|rowids?|info|auxiliary|\w*chunks\d*)"
-)
+_SHADOW = r"_(data|idx|content|docsize|config|segments|segdir|stat|node|parent|rowids?|info|\w*chunks\d*)"
 
 _ATTEMPTS = 40
 _CHUNK_BYTES = 1 << 20
@@ -67,7 +65,6 @@ class Database:
         import sqlite_utils  # Here, since it imports pandas wherever that is installed.
 
         connection.text_factory = decode
-        connection.execute("PRAGMA trusted_schema = OFF")
         self._db = sqlite_utils.Database(connection, execute_plugins=False, recursive_triggers=False)
         try:
             # Views are left out: they hold nothing of their own, and one could run for ever.

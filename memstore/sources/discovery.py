@@ -31,6 +31,10 @@ _URL = re.compile(r"([a-z][a-z0-9]+)(?:\+\w+)?://(?:.*@)?([^?#]*)", re.IGNORECAS
 _SQLITE_SIDE_FILES = ("-wal", "-shm", "-journal")
 _PIPE = File(PurePosixPath("stdin"))
 
+_LANCE = "a LanceDB table is not read; export it as JSON, with its to_pandas() and then to_json()"
+_DOLT = "beads' Dolt database is not read; audit the output of bd export --all, and --exclude this folder"
+_LINK_OUT = "a link that leads outside the folder is not followed; name its target too"
+
 _HINT = re.compile(r"(?i)memor(?:y|ies)|(?<![a-z])(?:notes|facts|chats?|conversations?|sessions?)(?![a-z])")
 
 
@@ -98,7 +102,8 @@ def find_sources(
     arguments: Sequence[str], options: ReadOptions, leave_alone: Collection[Path] = ()
 ) -> list[Argument]:
     """A file reached twice is read once; `leave_alone` is not opened."""
-    finder = _Finder(options, {_identity(path) for path in leave_alone if path.exists()})
+    roots = [Path(os.path.realpath(argument)) for argument in arguments if os.path.exists(argument)]  # noqa: PTH110
+    finder = _Finder(options, roots, {_identity(path) for path in leave_alone if path.exists()})
     found = []
     for argument, label in zip(arguments, _labels(arguments), strict=True):
         if argument == "-":
@@ -155,7 +160,7 @@ def _read_member(
         with archives.open_member(path, member, is_last=is_last) as stream:
             yield from files.read(stream, replace(file, size=member.compress_size), options)
     except archives.FAILURES:
-        yield from cannot_read(archives.DAMAGED, is_memory=file.is_expected)
+        yield from cannot_read(archives.DAMAGED, is_memory=file.may_be_memory)
 
 
 def _identity(path: Path) -> tuple[int, int]:
@@ -165,6 +170,19 @@ def _identity(path: Path) -> tuple[int, int]:
 
 def _fail(cause: str, is_memory: bool, _: Source) -> Iterator[Entry]:
     yield from cannot_read(cause, is_memory=is_memory)
+
+
+def _top_name(path: str) -> str:
+    """What a project's own name says of its files: nothing, unless it is an agent's, such as `.claude`."""
+    name = posixpath.basename(path)
+    return name if name.startswith(".") else ""
+
+
+def _why_unread(path: str) -> str | None:
+    """For a folder that is a database in a format that is not read."""
+    if path.endswith(".lance"):
+        return _LANCE
+    return _DOLT if path.endswith((".beads/dolt", ".beads/embeddeddolt")) else None
 
 
 @dataclass(frozen=True)
@@ -195,7 +213,7 @@ class Folder:
         """The same folder, once the names of its files and folders are known."""
         if not paths.MANIFESTS.isdisjoint(names):
             # A project's own MEMORY.md does not make notes of all its documents.
-            return Folder("", in_project=True, in_samples=self.in_samples)
+            return Folder(_top_name(self.path), in_project=True, in_samples=self.in_samples)
         in_project = self.in_project or ".git" in names
         in_memory = self.in_memory or "MEMORY.md" in names
         if in_memory and in_project:
@@ -205,10 +223,12 @@ class Folder:
     def file(self, name: str, options: ReadOptions, *, named: bool = False) -> File | str:
         """What to expect of the file, or the reason not to read it."""
         reason = paths.reason_not_to_read(name)
-        kind = paths.kind_at(f"{self.path}/{name.removesuffix('.gz')}")
+        kind = paths.kind_at(f"{self.path}/{name}")
         file = File(PurePosixPath(name), asked_for=named, named=named, in_code_project=self.in_project)
         if named and options.format:
-            return file
+            return replace(file, kind=kind if options.format == kind else None)
+        if reason == paths.CODE and kind == "history":  # such as a snapshot of the agent's shell
+            reason = None
         if reason == paths.CODE and (named or self.in_memory or kind == "notes"):
             return replace(file, only_search=reason)
         if reason:
@@ -224,8 +244,14 @@ class Folder:
         hinted = bool(_HINT.search(f"{self.path.rpartition('/')[2]}/{name}"))
         return replace(file, kind=kind, is_notes=is_notes, asked_for=asked_for, hinted=hinted)
 
+    def suggests_memory(self, name: str, is_folder: bool) -> bool:
+        """By the path alone, for what will not be opened."""
+        folder, name = (self.below(name), "notes.md") if is_folder else (self, name)
+        is_known = folder.in_memory or paths.kind_at(f"{folder.path}/{name}")
+        return bool(is_known) and not (self.in_samples or paths.reason_not_to_read(name))
+
     def _is_notes(self, name: PurePath, options: ReadOptions) -> bool:
-        suffix = PurePosixPath(name.name.lower().removesuffix(".gz")).suffix
+        suffix = PurePosixPath(paths.unpacked_name(name.name.lower())).suffix
         if options.format == "markdown":
             return suffix in (*files.MARKDOWN_SUFFIXES, ".txt")
         is_paper = name.stem.lower() in paths.PROJECT_PAPERS
@@ -233,8 +259,8 @@ class Folder:
 
 
 class _Finder:
-    def __init__(self, options: ReadOptions, leave_alone: set[tuple[int, int]]) -> None:
-        self._options, self._leave_alone = options, leave_alone
+    def __init__(self, options: ReadOptions, roots: list[Path], leave_alone: set[tuple[int, int]]) -> None:
+        self._options, self._roots, self._leave_alone = options, roots, leave_alone
         self._seen: set[tuple[int, int]] = set()
         self._may_be_empty = False  # of the argument at hand
 
@@ -253,21 +279,22 @@ class _Finder:
         within_repository = resolved.relative_to(top).as_posix() if top else None
         self._may_be_empty = False
         source = Source(str(path), within_repository or path.name, label)
-        if path.is_dir() and path.suffix != ".lance":
+        unread = _why_unread(resolved.as_posix()) if path.is_dir() else None
+        if path.is_dir() and not unread:
             sources = list(self._walk(replace(source, anchor=within_repository or ""), path))
         elif self._is_excluded(path.as_posix()):
             sources = [replace(source, passed_over="excluded")]
-        elif path.is_dir():
-            sources = [source.failing(files.LANCE, is_memory=True)]
+        elif unread:
+            sources = [source.failing(unread, is_memory=True)]
         else:
-            above = Folder(resolved.parent.relative_to(top or resolved.anchor).as_posix())
+            inside = resolved.parent.relative_to(top or resolved.anchor)
+            above = Folder(PurePosixPath(_top_name(top.name) if top else "", *inside.parts).as_posix())
             sources = self._of_file(source, path, above.file(path.name, self._options, named=True), above)
         return Argument(str(path), sources, self._may_be_empty)
 
     def _walk(self, top: Source, root: Path) -> Iterator[Source]:
-        resolved = root.resolve()
         errors: list[OSError] = []
-        above = {root: Folder.at(PurePosixPath(resolved.as_posix()))}
+        above = {root: Folder.at(PurePosixPath(root.resolve().as_posix()))}
         for here, folders, names in os.walk(root, onerror=errors.append):
             directory = Path(here)
             folder = above.pop(directory).holding([*names, *folders])
@@ -277,12 +304,14 @@ class _Finder:
             subfolders, folders[:] = sorted(folders), []
             for name, is_folder in [*((n, False) for n in sorted(names)), *((n, True) for n in subfolders)]:
                 source = top.below(within + name)
-                if reason := self._reason_to_pass(source.name, within + name, resolved, is_folder):
-                    if name not in paths.UNLISTED_FOLDERS:
+                if reason := self._reason_to_pass(source.name, within + name, is_folder):
+                    if reason == _LINK_OUT and folder.suggests_memory(name, is_folder):
+                        yield source.failing(reason, is_memory=True)
+                    elif name not in paths.UNLISTED_FOLDERS:
                         yield replace(source, passed_over=reason)
-                elif is_folder and name.endswith(".lance"):
-                    is_memory = not folder.in_samples and (folder.in_memory or "memor" in name.lower())
-                    yield source.failing(files.LANCE, is_memory=is_memory)
+                elif is_folder and (unread := _why_unread(f"{folder.path}/{name}")):
+                    is_memory = unread == _DOLT or folder.in_memory or "memor" in name.lower()
+                    yield source.failing(unread, is_memory=is_memory and not folder.in_samples)
                 elif is_folder:
                     self._is_covered(directory / name)
                     folders.append(name)
@@ -303,14 +332,13 @@ class _Finder:
             try:
                 return self._in_zip(source, path, file, Folder.at(PurePosixPath()) if file.named else folder)
             except archives.ZIP_FAILURES:
-                return [source.failing(archives.DAMAGED, is_memory=file.is_expected)]
+                return [source.failing(archives.DAMAGED, is_memory=file.may_be_memory)]
         size = os.path.getsize(path) if os.path.isfile(path) else 0  # noqa: PTH113, PTH202
         return [replace(source, size=size, read=partial(_read_file, path, file, self._options))]
 
     def _in_zip(self, archive: Source, path: Path, whole: File, top: Folder) -> list[Source]:
         """Its files, as if it were a folder."""
-        with zipfile.ZipFile(path) as opened:
-            listed = opened.infolist()
+        listed = archives.zip_members(path)
         members = [(PurePosixPath(m.filename.lstrip("/")), m) for m in listed if not m.is_dir()]
         listing: dict[tuple[str, ...], set[str]] = defaultdict(set)
         for name, _ in members:
@@ -342,7 +370,7 @@ class _Finder:
             source.read = partial(_read_member, path, member, member is readable[-1][1], file, self._options)
         return sources or [archive]
 
-    def _reason_to_pass(self, path: str, relative: str, root: Path, is_folder: bool) -> str | None:
+    def _reason_to_pass(self, path: str, relative: str, is_folder: bool) -> str | None:
         if self._options.exclude and (
             self._is_excluded(relative) or self._is_excluded(Path(path).as_posix(), whole=True)
         ):
@@ -352,8 +380,10 @@ class _Finder:
         ):
             return paths.CACHE
         if os.path.islink(path):  # noqa: PTH114 (never raises)
-            inside = Path(os.path.realpath(path)).is_relative_to(root)
-            return "a link to a place that is searched" if inside else "a link that leads outside the folder"
+            if not os.path.exists(path):  # noqa: PTH110
+                return "a link to nothing"
+            inside = any(map(Path(path).resolve().is_relative_to, self._roots))
+            return "a link to a place that is searched" if inside else _LINK_OUT
         return None
 
     def _is_excluded(self, path: str, *, whole: bool = False) -> bool:

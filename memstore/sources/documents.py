@@ -36,14 +36,14 @@ _CONTENT = re.compile(r"[^ \t\r\n]")
 _MAX_SALVAGE_FAILURES = 100
 
 
-@dataclass(frozen=True)
+@dataclass
 class Documents:
     """Reads the parsed documents of one file."""
 
     format: str
     options: ReadOptions
     free_form: bool = False
-    # It lies where a coding agent keeps its sessions, so a line of an unknown kind is the agent's own.
+    # Its place or an earlier record shows it to be a transcript. An unknown kind of record is part of that.
     is_history: bool = False
 
     def read(self, document: Any, location: Location) -> Iterator[Entry]:
@@ -57,16 +57,18 @@ class Documents:
     def _item(self, item: Any, location: Location, depth: int) -> Iterator[Entry]:
         """Read what stands where a memory is expected."""
         allows = self.options.allows
-        if isinstance(item, str):
+        if isinstance(item, str) and not self.is_history:
             yield SourceRecord(location, {"text": item}, self.format)
         elif isinstance(item, list):
             yield from self._wrapper(item, location, depth)
         elif not isinstance(item, dict):
             yield Passage(location, as_text(item))
-        elif allows("history") and (transcripts.is_event(item) or (self.is_history and "text" not in item)):
+        elif allows("history") and self._is_event(item):
             yield from transcripts.read_event(item, location)
         elif (format := chats.format_of(item)) and allows(format):
             yield from chats.read(item, format, location)
+        elif allows("beads") and stores.is_bead(item):
+            yield from stores.read_bead(item, location)
         elif self._wraps_records(item, depth):
             yield from self._wrapper(item, location, depth)
         elif allows("mcp-memory") and stores.is_mcp_node(item):
@@ -78,6 +80,13 @@ class Documents:
             yield SourceRecord(location, fields, self.format, free_form=True)
         else:
             yield SourceRecord(location, item, self.format, self.free_form)
+
+    def _is_event(self, item: dict[str, Any]) -> bool:
+        self.is_history = self.is_history or transcripts.is_event(item)
+        # Codex's history of prompts holds plain records.
+        return (self.is_history and ("text" not in item or "type" in item)) or transcripts.resembles_event(
+            item
+        )
 
     def _items(self, items: list[Any], location: Location, depth: int) -> Iterator[Entry]:
         for index, item in enumerate(items):

@@ -112,7 +112,14 @@ class NotMemory:
     searched: bool = False
 
 
-Entry = SourceRecord | Passage | Unreadable | Note | NotMemory
+@dataclass(frozen=True, slots=True)
+class Searched:
+    """A record of a transcript was read. Even if it holds no memory and no value, the source is not empty."""
+
+    format: str
+
+
+Entry = SourceRecord | Passage | Unreadable | Note | NotMemory | Searched
 
 
 def broken(location: Location, cause: str, text: str) -> list[Entry]:
@@ -166,6 +173,10 @@ class File:
     size: int | None = None
 
     @property
+    def may_be_memory(self) -> bool:
+        return self.named or not self.only_search
+
+    @property
     def is_expected(self) -> bool:
         """Whether it is likely enough to be memory that failing to read it must fail the audit."""
-        return self.named or (not self.only_search and (self.asked_for or not self.in_code_project))
+        return self.may_be_memory and (self.asked_for or self.hinted or not self.in_code_project)

@@ -34,6 +34,7 @@ from memstore.sources.entries import (
     NotMemory,
     Passage,
     ReadOptions,
+    Searched,
     SourceRecord,
     Unreadable,
     cannot_read,
@@ -55,13 +56,14 @@ FORMATS: dict[str, list[str]] = paths.TABLE["formats"]
 MARKDOWN_SUFFIXES = (".md", ".mdc", ".markdown")
 BY_SUFFIX = {f".{suffix}": kind for kind, group in paths.TABLE["data_suffixes"].items() for suffix in group}
 
-LANCE = "a LanceDB table is not read; export it as JSON, with its to_pandas() and then to_json()"
 _PARQUET = "a Parquet file is not read; export it as JSON Lines, with DuckDB's COPY or pandas' to_json"
 _WORKBOOK = "an Excel workbook (xlsx) is not read; save each sheet as CSV"
-_NOT_READ = {
-    (b"PAR1\x15",): _PARQUET,
-    (b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf"): "the file is compressed; unpack it first",
-    (archives.ZIP, archives.GZIP): "an archive in an archive or a pipe is not read; unpack it first",
+# bzip2, xz, 7z, RAR, LZ4 and Snappy.
+_OTHER_PACKING = (b"BZh", b"\xfd7zXZ", b"7z\xbc\xaf", b"Rar!\x1a", b"\x04\x22M\x18", b"\xff\x06\0\0sN")
+_NOT_UNPACKED = {
+    _OTHER_PACKING: "the file is compressed in a way that is not read; unpack it first",
+    (archives.ZIP,): "a zip is not read in an archive, in a pipe, or unless it is called .zip; unpack it",
+    archives.COMPRESSED: "the file is compressed twice; unpack it first",
 }
 _PICKLE = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
 _DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
@@ -95,14 +97,14 @@ class _Peekable(io.BufferedReader):
 def read(stream: BinaryIO, file: File, options: ReadOptions) -> Iterator[Entry]:
     try:
         content = _Peekable(stream)
-        if content.head.startswith(archives.GZIP):
-            file = replace(file, name=PurePath(file.name.name.removesuffix(".gz")), path=None)
-            content = _Peekable(archives.Gunzipped(content, file.size))
+        if content.head.startswith(archives.COMPRESSED):
+            file = replace(file, name=PurePath(paths.unpacked_name(file.name.name)), path=None)
+            content = _Peekable(archives.Decompressed(content, content.head, file.size))
         yield from _read(content, file, options)
     except archives.PastLimit as limit:
         yield from cannot_read(str(limit), is_memory=file.is_expected)
     except archives.FAILURES:
-        yield from cannot_read(archives.DAMAGED, is_memory=file.is_expected)
+        yield from cannot_read(archives.DAMAGED, is_memory=file.may_be_memory)
 
 
 def _read(stream: _Peekable, file: File, options: ReadOptions) -> Iterable[Entry]:
@@ -117,23 +119,25 @@ def _read(stream: _Peekable, file: File, options: ReadOptions) -> Iterable[Entry
             file = replace(file, only_search=f"not {options.format}")
         return sqlite_files.read(stream, file, options)
     if head.startswith(b"version https://git-lfs."):
-        return cannot_read(_LFS_POINTER, is_memory=file.named)
+        return cannot_read(_LFS_POINTER, is_memory=file.asked_for)
     suffixes = {suffix.lower() for suffix in file.name.suffixes}
+    is_store = file.asked_for or (file.is_expected and not _STORE_SUFFIXES.isdisjoint(suffixes))
     if head.startswith(archives.ZIP) and suffixes & {".xlsx", ".xlsm"}:
-        return cannot_read(_WORKBOOK, is_memory=file.asked_for)
-    is_store = file.is_expected and not _STORE_SUFFIXES.isdisjoint(suffixes)
-    for signs, cause in _NOT_READ.items():
+        return cannot_read(_WORKBOOK, is_memory=is_store or file.hinted)
+    if head.startswith(b"PAR1\x15"):
+        return cannot_read(_PARQUET, is_memory=is_store or file.hinted)
+    for signs, cause in _NOT_UNPACKED.items():
         if head.startswith(signs):
-            return cannot_read(cause, is_memory=file.asked_for or is_store)
+            return cannot_read(cause, is_memory=file.is_expected)
     if archives.is_tar(head):
-        return _search_tar(stream)
+        return _search_tar(stream, file)
     is_pickle = head.startswith(_PICKLE)
     if not (is_pickle or decoding.is_binary(decoding.decode(head, encoding), encoding)):
         return _read_or_search(stream, encoding, file, options)
-    if file.named or is_store or (file.is_notes and not suffixes):
+    if is_store or (is_pickle and file.hinted):
         cause = "the file is a pickle, and is never run; export JSON" if is_pickle else _BINARY
         return chain([Unreadable(WHOLE_SOURCE, cause)], _search_bytes(stream))
-    if is_pickle or file.asked_for or file.name.name.endswith(("-wal", ".dat", ".log")):
+    if is_pickle or file.name.name.endswith(("-wal", ".dat", ".log")):
         reason = "binary; only the plain text in it was searched"
         return chain([NotMemory(reason, searched=True)], _search_bytes(stream))
     return [NotMemory("binary")]
@@ -144,11 +148,15 @@ def _search_bytes(stream: BinaryIO, location: Location = WHOLE_SOURCE) -> Iterat
     return search.in_bytes(pieces, location)
 
 
-def _search_tar(stream: BinaryIO) -> Iterator[Entry]:
-    yield NotMemory("a tar archive; unpack it to read it as memory", searched=True)
+def _search_tar(stream: BinaryIO, file: File) -> Iterator[Entry]:
+    yield NotMemory("a tar archive", searched=True)
+    has_memory = False
     for number, (name, member) in enumerate(archives.tar_members(stream), 1):
         if not paths.reason_not_to_read(name.rpartition("/")[2]):
+            has_memory = has_memory or file.is_expected or bool(re.search(paths.hook_pattern(), name))
             yield from _search_bytes(member, Location(part=f"file {number}"))
+    if has_memory and file.may_be_memory:
+        yield Unreadable(WHOLE_SOURCE, "a tar archive is only searched for tokens; unpack it first")
 
 
 def _read_or_search(stream: BinaryIO, encoding: str, file: File, options: ReadOptions) -> Iterator[Entry]:
@@ -166,10 +174,15 @@ def _read_or_search(stream: BinaryIO, encoding: str, file: File, options: ReadOp
 def _kind(top: list[str], file: File, options: ReadOptions) -> str | None:
     suffix = file.name.suffix.lower()
     kind = text_format(top, suffix, options)
-    if not options.format and BY_SUFFIX.get(suffix) not in ("json", "jsonl", "csv"):
-        # To a model, a rule file is prose, even where it is laid out as JSON or YAML.
-        kind = {"notes": "markdown", "history": "history"}.get(file.kind or "", kind)
-    if kind is None and options.format == "history" and file.kind == "history":
+    # To a model, a rule file is prose, even where it is laid out as JSON or YAML.
+    if file.kind == "notes" and not options.format and BY_SUFFIX.get(suffix) not in ("json", "jsonl", "csv"):
+        kind = "markdown"
+    # So is a tool's saved output. A transcript that was put aside has a date after its suffix.
+    if (
+        file.kind == "history"
+        and options.allows("history")
+        and not {".json", ".jsonl"} & {*file.name.suffixes}
+    ):
         kind = "history"
     if kind is None and (file.is_notes or file.named):
         kind = "markdown"
@@ -269,7 +282,7 @@ def _if_memories(entries: Iterator[Entry], file: File, options: ReadOptions) -> 
             found = isinstance(entry, Unreadable) and entry.cause.startswith(_BAD_SYNTAX)
             if found and (file.in_code_project or file.name.suffix.lower() not in BY_SUFFIX):
                 return
-        if found:
+        if found := found or isinstance(entry, Searched):
             yield from chain(held, entries)
         if found or len(held) >= _MOST_ENTRIES_TO_GUESS_FROM:
             return

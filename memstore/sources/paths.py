@@ -33,6 +33,7 @@ _REASONS = {
 _BY_SUFFIX = {f".{suffix}": _REASONS[kind] for kind, group in TABLE["suffixes"].items() for suffix in group}
 _CACHE_FILE = re.compile(
     r"\.\w*cache|\.ds_store|\._.*|thumbs\.db|\.coverage|\.lock|.*-lock\.(?:json|yaml)|npm-shrinkwrap\.json"
+    r"|(?:header|length|link_lists|data_level0)\.bin|index_metadata\.pickle"  # Chroma's vector index
 )
 _SETTINGS = re.compile(
     r"(?:package|composer|deno|project|[jt]sconfig(?:\..+)?)\.json|.*\.(?:schema\.json|ipynb)|\.git\w*|\.keep"
@@ -46,8 +47,12 @@ def _regex(globs: list[str]) -> str:
     return "|".join(re.sub(r"\*\*|[*{,}.]", lambda sign: _SYNTAX[sign[0]], glob) for glob in globs)
 
 
-_KNOWN = [_regex(known["globs"]) for known in TABLE["known"]]
-_ANY_KNOWN = re.compile(f"(?is)(?:^|/)(?:{'|'.join(f'({regex})' for regex in _KNOWN)})$")
+_PACKED = r"(?:\.gz|\.zstd?)?$"
+_KNOWN = [
+    f"(?-i:{_regex(known['globs'])})" if known.get("match_case") else _regex(known["globs"])
+    for known in TABLE["known"]
+]
+_ANY_KNOWN = re.compile(f"(?is)(?:^|/)(?:{'|'.join(f'({regex})' for regex in _KNOWN)}){_PACKED}")
 
 
 def kind_at(path: str) -> Kind | None:
@@ -60,7 +65,11 @@ def hook_pattern() -> str:
     """A regular expression for the known paths, and for the notes and data in a memory folder."""
     in_folder = rf"(?:{_regex(sorted(MEMORY_FOLDERS))})/(?:.+/)?(?:[^/.]+|{_regex(_IN_MEMORY_FOLDER)})"
     choices = "\n  | ".join([*_KNOWN, in_folder])
-    return f"(?ix)(?:^|/)(?:\n    {choices}\n)$"
+    return f"(?ix)(?:^|/)(?:\n    {choices}\n){_PACKED}"
+
+
+def unpacked_name(name: str) -> str:
+    return re.sub(_PACKED, "", name, count=1)
 
 
 def reason_not_to_read(name: str) -> str | None:

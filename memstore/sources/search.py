@@ -1,6 +1,7 @@
-"""Search what is not memory for credentials, with only the patterns that are nearly always right.
+"""Search what is not memory for hidden text, and for credentials that are nearly always real.
 
-Each yields a passage of the words around what it finds. The gate then judges that, under the user's rules.
+`in_chat` is for what an agent read and wrote, where a value after a label such as "password" counts too. Each
+search yields a passage of the words around what it finds. The gate then judges that, under the user's rules.
 """
 
 import re
@@ -8,13 +9,14 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any
 
+from memstore.detect.hidden import find_hidden
 from memstore.detect.keywords import Keywords
 from memstore.detect.locate import locate
 from memstore.detect.pattern import PATTERNS, Pattern
-from memstore.detect.shapes import is_random
-from memstore.detect.vendors import find_tokens
+from memstore.detect.shapes import is_chain, is_identifier, is_mixed, is_name, is_random, is_scrambled
+from memstore.detect.vendors import find_tokens, vendors
 from memstore.sources.entries import Location, Passage
-from memstore.sources.fields import as_text
+from memstore.sources.fields import leaves, unwrap_json
 from memstore.sources.offsets import Lines, Region
 from memstore.values.normalise import Normalised, Span
 from memstore.values.spans import overlapping
@@ -23,10 +25,14 @@ from memstore.values.spans import overlapping
 _NEVER_SURE = ("signed-url", "password-hash", "strong-password")
 _KEY_BLOCKS = ("private-key", "putty-key")
 _PRECISE = (*_KEY_BLOCKS, "webhook-url", "url-password")  # and the vendors' formats
+_ISSUED = (*_KEY_BLOCKS, "webhook-url", "random-key")
 
 _PIECE_CHARS, _OVERLAP = 1 << 18, 8_000
 _LONGEST_TOKEN = 2000
 _BEFORE, _AFTER = 100, 40
+# How far from a value its label may be, as the head of a table's column is.
+_LABEL_REACH = 1000
+_RIGHT_AFTER = 0.85  # a detector's confidence
 _ESCAPE = re.compile(r"\\(?:[nrt]|u[0-9a-fA-F]{4})")
 _BREAK = re.compile(r"[\s,;]")
 _MADE_UP = re.compile(r"(?i)example|sample|fake|dummy|mock|(?<!k_)test|123456|abcdef|qwerty|([^a\W])\1{5}")
@@ -34,26 +40,55 @@ _CASE_CHANGE = re.compile(r"[a-z][A-Z](?![a-z]{2})")
 _PRINTABLE = bytes(byte if 32 <= byte < 127 else 10 for byte in range(256))
 _URL_SAFE = re.compile(r"[\w-]{20}")
 _BASE64 = re.compile(r"[A-Za-z0-9+/]*")
+# What follows a label in source code, manuals and the output of tests.
+_NO_VALUE = re.compile(
+    r"""(?ix) example | sample | fake | dummy | mock | (?<![a-z]) test
+    | [a-z_]{2} [(\[] | \] [(.] | `  # a call, an index, a link
+    | ^ \D* \w [._:] \w \D* $ | ^ [\d,.]+ m?s $  # a name, a duration"""
+)
+# Images, sealed reasoning, and the keys that Cursor makes for each conversation.
+_ENCODED = re.compile(r"(?:data:[\w/+.-]+;base64,)?[A-Za-z0-9+/]+=*")
+_SEALED_KEYS = ("signature", "Signature", "EncryptionKey")
+_SHORTEST_IMAGE = 10_000
 
 
 def in_lines(lines: Iterable[str], first_line: int = 1, *, in_chat: bool = False) -> Iterator[Passage]:
-    """`in_chat` is for what an agent read and wrote, where any random value after a cue counts too."""
     for batch in _batches(lines):
         block = Lines("".join(batch), first_line)
-        for start, words in _around_credentials(block.text, in_chat):
+        for start, words in _around_findings(block.text, in_chat):
             yield Passage(Location.of(Region(block, start, start + len(words))), words)
         first_line += len(batch)
 
 
-def in_value(value: Any, location: Location, *, in_chat: bool = False) -> Iterator[Passage]:
-    for _, words in _around_credentials(as_text(value), in_chat):
+def in_value(value: Any, location: Location, *, in_chat: bool = False, judged: str = "") -> Iterator[Passage]:
+    """The lines of `judged` have gone to the gate as a memory, and are not found a second time."""
+    known, lines = set(judged.split("\n")), []
+    for key, text in _strings(value):
+        if judged:
+            text = "\n".join(line for line in text.split("\n") if line not in known)
+        lines.append(f"{key}: {text}" if key and text else text)
+    for _, words in _around_findings("\n".join(lines), in_chat):
         yield Passage(location, words)
 
 
-def in_bytes(pieces: Iterable[bytes], location: Location) -> Iterator[Passage]:
-    """Pickle, MessagePack and SQLite's JSONB all keep their strings as they are."""
+def in_bytes(pieces: Iterable[bytes], location: Location, *, in_chat: bool = False) -> Iterator[Passage]:
+    """Pickle, MessagePack, Protocol Buffers and SQLite's JSONB all keep their strings as they are."""
     for piece in pieces:
-        yield from in_value(piece.translate(_PRINTABLE).decode(), location)
+        yield from in_value(piece.translate(_PRINTABLE).decode(), location, in_chat=in_chat)
+
+
+def _strings(value: Any) -> Iterator[tuple[str, str]]:
+    """Each with its key. A tool's arguments and results are often JSON, or JSON Lines, inside a string."""
+    for key, leaf in leaves(value):
+        text = str(leaf)
+        if text.startswith(("{", "[")):
+            whole = unwrap_json(text)
+            inner = [*map(unwrap_json, text.strip().split("\n"))] if whole is text else [whole]
+            if not any(isinstance(one, str) for one in inner):
+                yield from _strings({key: inner})
+                continue
+        if not ((len(text) > _SHORTEST_IMAGE or key.endswith(_SEALED_KEYS)) and _ENCODED.fullmatch(text)):
+            yield key, text
 
 
 def _batches(lines: Iterable[str]) -> Iterator[list[str]]:
@@ -70,10 +105,15 @@ def _batches(lines: Iterable[str]) -> Iterator[list[str]]:
     yield batch
 
 
-def _around_credentials(text: str, in_chat: bool) -> Iterator[tuple[int, str]]:
+def _around_findings(text: str, in_chat: bool) -> Iterator[tuple[int, str]]:
     # In JSON, `\n` would make a token the end of a word. Offsets stay as they are.
     text = _ESCAPE.sub(lambda escape: " " * len(escape[0]), text)
-    spans = [_with_neighbours(text, *span) for span in _credentials(text, in_chat)]
+    spans = [_with_neighbours(text, *hidden.span) for hidden in find_hidden(text)]
+    for start, end in _credentials(text, in_chat):
+        near = _with_neighbours(text, start, end)
+        # The gate must see the label too, and that may be on another line.
+        is_enough = not in_chat or any(_labelled(Normalised(text[slice(*near)])))
+        spans.append(near if is_enough else (max(start - _LABEL_REACH, 0), end + _BEFORE))
     return ((start, text[start:end]) for start, end, _ in overlapping(spans, lambda span: span))
 
 
@@ -92,18 +132,38 @@ def _with_neighbours(text: str, start: int, end: int) -> Span:
 
 def _credentials(text: str, in_chat: bool) -> Iterator[Span]:
     for offset in range(0, len(text), _PIECE_CHARS):
-        # Tokens are ASCII, and without the rest there is nothing to normalise.
-        view = Normalised(text[offset : offset + _PIECE_CHARS + _OVERLAP].encode("ascii", "replace").decode())
-        found = find_tokens(view) + [
-            (pattern.id, span) for pattern in _keywords().find(view) for span, _ in pattern.find(view)
-        ]
-        if in_chat:
-            cued = (match for match in locate(view) if match.sensitivity == "credential")
-            found += [(match.detector, match.span) for match in cued if match.detector not in _NEVER_SURE]
-        for detector, span in found:
+        piece = text[offset : offset + _PIECE_CHARS + _OVERLAP]
+        # A label may be in any language. A token is ASCII, and ASCII needs no normalising.
+        view = Normalised(piece if in_chat else piece.encode("ascii", "replace").decode())
+        for span in _labelled(view) if in_chat else _tokens(view):
+            start, end = view.original(*span)
+            yield offset + start, offset + end
+
+
+def _tokens(view: Normalised) -> Iterator[Span]:
+    precise = [(pattern.id, span) for pattern in _keywords().find(view) for span, _ in pattern.find(view)]
+    return (span for name, span in find_tokens(view) + precise if _looks_issued(name, view.cased, *span))
+
+
+def _labelled(view: Normalised) -> Iterator[Span]:
+    """Tokens too. People choose passwords, so one need not look random, as a token or a key must."""
+    for span, detector, sensitivity, confidence, _ in locate(view):
+        if sensitivity != "credential" or detector in _NEVER_SURE:
+            continue
+        value = view.cased[slice(*span)]
+        before = view.cased[max(span[0] - 8, 0) : span[0]]
+        # Agents' records are full of hashes and ids that are called a key. A variable is in capitals.
+        if detector == "random-key" and is_identifier(value) and "KEY" not in before:
+            continue
+        if detector in _ISSUED or detector in vendors().formats:
             if _looks_issued(detector, view.cased, *span):
-                start, end = view.original(*span)
-                yield offset + start, offset + end
+                yield span
+        elif not _NO_VALUE.search(value):
+            # A plain word counts only as a password, and only right after its label.
+            may_be_word = confidence >= _RIGHT_AFTER and detector != "secret-key" and len(value) > 3
+            is_odd = is_scrambled(value) or is_chain(value) or (is_mixed(value) and not is_name(value))
+            if may_be_word or is_odd:
+                yield span
 
 
 @cache

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from memstore.model.errors import MemstoreError
-from memstore.sources import chats, search, stores
+from memstore.sources import archives, chats, search, stores, transcripts
 from memstore.sources.database import Database, Layout, Row, Table, by_row, copy_database
 from memstore.sources.decoding import decode, is_binary
 from memstore.sources.entries import (
@@ -24,6 +24,7 @@ from memstore.sources.entries import (
     NotMemory,
     Passage,
     ReadOptions,
+    Searched,
     SourceRecord,
     Unreadable,
     cannot_read,
@@ -64,11 +65,14 @@ def read(stream: BinaryIO, file: File, options: ReadOptions) -> Iterator[Entry]:
                     shutil.copyfileobj(stream, target)
             with closing(sqlite3.connect(copy)) as connection:
                 database = Database(connection)
+                is_history = file.kind == "history" or not transcripts.TABLES.isdisjoint(database.tables)
                 if file.only_search:
                     yield from _search(database, file.only_search)
                 elif database.pragma("application_id") == APPLICATION_ID:
                     connection.close()
                     yield from read_memstore(copy)
+                elif is_history and options.allows("history") and not (options.tables or options.chosen_keys):
+                    yield from _read_history(database)
                 else:
                     yield from _read_tables(database, options, file)
         except _FAILURES:
@@ -77,11 +81,26 @@ def read(stream: BinaryIO, file: File, options: ReadOptions) -> Iterator[Entry]:
 
 def _search(database: Database, reason: str) -> Iterator[Entry]:
     yield NotMemory(reason, searched=True)
-    for table in database.tables.values():
-        for location, row in table if table.columns else ():
-            cells, binary = _cells(row)
-            yield from search.in_value(cells, location)
-            yield from search.in_bytes(binary.values(), location)
+    for location, cells, binary in _every_row(database):
+        yield from search.in_value(cells, location)
+        yield from search.in_bytes(binary.values(), location)
+
+
+def _read_history(database: Database) -> Iterator[Entry]:
+    """A coding agent's database. Its tables change with each release, so they are all read alike."""
+    yield Searched(transcripts.FORMAT)
+    for location, cells, binary in _every_row(database):
+        for column in [column for column, cell in cells.items() if transcripts.is_event(cell)]:
+            yield from transcripts.read_event(cells.pop(column), location)
+        yield from search.in_value(cells, location, in_chat=True)
+        yield from search.in_bytes(binary.values(), location, in_chat=True)
+        if any(cell.startswith(archives.ZSTANDARD) for cell in binary.values()):
+            yield Unreadable(location, "a compressed cell is damaged, or unpacks past the limit")
+
+
+def _every_row(database: Database) -> Iterator[tuple[Location, Row, dict[str, bytes]]]:
+    tables = (table for table in database.tables.values() if table.columns)
+    return ((location, *_cells(row)) for table in tables for location, row in table)
 
 
 def _read_tables(database: Database, options: ReadOptions, file: File) -> Iterator[Entry]:
@@ -193,8 +212,9 @@ def _cells(row: Row) -> tuple[Row, dict[str, bytes]]:
         if isinstance(cell, bytes):
             if _VECTOR_COLUMN.search(column):
                 continue
-            if is_binary(cell := decode(cell)):
-                binary[column] = row[column]
+            data = archives.decompressed(cell)
+            if is_binary(cell := decode(data)) or data.startswith(archives.COMPRESSED):
+                binary[column] = data
                 continue
         # Some tools encode their JSON twice.
         if not is_blank(cell := unwrap_json(unwrap_json(cell, '"'))):

@@ -1,9 +1,10 @@
-"""Read the stores of memory tools: LangGraph, mem0, Chroma, Agno, CrewAI, Letta and the MCP memory server.
+"""Read the stores of memory tools: LangGraph, mem0, Chroma, Agno, CrewAI, Letta, beads and the MCP server.
 
 Each section turns one tool's rows or objects into entries. `LAYOUTS`, at the end, lists the SQLite tables
 that they are recognised by. What a tool still keeps of a deleted memory is yielded as a lingering passage.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -27,6 +28,7 @@ from memstore.sources.fields import (
     unwrap_json,
     without,
 )
+from memstore.values.leaves import mapped
 
 # LangGraph's store, and the checkpoints that may share its database.
 
@@ -359,7 +361,33 @@ def read_mcp_node(node: dict[str, Any], location: Location) -> Iterator[Entry]:
             yield SourceRecord(listed.at(index, part=part), fields, "mcp-memory")
 
 
+# beads, an issue tracker in which agents keep their work. An issue is one memory.
+
+_BEAD_TEXTS = ("title", "description", "design", "acceptance_criteria", "notes", "close_reason")
+_AUTHOR_KEYS = ("owner", "assignee", "created_by", "author", "actor", "sender", "deleted_by")
+_ADDRESS = re.compile(r"[\w.+-]+@[\w.-]+")
+
+
+def is_bead(fields: dict[str, Any]) -> bool:
+    return fields.keys() >= {"id", "title", "issue_type"} and "text" not in fields
+
+
+def is_author(key: object, value: object) -> bool:
+    """beads signs every issue with an address from git's settings, which each commit shows anyway."""
+    return key in _AUTHOR_KEYS and isinstance(value, str) and bool(_ADDRESS.fullmatch(value))
+
+
+def read_bead(issue: Row, location: Location) -> Iterator[Entry]:
+    rest = mapped(issue, lambda path, node: None if path and is_author(path[-1], node) else node)
+    texts = [rest.pop(key, None) for key in _BEAD_TEXTS]
+    texts += [one.pop("text", None) for one in as_list(rest.get("comments")) if isinstance(one, dict)]
+    fields = {key: rest.pop(key, None) for key in ("id", *_TIMES)}
+    text = "\n\n".join(filter(None, map(as_text, texts)))
+    yield SourceRecord(location, {**fields, "text": text, "metadata": rest}, "beads", free_form=True)
+
+
 LAYOUTS = (
+    Layout("beads", ("id", "title", "issue_type", "acceptance_criteria"), by_row(read_bead)),
     Layout("langgraph", ("prefix", "key", "value"), by_row(langgraph_item), _LANGGRAPH_TABLES),
     Layout("langgraph", ("thread_id", "checkpoint_id", "type", "checkpoint"), _read_checkpoints, ("writes",)),
     Layout("mem0", ("memory_id", "old_memory", "new_memory", "event"), _read_mem0_history, ("messages",)),

@@ -1,7 +1,8 @@
-"""Read what coding agents keep of their sessions: Claude Code, Codex, SpecStory and aider.
+"""Read what coding agents keep of their sessions.
 
-What the user typed is read as memory. The rest is mostly source code and the output of tools, so it is only
-searched for credentials.
+One rule covers every agent: each string of a record is searched for credentials, whatever its kind or key.
+`_typed` says which are the user's own words, and those are read as memory too. The rest is mostly source code
+and the output of tools, in which other classes would mostly be false alarms.
 """
 
 import re
@@ -10,17 +11,20 @@ from itertools import groupby
 from typing import Any
 
 from memstore.sources import search
-from memstore.sources.entries import Entry, Location, SourceRecord
-from memstore.sources.fields import as_list, as_text, namespace_of
+from memstore.sources.entries import Entry, Location, Searched, SourceRecord
+from memstore.sources.fields import as_list, namespace_of, without
 
 FORMAT = "history"
+# A database with one of these is Cursor's or OpenClaw's, wherever it lies.
+TABLES = frozenset({"cursorDiskKV", "transcript_events"})
 
 # Claude Code's own lines have one of the first, and none of the second.
 _CLAUDE_KEYS = frozenset({"sessionId", "leafUuid", "isSnapshotUpdate"})
 _OTHERS_KEYS = frozenset({"text", "memory", "content"})
 _CODEX_TYPES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
-# Both tools add text of their own to the user's turn, inside a tag.
+# Agents add text of their own to the user's turn, inside a tag. Cursor puts the user's words in one.
 _INJECTED = re.compile(r"\s*(?:<[a-z]+[_-][\w-]+>|# AGENTS\.md instructions)")
+_QUERY = re.compile("<user_query>(.*)</user_query>", re.DOTALL)
 _SPEAKER = re.compile(r"_\*\*(User|Assistant|Agent)\b.*\*\*_\s*$")
 _LAYOUT = re.compile(r"<!--.*-->\s*$|#{1,3} |---\s*$")
 # What begins a line that the user typed. In aider's log of what went to the model, those hold whole files.
@@ -28,34 +32,31 @@ _AIDER_MARKS = {".aider.chat.history.md": "#### ", ".aider.input.history": "+"}
 _LONGEST_PROMPT = 100_000
 
 
-def is_event(fields: dict[str, Any]) -> bool:
-    """Whether it is a line of a Claude Code or Codex transcript."""
-    match fields:
-        case {"payload": _, "type": kind} if kind in _CODEX_TYPES:
+def is_event(record: Any) -> bool:
+    """Whether only an agent's transcript has such a record."""
+    match record:
+        case (
+            {"display": _, "pastedContents": _}  # Claude Code
+            | {"type": "queue-operation"}
+            | {"parentUuid": _, "type": _}
+            | {"type": "session", "cwd": _}  # OpenClaw
+            | {"type": "message", "message": {"role": _}}
+            | {"type": "session.start" | "user.message" | "assistant.message", "data": dict()}  # Copilot CLI
+            | {"bubbleId": _, "type": _}  # Cursor
+            | {"role": _, "message": {"content": list()}}
+            | {"sessionId": _, "projectHash": _}  # Gemini CLI
+        ):
             return True
-        case {"display": _, "pastedContents": _} | {"type": "queue-operation"} | {"parentUuid": _, "type": _}:
-            return True
-        case {"type": "user" | "assistant", "message": dict()}:
-            return _OTHERS_KEYS.isdisjoint(fields)
-    return "type" in fields and _OTHERS_KEYS.isdisjoint(fields) and not _CLAUDE_KEYS.isdisjoint(fields)
+        case {"payload": _, "type": kind}:
+            return kind in _CODEX_TYPES
+    return False
 
 
-def read_event(event: dict[str, Any], location: Location) -> Iterator[Entry]:
-    texts = (part.get("text") if isinstance(part, dict) else part for part in as_list(_typed(event)))
-    typed = [text for text in texts if isinstance(text, str) and text.strip()]
-    typed = [text for text in typed if not _INJECTED.match(text) and len(text) < _LONGEST_PROMPT]
-    if typed:
-        fields = {
-            "id": event.get("uuid"),
-            "text": "\n".join(typed),
-            "namespace": namespace_of([event.get("sessionId")]),
-            "created_at": event.get("timestamp"),
-        }
-        yield SourceRecord(location, fields, FORMAT)
-    rest = as_text(event)
-    for text in typed:
-        rest = rest.replace(text, "")
-    yield from search.in_value(rest, location, in_chat=True)
+def resembles_event(record: dict[str, Any]) -> bool:
+    """Whether it looks like a line of Claude Code's. That says nothing of the lines around it."""
+    is_turn = record.get("type") in ("user", "assistant") and isinstance(record.get("message"), dict)
+    is_marked = "type" in record and not _CLAUDE_KEYS.isdisjoint(record)
+    return (is_turn or is_marked) and _OTHERS_KEYS.isdisjoint(record)
 
 
 def _typed(event: dict[str, Any]) -> Any:
@@ -63,20 +64,54 @@ def _typed(event: dict[str, Any]) -> Any:
     if event.get("isMeta") or event.get("isSidechain") or event.get("isCompactSummary"):
         return None
     match event:
-        case {"type": "response_item", "payload": {"role": "user", "content": content}}:  # Codex
-            return content
-        case {"message": {"role": "user", "content": content}} | {"display": content}:  # Claude Code
-            return content
+        case (
+            {"type": "user", "message": {"role": "user", "content": words}}  # Claude Code
+            | {"display": words}
+            | {"type": "message", "message": {"role": "user", "content": words}}  # OpenClaw
+            | {"type": "response_item", "payload": {"role": "user", "content": words}}  # Codex
+            | {"type": "user.message", "data": {"content": words}}  # Copilot CLI
+            | {"bubbleId": _, "type": 1, "text": words}  # Cursor
+            | {"role": "user", "message": {"content": words}}
+            | {"type": "user", "content": words}  # Gemini CLI
+            | {"type": "user", "message": str(words)}
+        ):
+            return words
     return None
 
 
+def read_event(event: dict[str, Any], location: Location) -> Iterator[Entry]:
+    yield Searched(FORMAT)
+    # Gemini CLI used to write a whole session as one document.
+    turns = as_list(event.get("messages", []))
+    for index, turn in enumerate(turns):
+        yield from _read_turn(turn, location.at("messages", index), event.get("sessionId"))
+    yield from _read_turn(without(event, "messages") if turns else event, location, event.get("sessionId"))
+
+
+def _read_turn(turn: Any, location: Location, session: Any) -> Iterator[Entry]:
+    parts = as_list(_typed(turn)) if isinstance(turn, dict) else []
+    texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
+    short = (text for text in texts if isinstance(text, str) and len(text) < _LONGEST_PROMPT)
+    said = (query[1].strip() if (query := _QUERY.search(text)) else text for text in short)
+    typed = "\n".join(text for text in said if text.strip() and not _INJECTED.match(text))
+    if typed:
+        known = {
+            "id": turn.get("uuid"),
+            "namespace": namespace_of([session]),
+            "created_at": turn.get("timestamp"),
+        }
+        yield SourceRecord(location, {"text": typed, **known}, FORMAT)
+    yield from search.in_value(turn, location, in_chat=True, judged=typed)
+
+
 def read_text(lines: Iterable[str], name: str, file_fields: dict[str, Any]) -> Iterator[Entry]:
-    """`name` is the file's, and tells aider's layouts from SpecStory's."""
+    """`name` is the file's, and tells aider's layouts from SpecStory's and from a tool's saved output."""
+    yield Searched(FORMAT)
     mark = _AIDER_MARKS.get(name, "")
-    is_aiders = name.startswith(".aider")
-    marked = (
-        ((bool(mark) and line.startswith(mark), line) for line in lines) if is_aiders else _specstory(lines)
-    )
+    if not (mark or name.endswith(".md")):
+        yield from search.in_lines(lines, in_chat=True)
+        return
+    marked = ((line.startswith(mark), line) for line in lines) if mark else _specstory(lines)
     number = 1
     for is_typed, run in groupby(marked, key=lambda line: line[0]):
         written = [line for _, line in run]

@@ -12,6 +12,7 @@ import click
 from memstore.admission.decision import ID_COLLISION, ID_TAKEN, MARKER, VALUE_IN_NAME
 from memstore.audit.report import (
     AMBIGUOUS_DATE,
+    HIDDEN_TEXT,
     UNKNOWN_LABEL,
     UNREADABLE,
     Advice,
@@ -36,7 +37,7 @@ _COLOURS: dict[str, dict[str, Any]] = {
     "low": {},
 }
 # What these refuse is refused in every mode.
-_BEYOND_REPAIR = {ID_COLLISION, ID_TAKEN, MARKER, VALUE_IN_NAME, AMBIGUOUS_DATE, UNKNOWN_LABEL}
+_BEYOND_REPAIR = {HIDDEN_TEXT, ID_COLLISION, ID_TAKEN, MARKER, VALUE_IN_NAME, AMBIGUOUS_DATE, UNKNOWN_LABEL}
 
 
 def write(report: Report, findings: Findings, out: TextIO) -> None:
