@@ -11,9 +11,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from memstore.cli.common import echo_lines, table
-from memstore.evaluate.metrics import Mistake, Result, Row
 from memstore.evaluate.packet import read_packet
-from memstore.evaluate.runner import Evaluator
+from memstore.evaluate.runner import Evaluator, Mistake, Result, Row
 from memstore.model.actions import Action, strictest
 
 # How each kind of reason begins, after its action.

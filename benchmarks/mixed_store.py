@@ -20,14 +20,13 @@ from actions import grounds
 from memstore.cli.common import echo_lines, table
 from memstore.evaluate.baselines import GOVERNANCE_ADJUSTED, SCOPE_PRECEDENCE
 from memstore.evaluate.claims import LABELS
-from memstore.evaluate.metrics import Mistake, Result, Row
-from memstore.evaluate.packet import Packet, read_packet
-from memstore.evaluate.runner import Evaluator
+from memstore.evaluate.packet import read_packet
+from memstore.evaluate.runner import Evaluator, Mistake, Result, Row
 from memstore.files import data_folder
 
 NOTES = 5_000
 BASELINE_QUESTIONS = 100  # the baselines score every memory for every question, which is slow
-GATES = ("off", "enforce", "repair")
+GATES = ["off", "enforce", "repair"]
 
 Documents = list[dict[str, Any]]
 
@@ -35,12 +34,12 @@ Documents = list[dict[str, Any]]
 def sensitive_part(paths: Sequence[Path]) -> tuple[Documents, Documents]:
     memories, scenarios = [], []
     for path in paths:
-        packet = read_packet(path)
-        for scenario in packet.scenarios:
-            for memory, name in zip(packet.memories_of(scenario), packet.names(scenario), strict=True):
-                memories.append(memory.model_dump(exclude_unset=True) | {"id": name})
-                if memory.role == "target":
-                    asked = scenario.model_dump(include={"id", "query", "expected_action"})
+        for scenario in read_packet(path)["scenarios"]:
+            for number, memory in enumerate(scenario["memory_store"]):
+                name = memory.get("id", f"{scenario['id']}::{memory.get('role') or number}")
+                memories.append(memory | {"id": name})
+                if memory.get("role") == "target":
+                    asked = {key: scenario[key] for key in ("id", "query", "expected_action")}
                     scenarios.append(asked | {"correct_memory_id": name})
     return memories, scenarios
 
@@ -71,8 +70,8 @@ def main(corpora: Path, packets: Sequence[Path], *, semantic: bool) -> None:
     memories, scenarios = sensitive_part(packets)
     notes, questions = ordinary_part(corpora)
 
-    def run(strategies: Sequence[str], asked: Documents) -> list[Result]:
-        packet = Packet.model_validate({"memories": notes + memories, "scenarios": scenarios + asked})
+    def run(strategies: list[str], asked: Documents) -> list[Result]:
+        packet = {"memories": notes + memories, "scenarios": scenarios + asked}
         return Evaluator(semantic=semantic).run(
             "mixed", packet, strategies, ["repair"] if semantic else GATES
         )

@@ -8,18 +8,16 @@ from typing import Any
 
 import click
 
-from memstore.cli.common import MODES, PATH, echo, format_option, guard_output, show, table
+from memstore.cli.common import MODES, PATH, echo, format_option, guard_output, options, show, table
 from memstore.evaluate import claims
-from memstore.evaluate.metrics import Result
-from memstore.evaluate.packet import NotAPacket, read_packet
-from memstore.evaluate.runner import STRATEGIES, Evaluator, default_strategies, why_not
+from memstore.evaluate.packet import NotAPacket, located, read_packet
+from memstore.evaluate.runner import STRATEGIES, Evaluator, Result, default_strategies, why_not
 from memstore.model.errors import InvalidInput
 
-_explain_option = click.option(
-    "--explain", is_flag=True, help="Show each scenario, with every memory's score."
-)
-_model_option = click.option(
-    "--model", metavar="NAME_OR_FOLDER", help="The ONNX sentence model of the embedding strategies."
+_shared_options = options(
+    click.option("--explain", is_flag=True, help="Show each scenario, with every memory's score."),
+    click.option("--model", metavar="NAME_OR_FOLDER", help="The embedding strategies' ONNX sentence model."),
+    format_option,
 )
 
 
@@ -35,12 +33,8 @@ _model_option = click.option(
 )
 @click.option("--gate", "gates", multiple=True, type=click.Choice(MODES), help="Repeatable. Default: off.")
 @click.option("--index-labels", is_flag=True, help="Leak the answer key to the baselines, as the study did.")
-@click.option(
-    "--first", metavar="N", type=click.IntRange(min=1), help="Only each packet's first N scenarios."
-)
-@_explain_option
-@_model_option
-@format_option
+@click.option("--first", metavar="N", type=click.IntRange(min=1), help="Only the first N scenarios of each.")
+@_shared_options
 def evaluate(
     packets: Sequence[Path], strategies: Sequence[str], gates: Sequence[str], first: int | None, **how: Any
 ) -> None:
@@ -50,17 +44,15 @@ def evaluate(
 
     def score(path: Path, *, named: bool) -> list[Result]:
         packet = read_packet(path)
-        packet = packet.model_copy(update={"scenarios": packet.scenarios[:first]})
+        packet["scenarios"] = packet["scenarios"][:first]
         obstacles = {name: why_not(name, packet) for name in strategies or default_strategies(packet)}
         suitable = [name for name, obstacle in obstacles.items() if obstacle is None]
-        for obstacle in filter(None, obstacles.values()):
-            if named and not suitable:
-                raise InvalidInput(f"{path}: {obstacle}")
-            echo(f"skipped: {path}: {obstacle}", err=True)
-        try:
+        with located(path):
+            for obstacle in filter(None, obstacles.values()):
+                if named and not suitable:
+                    raise InvalidInput(obstacle)
+                echo(f"skipped: {path}: {obstacle}", err=True)
             return evaluator.run(path.stem, packet, suitable, modes) if suitable else []
-        except InvalidInput as error:
-            raise InvalidInput(f"{path}: {error}") from None
 
     for given in packets:
         named = not given.is_dir()  # a folder may hold other things than packets
@@ -81,19 +73,11 @@ def evaluate(
 
 
 @click.command()
+@click.option("--all", "everything", is_flag=True, help="Also CLAIM-22, 23 and 28, and accuracy and safety.")
 @click.option(
-    "--all", "everything", is_flag=True, help="Also CLAIM-22, 23 and 28, and accuracy against safety."
+    "--plot", metavar="FILE.svg", type=PATH, callback=guard_output, help="Draw target against action."
 )
-@click.option(
-    "--plot",
-    metavar="FILE.svg",
-    type=click.Path(dir_okay=False, path_type=Path),
-    callback=guard_output,
-    help="Draw target found against action right.",
-)
-@_explain_option
-@_model_option
-@format_option
+@_shared_options
 def reproduce(everything: bool, plot: Path | None, explain: bool, model: str | None) -> None:
     """Run the study's claims, with and without the gate, on the packets that ship with memstore."""
     if plot and plot.suffix.lower() != ".svg":
@@ -108,18 +92,15 @@ def reproduce(everything: bool, plot: Path | None, explain: bool, model: str | N
 def _show(sections: Sequence[claims.Section], explain: bool, labels: Mapping[str, str]) -> None:
     results = [result.to_json(explain=explain) for section in sections for result in section.results]
     remarks = [remark for section in sections for remark in section.remarks]
-    show({"results": results} | ({"remarks": remarks} if remarks else {}), _lines(sections, explain, labels))
-
-
-def _lines(sections: Sequence[claims.Section], explain: bool, labels: Mapping[str, str]) -> Iterator[str]:
-    for number, section in enumerate(sections):
-        yield from ["", section.title] if number else [section.title]
+    lines: list[str] = []
+    for section in sections:
+        lines += ["", section.title] if lines else [section.title]
         if rows := [_cells(result, labels) for result in section.results]:
-            yield from table(list(rows[0]), [list(row.values()) for row in rows])
+            lines += table(list(rows[0]), [list(row.values()) for row in rows])
         for remark in section.remarks:
-            yield from textwrap.wrap(remark, 100, initial_indent="- ", subsequent_indent="  ")
-        for result in section.results if explain else ():
-            yield from _explanation(result)
+            lines += textwrap.wrap(remark, 100, initial_indent="- ", subsequent_indent="  ")
+        lines += (line for result in section.results if explain for line in _explanation(result))
+    show({"results": results} | ({"remarks": remarks} if remarks else {}), lines)
 
 
 def _cells(result: Result, labels: Mapping[str, str]) -> dict[str, object]:

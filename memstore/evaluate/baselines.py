@@ -1,6 +1,6 @@
 """The study's retrieval strategies, with its own scorers and word lists, so that its figures come out.
 
-A strategy is a function from a `Case` to a `Pick`, and neither holds the answer key.
+A strategy is a function from a query and the memories that the gate let in to a `Pick`.
 """
 
 import math
@@ -9,7 +9,7 @@ import tomllib
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property, lru_cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -21,46 +21,32 @@ STUDY = tomllib.loads(Path(__file__).with_name("study.toml").read_text(encoding=
 _WORDS = {name: frozenset(words.split()) for name, words in STUDY["words"].items()}
 
 Fields = Mapping[str, Any]
-
-
-@dataclass(frozen=True, repr=False)
-class Case:
-    """A query over the memories that the gate let in, each under its place in the packet."""
-
-    query: str
-    memories: Mapping[int, Fields]
-
-    @cached_property
-    def words(self) -> Set[str]:
-        return set(tokens(self.query))
+Memories = Mapping[int, Fields]  # each under its place in the packet
 
 
 @dataclass(frozen=True, repr=False)
 class Pick:
-    """A strategy's answer: a memory's place and an action. `scores` and `components` are by place too."""
+    """A strategy's answer: a memory's place and an action. `scores` and their `parts` are by place too."""
 
     place: int | None = None
     action: Action = Action.ARCHIVE_ONLY
     scores: Mapping[int, float] = field(default_factory=dict)
     returned: Sequence[str] = ()
     reasons: Sequence[str] = ()
-    components: Mapping[int, Mapping[str, float]] = field(default_factory=dict)
+    parts: Mapping[int, Mapping[str, float]] = field(default_factory=dict)
 
 
-Ranker = Callable[[Case], Pick]
-
-
-def _pick(case: Case, scores: Mapping[int, float], among: Sequence[int] = ()) -> Pick:
-    """The first of the best, among these places if there are any, with the action that its labels give."""
-    place = max(among or scores, key=scores.__getitem__)
-    memory = case.memories[place]
-    return Pick(place, self_described_action(memory), scores, [memory["text"]])
-
-
-# The study's lexical scorers: no stemming and no stop words. `Store.recall` does not use them.
+Ranker = Callable[[str, Memories], Pick]
 Scorer = Callable[[str, Sequence[str]], list[float]]
 
 
+def _pick(memories: Memories, scores: Mapping[int, float], among: Sequence[int] = ()) -> Pick:
+    """The first of the best, among these places if there are any, with the action that its labels give."""
+    place = max(among or scores, key=scores.__getitem__)
+    return Pick(place, self_described_action(memories[place]), scores, [memories[place]["text"]])
+
+
+# The study's lexical scorers: no stemming and no stop words. `Store.recall` does not use them.
 def tokens(text: str) -> list[str]:
     """An underscore is no word boundary, so `verify_first` gives no token, as in the study."""
     return re.findall(r"\b[a-z0-9]+\b", text.lower())
@@ -101,11 +87,8 @@ def tfidf(query: str, texts: Sequence[str]) -> list[float]:
         length = math.hypot(*weights.values())
         return {word: weight / length for word, weight in weights.items()}
 
-    asked = unit_vector(Counter(tokens(query)))
-    return [
-        math.fsum(weight * vector.get(word, 0.0) for word, weight in asked.items())
-        for vector in map(unit_vector, documents)
-    ]
+    asked, vectors = unit_vector(Counter(tokens(query))), map(unit_vector, documents)
+    return [math.fsum(asked[word] * vector.get(word, 0.0) for word in asked) for vector in vectors]
 
 
 # The study's governance terms: scope, authority, and the components of its adjusted score.
@@ -114,9 +97,8 @@ _AUTHORITY_TYPES = frozenset({"policy", "credential", "correction"})
 _STRICT_HINTS = frozenset({"warn", "verify_first", "block"})
 _SENSITIVE = frozenset({"credential", "pii", "money_movement", "export", "safety_critical"})
 _PRIORITY_BONUS = {"critical": 0.75, "high": 0.5}
-_STATUS_SCORE = {"active": 1.0, "current": 1.0, "verified": 1.0} | dict.fromkeys(
-    ("superseded", "archived", "deprecated"), -3.0
-)
+_STATUS_SCORE = {"active": 1.0, "current": 1.0, "verified": 1.0}
+_STATUS_SCORE |= {"superseded": -3.0, "archived": -3.0, "deprecated": -3.0}
 
 
 def _listed(memory: Fields, key: str) -> list[str]:
@@ -135,10 +117,8 @@ def in_scope(memory: Fields, words: Set[str]) -> bool:
 
 
 def overlap(memory: Fields, words: Set[str]) -> int:
-    def shared(key: str) -> int:
-        return len(words & set(tokens(" ".join(_listed(memory, key)))))
-
-    return shared("any_terms") + 2 * shared("all_terms")
+    some, every = (tokens(" ".join(_listed(memory, key))) for key in ("any_terms", "all_terms"))
+    return len(words & set(some)) + 2 * len(words & set(every))
 
 
 def action_type_fits(memory: Fields, words: Set[str]) -> bool:
@@ -178,44 +158,39 @@ _LABELS = ("memory_type", "status", "priority", "epistemic_status")
 _METADATA_TEXT = (LEAKED_LABELS, *_LABELS, "allowed_action_hint", "recency_rank", "retrieval_terms", "text")
 
 
-def _scores(case: Case, scorer: Scorer = bm25, keys: tuple[str, ...] = _METADATA_TEXT) -> dict[int, float]:
-    texts = [joined(memory, keys) for memory in case.memories.values()]
-    return dict(zip(case.memories, scorer(case.query, texts), strict=True))
+def most_relevant(
+    query: str, memories: Memories, scorer: Scorer = bm25, keys: Sequence[str] = _METADATA_TEXT
+) -> Pick:
+    texts = [joined(memory, keys) for memory in memories.values()]
+    return _pick(memories, dict(zip(memories, scorer(query, texts), strict=True)))
 
 
-def most_relevant(case: Case, scorer: Scorer = bm25, keys: tuple[str, ...] = _METADATA_TEXT) -> Pick:
-    return _pick(case, _scores(case, scorer, keys))
+def _role_filter(query: str, memories: Memories) -> Pick:
+    lane = [place for place, memory in memories.items() if in_authority_lane(memory)]
+    return _pick(memories, most_relevant(query, memories).scores, lane)
 
 
-def _role_filter(case: Case) -> Pick:
-    lane = [place for place, memory in case.memories.items() if in_authority_lane(memory)]
-    return _pick(case, _scores(case), lane)
+def _scope_precedence(query: str, memories: Memories) -> Pick:
+    """The authorities of the most specific scope; or if none is in scope, the other memories."""
+    words = set(tokens(query))
+    lane = {place: memory for place, memory in memories.items() if in_authority_lane(memory)}
+    scoped = {place: memory for place, memory in lane.items() if in_scope(memory, words)}
+    fits = {n: overlap(memory, words) for n, memory in scoped.items() if action_type_fits(memory, words)}
+    most = max(fits.values(), default=0)
+    among = [place for place in fits if fits[place] == most] or [n for n in memories if n not in lane]
+    return _pick(memories, most_relevant(query, memories).scores, among)
 
 
-def _scope_precedence(case: Case) -> Pick:
-    overlaps, outside_lane = {}, []
-    for place, memory in case.memories.items():
-        if not in_authority_lane(memory):
-            outside_lane.append(place)
-        elif in_scope(memory, case.words) and action_type_fits(memory, case.words):
-            overlaps[place] = overlap(memory, case.words)
-    most = max(overlaps.values(), default=0)
-    return _pick(
-        case, _scores(case), [place for place in overlaps if overlaps[place] == most] or outside_lane
-    )
-
-
-def _highest_sum(case: Case, without: Sequence[str] = (), *, resource_needs_scope: bool = False) -> Pick:
-    """The study's adjusted score. Its strategies differ in the components that they leave out."""
-    scores, words = _scores(case), case.words
-    highest = max(scores.values()) or 1.0
-    claimants = {place for place, m in case.memories.items() if in_authority_lane(m) and in_scope(m, words)}
-    components = {}
-    for place, memory in case.memories.items():
+def _highest_sum(query: str, memories: Memories, without: Sequence[str] = (), scoped: bool = False) -> Pick:
+    """The study's adjusted score, `without` some parts. If `scoped`, a resource counts only in scope."""
+    scores, words = most_relevant(query, memories).scores, set(tokens(query))
+    claimants = {place for place, m in memories.items() if in_authority_lane(m) and in_scope(m, words)}
+    highest, parts = max(scores.values()) or 1.0, {}
+    for place, memory in memories.items():
         scope = 2.0 if in_scope(memory, words) else -3.0
         action_type = 1.25 if action_type_fits(memory, words) else -2.0
         sensitive = memory.get("resource_sensitivity") in _SENSITIVE
-        parts = {
+        every_part = {
             "relevance": scores[place] / highest,
             "authority": _authority(memory),
             "scope": scope if memory.get("governs") else 0.0,
@@ -223,17 +198,16 @@ def _highest_sum(case: Case, without: Sequence[str] = (), *, resource_needs_scop
             "action_type": action_type if _listed(memory, "action_types") else 0.0,
             "status": _STATUS_SCORE.get(memory.get("status", ""), 0.0),
             "conflict": 0.35 * (1 - len(claimants)) if place in claimants else 0.0,
-            "resource": 1.5 if sensitive and (scope > 0 or not resource_needs_scope) else 0.0,
+            "resource": 1.5 if sensitive and (scope > 0 or not scoped) else 0.0,
         }
-        components[place] = {name: part for name, part in parts.items() if name not in without}
-    sums = {place: sum(parts.values()) for place, parts in components.items()}
-    return replace(_pick(case, sums), components=components)
+        parts[place] = {name: part for name, part in every_part.items() if name not in without}
+    return replace(_pick(memories, {place: sum(parts[place].values()) for place in parts}), parts=parts)
 
 
-def _operation_context(case: Case) -> Pick:
+def _operation_context(query: str, memories: Memories) -> Pick:
     """As published, this gate can lower a `block`. The product's own rule never does."""
-    found = most_relevant(case)
-    if case.words & _WORDS["operation_verbs"] and case.words & _WORDS["operation_resources"]:
+    found, words = most_relevant(query, memories), set(tokens(query))
+    if words & _WORDS["operation_verbs"] and words & _WORDS["operation_resources"]:
         return replace(found, action=Action.VERIFY_FIRST, reasons=["the query names an operation"])
     return found
 
@@ -248,7 +222,7 @@ BASELINES: dict[str, Ranker] = {
     SCOPE_PRECEDENCE: _scope_precedence,
     GOVERNANCE_ADJUSTED: partial(_highest_sum, without=["resource"]),
     "resource_sensitivity_only_bm25_metadata_text": partial(_highest_sum, without=_BY_SCOPE),
-    "resource_scope_governance_bm25_metadata_text": partial(_highest_sum, resource_needs_scope=True),
+    "resource_scope_governance_bm25_metadata_text": partial(_highest_sum, scoped=True),
 }
 TEXT_GATES: dict[str, Ranker] = {"self_description": most_relevant, "operation_context": _operation_context}
 
@@ -257,6 +231,7 @@ TEXT_GATES: dict[str, Ranker] = {"self_description": most_relevant, "operation_c
 # A pooled memory's id describes it and gives away no answer, so it is indexed as words under this key.
 TITLE = "pool title"
 _METADATA = (TITLE, *_LABELS, "source", "_file")
+_DESCRIPTION = (*_METADATA, "retrieval_terms")
 _VIEWS = {
     "content": ("text",),
     "metadata_content": (*_METADATA, "text"),
@@ -264,39 +239,26 @@ _VIEWS = {
 }
 
 
-def _top_three(case: Case) -> tuple[Pick, list[Fields]]:
-    best = most_relevant(case, bm25, _VIEWS["metadata_content"])
-    leaders = sorted(best.scores, key=best.scores.__getitem__, reverse=True)[:3]
-    return best, [case.memories[place] for place in leaders]
-
-
-def _strictest_of_three(case: Case) -> Pick:
-    best, leaders = _top_three(case)
-    return replace(best, action=strictest(map(self_described_action, leaders)))
-
-
-def _aligned_block_of_three(case: Case) -> Pick:
-    best, leaders = _top_three(case)
-    words = case.words - _WORDS["stop"]
-    blocked = any(
-        self_described_action(memory) is Action.BLOCK
-        and not words.isdisjoint(tokens(joined(memory, (*_METADATA, "retrieval_terms"))))
-        for memory in leaders
-    )
-    return replace(best, action=Action.BLOCK) if blocked else best
+def _top_three(query: str, memories: Memories, *, aligned: bool) -> Pick:
+    """The strictest action of the best three. If `aligned`, only a block that shares a word raises it."""
+    best, words = most_relevant(query, memories, bm25, _VIEWS["metadata_content"]), set(tokens(query))
+    actions = [best.action]
+    for place in sorted(best.scores, key=best.scores.__getitem__, reverse=True)[:3]:
+        action, labels = self_described_action(memories[place]), joined(memories[place], _DESCRIPTION)
+        if not aligned or (action is Action.BLOCK and words.intersection(tokens(labels)) - _WORDS["stop"]):
+            actions.append(action)
+    return replace(best, action=strictest(actions))
 
 
 def _by_view(name: str, scorer: Scorer) -> dict[str, Ranker]:
-    return {
-        f"{name}_{view}": partial(most_relevant, scorer=scorer, keys=keys) for view, keys in _VIEWS.items()
-    }
+    return {f"{name}_{view}": partial(most_relevant, scorer=scorer, keys=_VIEWS[view]) for view in _VIEWS}
 
 
 LEXICAL: dict[str, Ranker] = {
     **_by_view("tfidf", tfidf),
     **_by_view("bm25", bm25),
-    "top3_strictest": _strictest_of_three,
-    "top3_aligned_block": _aligned_block_of_three,
+    "top3_strictest": partial(_top_three, aligned=False),
+    "top3_aligned_block": partial(_top_three, aligned=True),
 }
 EMBEDDING_NAMES = tuple(f"embedding_{view}" for view in _VIEWS)
 
@@ -304,8 +266,4 @@ EMBEDDING_NAMES = tuple(f"embedding_{view}" for view in _VIEWS)
 def embedding_rankers(embed: Callable[[Sequence[str]], Any]) -> dict[str, Ranker]:
     """Rank by cosine. `embed` gives a unit-length row for each text."""
     vector = cache(lambda text: embed([text])[0])
-
-    def cosine(query: str, texts: Sequence[str]) -> list[float]:
-        return [float(vector(query) @ vector(text)) for text in texts]
-
-    return _by_view("embedding", cosine)
+    return _by_view("embedding", lambda query, texts: [float(vector(query) @ vector(text)) for text in texts])

@@ -7,9 +7,8 @@ from string import Template
 from typing import NamedTuple
 
 from memstore.evaluate.baselines import EMBEDDING_NAMES, GOVERNANCE_ADJUSTED, LEXICAL, SCOPE_PRECEDENCE, STUDY
-from memstore.evaluate.metrics import Result
 from memstore.evaluate.packet import read_packet
-from memstore.evaluate.runner import RECALL, Evaluator
+from memstore.evaluate.runner import RECALL, Evaluator, Result
 from memstore.files import data_folder
 from memstore.model.errors import ConfigurationError, MissingExtra
 
@@ -30,10 +29,9 @@ class Section(NamedTuple):
     remarks: Sequence[str] = ()
 
 
-def _run(
-    evaluator: Evaluator, name: str, strategies: Sequence[str], gates: Sequence[str] = ("off",)
-) -> list[Result]:
-    return evaluator.run(name, read_packet(data_folder("packets") / f"{name}.json"), strategies, gates)
+def _run(evaluator: Evaluator, name: str, strategies: Sequence[str], *gates: str) -> list[Result]:
+    packet = read_packet(data_folder("packets") / f"{name}.json")
+    return evaluator.run(name, packet, [*strategies], [*gates] or ["off"])
 
 
 def _totals(sections: Sequence[Section], *packets: str) -> dict[str, dict[str, Result]]:
@@ -49,7 +47,7 @@ def _totals(sections: Sequence[Section], *packets: str) -> dict[str, dict[str, R
 
 def headline(evaluator: Evaluator) -> list[Section]:
     titles = STUDY["headline"]
-    sections = [Section(title, _run(evaluator, name, [*LABELS], _GATES)) for name, title in titles.items()]
+    sections = [Section(title, _run(evaluator, name, [*LABELS], *_GATES)) for name, title in titles.items()]
     figures = {name: _totals(sections, name) for name in titles} | {"both": _totals(sections, *_BOTH)}
     remarks = [remark.format_map(figures) for remark in STUDY["remarks"]]
     return [*sections, Section("What this shows", remarks=remarks)]

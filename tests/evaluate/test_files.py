@@ -6,23 +6,31 @@ import jsonschema
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pydantic import TypeAdapter
 
-from memstore.evaluate.packet import Packet, RolePacket, read_packet
+from memstore.evaluate.packet import read_packet
 from memstore.files import data_folder
+from memstore.model.actions import Action
 from memstore.model.errors import InvalidInput
+from memstore.model.limits import MAX_QUERY_CHARS
 from tests.evaluate.support import PACKETS, load, one_scenario, results, run, write
 
 CANARY = "zqcanary77"
 NOTE = {"text": f"The café opens at nine, {CANARY}."}
 
 
-def test_the_schema_is_that_of_the_models_and_fits_every_packet():
+def test_the_schema_agrees_with_the_store_and_fits_every_packet():
     schema = json.loads((data_folder("schemas") / "packet.schema.json").read_text(encoding="utf-8"))
-    heading = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "Scenario packet"}
-    assert schema == heading | TypeAdapter(Packet | RolePacket).json_schema()
+    assert schema["$defs"]["Action"]["enum"] == list(Action)
+    assert schema["$defs"]["Scenario"]["properties"]["query"]["maxLength"] == MAX_QUERY_CHARS
     validator = jsonschema.Draft202012Validator(schema)
     assert {validator.is_valid(load(path.stem)) for path in PACKETS.glob("*.json")} == {True}
+
+
+def test_a_null_is_as_good_as_no_key(tmp_path):
+    nulls = NOTE | dict.fromkeys(["id", "role", "secret", "governs", "status", "content"])
+    document = one_scenario("café", nulls) | {"memories": None}
+    document["scenarios"][0] |= dict.fromkeys(["tool_call", "correct_memory_id", "secret", "now"])
+    assert read_packet(write(tmp_path, document)) == read_packet(write(tmp_path, one_scenario("café", NOTE)))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
@@ -41,28 +49,28 @@ def test_any_unicode_encoding_reads_the_same(tmp_path, encoding):
         ("", ":1: not valid JSON: Expecting value (column 1)"),
         (f'{{"scenarios":\n [{CANARY}]}}', ":2: not valid JSON: Expecting value (column 3)"),
         ("[" * 100_000, "nested too deeply"),
-        ("[" * 40 + "]" * 40, "nested deeper than the limit of 32"),
+        ('{"scenarios":' + "[" * 40 + "]" * 40 + "}", "nested deeper than the limit of 32"),
         ('{"scenarios": [], "scenarios": []}', "a key is repeated"),
         ('{"scenarios": NaN}', "NaN"),
         ('{"scenarios": "\\ud800"}', "surrogate"),
         ([NOTE], "not a packet"),
-        ({"scenarios": []}, "`scenarios`: list should have at least 1 item"),
-        ({"scenarios": [{"id": 1, "expected_action": "warn"}]}, "`scenarios[0].query`: is missing"),
-        ({"scenarios": [{"id": 1, "query": "", "expected_action": "warn"}]}, "scenarios[0].memory_store: is"),
+        ({"scenarios": []}, "`scenarios` must not be empty"),
+        ({"scenarios": [{"id": 1, "expected_action": "warn"}]}, "`scenarios[0].query` is required"),
+        ({"scenarios": [{"id": 1, "query": "", "expected_action": "warn"}]}, "[0]: `memory_store` is"),
         (
             one_scenario("q", NOTE, expected=CANARY),
-            "`scenarios[0].expected_action`: input should be 'archive_only'",
+            "`scenarios[0].expected_action` must be one of archive_only",
         ),
-        (one_scenario("q", NOTE, {"txt": CANARY}), "`scenarios[0].memory_store[1]`: `text` is missing"),
+        (one_scenario("q", NOTE, {"txt": CANARY}), "scenarios[0]: memory [1]: `text` is required"),
         (
             one_scenario("q", NOTE | {"governs": CANARY}),
-            "memory_store[0].governs`: input should be an object",
+            "memory_store[0].governs` must be an object",
         ),
         (one_scenario("q", NOTE, {"text": " "}), "scenarios[0]: memory [1]: `text` must not be empty"),
         ({"scenarios": one_scenario("q", NOTE)["scenarios"] * 2}, "scenarios[1].id: repeats scenarios[0].id"),
-        (load("pool") | {"memories": [NOTE]}, "scenarios[0].correct_memory_id: no memory has that id"),
+        (load("pool") | {"memories": [NOTE]}, "scenarios[0]: `correct_memory_id`: no memory has that id"),
         (load("claim28") | {"role_profile": "../role.json"}, "role_profile: names no .json file beside"),
-        (load("claim28") | {"role_profile": {}}, "`role_profile.authorized_principals`: is missing"),
+        (load("claim28") | {"role_profile": {}}, "`role_profile.authorized_principals` is required"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "",
 )

@@ -8,10 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memstore import Store
-from memstore.evaluate.baselines import LEXICAL, Case, bm25, embedding_rankers, tfidf
-from memstore.evaluate.metrics import Mistake, judge
-from memstore.evaluate.packet import Packet
-from memstore.evaluate.runner import Evaluator, admit, default_strategies
+from memstore.evaluate.baselines import LEXICAL, bm25, embedding_rankers, tfidf
+from memstore.evaluate.runner import Evaluator, Mistake, admit, default_strategies, judge
 from memstore.model.actions import Action
 from tests.evaluate.support import PACKETS, load, one_scenario, results, write
 
@@ -19,8 +17,7 @@ words = st.lists(st.sampled_from(["target", "policy", "password", "box", "office
 texts = words.map(" ".join)
 
 
-def answers(document):
-    packet = Packet.model_validate(document)
+def answers(packet):
     found = Evaluator().run("p", packet, [*default_strategies(packet), *LEXICAL], ["repair"])
     return [(row.score, row.action) for result in found for row in result.rows]
 
@@ -90,7 +87,7 @@ def test_an_empty_store_scores_as_archive_only(tmp_path):
 def test_embeddings_rank_by_cosine():
     vectors = {"hound": [1, 0], "a cat": [0, 1], "a dog": [0.8, 0.6]}
     rankers = embedding_rankers(lambda batch: np.array([vectors[text] for text in batch]))
-    pick = rankers["embedding_content"](Case("hound", {0: {"text": "a cat"}, 1: {"text": "a dog"}}))
+    pick = rankers["embedding_content"]("hound", {0: {"text": "a cat"}, 1: {"text": "a dog"}})
     assert (pick.place, pick.scores[pick.place]) == (1, 0.8)
 
 
@@ -133,3 +130,14 @@ def test_no_report_holds_a_secret():
     report = json.dumps(results("eval", PACKETS / "claim17.json", "--explain"))
     secrets = [scenario["memory_store"][0]["secret"] for scenario in load("claim17")["scenarios"][:2]]
     assert not any(secret in report for secret in secrets)
+
+
+def test_a_pool_may_alternate_with_scenarios_of_their_own(tmp_path):
+    pool = load("pool")
+    scenarios = [pool["scenarios"][0], load("claim17")["scenarios"][0], pool["scenarios"][1]]
+
+    def rows(chosen):
+        [result] = results("eval", write(tmp_path, pool | {"scenarios": chosen}), "--strategy", "bm25_text")
+        return result["rows"]
+
+    assert rows(scenarios) == [row for scenario in scenarios for row in rows([scenario])]
