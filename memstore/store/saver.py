@@ -100,7 +100,7 @@ class Saver:
                     is_there = keep_times or not original.is_past_retention(now)
                     if is_there and same_fields(original, form) and self._stands_for(original, judgement):
                         # It would make the memory the newer of two, which is not for an untrusted run to do.
-                        may_renew = not (keep_times or (original.is_trusted and self._trail.origins))
+                        may_renew = not (keep_times or (original.is_trusted and self.trail.origins))
                         if original.retained_until and may_renew:
                             self.restart_period(original)
                         return self.note_duplicate(event, judgement, original)
