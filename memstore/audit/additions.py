@@ -12,6 +12,7 @@ from memstore.audit.baseline import Baseline
 from memstore.audit.examiner import Examiner
 from memstore.audit.findings import Detection, Occurrence
 from memstore.audit.job import Job
+from memstore.audit.report import HIDDEN
 from memstore.detect.finding import Extent
 from memstore.model.errors import InvalidInput
 from memstore.model.limits import MAX_MEMORY_BYTES
@@ -23,6 +24,7 @@ from memstore.sources.paths import kind_at
 from memstore.store.configuration import Configuration
 
 _MOST_NAMED = 5
+_IN_WORDS = {"credential": "a credential", HIDDEN: "characters that no editor shows"}
 _SAMPLES = tomllib.loads(Path(__file__).with_name("samples.toml").read_text("utf-8"))["samples"]
 
 # By all of their text, with what stands above it.
@@ -41,14 +43,14 @@ def added_values(file: Path, before: str, after: str, baseline: Path | None) -> 
 def _added(old: _Entries, new: _Entries, baseline: Path | None) -> Iterator[str]:
     examiner = Examiner(Job(), Configuration())
     for text, found in _findings(examiner, new):
-        values = [one for one in found.detections if one.extent is Extent.VALUE and not _is_sample(one, text)]
+        values = [one for one in found.detections if _is_stopped(one, text)]
         holders = {text: entry for text, entry in old.items() if any(one.text in text for one in values)}
         known = {one.text for _, earlier in _findings(examiner, holders) for one in earlier.detections}
         values = [one for one in values if one.text not in known]
         if values and not (baseline and baseline.exists() and Baseline(baseline).waives(found.identity)):
             for one in values:
-                what = "a credential" if one.sensitivity == "credential" else "personal data"
-                yield f"{what} ({one.detector}) on line {found.located([one], new[text].location).line}"
+                line = found.located([one], new[text].location).line
+                yield f"{_IN_WORDS.get(one.sensitivity, 'personal data')} ({one.detector}) on line {line}"
 
 
 def _entries(file: Path, text: str) -> _Entries:
@@ -72,10 +74,12 @@ def _findings(examiner: Examiner, entries: _Entries) -> list[tuple[str, Occurren
     return [(texts[found.number], found) for found in examined.found if isinstance(found, Occurrence)]
 
 
-def _is_sample(value: Detection, text: str) -> bool:
-    """`text` is all of the memory that holds it."""
+def _is_stopped(value: Detection, text: str) -> bool:
+    """Hidden text is, and so is a located value that is no sample. `text` is all of its memory."""
+    if value.extent is not Extent.VALUE:
+        return value.sensitivity == HIDDEN
     around = text.replace(value.text, "…")
-    return any(
+    return not any(
         re.fullmatch(sample["value"], value.text, re.VERBOSE)
         and re.search(sample.get("beside", ""), around, re.VERBOSE)
         and not re.search(sample.get("unless", "(?!)"), around, re.VERBOSE)

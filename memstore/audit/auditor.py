@@ -111,7 +111,7 @@ class Auditor:
             _WRITERS[job.report_format](report, findings, out)
             out.flush()
             if not report.summary.unreadable:
-                return int(findings.fail and not job.write_baseline)
+                return int(len(findings) > findings.passing() and not job.write_baseline)
             first = next(finding for finding in findings if finding.outcome == UNREADABLE)
         others = report.summary.unreadable - 1
         more = f" (and {counted(others, 'other')})" if others else ""

@@ -124,7 +124,8 @@ class Examiner:
         memory["namespace"] = self._placement.namespace(memory, record, self._source)
         if record.context and self._needs_context(record.context, memory["text"]):
             memory["text"] = record.context + memory["text"]
-        notes.update(translation.remarks)
+        for remark in translation.remarks:
+            notes[remark] += 1
         objections = [Violation(report.UNKNOWN_LABEL, problem) for problem in translation.problems]
         for problem in translation.ambiguous:
             if self._job.dry_run:

@@ -23,7 +23,7 @@ _MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode", "C:/P
 _SETTINGS = ("settings.json", "settings.local.json", "managed-settings.json", "managed-settings.d/*.json")
 _INSTRUCTIONS = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md")
 # `@path` loads another file with this one, unless it is in a code block or span.
-_IMPORT = re.compile(r"```.*?```|`[^`\n]*`|(?<!\S)@([^\s#]*\w)", re.DOTALL)
+_IMPORT = re.compile(r"```.*?```|`[^`\n]*`|(?<!\S)@([^\s#\0]*\w)", re.DOTALL)
 _BASELINE = re.compile(r'\s*\{\s*"memstore_baseline"')
 _DISMISSES = r"\badmit\b[^;&|]*\s--(?:dismiss|write-baseline)\b"
 _WRITES_TO = r"""(?:>\s*|\b(?:tee|mv|cp|rm|sed -\w*i\S*)\s(?:[^;&|\n]*\s)?)["']?(?:\S*/)?"""

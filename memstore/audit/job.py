@@ -60,6 +60,8 @@ class Job:
     output: Path | None = None
 
     def __post_init__(self) -> None:
+        if not 0 <= self.min_confidence <= 1:  # NaN passes click's range, and no finding would reach it
+            raise InvalidInput("--min-confidence must be a number from 0 to 1")
         if not self.dismiss and self.reason is None:
             return
         if not (self.dismiss and self.dry_run and self.baseline and self.reason and self.reason.strip()):

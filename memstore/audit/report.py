@@ -179,8 +179,8 @@ _TABLES = """
         number INTEGER PRIMARY KEY, repeat BLOB UNIQUE, class TEXT, severity INTEGER, confidence REAL,
         fails INTEGER, row TEXT, count INTEGER
     );
-    CREATE TABLE spots (number INTEGER, spot TEXT);
-    CREATE INDEX spots_by_row ON spots (number);
+    CREATE TABLE spots (repeat BLOB, spot TEXT);
+    CREATE INDEX spots_by_row ON spots (repeat);
 """
 
 
@@ -192,39 +192,28 @@ class Findings:
         self._database.executescript(_TABLES)
         # A repeat is known by a hash of its values, which must be of no use if it is left on a disk.
         self._key = os.urandom(16)
-        self.by_group: Counter[tuple[str, str]] = Counter()
+        self.by_group: Counter[str] = Counter()
         self.by_severity: Counter[str] = Counter()
         self.rules: set[str] = set()
         # The memories that were folded into an earlier one's row.
         self.repeats = 0
-        # Whether any of them fails the run.
-        self.fail = False
 
     def add(self, row: ReportRow, repeat: bytes | None = None) -> None:
         """A row with the same `repeat` as an earlier one only adds to that one's count and places."""
         self.rules.update(row.rules)
-        self.fail |= row.fails
-        if repeat:
-            repeat = hmac.digest(self._key, repeat, "sha256")
-            query = "SELECT number FROM rows WHERE repeat = ?"
-            if earlier := self._database.execute(query, (repeat,)).fetchone():
-                self._fold(row, *earlier)
-                return
-        order = row.group, SEVERITIES.index(row.severity), row.confidence, row.fails
-        self._database.execute(
-            "INSERT INTO rows VALUES (NULL, ?, ?, ?, ?, ?, ?, 1)",
-            (repeat, *order, row.model_dump_json()),
-        )
-        self.by_group[row.group, row.outcome] += 1
-        self.by_severity[row.severity] += 1
-
-    def _fold(self, row: ReportRow, number: int) -> None:
-        self.repeats += 1
-        change = "UPDATE rows SET count = count + 1, fails = max(fails, ?) WHERE number = ?"
-        self._database.execute(change, (row.fails, number))
-        spots = [Spot(location=row.location, line=row.line, column=row.column, id=row.id), *row.also]
-        listed = [(number, spot.model_dump_json()) for spot in spots]
-        self._database.executemany("INSERT INTO spots VALUES (?, ?)", listed)
+        repeat = repeat and hmac.digest(self._key, repeat, "sha256")
+        fold = "UPDATE rows SET count = count + 1, fails = max(fails, ?) WHERE repeat = ?"
+        if self._database.execute(fold, (row.fails, repeat)).rowcount:
+            spots = [Spot(location=row.location, line=row.line, column=row.column, id=row.id), *row.also]
+            listed = [(repeat, spot.model_dump_json()) for spot in spots]
+            self._database.executemany("INSERT INTO spots VALUES (?, ?)", listed)
+            self.repeats += 1
+        else:
+            order = row.group, SEVERITIES.index(row.severity), row.confidence, row.fails
+            values = repeat, *order, row.model_dump_json()
+            self._database.execute("INSERT INTO rows VALUES (NULL, ?, ?, ?, ?, ?, ?, 1)", values)
+            self.by_group[row.group] += 1
+            self.by_severity[row.severity] += 1
 
     def __len__(self) -> int:
         return self.by_group.total()
@@ -251,12 +240,12 @@ class Findings:
         return int(self._database.execute("SELECT count(*) FROM rows WHERE NOT fails").fetchone()[0])
 
     def _select(self, clauses: str, *values: object, most_spots: int = MOST_SPOTS) -> Iterator[ReportRow]:
-        query = f"SELECT number, row, count, fails FROM rows {clauses}"
-        for number, text, count, fails in self._database.execute(query, values):
+        query = f"SELECT repeat, row, count, fails FROM rows {clauses}"
+        for repeat, text, count, fails in self._database.execute(query, values):
             row = ReportRow.model_validate_json(text)
             if count > 1:
-                more = "SELECT spot FROM spots WHERE number = ? ORDER BY rowid LIMIT ?"
-                spots = self._database.execute(more, (number, most_spots - len(row.also)))
+                more = "SELECT spot FROM spots WHERE repeat = ? ORDER BY rowid LIMIT ?"
+                spots = self._database.execute(more, (repeat, most_spots - len(row.also)))
                 also = [*row.also, *(Spot.model_validate_json(spot) for (spot,) in spots)]
                 row = row.model_copy(update={"count": count, "fails": bool(fails), "also": also})
             yield row

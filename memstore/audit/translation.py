@@ -419,14 +419,10 @@ def folder_namespace(source: Source) -> str:
 
 
 def _segment(memory: dict[str, Any], key: str) -> str | None:
-    value = _value(memory, key)
-    return None if is_blank(value) or isinstance(value, dict | list) else segment(value)
-
-
-def _value(memory: dict[str, Any], key: str) -> Any:
     metadata = memory.get("metadata")
     found = _find(key, memory, metadata if isinstance(metadata, dict) else {})
-    return found[0][found[1]] if found else None
+    value = found[0][found[1]] if found else None
+    return None if is_blank(value) or isinstance(value, dict | list) else segment(value)
 
 
 def _path(path: str, *, whole: bool = False) -> str | None:

@@ -1,7 +1,6 @@
 """`memstore admit` and `memstore export`."""
 
 import json
-import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -24,13 +23,6 @@ from memstore.files import writing
 from memstore.model.times import DATE_ORDERS
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
-
-
-def _refuse_nan(_context: click.Context, _parameter: click.Parameter, number: float) -> float:
-    """It passes click's range, and no finding would ever reach it."""
-    if math.isnan(number):
-        raise click.BadParameter("it must be a number from 0 to 1")
-    return number
 
 
 @click.command()
@@ -71,7 +63,6 @@ def _refuse_nan(_context: click.Context, _parameter: click.Parameter, number: fl
     type=click.FloatRange(0, 1),
     default=0.0,
     metavar="0..1",
-    callback=_refuse_nan,
     help="Exit 1 only for findings at least this sure.",
 )
 @click.option(

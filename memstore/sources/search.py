@@ -147,7 +147,7 @@ def _tokens(view: Normalised) -> Iterator[Span]:
 
 def _labelled(view: Normalised) -> Iterator[Span]:
     """Tokens too. People choose passwords, so one need not look random, as a token or a key must."""
-    for span, detector, sensitivity, confidence, _ in locate(view):
+    for span, detector, sensitivity, confidence, _ in locate(view, for_secrets=True):
         if sensitivity != "credential" or detector in _NEVER_SURE:
             continue
         value = view.cased[slice(*span)]

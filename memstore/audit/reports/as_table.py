@@ -70,7 +70,7 @@ def _wrapped(text: str, width: int, indent: int = 2, **style: Any) -> Iterator[s
 def _lines(report: Report, findings: Findings, width: int) -> Iterator[str]:
     advice = Advice()
     for group in findings.groups():
-        total = sum(count for (name, _), count in findings.by_group.items() if name == group)
+        total = findings.by_group[group]
         yield _styled(f"{group}: {counted(total, 'finding')}", bold=True)
         shown = list(islice(findings.worst_first(group), _ROWS_A_CLASS))
         if group == UNREADABLE:
