@@ -33,7 +33,7 @@ PAST_LIMIT = (
 DAMAGED = "the archive is damaged, cut short, encrypted or packed in an unknown way"
 _BAD_DATA = (zlib.error, lzma.LZMAError, zstd.ZstdError, EOFError)
 FAILURES = (gzip.BadGzipFile, zipfile.BadZipFile, tarfile.TarError, *_BAD_DATA)
-# zipfile also raises these, for a bad offset, a bad name, a password, or a method that Python lacks.
+# zipfile also raises these, for a bad offset or name, a password, bad bzip2, or a method that Python lacks.
 ZIP_FAILURES = (*FAILURES, OSError, ValueError, RuntimeError, struct.error)
 # A member's own header, which ends with the lengths of its name and its extra fields.
 _LOCAL_HEADER = struct.Struct("<26x2H")
@@ -102,26 +102,14 @@ def zip_members(path: Path) -> list[zipfile.ZipInfo]:
 
 
 @contextmanager
-def open_member(path: Path, member: zipfile.ZipInfo, *, is_last: bool) -> Iterator[BinaryIO]:
+def open_member(path: Path, member: zipfile.ZipInfo) -> Iterator[BinaryIO]:
     """zipfile stops at a member's declared size. So it is asked for one more byte, which must not come."""
     longer = copy(member)
     longer.file_size += 1
-    try:
-        try:
-            stream = _kept_open(path, path.stat().st_mtime_ns).open(longer)
-        except ZIP_FAILURES:
-            raise zipfile.BadZipFile from None
-        with stream:
-            yield cast(BinaryIO, stream)
-            if stream.tell() > member.file_size:
-                raise zipfile.BadZipFile
-    except OSError as error:
-        if error.errno is None:  # not the system's: it is how bz2 says that its data is bad
-            raise zipfile.BadZipFile from None
-        raise
-    finally:
-        if is_last:
-            _kept_open.cache_clear()
+    with _kept_open(path, path.stat().st_mtime_ns).open(longer) as stream:
+        yield cast(BinaryIO, stream)
+        if stream.tell() > member.file_size:
+            raise zipfile.BadZipFile
 
 
 @lru_cache(maxsize=1)

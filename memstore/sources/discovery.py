@@ -13,6 +13,7 @@ import sys
 import zipfile
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cache, partial
@@ -33,6 +34,7 @@ _PIPE = File(PurePosixPath("stdin"))
 
 _LANCE = "a LanceDB table is not read; export it as JSON, with its to_pandas() and then to_json()"
 _DOLT = "beads' Dolt database is not read; audit the output of bd export --all, and --exclude this folder"
+_LINK_IN = "a link to a place that is searched"
 _LINK_OUT = "a link that leads outside the folder is not followed; name its target too"
 
 _HINT = re.compile(r"(?i)memor(?:y|ies)|(?<![a-z])(?:notes|facts|chats?|conversations?|sessions?)(?![a-z])")
@@ -154,12 +156,12 @@ def _read_file(path: Path, file: File, options: ReadOptions, source: Source) -> 
 
 
 def _read_member(
-    path: Path, member: zipfile.ZipInfo, is_last: bool, file: File, options: ReadOptions, _: Source
+    path: Path, member: zipfile.ZipInfo, file: File, options: ReadOptions, _: Source
 ) -> Iterator[Entry]:
     try:
-        with archives.open_member(path, member, is_last=is_last) as stream:
+        with archives.open_member(path, member) as stream:
             yield from files.read(stream, replace(file, size=member.compress_size), options)
-    except archives.FAILURES:
+    except archives.ZIP_FAILURES:
         yield from cannot_read(archives.DAMAGED, is_memory=file.may_be_memory)
 
 
@@ -174,8 +176,7 @@ def _fail(cause: str, is_memory: bool, _: Source) -> Iterator[Entry]:
 
 def _top_name(path: str) -> str:
     """What a project's own name says of its files: nothing, unless it is an agent's, such as `.claude`."""
-    name = posixpath.basename(path)
-    return name if name.startswith(".") else ""
+    return name if (name := posixpath.basename(path)).startswith(".") else ""
 
 
 def _why_unread(path: str) -> str | None:
@@ -250,6 +251,10 @@ class Folder:
         is_known = folder.in_memory or paths.kind_at(f"{folder.path}/{name}")
         return bool(is_known) and not (self.in_samples or paths.reason_not_to_read(name))
 
+    def is_alias(self, link: Path) -> bool:
+        is_known = re.search(paths.hook_pattern(), link.resolve().as_posix())
+        return self.in_project and not is_known and self.suggests_memory(link.name, is_folder=False)
+
     def _is_notes(self, name: PurePath, options: ReadOptions) -> bool:
         suffix = PurePosixPath(paths.unpacked_name(name.name.lower())).suffix
         if options.format == "markdown":
@@ -304,7 +309,10 @@ class _Finder:
             subfolders, folders[:] = sorted(folders), []
             for name, is_folder in [*((n, False) for n in sorted(names)), *((n, True) for n in subfolders)]:
                 source = top.below(within + name)
-                if reason := self._reason_to_pass(source.name, within + name, is_folder):
+                reason = self._reason_to_pass(source.name, within + name, is_folder)
+                # In a project, CLAUDE.md may lead to a README.md, which by its own name is only searched.
+                is_alias = reason == _LINK_IN and not is_folder and folder.is_alias(directory / name)
+                if reason and not is_alias:
                     if reason == _LINK_OUT and folder.suggests_memory(name, is_folder):
                         yield source.failing(reason, is_memory=True)
                     elif name not in paths.UNLISTED_FOLDERS:
@@ -319,7 +327,7 @@ class _Finder:
                 elif isinstance(file := folder.file(name, self._options), str):
                     source.passed_over = file
                     yield source
-                elif not self._is_covered(directory / name):
+                elif is_alias or not self._is_covered(directory / name):
                     yield from self._of_file(source, directory / name, file, folder)
         for error in errors:
             source = Source(str(error.filename), "", top.label)
@@ -332,7 +340,9 @@ class _Finder:
             try:
                 return self._in_zip(source, path, file, Folder.at(PurePosixPath()) if file.named else folder)
             except archives.ZIP_FAILURES:
-                return [source.failing(archives.DAMAGED, is_memory=file.may_be_memory)]
+                with suppress(OSError), path.open("rb") as stream:
+                    if stream.read(4) == archives.ZIP:  # and not Git LFS's pointer, say
+                        return [source.failing(archives.DAMAGED, is_memory=file.may_be_memory)]
         size = os.path.getsize(path) if os.path.isfile(path) else 0  # noqa: PTH113, PTH202
         return [replace(source, size=size, read=partial(_read_file, path, file, self._options))]
 
@@ -367,7 +377,7 @@ class _Finder:
             return [archive.failing(archives.PAST_LIMIT, is_memory=whole.is_expected)]
         for source, member, file in readable:
             source.size = member.compress_size
-            source.read = partial(_read_member, path, member, member is readable[-1][1], file, self._options)
+            source.read = partial(_read_member, path, member, file, self._options)
         return sources or [archive]
 
     def _reason_to_pass(self, path: str, relative: str, is_folder: bool) -> str | None:
@@ -383,7 +393,7 @@ class _Finder:
             if not os.path.exists(path):  # noqa: PTH110
                 return "a link to nothing"
             inside = any(map(Path(path).resolve().is_relative_to, self._roots))
-            return "a link to a place that is searched" if inside else _LINK_OUT
+            return _LINK_IN if inside else _LINK_OUT
         return None
 
     def _is_excluded(self, path: str, *, whole: bool = False) -> bool:

@@ -57,19 +57,24 @@ MARKDOWN_SUFFIXES = (".md", ".mdc", ".markdown")
 BY_SUFFIX = {f".{suffix}": kind for kind, group in paths.TABLE["data_suffixes"].items() for suffix in group}
 
 _PARQUET = "a Parquet file is not read; export it as JSON Lines, with DuckDB's COPY or pandas' to_json"
-_WORKBOOK = "an Excel workbook (xlsx) is not read; save each sheet as CSV"
 # bzip2, xz, 7z, RAR, LZ4 and Snappy.
 _OTHER_PACKING = (b"BZh", b"\xfd7zXZ", b"7z\xbc\xaf", b"Rar!\x1a", b"\x04\x22M\x18", b"\xff\x06\0\0sN")
-_NOT_UNPACKED = {
-    _OTHER_PACKING: "the file is compressed in a way that is not read; unpack it first",
-    (archives.ZIP,): "a zip is not read in an archive, in a pipe, or unless it is called .zip; unpack it",
-    archives.COMPRESSED: "the file is compressed twice; unpack it first",
+_NOT_READ = {
+    (b"PAR1\x15",): _PARQUET,
+    (b"version https://git-lfs.",): "only Git LFS's pointer is here; fetch the file with git lfs pull",
+    (
+        archives.ZIP,
+    ): "a zip is read only as a file called .zip, and xlsx is not; unpack it, or save it as CSV",
+    (
+        *_OTHER_PACKING,
+        *archives.COMPRESSED,
+    ): "it is compressed twice, or in a way that is not read; unpack it",
 }
 _PICKLE = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
 _DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
 _STORE_SUFFIXES = {*BY_SUFFIX, *_DATABASE_SUFFIXES, ".md", ".txt", ".dbm"}
+_STORE_SUFFIXES |= {".zip", ".tar", ".7z", ".rar", ".bz2", ".xz", ".lz4"}  # which may hold one
 _BINARY = "the file is neither text nor SQLite; it may be encrypted or damaged, or need --encoding"
-_LFS_POINTER = "only Git LFS's pointer is here; fetch the file with git lfs pull"
 _MEMORY_KEY = re.compile(
     r'\b(?:text|content|memory|memories|results|observations|agents|blocks|core_memory|mapping|events)\\?"?\s*:'
 )
@@ -118,17 +123,11 @@ def _read(stream: _Peekable, file: File, options: ReadOptions) -> Iterable[Entry
                 return [Unreadable(WHOLE_SOURCE, f"the file is a SQLite database, not {options.format}")]
             file = replace(file, only_search=f"not {options.format}")
         return sqlite_files.read(stream, file, options)
-    if head.startswith(b"version https://git-lfs."):
-        return cannot_read(_LFS_POINTER, is_memory=file.asked_for)
     suffixes = {suffix.lower() for suffix in file.name.suffixes}
     is_store = file.asked_for or (file.is_expected and not _STORE_SUFFIXES.isdisjoint(suffixes))
-    if head.startswith(archives.ZIP) and suffixes & {".xlsx", ".xlsm"}:
-        return cannot_read(_WORKBOOK, is_memory=is_store or file.hinted)
-    if head.startswith(b"PAR1\x15"):
-        return cannot_read(_PARQUET, is_memory=is_store or file.hinted)
-    for signs, cause in _NOT_UNPACKED.items():
+    for signs, cause in _NOT_READ.items():
         if head.startswith(signs):
-            return cannot_read(cause, is_memory=file.is_expected)
+            return cannot_read(cause, is_memory=is_store or file.hinted)
     if archives.is_tar(head):
         return _search_tar(stream, file)
     is_pickle = head.startswith(_PICKLE)
@@ -178,11 +177,7 @@ def _kind(top: list[str], file: File, options: ReadOptions) -> str | None:
     if file.kind == "notes" and not options.format and BY_SUFFIX.get(suffix) not in ("json", "jsonl", "csv"):
         kind = "markdown"
     # So is a tool's saved output. A transcript that was put aside has a date after its suffix.
-    if (
-        file.kind == "history"
-        and options.allows("history")
-        and not {".json", ".jsonl"} & {*file.name.suffixes}
-    ):
+    if file.kind == "history" and options.allows("history") and ".json" not in "".join(file.name.suffixes):
         kind = "history"
     if kind is None and (file.is_notes or file.named):
         kind = "markdown"
@@ -279,10 +274,12 @@ def _if_memories(entries: Iterator[Entry], file: File, options: ReadOptions) -> 
         if isinstance(entry, SourceRecord):
             found = _has_text(entry, options) and (any_text or _is_memory(entry))
         else:
-            found = isinstance(entry, Unreadable) and entry.cause.startswith(_BAD_SYNTAX)
-            if found and (file.in_code_project or file.name.suffix.lower() not in BY_SUFFIX):
+            is_broken = isinstance(entry, Unreadable) and entry.cause.startswith(_BAD_SYNTAX)
+            if is_broken and file.name.suffix.lower() not in BY_SUFFIX:
                 return
-        if found := found or isinstance(entry, Searched):
+            # A project has templates and dialects, so there a broken file must still show a memory.
+            found = isinstance(entry, Searched) or (is_broken and not file.in_code_project)
+        if found:
             yield from chain(held, entries)
         if found or len(held) >= _MOST_ENTRIES_TO_GUESS_FROM:
             return

@@ -369,7 +369,9 @@ _ADDRESS = re.compile(r"[\w.+-]+@[\w.-]+")
 
 
 def is_bead(fields: dict[str, Any]) -> bool:
-    return fields.keys() >= {"id", "title", "issue_type"} and "text" not in fields
+    """Other trackers give a priority a name."""
+    is_issue = fields.keys() >= {"id", "title", "issue_type"} and "text" not in fields
+    return is_issue and isinstance(fields.get("priority", 0), int)
 
 
 def is_author(key: object, value: object) -> bool:

@@ -24,7 +24,6 @@ _OTHERS_KEYS = frozenset({"text", "memory", "content"})
 _CODEX_TYPES = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
 # Agents add text of their own to the user's turn, inside a tag. Cursor puts the user's words in one.
 _INJECTED = re.compile(r"\s*(?:<[a-z]+[_-][\w-]+>|# AGENTS\.md instructions)")
-_QUERY = re.compile("<user_query>(.*)</user_query>", re.DOTALL)
 _SPEAKER = re.compile(r"_\*\*(User|Assistant|Agent)\b.*\*\*_\s*$")
 _LAYOUT = re.compile(r"<!--.*-->\s*$|#{1,3} |---\s*$")
 # What begins a line that the user typed. In aider's log of what went to the model, those hold whole files.
@@ -92,7 +91,7 @@ def _read_turn(turn: Any, location: Location, session: Any) -> Iterator[Entry]:
     parts = as_list(_typed(turn)) if isinstance(turn, dict) else []
     texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
     short = (text for text in texts if isinstance(text, str) and len(text) < _LONGEST_PROMPT)
-    said = (query[1].strip() if (query := _QUERY.search(text)) else text for text in short)
+    said = (text.partition("<user_query>")[2].partition("</user_query>")[0].strip() or text for text in short)
     typed = "\n".join(text for text in said if text.strip() and not _INJECTED.match(text))
     if typed:
         known = {

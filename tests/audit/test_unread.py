@@ -59,6 +59,7 @@ UNREAD = {
     "memory/notes.enc": bytes(range(256)),
     "memory.jsonl": b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n",
     ".claude/projects/-app/s.jsonl": b'{"type": "user", "parentUuid": null}\n{"type": "assistant", "mess',
+    "data.json": b'[{"user_id": "ines", "text": "Tea"}, {"user_id": "ines", "te',
     ".beads/embeddeddolt/app/.dolt/noms/manifest": b"5:__DOLT__",
 }
 
@@ -75,6 +76,19 @@ def test_what_was_not_read_to_its_end_is_named_and_fails(name, project):
 def test_a_projects_broken_test_data_fails_nothing(name, project):
     write(project / "tests" / name, UNREAD[name])
     assert audit(project).code == 0
+
+
+def test_a_projects_other_archives_fail_nothing(project):
+    write(project / "fonts.zip", "version https://git-lfs.github.com/spec/v1\n")
+    write(project / "fonts.7z", UNREAD["sessions.7z"])
+    write(project / "fonts.tar.gz", tarred("LICENSE.txt", "Free"))
+    assert audit(project).code == 0
+
+
+def test_a_link_that_makes_memory_of_a_document_is_followed(project):
+    (project / "AGENTS.md").symlink_to(write(project / "README.md", NOTES))
+    (project / "GEMINI.md").symlink_to(project / "CLAUDE.md")
+    assert audit(project).counts == {"scanned": 3, "admitted": 2, "refused": 1}
 
 
 def test_a_database_that_is_cut_short_fails(project):
