@@ -4,7 +4,7 @@
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import accumulate, chain
 from operator import sub
 from typing import NamedTuple
@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from memstore.recall.index import Array, Partition, Segment
-from memstore.recall.similar import PAGE, Ranked
+from memstore.recall.similar import LEAST_ALIKE, PAGE, Ranked
 from memstore.recall.vectors import QueryVector, SegmentVectors, VectorIndex
+from memstore.recall.wording import picked, shows
 
 # Gentler than the usual 1.2 and 0.75: among short notes, a longer one says more; it is not just wordier.
 K1 = 0.9
@@ -21,6 +22,18 @@ B = 0.4
 
 # How many postings a `Scorer` caches, at 16 bytes each.
 MOST_KEPT_POSTINGS = 2_000_000
+
+
+class Question(NamedTuple):
+    text: str
+    terms: list[int]
+    # Those of its terms that say who or what it is about.
+    names: Collection[int]
+
+    @classmethod
+    def read(cls, text: str, terms_of: Callable[[str], list[int]]) -> "Question":
+        terms, names = terms_of(text), picked("name", text)
+        return cls(text, terms, set(terms_of(names)).intersection(terms) if names else ())
 
 
 class Postings(NamedTuple):
@@ -106,14 +119,22 @@ class Scores:
         scores.partition(-k)
         return float(scores[-k])
 
-    def shares(self, positions: Array) -> tuple[Array, Array]:
-        """Each memory's share of the weight of the terms that occur, and of all, whatever its length."""
-        covered, known = np.zeros(len(positions)), 0.0
-        for weight, holders, _ in self.postings.values():
-            covered += weight * (holders.take(holders.searchsorted(positions), mode="clip") == positions)
+    def shares(self, positions: Array, names: Collection[int]) -> tuple[Array, Array, Array, Array]:
+        """How much of the query each memory has, whatever its length: `Ranked.covered` and the next three."""
+        covered, named, others = np.zeros((3, len(positions)))
+        known = 0.0
+        for term, (weight, holders, _) in self.postings.items():
+            has = holders.take(holders.searchsorted(positions), mode="clip") == positions
+            covered += weight * has
+            (named if term in names else others)[has] += 1
             known += weight
         whole = known + self._unknown_terms * _idf(0, len(self._docs))
-        return covered / (known or 1), covered / (whole or 1)
+        return (
+            covered / (known or 1),
+            covered / (whole or 1),
+            named / len(names) if names else named + 1,
+            others,
+        )
 
 
 # Memories written one after another tend to share a subject: "Which team?", "The Wolves!".
@@ -163,6 +184,31 @@ def fuse(words: Array, likeness: Array, query: QueryVector, memories: int) -> Ar
         likeness >= max(_SHARE_OF_BEST * best_likeness, _SHARE_OF_LEAST * needed)
     )
     return np.where((words > 0) | is_alike, scores, 0)
+
+
+# A request for advice that no memory matches this well is served by preferences, so the nearest are read.
+_DIRECT_MATCH = 0.55
+_READ_FOR_PREFERENCES = 30
+_WORDS_OF_A_REQUEST = 0.2
+_PREFERRED = 0.08
+
+
+def _preference(text: str) -> float:
+    """What a note gains in likeness for stating a preference. The speaker's own counts twice."""
+    return _PREFERRED * (1 + shows("speaker", text)) if shows("preference", text) else 0
+
+
+def _with_successor(scores: Array, rows: Array, query: QueryVector) -> Array:
+    """The memory that is most like the best match is drawn up as its neighbours are, if it came later.
+
+    An update is often more like the note that it replaces than like the query: "Sold the Focus, got a Kia."
+    """
+    best, drawn = scores.argmax(), scores.copy()
+    likeness = query.likeness(np.einsum("ij,j->i", rows, rows[best]))
+    likeness[best] = 0
+    if (nearest := likeness.argmax()) > best and likeness[nearest] >= LEAST_ALIKE:
+        drawn[nearest] += PULL * (scores[best] - scores[nearest])
+    return drawn
 
 
 # With vectors, at least this many of the best matches by words are also compared by meaning.
@@ -231,34 +277,55 @@ class Searcher:
             self._vectors = VectorIndex(list(map(of_segment, self._segments)), self._offsets)
         return self._vectors
 
-    def top(self, terms: Sequence[int], k: int, now: float) -> list[Ranked]:
+    def top(self, question: Question, k: int, now: float) -> list[Ranked]:
         """Best first. Only a memory that has one of the terms is a match."""
         live = self._live(now)
-        words = Scores(live.scorer, terms, live.docs)
+        words = Scores(live.scorer, question.terms, live.docs)
         matches = live.with_neighbours(words, k)
         positions, scores = live.best(matches, words.of[matches], k)
-        return _ranked(live.docs[positions], scores, words.of[positions], *words.shares(positions))
+        return _ranked(
+            live.docs[positions], scores, words.of[positions], *words.shares(positions, question.names)
+        )
 
     def top_by_meaning(
-        self, terms: Sequence[int], query: QueryVector, vectors: VectorIndex, k: int, now: float
+        self,
+        question: Question,
+        query: QueryVector,
+        vectors: VectorIndex,
+        k: int,
+        now: float,
+        texts: Callable[[list[int]], list[str]],
     ) -> list[Ranked]:
-        """Best first, among the best by their words and the nearest to the query's vector."""
+        """Best first, among the best by their words and the nearest to the query. `texts` reads docs."""
         live = self._live(now)
-        words = Scores(live.scorer, terms, live.docs)
+        words = Scores(live.scorer, question.terms, live.docs)
         by_words = live.with_neighbours(words, max(k, _BY_WORDS))
         candidates = np.union1d(by_words, live.near(vectors, query.vector, k))
         if not len(candidates):
             return []
         cosines, rows = vectors.nearest_passages(query.vector, live.among_all(candidates))
         # Not BM25, by which the shorter of two memories with the same words beats the one that is meant.
-        covered, explained = words.shares(candidates)
-        fused = fuse(explained, query.likeness(cosines), query, len(live.docs))
-        positions, scores = live.best(candidates[fused > 0], fused[fused > 0], k)
+        covered, explained, named, others = words.shares(candidates, question.names)
+        likeness, unit_rows = query.likeness(cosines), vectors.unit_rows(rows)
+        if max(explained.max(), likeness.max()) < _DIRECT_MATCH and shows("request", question.text):
+            nearest = np.argsort(-likeness, kind="stable")[:_READ_FOR_PREFERENCES]
+            likeness[nearest] += list(map(_preference, texts(live.docs[candidates[nearest]].tolist())))
+            is_match = fuse(explained, likeness, query, len(live.docs)) > 0
+            fused = is_match * (likeness + _WORDS_OF_A_REQUEST * explained)
+            named[:] = 1  # a preference need not name Rome to bear on a trip there
+        else:
+            fused = fuse(explained, likeness, query, len(live.docs))
+        drawn = _with_successor(fused, unit_rows, query)
+        positions, scores = live.best(candidates[drawn > 0], drawn[drawn > 0], k)
         chosen = candidates.searchsorted(positions)
-        best = vectors.unit_rows(rows[chosen])
+        best = unit_rows[chosen]
         pages = (best[start : start + PAGE] for start in range(0, len(best), PAGE))
         mutual = chain.from_iterable(query.likeness(page @ page.T).tolist() for page in pages)
-        ranked = _ranked(live.docs[positions], scores, fused[chosen], covered[chosen], explained[chosen])
+        ranked = _ranked(
+            live.docs[positions],
+            scores,
+            *(column[chosen] for column in (fused, covered, explained, named, others, likeness)),
+        )
         return [hit._replace(likeness=row) for hit, row in zip(ranked, mutual, strict=True)]
 
     def resembling(

@@ -7,6 +7,7 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 from weakref import ref
@@ -19,9 +20,11 @@ from memstore.model.limits import MAX_QUERY_CHARS
 from memstore.model.namespaces import contains
 from memstore.model.record import HOST, Record
 from memstore.recall.action import conclude, contenders
+from memstore.recall.confidence import is_confident
 from memstore.recall.policies import LEADERS
+from memstore.recall.ranking import Question
 from memstore.recall.results import Hit, Recall
-from memstore.recall.similar import PAGE, Ranked, newer_first, similarity
+from memstore.recall.similar import PAGE, Ranked, most_similar, newer_first
 from memstore.recall.untrusted import interleaved, worth_reading
 from memstore.recall.vectors import Calibration, QueryVector, SegmentVectors
 from memstore.storage.backend import LOG_ONLY
@@ -59,14 +62,24 @@ def _searchers(engine: Engine, session: Session, search: _Search) -> Searchers:
     return engine.index_cache.searchers(session, search.scope, session.cleared_bits(search.principal))
 
 
+def _as_searched(session: Session, principal: Principal, record: Record) -> str:
+    """Its text without what the reader may not search, which must not move a result."""
+    hidden = record.spans and session.analyzer.bits.hidden(record.spans, session.cleared_bits(principal))
+    return searchable_text(record, hidden)
+
+
 def _ranked(engine: Engine, session: Session, search: _Search, depth: int) -> list[Ranked]:
-    cleared, terms = session.cleared_bits(search.principal), session.analyzer.query_terms(search.query)
+    def texts(docs: list[int]) -> list[str]:
+        return [_as_searched(session, search.principal, record) for record in session.memories.load(docs)]
+
+    cleared = session.cleared_bits(search.principal)
+    question = Question.read(search.query, session.analyzer.query_terms)
     trusted, everything = _searchers(engine, session, search)
     searcher = everything if search.among_untrusted else trusted
     if search.meaning and (vectors := engine.index_cache.vectors(session, searcher, cleared)):
         check_size(len(search.meaning.vector), vectors.size)
-        return searcher.top_by_meaning(terms, search.meaning, vectors, depth, session.now)
-    return searcher.top(terms, depth, session.now)
+        return searcher.top_by_meaning(question, search.meaning, vectors, depth, session.now, texts)
+    return searcher.top(question, depth, session.now)
 
 
 def _best(engine: Engine, session: Session, search: _Search, k: int) -> list[_Found]:
@@ -75,7 +88,8 @@ def _best(engine: Engine, session: Session, search: _Search, k: int) -> list[_Fo
     found = session.memories.load([match.doc for match in ranked])
     check_index(all(record.is_current and contains(search.scope, record.namespace) for record in found))
     check_index(search.among_untrusted or all(record.is_trusted for record in found))
-    return [_Found(found[at], score, ranked[at]) for at, score in newer_first(ranked, found)]
+    order = newer_first(ranked, found, partial(_as_searched, session, search.principal))
+    return [_Found(found[at], score, ranked[at]) for at, score in order]
 
 
 def _filtered(engine: Engine, session: Session, search: _Search, k: int, wanted: Filter) -> list[_Found]:
@@ -188,7 +202,9 @@ def recall(
         rivals = [hit(one.record) for one in contending if one.record is not shown[0].record]
         return conclude(query, hits, rivals, list(map(hit, pinned)), list(map(hit, policies)), gated=gated)
 
-    result = answer(gated=mode.protective)
+    # It is about the hit that is shown first, which may not be among the trusted.
+    page = found if not shown or shown[0].record.is_trusted else shown[:1]
+    result = replace(answer(gated=mode.protective), confident=is_confident([one.match for one in page]))
     records = [*(one.record for one in shown), *pinned, *policies]
     if preview:
         return _previewed(engine, principal, result, records)
@@ -263,11 +279,7 @@ class _Similar:
             return ()
         cache, analyzer = self.engine.index_cache, session.analyzer
         cleared = session.cleared_bits(self.principal)
-
-        def terms_of(record: Record) -> list[int]:
-            return analyzer.query_terms(searchable_text(record, analyzer.bits.hidden(record.spans, cleared)))
-
-        terms, meaning = terms_of(written), None
+        text, meaning = _as_searched(session, self.principal, written), None
         # A writer chooses its ids, so a clean run is not given even those of the untrusted.
         trusted, everything = cache.searchers(session, self.namespace, cleared)
         searcher = trusted if self.principal.run and written.is_trusted else everything
@@ -279,14 +291,18 @@ class _Similar:
                 if len(own) and vectors.size == measured.size:
                     # Its last passage is from the fullest reading that the writer has.
                     meaning = (measured.scaled(own[-1]), vectors)
-        likeness, common = searcher.resembling(terms, meaning, _MOST_SIMILAR + 1, session.now)
-        scores = {
-            other.id: similarity(set(terms) - common, set(terms_of(other)) - common, likeness[other.doc])
+        likeness, common = searcher.resembling(
+            analyzer.query_terms(text), meaning, _MOST_SIMILAR + 1, session.now
+        )
+        earlier = {
+            other.id: (_as_searched(session, self.principal, other), likeness[other.doc])
             for other in session.memories.load([doc for doc in likeness if doc != written.doc])
             # Only an earlier memory of the same namespace can be superseded.
             if other.namespace == self.namespace and other.created_at <= written.updated_at
         }
-        return tuple(sorted(filter(scores.get, scores), key=lambda name: -scores[name])[:_MOST_SIMILAR])
+        return most_similar(text, earlier, lambda note: set(analyzer.query_terms(note)) - common)[
+            :_MOST_SIMILAR
+        ]
 
 
 def with_similar(engine: Engine, principal: Principal, decision: Decision, record: Record) -> Decision:

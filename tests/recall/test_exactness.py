@@ -65,7 +65,7 @@ def assert_exact(store, notes, question, now):
     expected = exhaustive(notes, query, namespace, now)
     with patch("memstore.store.recalling.newer_first", wraps=newer_first) as reordering:
         hits = store.recall(query, k, namespace=namespace).hits
-    ranked, records = reordering.call_args.args
+    ranked, records, read = reordering.call_args.args
     found = {(r.namespace, r.id): hit for r, hit in zip(records, ranked, strict=True)}
     best = sorted((score for score, _ in expected.values()), reverse=True)[: math.ceil(k / PAGE) * PAGE]
     assert [hit.score for hit in ranked] == pytest.approx(best, rel=1e-12)
@@ -73,7 +73,7 @@ def assert_exact(store, notes, question, now):
         assert (hit.score, hit.covered) == pytest.approx(expected[key], rel=1e-12)
     age = {key: position for position, key in enumerate(expected)}
     assert list(found) == sorted(found, key=lambda key: (-found[key].score, -age[key]))
-    shown = [(records[at].id, score) for at, score in newer_first(ranked, records)]
+    shown = [(records[at].id, score) for at, score in newer_first(ranked, records, read)]
     assert [(hit.id, hit.score) for hit in hits] == shown[:k]
 
 
