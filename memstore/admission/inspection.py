@@ -33,7 +33,7 @@ _SHORTEST_VALUE_IN_NAME = 4
 _Found = dict[Leaf, list[Finding]]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Inspection:
     """A record with its classes and spans filled in, and the findings behind them."""
 
@@ -211,13 +211,15 @@ class Inspector:
             and len(value.text) >= _SHORTEST_VALUE_IN_NAME
             and not is_common_word(value.text)
         ]
-        texts = [value.text for value in exact]
+        if not exact:
+            return []
+        matcher = Matcher([value.text for value in exact])
         return [
             Finding("repeated-value", exact[index].sensitivity, (start, end), field=field)
-            for field, name in (_names_of(record) if exact else ())
+            for field, name in _names_of(record)
             # The default namespace is nobody's choice, even if somebody's password is `default`.
             if name != "default"
-            for start, end, index in Matcher(texts).find(name)
+            for start, end, index in matcher.find(name)
         ]
 
 
@@ -253,6 +255,8 @@ def _further_credentials(record: Record, spans: Iterable[Span]) -> list[Span]:
         text = replaced(leaf.text, ((a, b, BLANK * (b - a)) for a, b, _ in overlapping(covered)))
         places = possible_credentials(text, leaf.key or str(leaf.path[0]), short_codes=short_codes)
         found += (Span(leaf.path, *place, "credential", "value") for place in places)
+    if not found:
+        return []
     values = values_at(record.fields, found)
     # Text that is also in the id or the namespace is no secret: everybody can read those, and the log.
     matcher = Matcher([value.text for value in values])
@@ -334,9 +338,11 @@ def _detect(scanner: Scanner, record: Record, text_findings: list[Finding] | Non
             findings = _scan(scanner, leaf.text, key=leaf.key, prose=_may_be_prose(leaf), quota=shared)
             for name in names_beside(record.fields, leaf):
                 findings += [f for f in _scan(scanner, leaf.text, key=name, prose=False) if f not in findings]
-        waived = _waived_classes(record.waivers, leaf.text)
-        if kept := [finding for finding in findings if finding.sensitivity not in waived]:
-            found[leaf] = kept
+        if findings and record.waivers:
+            waived = _waived_classes(record.waivers, leaf.text)
+            findings = [finding for finding in findings if finding.sensitivity not in waived]
+        if findings:
+            found[leaf] = findings
     return found
 
 

@@ -32,7 +32,7 @@ _QUOTES_MARKER = Violation(
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Judgement:
     """A decision, and the record to store if it lets one in."""
 

@@ -132,8 +132,9 @@ class Examiner:
                 notes[f"{problem}; an import may need --date-order"] += 1
             else:
                 objections.append(Violation(report.AMBIGUOUS_DATE, problem))
-        # A trusted export comes back as it was stored.
-        if any(find_hidden(as_text(memory))) and not (self._job.trust_policies and is_export(memory)):
+        # A trusted export comes back as it was stored. The first test is quick, and most records fail it.
+        may_hide = "\\u" in ascii(memory).lower() and not (self._job.trust_policies and is_export(memory))
+        if may_hide and any(find_hidden(as_text(memory))):
             objections.append(_HIDDEN)
         case = Case(self._source, number, record, memory)
         case.objections = tuple(objections) or self.destination.objections(case)

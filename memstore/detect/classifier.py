@@ -40,7 +40,8 @@ class Classifier:
         with np.load(folder / "network.npz") as saved:
             self._tokenise = Tokeniser(saved["pieces"].tobytes().decode().split("\n"))
             self._vectors, self._english = saved["vectors"], saved["english"]
-            self._convolution, self._convolution_bias = saved["convolution"], saved["convolution_bias"]
+            self._convolution = saved["convolution"].reshape(3, self._vectors.shape[1], -1)
+            self._convolution_bias = saved["convolution_bias"]
             self._hidden, self._hidden_bias = saved["hidden"], saved["hidden_bias"]
             self._output, self._output_bias = saved["output"], saved["output_bias"]
             self._length_cost, self._network_weight = saved["calibration"].tolist()
@@ -95,14 +96,16 @@ class Classifier:
         for tokens in map(self._tokenise, sentences):
             spans.append((len(rows) - 1, len(rows) - 1 + len(tokens)))
             rows += [*tokens, EDGE]
-        vectors = self._vectors.take(rows, axis=0).astype(np.float32)
-        windows = np.concatenate((vectors[:-2], vectors[1:-1], vectors[2:]), axis=1)
-        responses = np.empty((len(windows), self._convolution.shape[1]), np.float32)
-        for at in range(0, len(windows), _BLOCK):
-            windows[at : at + _BLOCK].dot(self._convolution, out=responses[at : at + _BLOCK])
+        # Each distinct token is multiplied once, for each of the three places that it takes in a window.
+        distinct: dict[int, int] = {}
+        at = np.array([distinct.setdefault(row, len(distinct)) for row in rows])
+        vectors = self._vectors.take(list(distinct), axis=0).astype(np.float32)
+        blocks = (vectors[start : start + 3 * _BLOCK] for start in range(0, len(vectors), 3 * _BLOCK))
+        left, middle, right = np.concatenate([block @ self._convolution for block in blocks], axis=1)
+        responses = left.take(at[:-2], axis=0) + middle.take(at[1:-1], axis=0) + right.take(at[2:], axis=0)
         strongest = np.array([np.maximum.reduce(responses[start:end]) for start, end in spans])
         # Every other stretch between these bounds is an edge.
-        sums = np.add.reduceat(vectors[1:], [bound for span in spans for bound in span])[::2]
+        sums = np.add.reduceat(vectors[at[1:]], [bound for span in spans for bound in span])[::2]
         means = sums / np.array([[end - start] for start, end in spans], np.float32)
         return np.concatenate((np.maximum(strongest + self._convolution_bias, 0), means), axis=1)
 

@@ -207,7 +207,8 @@ def is_code(view: Normalised, number: re.Match[str], fewest_digits: int) -> bool
 
 def trimmed(text: str, start: int, end: int) -> Span:
     """Less the punctuation around it. A final `!` or `#` is kept, since passwords often end so."""
-    token = text[start:end]
+    if (token := text[start:end]).isalnum():
+        return start, end
     for opener, closer in (("**", "**"), ("(", ")")):
         inner = token.rstrip(".,;:").removeprefix(opener).removesuffix(closer)
         if len(inner) == len(token.rstrip(".,;:")) - 2 * len(opener) and inner and opener not in inner:

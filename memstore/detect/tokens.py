@@ -39,6 +39,8 @@ class Tokeniser:
         word = chunk.rstrip(".").lower()
         if word.isalpha() and chunk.isascii() and word in self._rows:  # most chunks, and at far less cost
             return (self._rows[word],)
+        if word.isdigit() and chunk.isascii():  # too many for the cache
+            return (self._rows[_number(word)],)
         return tuple([self._rows[token] for token in self._tokens(chunk) if token in self._rows])
 
     def _tokens(self, chunk: str) -> Iterator[str]:
