@@ -128,8 +128,8 @@ def main() -> None:
             for name, lines, count in (
                 ("short records", records(phrases()), size),
                 ("varied notes", records(notes()), size),
-                ("lines of transcript", transcript(), size // 10),
-                ("lines of transcript", transcript(), size),
+                ("lines of transcript", transcript(), size // 20),
+                ("lines of transcript", transcript(), size // 2),
             ):
                 with source.open("w") as file:
                     file.writelines(json.dumps(line) + "\n" for line in islice(lines, count))
