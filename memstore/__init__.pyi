@@ -61,7 +61,6 @@ from .store.agent import guard as guard
 from .store.asynchronous import AsyncAgent as AsyncAgent
 from .store.asynchronous import AsyncStore as AsyncStore
 from .store.host import Store as Store
-from .store.host import Viewer as Viewer
 from .store.results import Answered as Answered
 from .store.results import Erasure as Erasure
 from .store.results import Found as Found
@@ -72,8 +71,11 @@ from .store.results import OriginCount as OriginCount
 from .store.results import OutcomeCount as OutcomeCount
 from .store.results import Page as Page
 from .store.results import Place as Place
+from .store.results import Queued as Queued
 from .store.results import Rescan as Rescan
+from .store.results import Standing as Standing
 from .store.results import TakenBack as TakenBack
 from .store.results import Undo as Undo
 from .store.results import Verification as Verification
 from .store.results import Waiting as Waiting
+from .store.viewer import Viewer as Viewer

@@ -3,6 +3,7 @@
 Amounts are decimals, and budgets are added up in whole units, so no rounding can stretch a cap.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -10,6 +11,7 @@ from decimal import ROUND_CEILING, Context, Decimal, InvalidOperation
 from typing import Any
 
 from memstore.model import namespaces
+from memstore.model.actions import Authorization
 from memstore.model.errors import InvalidInput
 from memstore.model.plain import Plain
 
@@ -39,6 +41,11 @@ def to_units(amount: Decimal) -> int:
 
 def from_units(units: int) -> Decimal:
     return Decimal(f"{Decimal(units).scaleb(-DIGITS, _EXACT).normalize(_EXACT):f}")
+
+
+def currency_code(currency: str | None) -> str:
+    """The currency, to keep after the call is erased, unless a model has put other text in its place."""
+    return currency if currency and re.fullmatch(r"[A-Za-z]{2,5}|[A-Z]{0,2}[$€£¥₹]", currency) else ""
 
 
 FIELDS = ("agent_id", "action_type", "target_resource", "recipient", "scope")
@@ -106,6 +113,8 @@ class ApprovalRequest(Plain):
     values: list[dict[str, str]] = field(default_factory=list)
     # Why it waits.
     reasons: list[str] = field(default_factory=list)
+    # What the call would get now with no approval. An approval does not lift a `block`.
+    answer_now: Authorization | None = None
     # Of the values that were withheld from it, or that it would use. Empty in the exact form.
     classes: tuple[str, ...] = ()
     # The run that made the call, and what it had read from outside by then.

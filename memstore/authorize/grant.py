@@ -15,6 +15,8 @@ from memstore.model.namespaces import ROOT, check_name, check_namespace, contain
 from memstore.model.times import parse_time
 from memstore.model.validation import Model, Name, validated
 
+# How the id of an approval starts, so that a listing can pass over them unread.
+APPROVAL_PREFIX = "grant-once-"
 _NO_CAP = "must be a number, not negative, of at most 18 digits each side of the point"
 
 
@@ -53,7 +55,7 @@ Cap = Annotated[
 
 _CEILINGS = ("expires_at", "max_amount", "max_total", "max_uses")
 _ONLY_FOR_ALLOW = ("max_amount", "max_total", "currency", "max_uses", "granted_by", "satisfies", "parent_id")
-_SET_BY_THE_STORE = frozenset({"id", "parent_id", "bound_to", "issuer", "revoked_at"})
+_SET_BY_THE_STORE = frozenset({"id", "parent_id", "bound_to", "approved_call", "issuer", "revoked_at"})
 _DELEGATED = (*FIELDS, "namespace", "currency", "trusted_only", *_CEILINGS)
 
 
@@ -82,6 +84,7 @@ class Grant(Model):
     satisfies: Text | None = Field(default=None, description="The verification rule that the exception met.")
     parent_id: Name | None = Field(default=None, description="The grant that it was delegated from.")
     bound_to: Name | None = Field(default=None, description="An approval: the salted digest of its one call.")
+    approved_call: str | None = Field(default=None, description="An approval: its call's tool and amount.")
     issuer: Name | None = Field(
         default=None, description="The service that signed it, if the host did not make it."
     )
@@ -125,8 +128,9 @@ class ListedGrant(Grant):
     """A grant with how it stands now. What its delegates spend counts as its own."""
 
     state: str  # live, expired, revoked or used up
-    uses: int | None  # counted only where there is `max_uses` or `max_total`
-    total: Decimal | None  # counted only where there is `max_total`
+    uses: int | None  # None if it has no `max_uses` or `max_total`, and no call is on record
+    total: Decimal | None  # what counts against `max_total`
+    spent: dict[str, Decimal]  # by currency
 
 
 def refuse_own_terms(terms: Mapping[str, Any]) -> None:

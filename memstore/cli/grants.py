@@ -121,8 +121,8 @@ def delegate(grant_id: str, **flags: Any) -> None:
 @by_option
 def revoke(grant_id: str) -> None:
     """End a grant, and all that were delegated from it."""
-    open_store().revoke(grant_id)
-    show({"revoked": grant_id}, f"revoked {grant_id}")
+    changed = open_store().revoke(grant_id)
+    show({"revoked": grant_id}, f"revoked {grant_id}" if changed else f"{grant_id} was revoked already")
 
 
 @store_command()
@@ -149,7 +149,9 @@ def _cells(g: ListedGrant) -> tuple[object, ...]:
         g.expires_at and f"until {format_time(g.expires_at.replace(microsecond=0))}",
         g.max_amount is not None and f"up to {g.max_amount} {g.currency} a call",
         g.max_total is not None and f"{g.total} of {g.max_total} {g.currency} spent",
-        g.max_uses and f"used {g.uses} of {g.max_uses}",
+        *(f"{sum} {currency} spent" for currency, sum in g.spent.items() if g.max_total is None),
+        f"used {g.uses} of {g.max_uses}" if g.max_uses else g.uses and g.total is None and f"used {g.uses}",
+        g.approved_call and f"for {g.approved_call}",
         g.trusted_only and "clean runs only",
         g.granted_by and f"exception by {g.granted_by}",
         g.issuer and f"signed by {g.issuer}",

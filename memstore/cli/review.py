@@ -35,11 +35,11 @@ from memstore.cli.common import (
 )
 from memstore.cli.grants import WHEN, read_expiry, show_grant, withheld_option
 from memstore.cli.memories import report_erasure
+from memstore.model.actions import Verdict
 from memstore.model.errors import (
     AdmissionRefused,
     InvalidInput,
     MemoryNotFound,
-    UnknownNamespace,
     VersionConflict,
 )
 from memstore.model.fields import StoredMemory
@@ -70,13 +70,7 @@ def _open_to_answer(*only_with_all: str) -> Store:
     for option in ctx.command.params:
         if ids and option.opts[0] in only_with_all and ctx.params[str(option.name)] is not None:
             raise click.UsageError(f"{option.opts[0]} goes with --all")
-    store = open_store()
-    if everything:
-        try:
-            store._refuse_misspelt(store._principal.resolve_tree(namespace), force=False)
-        except UnknownNamespace as error:  # its own message offers --force, but there is nothing to answer
-            raise InvalidInput(f"no such namespace; did you mean `{error.similar}`?") from None
-    return store
+    return open_store()
 
 
 def _report_answers(answers: Sequence[Answered]) -> None:
@@ -160,6 +154,8 @@ def _held_lines(held: HeldMemory) -> Iterator[str]:
     if approval:
         other_fix = approval.outcome is Outcome.REPAIRED and approval.fix != held.decision.fix
         yield f"approve: {_ON_APPROVAL[approval.outcome]}" + f" {json.dumps(approval.fix)}" * other_fix
+    if held.once_approved and held.once_approved.state not in ("live", "held"):
+        yield f"approve: no agent will recall it, since it is {held.once_approved.state}"
     if held.before:
         yield f"approve: replaces version {held.before.version}, which rejecting brings back"
         yield from _content_lines(held.before, "before")
@@ -179,7 +175,9 @@ def _content_lines(memory: StoredMemory, label: str = "text", most: int = _LONGE
 def _answer_held(store: Store, answer: Any, ids: Sequence[str], tickets: bool, **filters: Any) -> None:
     waiver = {"sensitivity": filters["sensitivity"]} if answer == "waive" else {}
     if not ids:
-        answers = store.answer_many(answer, [held.ticket for held in _all_held(store, **filters)], **waiver)
+        answers = store.answer_many(
+            answer, [one.ticket for one in store.queue(kind="memories", **filters)], **waiver
+        )
     elif tickets:
         if not all(ticket.startswith(TICKET_PREFIX) for ticket in ids):
             raise click.UsageError("a ticket looks like held-17; `review list` prints them")
@@ -360,12 +358,17 @@ def _request_lines(request: ApprovalRequest) -> Iterator[str]:
     if request.origins:
         yield f"  had read:  {json.dumps(abridged(request.origins))}, in the run {request.run}"
     yield from (f"  waits:     {reason}" for reason in request.reasons)
+    if request.answer_now and request.answer_now.decision is not Verdict.VERIFY_FIRST:
+        yield f"  now:       {request.answer_now.summary()}"
 
 
-def _answer_requests(store: Store, answer: Any, ids: Sequence[str], **filters: Any) -> None:
+def _answer_requests(
+    store: Store, answer: Any, ids: Sequence[str], namespace: str, agent_id: str | None
+) -> None:
     if any(name.startswith(TICKET_PREFIX) for name in ids):
         raise click.UsageError("that is the ticket of a memory; answer it with `memstore review`")
-    _report_answers(store.answer_many(answer, ids or store.requests(**filters, withheld=True)))
+    ids = ids or [one.ticket for one in store.queue(kind="calls", namespace=namespace, writer=agent_id)]
+    _report_answers(store.answer_many(answer, ids))
 
 
 @store_command("approve", within=requests)

@@ -16,9 +16,9 @@ from functools import lru_cache
 from itertools import product
 from typing import Any, Literal, NamedTuple, TypeVar, cast
 
-from memstore.authorize.call import FIELDS
+from memstore.authorize.call import FIELDS, Call, currency_code, to_units
 from memstore.authorize.decide import Spent
-from memstore.authorize.grant import Grant
+from memstore.authorize.grant import APPROVAL_PREFIX, Grant
 from memstore.model.actions import Verdict
 from memstore.model.errors import StoreCorrupt
 from memstore.model.times import EPOCH
@@ -160,6 +160,7 @@ class Grants:
         sql = f"UPDATE grants SET doc = NULL, digest = ?, live_until = ?, {_SET_KEYS} WHERE id = ?"
         self._grants.run(sql, (ERASED, ALREADY, *_NO_KEYS, grant_id))
         self._uses.run("DELETE FROM grant_uses WHERE grant_id = ?", (grant_id,))
+        self._tx.run("DELETE FROM grant_calls WHERE grant_id = ?", (grant_id,))
 
     def _erase_terms(self, grant_id: str, *, purge: bool = True) -> None:
         docs = [doc for (doc,) in self._grants.all("SELECT doc FROM grants WHERE id = ?", (grant_id,))]
@@ -222,8 +223,12 @@ class Grants:
             )
         return found
 
-    def newest(self, agent_id: str | None, before: str | None, limit: int) -> list[Grant]:
+    def newest(
+        self, agent_id: str | None, approvals: bool | None, before: str | None, limit: int
+    ) -> list[Grant]:
         conditions = {"agent_id = ?": agent_id, "seq < (SELECT seq FROM grants WHERE id = ?)": before}
+        if approvals is not None:
+            conditions["id LIKE ?" if approvals else "id NOT LIKE ?"] = f"{APPROVAL_PREFIX}%"
         given = {condition: value for condition, value in conditions.items() if value is not None}
         where = " AND ".join(["digest <> ?", *given])
         return self._select(f"{where} ORDER BY seq DESC LIMIT {int(limit)}", [ERASED, *given.values()])
@@ -249,6 +254,18 @@ class Grants:
             (grant_id, uses, str(total).zfill(_TOTAL_DIGITS)),
         )
         return self.spending_digest(grant_id, uses, total)
+
+    def note_call(self, grants: Iterable[Grant], call: Call) -> None:
+        """Only a listing reads these rows, so calls under one grant need not take turns to add one."""
+        amount = "" if call.amount is None else str(to_units(call.amount))
+        row = currency_code(call.currency), amount, os.urandom(8).hex()
+        sql = "INSERT INTO grant_calls (grant_id, currency, amount, nonce) VALUES (?, ?, ?, ?)"
+        self._tx.run_many(sql, [(grant.id, *row) for grant in grants if grant.max_total is None])
+
+    def calls(self, grant_id: str) -> list[Row]:
+        """(currency, amount in units or "", count) of those that `note_call` has seen."""
+        sql = "SELECT currency, amount, count(*) FROM grant_calls WHERE grant_id = ? GROUP BY 1, 2"
+        return self._tx.all(sql, (grant_id,))
 
     def spending_digest(self, grant_id: str, uses: int, total: int) -> str:
         """For a grant that this transaction has read."""

@@ -28,7 +28,17 @@ EVENTS = (
     *("add", "update", "import", "rollback", "supersede", "forget", "approve", "reject", "waive"),
     *("reveal", "resolve", "disclose", "use", "recall", "preview", "find", "export"),
     *("authorize", "action", "request", "grant", "revoke", "forget-grant", "role", "issuer", "accept"),
-    *("init", "configure", "retention", "rescan", "lift", "rotate-key", "upgrade", "waiver"),
+    *(
+        "init",
+        "configure",
+        "retention",
+        "rescan",
+        "lift",
+        "rotate-key",
+        "upgrade",
+        "waiver",
+        "forget-namespace",
+    ),
     *("saw", "propose", "endorse", "undo"),
 )
 OUTCOMES = (
@@ -94,8 +104,10 @@ def _condition(name: str, value: Any) -> tuple[str, Sequence[Any]]:
             return within(value)
         case "sensitivity":
             return has_class(value)
-        case "since":
-            return " AND at >= ?", [(value - EPOCH) // timedelta(microseconds=1)]
+        case "since" | "until":
+            return f" AND at {'>=' if name == 'since' else '<'} ?", [
+                (value - EPOCH) // timedelta(microseconds=1)
+            ]
         case "after" | "before":
             return f" AND seq {'>' if name == 'after' else '<'} ?", [value]
         case "by":
@@ -222,6 +234,17 @@ class Log:
         sql = f"SELECT {previous}, {_COLUMNS} FROM log WHERE 1 = 1{condition} ORDER BY seq {order}"
         rows = self._tx.all(f"{sql} LIMIT {int(limit)}", [value for _, values in parts for value in values])
         return [_linked_entry(row[0], row[1:]) for row in rows]
+
+    def versions(self, ref: int) -> dict[int, LogEntry]:
+        """For each version of a memory, the entry that saved it, and not one that rewrote or erased it."""
+        entries = self.select({"ref": ref, "after": 0}, 2**30)
+        saved = (entry for entry in entries if "replaced" not in entry.detail)
+        return {
+            int(n): entry
+            for entry in saved
+            for n, digest in entry.detail.get("digests", {}).items()
+            if digest
+        }
 
     def changes(self, *, event: str, outcome: str) -> Iterator[tuple[int, LogEntry]]:
         """The entries that changed a memory and have this event or this outcome, each with its `ref`."""

@@ -275,6 +275,13 @@ class Memories:
         records = self._load_where(condition, values)
         return [(f"{queued}.{doc}", record) for (queued, doc), record in zip(rows, records, strict=True)]
 
+    def all_held(self, selection: Selection) -> list[Row]:
+        """(doc, namespace, classes) of each, in the order of `queue`."""
+        (narrowing, params), (tree, bounds) = selection.narrowing(), _in_tree(selection.namespace)
+        sql = f"SELECT queued, doc, space, classes FROM memories WHERE 1 = 1{narrowing}{tree}"
+        rows = sorted(self._rows.all(sql, [*params, *bounds]))
+        return [(doc, space[:-1], classes) for _, doc, space, classes in rows]
+
     def source_of(self, record: Record) -> str | None:
         source: str | None = self._tx.all("SELECT source FROM memories WHERE ref = ?", (record.ref,))[0][0]
         return source

@@ -230,6 +230,11 @@ _FORMAT_3 = (
     "ALTER TABLE requests ADD COLUMN run {text}",
     "ALTER TABLE requests ADD COLUMN step {text} NOT NULL DEFAULT ''",
     "ALTER TABLE requests ADD COLUMN origins {text} NOT NULL DEFAULT '[]'",
+    # The calls that a grant with no `max_total` has allowed. See grants.py.
+    """CREATE TABLE grant_calls (
+        grant_id {text} NOT NULL, currency {text} NOT NULL, amount {text} NOT NULL, nonce {text} NOT NULL,
+        PRIMARY KEY (grant_id, currency, amount, nonce)
+    ) {clustered}""",
 )
 
 MIGRATIONS: tuple[tuple[str, ...], ...] = (_FORMAT_1, _FORMAT_2, _FORMAT_3)

@@ -14,8 +14,8 @@ from typing import Any
 
 from memstore.admission.judge import Judge
 from memstore.admission.repeats import Value, values_in
-from memstore.authorize.call import ApprovalRequest
-from memstore.authorize.grant import Grant
+from memstore.authorize.call import ApprovalRequest, currency_code
+from memstore.authorize.grant import APPROVAL_PREFIX, Grant
 from memstore.authorize.tool import untagged
 from memstore.model.classes import by_precedence, marker
 from memstore.model.errors import RequestNotFound, StoreCorrupt
@@ -27,9 +27,9 @@ from memstore.storage.backend import ALL_CALLS
 from memstore.storage.requests import RequestRow
 from memstore.store import grants
 from memstore.store.attribution import given_reason
-from memstore.store.calls import erase_expired_requests, erase_request, log_request
+from memstore.store.calls import answer_now, erase_expired_requests, erase_request, log_request
 from memstore.store.engine import Engine
-from memstore.store.results import Listing, paged, queue_position
+from memstore.store.results import Listing, Queued, paged, queue_position
 from memstore.store.session import Session
 from memstore.values.withholding import withhold
 
@@ -44,10 +44,38 @@ def listing(
     with engine.reading() if withheld else engine.writing(ALL_CALLS) as session:
         fetch = partial(session.requests.pending, session.now, namespace, agent_id, position)
         rows = paged(fetch, limit, lambda row: row.cursor)
-        found = [_exact(session, row) for row in rows] if withheld else _show(session, rows)
+        found = [_answered(session, row) for row in rows] if withheld else _show(session, rows)
     if withheld:
         found = [_withheld(engine.judge(session.configuration), request) for request in found]
     return Listing(found, rows.cursor)
+
+
+def described(engine: Engine, request_ids: Iterable[str]) -> list[ApprovalRequest]:
+    found = []
+    with engine.reading() as session:
+        for request_id in request_ids:
+            with suppress(RequestNotFound):
+                found.append(_answered(session, _pending(session, request_id)))
+    return [_withheld(engine.judge(session.configuration), request) for request in found]
+
+
+def _answered(session: Session, row: RequestRow) -> ApprovalRequest:
+    request = _exact(session, row)
+    return replace(request, answer_now=answer_now(session, request, row.trail))
+
+
+def queue(engine: Engine, namespace: str, agent_id: str | None) -> list[Queued]:
+    """A call's classes take a scan, so a process keeps those of the calls that it last listed."""
+    with engine.reading() as session:
+        rows = session.requests.pending(session.now, namespace, agent_id, (0, 0), 2**30)
+        known, revision = engine.classes_of_calls, session.state.revision
+        classes = {key: known[key] for row in rows if (key := (revision, row.id)) in known}
+        new = [_exact(session, row) for row in rows if (revision, row.id) not in classes]
+    for request in new:
+        classes[revision, request.id] = _withheld(engine.judge(session.configuration), request).classes
+    if rows:
+        engine.classes_of_calls = classes
+    return [Queued(row.id, True, row.namespace, classes[revision, row.id]) for row in rows]
 
 
 def get(engine: Engine, request_id: str) -> ApprovalRequest:
@@ -60,7 +88,7 @@ def _show(session: Session, rows: list[RequestRow]) -> list[ApprovalRequest]:
     conceal(session, rows)
     if rows:
         session.log.append("request", HOST, outcome="shown", detail={"request_ids": [row.id for row in rows]})
-    return [_exact(session, row) for row in rows]
+    return [_answered(session, row) for row in rows]
 
 
 def _exact(session: Session, row: RequestRow) -> ApprovalRequest:
@@ -123,10 +151,10 @@ def approve(engine: Engine, request_id: str, expires_at: datetime | None = None)
     conceal_by_id(engine, request_id)
     with engine.writing() as session:
         requests, row = session.requests, _pending(session, request_id)
-        if not requests.for_call([row], requests.call(row)):
+        if not requests.for_call([row], shown := requests.call(row)):
             raise StoreCorrupt(f"{row.id} was altered: it is not for the call that it shows")
         expires_at = expires_at or from_epoch(session.now + ANSWER_SECONDS)
-        # A grant outlasts the request, so this one names the request and none of the call.
+        # A grant outlasts the request, so of the call it has only the tool and the amount.
         grant = grants.new_grant(
             agent_id=row.agent_id,
             action_type="approved",
@@ -137,9 +165,17 @@ def approve(engine: Engine, request_id: str, expires_at: datetime | None = None)
             expires_at=expires_at,
             max_uses=1,
         )
+        own = {"bound_to": row.digest, "approved_call": _tool_and_amount(json.loads(shown))}
+        grant = grant.model_copy(update={**own, "id": grant.id.replace("grant-", APPROVAL_PREFIX)})
         requests.answer(row, "approved", expires_at.timestamp(), grant.id)
         log_request(session, row, "approved", grant_id=grant.id)
-        return grants.issue(session, grant.model_copy(update={"bound_to": row.digest}))
+        return grants.issue(session, grant)
+
+
+def _tool_and_amount(shown: dict[str, Any]) -> str:
+    amount = shown["call"].get("amount")
+    spent = "" if amount is None else f"{amount} {currency_code(shown['call'].get('currency'))}"
+    return f"{shown['tool']} {spent}".strip()
 
 
 def reject(engine: Engine, request_id: str) -> None:

@@ -168,6 +168,7 @@ class AsyncStore(_AsyncHandle):
     log = _threaded(Store.log)
     origins = _threaded(Store.origins)
     outcomes = _threaded(Store.outcomes)
+    queue = _threaded(Store.queue)
     reject = _threaded(Store.reject)
     reject_request = _threaded(Store.reject_request)
     request = _threaded(Store.request)

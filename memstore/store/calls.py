@@ -13,14 +13,21 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from memstore.admission.decision import Mode
-from memstore.authorize.call import FIELDS, PATH_FIELDS, Call, read_call
+from memstore.authorize.call import FIELDS, PATH_FIELDS, ApprovalRequest, Call, read_call
 from memstore.authorize.decide import Facts, Spent, charges, decide
 from memstore.authorize.grant import Grant
 from memstore.authorize.paths import covering_patterns, permits, reaches
 from memstore.authorize.role import RoleProfile
 from memstore.authorize.tool import canonical, describe
 from memstore.model.actions import Action, Authorization, Verdict, recalled_action, strictest
-from memstore.model.errors import ApprovalRequired, CallBlocked, CallDenied, InvalidInput, PermissionDenied
+from memstore.model.errors import (
+    ApprovalRequired,
+    CallBlocked,
+    CallDenied,
+    InvalidInput,
+    PermissionDenied,
+    ValueNotFound,
+)
 from memstore.model.fields import StoredMemory
 from memstore.model.namespaces import with_ancestors
 from memstore.model.origins import NO_TRAIL, Trail
@@ -35,7 +42,7 @@ from memstore.store.policies import covering_policies
 from memstore.store.reading import view
 from memstore.store.results import Waiting
 from memstore.store.session import Principal, Session
-from memstore.values.refs import Resolved
+from memstore.values.refs import Resolved, look_up
 
 PENDING_SECONDS = 24 * 3600
 MAX_PENDING = 100  # for one agent in one namespace
@@ -51,6 +58,7 @@ Charges = dict[str, Spent]
 class Evaluation(NamedTuple):
     """The grants and policies that bear on a call, and the answer. Nothing is spent yet."""
 
+    call: Call
     facts: Facts
     answer: Authorization
     charges: Charges
@@ -72,7 +80,7 @@ def authorize(
             # The name is logged only if a grant has it. Any other is free text, and may hold a value.
             known = any(grant.agent_id == call.agent_id for grant in evaluation.facts.grants.values())
             detail = {"agent_id": call.agent_id} if known else {}
-            _record(session, principal, call, evaluation.answer, evaluation.charges, detail)
+            _record(session, principal, call, evaluation.answer, [evaluation], detail)
     return evaluation.answer
 
 
@@ -120,7 +128,7 @@ def evaluate(
         facts = replace(facts, grants={**near.grants, **facts.grants}, spent={**near.spent, **facts.spent})
         answer = replace(answer, reasons=decide(call, facts, now).reasons)
     after = charges(facts.grants[answer.grant_id], call, facts) if answer and answer.grant_id else {}
-    return Evaluation(facts, answer, after)
+    return Evaluation(call, facts, answer, after)
 
 
 def _policies(session: Session, places: list[str], texts: list[str]) -> dict[str, Action]:
@@ -132,16 +140,22 @@ def _policies(session: Session, places: list[str], texts: list[str]) -> dict[str
     return actions
 
 
+def _charges(evaluations: Sequence[Evaluation]) -> Charges:
+    return {name: figures for evaluation in evaluations for name, figures in evaluation.charges.items()}
+
+
 def _record(
     session: Session,
     principal: Principal,
     call: Call,
     answer: Authorization,
-    after: Charges,
+    evaluations: Sequence[Evaluation],
     detail: Mapping[str, Any],
 ) -> int:
-    """Log a decision, and save what grants have spent `after` it. Returns its place among the new entries."""
-    spent = {grant_id: session.grants.spend(grant_id, *figures) for grant_id, figures in after.items()}
+    """Log a decision, and if it allows, what grants have spent. Returns its place among the new entries."""
+    spent = {name: session.grants.spend(name, *figures) for name, figures in _charges(evaluations).items()}
+    for one in evaluations if answer.allowed else ():
+        session.grants.note_call(one.facts.lineage(one.facts.grants[str(one.answer.grant_id)]), one.call)
     entry = {
         "reasons": answer.reasons,
         "grant_id": answer.grant_id,
@@ -265,7 +279,7 @@ class Decided(NamedTuple):
 def decide_attempt(session: Session, principal: Principal, attempt: Attempt) -> Decided:
     """Decide the call and each use of a memory's values. All are allowed and spent, or none is."""
     requests, ask, attempt = session.requests, attempt.ask, _in_run(session, principal, attempt)
-    row, answer, spent = _decide(session, attempt)
+    row, answer, allowing = _decide(session, attempt)
     shadow = session.mode_for(principal) is Mode.SHADOW
     if answer.decision is Verdict.VERIFY_FIRST and not shadow:
         answer = _request(session, principal, attempt, answer, row)
@@ -282,7 +296,7 @@ def decide_attempt(session: Session, principal: Principal, attempt: Attempt) -> 
     detail: dict[str, Any] = {"tool": attempt.tool, **({"shadow": True} if shadow else {})}
     if is_new:
         detail["filed"] = True  # and not again when the call is repeated, so that it raises one alert
-    entry = _record(session, principal, attempt.call, answer, spent, detail)
+    entry = _record(session, principal, attempt.call, answer, allowing, detail)
     for use in attempt.uses if answer.allowed or shadow else ():
         used = {**detail, "ref": use.ref}
         session.note("use", principal.name, use.record, outcome="revealed", detail=used)
@@ -294,9 +308,9 @@ def ask_ahead(session: Session, principal: Principal, attempt: Attempt) -> Waiti
 
     Nothing is spent, and a call that needs no request, or has one already, leaves no trace.
     """
-    row, answer, spent = _decide(session, _in_run(session, principal, attempt))
+    row, answer, allowing = _decide(session, _in_run(session, principal, attempt))
     if attempt.ask:
-        attempt.ask.spent.update(spent)
+        attempt.ask.spent.update(_charges(allowing))
     if answer.decision is not Verdict.VERIFY_FIRST or session.mode_for(principal) is Mode.SHADOW:
         return None
     if row and row.status != "approved":
@@ -311,8 +325,8 @@ def _in_run(session: Session, principal: Principal, attempt: Attempt) -> Attempt
     return attempt._replace(trail=session.runs.trail(principal.run.key)) if principal.run else attempt
 
 
-def _decide(session: Session, attempt: Attempt) -> tuple[RequestRow | None, Authorization, Charges]:
-    """The call's open request, the strictest answer to it and to the values that it uses, and its cost."""
+def _decide(session: Session, attempt: Attempt) -> tuple[RequestRow | None, Authorization, list[Evaluation]]:
+    """The call's open request, the strictest answer to it and to its uses of values, and what allows it."""
     requests, call = session.requests, attempt.call
     erase_expired_requests(session)
     rows = [row for row in requests.of_agent(call.agent_id, call.namespace) if row.call_key == attempt.key]
@@ -322,7 +336,32 @@ def _decide(session: Session, attempt: Attempt) -> tuple[RequestRow | None, Auth
     approval = grant if row and grant and grant.bound_to == row.digest else None
     evaluations = list(_evaluations(session, attempt, approval))
     if outcome := attempt.key and requests.outcome(attempt.key):
-        return row, Authorization(Verdict.BLOCK, (_REJECTED if outcome == "rejected" else ALREADY_MADE,)), {}
+        return row, Authorization(Verdict.BLOCK, (_REJECTED if outcome == "rejected" else ALREADY_MADE,)), []
+    answer = _strictest(evaluations)
+    return row, answer, evaluations if answer.allowed else []
+
+
+def answer_now(session: Session, request: ApprovalRequest, trail: Trail) -> Authorization:
+    """Grants, roles, policies and memories may all have changed since the request was filed."""
+    call = read_call(
+        request.call, namespace=request.call["namespace"], principal=request.call.get("principal")
+    )
+    numbered, about = session.memories.numbered, [f"{request.tool} {call.text}"]
+    if (request.tool, call.scope) == ("reveal", "reveal") and type(request.arguments.get("number")) is int:
+        record = numbered(request.arguments["number"])
+        if record is None or record.version != request.arguments.get("version"):
+            return Authorization(Verdict.BLOCK, ("the memory has been changed or erased since",))
+        about = _wording(view(record, gated=True))
+    try:
+        uses = [look_up(value["ref"], numbered, call.namespace, session.now) for value in request.values]
+    except ValueNotFound as error:
+        return Authorization(Verdict.BLOCK, (str(error),))
+    return _strictest(
+        list(_evaluations(session, Attempt(request.tool, call, {}, about, uses, trail=trail), None))
+    )
+
+
+def _strictest(evaluations: Sequence[Evaluation]) -> Authorization:
     answers = [evaluation.answer for evaluation in evaluations]
     worst = max(answers, key=lambda answer: list(Verdict).index(answer.decision))
     reasons = (
@@ -331,8 +370,7 @@ def _decide(session: Session, attempt: Attempt) -> tuple[RequestRow | None, Auth
         if answer.decision is worst.decision
         for reason in answer.reasons
     )
-    spent = {name: figures for evaluation in evaluations for name, figures in evaluation.charges.items()}
-    return row, replace(worst, reasons=tuple(dict.fromkeys(reasons))), spent if worst.allowed else {}
+    return replace(worst, reasons=tuple(dict.fromkeys(reasons)))
 
 
 def _evaluations(session: Session, attempt: Attempt, approval: Grant | None) -> Iterator[Evaluation]:

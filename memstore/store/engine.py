@@ -88,6 +88,8 @@ class Engine:
         self.callables = callables
         # By namespace, the log counted by the hour up to some entry. See reporting.py.
         self.hourly_counts: dict[str, tuple[Head, Mapping[int, Counter[Kind]]]] = {}
+        # By revision of the settings and request id. See approvals.py.
+        self.classes_of_calls: dict[tuple[str | None, str], tuple[str, ...]] = {}
         self.on_event: OnEvent | None = None
         # Weak references to the latest decisions' `similar`, which is looked up lazily, or else on closing.
         self.before_closing: deque[Callable[[], Callable[[], object] | None]] = deque(maxlen=100)

@@ -117,29 +117,47 @@ def forget(engine: Engine, principal: Principal, memory_id: str, namespace: str 
     return Erased(memories=1).report(engine, left)
 
 
+def _parted(session: Session, namespace: str) -> tuple[list[Grant], list[Place], set[int]]:
+    """The grants that go with a namespace; what must stay of it; and the rows of the policies among that."""
+    # A delegate is in its parent's namespace or below it, so it is among these too.
+    inside = list(session.grants.within(namespace))
+    needed = _still_needed(session, namespace, [grant for grant in inside if _restricts(session, grant)])
+    why = "erasing it would lift a restriction that still matters; revoke it, then erase it"
+    kept = [Place("grant", grant.id, grant.namespace, why) for grant in inside if grant.id in needed]
+    granted_in = cache(lambda: _granted_in(session))
+    hosts = chain.from_iterable(session.memories.pages(Selection(namespace, writer=HOST)))
+    policies = [r for r in hosts if _blocks_calls(session, r) and _meets_grant(r.namespace, granted_in())]
+    why = "it may be all that stops a grant from outside; revoke that, or forget the policy by its id"
+    kept += [Place("policy", record.name, record.namespace, why) for record in policies]
+    return [grant for grant in inside if grant.id not in needed], kept, {record.doc for record in policies}
+
+
+def preview_namespace(engine: Engine, namespace: str) -> Erasure:
+    with engine.reading() as session:
+        doomed, kept, policies = _parted(session, namespace)
+        memories = sum(count for *_, count in session.memories.tally(namespace)) - len(policies)
+        return Erasure(memories, not kept, len(session.requests.within(namespace)), len(doomed), tuple(kept))
+
+
 def forget_namespace(engine: Engine, namespace: str) -> Erasure:
     _conceal_namespace(engine, namespace)
     erased, values = Erased(), set[str]()
     with engine.writing() as session:
-        # A delegate is in its parent's namespace or below it, so it is among these too.
-        inside = list(session.grants.within(namespace))
-        needed = _still_needed(session, namespace, [grant for grant in inside if _restricts(session, grant)])
-        erased.erase(session, session.requests.within(namespace), (g for g in inside if g.id not in needed))
-        why = "erasing it would lift a restriction that still matters; revoke it, then erase it"
-        erased.keep((grant for grant in inside if grant.id in needed), why)
+        doomed, erased.kept, policies = _parted(session, namespace)
+        # A name that the log does not have yet may hold a value.
+        is_named = session.log.has_used(namespace)
+        erased.erase(session, session.requests.within(namespace), doomed)
         waivers.forget_within(session, namespace)
         session.runs.blank(namespace)
-        granted_in = cache(lambda: _granted_in(session))
-        why = "it may be all that stops a grant from outside; revoke that, or forget the policy by its id"
-        for record in _memories_in(session, namespace):
-            if _blocks_calls(session, record) and _meets_grant(record.namespace, granted_in()):
-                erased.kept.append(Place("policy", record.name, record.namespace, why))
-                continue
+        for record in (record for record in _memories_in(session, namespace) if record.doc not in policies):
             versions = _versions(session, record)
             values |= _withheld(versions)
             erased.texts.update(leaf.text for version in versions for leaf in leaves(version.fields))
             session.erase(HOST, record)
             erased.memories += 1
+        if is_named and (erased.memories or erased.requests or erased.grants):
+            detail = {"memories": erased.memories, "requests": erased.requests, "grants": erased.grants}
+            session.log.append("forget-namespace", HOST, namespace=namespace, detail=detail)
     return erased.report(engine, _left_over(engine, namespace, values, erased.texts))
 
 

@@ -5,6 +5,7 @@ changed by other means, and the log cannot be used to confirm a guessed recipien
 """
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -32,7 +33,15 @@ if TYPE_CHECKING:
     from memstore.admission.repeats import Value
 
 # The terms of a grant or an issuer that may hold a value, such as a recipient's address.
-FREE_TEXT = {"action_type", "target_resource", "recipient", "scope", "granted_by", "satisfies"}
+FREE_TEXT = {
+    "action_type",
+    "target_resource",
+    "recipient",
+    "scope",
+    "granted_by",
+    "satisfies",
+    "approved_call",
+}
 MAX_DELEGATION_DEPTH = 8
 
 
@@ -60,12 +69,14 @@ def delegate(session: Session, grant_id: str, terms: Mapping[str, Any]) -> Grant
     return issue(session, delegated(parent, _new_id(), terms))
 
 
-def revoke(session: Session, grant_id: str) -> None:
+def revoke(session: Session, grant_id: str) -> bool:
     """Its delegates need no change: every decision reads a grant's ancestors."""
     grant = require(session, grant_id)
+    was_revoked = why_dead(grant, facts_about(session, [grant]), from_epoch(session.now)) == "revoked"
     if grant.revoked_at is None:
         revoked = grant.model_copy(update={"revoked_at": from_epoch(session.now)})
         _log_change(session, "revoke", revoked, session.grants.revoke(revoked))
+    return not was_revoked
 
 
 def _log_change(session: Session, event: str, grant: Grant, digest: str) -> None:
@@ -102,10 +113,19 @@ def facts_about(session: Session, grants: Iterable[Grant], *, to_spend: bool = F
 
 
 def listing(
-    engine: Engine, agent_id: str | None, before: str | None, limit: int, withheld: bool
+    engine: Engine,
+    agent_id: str | None,
+    approvals: bool | None,
+    before: str | None,
+    limit: int,
+    withheld: bool,
 ) -> Listing[ListedGrant, str]:
     with engine.reading() as session:
-        page = paged(partial(_newest, session, agent_id, before), limit, lambda grant: grant.id)
+        found = paged(
+            partial(session.grants.newest, agent_id, approvals, before), limit, lambda last: last.id
+        )
+        facts = facts_about(session, found)
+        page = Listing((_listed(session, grant, facts) for grant in found), found.cursor)
         if before and not page:  # only now, since paging goes on after a grant that has been erased
             require(session, before)
     if not withheld:
@@ -117,18 +137,18 @@ def listing(
     return page
 
 
-def _newest(session: Session, agent_id: str | None, before: str | None, limit: int) -> list[ListedGrant]:
-    grants = session.grants.newest(agent_id, before, limit)
-    facts, now = facts_about(session, grants), from_epoch(session.now)
-    return [
-        ListedGrant(
-            **dict(grant),
-            state=why_dead(grant, facts, now) or "live",
-            uses=facts.spent[grant.id].uses if grant.limited else None,
-            total=None if grant.max_total is None else from_units(facts.spent[grant.id].total),
-        )
-        for grant in grants
-    ]
+def _listed(session: Session, grant: Grant, facts: Facts) -> ListedGrant:
+    calls, counted, units = session.grants.calls(grant.id), facts.spent.get(grant.id), Counter[str]()
+    for currency, amount, count in calls:
+        units.update({currency: int(amount) * count} if amount else {})
+    total = from_units(counted.total) if counted and grant.max_total is not None else None
+    return ListedGrant(
+        **dict(grant),
+        state=why_dead(grant, facts, from_epoch(session.now)) or "live",
+        uses=counted.uses if counted else sum(count for *_, count in calls) or None,
+        total=total,
+        spent={str(grant.currency): total} if total else {name: from_units(n) for name, n in units.items()},
+    )
 
 
 def log_shown(engine: Engine, kind: str, shown: Mapping[str, Model]) -> None:

@@ -23,7 +23,6 @@ from memstore.model.fields import EditedFields, Embed, IssuerLimits, StoredMemor
 from memstore.model.namespaces import DEFAULT, ROOT, check_name, check_namespace, home_of, misspelling_of
 from memstore.model.record import HOST, IMPORT, check_period
 from memstore.model.times import parse_time
-from memstore.recall.results import Recall
 from memstore.storage.backend import DEFAULT_TIMEOUT, ONE_CALL, Location
 from memstore.storage.cipher import Cipher, Key, read_key
 from memstore.storage.locations import copy_store
@@ -32,9 +31,9 @@ from memstore.storage.memories import Selection
 from memstore.storage.state import namespaces_in_use
 from memstore.storage.waivers import LearnedWaiver
 from memstore.store import export, lazy, reading, reporting, waivers
-from memstore.store.agent import Agent, Handle, require_agent
+from memstore.store.agent import Agent, Handle
 from memstore.store.attribution import OnEvent, attributed
-from memstore.store.engine import Callables, Engine
+from memstore.store.engine import Callables
 from memstore.store.opening import open_engine, requested
 from memstore.store.results import (
     Answered,
@@ -44,11 +43,13 @@ from memstore.store.results import (
     Listing,
     OriginCount,
     OutcomeCount,
+    Queued,
     Rescan,
     Undo,
     Verification,
 )
 from memstore.store.session import Principal
+from memstore.store.viewer import Viewer
 
 if TYPE_CHECKING:
     from memstore.admission.rules import Rules
@@ -126,6 +127,11 @@ class Store(Handle):
         home = check_namespace(home_of(name) if namespace is None else namespace)
         return Agent(self._engine, Principal(name, home, _own_mode(mode), cleared))
 
+    @property
+    def location(self) -> str:
+        """Its path as it was given, or its URL without a password."""
+        return self._engine.backend.name
+
     def configuration(self) -> dict[str, Any]:
         """The saved mode, packs, rule ids, detectors, languages and retention, and if it is encrypted."""
         with self._engine.reading() as session:
@@ -189,6 +195,27 @@ class Store(Handle):
     def waiting(self, *, namespace: str = ROOT) -> dict[str, Any]:
         """How many memories are held, calls wait and changes are proposed, by namespace, class and writer."""
         return reporting.waiting(self._engine, self._principal.resolve_tree(namespace))
+
+    def queue(
+        self,
+        *,
+        kind: Literal["memories", "calls"] | None = None,
+        namespace: str = ROOT,
+        sensitivity: str | None = None,
+        writer: str | None = None,
+    ) -> list[Queued]:
+        """All the calls and held memories that wait, oldest first, with their tickets for `answer_many`.
+
+        A namespace or a class that looks misspelt is an error, since an empty list would pass for all done.
+        """
+        tree = self._principal.resolve_tree(namespace)
+        selection = Selection(tree, held=True, writer=writer, sensitivity=sensitivity)
+        if not (items := lazy.review.queue(self._engine, kind, selection)):
+            try:
+                self._refuse_misspelt(tree, force=False)
+            except UnknownNamespace as error:  # its own message offers `force`
+                raise InvalidInput(f"no such namespace; did you mean `{error.similar}`?") from None
+        return items
 
     def held(
         self,
@@ -327,12 +354,15 @@ class Store(Handle):
             if similar and not session.log.has_used(namespace):
                 raise UnknownNamespace(similar)
 
-    def forget_namespace(self, namespace: str, *, force: bool = False) -> Erasure:
+    def forget_namespace(self, namespace: str, *, force: bool = False, dry_run: bool = False) -> Erasure:
         """Erase every memory, request and grant in a namespace and below it, and say what is left.
 
         Without `force`, a name that was never used and resembles one that is raises `UnknownNamespace`.
+        A dry run only counts, and says what would stay in the namespace.
         """
         self._refuse_misspelt(check_namespace(namespace), force)
+        if dry_run:
+            return lazy.forgetting.preview_namespace(self._engine, namespace)
         return lazy.forgetting.forget_namespace(self._engine, namespace)
 
     def forget_request(self, id: str) -> Erasure:
@@ -433,26 +463,28 @@ class Store(Handle):
         lazy.grants.log_shown(self._engine, "grants", {grant.id: grant})  # it has its parent's recipient
         return grant
 
-    def revoke(self, id: str) -> None:
-        """End a grant, and all that were delegated from it, for every process at once."""
+    def revoke(self, id: str) -> bool:
+        """End a grant and all its delegates, for every process at once. False if it was revoked already."""
         with self._engine.writing() as session:
-            lazy.grants.revoke(session, id)
+            return lazy.grants.revoke(session, id)
 
     def grants(
         self,
         *,
         agent_id: str | None = None,
+        approvals: bool | None = None,
         before: str | None = None,
         limit: int = 100,
         withheld: bool = False,
     ) -> Listing[ListedGrant, str]:
-        """Live and dead, newest first, with `state`, `uses` and `total`. `before` is a grant's id.
+        """Live and dead, newest first, with `state`, `uses` and `spent`. `before` is a grant's id.
 
+        `approvals` asks for only the approvals of single calls, or if False for only the standing grants.
         Those that hold a value, such as a recipient's address, are logged as shown, unless `withheld`.
         """
         last = None if before is None else check_name(before, "a grant's id")
         return lazy.grants.listing(
-            self._engine, _agent_or_any(agent_id), last, check_count(limit, "limit"), withheld
+            self._engine, _agent_or_any(agent_id), approvals, last, check_count(limit, "limit"), withheld
         )
 
     def trust_issuer(
@@ -582,6 +614,7 @@ class Store(Handle):
         by: str | None = None,
         would_be: str | None = None,
         since: Time | None = None,
+        until: Time | None = None,
         after: int | None = None,
         before: int | None = None,
         limit: int = 100,
@@ -597,7 +630,8 @@ class Store(Handle):
             "by": by,
             "would_be": would_be,
         }
-        return reporting.entries(self._engine, names, after=after, before=before, since=since, limit=limit)
+        times = {"since": since, "until": until}
+        return reporting.entries(self._engine, names, times, after=after, before=before, limit=limit)
 
     def verify(self, *, head: str | None = None) -> Verification:
         """Check the log and the store against each other, and against any head saved earlier."""
@@ -645,40 +679,3 @@ def _own_mode(mode: OwnMode | None) -> Mode | None:
 
 def _agent_or_any(agent_id: str | None) -> str | None:
     return None if agent_id is None else check_name(agent_id, "`agent_id`")
-
-
-class Viewer:
-    """`Store.viewer`: the host's `get`, `list`, `recall` and `history`, which withhold in every mode.
-
-    What was written while the mode was `off` has not been scanned, so none of it is known to be a value.
-    """
-
-    def __init__(self, engine: Engine) -> None:
-        self._engine, self._principal = engine, Principal(mode=Mode.ENFORCE)
-        gated = Handle()
-        gated._engine, gated._principal = self._engine, self._principal
-        self.get = gated.get
-        self.list = gated.list
-        self.recall = gated.recall
-
-    def history(self, id: str, *, namespace: str | None = None) -> list[StoredMemory]:
-        return reading.history(self._engine, self._principal, id, namespace)
-
-    def classes(self) -> tuple[str, ...]:
-        """The built-in ones, and those of the store's rules."""
-        with self._engine.reading() as session:
-            return tuple(session.configuration.classes)
-
-    def withhold(self, text: str) -> str:
-        """Other text, such as a grant's recipient, with a marker for each value that the store would find."""
-        return self._engine.judge(self._engine.configuration).inspector.withhold(text)
-
-    def recall_as(self, agent: Agent, query: str, k: int = 5) -> Recall:
-        """The hits, scores, actions and reasons that this agent would get, with every value withheld.
-
-        A hit's `withheld` says whether the agent too would miss a value. The host's `preview` is logged.
-        """
-        principal = require_agent(agent)._principal
-        return lazy.recalling.recall(
-            self._engine, principal, query, k, None, reading.Filter(None, None, None), preview=True
-        )

@@ -19,7 +19,7 @@ from memstore.storage.backend import LOG_ONLY, ONE_CALL
 from memstore.storage.memories import Selection
 from memstore.store import runs
 from memstore.store.engine import Engine
-from memstore.store.results import Page, paged
+from memstore.store.results import Page, Standing, paged
 from memstore.store.session import Principal, Session
 from memstore.values.refs import look_up, value_refs
 from memstore.values.withholding import in_plain_strings, mask
@@ -151,6 +151,15 @@ def history(
         versions = session.memories.versions(session.require(principal, memory_id, namespace))
     gated = session.mode_for(principal).protective
     return [view(version, gated=gated) for version in with_values(versions, values_in(versions))]
+
+
+def standing(session: Session, record: Record) -> Standing:
+    seen = view(record, gated=session.configuration.mode.protective)
+    if record.is_live(session.now):
+        return Standing("live", seen.action, seen.withheld)
+    return Standing(
+        "held" if record.hold else seen.status if record.is_retired else "expired", None, seen.withheld
+    )
 
 
 def view(record: Record, *, gated: bool, clearance: Collection[str] = ()) -> StoredMemory:

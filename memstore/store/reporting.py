@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from memstore.admission.options import check_count
 from memstore.model.errors import InvalidInput, StoreCorrupt
-from memstore.model.namespaces import check_name
+from memstore.model.namespaces import ROOT, check_name, contains
 from memstore.model.times import EPOCH, parse_time
 from memstore.storage.backend import Row
 from memstore.storage.log import Head, Kind, Log, LogEntry
@@ -32,10 +32,10 @@ def reading_log(engine: Engine) -> Iterator[Log]:
 def entries(
     engine: Engine,
     names: Mapping[str, str | None],
+    times: Mapping[str, object],
     *,
     after: int | None,
     before: int | None,
-    since: object,
     limit: int,
 ) -> Listing[LogEntry, int]:
     filters: dict[str, Any] = {
@@ -47,10 +47,35 @@ def entries(
         filters["after"] = after
     if before is not None:
         filters["before"] = check_count(before, "before")
-    if since is not None:
-        filters["since"] = parse_time(since, "`since`")
+    filters |= {name: parse_time(value, f"`{name}`") for name, value in times.items() if value is not None}
     with reading_log(engine) as log:
         return paged(partial(log.select, filters), check_count(limit, "limit"), lambda entry: entry.seq)
+
+
+def erased_since(engine: Engine, entries: Sequence[LogEntry]) -> dict[int, str]:
+    erased = {}
+    with engine.reading() as session:
+        wanted = {"event": "forget-namespace", "after": min((entry.seq for entry in entries), default=2**62)}
+        erasures, find = session.log.select(wanted, 2**30), cache(session.memories.find)
+        for entry in (entry for entry in entries if entry.namespace):
+            namespace = str(entry.namespace)
+            if any(later.seq > entry.seq and contains(str(later.namespace), namespace) for later in erasures):
+                erased[entry.seq] = "namespace"
+            if entry.memory_id and entry.outcome != "refused":
+                with suppress(StoreCorrupt):  # the log must stay readable beside a damaged memory
+                    stored = find(namespace, entry.memory_id)
+                    # One that was made after the entry only has the same id. The log keeps microseconds.
+                    if stored is None or stored.created_at > entry.at.timestamp() + 1e-5:
+                        erased[entry.seq] = "memory"
+    return erased
+
+
+def names_in_log(engine: Engine) -> dict[str, list[str]]:
+    kinds = set[Kind]().union(*_by_hour(engine, ROOT).values())
+    return {
+        name: sorted({getattr(kind, name) for kind in kinds} - {None})
+        for name in ("event", "outcome", "actor")
+    }
 
 
 def stats(engine: Engine, namespace: str, since: object) -> dict[str, Any]:

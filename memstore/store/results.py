@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from memstore.admission.decision import MARKER, SCHEMA, Decision, Outcome
+from memstore.model.actions import Action
 from memstore.model.errors import AdmissionRefused, InvalidInput, InvalidMemory
 from memstore.model.fields import StoredMemory
 from memstore.model.plain import Plain
@@ -144,6 +145,25 @@ class OriginCount(Plain):
 
 
 @dataclass(frozen=True, slots=True)
+class Standing(Plain):
+    """What an agent with no clearance gets of a memory. It has an `action` only while it is live."""
+
+    # `live`, `held`, `superseded`, `archived` or `expired`.
+    state: str
+    action: Action | None
+    withheld: bool
+
+
+class Queued(NamedTuple):
+    """A held memory or a waiting call, whose ticket is its request's id."""
+
+    ticket: str
+    is_call: bool
+    namespace: str
+    classes: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class HeldMemory:
     """A memory that awaits review, why, and what approving it would do."""
 
@@ -151,6 +171,7 @@ class HeldMemory:
     decision: Decision
     # What `approve` with no edits would answer: admitted as it is, repaired with its `fix`, or refused.
     on_approval: Decision | None = None
+    once_approved: Standing | None = None
     # For a held edit, the version that approving would replace, and rejecting would bring back.
     before: StoredMemory | None = None
     # The memory that approving would retire.
@@ -170,7 +191,12 @@ class HeldMemory:
 
     def to_dict(self) -> dict[str, Any]:
         # The memory has a `supersedes` of its own, which is the id that its writer gave.
-        parts = {"decision": self.decision, "on_approval": self.on_approval, "before": self.before}
+        parts = {
+            "decision": self.decision,
+            "on_approval": self.on_approval,
+            "once_approved": self.once_approved,
+            "before": self.before,
+        }
         return {
             **self.memory.to_dict(),
             **{name: part and part.to_dict() for name, part in parts.items()},

@@ -8,13 +8,14 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 from operator import itemgetter
 from typing import Any
 
 from memstore.admission.decision import Decision, Mode, Outcome
 from memstore.admission.edits import Editor, judge_edit
 from memstore.admission.fix import without_classes
-from memstore.admission.inspection import Inspection, with_waiver
+from memstore.admission.inspection import with_waiver
 from memstore.admission.judge import Draft, Judge, Judgement
 from memstore.admission.options import check_count
 from memstore.admission.parsing import canonical
@@ -38,8 +39,8 @@ from memstore.store.attribution import given_reason
 from memstore.store.changes import Change, Context, at_version, draft_new, judge_restored
 from memstore.store.engine import Engine
 from memstore.store.pipeline import write
-from memstore.store.reading import read_cursor, view, write_cursor
-from memstore.store.results import TICKET_PREFIX, Answered, HeldMemory, Listing, paged, queue_position
+from memstore.store.reading import read_cursor, standing, view, write_cursor
+from memstore.store.results import TICKET_PREFIX, Answered, HeldMemory, Listing, Queued, paged, queue_position
 from memstore.store.saver import Saver
 from memstore.store.session import Principal, Session
 from memstore.store.waivers import WaiverLookup, learn
@@ -191,12 +192,37 @@ class Waive(Change):
         return decision
 
 
-def held(
-    engine: Engine, selection: Selection, oldest_first: bool, after: HeldMemory | str | None, limit: int
-) -> Listing[HeldMemory, str]:
+def _check_names(selection: Selection) -> None:
     for name in ("sensitivity", "writer", "id"):
         if (value := getattr(selection, name)) is not None:
             check_name(value, f"`{name}`")
+
+
+def _check_class(session: Session, sensitivity: str | None) -> None:
+    """A class whose rule is gone may still be on a memory, so only an empty list is taken for a typo."""
+    if sensitivity not in (None, *(known := session.configuration.classes)):
+        raise InvalidInput(f"the class must be one of {', '.join(known)}")
+
+
+def queue(engine: Engine, kind: str | None, selection: Selection) -> list[Queued]:
+    _check_names(selection)
+    if kind not in (None, "memories", "calls"):
+        raise InvalidInput("`kind` must be memories or calls")
+    calls = [] if kind == "memories" else approvals.queue(engine, selection.namespace, selection.writer)
+    items = [call for call in calls if selection.sensitivity in (None, *call.classes)]
+    names = cache(lambda classes: tuple(filter(None, classes.split(","))))
+    with engine.reading() as session:
+        rows = [] if kind == "calls" else session.memories.all_held(selection)
+    items += [Queued(f"{TICKET_PREFIX}{doc}", False, home, names(classes)) for doc, home, classes in rows]
+    if not items:
+        _check_class(session, selection.sensitivity)
+    return items
+
+
+def held(
+    engine: Engine, selection: Selection, oldest_first: bool, after: HeldMemory | str | None, limit: int
+) -> Listing[HeldMemory, str]:
+    _check_names(selection)
     cursor, limit = after.cursor if isinstance(after, HeldMemory) else after, check_count(limit, "limit")
     with engine.reading() as session:
 
@@ -207,28 +233,36 @@ def held(
             return [(write_cursor(record), record) for record in records]
 
         page = paged(fetch, limit, itemgetter(0))
-        records = [record for _, record in page]
-        # A class whose rule is gone may still be on a memory, so only an empty list is taken for a typo.
-        known = session.configuration.classes
-        if not (records or cursor) and selection.sensitivity not in (None, *known):
-            raise InvalidInput(f"the class must be one of {', '.join(known)}")
-        pasts = [session.memories.past_versions(r) if r.hold == "edit" else [] for r in records]
-        targets = list(map(Saver(session, Principal()).retired_on_release, records))
-    if not records:
-        return Listing()
-    judge = engine.judge(session.configuration).consulting(WaiverLookup(engine))
-    described = [
-        _described(judge, judge.inspector.inspect(record), past, target, cursor)
-        for (cursor, record), past, target in zip(page, pasts, targets, strict=True)
-    ]
-    return Listing(described, page.cursor)
+        if not (page or cursor):
+            _check_class(session, selection.sensitivity)
+        found = [(_surrounded(session, record), cursor) for cursor, record in page]
+    return Listing((_described(engine, session, *records, cursor) for records, cursor in found), page.cursor)
+
+
+def described(engine: Engine, tickets: Sequence[str]) -> list[HeldMemory | ApprovalRequest]:
+    with engine.reading() as session:
+        found = [_surrounded(session, record) for one in tickets if (record := _held_under(session, one))]
+    calls = approvals.described(engine, [one for one in tickets if not one.startswith(TICKET_PREFIX)])
+    return [*calls, *(_described(engine, session, *records, "") for records in found)]
+
+
+def _surrounded(session: Session, record: Record) -> tuple[Record, list[Record], Record | None]:
+    """A held memory, the versions before it if it is an edit, and the memory that it would retire."""
+    past = session.memories.past_versions(record) if record.hold == "edit" else []
+    return record, past, Saver(session, Principal()).retired_on_release(record)
 
 
 def _described(
-    judge: Judge, inspection: Inspection, past: Sequence[Record], target: Record | None, cursor: str
+    engine: Engine, session: Session, stored: Record, past: list[Record], target: Record | None, cursor: str
 ) -> HeldMemory:
+    """It runs the detectors, so the session's transaction has ended by now."""
+    judge = engine.judge(session.configuration).consulting(WaiverLookup(engine))
+    inspection = judge.inspector.inspect(stored)
     record = inspection.record
-    released = replace(record, hold=None, approved_rules=_answered_rules(judge, record))
+    # An approval makes a new version, which starts its retention period again.
+    released = replace(record, hold=None, approved_rules=_answered_rules(judge, record), retained_until=None)
+    approved = judge.decide(replace(inspection, record=released), Mode.REPAIR)
+    is_let_in = approved.decision.outcome in (Outcome.ADMITTED, Outcome.REPAIRED)
     before = _before_the_edit([*past, record])
     # A value may have been recognised in only one of them.
     related = [other for other in (before, target) if other]
@@ -236,7 +270,8 @@ def _described(
     return HeldMemory(
         view(record, gated=True),
         replace(judge.decide(inspection, Mode.QUARANTINE).decision, outcome=Outcome.QUARANTINED),
-        on_approval=judge.decide(replace(inspection, record=released), Mode.REPAIR).decision,
+        on_approval=approved.decision,
+        once_approved=standing(session, approved.record if is_let_in else record),
         before=view(marked[0], gated=True) if before else None,
         supersedes=view(marked[-1], gated=True) if target else None,
         ticket=f"{TICKET_PREFIX}{record.doc}",
@@ -284,8 +319,10 @@ def _look_up(engine: Engine, given: HeldMemory | ApprovalRequest | str) -> Answe
     else:
         item = Answered(check_name(given, "a ticket"), None, None, "")
     if not item.ticket.startswith(TICKET_PREFIX):
-        approvals.conceal_by_id(engine, item.ticket)
-        return replace(item, id=item.ticket)
+        with engine.reading() as session:
+            rows = list(filter(None, [session.requests.get(item.ticket)]))
+            approvals.conceal(session, rows)
+        return replace(item, id=item.ticket, namespace=rows[0].namespace if rows else item.namespace)
     with suppress(StoreCorrupt), engine.reading() as session:  # damage is reported in the item's turn
         if record := _held_under(session, item.ticket):
             item = replace(item, id=record.id, namespace=record.namespace)

@@ -97,7 +97,8 @@ def test_the_agents_role_cannot_do_what_is_the_hosts(host, confined):
 def test_every_table_has_the_rights_that_were_meant(sql):
     read, append, change = {"SELECT"}, {"SELECT", "INSERT"}, {"SELECT", "INSERT", "UPDATE", "DELETE"}
     meant = dict.fromkeys(("settings", "grants", "roles", "issuers", "waivers"), read)
-    meant |= dict.fromkeys(("log", "grant_uses"), append)
+    meant |= dict.fromkeys(("log", "grant_uses", "grant_calls", "steps"), append)
+    meant["runs"] = {*append, "UPDATE"}
     for table in tables():
         held = {
             right
