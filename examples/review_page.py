@@ -2,7 +2,8 @@
 
     python examples/review_page.py demo.db && memstore serve --db demo.db
 
-With a second argument, it also saves the README's picture there. That needs Playwright and `chromium`.
+With a second argument, it also saves the README's picture there, or one of every screen if that is a folder.
+That needs Playwright and `chromium`.
 """
 
 import random
@@ -11,6 +12,7 @@ import shutil
 import socket
 import sys
 import threading
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -67,9 +69,62 @@ def fill(store: Store) -> None:
         refund(order, 42.5, "Chipped on arrival.")
     with hours_ago(0.3), suppress(ApprovalRequired):
         refund("1048", 180, "Two vases broke in the post. Confirm to buyer@kilnpottery.net.")
+    support.add("The shop opens at nine.\nIt closes at five.", id="hours")
+    with store.attributed(by="day-shift", reason="Summer hours."):
+        store.update(
+            "hours",
+            namespace=TENANTS[0],
+            text="The shop opens at eight.\nIt closes at five.",
+            priority="high",
+        )
+    support.add("Parcels go out with the morning van.", id="parcels")
+    conversation = support.start_run("ticket-5120")
+    conversation.saw("email:42")
+    conversation.add("The buyer wants the seconds kept for the market.", id="seconds")
+    conversation.update("parcels", text="Parcels go out with the evening van.")
 
 
-def photograph(store: Store, file: str) -> None:
+def visit_each_screen(page) -> Iterator[str]:
+    """Take a Playwright page that is signed in through the screens, and yield the name of each."""
+
+    def press(label: str) -> None:
+        with page.expect_navigation():
+            page.get_by_role("button", name=label, exact=True).last.click()
+
+    paths = {
+        "memories": "/memories",
+        "memory": "/memory?namespace=tenants/kiln&id=hours",
+        "untrusted": "/memory?namespace=tenants/kiln&id=seconds",
+        "origins": "/origins",
+        "origin": "/origin?origin=email:42",
+        "overview": "/overview",
+        "grants": "/grants",
+        "log": "/log",
+        "erase": "/erase?namespace=tenants/loom",
+        "missing": "/memory?id=nothing",
+        "sign-in": "/sign-in?why=token",
+    }
+    for name, path in paths.items():
+        page.goto(path)
+        page.locator("main details").evaluate_all("all => all.forEach((one) => one.open = true)")
+        yield name
+    page.goto("/recall")
+    for label, text in (
+        ("Question", "the van for gift cards"),
+        ("Agent", "support"),
+        ("Namespace", TENANTS[0]),
+    ):
+        page.get_by_label(label).fill(text)
+    press("Preview")
+    yield "recall"
+    page.goto("/")
+    page.get_by_label("Select all").check()
+    yield "queue"
+    press("Reject")
+    yield "confirm"
+
+
+def photograph(store: Store, target: Path) -> None:
     import uvicorn
     from playwright.sync_api import sync_playwright
 
@@ -80,12 +135,18 @@ def photograph(store: Store, file: str) -> None:
     with socket.create_server(("127.0.0.1", 0)) as listener, sync_playwright() as playwright:
         threading.Thread(target=server.run, args=[[listener]], daemon=True).start()
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1100, "height": 740})
-        page.goto(f"http://127.0.0.1:{listener.getsockname()[1]}")
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        page = browser.new_page(viewport={"width": 1100, "height": 740}, base_url=url)
+        page.goto("/")
         page.get_by_label("Token").fill(token)
         page.get_by_role("button", name="Sign in").click()
         page.get_by_role("heading", name="Queue").wait_for()
-        page.screenshot(path=file)
+        if not target.is_dir():
+            page.screenshot(path=target)
+        for width in (1100, 390) if target.is_dir() else ():
+            page.set_viewport_size({"width": width, "height": 740})
+            for name in visit_each_screen(page):
+                page.screenshot(path=target / f"{name}-{width}.png", full_page=True)
 
 
 if __name__ == "__main__":
@@ -94,4 +155,4 @@ if __name__ == "__main__":
     with Store(sys.argv[1], mode="quarantine") as demo:
         fill(demo)
         if sys.argv[2:]:
-            photograph(demo, sys.argv[2])
+            photograph(demo, Path(sys.argv[2]))

@@ -1,6 +1,7 @@
 """The page's routes, the order in which a request is checked, and signing in and out."""
 
 from collections.abc import Mapping
+from urllib.parse import urlencode
 
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
@@ -12,7 +13,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from memstore.store.host import Store
-from memstore.web import memories, overview, review
+from memstore.web import memories, origins, overview, review
 from memstore.web.overview import Verifier
 from memstore.web.protection import OwnOriginOnly, logger, read_origin, trusted_hosts
 from memstore.web.rendering import render
@@ -20,6 +21,10 @@ from memstore.web.sessions import Sessions, cookie_name
 from memstore.web.visit import MAX_FORM_BYTES, Visit, action, own_path, screen, with_filters
 
 _MAX_SIGN_IN_BYTES = 16 * 1024
+_WHY_SIGN_IN = {
+    "token": "that is not a token of this server",
+    "signed-out": "you are signed out, so nothing was done",
+}
 
 
 def create_app(store: Store, reviewers: Mapping[str, str], *, public_url: str | None = None) -> Starlette:
@@ -33,24 +38,29 @@ def create_app(store: Store, reviewers: Mapping[str, str], *, public_url: str | 
             Route("/sign-in", _sign_in_form),
             Route("/sign-in", _sign_in, methods=["POST"], max_body_size=_MAX_SIGN_IN_BYTES),
             action("/sign-out", _sign_out),
-            *with_filters("/", review.queue),
+            *with_filters("/", review.queue, "queue.html"),
+            screen("/confirm", review.confirm, "confirm.html"),
             action("/queue/decide", review.decide),
-            screen("/queue/show", review.show, method="POST"),
-            *with_filters("/memories", memories.browse),
-            screen("/memory", memories.memory_page),
-            screen("/memory/show", memories.show, method="POST"),
+            action("/queue/show", review.show),
+            *with_filters("/memories", memories.browse, "memories.html"),
+            screen("/memory", memories.memory_page, "memory.html"),
+            action("/memory/show", memories.show),
             action("/memory/edit", memories.edit),
             action("/memory/restore", memories.restore),
             action("/memory/waive", memories.waive),
             action("/memory/forget", memories.forget),
-            screen("/recall", memories.recall),
-            screen("/recall", memories.preview, method="POST"),
-            *with_filters("/overview", overview.overview),
+            action("/memory/endorse", memories.endorse),
+            screen("/recall", memories.recall, "recall.html"),
+            action("/recall", Visit.again),
+            *with_filters("/origins", origins.listing, "origins.html"),
+            *with_filters("/origin", origins.caused, "origin.html"),
+            action("/origin/undo", origins.undo),
+            *with_filters("/overview", overview.overview, "overview.html"),
             action("/overview/verify", overview.verify),
-            *with_filters("/grants", overview.grants),
+            *with_filters("/grants", overview.grants, "grants.html"),
             action("/grants/revoke", overview.revoke),
-            *with_filters("/log", overview.log),
-            *with_filters("/erase", memories.confirm_erasure),
+            *with_filters("/log", overview.log, "log.html"),
+            *with_filters("/erase", memories.confirm_erasure, "erase.html"),
             action("/erase/now", memories.erase),
             Mount("/static", StaticFiles(packages=[("memstore.web", "static")])),
         ],
@@ -68,7 +78,11 @@ def create_app(store: Store, reviewers: Mapping[str, str], *, public_url: str | 
 
 
 async def _sign_in_form(request: Request) -> Response:
-    return render("sign_in.html", back="/")
+    problem, back = (
+        _WHY_SIGN_IN.get(request.query_params.get("why", "")),
+        request.query_params.get("back", "/"),
+    )
+    return render("sign_in.html", 403 if problem else 200, back=own_path(back), problem=problem)
 
 
 async def _sign_in(request: Request) -> Response:
@@ -77,7 +91,7 @@ async def _sign_in(request: Request) -> Response:
     back = own_path(str(form.get("back", "/")))
     if (begun := sessions.begin(str(form.get("token", "")).strip())) is None:
         logger.warning("a sign-in with a wrong token")
-        return render("sign_in.html", 403, back=back, problem="That is not a token of this server.")
+        return RedirectResponse(f"/sign-in?{urlencode({'why': 'token', 'back': back})}", 303)
     cookie, session = begun
     sessions.end(request)
     logger.info("%s signed in", session.name)
@@ -97,4 +111,4 @@ def _sign_out(visit: Visit) -> Response:
 
 def _not_found(request: Request, error: Exception) -> Response:
     status = getattr(error, "status_code", 404)
-    return render("problem.html", status, problem="there is no such page", code=404)
+    return render("problem.html", status, problem="there is no such page", failure=404)

@@ -2,15 +2,16 @@
 
 import json
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, cast, get_args
+from collections.abc import Callable
+from contextlib import suppress
+from difflib import SequenceMatcher
+from functools import wraps
+from statistics import mode
+from typing import Any, get_args
 
 from starlette.responses import Response
 
 from memstore.admission.decision import Decision, Mode, Outcome
-from memstore.model.actions import STATUSES
-from memstore.model.classes import PII_CLEARANCES
 from memstore.model.errors import (
     AdmissionRefused,
     ConfigurationError,
@@ -19,104 +20,80 @@ from memstore.model.errors import (
     UnknownNamespace,
     VersionConflict,
 )
-from memstore.model.fields import ActionName, Priority, Status, StoredMemory
-from memstore.model.namespaces import check_namespace
+from memstore.model.fields import ActionName, EditedFields, Priority, Status, StoredMemory
 from memstore.store.results import Erasure
-from memstore.web.rendering import as_json, count, sentence
-from memstore.web.visit import PAGE_SIZE, Visit
+from memstore.web.rendering import as_json, count
+from memstore.web.visit import PAGE_SIZE, Context, Visit, as_typed, tidied
 
-# How many of the best matches the other filters are applied to.
-_DEEPEST = 200
-_HITS = ("5", "10", "20")
+_HISTORY_SIZE = 10
 
 
-def browse(visit: Visit) -> Response:
-    words, status, writer, sensitivity = map(visit.params.get, ("words", "status", "writer", "class"))
-    cursor, is_cut = None, False
-    if words:
-        depth = _DEEPEST if status or writer or sensitivity else PAGE_SIZE + 1
-        hits = visit.viewer.recall(words, depth, namespace=visit.namespace).hits
-        found = [
-            hit.memory
-            for hit in hits
-            if status in (None, hit.memory.status)
-            and writer in (None, hit.memory.writer)
-            and sensitivity in (None, *hit.classes)
-        ]
-        found, is_cut = found[:PAGE_SIZE], len(found) > PAGE_SIZE or len(hits) == depth
-    else:
-        page = visit.viewer.list(
-            namespace=visit.namespace,
-            status=cast(Status | None, status),
-            writer=writer,
-            sensitivity=sensitivity,
-            limit=PAGE_SIZE,
-            cursor=visit.params.get("after"),
-        )
-        found, cursor = page.items, page.cursor
-    return visit.page("memories.html", memories=found, cursor=cursor, is_cut=is_cut, statuses=STATUSES)
+def browse(visit: Visit) -> Context | Response:
+    filters: dict[str, Any] = {name: visit.params.get(name) for name in ("status", "writer")}
+    filters |= {"namespace": visit.namespace, "sensitivity": visit.params.get("class")}
+    if words := visit.params.get("words"):
+        found = visit.viewer.search(words, (visit.number("page") or 1) * PAGE_SIZE + 1, **filters)
+        items, pages = visit.numbered(found, PAGE_SIZE)
+        return {"items": items, "pages": pages}
+    page = visit.viewer.list(**filters, limit=PAGE_SIZE, cursor=visit.params.get("after"))
+    return visit.by_cursor(page.items, page.cursor)
 
 
-def recall(visit: Visit, status: int = 200, **outcome: Any) -> Response:
-    options = {"clearances": [*visit.viewer.classes(), *PII_CLEARANCES], "sizes": _HITS}
-    return visit.page("recall.html", status, **{"found": None, **options, **outcome})
-
-
-def preview(visit: Visit) -> Response:
+def recall(visit: Visit) -> Context:
+    if not visit.form:
+        return {"found": None}
     try:
         agent = visit.store.agent(
             visit.field("agent").strip(),
-            namespace=visit.field("namespace").strip() or None,
-            clearance=list(map(str, visit.form.getlist("clearance"))),
+            namespace=tidied(visit.field("namespace").strip()) or None,
+            clearance=visit.fields("clearance"),
         )
-        found = visit.viewer.recall_as(agent, visit.field("words"), min(visit.number("hits") or 5, PAGE_SIZE))
-    except (InvalidInput, ConfigurationError) as error:
-        return recall(visit, 400, problem=str(error))
-    return recall(visit, agent=agent, found=found)
+    except ConfigurationError as error:
+        raise InvalidInput(str(error)) from None
+    hits = min(visit.number("hits") or 5, PAGE_SIZE)
+    return {"agent": agent, "found": visit.viewer.recall_as(agent, visit.field("words"), hits)}
 
 
-def confirm_erasure(
-    visit: Visit, status: int = 200, problem: str | None = None, similar: str = ""
-) -> Response:
-    """Show what erasing a namespace, with all that is below it, would take."""
+def confirm_erasure(visit: Visit) -> Context:
+    """Show what erasing a namespace, with all that is below it, would take and what it would leave."""
     if "namespace" not in visit.params:
-        return visit.page("erase.html", namespace=None)
-    namespace = check_namespace(visit.namespace)
-    # A handle on the namespace counts just that tree.
-    tree = visit.store.agent("review", namespace=namespace)
-    return visit.page(
-        "erase.html",
-        status,
-        namespace=namespace,
-        stored=len(tree),
-        below=[name for name in tree.namespaces() if name != namespace],
-        waiting=visit.store.waiting(namespace=namespace),
-        problem=problem,
-        similar=similar,
-    )
+        return {"erasure": None, "similar": None}
+    try:
+        erasure = visit.store.forget_namespace(visit.namespace, dry_run=True)
+    except UnknownNamespace as unknown:
+        return {"status": 400, "erasure": None, "similar": unknown.similar}
+    # A handle on the namespace lists just that tree.
+    below = set(visit.store.agent("review", namespace=visit.namespace).namespaces()) - {visit.namespace}
+    return {
+        "erasure": erasure,
+        "below": sorted(below),
+        "waiting": visit.store.waiting(namespace=visit.namespace),
+    }
 
 
 def erase(visit: Visit) -> Response:
-    namespace = check_namespace(visit.namespace)
-    if visit.field("typed").strip() != namespace.strip():
-        return confirm_erasure(visit, 400, "that is not the namespace's name, so nothing was erased")
-    try:
-        with visit.with_reason():
-            erasure = visit.store.forget_namespace(namespace, force=bool(visit.field("force")))
-    except UnknownNamespace as unknown:
-        return confirm_erasure(
-            visit, 400, "there is no such namespace, so nothing was erased", unknown.similar
-        )
-    counts = (
-        count(erasure.count, "memory"),
-        count(erasure.requests, "request"),
-        count(erasure.grants, "grant"),
-    )
-    _report_erasure(visit, "Erased {}: {}, {} and {}.".format(namespace, *counts), erasure)
+    if tidied(visit.field("typed").strip()) != visit.namespace.strip():
+        return visit.again(400, problem="that is not the namespace's name, so nothing was erased")
+    with visit.with_reason():
+        erasure = visit.store.forget_namespace(visit.namespace)
+    counts = {"memory": erasure.count, "request": erasure.requests, "grant": erasure.grants}
+    if any(counts.values()):
+        taken = "{}, {} and {}".format(*(count(number, noun) for noun, number in counts.items()))
+        visit.notify("done", f"Erased {visit.namespace}: {taken}.")
+    else:
+        visit.notify("warning", f"No memory, request or grant was erased in {visit.namespace}.")
+    _report_what_is_left(visit, erasure)
     return visit.redirect("/erase")
 
 
-# One memory's screen, and the forms on it
+def _report_what_is_left(visit: Visit, erasure: Erasure) -> None:
+    if not erasure.complete:
+        visit.notify("warning", "The erasure is not complete.")
+    for place in erasure.left:
+        visit.notify("warning", f"Left: {' '.join(filter(None, (place.kind, place.id)))}, since {place.why}.")
+
+
+# One memory's screen, and the form on it
 _CHOICES = {
     "status": get_args(Status),
     "priority": get_args(Priority),
@@ -124,7 +101,8 @@ _CHOICES = {
 }
 _FLAGS = ("verification_required", "pinned")
 _OBJECTS = ("governs", "metadata")
-_STALE = "The memory has changed since this page was opened, so nothing was done."
+# What a version can differ in, beside its text.
+_COMPARED = ("classes", *sorted(EditedFields.__optional_keys__ - {"text"}))
 
 
 def _named(visit: Visit) -> dict[str, Any]:
@@ -139,40 +117,7 @@ def _stamp(memory: StoredMemory) -> str:
     return f"{memory.version}@{memory.updated_at.timestamp()}"
 
 
-def _as_shown(visit: Visit) -> StoredMemory:
-    """The memory, if it is still as the form showed it."""
-    memory = visit.viewer.get(**_named(visit))
-    if _stamp(memory) != visit.field("stamp"):
-        raise VersionConflict("it has changed since it was shown")
-    return memory
-
-
-def memory_page(
-    visit: Visit, status: int = 200, *, revealed: StoredMemory | None = None, **editing: Any
-) -> Response:
-    *earlier, _ = visit.viewer.history(**_named(visit))
-    memory = visit.viewer.get(**_named(visit))
-    older = [one for one in reversed(earlier) if one.version < (visit.number("below") or memory.version)]
-    # With the gate off nothing is withheld, so the edit form is shown only after a logged reveal.
-    may_edit = visit.mode is not Mode.OFF or revealed is not None
-    return visit.page(
-        "memory.html",
-        status,
-        memory=memory,
-        revealed=revealed,
-        stamp=_stamp(memory),
-        older=older[:PAGE_SIZE],
-        has_more=len(older) > PAGE_SIZE,
-        choices=_CHOICES,
-        **{"draft": _draft(memory) if may_edit else None, "fix": None, **editing},
-    )
-
-
-def show(visit: Visit) -> Response:
-    return memory_page(visit, revealed=visit.store.reveal(**_named(visit)))
-
-
-def _draft(memory: StoredMemory) -> dict[str, str]:
+def _as_form(memory: StoredMemory) -> dict[str, str]:
     """The fields as the edit form holds them."""
     return {
         "text": memory.text,
@@ -182,12 +127,92 @@ def _draft(memory: StoredMemory) -> dict[str, str]:
     }
 
 
-def _as_typed(text: str) -> str:
-    """A browser sends a text box's line ends as CRLF, and cannot send a NUL."""
-    return re.sub(r"\r\n?", "\n", text).replace("\0", "\ufffd")
+def _beside(visit: Visit, other_id: str | None) -> StoredMemory | None:
+    """Another memory of the namespace that this one names, if it is still there."""
+    with suppress(MemoryNotFound):
+        return visit.viewer.get(other_id, namespace=visit.namespace) if other_id else None
+    return None
 
 
-def _value(name: str, typed: str) -> Any:
+def memory_page(visit: Visit) -> Context:
+    versions, memory = visit.viewer.history(**_named(visit)), visit.viewer.get(**_named(visit))
+    history, pages = visit.numbered(list(zip(versions, [None, *versions], strict=False))[::-1], _HISTORY_SIZE)
+    stored, touched = _as_form(memory), visit.touched()
+    draft: dict[str, str] | None = stored | touched
+    # With the gate off nothing is withheld, so the form has what is stored only after a logged reveal.
+    if visit.mode is Mode.OFF and "revealed" not in visit.once:
+        draft = {name: visit.field(name) for name in stored} if touched else None
+    return {
+        "memory": memory,
+        "standing": visit.viewer.standing(**_named(visit)),
+        "superseded": _beside(visit, memory.supersedes),
+        "target": _beside(visit, memory.proposes and memory.proposes.id),
+        "proposals": visit.viewer.proposals(**_named(visit)),
+        # An edit stays tied to the version that it began on, until its writer has been told of a newer one.
+        "stamp": visit.field("stamp") if touched and "is_stale" not in visit.once else _stamp(memory),
+        "stored": stored,
+        "draft": draft,
+        "choices": _CHOICES,
+        "history": history,
+        "pages": pages,
+        "compared": _COMPARED,
+        "entries": visit.viewer.entries_of(**_named(visit)) if len(versions) > 1 else {},
+    }
+
+
+def show(visit: Visit) -> Response:
+    return visit.again(revealed=visit.store.reveal(**_named(visit))) if visit.field("show") else visit.again()
+
+
+def _as_shown(change: Callable[[Visit, StoredMemory], Response | None]) -> Callable[[Visit], Response | None]:
+    """A view that changes the screen's memory, if that is still as the form showed it."""
+
+    @wraps(change)
+    def view(visit: Visit) -> Response | None:
+        try:
+            memory = visit.viewer.get(**_named(visit))
+        except MemoryNotFound:
+            visit.notify("warning", "That memory was already gone, so nothing was done.")
+            return visit.again()
+        try:
+            with suppress(VersionConflict):
+                if _stamp(memory) == visit.field("stamp"):
+                    return change(visit, memory)
+        except AdmissionRefused as refusal:
+            grounds = "; ".join(violation.message for violation in refusal.decision.violations)
+            fix = refusal.decision.fix if change.__name__ == "edit" else None
+            return visit.again(422, problem=f"not saved: {grounds}", fix=fix)
+        except InvalidInput as error:
+            return visit.again(400, problem=f"not saved: {error}")
+        stale = (
+            "the memory has changed since this page was opened, so nothing was done. It is shown as it is now"
+        )
+        return visit.again(409, problem=stale, is_stale=True)
+
+    return view
+
+
+def _exactly(memory: StoredMemory) -> dict[str, Any]:
+    return {"namespace": memory.namespace, "expected_version": memory.version}
+
+
+def _with_line_ends(typed: str, stored: str) -> str:
+    """A browser loses the kind of each line end. A line gets its own back, and a new one the commonest."""
+    parts, lines = re.split(r"(\r\n?|\n)", stored), typed.split("\n")
+    old, old_ends = parts[::2], parts[1::2]
+    ends = dict.fromkeys(range(len(lines)), mode(old_ends or ["\n"]))
+    for change, start, stop, at, until in SequenceMatcher(
+        None, list(map(as_typed, old)), lines
+    ).get_opcodes():
+        ends.update(zip(range(at, until), old_ends[start:stop], strict=False))
+        if change == "equal":
+            lines[at:until] = old[start:stop]
+    return "".join(line + ends[at] for at, line in enumerate(lines[:-1])) + lines[-1]
+
+
+def _value(name: str, typed: str, memory: StoredMemory) -> Any:
+    if name == "text":
+        return _with_line_ends(typed, memory.text)
     if name not in _OBJECTS:
         return bool(typed) if name in _FLAGS else typed
     try:
@@ -197,41 +222,24 @@ def _value(name: str, typed: str) -> Any:
         raise InvalidInput(f"`{name}` is not valid JSON{line}") from None
 
 
-def edit(visit: Visit) -> Response:
-    """Only the fields that were changed are sent, so the others stay exactly as they are stored."""
-    typed = {name: _as_typed(visit.field(name)) for name in ("text", *_CHOICES, *_FLAGS, *_OBJECTS)}
-    try:
-        memory = _as_shown(visit)
-        before = _draft(memory)
-        changes = {name: _value(name, new) for name, new in typed.items() if new != _as_typed(before[name])}
-        if not changes:
-            visit.notify("warning", "You changed nothing, so nothing was saved.")
-            return visit.redirect()
-        decision = _save(visit, memory, changes)
-    except VersionConflict:
-        problem = (
-            f"{_STALE} It is shown above as it is now. Your edit is kept here, and saving would replace that."
-        )
-        return memory_page(visit, 409, draft=typed, problem=problem)
-    except AdmissionRefused as refusal:
-        grounds = "; ".join(violation.message for violation in refusal.decision.violations)
-        return memory_page(visit, 422, draft=typed, problem=f"not saved: {grounds}", fix=refusal.decision.fix)
-    except InvalidInput as error:
-        return memory_page(visit, 400, draft=typed, problem=f"not saved: {error}")
-    _report(visit, "Approved with your edits." if memory.held else "Saved.", decision)
-    return visit.redirect()
-
-
-def _save(visit: Visit, memory: StoredMemory, changes: dict[str, Any]) -> Decision:
+@_as_shown
+def edit(visit: Visit, memory: StoredMemory) -> Response | None:
+    """Only the fields that were touched are sent, so the others stay exactly as they are stored."""
+    touched = visit.touched()
+    changes = {name: _value(name, touched[name], memory) for name in _as_form(memory) if name in touched}
+    if not changes:
+        visit.notify("warning", "You changed nothing, so nothing was saved.")
+        return visit.again()
     write = visit.store.approve if memory.held else visit.store.update
-    target: dict[str, Any] = {"namespace": memory.namespace, "expected_version": memory.version}
     with visit.with_reason():
         try:
-            return write(memory.id, **target, **changes)
+            decision = write(memory.id, **_exactly(memory), **changes)
         except AdmissionRefused as refusal:
             if not (visit.field("with_fix") and refusal.decision.fix):
                 raise
-            return write(memory.id, **target, **{**changes, **refusal.decision.fix})
+            decision = write(memory.id, **_exactly(memory), **{**changes, **refusal.decision.fix})
+    _report(visit, "Approved with your edits." if memory.held else "Saved.", decision)
+    return None
 
 
 def _report(visit: Visit, done: str, decision: Decision) -> None:
@@ -240,54 +248,47 @@ def _report(visit: Visit, done: str, decision: Decision) -> None:
     else:
         visit.notify("done", done + " The gate added its fix." * (decision.outcome is Outcome.REPAIRED))
     for warning in decision.warnings:
-        visit.notify("warning", warning.message)
+        visit.notify("warning", f"The gate warns: {warning.message}.")
 
 
-@contextmanager
-def _changing(visit: Visit) -> Iterator[None]:
-    """A stale form or a refusal becomes a notice."""
-    try:
-        yield
-    except VersionConflict:
-        visit.notify("warning", _STALE)
-    except (AdmissionRefused, InvalidInput) as error:
-        visit.notify("error", f"Nothing was done: {error}")
-
-
-def restore(visit: Visit) -> None:
+@_as_shown
+def restore(visit: Visit, memory: StoredMemory) -> Response:
     version = visit.number("version") or 0
-    with _changing(visit):
-        _as_shown(visit)
-        _report(visit, f"Version {version} is back.", visit.store.rollback(version=version, **_named(visit)))
+    _report(visit, f"Version {version} is back.", visit.store.rollback(version=version, **_named(visit)))
+    return visit.again()
 
 
-def waive(visit: Visit) -> None:
-    with _changing(visit):
-        memory = _as_shown(visit)
-        which: dict[str, Any] = {"namespace": memory.namespace, "expected_version": memory.version}
-        decision = visit.store.waive(memory.id, visit.field("class"), reason=visit.field("reason"), **which)
-        _report(visit, "Called it a false alarm.", decision)
+@_as_shown
+def waive(visit: Visit, memory: StoredMemory) -> Response:
+    sensitivity, reason = visit.field("class:waive"), visit.field("reason:waive")
+    if sensitivity == "credential" and not visit.field("release"):
+        raise InvalidInput("to release a credential, also tick the box that says it opens nothing")
+    decision = visit.store.waive(memory.id, sensitivity, reason=reason, **_exactly(memory))
+    _report(visit, f"Called {sensitivity} a false alarm.", decision)
+    return visit.again(without=("class:waive", "reason:waive", "release"))
 
 
-def forget(visit: Visit) -> Response:
-    which, next_screen = _named(visit), visit.link("/memories", namespace=visit.namespace)
+@_as_shown
+def endorse(visit: Visit, memory: StoredMemory) -> Response:
     try:
-        _as_shown(visit)
-        with visit.with_reason():
-            _report_erasure(visit, "Forgot the memory.", visit.store.forget(**which))
-    except VersionConflict:
-        visit.notify("warning", _STALE)
-        return visit.redirect()
-    except MemoryNotFound:
-        visit.notify("warning", "That memory was already gone, so nothing was done.")
-    return visit.redirect(next_screen)
+        with visit.with_reason("reason:endorse"):
+            decision = visit.store.endorse(memory.id, **_exactly(memory))
+    except VersionConflict as conflict:  # it may be the memory that it proposes to change
+        raise InvalidInput(str(conflict)) from None
+    if memory.proposes and memory.proposes.change == "forget":
+        visit.notify("done", f"Endorsed it, which erased {memory.proposes.id}.")
+        return visit.redirect(visit.link("/memories", namespace=memory.namespace))
+    _report(visit, "Endorsed it.", decision)
+    # A proposed edit has become a version of its memory.
+    return visit.again(
+        at=visit.relink(id=decision.id), without=() if decision.id == memory.id else list(visit.form)
+    )
 
 
-def _report_erasure(visit: Visit, done: str, erasure: Erasure) -> None:
-    if erasure.complete:
-        visit.notify("done", done)
-    else:
-        visit.notify("warning", f"{done} The erasure is not complete.")
-    for place in erasure.left:
-        what = " ".join(filter(None, (place.kind, place.id)))
-        visit.notify("warning", f"Left: {what}. {sentence(place.why)}")
+@_as_shown
+def forget(visit: Visit, memory: StoredMemory) -> Response:
+    with visit.with_reason("reason:forget"):
+        erasure = visit.store.forget(**_named(visit))
+    visit.notify("done", "Forgot the memory.")
+    _report_what_is_left(visit, erasure)
+    return visit.redirect(visit.link("/memories", namespace=memory.namespace))

@@ -5,6 +5,7 @@ import json
 import re
 from datetime import UTC, datetime
 from decimal import Decimal
+from difflib import SequenceMatcher
 from typing import Any
 
 import jinja2
@@ -12,7 +13,9 @@ from markupsafe import Markup
 from starlette.responses import HTMLResponse
 
 from memstore.model import item_names
-from memstore.model.classes import MARKER
+from memstore.model.actions import STATUSES
+from memstore.model.classes import MARKER, PII_CLEARANCES
+from memstore.model.origins import abridged
 
 # What could hide, or reorder, part of what a reviewer approves. Joiners stay, since scripts need them.
 _UNSEEN = (
@@ -23,20 +26,58 @@ _SPECIAL = re.compile(f"({_UNSEEN})|{MARKER.pattern}")
 # Text that is cut to this length or less is a name, and does not say how much was left out.
 _LONGEST_NAME = 80
 _SPANS = (("day", 86400), ("hour", 3600), ("minute", 60))
+# Where the log's word is not the one that the screens use.
+_WORDS = {
+    "quarantined": "held",
+    "update": "edit",
+    "waive": "false alarm",
+    "reveal": "show values",
+    "forget-namespace": "erase",
+    "allowed_action_hint": "action hint",
+    "verification_required": "verify before use",
+}
+_WORD_OR_MARKER = re.compile(rf"{MARKER.pattern}|\S+|\s+")
+# Comparing takes time by the square of the number of words, so longer texts are compared by line.
+_MOST_COMPARED = 3000
+# How much of an unchanged stretch is shown on each side of a change.
+_AROUND = 80
 
 
 def _marked(match: re.Match[str]) -> str:
     return f'<span class="unseen">U+{ord(match[1]):04X}</span>' if match[1] else f"<mark>{match[0]}</mark>"
 
 
+def _escaped(words: str) -> str:
+    return _SPECIAL.sub(_marked, html.escape(words.replace("\r\n", "\n")))
+
+
 def text(value: object, most: int | None = None) -> Markup:
     """Escaped, with markers picked out and unseen characters spelt out. A cut says how much it left."""
     whole = str(value).replace("\r\n", "\n")
-    shown = _SPECIAL.sub(_marked, html.escape(whole[:most]))
+    shown = _escaped(whole[:most])
     if most is not None and len(whole) > most:
         left = f" {count(len(whole) - most, 'more character')}" if most > _LONGEST_NAME else ""
         shown += f'<span class="cut">…{left}</span>'
     return Markup(f"<bdi>{shown}</bdi>")
+
+
+def difference(after: str, before: str) -> Markup:
+    """What was taken out and put in, with a little of what is around it."""
+    old, new = ([found[0] for found in _WORD_OR_MARKER.finditer(one)] for one in (before, after))
+    if len(old) + len(new) > _MOST_COMPARED:
+        old, new = before.splitlines(keepends=True), after.splitlines(keepends=True)
+    shown = []
+    for change, start, stop, at, until in SequenceMatcher(None, old, new).get_opcodes():
+        gone, come = "".join(old[start:stop]), "".join(new[at:until])
+        if change != "equal":
+            shown += [
+                f"<{tag}>{_escaped(part)}</{tag}>" for tag, part in (("del", gone), ("ins", come)) if part
+            ]
+        elif len(come) > 3 * _AROUND:
+            shown += [_escaped(come[:_AROUND]), '<span class="cut"> … </span>', _escaped(come[-_AROUND:])]
+        else:
+            shown.append(_escaped(come))
+    return Markup(f"<bdi>{''.join(shown)}</bdi>")
 
 
 def message(words: str) -> Markup:
@@ -64,7 +105,8 @@ def count(number: int, noun: str) -> str:
 
 
 def sentence(message: str) -> str:
-    return f"{message[:1].upper()}{message[1:].rstrip('.')}."
+    """One of the store's messages. If it starts with a name, such as a path or an id, that keeps its case."""
+    return re.sub(r"^[a-z]+ ", lambda word: word[0].capitalize(), message).rstrip(".") + "."
 
 
 def when(moment: datetime, *, exact: bool = False) -> Markup:
@@ -85,6 +127,10 @@ _templates = jinja2.Environment(
 )
 _templates.filters |= {
     "text": text,
+    "difference": difference,
+    "word": lambda word: _WORDS.get(word, word),
+    "label": lambda name: text(name, 60).striptags(),
+    "abridged": abridged,
     "json": as_json,
     "plain": plain,
     "counted": count,
@@ -93,9 +139,16 @@ _templates.filters |= {
     "number": "{:,}".format,
     "amount": amount,
 }
-_templates.globals["item_text"] = item_names.TEXT
+_templates.globals |= {
+    "item_text": item_names.TEXT,
+    "statuses": STATUSES,
+    "pii_clearances": PII_CLEARANCES,
+    "now": lambda: datetime.now(UTC),
+}
 
 
 def render(template: str, status: int = 200, /, **context: Any) -> HTMLResponse:
-    page = _templates.get_template(template).render({"visit": None, "problem": None, **context})
+    page = _templates.get_template(template).render(
+        {"visit": None, "problem": None, "failure": None, **context}
+    )
     return HTMLResponse(page.encode(errors="replace"), status)

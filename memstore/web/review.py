@@ -1,100 +1,189 @@
-"""The queue's screen, where a reviewer answers the tool calls that wait and the memories that are held."""
+"""The queue's screen, where a reviewer answers the tool calls that wait and the memories that are held.
 
-from collections import Counter
+The list, its counts and the offer to answer all that match are cut from one reading of the queue, so they
+agree. An offer is a list of tickets, and so reaches nothing that arrives or changes after it was made.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from starlette.responses import Response
 
-from memstore.authorize.call import ApprovalRequest
 from memstore.model.errors import InvalidInput, MemoryNotFound, RequestNotFound
-from memstore.store.results import HeldMemory
+from memstore.model.namespaces import ROOT, contains, with_ancestors
+from memstore.store.results import TICKET_PREFIX, Answered, HeldMemory, Queued
 from memstore.web.rendering import count, sentence
-from memstore.web.visit import Visit
+from memstore.web.sessions import MOST_LARGE, Offer, keep_recent
+from memstore.web.visit import ENVELOPE, Context, Visit, own_path
 
 # A screenful of decisions. Each item is judged again for its card, which is most of the screen's time.
 QUEUE_SIZE = 10
-_MOST_NAMESPACES = 8
-# A call's classes are known only once it is scanned, so a filter looks at this many for one page.
-_MOST_SCANNED = 100
-_DONE = {"approved": "Approved {}.", "rejected": "Rejected {}.", "waived": "Called {} a false alarm."}
+_MOST_NAMESPACES = 10
+_MOST_NAMED = 3
+_FACETS = ("kind", "class", "namespace")
 
 
-def _calls(visit: Visit) -> tuple[list[ApprovalRequest], str | None]:
-    """A page of them, and the cursor of the next."""
-    sensitivity, after = visit.params.get("class"), visit.params.get("after")
-    depth = _MOST_SCANNED if sensitivity else QUEUE_SIZE
-    scanned = visit.store.requests(namespace=visit.namespace, withheld=True, after=after, limit=depth)
-    calls = [call for call in scanned if sensitivity in (None, *call.classes)]
-    if len(calls) > QUEUE_SIZE:
-        return calls[:QUEUE_SIZE], calls[QUEUE_SIZE - 1].cursor
-    return calls, scanned.cursor
+def _narrowed(visit: Visit, items: Sequence[Queued]) -> tuple[list[Queued], dict[str, Counter[str | None]]]:
+    """Those that match; and for each filter, how many would with each of its values, or with None."""
+    counts: dict[str, Counter[str | None]] = {facet: Counter() for facet in _FACETS}
+    matching = set()
+    for group, number in Counter((one.is_call, one.classes, one.namespace) for one in items).items():
+        is_call, classes, namespace = group
+        values = (["calls" if is_call else "memories"], classes, with_ancestors(namespace))
+        choices = {facet: [None, *own] for facet, own in zip(_FACETS, values, strict=True)}
+        missed = {facet for facet in _FACETS if visit.params.get(facet) not in choices[facet]}
+        for facet in (facet for facet in _FACETS if missed <= {facet}):
+            counts[facet].update(dict.fromkeys(choices[facet], number))
+        if not missed:
+            matching.add(group)
+    return [one for one in items if (one.is_call, one.classes, one.namespace) in matching], counts
 
 
-def _held(visit: Visit) -> tuple[list[HeldMemory], str | None]:
-    sensitivity, after = visit.params.get("class"), visit.params.get("after")
-    held = visit.store.held(
-        namespace=visit.namespace, sensitivity=sensitivity, oldest_first=True, after=after, limit=QUEUE_SIZE
+def queue(visit: Visit) -> Context:
+    matching, counts = _narrowed(visit, visit.store.queue())
+    waiting = [one.ticket for one in matching if one.is_call]
+    calls, call_pages = visit.numbered(waiting, QUEUE_SIZE, "calls")
+    held, held_pages = visit.numbered([one.ticket for one in matching if not one.is_call], QUEUE_SIZE, "held")
+    offer = Offer([one.ticket for one in matching], [ticket for ticket in waiting if ticket not in calls])
+    keep_recent(visit.session.offers, key := visit.session.fingerprint(offer), offer, MOST_LARGE)
+    if not matching and visit.params:
+        try:
+            visit.store.queue(namespace=visit.namespace, sensitivity=visit.params.get("class"))
+        except InvalidInput as error:
+            visit.notify("error", sentence(str(error)))
+    fullest = (
+        name for name, _ in counts["namespace"].most_common() if name and contains(visit.namespace, name)
     )
-    return held, held.cursor
-
-
-def _listing(visit: Visit) -> dict[str, Any]:
-    kind, waiting = visit.params.get("kind"), visit.store.waiting(namespace=visit.namespace)
-    calls, more_calls = ([], None) if kind == "memories" else _calls(visit)
-    held, more_held = ([], None) if kind == "calls" else _held(visit)
-    namespaces = Counter(waiting["held"]["by_namespace"]) + Counter(waiting["requests"]["by_namespace"])
     return {
-        "waiting": waiting,
-        "namespaces": namespaces.most_common(_MOST_NAMESPACES),
-        "other_namespaces": max(len(namespaces) - _MOST_NAMESPACES, 0),
-        "calls": calls,
-        "more_calls": more_calls,
-        "held": held,
-        "more_held": more_held,
-        # The commonest first, for the form that answers many.
-        "classes": [name for name, _ in Counter(c for one in held for c in one.memory.classes).most_common()],
+        "counts": counts,
+        "namespaces": sorted(
+            {*with_ancestors(visit.namespace), *list(fullest)[: _MOST_NAMESPACES + 1]} - {ROOT}
+        ),
+        "calls": visit.viewer.queued(calls),
+        "call_pages": call_pages,
+        "held": visit.viewer.queued(held),
+        "held_pages": held_pages,
+        "matches": len(matching),
+        "offer": key,
+        "classes": sorted({name for one in matching if not one.is_call for name in one.classes}),
     }
 
 
-def queue(visit: Visit) -> Response:
-    return visit.page("queue.html", **_listing(visit), shown={})
-
-
 def show(visit: Visit) -> Response:
-    """The queue with one item's values. It is no redirect, so no URL ever leads to them."""
-    listing, ticket = _listing(visit), visit.field("item")
-    held = next((one for one in listing["held"] if one.ticket == ticket), None)
-    exact: object = None
+    """The queue again, with the values of the item that was asked for, if one was."""
+    if not (ticket := visit.field("show")):
+        return visit.again()
     with suppress(MemoryNotFound, RequestNotFound):
-        if held:
-            exact = visit.store.reveal(held.id, namespace=held.namespace)
-        elif any(call.id == ticket for call in listing["calls"]):
-            exact = visit.store.request(ticket)
-    if exact is None:
-        visit.notify("warning", "That item has been answered or has changed since it was listed.")
-        return visit.redirect()
-    return visit.page("queue.html", **listing, shown={ticket: exact})
+        for item in visit.viewer.queued([ticket]):
+            if isinstance(item, HeldMemory):
+                return visit.again(shown={ticket: visit.store.reveal(item.id, namespace=item.namespace)})
+            return visit.again(shown={ticket: visit.store.request(ticket)})
+    visit.notify("warning", "That item has been answered or has changed since it was listed.")
+    return visit.again()
 
 
-def decide(visit: Visit) -> None:
-    answer: Any = visit.field("answer")
-    sensitivity = visit.field("class") if answer == "waive" else None
-    try:
-        if not (items := list(map(str, visit.form.getlist("item")))):
-            raise InvalidInput("no item was selected")
-        results = visit.store.answer_many(answer, items, sensitivity=sensitivity, reason=visit.reason)
-    except InvalidInput as error:
-        visit.notify("error", f"Nothing was done: {error}.")
-        return
-    for outcome, number in Counter(result.outcome for result in results).items():
-        if outcome in _DONE:
-            visit.notify("done", _DONE[outcome].format(count(number, "item")))
-        elif outcome == "stale":
+class _Choice(NamedTuple):
+    """What a form asks for. A card's button and fields end in its ticket, and the selection's in nothing."""
+
+    answer: Any
+    suffix: str
+    sensitivity: str | None
+    tickets: list[str]
+    # Calls of an offer that were on another page, and so are not approved.
+    passed_over: list[str]
+
+
+def _choice(visit: Visit) -> _Choice:
+    answer, colon, ticket = visit.field("answer").partition(":")
+    tickets, unseen = [ticket] if ticket else visit.fields("item"), list[str]()
+    if not ticket and (key := visit.field("offer")):
+        if key not in visit.session.offers:
+            raise InvalidInput("that offer has lapsed, so choose again")
+        tickets, unseen = visit.session.offers[key]
+    if not tickets:
+        raise InvalidInput("no item was selected")
+    passed_over = unseen if answer == "approve" else []
+    left_out, sensitivity = (
+        set(passed_over),
+        visit.field(f"class{colon}{ticket}") if answer == "waive" else None,
+    )
+    return _Choice(
+        answer, colon + ticket, sensitivity, [t for t in tickets if t not in left_out], passed_over
+    )
+
+
+def _needs_confirming(visit: Visit, choice: _Choice) -> bool:
+    if choice.sensitivity == "credential":
+        return not visit.field("release")
+    if visit.field("confirmed"):
+        return False
+    if choice.suffix:  # of one card's answers, only this erases
+        return choice.answer == "reject" and choice.tickets[0].startswith(TICKET_PREFIX)
+    return choice.answer != "approve" or bool(visit.field("offer"))
+
+
+def confirm(visit: Visit) -> Context | Response:
+    """Say what the answer would do to those of the chosen items that still wait."""
+    if not visit.form:
+        return visit.redirect("/")
+    choice, back = _choice(visit), own_path(visit.field("back"))
+    chosen = set(choice.tickets)
+    if not (items := [one for one in visit.store.queue() if one.ticket in chosen]):
+        visit.notify("warning", "What you chose has been answered or has changed since it was listed.")
+        return visit.again(at=back)
+    memories = [one for one in items if not one.is_call]
+    return {
+        "choice": choice,
+        "back": back,
+        "carried": [pair for pair in visit.form.multi_items() if pair[0] not in ENVELOPE],
+        "calls": len(items) - len(memories),
+        "memories": len(memories),
+        "classes": Counter(name for one in memories for name in one.classes),
+        "namespaces": sorted({one.namespace for one in items}),
+    }
+
+
+def decide(visit: Visit) -> Response:
+    choice = _choice(visit)
+    with visit.with_reason(f"reason{choice.suffix}"):
+        if _needs_confirming(visit, choice):
+            # A missing reason or class is reported now, and not after the confirmation.
+            visit.store.answer_many(choice.answer, [], sensitivity=choice.sensitivity)
+            return visit.again(at="/confirm")
+        _report(
+            visit,
+            choice,
+            visit.store.answer_many(choice.answer, choice.tickets, sensitivity=choice.sensitivity),
+        )
+    is_spent = visit.has_acted and not choice.suffix
+    return visit.again(without=("item", "offer", "reason", "class") if is_spent else ())
+
+
+def _report(visit: Visit, choice: _Choice, results: Sequence[Answered]) -> None:
+    if done := [result for result in results if result.ok]:
+        items, erased = count(len(done), "item"), sum(one.ticket.startswith(TICKET_PREFIX) for one in done)
+        words = {
+            "approve": f"Approved {items}.",
+            "reject": f"Rejected {items}."
+            + f" That erased {count(erased, 'held memory')} for good." * bool(erased),
+            "waive": f"Called {items} a false alarm. What was withheld as {choice.sensitivity} is released.",
+        }
+        visit.notify("done", words[choice.answer])
+    if choice.passed_over:
+        unseen = count(len(choice.passed_over), "call")
+        visit.notify("warning", f"Nothing was done to {unseen} that you had not been shown.")
+    remarks: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for result in (result for result in results if result.message):
+        remarks[result.outcome, result.message].append(result.id or "an item")
+    for (outcome, message), names in remarks.items():
+        others = len(names) - _MOST_NAMED
+        which = ", ".join(names[:_MOST_NAMED]) + f" and {others:,} more" * (others > 0)
+        if outcome == "stale":
             why = "already answered, changed or expired since the list was made"
-            visit.notify("warning", f"Nothing was done to {count(number, 'item')}: {why}.")
-    for result in results:
-        if result.outcome == "failed":
-            visit.notify("error", f"Nothing was done to {result.id or 'an item'}. {sentence(result.message)}")
-        elif result.ok and result.message:
-            visit.notify("warning", f"The memory {result.id} is {result.message}.")
+            visit.notify("warning", f"Nothing was done to {count(len(names), 'item')}: {why}.")
+        elif outcome == "failed":
+            visit.notify("error", f"Nothing was done to {which}: {message}.")
+        else:
+            visit.notify("warning", f"For {which}: {message}.")

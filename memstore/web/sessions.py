@@ -11,8 +11,9 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
+from starlette.datastructures import FormData
 from starlette.requests import Request
 
 from memstore.authorize.access_tokens import AccessTokens
@@ -47,15 +48,32 @@ def read_reviewers(file: Path) -> dict[str, str]:
 LIFETIME_SECONDS = 12 * 3600
 # The most sessions that are kept, and the most links and forms for each.
 _MOST_KEPT = 5000
+# The most drafts and offers for each, since one may take megabytes.
+MOST_LARGE = 50
 
 V = TypeVar("V")
 
 
-def keep_recent(recent: dict[str, V], key: str, value: V) -> None:
+def keep_recent(recent: dict[str, V], key: str, value: V, most: int = _MOST_KEPT) -> None:
     recent.pop(key, None)
     recent[key] = value
-    if len(recent) > _MOST_KEPT:
+    if len(recent) > most:
         recent.pop(next(iter(recent)), None)
+
+
+@dataclass(repr=False)
+class Draft:
+    """A form as it was sent, to fill its screen in again. `once` is gone when that has been shown."""
+
+    form: FormData
+    once: dict[str, Any]
+
+
+class Offer(NamedTuple):
+    """The tickets of all that matched a filter of the queue, and of the calls among them with no card."""
+
+    tickets: list[str]
+    unseen_calls: list[str]
 
 
 @dataclass(repr=False)
@@ -67,6 +85,10 @@ class Session:
     notices: list[tuple[str, str]] = field(default_factory=list)
     # Parameters that must stay out of URLs, under the keys that stand for them there.
     kept: dict[str, dict[str, str]] = field(default_factory=dict)
+    drafts: dict[str, Draft] = field(default_factory=dict)
+    offers: dict[str, Offer] = field(default_factory=dict)
+    # For a page of a listing, the cursor of the page before.
+    earlier: dict[str, str | None] = field(default_factory=dict)
     # The fingerprints of the forms that have been acted on.
     submitted: dict[str, None] = field(default_factory=dict)
     lock: threading.Lock = field(default_factory=threading.Lock)
@@ -84,14 +106,14 @@ def cookie_name(request: Request) -> str:
 
 class Sessions:
     def __init__(self, reviewers: Mapping[str, str]) -> None:
-        self._tokens, self._names = _tokens_of(reviewers), list(reviewers)
+        self._tokens, self.names = _tokens_of(reviewers), list(reviewers)
         self._open: dict[str, Session] = {}
 
     def begin(self, token: str) -> tuple[str, Session] | None:
         """A new session and its cookie, if the token is a reviewer's."""
         if (place := self._tokens.place_of(token)) is None:
             return None
-        cookie, session = secrets.token_urlsafe(), Session(self._names[place], time.time() + LIFETIME_SECONDS)
+        cookie, session = secrets.token_urlsafe(), Session(self.names[place], time.time() + LIFETIME_SECONDS)
         keep_recent(self._open, cookie, session)
         return cookie, session
 

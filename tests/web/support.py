@@ -20,7 +20,7 @@ MARKUP = "</textarea><img src=x onerror=\"document.title='ran'\"><script>documen
 class Form:
     action: str
     fields: dict = field(default_factory=dict)
-    # By label.
+    # The buttons that have each label.
     buttons: dict = field(default_factory=dict)
 
 
@@ -29,7 +29,7 @@ class Page(HTMLParser):
         super().__init__()
         self.response, self.status, self.html = response, response.status_code, response.text
         self.forms, self.links, self.tags, self.tickets = [], {}, set(), []
-        self._words, self._open = [], {}
+        self._words, self._open, self._suffix = [], {}, ""
         self.feed(re.sub(r"\r\n?", "\n", self.html))  # as a browser does
         self.text = " ".join("".join(self._words).split())
 
@@ -37,12 +37,18 @@ class Page(HTMLParser):
         given = dict(attributes)
         self.tags.add(tag)
         self._open[tag] = given, len(self._words)
+        name = given.get("name", "")
         if tag == "form":
             self.forms.append(Form(given["action"]))
-        elif tag == "input" and "form" in given:
+            self._suffix = ""
+        elif name == "item":
             self.tickets.append(given["value"])
-        elif tag == "input" and "name" in given and (given.get("type") != "checkbox" or "checked" in given):
-            self.forms[-1].fields[given["name"]] = given.get("value", "on" if "checked" in given else "")
+            if given["type"] == "hidden" or "checked" in given:
+                self.forms[-1].fields.setdefault("item", []).append(given["value"])
+        elif tag == "input" and name and (given.get("type") != "checkbox" or "checked" in given):
+            self.forms[-1].fields[name] = given.get("value", "on" if "checked" in given else "")
+        if name.startswith("reason"):  # the buttons after it belong to the same card
+            self._suffix = name.removeprefix("reason")
 
     def handle_data(self, data):
         self._words.append(data)
@@ -53,8 +59,8 @@ class Page(HTMLParser):
         if tag == "a":
             self.links.setdefault(content, given["href"])
         elif tag == "button":
-            self.forms[-1].buttons[content] = given
-        elif tag == "textarea":
+            self.forms[-1].buttons.setdefault(content, []).append({**given, "suffix": self._suffix})
+        elif tag == "textarea" and "name" in given:
             self.forms[-1].fields[given["name"]] = content.removeprefix("\n").replace("\n", "\r\n")
         elif tag == "option":
             name = self._open["select"][0]["name"]
@@ -80,8 +86,8 @@ class Reviewer:
         return self._read(self.client.post(url, data=fields, headers={"origin": self.origin, **headers}))
 
     def press(self, page, label, /, nth=0, **typed):
-        form = [form for form in page.forms if label in form.buttons][nth]
-        button = form.buttons[label]
+        form, button = [(form, one) for form in page.forms for one in form.buttons.get(label, ())][nth]
+        typed = {name + button["suffix"] * (name in ("reason", "class")): typed[name] for name in typed}
         own = {button["name"]: button["value"]} if "name" in button else {}
         return self.post(button.get("formaction", form.action), {**form.fields, **own, **typed})
 

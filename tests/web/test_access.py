@@ -27,8 +27,9 @@ def routes(reviewer, method):
 
 
 def approval(reviewer):
-    form = next(form for form in reviewer.open("/").forms if "Approve" in form.buttons)
-    return {**form.fields, "answer": "approve"}
+    page = reviewer.open("/")
+    form = next(form for form in page.forms if "Approve" in form.buttons)
+    return {**form.fields, "answer": "approve", "item": page.tickets}
 
 
 def test_without_the_token_nothing_is_read_or_changed(store, reviewer):
@@ -152,7 +153,7 @@ def test_values_stay_out_of_urls_and_the_servers_log(store, reviewer, caplog, mo
     def fails(*_, **__):
         raise RuntimeError(SECRET_NOTE)
 
-    monkeypatch.setattr(store, "held", fails)
+    monkeypatch.setattr(store, "queue", fails)
     crashed = reviewer.open("/")
     assert crashed.status == 500
     assert "RuntimeError" in caplog.text and f"{NAME}: POST /queue/show" in caplog.text
@@ -178,6 +179,15 @@ def test_bad_parameters_get_a_clear_answer(store, reviewer):
         "writer",
         "agent",
         "by",
+        "from",
+        "page",
+        "held",
+        "kind",
+        "words",
+        "sort",
+        "origin",
+        "run",
+        "under",
     )
     for path in routes(reviewer, "GET"):
         for name in names:

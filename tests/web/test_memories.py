@@ -52,7 +52,7 @@ def test_an_edit_keeps_the_withheld_value_and_can_be_undone(store, reviewer):
     saved = store.reveal("vpn")
     assert (saved.text, saved.pinned) == (f"{SECRET_NOTE}\nIt changes in May.", True)
     assert signed(store, "update") == [(NAME, "Asked.")]
-    assert f"{WITHHELD} Bring back version 1" in page.text and PASSWORD not in page.html
+    assert f"All of version 1 {WITHHELD}" in page.text and PASSWORD not in page.html
     assert "Version 1 is back" in reviewer.press(page, "Bring back version 1").text
     assert (store.reveal("vpn").text, signed(store, "rollback")) == (SECRET_NOTE, [(NAME, None)])
 
@@ -112,7 +112,9 @@ def test_a_stale_form_changes_nothing(store, reviewer, label):
 
 
 def test_a_false_alarm_and_forgetting(store, reviewer):
-    assert PASSWORD in reviewer.press(reviewer.open(VPN), "False alarm", reason="A sample.").text
+    assert (
+        PASSWORD in reviewer.press(reviewer.open(VPN), "False alarm", reason="A sample.", release="on").text
+    )
     page, other_tab = reviewer.open(VPN), reviewer.open(VPN)
     assert "Forgot the memory" in reviewer.press(page, "Forget for good", reason="Asked.").text
     assert "already been sent" in reviewer.press(page, "Forget for good", reason="Asked.").text

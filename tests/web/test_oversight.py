@@ -89,7 +89,8 @@ def test_erasing_a_tenant_needs_its_name(store, reviewer):
         store.add_many([{"text": "Prefers tabs."}, {"text": CONTACT_NOTE}], namespace=namespace)
     ask(refund_tool(store)[0], "1048")
     page = reviewer.press(reviewer.open("/erase"), "See what is there", namespace="tenants/kiln")
-    assert "2 memories, with every earlier version 2 held memories and 1 waiting call" in page.text
+    assert "4 memories, with every earlier version" in page.text
+    assert "2 held memories and 1 waiting call" in page.text
     assert "nothing was erased" in reviewer.press(page, "Erase for good", typed="tenants").text
     assert len(store) == 3
     done = reviewer.press(page, "Erase for good", typed="tenants/kiln")
@@ -102,15 +103,17 @@ def test_erasing_a_tenant_needs_its_name(store, reviewer):
 
 def test_erasing_a_misspelt_tenant_offers_the_known_one(store, reviewer):
     store.add("Prefers tabs.", namespace="acme")
-    page = reviewer.press(reviewer.open("/erase?namespace=Acme"), "Erase for good", typed="Acme")
+    page = reviewer.open("/erase?namespace=Acme")
     assert "nothing was erased" in page.text and "Did you mean acme" in page.text
-    assert "Erased Acme: 0 memories" in reviewer.press(page, "Erase for good", typed="Acme", force="on").text
+    assert "Erase for good" not in page.text
 
 
 def test_an_erasure_that_fails_or_is_not_whole_says_so(store, reviewer, monkeypatch):
     answers = [Erasure(1, False, left=(Place("pages", "", "/", "a reader keeps them"),)), StoreLocked("busy")]
 
-    def forget_namespace(_, force):
+    def forget_namespace(_, dry_run=False):
+        if dry_run:
+            return Erasure(1, True)
         if isinstance(answer := answers.pop(), Exception):
             raise answer
         return answer
@@ -119,4 +122,4 @@ def test_an_erasure_that_fails_or_is_not_whole_says_so(store, reviewer, monkeypa
     page = reviewer.open("/erase?namespace=kiln")
     assert reviewer.press(page, "Erase for good", typed="kiln").status == 503
     again = reviewer.press(page, "Erase for good", typed="kiln")
-    assert "not complete. Left: pages. A reader keeps them." in again.text
+    assert "not complete. Left: pages, since a reader keeps them." in again.text

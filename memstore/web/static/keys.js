@@ -2,32 +2,42 @@
 "use strict";
 
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
-const boxes = all('input[form="bulk"]');
+const boxes = all('.work input[name="item"]');
 const selectAll = document.getElementById("select-all");
+const offer = document.querySelector('.work input[name="offer"]');
 const help = document.getElementById("keys");
 
 function countSelected() {
   const selected = boxes.filter((box) => box.checked).length;
   selectAll.checked = selected === boxes.length;
   selectAll.indeterminate = selected > 0 && selected < boxes.length;
-  document.getElementById("selected").textContent = `${selected} selected`;
+  if (offer && !selectAll.checked) offer.checked = false;
+  document.getElementById("selected").textContent = offer?.checked ? "" : `${selected} selected`;
+}
+
+function tickAll(checked) {
+  for (const box of boxes) box.checked = checked;
+  countSelected();
 }
 
 if (help) help.hidden = false;
 if (selectAll) {
   selectAll.parentElement.hidden = false;
-  selectAll.addEventListener("change", () => {
-    for (const box of boxes) box.checked = selectAll.checked;
-    countSelected();
-  });
+  selectAll.addEventListener("change", () => tickAll(selectAll.checked));
+  offer?.addEventListener("change", () => tickAll(true));
   for (const box of boxes) box.addEventListener("change", countSelected);
+  countSelected();
 }
 
-// Ask for a false alarm's reason and class before the form is sent, so that a selection is not lost.
+// Ask for a false alarm's reason and class before the form is sent.
 document.addEventListener("click", ({ target }) => {
-  const fields = target.closest("button")?.form?.elements;
-  for (const name of ["reason", "class"]) if (fields?.[name]) fields[name].required = "needsReason" in target.dataset;
+  const button = target.closest("button");
+  const needed = button && "needsReason" in button.dataset ? button.closest(".actions") : null;
+  for (const field of all(".reason, .joined select")) field.required = Boolean(needed?.contains(field));
 });
+
+// A browser may keep the page as it stands, for its Back button.
+addEventListener("pagehide", () => all(".revealed").forEach((shown) => shown.remove()));
 
 document.addEventListener("keydown", (event) => {
   const { key, target } = event;
@@ -43,8 +53,9 @@ document.addEventListener("keydown", (event) => {
   const shortcuts = {
     j: () => focus(items[items.indexOf(item) + 1]),
     k: () => focus(items[items.indexOf(item) - 1]),
-    x: () => item?.querySelector('input[form="bulk"]')?.click(),
+    x: () => item?.querySelector('input[name="item"]')?.click(),
     "*": () => selectAll?.click(),
+    m: () => offer?.click(),
     w: () => focus(item?.querySelector(".reason")),
     b: () => focus(document.querySelector("#bulk .reason")),
     "/": () => {
