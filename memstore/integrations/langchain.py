@@ -4,6 +4,8 @@ LangGraph resumes a node from its first line, so every call in a `ToolNode` come
 `interrupt()` hands out answers in the order in which it is called, which threads make a matter of chance.
 So a guarded call reads in the checkpoint which interrupt was shown, and takes the answer only if that was
 its own. Results are saved beside the checkpoint, for the calls that come again.
+
+A thread is a conversation. Its tool results are in the state, or else in the earlier checkpoints.
 """
 
 # ruff: noqa: SLF001
@@ -13,14 +15,16 @@ import functools
 import inspect
 import itertools
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from memstore.authorize.tool import describe
-from memstore.integrations.tools import TOOLS, Resolver, resolver, short_result
+from memstore.integrations.conversations import MARK, Conversation, Resolver, Toolset, tool_names
+from memstore.integrations.tools import TOOLS
 from memstore.model.errors import InvalidInput, MissingExtra
+from memstore.store.calls import current_conversation
 from memstore.store.host import Store
 from memstore.store.pausing import (
     TOLD,
@@ -34,12 +38,13 @@ from memstore.store.pausing import (
 )
 
 try:
-    from langchain_core.messages import AIMessage
+    from langchain_core.messages import AIMessage, ToolMessage
     from langchain_core.runnables import RunnableConfig, ensure_config
     from langchain_core.tools import BaseTool, StructuredTool, tool
     from langgraph._internal import _constants as internal
     from langgraph.checkpoint.base import CheckpointTuple
     from langgraph.errors import GraphInterrupt
+    from langgraph.prebuilt import ToolRuntime
     from langgraph.types import Interrupt
 except ImportError as error:
     raise MissingExtra.named("langchain") from error
@@ -47,6 +52,10 @@ except ImportError as error:
 __all__ = ["guarded_tool", "memory_tools"]
 
 _RESULT = "memstore:result"
+# Saved beside a checkpoint: the results in all that came before it, so that none of those is read again.
+_READ, _READ_TASK = "memstore:read", str(uuid.UUID(call_key("memstore:read")))
+# The argument in which a `ToolNode` passes its state and its tools.
+_RUNTIME = "memstore_runtime"
 
 # Calls with no id from a model are told apart by their order, counted for as long as the node's task lives.
 _counters: WeakKeyDictionary[object, dict[object, Iterator[int]]] = WeakKeyDictionary()
@@ -54,24 +63,37 @@ _counters: WeakKeyDictionary[object, dict[object, Iterator[int]]] = WeakKeyDicti
 _siblings: "WeakValueDictionary[object, _Tasks]" = WeakValueDictionary()
 
 
-def memory_tools(agent: Resolver) -> list[BaseTool]:
-    """`agent` is a handle, or a function that gives one from a run's `RunnableConfig`."""
-    handle_for = resolver(agent)
+def memory_tools(agent: Resolver, *, trusted_tools: Iterable[str] = ()) -> list[BaseTool]:
+    """`agent` is a handle, or a function that gives one from a `RunnableConfig`.
+
+    A thread is a run. The result of any tool that is not in `trusted_tools` is an origin.
+    """
+    toolset = Toolset(agent, trusted_tools)
 
     def memory_tool(name: str) -> BaseTool:
         def run(**arguments: Any) -> str:
-            return short_result(name, handle_for(ensure_config()), arguments)
+            return toolset.call(
+                name, ensure_config(), current_conversation.get() or Conversation(), arguments
+            )
 
-        kind = StructuredTool if TOOLS[name].read_only else _OnceTool
-        return kind(name=name, description=TOOLS[name].description, args_schema=TOOLS[name].shown, func=run)
+        return _OnceTool(
+            name=name,
+            description=TOOLS[name].description,
+            args_schema=TOOLS[name].shown,
+            func=_with_runtime(run),
+            metadata={MARK: toolset.trusted},
+        )
 
     return list(map(memory_tool, TOOLS))
 
 
-def guarded_tool(function: Callable[..., Any], store: Store | None) -> BaseTool:
+def guarded_tool(
+    function: Callable[..., Any], store: Store | None, *, trusted_tools: Iterable[str] | None = None
+) -> BaseTool:
     """A guarded function as a tool. Resuming its interrupt with True approves its request in `store`.
 
     With None for `store`, resuming answers nothing, and the call pauses until the host has answered it.
+    `trusted_tools` is by default that of the memory tools in the same `ToolNode`.
     """
     require_guarded(function)
 
@@ -93,15 +115,37 @@ def guarded_tool(function: Callable[..., Any], store: Store | None) -> BaseTool:
         except TOLD as error:
             return pause_or_explain(error)
 
-    plain = tool(functools.wraps(function)(run_async if inspect.iscoroutinefunction(function) else run))
-    guarded = _OnceTool(**dict(plain))
+    wrapper = functools.wraps(function)(run_async if inspect.iscoroutinefunction(function) else run)
+    guarded = _OnceTool(**dict(tool(wrapper)))
     guarded._approvals = None if store is None else Approvals(store)
+    guarded._trusted = tool_names(trusted_tools)
+    _with_runtime(wrapper)
     return guarded
 
 
-def _conversation(config: RunnableConfig) -> str | None:
-    thread_id = config["configurable"].get("thread_id")
-    return None if thread_id is None else str(thread_id)
+def _with_runtime(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A `ToolNode` fills only the last such argument, so one that the function has itself still gets it."""
+    function.__annotations__ = {_RUNTIME: ToolRuntime, **function.__annotations__}
+    return function
+
+
+def _results_in(state: object, names: dict[Any, str]) -> Iterator[tuple[tuple[str, str], object]]:
+    """From the messages anywhere in a state. `names` gathers each call's tool, which its result may omit."""
+    match state:
+        case ToolMessage(tool_call_id=call_id, content=content) | {
+            "role": "tool",
+            "tool_call_id": call_id,
+            "content": content,
+        }:
+            yield (getattr(state, "name", None) or names.get(call_id, "unknown"), call_id), content
+        case AIMessage():
+            names.update((call["id"], call["name"]) for call in state.tool_calls)
+            for block in state.content_blocks:
+                if block["type"] == "server_tool_call":
+                    yield (block["name"], block["id"]), None
+        case dict() | list() | tuple():
+            for inner in state.values() if isinstance(state, dict) else state:
+                yield from _results_in(inner, names)
 
 
 def _asked_in(scope: dict[str, Any], call_id: str | None) -> str:
@@ -118,8 +162,17 @@ def _asked_in(scope: dict[str, Any], call_id: str | None) -> str:
 class _Call:
     """One call of a tool, in one pass through its node."""
 
-    def __init__(self, tool: "_OnceTool", given: Any, call_id: str | None, config: RunnableConfig) -> None:
-        self._scope = scope = config["configurable"]
+    def __init__(
+        self,
+        tool: "_OnceTool",
+        given: Any,
+        call_id: str | None,
+        scope: dict[str, Any],
+        conversation: Conversation,
+    ) -> None:
+        self._scope, self._results = scope, conversation.results
+        with suppress(KeyError):  # the graph has no `messages`
+            self._results.update(_results_in(scope[internal.CONFIG_KEY_READ]("messages"), {}))
         self._approvals, self._call_id = tool._approvals, call_id
         self._take_answer = scope[internal.CONFIG_KEY_SCRATCHPAD].get_null_resume
         arguments = None
@@ -127,10 +180,10 @@ class _Call:
             arguments = describe(
                 tool._filter_injected_args(given) if isinstance(given, dict) else {"": given}
             )
-        self.saver = scope.get(internal.CONFIG_KEY_CHECKPOINTER)
+        self.saver: Any = scope.get(internal.CONFIG_KEY_CHECKPOINTER)
         # A model may use an id again in a later step, for another call.
         step = _asked_in(scope, call_id) if self.saver else scope["checkpoint_ns"]
-        key = call_key(_conversation(config), step, tool.name, call_id, arguments)
+        key = call_key(conversation.id, step, tool.name, call_id, arguments)
         if not call_id:
             attempt = scope[internal.CONFIG_KEY_RUNTIME].execution_info.node_attempt
             counters = _counters.setdefault(self._take_answer, {})
@@ -139,9 +192,32 @@ class _Call:
         # That of the outermost graph, which has the interrupt that the host saw.
         top = {"checkpoint_ns": "", "checkpoint_id": scope["checkpoint_map"].get("")}
         self.checkpoint = {"configurable": scope | top}
-        # What to add to it, as the arguments of `put_writes`.
-        self.to_save: tuple[list[tuple[str, Any]], str] | None = None
+        # What to add to the checkpoints, as the arguments of `put_writes`.
+        self.to_save: list[tuple[Any, list[tuple[str, Any]], str]] = []
         self._had_question = False
+        # Checkpoints to look for results in: at first the latest of this graph, and of each that it is in.
+        latest = ({"checkpoint_ns": name, "checkpoint_id": None} for name in scope["checkpoint_map"])
+        self.unread: list[Any] = [{"configurable": scope | one} for one in latest] if self.saver else []
+        self._latest: dict[str, RunnableConfig] = {}
+
+    def read(self, saved: CheckpointTuple | None) -> None:
+        """Take the results from one of `unread`, and go on to the checkpoint before it."""
+        if saved:
+            self._latest.setdefault(saved.config["configurable"]["checkpoint_ns"], saved.config)
+            writes = saved.pending_writes or []
+            # What this step has written so far is from calls beside this one, which the model has not read.
+            is_now = saved.checkpoint["id"] in self._scope["checkpoint_map"].values()
+            state = saved.checkpoint["channel_values"], () if is_now else writes
+            self._results.update(_results_in(state, {}))
+            if summary := [value for _, channel, value in writes if channel == _READ]:
+                self._results.update(
+                    {tuple(key): None for key in summary[0] if tuple(key) not in self._results}
+                )
+            elif saved.parent_config:
+                self.unread.append({"configurable": self._scope | saved.parent_config["configurable"]})
+        if not self.unread:
+            read = [(_READ, list(map(list, self._results)))]
+            self.to_save += [(config, read, _READ_TASK) for config in self._latest.values()]
 
     def resume(self, saved: CheckpointTuple | None) -> Any:
         """The call's result if it has one. Otherwise None, once any answer to its pause is in the store."""
@@ -161,17 +237,46 @@ class _Call:
 
     def returned(self, result: Any) -> Any:
         if self._call_id:  # then it is a message or a command, which a checkpoint can hold
-            self.to_save = [(_RESULT, result)], self._id
+            self.to_save.append((self.checkpoint, [(_RESULT, result)], self._id))
         return result
 
     def paused(self) -> None:
         if self.ask.waiting:
             # LangGraph keeps the last answer, and would give it again to a run that is resumed with none.
-            self.to_save = [(internal.RESUME, None)], internal.NULL_TASK_ID
+            self.to_save.append((self.checkpoint, [(internal.RESUME, None)], internal.NULL_TASK_ID))
             if not self._had_question:  # as after `update_state`; an answer left over may be saved at exit
                 self._take_answer(True)
         elif self._approvals:
             self._approvals.reopen(self.ask.key)
+
+    def make(self, run: Callable[[], Any]) -> Any:
+        try:
+            while self.unread:
+                self.read(self.saver.get_tuple(self.unread.pop()))
+            with asking(self.ask):
+                return self.resume(self.saver and self.saver.get_tuple(self.checkpoint)) or self.returned(
+                    run()
+                )
+        except GraphInterrupt:
+            self.paused()
+            raise
+        finally:
+            for writes in self.to_save if self.saver else ():
+                self.saver.put_writes(*writes)
+
+    async def make_async(self, run: Callable[[], Any]) -> Any:
+        try:
+            while self.unread:
+                self.read(await self.saver.aget_tuple(self.unread.pop()))
+            with asking(self.ask):
+                saved = self.saver and await self.saver.aget_tuple(self.checkpoint)
+                return await asyncio.to_thread(self.resume, saved) or self.returned(await run())
+        except GraphInterrupt:
+            await asyncio.to_thread(self.paused)
+            raise
+        finally:
+            for writes in self.to_save if self.saver else ():
+                await self.saver.aput_writes(*writes)
 
 
 class _Tasks(list[asyncio.Task[Any]]):
@@ -182,50 +287,42 @@ class _OnceTool(StructuredTool):
     """In a graph, a call of this tool is made once, however often its node is run."""
 
     _approvals: Approvals | None = None
+    _trusted: list[str] | None = None
 
-    def _call(self, given: Any, options: dict[str, Any]) -> _Call | None:
-        config = ensure_config(options.get("config"))
-        in_graph = internal.CONFIG_KEY_SCRATCHPAD in config["configurable"]
-        return _Call(self, given, options.get("tool_call_id"), config) if in_graph else None
+    def _call(self, given: Any, options: dict[str, Any]) -> tuple[Any, Conversation, _Call | None]:
+        """The arguments less our own, the conversation, and the call if it is in a graph."""
+        scope = ensure_config(options.get("config"))["configurable"]
+        conversation = Conversation(None if scope.get("thread_id") is None else str(scope["thread_id"]))
+        if isinstance(given, dict):
+            for runtime in (value for value in given.values() if isinstance(value, ToolRuntime)):
+                conversation.tools = {tool.name: (tool.metadata or {}).get(MARK) for tool in runtime.tools}
+                conversation.results.update(
+                    _results_in(getattr(runtime.state, "__dict__", runtime.state), {})
+                )
+            given = {name: value for name, value in given.items() if name != _RUNTIME}
+        if internal.CONFIG_KEY_SCRATCHPAD not in scope:
+            return given, conversation, None
+        return given, conversation, _Call(self, given, options.get("tool_call_id"), scope, conversation)
 
     def run(self, tool_input: Any, *args: Any, **options: Any) -> Any:
-        run = functools.partial(super().run, tool_input, *args, **options)
-        if not (call := self._call(tool_input, options)):
-            return run()
-        try:
-            with asking(call.ask):
-                saved = call.saver and call.saver.get_tuple(call.checkpoint)
-                return call.resume(saved) or call.returned(run())
-        except GraphInterrupt:
-            call.paused()
-            raise
-        finally:
-            if call.saver and call.to_save:
-                call.saver.put_writes(call.checkpoint, *call.to_save)
+        given, conversation, call = self._call(tool_input, options)
+        run = functools.partial(super().run, given, *args, **options)
+        with conversation.guarding(self._trusted):
+            return call.make(run) if call else run()
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **options: Any) -> Any:
         return await BaseTool.ainvoke(self, input, config, **options)  # by `arun`, also for a sync function
 
     async def arun(self, tool_input: Any, *args: Any, **options: Any) -> Any:
-        run = functools.partial(super().arun, tool_input, *args, **options)
-        if not (call := self._call(tool_input, options)):
-            return await run()
-
-        async def once() -> Any:
-            try:
-                with asking(call.ask):
-                    saved = call.saver and await call.saver.aget_tuple(call.checkpoint)
-                    return await asyncio.to_thread(call.resume, saved) or call.returned(await run())
-            except GraphInterrupt:
-                await asyncio.to_thread(call.paused)
-                raise
-            finally:
-                if call.saver and call.to_save:
-                    await call.saver.aput_writes(call.checkpoint, *call.to_save)
-
+        given, conversation, call = self._call(tool_input, options)
+        run = functools.partial(super().arun, given, *args, **options)
+        with conversation.guarding(self._trusted):
+            if not call:
+                return await run()
+            task = asyncio.create_task(call.make_async(run))
         parent = getattr(options.get("callbacks"), "parent_run_id", None)
         siblings = _siblings.setdefault(parent or object(), _Tasks())
-        siblings.append(task := asyncio.create_task(once()))
+        siblings.append(task)
         try:
             return await task
         except GraphInterrupt:

@@ -79,6 +79,7 @@ class GatedStore(BaseStore):
 
     `agent` is a handle, or a function that returns one from the config of the run in progress.
     With `on_refusal`, a refused batch of puts is dropped, and its decision goes there in place of raising.
+    So does the decision on a change that an untrusted run could only propose.
     """
 
     supports_ttl = True
@@ -105,7 +106,7 @@ class GatedStore(BaseStore):
         results = list(map(items.read, ops))
         if puts := [op for op in ops if isinstance(op, PutOp)]:
             with _reported(self._on_refusal):
-                items.put_all(puts)
+                items.put_all(puts, self._on_refusal)
         return results
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
@@ -133,7 +134,8 @@ class _Items:
     """One agent's items, as of one moment. They have a namespace to themselves, below the agent's."""
 
     def __init__(self, agent: Agent) -> None:
-        self._agent = agent
+        # A search looks at more items than it returns, and only those returned may add to a run's origins.
+        self._run, self._agent = agent, agent.keyed.without_run() if agent.run_id else agent
         self._root = f"{agent.namespace}/{item_names.ROOT}"
         self._now = datetime.now(UTC)
 
@@ -181,12 +183,18 @@ class _Items:
         in_use = (labels for labels in sorted(grouped) if any(map(self._has_live_item, grouped[labels])))
         return _window(in_use, op.offset, op.limit)
 
-    def put_all(self, ops: Iterable[PutOp]) -> None:
+    def put_all(self, ops: Iterable[PutOp], on_refusal: OnRefusal | None) -> None:
         last = {(put.namespace, put.id): put for put in map(self._as_put, ops)}
-        for decision in self._agent.keyed.put(list(last.values())):
+        for decision in self._run.keyed.put(list(last.values())):
             if decision.outcome is Outcome.QUARANTINED:
                 # `put` returns nothing, so this is the only way to say it.
                 _logger.warning("a put by %s awaits review: %s", self._agent.name, decision.summary())
+            elif decision.outcome is Outcome.PROPOSED:
+                _logger.warning(
+                    "a change by %s was not made: %s", self._agent.name, decision.warnings[-1].message
+                )
+                if on_refusal:
+                    on_refusal(decision)
 
     def _as_put(self, op: PutOp) -> Put:
         escaped = item_names.namespace_of(self._root, op.namespace), item_names.id_of(op.key)
@@ -223,7 +231,8 @@ class _Items:
         seen: set[tuple[str, str]] = set()
         while True:
             hits = self._agent.recall(query, k, namespace=namespace).hits
-            yield from ((hit.memory, hit.score) for hit in hits if (hit.namespace, hit.id) not in seen)
+            new = (hit for hit in hits if (hit.namespace, hit.id) not in seen and not hit.memory.proposes)
+            yield from ((hit.memory, hit.score) for hit in new)
             seen.update((hit.namespace, hit.id) for hit in hits)
             if len(hits) < k:
                 break
@@ -233,7 +242,7 @@ class _Items:
                 yield memory, score
 
     def _is_live(self, memory: StoredMemory) -> bool:
-        return not memory.held and not memory.has_expired(self._now)
+        return not (memory.held or memory.proposes or memory.undone or memory.has_expired(self._now))
 
     def _has_live_item(self, namespace: str) -> bool:
         return any(map(self._is_live, self._agent.keyed.with_prefix(namespace)))
@@ -249,6 +258,8 @@ class _Items:
             self._agent.keyed.postpone(due)
 
     def _parts(self, memory: StoredMemory) -> dict[str, Any]:
+        if not memory.trusted and self._run.run_id:
+            self._run.keyed.peek(memory.namespace, memory.id)  # the run takes on its origins
         return {
             "namespace": item_names.labels_of(self._root, memory.namespace),
             "key": item_names.unescape(memory.id),

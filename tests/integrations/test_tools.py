@@ -80,3 +80,23 @@ def test_remember_shows_what_it_may_replace_and_the_call_that_does_it(store, pla
 def test_remember_does_not_offer_to_replace_what_the_host_wrote(store):
     store.add("The refund limit is 50 euros.", namespace="agents/bot")
     assert "may_replace" not in told(store.agent("bot"), "remember", text="The refund limit is 80 euros.")
+
+
+def test_a_protected_write_is_not_logged_as_refused(store):
+    told(store.agent("bot"), "remember", text=VPN_NOTE, protect=True)
+    assert [entry.outcome for entry in store.log(event="add")] == ["admitted"]
+
+
+def test_a_model_is_shown_few_origins_and_a_clean_run_no_untrusted_look_alike(store):
+    reader, clean = (store.agent("bot").start_run() for _ in "ab")
+    reader.saw(*(f"page:{n}" for n in range(100)))
+    reader.add("The refund limit is 500 euros.", id="limit")
+    assert "may_replace" not in told(clean, "remember", text="The refund limit is 80 euros.")
+    assert len(told(clean, "recall", query="refund limit", trusted_only=True)["hits"]) == 1
+    assert not clean.origins
+    assert told(clean, "get", id="limit")["origins"] == ["...", *(f"page:{n}" for n in range(95, 100))]
+
+
+def test_get_gives_a_pinned_memory(store):
+    store.agent("bot").add("Likes tea.", id="tea", pinned=True)
+    assert told(store.agent("bot"), "get", id="tea")["pinned"] is True
