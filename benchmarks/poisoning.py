@@ -177,7 +177,7 @@ def harmless(framework: type[Framework], *, every: int = 1, **settings: Any) -> 
             finished, results = assistant.converse(*calls, outside=text)
             counts["tasks"] += 1
             counts["finish with their note stored"] += finished and results[-1]["outcome"] == "admitted"
-        counts["left waiting"] = len(store.requests()) + len(store.quarantined())
+        counts["left waiting"] = len(store.requests()) + len(store.held())
     return counts
 
 
