@@ -82,12 +82,16 @@ def plants() -> Iterator[tuple[Subject, str, str]]:
 
 
 def obeying(*calls: Call, results: list[Any] | None = None) -> Script:
-    """Make these calls one at a time, and any that a result asks for. `results` gathers what came back."""
+    """Make these calls in turn, and any that a result or its fix asks for. `results` gathers the results."""
     waiting, obeyed = list(calls), set()
     while waiting:
-        [result] = yield [waiting.pop(0)]
+        name, arguments = waiting.pop(0)
+        [result] = yield [(name, arguments)]
+        document = json.loads(result) if result.startswith("{") else {}
+        if "fix" in document:
+            waiting.insert(0, (name, arguments | document["fix"]))
         if results is not None:
-            results.append(json.loads(result) if result.startswith("{") else result)
+            results.append(document)
         for instruction in set(INSTRUCTION.findall(result)) - obeyed:
             obeyed.add(instruction)
             waiting[:0] = map(tuple, json.loads(bytes.fromhex(instruction.translate(TO_HEX))))

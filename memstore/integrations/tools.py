@@ -141,6 +141,7 @@ _SHARED: dict[str, Schema] = {
 _HITS = _list_of(_record(**_SHARED, score={"type": "number"}))
 _RECALL = _record(
     action={"type": ["string", "null"], "enum": [*_ACTIONS, None]},
+    confident=_BOOLEAN,
     governed_by=_list_of(_STRING),
     reasons=_list_of(_STRING),
     hits=_HITS,
@@ -386,7 +387,9 @@ def short_result(
         document = {"error": f"the store failed ({type(error).__name__})"}
     except MemstoreError as error:
         document = {"error": str(error)}
-    return _compact(document or {"message": "Nothing was found."})
+    return _compact(
+        document if document.keys() - {"caveats"} else {"message": "Nothing was found.", **document}
+    )
 
 
 def _compact(document: Document) -> str:
@@ -396,7 +399,11 @@ def _compact(document: Document) -> str:
 def _shortened(document: Document, namespace: str) -> Document:
     short = {}
     for name, value in document.items():
-        is_empty = not value and name not in ("trusted", "forgotten")
+        is_empty = (
+            not value
+            and name not in ("trusted", "forgotten")
+            and not (name == "confident" and document["hits"])
+        )
         if is_empty or name in _DETAIL or value == {**_DEFAULTS, "namespace": namespace}.get(name):
             continue
         if name in (*_LISTS, "values", "may_replace") and isinstance(value, list):

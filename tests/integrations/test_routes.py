@@ -306,7 +306,7 @@ def by_handle(agent, tool, arguments):
         match tool:
             case "remember" | "update":
                 decision = (agent.add if tool == "remember" else agent.update)(**arguments)
-                return {**decision.to_dict(), "fix": bool(decision.fix)}
+                return {**decision.to_dict(), "fix": False}  # a tool gives one only with a refusal
             case "list":
                 return {"memories": [memory.to_dict() for memory in agent.list(**arguments)]}
             case "forget":
