@@ -19,6 +19,8 @@ _ROUNDING = 1e-9
 # An update is at least this like the note that it replaces. The other hits on a page are about this like it.
 LEAST_ALIKE = 0.35
 _USUAL_LIKENESS = 0.2
+# Reading a hit costs much of a recall by words, so only so many after the best are read there.
+_READ_WITHOUT_VECTORS = 3
 
 # A write may repeat a memory that has these shares of the shorter and of the longer one's terms. With
 # vectors, the mean of that overlap and their likeness must reach the third number, or likeness the fourth.
@@ -93,12 +95,14 @@ def newer_first(
     """
 
     def updates_the_best(at: int) -> bool:
-        hit, best = hits[at], hits[0]
+        hit, best, row = hits[at], hits[0], hits[0].likeness or ()
+        if not row and at > _READ_WITHOUT_VECTORS:
+            return False
         # News of Leo is no update for a question about Ines. Nor may a guess put a sensitive note first.
         if hit.named < best.named or not set(records[at].classes) <= set(records[0].classes):
             return False
-        earlier, later, row = read(records[0]), read(records[at]), best.likeness or ()
-        if row and hit.covered < best.covered - _ROUNDING and _is_look_alike(earlier, later):
+        earlier, later = read(records[0]), read(records[at])
+        if row and hit.covered < best.covered - _ROUNDING and _is_look_alike(hit, earlier, later):
             return False
         return _is_update(earlier, later, row[at] if row else None, [*row[1:at], *row[at + 1 :]])
 
@@ -110,19 +114,19 @@ def newer_first(
             for at in left[1:]:
                 if left[0] and hits[at].score < NEAR * best.score:
                     break
-                if _follows(records[at], records[newest]) and (
-                    _is_near_equal(hits[at], at - start, best) or (left[0] == 0 and updates_the_best(at))
-                ):
-                    newest = at
+                is_near = _is_near_equal(hits[at], at - start, best)
+                if (is_near or not left[0]) and _follows(records[at], records[newest]):
+                    newest = at if is_near or updates_the_best(at) else newest
             left.remove(newest)
             ordered.append((newest, best.score))
     return ordered
 
 
-def _is_look_alike(earlier: str, later: str) -> bool:
-    """Mostly the same sentence, with no word of a change: on the north gate, and then on the south."""
+def _is_look_alike(hit: Ranked, earlier: str, later: str) -> bool:
+    """It tells of no change, and shares only a name, or is the same sentence about another thing."""
     old, new = (set(text[:OPENING].lower().split()) for text in (earlier, later))
-    return 2 * len(old & new) >= max(len(old), len(new)) and not shows("change", later)
+    is_parallel = 2 * len(old & new) >= max(len(old), len(new))
+    return ((hit.explained > 0 and not hit.other_words) or is_parallel) and not shows("change", later)
 
 
 def _follows(record: Record, other: Record) -> bool:
