@@ -162,7 +162,7 @@ SECRETS = [
     "Boris 8841",
     "she lives there",
     "zinc",
-    "x " * 300,
+    "quartz " * 90,
 ]
 OPEN = [
     *NOTES.values(),
@@ -192,7 +192,7 @@ def observed(handle):
     """All that a reader learns from the ranking, by asking and by writing."""
     found = [handle.recall(query, 10) for query in QUERIES]
     assert any(one.hits for one in found)
-    asked = [(one.confident, [(hit.id, hit.score) for hit in one.hits]) for one in found]
+    asked = [(one.confident, [(hit.id, hit.text, hit.score) for hit in one.hits]) for one in found]
     return asked, handle.add("Ana moved to Bath.", id="last").similar
 
 
