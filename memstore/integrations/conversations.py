@@ -14,8 +14,7 @@ from typing import Any
 from memstore.integrations.tools import SHARED_RUN, TOOLS, short_result, untrusted_in
 from memstore.model.errors import InvalidInput, StorageError
 from memstore.store.agent import Agent, require_agent
-from memstore.store.attribution import Setting
-from memstore.store.calls import current_conversation
+from memstore.store.pausing import Setting, current_conversation
 
 # A handle, or a function that gives one for each call, from the framework's context.
 Resolver = Agent | Callable[[Any], Agent]
@@ -44,7 +43,8 @@ class Conversation:
         origins, recalled = [], []
         for (name, call_id), content in list(self.results.items()):
             # A memory tool can be renamed, and another tool can be called `get`.
-            if self.tools[name] is not None if name in self.tools else name in TOOLS:
+            is_memory_tool = self.tools[name] is not None if name in self.tools else name in TOOLS
+            if is_memory_tool:
                 recalled += _origins_in(content)
             elif name not in trusted:
                 origins.append(f"tool:{name}/{call_id}")

@@ -24,7 +24,6 @@ from memstore.authorize.tool import describe
 from memstore.integrations.conversations import MARK, Conversation, Resolver, Toolset, tool_names
 from memstore.integrations.tools import TOOLS
 from memstore.model.errors import InvalidInput, MissingExtra
-from memstore.store.calls import current_conversation
 from memstore.store.host import Store
 from memstore.store.pausing import (
     TOLD,
@@ -33,6 +32,7 @@ from memstore.store.pausing import (
     asking,
     call_key,
     current_ask,
+    current_conversation,
     not_run,
     require_guarded,
 )
@@ -72,9 +72,8 @@ def memory_tools(agent: Resolver, *, trusted_tools: Iterable[str] = ()) -> list[
 
     def memory_tool(name: str) -> BaseTool:
         def run(**arguments: Any) -> str:
-            return toolset.call(
-                name, ensure_config(), current_conversation.get() or Conversation(), arguments
-            )
+            conversation = current_conversation.get() or Conversation()
+            return toolset.call(name, ensure_config(), conversation, arguments)
 
         return _OnceTool(
             name=name,
@@ -132,12 +131,10 @@ def _with_runtime(function: Callable[..., Any]) -> Callable[..., Any]:
 def _results_in(state: object, names: dict[Any, str]) -> Iterator[tuple[tuple[str, str], object]]:
     """From the messages anywhere in a state. `names` gathers each call's tool, which its result may omit."""
     match state:
-        case ToolMessage(tool_call_id=call_id, content=content) | {
-            "role": "tool",
-            "tool_call_id": call_id,
-            "content": content,
-        }:
-            yield (getattr(state, "name", None) or names.get(call_id, "unknown"), call_id), content
+        case ToolMessage(tool_call_id=call_id):
+            yield (state.name or names.get(call_id, "unknown"), call_id), state.content
+        case {"role": "tool", "tool_call_id": call_id}:
+            yield (state.get("name") or names.get(call_id, "unknown"), call_id), state.get("content")
         case AIMessage():
             names.update((call["id"], call["name"]) for call in state.tool_calls)
             for block in state.content_blocks:
@@ -163,12 +160,7 @@ class _Call:
     """One call of a tool, in one pass through its node."""
 
     def __init__(
-        self,
-        tool: "_OnceTool",
-        given: Any,
-        call_id: str | None,
-        scope: dict[str, Any],
-        conversation: Conversation,
+        self, tool: "_OnceTool", given: Any, call_id: str | None, scope: Any, conversation: Conversation
     ) -> None:
         self._scope, self._results = scope, conversation.results
         with suppress(KeyError):  # the graph has no `messages`
@@ -210,9 +202,8 @@ class _Call:
             state = saved.checkpoint["channel_values"], () if is_now else writes
             self._results.update(_results_in(state, {}))
             if summary := [value for _, channel, value in writes if channel == _READ]:
-                self._results.update(
-                    {tuple(key): None for key in summary[0] if tuple(key) not in self._results}
-                )
+                for name, call_id in summary[0]:
+                    self._results.setdefault((name, call_id))
             elif saved.parent_config:
                 self.unread.append({"configurable": self._scope | saved.parent_config["configurable"]})
         if not self.unread:
@@ -254,9 +245,8 @@ class _Call:
             while self.unread:
                 self.read(self.saver.get_tuple(self.unread.pop()))
             with asking(self.ask):
-                return self.resume(self.saver and self.saver.get_tuple(self.checkpoint)) or self.returned(
-                    run()
-                )
+                saved = self.saver and self.saver.get_tuple(self.checkpoint)
+                return self.resume(saved) or self.returned(run())
         except GraphInterrupt:
             self.paused()
             raise
@@ -296,9 +286,8 @@ class _OnceTool(StructuredTool):
         if isinstance(given, dict):
             for runtime in (value for value in given.values() if isinstance(value, ToolRuntime)):
                 conversation.tools = {tool.name: (tool.metadata or {}).get(MARK) for tool in runtime.tools}
-                conversation.results.update(
-                    _results_in(getattr(runtime.state, "__dict__", runtime.state), {})
-                )
+                state = getattr(runtime.state, "__dict__", runtime.state)
+                conversation.results.update(_results_in(state, {}))
             given = {name: value for name, value in given.items() if name != _RUNTIME}
         if internal.CONFIG_KEY_SCRATCHPAD not in scope:
             return given, conversation, None

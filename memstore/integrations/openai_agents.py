@@ -19,10 +19,18 @@ from memstore.authorize.decide import Spent
 from memstore.integrations.conversations import Conversation, Resolver, Toolset, tool_names
 from memstore.integrations.tools import TOOLS
 from memstore.model.errors import MissingExtra
-from memstore.store.attribution import Setting
-from memstore.store.calls import current_conversation
 from memstore.store.host import Store
-from memstore.store.pausing import TOLD, Approvals, Ask, asking, call_key, not_run, require_guarded
+from memstore.store.pausing import (
+    TOLD,
+    Approvals,
+    Ask,
+    Setting,
+    asking,
+    call_key,
+    current_conversation,
+    not_run,
+    require_guarded,
+)
 
 try:
     from agents import (

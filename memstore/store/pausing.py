@@ -13,10 +13,18 @@ from typing import Any
 from memstore.model.errors import CallDenied, InvalidInput, RequestNotFound, ValueNotFound
 from memstore.storage.backend import ALL_CALLS
 from memstore.store.attribution import Setting
-from memstore.store.calls import ALREADY_MADE, Ask, current_ask, erase_expired_requests, erase_request
+from memstore.store.calls import (
+    ALREADY_MADE,
+    Ask,
+    current_ask,
+    current_conversation,
+    erase_expired_requests,
+    erase_request,
+)
 from memstore.store.host import Store
 
-__all__ = ["TOLD", "Approvals", "Ask", "asking", "call_key", "current_ask", "not_run", "require_guarded"]
+__all__ = ["TOLD", "Approvals", "Ask", "Setting", "asking", "call_key", "not_run", "require_guarded"]
+__all__ += ["current_ask", "current_conversation"]
 
 # The errors that an adapter passes to the model as the tool's result, so that the run goes on.
 TOLD = (CallDenied, ValueNotFound)
