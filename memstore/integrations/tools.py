@@ -25,7 +25,6 @@ from memstore.model.errors import (
 )
 from memstore.model.fields import StoredMemory
 from memstore.model.origins import abridged
-from memstore.model.record import HOST
 from memstore.recall.results import UNTRUSTED, Hit
 from memstore.store.agent import Agent
 
@@ -204,7 +203,7 @@ def _advice(decision: Decision) -> list[str | None]:
 def _replaceable(agent: Agent, decision: Decision, namespace: str | None) -> Iterator[Document]:
     for name in decision.similar[:_MOST_SIMILAR]:
         with suppress(MemoryNotFound):  # it has just been forgotten
-            if (memory := agent.get(name, namespace=namespace)).writer != HOST:
+            if (memory := agent.get(name, namespace=namespace)).writer != "host":
                 text = memory.text[:_SIMILAR_CHARS] + "…" * (len(memory.text) > _SIMILAR_CHARS)
                 yield {"id": name, "text": text, "trusted": memory.trusted}
 
