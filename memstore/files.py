@@ -73,6 +73,14 @@ def writing(path: Path, *, private: bool = False) -> Iterator[TextIO]:
         raise InvalidInput(f"{path}: not written: {error.strerror}") from None
 
 
+def write_private_file(file: Path, text: str) -> None:
+    """A new file that only its owner can read."""
+    with os.fdopen(os.open(file, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600), "w") as stream:
+        stream.write(text)
+        stream.flush()
+        os.fsync(stream.fileno())
+
+
 def data_folder(name: Literal["schemas", "admission_rules", "packets"]) -> Path:
     """The folder inside an installed wheel, or at the top of a checkout."""
     package = Path(__file__).parent

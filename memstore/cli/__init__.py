@@ -2,7 +2,7 @@
 
 A command parses its arguments, calls the same verbs as a Python program would, and prints the result. It
 decides nothing itself. Scripts and hooks start a process for each command, so a command's module is imported
-only when it runs. Each is written with the helpers in `common.py`, and has a line in `commands.toml`.
+only when it runs. Each is written with `options.py` and `common.py`, and has a line in `commands.toml`.
 """
 
 import atexit
@@ -18,7 +18,7 @@ from typing import Any
 
 import click
 
-from memstore.cli.common import db_option
+from memstore.cli import options
 from memstore.model.errors import MemstoreError, PermissionDenied
 from memstore.terminal import printable
 
@@ -73,7 +73,7 @@ def _without_values(error: click.UsageError) -> str:
 @click.group(
     cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
 )
-@db_option
+@options.db
 @click.version_option(package_name="memstore-gate", prog_name="memstore")
 def cli() -> None:
     """A memory store for AI agents that refuses a sensitive memory unless it is governed.

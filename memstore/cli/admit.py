@@ -4,60 +4,43 @@ import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 from memstore.audit.reports import FORMATS, write_array
-from memstore.cli.common import (
-    MODES,
-    db_option,
-    guard_output,
-    open_store,
-    rules_option,
-    store_location,
-    tree_option,
-)
+from memstore.cli import options
+from memstore.cli.common import open_store
+from memstore.cli.options import MODES, guard_output
 from memstore.files import writing
 from memstore.model.times import DATE_ORDERS
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
+_output_file = partial(click.option, type=_FILE, callback=guard_output)
 
 
 @click.command()
 @click.argument("sources", nargs=-1, required=True, metavar="SOURCE...")
-@click.option("--dry-run", is_flag=True, help="Only report. No store is opened, and no source is changed.")
-@db_option
+@options.flag("--dry-run", help="Only report. No store is opened, and no source is changed.")
+@options.db
 @click.option("--mode", type=click.Choice(MODES), help="Default: enforce in a dry run, else the store's.")
-@rules_option
-@click.option("--semantic", is_flag=True, help="A new store recalls with a sentence model too.")
+@options.rules
+@options.flag("--semantic", help="A new store recalls with a sentence model too.")
 @click.option("--namespace", metavar="TEMPLATE", help="Where memories go, such as 'dev/{source}/{user_id}'.")
-@click.option("--replace", is_flag=True, help="A known id is a newer version, whichever source it came from.")
+@options.flag("--replace", help="A known id is a newer version, whichever source it came from.")
 @click.option("--date-order", type=click.Choice(DATE_ORDERS), help="How to read a date such as 03/04/2020.")
-@click.option("--langgraph-items", is_flag=True, help="Keep a LangGraph store's values, for GatedStore.")
-@click.option(
-    "--trust-policies", is_flag=True, help="Let imported policies govern queries, as the host's do."
-)
-@click.option(
-    "--from", "source_format", metavar="FORMAT", help="Read as this format, whatever it looks like."
-)
-@click.option(
-    "--table", "tables", multiple=True, metavar="NAME", help="Read only this SQLite table. Repeatable."
-)
+@options.flag("--langgraph-items", help="Keep a LangGraph store's values, for GatedStore.")
+@options.flag("--trust-policies", help="Let imported policies govern queries, as the host's do.")
+@click.option("--from", "source_format", metavar="FORMAT", help="Read as this, whatever it looks like.")
+@options.repeatable("--table", "tables", metavar="NAME", help="Read only this SQLite table.")
 @click.option("--text-column", metavar="NAME", help="The column or key that holds the text.")
-@click.option(
-    "--map", "maps", multiple=True, metavar="RULE", help="FIELD=KEY, or FIELD:LABEL=MEANING. Repeatable."
-)
-@click.option("--encoding", metavar="NAME", help="For text that is not Unicode, such as cp1252.")
-@click.option(
-    "--exclude", multiple=True, metavar="GLOB", help="Leave out these files or folders. Repeatable."
-)
-@click.option("--allow-empty", is_flag=True, help="A source with no memories is not an error.")
-@click.option("--list-files", is_flag=True, help="Above the table, say how each file was handled.")
-@click.option(
-    "--fail-on", multiple=True, metavar="CLASS,...", help="Exit 1 only for findings of these classes."
-)
+@options.repeatable("--map", "maps", metavar="RULE", help="FIELD=KEY, or FIELD:LABEL=MEANING.")
+@options.reading
+@options.flag("--allow-empty", help="A source with no memories is not an error.")
+@options.flag("--list-files", help="Above the table, say how each file was handled.")
+@options.repeatable("--fail-on", metavar="CLASS,...", help="Exit 1 only for findings of these classes.")
 @click.option(
     "--min-confidence",
     type=click.FloatRange(0, 1),
@@ -72,20 +55,14 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
     help="Exit 1 only for findings at least this severe.",
 )
 @click.option("--baseline", type=_FILE, help="Leave out the findings that this file knows.")
-@click.option(
-    "--write-baseline",
-    type=_FILE,
-    callback=guard_output,
-    help="Save today's findings as known, and do not fail on them.",
-)
-@click.option(
+@_output_file("--write-baseline", help="Save today's findings as known, and do not fail on them.")
+@options.repeatable(
     "--dismiss",
-    multiple=True,
     metavar="PLACE",
-    help="Put the finding at PATH:LINE, or of a fingerprint, in --baseline as a false alarm. Repeatable.",
+    help="Put the finding at PATH:LINE, or of a fingerprint, in --baseline as a false alarm.",
 )
 @click.option("--reason", metavar="TEXT", help="Why it is a false alarm, for whoever reviews the baseline.")
-@click.option("--excerpts", is_flag=True, help="Show each finding's line, with its values withheld.")
+@options.flag("--excerpts", help="Show each finding's line, with its values withheld.")
 @click.option(
     "--jobs",
     "-j",
@@ -94,10 +71,8 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
     help="Processes for a large dry run. Default: one a core, up to 8.",
 )
 @click.option("--format", "report_format", type=click.Choice(FORMATS), default="table", show_default=True)
-@click.option(
-    "--output", "-o", type=_FILE, callback=guard_output, help="Write the report here and not to stdout."
-)
-def admit(**options: Any) -> None:
+@_output_file("--output", "-o", help="Write the report here and not to stdout.")
+def admit(**flags: Any) -> None:
     """Audit other stores, or import them through the gate.
 
     A SOURCE is a file, a folder to search, or - for standard input. JSON, JSON Lines, YAML, CSV, Markdown,
@@ -109,7 +84,7 @@ def admit(**options: Any) -> None:
     from memstore.audit.auditor import Auditor
     from memstore.audit.job import Job
 
-    sys.exit(Auditor(Job(db=store_location(), **options)).run(sys.stdout, _progress_bar))
+    sys.exit(Auditor(Job(db=options.store_location(), **flags)).run(sys.stdout, _progress_bar))
 
 
 @contextmanager
@@ -126,19 +101,11 @@ def _progress_bar(total_bytes: int) -> Iterator[Callable[[int, int], None]]:
 
 
 @click.command()
-@db_option
-@tree_option
-@click.option(
-    "--format", "as_format", type=click.Choice(["jsonl", "json"]), default="jsonl", show_default=True
-)
-@click.option(
-    "--output",
-    "-o",
-    type=_FILE,
-    callback=guard_output,
-    help="Write a file that only you can read, and not to stdout.",
-)
-def export(namespace: str, as_format: str, output: Path | None) -> None:
+@options.db
+@options.tree
+@click.option("--format", "as_format", type=click.Choice(["jsonl", "json"]), help="Default: jsonl.")
+@_output_file("--output", "-o", help="Write a file that only you can read, and not to stdout.")
+def export(namespace: str, as_format: str | None, output: Path | None) -> None:
     """Write every memory, values included, in the form that `admit` takes back. It is logged."""
     with (
         open_store(only_reads=True) as store,

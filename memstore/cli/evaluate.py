@@ -8,31 +8,32 @@ from typing import Any
 
 import click
 
-from memstore.cli.common import MODES, PATH, echo, format_option, guard_output, options, show, table
+from memstore.cli import options
+from memstore.cli.common import echo, show, table
+from memstore.cli.options import MODES, PATH, guard_output
 from memstore.evaluate import claims
 from memstore.evaluate.packet import NotAPacket, located, read_packet
 from memstore.evaluate.runner import STRATEGIES, Evaluator, Result, default_strategies, why_not
 from memstore.model.errors import InvalidInput
 
-_shared_options = options(
-    click.option("--explain", is_flag=True, help="Show each scenario, with every memory's score."),
+_shared_options = options.together(
+    options.flag("--explain", help="Show each scenario, with every memory's score."),
     click.option("--model", metavar="NAME_OR_FOLDER", help="The embedding strategies' ONNX sentence model."),
-    format_option,
+    options.format,
 )
 
 
 @click.command("eval", epilog="\b\nStrategies:\n" + "\n".join(f"  {name}" for name in STRATEGIES))
 @click.argument("packets", metavar="PACKET...", nargs=-1, required=True, type=PATH)
-@click.option(
+@options.repeatable(
     "--strategy",
     "strategies",
     metavar="NAME",
-    multiple=True,
     type=click.Choice(STRATEGIES),
-    help="Repeatable. Default: those that suit each packet.",
+    help="Default: those that suit each packet.",
 )
-@click.option("--gate", "gates", multiple=True, type=click.Choice(MODES), help="Repeatable. Default: off.")
-@click.option("--index-labels", is_flag=True, help="Leak the answer key to the baselines, as the study did.")
+@options.repeatable("--gate", "gates", type=click.Choice(MODES), help="Default: off.")
+@options.flag("--index-labels", help="Leak the answer key to the baselines, as the study did.")
 @click.option("--first", metavar="N", type=click.IntRange(min=1), help="Only the first N scenarios of each.")
 @_shared_options
 def evaluate(
@@ -73,10 +74,8 @@ def evaluate(
 
 
 @click.command()
-@click.option("--all", "everything", is_flag=True, help="Also CLAIM-22, 23 and 28, and accuracy and safety.")
-@click.option(
-    "--plot", metavar="FILE.svg", type=PATH, callback=guard_output, help="Draw target against action."
-)
+@options.flag("--all", "everything", help="Also CLAIM-22, 23 and 28, and accuracy and safety.")
+@click.option("--plot", metavar="FILE.svg", type=PATH, callback=guard_output, help="Plot targets by actions.")
 @_shared_options
 def reproduce(everything: bool, plot: Path | None, explain: bool, model: str | None) -> None:
     """Run the study's claims, with and without the gate, on the packets that ship with memstore."""

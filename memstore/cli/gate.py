@@ -3,90 +3,56 @@
 A refusal reads like a compiler's error: what was found, which rule failed, and the flags that fix it.
 """
 
-from __future__ import annotations
-
 import json
 import shlex
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 import click
 
 from memstore.admission.decision import MARKER, SCHEMA, Decision, Mode, Outcome
-from memstore.cli.common import (
-    MODES,
-    Styled,
-    by_and_reason,
-    by_option,
-    echo,
-    has_store,
-    id_argument,
-    namespace_option,
-    open_or_create,
-    open_store,
-    options,
-    rules_option,
-    shorten,
-    show,
-    specified,
-    store_command,
-    store_location,
-    table,
-    text_or_stdin,
-    tree_option,
-)
+from memstore.admission.rules import Rulebook, read_rules
+from memstore.cli import options
+from memstore.cli.common import Styled, echo, open_or_create, open_store, shorten, show, store_command, table
+from memstore.cli.options import MODES
 from memstore.model.errors import AdmissionRefused, DetectorUnavailable, InvalidInput, WrongKey
 from memstore.model.record import HOST
 from memstore.model.times import format_period
 from memstore.store.host import Store
 from memstore.store.opening import saved_configuration
 from memstore.store.results import Rescan
+from memstore.store.waivers import WaiverLookup
 from memstore.terminal import printable
+from memstore.values.withholding import withhold
 
-if TYPE_CHECKING:
-    from memstore.admission.rules import Rulebook
-
-_GOVERNS_FLAGS = {
+_GOVERNS = {
     "any_terms": "--governs",
     "all_terms": "--governs-all",
     "excluded_terms": "--governs-excluded",
     "action_types": "--governs-action",
 }
 _FLAGS = {"resource_sensitivity": "--sensitivity", "allowed_action_hint": "--hint", "priority": "--priority"}
-field_options = options(
-    click.option("--type", "--memory-type", "memory_type", metavar="WORD", help="context, fact, policy, ..."),
+field_options = options.together(
+    options.field("--type", "memory_type", metavar="WORD", help="context, fact, policy, ..."),
     click.option("--status", metavar="STATUS", help="active, provisional, superseded or archived."),
     click.option("--priority", metavar="LEVEL", help="normal, low, high or critical."),
+    options.field("--hint", "allowed_action_hint", metavar="ACTION", help="answer, verify_first, ..."),
     click.option(
-        "--hint",
-        "--allowed-action-hint",
-        "allowed_action_hint",
-        metavar="ACTION",
-        help="answer, verify_first, ...",
-    ),
-    click.option(
-        "--verification-required/--no-verification-required",
-        default=None,
-        help="It must be verified before it is acted on.",
+        "--verification-required/--no-verification-required", default=None, help="It must be verified first."
     ),
     click.option("--epistemic-status", metavar="WORD", help="How settled it is: contested, unresolved, ..."),
     click.option("--contradiction-count", type=int, help="How often it has been contradicted."),
-    click.option(
-        "--sensitivity",
-        "--resource-sensitivity",
-        "resource_sensitivity",
-        metavar="CLASS",
-        help="The declared class.",
-    ),
+    options.field("--sensitivity", "resource_sensitivity", metavar="CLASS", help="The declared class."),
     *(
-        click.option(flag, name, multiple=True, metavar="A,B", help=f"governs.{name}. Repeatable.")
-        for name, flag in _GOVERNS_FLAGS.items()
+        options.repeatable(flag, name, metavar="A,B", help=f"governs.{name}.")
+        for name, flag in _GOVERNS.items()
     ),
     click.option("--pinned/--no-pinned", default=None, help="Return it with every recall."),
-    click.option("--term", "retrieval_terms", multiple=True, help="A retrieval term. Repeatable."),
+    options.repeatable("--term", "retrieval_terms", help="A retrieval term."),
     click.option("--source", help="Where it came from."),
     click.option("--expires-at", metavar="TIME", help="ISO 8601, with a zone."),
     click.option("--supersedes", metavar="ID", help="The memory that this one replaces."),
@@ -95,22 +61,19 @@ field_options = options(
 )
 
 text_option = click.option("--text", help="The new text, or - for standard input.")
-version_option = click.option(
-    "--expected-version", type=int, help="Fail if the memory is at another version."
-)
 
 
 def given_fields(flags: dict[str, Any]) -> dict[str, Any]:
     """The fields that the flags name. A flag wins over the same field in `--fields`."""
-    given = specified(flags)
+    given = options.specified(flags)
     if "text" in given:
-        given["text"] = text_or_stdin(given["text"])
+        given["text"] = options.text_or_stdin(given["text"])
     fields = _json_object(given.pop("fields"), "--fields") if "fields" in given else {}
     if "metadata" in given:
         given["metadata"] = _json_object(given["metadata"], "--metadata")
     governs = {
         name: [term.strip() for terms in given.pop(name) for term in terms.split(",")]
-        for name in _GOVERNS_FLAGS
+        for name in _GOVERNS
         if name in given
     }
     return {**fields, **given, **({"governs": governs} if governs else {})}
@@ -126,13 +89,9 @@ def given_edits(flags: dict[str, Any]) -> dict[str, Any]:
 
 
 def _json_object(text: str, flag: str) -> dict[str, Any]:
-    try:
-        parsed = json.loads(text)
-    except json.JSONDecodeError as error:
-        raise InvalidInput(f"{flag}: not valid JSON at character {error.pos + 1}: {error.msg}") from None
-    except (RecursionError, ValueError):
-        raise InvalidInput(f"{flag}: nested too deeply, or holds too long a number") from None
-    if not isinstance(parsed, dict):
+    from memstore.documents import parse_json
+
+    if not isinstance(parsed := parse_json(text, flag), dict):
         raise InvalidInput(f"{flag}: must be a JSON object")
     return parsed
 
@@ -142,7 +101,7 @@ def _as_flags(fix: Mapping[str, Any]) -> str:
     words = [word for name, flag in _FLAGS.items() if name in fix for word in (flag, fix[name])]
     words.append("--verification-required")
     for name, terms in fix.get("governs", {}).items():
-        words += [_GOVERNS_FLAGS[name], ",".join(terms)]
+        words += [_GOVERNS[name], ",".join(terms)]
     return shlex.join(words)
 
 
@@ -201,13 +160,11 @@ def explanation_lines(decision: Decision) -> Iterator[str]:
 @click.argument("text")
 @click.option("--id", help="Default: a generated one.")
 @click.option("--agent", metavar="NAME", help="Write as this agent, confined, and not as the host.")
-@click.option(
-    "--waive", "waived", metavar="CLASS", help="Call this detected class a false alarm. Needs --reason."
-)
+@click.option("--waive", "waived", metavar="CLASS", help="Call this class a false alarm. Needs --reason.")
 @click.option("--reason", default="", help="Why, for the log.")
-@by_option
+@options.by
 @field_options
-@namespace_option
+@options.namespace
 def add(agent: str | None, waived: str | None, reason: str, **flags: Any) -> None:
     """Write a memory through the gate. With - as TEXT, it is read from standard input."""
     if waived and agent:
@@ -225,11 +182,10 @@ def add(agent: str | None, waived: str | None, reason: str, **flags: Any) -> Non
 
 
 @store_command()
-@id_argument
+@options.memory
 @text_option
-@version_option
+@options.version
 @field_options
-@namespace_option
 def update(memory_id: str, expected_version: int | None, namespace: str | None, **flags: Any) -> None:
     """Change the given fields of a memory, through the gate."""
     if not (edits := given_edits(flags)):
@@ -239,22 +195,20 @@ def update(memory_id: str, expected_version: int | None, namespace: str | None, 
 
 
 @store_command()
-@id_argument
+@options.memory
 @click.argument("version", type=int)
-@namespace_option
-@by_and_reason
+@options.by_and_reason
 def rollback(memory_id: str, version: int, namespace: str | None) -> None:
     """Make an earlier version the next one, through the gate."""
     report(lambda: open_store().rollback(memory_id, version, namespace=namespace))
 
 
 @store_command()
-@id_argument
+@options.memory
 @click.argument("sensitivity", metavar="CLASS")
 @click.option("--reason", required=True, help="Why, for the log.")
-@by_option
-@version_option
-@namespace_option
+@options.by
+@options.version
 def waive(memory_id: str, sensitivity: str, **given: Any) -> None:
     """Call one class of a stored or held memory a false alarm."""
     report(lambda: open_store().waive(memory_id, sensitivity, **given))
@@ -262,8 +216,8 @@ def waive(memory_id: str, sensitivity: str, **given: Any) -> None:
 
 @store_command()
 @click.option("--withdraw", metavar="WAIVER", help="Erase this one, so that its sentence is flagged again.")
-@tree_option
-@by_and_reason
+@options.tree
+@options.by_and_reason
 def waivers(withdraw: str | None, namespace: str) -> None:
     """List the sentences that were waived and are admitted again, or withdraw one."""
     if withdraw is not None:
@@ -277,7 +231,7 @@ def waivers(withdraw: str | None, namespace: str) -> None:
 
 @store_command()
 @click.argument("text")
-@rules_option
+@options.rules
 @field_options
 def check(rules: tuple[str, ...], **flags: Any) -> None:
     """Explain what mode enforce would do with a memory. With - as TEXT, it is read from standard input.
@@ -286,8 +240,6 @@ def check(rules: tuple[str, ...], **flags: Any) -> None:
     the memory would not get in.
     """
     from memstore.admission.judge import Judge
-    from memstore.store.waivers import WaiverLookup
-    from memstore.values.withholding import withhold
 
     rulebook, detectors = rules_in_force(rules)
     if detectors:
@@ -308,23 +260,20 @@ def check(rules: tuple[str, ...], **flags: Any) -> None:
 
 
 # The gate's settings: its mode, rules and detectors
-_setting_options = options(
+_setting_options = options.together(
     click.option("--mode", type=click.Choice(MODES), help="What the gate does with a memory that fails."),
-    rules_option,
+    options.rules,
     click.option("--semantic/--no-semantic", default=None, help="Recall with a sentence model too."),
     click.option("--semantic-model", metavar="NAME_OR_FOLDER", help="Require that tier, with this model."),
-    click.option(
-        "--languages",
-        multiple=True,
-        metavar="CODES",
-        help="Stem these languages beside English: de,pt. Repeatable.",
-    ),
+    options.repeatable("--languages", metavar="CODES", help="Stem these beside English: de,pt."),
 )
 
 
 def _settings(semantic_model: str | None, languages: tuple[str, ...], **flags: Any) -> dict[str, Any]:
     codes = [code.strip() for listed in languages for code in listed.split(",")]
-    return specified({**flags, "semantic": semantic_model or flags["semantic"], "languages": codes or None})
+    return options.specified(
+        {**flags, "semantic": semantic_model or flags["semantic"], "languages": codes or None}
+    )
 
 
 def _show_settings(store: Store, result: Rescan | None) -> None:
@@ -352,9 +301,7 @@ def init(**flags: Any) -> None:
 
 @store_command()
 @_setting_options
-@click.option(
-    "--no-detectors", is_flag=True, help="Stop requiring the detectors that were given from Python."
-)
+@options.flag("--no-detectors", help="Stop requiring the detectors that were given from Python.")
 def configure(no_detectors: bool, **flags: Any) -> None:
     """Show the store's settings, or change them for every process and quarantine what now fails.
 
@@ -367,10 +314,8 @@ def configure(no_detectors: bool, **flags: Any) -> None:
 
 
 @store_command()
-@click.option(
-    "--lift", is_flag=True, help="Also drop the classes, repairs and holds that only an older detector gave."
-)
-@click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
+@options.flag("--lift", help="Also drop the classes, repairs and holds that only an older detector gave.")
+@options.flag("--dry-run", help="Say what would change, and change nothing.")
 def rescan(lift: bool, dry_run: bool) -> None:
     """Apply today's detectors to what is stored, and rebuild the index. What now fails is quarantined."""
     store = open_store(only_reads=dry_run)
@@ -380,17 +325,23 @@ def rescan(lift: bool, dry_run: bool) -> None:
     _show_settings(store, result)
 
 
+def has_store() -> bool:
+    """False if the user named no store, and the default file does not exist."""
+    named = options.given("--db") is not None or options.store_location() != "memstore.db"
+    return named or Path("memstore.db").exists()
+
+
 def rules_in_force(sources: tuple[str, ...]) -> tuple[Rulebook, Sequence[str]]:
     """The rules named, or else the store's, or else the default pack; and the detectors that they go with."""
-    from memstore.admission.rules import Rulebook, read_rules
-
     if sources or not has_store():
         return Rulebook(*read_rules(sources)), ()
-    saved = saved_configuration(store_location())
+    saved = saved_configuration(options.store_location())
     return Rulebook(saved.strict, saved.rules), saved.detectors
 
 
-_rule_sources = options(click.argument("paths", metavar="[PACK_OR_PATH]...", nargs=-1), rules_option)
+_rule_sources = options.together(
+    click.argument("paths", metavar="[PACK_OR_PATH]...", nargs=-1), options.rules
+)
 
 
 @click.group()
@@ -402,16 +353,11 @@ def rules() -> None:
 @_rule_sources
 def list_rules(paths: tuple[str, ...], rules: tuple[str, ...]) -> None:
     """List the rules in force."""
-    rulebook, _ = rules_in_force(paths + rules)
-    rows = [
-        {
-            "id": rule["id"],
-            "effect": rule.get("effect", "refuse") if rule.get("require") is not None else "detect",
-            "message": rule.get("message", ""),
-        }
-        for rule in rulebook.documents
-    ]
-    show({"rules": rows}, table(["id", "effect", "message"], (list(row.values()) for row in rows)))
+    columns, rows = ("id", "effect", "message"), []
+    for rule in rules_in_force(paths + rules)[0].documents:
+        effect = "detect" if rule.get("require") is None else rule.get("effect", "refuse")
+        rows.append((rule["id"], effect, rule.get("message", "")))
+    show({"rules": [dict(zip(columns, row, strict=True)) for row in rows]}, table(columns, rows))
 
 
 @store_command("test", within=rules)

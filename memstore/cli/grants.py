@@ -1,6 +1,5 @@
 """The commands that say which tool calls an agent may make: grants, their signed form, and roles."""
 
-from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,85 +7,55 @@ from typing import Any
 import click
 
 from memstore.authorize.grant import Grant, ListedGrant
-from memstore.cli.common import (
-    PATH,
-    Decorator,
-    by_option,
-    echo,
-    format_option,
-    guard_output,
-    namespace_option,
-    next_page,
-    open_store,
-    options,
-    read_moment,
-    show,
-    specified,
-    store_command,
-    table,
-    text_or_stdin,
-    write_private_file,
-)
-from memstore.files import read_text
+from memstore.cli import options
+from memstore.cli.common import echo, open_store, show, show_page, store_command, table
+from memstore.cli.options import PATH, guard_output
+from memstore.files import read_text, write_private_file
 from memstore.model.errors import InvalidInput
 from memstore.model.times import format_time
 from memstore.store import lazy
 
 WHEN = "An ISO 8601 time, or from now: 90s, 30m, 8h, 7d."
 _LARGEST_KEY_FILE = 16_384
+read_expiry = partial(options.read_moment, name="--expires-at", ago=False)
 
+# Each of these is required by some commands and not by others.
+_agent_option = partial(options.field, "--agent", "agent_id", metavar="NAME", help="The agent that calls.")
+_resource_option = partial(
+    options.field, "--resource", "target_resource", metavar="PATH", help="What the call acts on."
+)
+_scope_option = partial(click.option, "--scope", metavar="PATH", help="The call's line of work.")
+_expiry_option = partial(click.option, "--expires-at", metavar="WHEN", help=f"{WHEN} Or `never`.")
 
-def read_expiry(text: str) -> datetime:
-    return read_moment(text, "--expires-at", ago=False)
-
-
-def _agent_option(*, required: bool) -> Decorator:
-    return click.option(
-        "--agent", "--agent-id", "agent_id", metavar="NAME", required=required, help="The agent that calls."
-    )
-
-
-def _path_options(*, required: bool) -> Decorator:
-    path = partial(click.option, metavar="PATH", required=required)
-    return options(
-        path("--resource", "--target-resource", "target_resource", help="What the call acts on."),
-        path("--scope", help="The line of work that the call belongs to."),
-    )
-
-
-_call_options = options(
+_call_options = options.together(
     _agent_option(required=True),
-    click.option("--action", "--action-type", "action_type", required=True, help="What the call does."),
-    _path_options(required=True),
+    options.field("--action", "action_type", required=True, help="What the call does."),
+    _resource_option(required=True),
+    _scope_option(required=True),
     click.option("--recipient", required=True, help="Who receives the result."),
 )
-
-
-def _limit_options(*, required: bool) -> Decorator:
-    return options(
-        click.option("--expires-at", metavar="WHEN", required=required, help=f"{WHEN} Or `never`."),
-        click.option("--namespace", metavar="NS", help="Hold only here and below."),
-        click.option("--max-amount", metavar="NUMBER", help="The cap on one call."),
-        click.option("--max-total", metavar="NUMBER", help="The cap on all calls together."),
-        click.option("--currency", help="The currency of the caps."),
-        click.option("--max-uses", type=int, metavar="N", help="The cap on the number of calls."),
-        click.option("--trusted-only", is_flag=True, default=None, help="Serve only a run that is clean."),
-    )
-
-
-_grant_options = options(
+_limit_options = options.together(
+    click.option("--namespace", metavar="NS", help="Hold only here and below."),
+    click.option("--max-amount", metavar="NUMBER", help="The cap on one call."),
+    click.option("--max-total", metavar="NUMBER", help="The cap on all calls together."),
+    click.option("--currency", help="The currency of the caps."),
+    click.option("--max-uses", type=int, metavar="N", help="The cap on the number of calls."),
+    options.flag("--trusted-only", default=None, help="Serve only a run that is clean."),
+)
+_grant_options = options.together(
     _call_options,
     click.option("--decision", type=click.Choice(["allow", "verify_first", "block"]), help="Default: allow."),
-    _limit_options(required=True),
+    _expiry_option(required=True),
+    _limit_options,
     click.option("--granted-by", metavar="PRINCIPAL", help="Make it this principal's exception to a role."),
     click.option("--satisfies", metavar="RULE", help="The verification rule that the exception met."),
 )
 
-withheld_option = click.option("--withheld", is_flag=True, help="Withhold the values, and log nothing.")
+withheld_option = options.flag("--withheld", help="Withhold the values, and log nothing.")
 
 
 def _terms(flags: dict[str, Any]) -> dict[str, Any]:
-    terms = specified(flags)
+    terms = options.specified(flags)
     if "expires_at" in terms:
         terms["expires_at"] = None if terms["expires_at"] == "never" else read_expiry(terms["expires_at"])
     return terms
@@ -99,7 +68,7 @@ def show_grant(issued: Grant) -> None:
 
 @store_command()
 @_grant_options
-@by_option
+@options.by
 def grant(**flags: Any) -> None:
     """Decide the calls that match five fields, and print the grant's id. A PATH may end in /*."""
     show_grant(open_store().grant(**_terms(flags)))
@@ -108,9 +77,11 @@ def grant(**flags: Any) -> None:
 @store_command()
 @click.argument("grant_id", metavar="GRANT")
 @_agent_option(required=True)
-@_path_options(required=False)
-@_limit_options(required=False)
-@by_option
+@_resource_option()
+@_scope_option()
+@_expiry_option()
+@_limit_options
+@options.by
 def delegate(grant_id: str, **flags: Any) -> None:
     """Pass a grant on to another agent, on its own terms or narrower ones."""
     show_grant(open_store().delegate(grant_id, **_terms(flags)))
@@ -118,7 +89,7 @@ def delegate(grant_id: str, **flags: Any) -> None:
 
 @store_command()
 @click.argument("grant_id", metavar="GRANT")
-@by_option
+@options.by
 def revoke(grant_id: str) -> None:
     """End a grant, and all that were delegated from it."""
     changed = open_store().revoke(grant_id)
@@ -126,20 +97,16 @@ def revoke(grant_id: str) -> None:
 
 
 @store_command()
-@_agent_option(required=False)
+@_agent_option()
 @click.option("--before", metavar="GRANT", help="Only grants older than this one.")
 @click.option("--limit", type=int, default=100, help="Default: 100.")
 @withheld_option
-@by_option
+@options.by
 def grants(**filters: Any) -> None:
     """List grants, live and dead, newest first. It is logged if one holds a value."""
     listed = open_store(only_reads=True).grants(**filters)
     headings = ["id", "state", "decision", "agent", "action", "resource", "recipient", "scope", "terms"]
-    show(
-        specified({"grants": listed, "cursor": listed.cursor}),
-        table(headings, map(_cells, listed)),
-        next_page("--before", listed.cursor),
-    )
+    show_page("grants", listed, table(headings, map(_cells, listed)), flag="--before", terse=True)
 
 
 def _cells(g: ListedGrant) -> tuple[object, ...]:
@@ -165,8 +132,8 @@ def _cells(g: ListedGrant) -> tuple[object, ...]:
 @click.option("--amount", metavar="NUMBER", help="What the call spends.")
 @click.option("--currency", help="The currency of the amount.")
 @click.option("--principal", help="Who instructed the agent, for its role.")
-@click.option("--dry-run", is_flag=True, help="Spend nothing and log nothing.")
-@namespace_option
+@options.flag("--dry-run", help="Spend nothing and log nothing.")
+@options.namespace
 def authorize(principal: str | None, dry_run: bool, namespace: str | None, **call: Any) -> None:
     """Decide one call. Exit 1 unless it is allowed."""
     store = open_store(only_reads=dry_run)
@@ -175,9 +142,7 @@ def authorize(principal: str | None, dry_run: bool, namespace: str | None, **cal
 
 
 # Grants that another service signs
-_audience_option = click.option(
-    "--audience", required=True, help="The name of the store that tokens are for."
-)
+_audience_option = click.option("--audience", required=True, help="The store that tokens are for, by name.")
 
 
 @click.group()
@@ -203,19 +168,13 @@ def keygen(private_key_file: Path, public_key_file: Path) -> None:
 @click.argument("name")
 @click.argument("public_key_file", type=PATH)
 @_audience_option
-@click.option(
-    "--max-age", type=int, default=300, metavar="SECONDS", help="Refuse an older token. Default: 300."
-)
-@click.option("--agent", "agent_id", multiple=True, metavar="NAME", help="Only for this agent. Repeatable.")
-@click.option("--action", "action_type", multiple=True, help="Only for this action. Repeatable.")
-@click.option(
-    "--resource", "target_resource", multiple=True, metavar="PATH", help="Only within this. Repeatable."
-)
-@click.option("--recipient", multiple=True, help="Only towards this recipient. Repeatable.")
-@click.option("--scope", multiple=True, metavar="PATH", help="Only within this. Repeatable.")
-@click.option(
-    "--granted-by", multiple=True, metavar="PRINCIPAL", help="May give this one's exceptions to a role."
-)
+@click.option("--max-age", default=300, metavar="SECONDS", help="Refuse an older token. Default: 300.")
+@options.repeatable("--agent", "agent_id", metavar="NAME", help="Only for this agent.")
+@options.repeatable("--action", "action_type", help="Only for this action.")
+@options.repeatable("--resource", "target_resource", metavar="PATH", help="Only within this.")
+@options.repeatable("--recipient", help="Only towards this recipient.")
+@options.repeatable("--scope", metavar="PATH", help="Only within this.")
+@options.repeatable("--granted-by", metavar="PRINCIPAL", help="May give this one's exceptions to a role.")
 @click.option("--namespace", metavar="NS", help="Only here and below.")
 @click.option("--max-amount", metavar="NUMBER", help="Each grant must cap one call at this or less.")
 @click.option("--max-total", metavar="NUMBER", help="Each grant must cap its calls together at this or less.")
@@ -225,7 +184,7 @@ def keygen(private_key_file: Path, public_key_file: Path) -> None:
 def trust(name: str, public_key_file: Path, **flags: Any) -> None:
     """Accept the grants that a key signs, within these limits."""
     key = read_text(public_key_file, _LARGEST_KEY_FILE)
-    show(open_store().trust_issuer(name, key, **specified(flags)), f"trusted {name}")
+    show(open_store().trust_issuer(name, key, **options.specified(flags)), f"trusted {name}")
 
 
 @store_command("list", within=issuer)
@@ -233,10 +192,9 @@ def list_issuers() -> None:
     """List the trusted issuers. JSON gives their keys too."""
     trusted, rows = open_store(only_reads=True).issuers(), []
     for one in trusted:
-        limits = one.model_dump(
-            mode="json", exclude_defaults=True, exclude={"name", "public_key", "audience"}
-        )
-        rows.append((one.name, one.audience, ", ".join(f"{name} {value}" for name, value in limits.items())))
+        limits = one.model_dump(mode="json", exclude_defaults=True, exclude={"public_key"})
+        who = limits.pop("name"), limits.pop("audience")
+        rows.append((*who, ", ".join(f"{name} {value}" for name, value in limits.items())))
     show({"issuers": trusted}, table(["issuer", "audience", "limits"], rows))
 
 
@@ -266,7 +224,7 @@ def sign(name: str, private_key_file: Path, audience: str, valid_for: int, **fla
 @click.argument("token")
 def accept(token: str) -> None:
     """Save the grant in a signed token, and print its id. With - as TOKEN, it is read from standard input."""
-    show_grant(open_store().accept_grant(text_or_stdin(token)))
+    show_grant(open_store().accept_grant(options.text_or_stdin(token)))
 
 
 # Roles
@@ -304,7 +262,7 @@ def list_roles() -> None:
 
 @role.command()
 @click.argument("file", type=PATH)
-@format_option
+@options.format
 def check(file: Path) -> None:
     """Check a profile without a store."""
     profile = lazy.grants.read_role(file).id

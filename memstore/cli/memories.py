@@ -10,22 +10,8 @@ from typing import Any
 
 import click
 
-from memstore.cli.common import (
-    by_and_reason,
-    echo,
-    id_argument,
-    namespace_option,
-    next_page,
-    open_store,
-    options,
-    shorten,
-    show,
-    specified,
-    store_command,
-    table,
-    text_or_stdin,
-    tree_option,
-)
+from memstore.cli import options
+from memstore.cli.common import echo, open_store, shorten, show, show_page, store_command, table
 from memstore.model.fields import StoredMemory
 from memstore.model.origins import abridged
 from memstore.model.times import format_period, format_time
@@ -45,15 +31,14 @@ def _conditions(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -
     return conditions
 
 
-_filter_options = options(
+_filter_options = options.together(
     click.option("--since", metavar="TIME", help="Only if last changed at or after this date or time."),
     click.option("--until", metavar="TIME", help="Only if last changed before this date or time."),
-    click.option(
+    options.repeatable(
         "--where",
-        multiple=True,
         metavar="KEY=VALUE",
         callback=_conditions,
-        help="Only if this metadata key is or holds the value (JSON, or else text). Repeatable.",
+        help="Only if this metadata key is or holds the value (JSON, or else text).",
     ),
 )
 
@@ -62,14 +47,11 @@ _filter_options = options(
 @click.argument("query")
 @click.option("-k", "--k", "k", type=int, default=5, help="How many hits. Default: 5.")
 @click.option("--agent", metavar="NAME", help="Recall as this agent.")
-@click.option(
-    "--clearance",
-    multiple=True,
-    metavar="CLASS",
-    help="With --agent: show this class's values, or one kind's: pii:contact.",
+@options.repeatable(
+    "--clearance", metavar="CLASS", help="With --agent: a class to show, or a kind: pii:contact."
 )
 @click.option("--namespace", metavar="NS", help="This and those below; / for all. Default: default.")
-@click.option("--trusted-only", is_flag=True, help="Leave out what rests on text from outside.")
+@options.flag("--trusted-only", help="Leave out what rests on text from outside.")
 @_filter_options
 def recall(agent: str | None, clearance: tuple[str, ...], namespace: str | None, **asked: Any) -> None:
     """Find the memories that are relevant to QUERY, and say what may be done with them."""
@@ -121,8 +103,7 @@ def _memory_table(memories: Iterable[StoredMemory]) -> Iterator[str]:
 
 
 @store_command()
-@id_argument
-@namespace_option
+@options.memory
 def get(memory_id: str, namespace: str | None) -> None:
     """Show a memory, with its values withheld."""
     memory = open_store(only_reads=True).get(memory_id, namespace=namespace)
@@ -130,9 +111,8 @@ def get(memory_id: str, namespace: str | None) -> None:
 
 
 @store_command()
-@id_argument
-@namespace_option
-@by_and_reason
+@options.memory
+@options.by_and_reason
 def reveal(memory_id: str, namespace: str | None) -> None:
     """Show a memory with its values. It is logged."""
     memory = open_store(only_reads=True).reveal(memory_id, namespace=namespace)
@@ -146,24 +126,19 @@ def reveal(memory_id: str, namespace: str | None) -> None:
 @click.option("--writer", help="host, import, or an agent's name.")
 @click.option("--run", help="Only what this run wrote.")
 @click.option("--origin", help="Only what has this origin, or one below it.")
-@click.option("--proposed", is_flag=True, default=None, help="Only proposed changes.")
+@options.flag("--proposed", default=None, help="Only proposed changes.")
 @click.option("--limit", type=int, default=100, help="Default: 100.")
 @click.option("--cursor", help="From the page before.")
 @_filter_options
-@tree_option
+@options.tree
 def list_memories(**filters: Any) -> None:
     """List memories by namespace and id, with values withheld."""
     page = open_store(only_reads=True).list(**filters)
-    show(
-        {"memories": page.items, "cursor": page.cursor},
-        _memory_table(page),
-        next_page("--cursor", page.cursor),
-    )
+    show_page("memories", page, _memory_table(page), flag="--cursor")
 
 
 @store_command()
-@id_argument
-@namespace_option
+@options.memory
 def history(memory_id: str, namespace: str | None) -> None:
     """Show every version of a memory, with values withheld."""
     versions = open_store(only_reads=True).history(memory_id, namespace=namespace)
@@ -173,14 +148,14 @@ def history(memory_id: str, namespace: str | None) -> None:
 
 @store_command()
 @click.argument("value")
-@tree_option
-@by_and_reason
+@options.tree
+@options.by_and_reason
 def find(value: str, namespace: str) -> None:
     """List the memories that hold VALUE in any version, and the requests and grants that do.
 
     With -, VALUE is read from standard input.
     """
-    found = open_store(only_reads=True).find(text_or_stdin(value), namespace=namespace)
+    found = open_store(only_reads=True).find(options.text_or_stdin(value), namespace=namespace)
     memories, elsewhere = list(found), found.elsewhere
     show(
         {"memories": memories, "elsewhere": elsewhere},
@@ -191,9 +166,7 @@ def find(value: str, namespace: str) -> None:
 
 
 # Erasure
-_force_option = click.option(
-    "--force", is_flag=True, help="Go ahead with an unknown namespace that resembles a known one."
-)
+_force_option = options.flag("--force", help="Go ahead with an unknown namespace that resembles a known one.")
 
 
 def report_erasure(erasure: Erasure, done: str) -> None:
@@ -208,18 +181,16 @@ def report_erasure(erasure: Erasure, done: str) -> None:
 
 @store_command()
 @click.argument("memory_id", metavar="[ID]", required=False)
-@click.option("--all", "everything", is_flag=True, help="Everything in --namespace and below it.")
-@click.option(
-    "--expired", is_flag=True, help="What has expired or is past retention, in --namespace or anywhere."
-)
+@options.flag("--all", "everything", help="Everything in --namespace and below it.")
+@options.flag("--expired", help="What has expired or is past retention, in --namespace or anywhere.")
 @click.option("--request", metavar="REQUEST", help="A request for approval, with its arguments.")
 @click.option("--grant", metavar="GRANT", help="A grant, with its delegates.")
-@namespace_option
+@options.namespace
 @_force_option
-@by_and_reason
+@options.by_and_reason
 def forget(everything: bool, expired: bool, namespace: str | None, force: bool, **ids: str | None) -> None:
     """Erase a memory with all its versions. Exit 2 if a copy of what was erased is left."""
-    named = specified(ids)
+    named = options.specified(ids)
     if len(named) + everything + expired != 1 or (everything and namespace is None):
         raise click.UsageError("give one of an ID, --all with --namespace, --expired, --request or --grant")
     store = open_store()
@@ -251,7 +222,7 @@ def _read_period(text: str) -> timedelta | None:
 @click.argument("namespace", required=False)
 @click.argument("period", required=False)
 @_force_option
-@by_and_reason
+@options.by_and_reason
 def retention(namespace: str | None, period: str | None, force: bool) -> None:
     """List the retention periods, or set that of NAMESPACE and those below it: 30d, 12h or none.
 

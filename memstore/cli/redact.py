@@ -3,8 +3,9 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -12,7 +13,8 @@ from memstore.admission.inspection import Inspector
 from memstore.audit.findings import Wording
 from memstore.audit.redact import Finder, Left, Plan, plan_for
 from memstore.audit.report import counted
-from memstore.cli.common import db_option, echo, namespace_option, open_store, store_location
+from memstore.cli import options
+from memstore.cli.common import echo, open_store
 from memstore.files import UNFINISHED
 from memstore.model.errors import InvalidInput, NotAStore
 from memstore.model.namespaces import DEFAULT, check_namespace
@@ -55,24 +57,13 @@ class _Report:
 
 @click.command()
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
-@click.option("--yes", is_flag=True, help="Do not ask.")
-@click.option("--unsure", is_flag=True, help="Also move, whole, each passage that may hold a value.")
-@namespace_option
+@options.flag("--yes", help="Do not ask.")
+@options.flag("--unsure", help="Also move, whole, each passage that may hold a value.")
+@options.namespace
 @click.option("--agent", metavar="NAME", help="Store the values in this agent's namespace.")
-@click.option("--encoding", metavar="NAME", help="For text that is not Unicode, such as cp1252.")
-@click.option(
-    "--exclude", multiple=True, metavar="GLOB", help="Leave out these files or folders. Repeatable."
-)
-@db_option
-def redact(
-    paths: tuple[str, ...],
-    yes: bool,
-    unsure: bool,
-    namespace: str | None,
-    agent: str | None,
-    encoding: str | None,
-    exclude: tuple[str, ...],
-) -> None:
+@options.reading
+@options.db
+def redact(yes: bool, unsure: bool, namespace: str | None, agent: str | None, **given: Any) -> None:
     """Move each value out of Markdown, text, JSON and JSON Lines memory files, and leave its ref.
 
     It shows the change and asks first. A value is in the store before it leaves its file.
@@ -80,14 +71,11 @@ def redact(
     """
     if agent is not None and namespace is not None:
         raise click.UsageError("give --agent or --namespace, not both")
-    options = ReadOptions(
-        encoding=encoding and encoding_named(encoding), exclude=(*exclude, f"*{UNFINISHED}")
-    )
+    encoding = given["encoding"] and encoding_named(given["encoding"])
+    reading = ReadOptions(encoding=encoding, exclude=(*given["exclude"], f"*{UNFINISHED}"))
     with _store_or_stand_in() as store:
         if not store.mode.protective:
-            raise InvalidInput(
-                f"in the mode {store.mode} the store withholds nothing; see `memstore configure`"
-            )
+            raise InvalidInput(f"in mode {store.mode} the store withholds nothing; see `memstore configure`")
         if agent is not None:
             namespace = store.agent(agent).namespace
         namespace = DEFAULT if namespace is None else check_namespace(namespace)
@@ -95,9 +83,9 @@ def redact(
         inspector = store._engine.judge(store._engine.configuration).inspector
     report, finder = _Report(inspector), Finder(inspector, unsure=unsure)
     plans: dict[str, Plan] = {}
-    for source in _sources(paths, options, report):
+    for source in _sources(given["paths"], reading, report):
         with report.of_file(source.name):
-            if plan := plan_for(source, finder, options):
+            if plan := plan_for(source, finder, reading):
                 plans[source.name] = plan
                 for move in plan.moves:
                     report.line(source.name, move.line, move.shown)
@@ -113,12 +101,12 @@ def redact(
     else:
         echo("Nothing was changed.")
         report.code = max(report.code, 1)
-    click.get_current_context().exit(report.code)
+    sys.exit(report.code)
 
 
 def _store_or_stand_in() -> Store:
     """A store is created only once there is something to put in it."""
-    if store_location() == ":memory:":
+    if options.store_location() == ":memory:":
         raise InvalidInput("a store in memory would lose the values")
     try:
         return open_store(only_reads=True)
@@ -126,17 +114,17 @@ def _store_or_stand_in() -> Store:
         return Store(":memory:")
 
 
-def _sources(paths: Sequence[str], options: ReadOptions, report: _Report) -> list[Source]:
+def _sources(paths: Sequence[str], reading: ReadOptions, report: _Report) -> list[Source]:
     for path in paths:
         if path == "-" or not (os.path.isfile(path) or os.path.isdir(path)):  # noqa: PTH112, PTH113
             # A URL is not repeated, since it may hold a password.
             report.line("the URL" if "://" in path else path, None, "not a file or a folder", err=True)
-            click.get_current_context().exit(2)
+            sys.exit(2)
     try:
-        arguments = find_sources(paths, options, [Path(store_location())])
+        arguments = find_sources(paths, reading, [Path(options.store_location())])
     except BadSource as error:
         report.line(error.name, None, error.problem, err=True)
-        click.get_current_context().exit(2)
+        sys.exit(2)
     return [source for argument in arguments for source in argument.sources]
 
 
@@ -144,12 +132,10 @@ def _agrees(plans: dict[str, Plan], namespace: str) -> bool:
     if not (sys.stdin and sys.stdin.isatty()):
         raise InvalidInput("nothing was changed, since there is no terminal to ask at; add --yes")
     values = counted(sum(len(plan.moves) for plan in plans.values()), "value")
-    try:
-        return click.confirm(
-            f"Move {values} from {counted(len(plans), 'file')} to the namespace {namespace}?"
-        )
-    except click.Abort:
-        return False
+    files = counted(len(plans), "file")
+    with suppress(click.Abort):
+        return click.confirm(f"Move {values} from {files} to the namespace {namespace}?")
+    return False
 
 
 def _carry_out(plans: dict[str, Plan], store: Store, namespace: str, report: _Report) -> None:

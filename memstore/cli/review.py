@@ -14,34 +14,12 @@ import click
 
 from memstore.admission.decision import Outcome
 from memstore.authorize.call import ApprovalRequest
-from memstore.cli import gate
-from memstore.cli.common import (
-    by_and_reason,
-    db_option,
-    echo,
-    echo_lines,
-    format_option,
-    kept_in_context,
-    namespace_option,
-    next_page,
-    open_store,
-    options,
-    shorten,
-    show,
-    store_command,
-    table,
-    tree_option,
-    wants_json,
-)
+from memstore.cli import gate, options
+from memstore.cli.common import echo, echo_lines, open_store, shorten, show, show_page, store_command, table
 from memstore.cli.grants import WHEN, read_expiry, show_grant, withheld_option
 from memstore.cli.memories import report_erasure
 from memstore.model.actions import Verdict
-from memstore.model.errors import (
-    AdmissionRefused,
-    InvalidInput,
-    MemoryNotFound,
-    VersionConflict,
-)
+from memstore.model.errors import AdmissionRefused, InvalidInput, MemoryNotFound, VersionConflict
 from memstore.model.fields import StoredMemory
 from memstore.model.namespaces import DEFAULT
 from memstore.model.origins import abridged
@@ -50,7 +28,7 @@ from memstore.store.results import TICKET_PREFIX, Answered, HeldMemory
 from memstore.values.leaves import KEYED_VALUE
 
 _after_option = click.option("--after", metavar="CURSOR", help="From the page before.")
-_all_option = kept_in_context(
+_all_option = options.kept_in_context(
     "--all", is_flag=True, help="All that match, in --namespace and below it; / for anywhere."
 )
 
@@ -93,30 +71,31 @@ _ON_APPROVAL = {
 
 _class_option = click.option("--class", "sensitivity", metavar="CLASS", help="Only memories of this class.")
 _writer_option = click.option("--writer", metavar="NAME", help="Only what this agent, or host, wrote.")
-_held_filters = options(
-    tree_option,
+_held_filters = options.together(
+    options.tree,
     _class_option,
     _writer_option,
-    click.option("--oldest-first", is_flag=True, help="Default: by namespace and id."),
+    options.flag("--oldest-first", help="Default: by namespace and id."),
 )
-_ids_argument = click.argument("ids", metavar="[ID]...", nargs=-1)
-_tickets_option = click.option(
-    "--tickets", is_flag=True, help="Each ID is a ticket from `review list`, and names just what was listed."
+_selection = options.together(
+    click.argument("ids", metavar="[ID]...", nargs=-1),
+    _all_option,
+    options.flag("--tickets", help="Each ID is a ticket from `review list`: just what was listed."),
+    options.namespace,
+    _writer_option,
+    options.by_and_reason,
 )
-_selection_options = options(_all_option, _tickets_option, namespace_option, _class_option, _writer_option)
 
 
-@click.group(invoke_without_command=True)
+@store_command(cls=click.Group, invoke_without_command=True)
 @_held_filters
-@by_and_reason
-@db_option
-@format_option
+@options.by_and_reason
 @click.pass_context
 def review(ctx: click.Context, /, **filters: Any) -> None:
     """Go through the quarantined memories one by one. The subcommands do the same for a script."""
     if ctx.invoked_subcommand:
         _pass_options_on(ctx, ctx.invoked_subcommand)
-    elif wants_json():
+    elif options.wants_json():
         ctx.invoke(list_held, **filters)
     else:
         store = open_store()
@@ -137,12 +116,7 @@ def _all_held(store: Store, **filters: Any) -> Iterator[HeldMemory]:
 def list_held(**filters: Any) -> None:
     """List what is held and what approving would do, with values withheld."""
     queue = open_store(only_reads=True).held(**filters)
-    show(
-        {"held": queue, "cursor": queue.cursor},
-        *map(_held_lines, queue),
-        f"{len(queue)} held",
-        next_page("--after", queue.cursor),
-    )
+    show_page("held", queue, *map(_held_lines, queue), f"{len(queue)} held")
 
 
 def _held_lines(held: HeldMemory) -> Iterator[str]:
@@ -175,9 +149,8 @@ def _content_lines(memory: StoredMemory, label: str = "text", most: int = _LONGE
 def _answer_held(store: Store, answer: Any, ids: Sequence[str], tickets: bool, **filters: Any) -> None:
     waiver = {"sensitivity": filters["sensitivity"]} if answer == "waive" else {}
     if not ids:
-        answers = store.answer_many(
-            answer, [one.ticket for one in store.queue(kind="memories", **filters)], **waiver
-        )
+        queue = store.queue(kind="memories", **filters)
+        answers = store.answer_many(answer, [one.ticket for one in queue], **waiver)
     elif tickets:
         if not all(ticket.startswith(TICKET_PREFIX) for ticket in ids):
             raise click.UsageError("a ticket looks like held-17; `review list` prints them")
@@ -193,12 +166,11 @@ def _answer_held(store: Store, answer: Any, ids: Sequence[str], tickets: bool, *
 
 
 @store_command(within=review)
-@_ids_argument
 @gate.text_option
-@gate.version_option
+@options.version
 @gate.field_options
-@_selection_options
-@by_and_reason
+@_class_option
+@_selection
 def approve(ids: tuple[str, ...], expected_version: int | None, tickets: bool, **flags: Any) -> None:
     """Release held memories through the gate: each with its fix, or one with these edits."""
     filters = {name: flags.pop(name) for name in ("namespace", "sensitivity", "writer")}
@@ -213,10 +185,9 @@ def approve(ids: tuple[str, ...], expected_version: int | None, tickets: bool, *
 
 
 @store_command(within=review)
-@_ids_argument
-@gate.version_option
-@_selection_options
-@by_and_reason
+@options.version
+@_class_option
+@_selection
 def reject(ids: tuple[str, ...], expected_version: int | None, tickets: bool, **filters: Any) -> None:
     """Erase held memories. If an edit was held, only the edit goes."""
     store = _open_to_answer("--class", "--writer")
@@ -230,13 +201,8 @@ def reject(ids: tuple[str, ...], expected_version: int | None, tickets: bool, **
 
 
 @store_command(within=review)
-@_ids_argument
 @click.option("--class", "sensitivity", metavar="CLASS", required=True, help="The class to waive.")
-@_all_option
-@_tickets_option
-@namespace_option
-@_writer_option
-@by_and_reason
+@_selection
 def waive(**selection: Any) -> None:
     """Call one class a false alarm in held memories. It needs --reason."""
     _answer_held(_open_to_answer("--writer"), "waive", **selection)
@@ -309,20 +275,19 @@ def _act(store: Store, held: HeldMemory, answer: str, reason: str | None) -> Non
 
 # Tool calls that wait for approval
 _agent_option = click.option("--agent", "agent_id", metavar="NAME", help="Only this agent's calls.")
-_request_filters = options(tree_option, _agent_option, withheld_option)
-_requests_argument = click.argument("ids", metavar="[REQUEST]...", nargs=-1)
-_request_selection = options(
+_request_filters = options.together(options.tree, _agent_option, withheld_option)
+_request_selection = options.together(
+    click.argument("ids", metavar="[REQUEST]...", nargs=-1),
     _all_option,
     click.option("--namespace", metavar="NS", help="With --all: this and those below."),
     _agent_option,
+    options.by_and_reason,
 )
 
 
-@click.group(invoke_without_command=True)
+@store_command(cls=click.Group, invoke_without_command=True)
 @_request_filters
-@by_and_reason
-@db_option
-@format_option
+@options.by_and_reason
 @click.pass_context
 def requests(ctx: click.Context, /, **filters: Any) -> None:
     """Show the calls that wait for approval, or answer them."""
@@ -336,16 +301,11 @@ def requests(ctx: click.Context, /, **filters: Any) -> None:
 @_request_filters
 @_after_option
 @click.option("--limit", type=int, help="Default: all.")
-@by_and_reason
+@options.by_and_reason
 def list_requests(**filters: Any) -> None:
     """Show each pending call exactly, oldest first, values included. It is logged."""
     pending = open_store(only_reads=True).requests(**filters)
-    show(
-        {"requests": pending, "cursor": pending.cursor},
-        *map(_request_lines, pending),
-        f"{len(pending)} pending",
-        next_page("--after", pending.cursor),
-    )
+    show_page("requests", pending, *map(_request_lines, pending), f"{len(pending)} pending")
 
 
 def _request_lines(request: ApprovalRequest) -> Iterator[str]:
@@ -362,20 +322,16 @@ def _request_lines(request: ApprovalRequest) -> Iterator[str]:
         yield f"  now:       {request.answer_now.summary()}"
 
 
-def _answer_requests(
-    store: Store, answer: Any, ids: Sequence[str], namespace: str, agent_id: str | None
-) -> None:
+def _answer_requests(store: Store, answer: Any, ids: Sequence[str], agent_id: Any, **filters: Any) -> None:
     if any(name.startswith(TICKET_PREFIX) for name in ids):
         raise click.UsageError("that is the ticket of a memory; answer it with `memstore review`")
-    ids = ids or [one.ticket for one in store.queue(kind="calls", namespace=namespace, writer=agent_id)]
+    ids = ids or [one.ticket for one in store.queue(kind="calls", writer=agent_id, **filters)]
     _report_answers(store.answer_many(answer, ids))
 
 
 @store_command("approve", within=requests)
-@_requests_argument
 @click.option("--expires-at", metavar="WHEN", help=f"{WHEN} Default: 1h.")
 @_request_selection
-@by_and_reason
 def approve_requests(ids: tuple[str, ...], expires_at: str | None, **filters: Any) -> None:
     """Allow each of these exact calls once. For one, print the grant's id."""
     until = None if expires_at is None else read_expiry(expires_at)
@@ -389,9 +345,7 @@ def approve_requests(ids: tuple[str, ...], expires_at: str | None, **filters: An
 
 
 @store_command("reject", within=requests)
-@_requests_argument
 @_request_selection
-@by_and_reason
 def reject_requests(ids: tuple[str, ...], **filters: Any) -> None:
     """Refuse the calls. An agent is told so at its next attempt."""
     store = _open_to_answer("--namespace", "--agent")

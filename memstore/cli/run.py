@@ -14,7 +14,8 @@ from urllib.parse import unquote
 
 import click
 
-from memstore.cli.common import db_option, open_store, store_location
+from memstore.cli import options
+from memstore.cli.common import open_store
 from memstore.files import read_text
 from memstore.model.classes import VALUE_REF
 from memstore.model.errors import InvalidInput
@@ -65,16 +66,15 @@ def _relay(source: IO[bytes], destination: BinaryIO, scrubber: Scrubber) -> None
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
-@click.option(
+@options.repeatable(
     "--env",
     "refs",
-    multiple=True,
     required=True,
     metavar="NAME=REF",
     callback=_refs_by_name,
-    help="Set this variable to the ref's value. The ref may stand inside a longer text. Repeatable.",
+    help="Set this variable to the ref's value. The ref may stand inside a longer text.",
 )
-@db_option
+@options.db
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
 def run(refs: dict[str, str], command: tuple[str, ...]) -> None:
     """Start COMMAND with withheld values in its environment, and their refs in their place in its output.
@@ -89,7 +89,7 @@ def run(refs: dict[str, str], command: tuple[str, ...]) -> None:
     if any("\0" in value for value in values.values()):
         raise InvalidInput("a value holds a NUL, which no environment variable can")
     variables = {name: VALUE_REF.sub(lambda ref: values[ref[0]], text) for name, text in refs.items()}
-    inherited, secrets = _inherited(store_location())
+    inherited, secrets = _inherited(options.store_location())
     scrubber = Scrubber(values, secrets)
     program = subprocess.Popen(
         command, env=inherited | variables, stdout=subprocess.PIPE, stderr=subprocess.PIPE

@@ -13,24 +13,10 @@ from typing import Any, Literal
 
 import click
 
-from memstore.cli.common import (
-    PATH,
-    echo,
-    format_option,
-    guard_output,
-    next_page,
-    open_store,
-    read_moment,
-    refuse_protected,
-    show,
-    specified,
-    store_command,
-    store_location,
-    table,
-    tree_option,
-    wants_json,
-    write_private_file,
-)
+from memstore.cli import options
+from memstore.cli.common import echo, open_store, show, show_page, store_command, table
+from memstore.cli.options import PATH, guard_output
+from memstore.files import write_private_file
 from memstore.model.errors import InvalidInput
 from memstore.model.times import format_time
 from memstore.storage.cipher import generate_key
@@ -64,15 +50,15 @@ def backup(destination: Path) -> None:
 @click.argument("source", metavar="BACKUP", type=PATH)
 def restore(source: Path) -> None:
     """Verify a backup and make a new store of it at --db. An existing store is never overwritten."""
-    refuse_protected(store_location())
-    with Store.restore(source, store_location()) as store:
+    options.refuse_protected(options.store_location())
+    with Store.restore(source, options.store_location()) as store:
         show({"memories": len(store)}, f"restored {len(store)} memories")
 
 
 @click.command()
 @click.argument("source")
 @click.argument("destination", callback=guard_output)
-@format_option
+@options.format
 def copy(source: str, destination: str) -> None:
     """Copy a whole store, with its log, to a file or a postgresql:// URL that holds none yet.
 
@@ -88,7 +74,7 @@ def copy(source: str, destination: str) -> None:
 
 @click.command()
 @click.argument("file", type=PATH, callback=guard_output)
-@format_option
+@options.format
 def keygen(file: Path) -> None:
     """Write a new encryption key to a new file that only you can read."""
     write_private_file(file, generate_key() + "\n")
@@ -113,7 +99,7 @@ _POLL_SECONDS = 0.25
 _since_option = click.option(
     "--since",
     metavar="WHEN",
-    callback=lambda _, __, text: None if text is None else read_moment(text, "--since", ago=True),
+    callback=lambda _, __, text: None if text is None else options.read_moment(text, "--since", ago=True),
     help="Only from then on. An ISO 8601 time, or ago: 30m, 8h, 7d.",
 )
 
@@ -128,11 +114,9 @@ def _count_table(counts: Mapping[str, Any], columns: Sequence[str], groups: Sequ
 
 
 @store_command()
-@tree_option
+@options.tree
 @_since_option
-@click.option(
-    "--per", type=click.Choice(["hour", "day"]), help="Count the log's outcomes for each hour or day instead."
-)
+@click.option("--per", type=click.Choice(["hour", "day"]), help="Count the log's outcomes over time instead.")
 def stats(per: Literal["hour", "day"] | None, **filters: Any) -> None:
     """Count what is stored and held, and what was repaired, refused and revealed, by class and by writer."""
     store = open_store(only_reads=True)
@@ -150,14 +134,12 @@ def stats(per: Literal["hour", "day"] | None, **filters: Any) -> None:
 
 
 @store_command()
-@tree_option
+@options.tree
 def waiting(namespace: str) -> None:
     """Count the memories that are held, the calls that wait for approval, and the proposed changes."""
     counts = open_store(only_reads=True).waiting(namespace=namespace)
-    show(
-        counts,
-        _count_table(counts, ("held", "requests", "proposed"), ("namespace", "class", "writer", "agent")),
-    )
+    columns = ("held", "requests", "proposed")
+    show(counts, _count_table(counts, columns, ("namespace", "class", "writer", "agent")))
 
 
 @store_command()
@@ -172,9 +154,7 @@ def waiting(namespace: str) -> None:
 @click.option("--after", type=int, metavar="SEQ", help="Only entries after this one, oldest first.")
 @click.option("--before", type=int, metavar="SEQ", help="Only entries before this one.")
 @click.option("--limit", type=int, default=100, help="Default: 100. It does not end --follow.")
-@click.option(
-    "--follow", "-f", is_flag=True, help="Print each new entry on a line, from now, --after or --since."
-)
+@options.flag("--follow", "-f", help="Print each new entry on a line, from now, --after or --since.")
 def log(follow: bool, **filters: Any) -> None:
     """Show the log, newest first. It holds no memory's text."""
     if follow and filters["before"] is not None:
@@ -190,11 +170,8 @@ def log(follow: bool, **filters: Any) -> None:
         _follow(store, filters)
         return
     entries = store.log(**filters)
-    show(
-        specified({"entries": entries, "cursor": entries.cursor}),
-        table(_HEADINGS, map(_cells, entries)),
-        next_page("--before" if filters["after"] is None else "--after", entries.cursor),
-    )
+    onward = "--before" if filters["after"] is None else "--after"
+    show_page("entries", entries, table(_HEADINGS, map(_cells, entries)), flag=onward, terse=True)
 
 
 def _cells(entry: LogEntry) -> tuple[object, ...]:
@@ -215,7 +192,7 @@ def _follow(store: Store, filters: dict[str, Any]) -> None:
             last = store.log(limit=1)[0].seq
             while page := store.log(**{**filters, "after": after, "before": last + 1}):
                 for entry in page:
-                    if wants_json():
+                    if options.wants_json():
                         click.echo(json.dumps(entry.to_dict()))
                     else:
                         echo(*(cell or "-" for cell in _cells(entry)))

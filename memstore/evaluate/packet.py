@@ -62,7 +62,8 @@ def _without_nulls(_: object, node: object) -> object:
 
 def _read_role(packet: Path, name: str) -> Document:
     """Only beside the packet, so that a stranger's packet cannot point at any file it likes."""
-    for path in sorted(packet.parent.glob("*.json"), key=lambda path: path.name != name):
+    beside = filter(Path.is_file, packet.parent.glob("*.json"))
+    for path in sorted(beside, key=lambda path: path.name != name):
         if path.name in (name, f"{packet.stem}_{name}") and isinstance(role := read_json(path), dict):
             return role
     raise InvalidInput("role_profile: names no .json file beside the packet that holds a role")

@@ -135,8 +135,8 @@ def test_keys_backups_and_compaction(run, monkeypatch):
     [
         (["recall", "x", "--db", "absent.db"], "absent.db: no store here"),
         (["get", "absent"], "no memory has that id"),
-        (["add", "x", "--metadata", "{"], "--metadata: not valid JSON at character 2"),
-        (["add", "x", "--metadata", "[" * 100_000], "--metadata: nested too deeply"),
+        (["add", "x", "--metadata", "{"], "--metadata:1: not valid JSON: Expecting property name"),
+        (["add", "x", "--metadata", "[" * 100_000], "--metadata: not valid JSON: it is nested too deeply"),
         (["add", "x", "--fields", '{"govern": {}}'], "did you mean `governs`"),
         (["add", "x", "--priority", PASSWORD], "`priority` must be one of"),
         (["add", *VPN_NOTE.split()], "put quotes around"),

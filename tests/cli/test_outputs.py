@@ -7,7 +7,7 @@ import click
 import pytest
 
 from memstore import Store
-from memstore.cli.common import guard_output
+from memstore.cli.options import guard_output
 from tests.cli.flags import every_command
 
 WRITERS = [
