@@ -5,6 +5,7 @@ held memories and waiting tool calls.
 """
 
 import re
+from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -47,6 +48,8 @@ from memstore.store.waivers import WaiverLookup, learn
 
 _DONE = {"approve": "approved", "reject": "rejected", "waive": "waived"}
 _STALE = "it has been answered, or has changed or expired, since it was listed"
+# How many held memories are answered in one transaction. A commit costs more than judging one.
+_BATCH = 100
 
 
 def _as_read(stored: Record, version: int | None, row: int | None) -> Record:
@@ -292,26 +295,41 @@ def answer_many(
         raise InvalidInput("a waiver needs a reason")
     if isinstance(items, str) or not isinstance(items, Iterable):
         raise InvalidInput("`items` must be a list of held memories, requests or their tickets")
-    results, gave_up = [], None
     # All are looked up first, since the one reason goes into each entry and may quote a value of any.
-    for item in [_look_up(engine, item) for item in items]:
+    with engine.reading() as session:
+        found = [_look_up(session, item) for item in items]
+    # A memory that supersedes changes another, so it is answered after the rest, and alone.
+    together = {
+        record.doc: at
+        for at, (_, record) in reversed(list(enumerate(found)))
+        if record and "supersedes" not in record.fields and sensitivity in (None, *record.classes)
+    }
+    places, results, gave_up = sorted(together.values()), [item for item, _ in found], None
+    turns = deque(places[start : start + _BATCH] for start in range(0, len(places), _BATCH))
+    turns += ([at] for at in sorted(set(range(len(found))) - set(places)))
+    while turns:
+        turn = turns.popleft()
         try:
             if gave_up:
-                outcome, message = "failed", f"not tried: {gave_up}"
+                outcomes = [("failed", f"not tried: {gave_up}")] * len(turn)
             else:
-                outcome, message = _answer(engine, answer, item.ticket, sensitivity or "")
-        except (MemoryNotFound, RequestNotFound, VersionConflict):
-            outcome, message = "stale", _STALE
+                outcomes = _answer(engine, answer, [found[at] for at in turn], sensitivity or "")
         except MemstoreError as error:
-            outcome, message = "failed", str(error)
             if isinstance(error, StoreLocked | StoreUnreachable):  # each of the rest would wait as long
-                gave_up = message
-        results.append(replace(item, outcome=outcome, message=message))
+                turns.appendleft(turn[1:])
+                gave_up, turn = str(error), turn[:1]
+            elif len(turn) > 1:  # one of them has stopped the others
+                turns.extendleft([at] for at in reversed(turn))
+                continue
+            is_stale = isinstance(error, MemoryNotFound | RequestNotFound | VersionConflict)
+            outcomes = [("stale", _STALE) if is_stale else ("failed", str(error))] * len(turn)
+        for at, (outcome, message) in zip(turn, outcomes, strict=True):
+            results[at] = replace(results[at], outcome=outcome, message=message)
     return results
 
 
-def _look_up(engine: Engine, given: HeldMemory | ApprovalRequest | str) -> Answered:
-    """The item's result, as yet with no outcome. Looking it up keeps its values out of the reason."""
+def _look_up(session: Session, given: HeldMemory | ApprovalRequest | str) -> tuple[Answered, Record | None]:
+    """The item's result, as yet with no outcome, and its memory. This keeps its values out of the reason."""
     if isinstance(given, HeldMemory):
         item = Answered(given.ticket, given.id, given.namespace, "")
     elif isinstance(given, ApprovalRequest):
@@ -319,16 +337,16 @@ def _look_up(engine: Engine, given: HeldMemory | ApprovalRequest | str) -> Answe
     else:
         item = Answered(check_name(given, "a ticket"), None, None, "")
     if not item.ticket.startswith(TICKET_PREFIX):
-        with engine.reading() as session:
-            rows = list(filter(None, [session.requests.get(item.ticket)]))
-            approvals.conceal(session, rows)
-        return replace(item, id=item.ticket, namespace=rows[0].namespace if rows else item.namespace)
-    with suppress(StoreCorrupt), engine.reading() as session:  # damage is reported in the item's turn
+        rows = list(filter(None, [session.requests.get(item.ticket)]))
+        approvals.conceal(session, rows)
+        return replace(item, id=item.ticket, namespace=rows[0].namespace if rows else item.namespace), None
+    with suppress(StoreCorrupt):  # damage is reported in the item's turn
         if record := _held_under(session, item.ticket):
-            item = replace(item, id=record.id, namespace=record.namespace)
+            session.conceal([record])
+            return replace(item, id=record.id, namespace=record.namespace), record
         if item.id:
             session.find(Principal(), item.id, item.namespace)
-    return item
+    return item, None
 
 
 def _held_under(session: Session, ticket: str) -> Record | None:
@@ -336,28 +354,37 @@ def _held_under(session: Session, ticket: str) -> Record | None:
     return session.memories.held_in_row(int(row[1])) if row else None
 
 
-def _answer(engine: Engine, answer: str, ticket: str, sensitivity: str) -> tuple[str, str]:
-    """The outcome, and a message."""
-    if not ticket.startswith(TICKET_PREFIX):
+def _answer(
+    engine: Engine, answer: str, items: Sequence[tuple[Answered, Record | None]], sensitivity: str
+) -> list[tuple[str, str]]:
+    """The outcome and a message for each: of one call, or of held memories in one transaction."""
+    if not (ticket := items[0][0].ticket).startswith(TICKET_PREFIX):
         if answer == "waive":
             raise InvalidInput("a call can be approved or rejected, but not waived")
         (approvals.approve if answer == "approve" else approvals.reject)(engine, ticket)
-        return _DONE[answer], ""
-    with engine.reading() as session:
-        record = _held_under(session, ticket)
-    if record is None:
-        return "stale", _STALE
-    change: Change
-    if answer == "approve":
-        change = Approve(record.id, record.namespace, record.version, {}, expected_row=record.doc)
-    elif answer == "reject":
-        change = Reject(record.id, record.namespace, record.version, expected_row=record.doc)
-    else:
-        change = Waive(record.id, record.namespace, sensitivity, record.version, expected_row=record.doc)
-    decision = write(engine, Principal(), [change])[0]
-    if decision.outcome is Outcome.REFUSED:
-        return "failed", decision.summary()
-    if answer == "reject" and not engine.purge(wait=False):
-        return "rejected", "a reader keeps old pages alive; the next use of the store erases them"
-    still_held = decision.outcome is Outcome.QUARANTINED
-    return _DONE[answer], f"still held: {decision.summary()}" if still_held else ""
+        return [(_DONE[answer], "")]
+    if items[0][1] is None:
+        with engine.reading() as session:
+            _held_under(session, ticket)  # it raises if the memory is damaged
+        return [("stale", _STALE)]
+
+    def change(held: Record) -> Change:
+        if answer == "approve":
+            return Approve(held.id, held.namespace, held.version, {}, expected_row=held.doc)
+        if answer == "reject":
+            return Reject(held.id, held.namespace, held.version, expected_row=held.doc)
+        return Waive(held.id, held.namespace, sensitivity, held.version, expected_row=held.doc)
+
+    decisions = write(engine, Principal(), [change(record) for _, record in items if record])
+    is_purged = answer != "reject" or engine.purge(wait=False)
+
+    def outcome(decision: Decision) -> tuple[str, str]:
+        if decision.outcome is Outcome.REFUSED:
+            return "failed", decision.summary()
+        if not is_purged:
+            return "rejected", "a reader keeps old pages alive; the next use of the store erases them"
+        return _DONE[
+            answer
+        ], f"still held: {decision.summary()}" if decision.outcome is Outcome.QUARANTINED else ""
+
+    return list(map(outcome, decisions))
