@@ -14,6 +14,7 @@ import asyncio
 import functools
 import inspect
 import itertools
+import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -54,6 +55,7 @@ __all__ = ["guarded_tool", "memory_tools"]
 _RESULT = "memstore:result"
 # Saved beside a checkpoint: the results in all that came before it, so that none of those is read again.
 _READ, _READ_TASK = "memstore:read", str(uuid.UUID(call_key("memstore:read")))
+_WAIT_SECONDS, _MOST_WAITS = 0.01, 500
 # The argument in which a `ToolNode` passes its state and its tools.
 _RUNTIME = "memstore_runtime"
 
@@ -191,9 +193,16 @@ class _Call:
         latest = ({"checkpoint_ns": name, "checkpoint_id": None} for name in scope["checkpoint_map"])
         self.unread: list[Any] = [{"configurable": scope | one} for one in latest] if self.saver else []
         self._latest: dict[str, RunnableConfig] = {}
+        self._waits_left = 0 if scope.get(internal.CONFIG_KEY_DURABILITY) == "exit" else _MOST_WAITS
 
-    def read(self, saved: CheckpointTuple | None) -> None:
-        """Take the results from one of `unread`, and go on to the checkpoint before it."""
+    def read(self, saved: CheckpointTuple | None) -> float:
+        """Take the results from the last of `unread`. Returns how long to wait before reading the next."""
+        *_, current = self._scope["checkpoint_map"].values()
+        if self._waits_left and (not saved or saved.checkpoint["id"] < current):
+            self._waits_left -= 1  # checkpoints are saved in the background, and in order
+            return _WAIT_SECONDS
+        self._waits_left = 0
+        self.unread.pop()
         if saved:
             self._latest.setdefault(saved.config["configurable"]["checkpoint_ns"], saved.config)
             writes = saved.pending_writes or []
@@ -209,6 +218,7 @@ class _Call:
         if not self.unread:
             read = [(_READ, list(map(list, self._results)))]
             self.to_save += [(config, read, _READ_TASK) for config in self._latest.values()]
+        return 0
 
     def resume(self, saved: CheckpointTuple | None) -> Any:
         """The call's result if it has one. Otherwise None, once any answer to its pause is in the store."""
@@ -243,7 +253,7 @@ class _Call:
     def make(self, run: Callable[[], Any]) -> Any:
         try:
             while self.unread:
-                self.read(self.saver.get_tuple(self.unread.pop()))
+                time.sleep(self.read(self.saver.get_tuple(self.unread[-1])))
             with asking(self.ask):
                 saved = self.saver and self.saver.get_tuple(self.checkpoint)
                 return self.resume(saved) or self.returned(run())
@@ -257,7 +267,7 @@ class _Call:
     async def make_async(self, run: Callable[[], Any]) -> Any:
         try:
             while self.unread:
-                self.read(await self.saver.aget_tuple(self.unread.pop()))
+                await asyncio.sleep(self.read(await self.saver.aget_tuple(self.unread[-1])))
             with asking(self.ask):
                 saved = self.saver and await self.saver.aget_tuple(self.checkpoint)
                 return await asyncio.to_thread(self.resume, saved) or self.returned(await run())

@@ -235,9 +235,8 @@ def _started(given: object, options: dict[str, Any]) -> Conversation:
     if isinstance(given, RunState) and given._context:
         return Conversation(_saved(given._context, _IDS).get("conversation", name))
     if kind == "run" and (previous := options.get("previous_response_id")):
-        return Conversation(
-            name, {("previous_response", previous): None}
-        )  # only the provider has its messages
+        # Only the provider has the earlier messages, so there is no telling what they held.
+        return Conversation(name, {("previous_response", previous): None})
     return Conversation(name)
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 
 import pytest
 
@@ -174,6 +175,14 @@ def test_langchain_finds_a_trimmed_result_in_the_checkpoints_and_reads_each_once
     say(NOTE)
     assert "tool:read_email" in tools_behind(other)
     assert len(read) < 15 < len(list(chat.saver.list(chat.config)))
+
+
+def test_langchain_waits_for_a_slow_checkpointer(store, bot):
+    chat = LangChain(store, bot, [read_email, get_order], trusted_tools=["get_order"])
+    put = chat.saver.put
+    chat.saver.put = lambda *args: time.sleep(0.05) or put(*args)
+    chat.say(steps(READ, ORDER, NOTE), middleware=trimming())
+    assert tools_behind(bot) == ["tool:read_email"]
 
 
 def test_langchain_gives_a_sub_agent_what_its_caller_has_read(store, bot):
