@@ -143,7 +143,7 @@ def within(namespace: str) -> tuple[str, list[str]]:
     return " AND (namespace = ? OR (namespace >= ? AND namespace < ?))", [namespace, *subtree(namespace)]
 
 
-def has_class(sensitivity: str | None) -> tuple[str, list[str]]:
+def has_class(sensitivity: str | None) -> tuple[str, list[Any]]:
     """The same for a `classes` column. None matches anything."""
     if sensitivity is None:
         return "", []

@@ -152,7 +152,6 @@ class Selection(NamedTuple):
 
     def narrowing(self) -> tuple[str, list[Any]]:
         """SQL to add to a condition, and its values, for all but the namespace."""
-        params: list[Any]
         condition, params = has_class(self.sensitivity)
         if self.sensitivity is not None and self.held is False:
             condition += " AND classes <> ''"  # as the partial index has it
@@ -358,8 +357,9 @@ class Memories:
         target = "SELECT 1 FROM memories target WHERE target.space = own.space AND target.id = own.proposes"
         return self._rows.all(
             "SELECT substr(space, 1, length(space) - 1), writer, count(*) FROM memories own "
-            f"WHERE proposes IS NOT NULL AND {_LIVE} AND space >= ? AND space < ? "
-            f"AND EXISTS ({target} AND {_LIVE}) GROUP BY space, writer",
+            # Put so that the index of proposals serves, and not that of every memory in the namespace.
+            f"WHERE proposes > '' AND {_LIVE} AND space || '' >= ? AND space || '' < ? "
+            f"AND EXISTS ({target} AND {_LIVE}) GROUP BY 1, 2",
             (now, *subtree(namespace), now),
         )
 

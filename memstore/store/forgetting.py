@@ -110,9 +110,7 @@ def forget(engine: Engine, principal: Principal, memory_id: str, namespace: str 
         why = (
             "this run has read text from outside, so forgetting it is only proposed, for the host to endorse"
         )
-        return Erasure(
-            0, False, left=(Place("memory", record.name, record.namespace, why),), proposed=proposed
-        )
+        return Erasure(0, False, left=(Place("proposal", proposed, record.namespace, why),))
     left = _left_over(engine, record.namespace, values, values) if values else ()
     return Erased(memories=1).report(engine, left)
 

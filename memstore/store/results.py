@@ -69,7 +69,17 @@ class Place:
     """
 
     kind: Literal[
-        "request", "grant", "policy", "role", "issuer", "waiver", "pages", "unchecked", "memory", "call"
+        "request",
+        "grant",
+        "policy",
+        "role",
+        "issuer",
+        "waiver",
+        "pages",
+        "unchecked",
+        "memory",
+        "call",
+        "proposal",
     ]
     id: str
     namespace: str
@@ -112,8 +122,11 @@ class Erasure:
     requests: int = 0
     grants: int = 0
     left: tuple[Place, ...] = ()
-    # If an untrusted run asked, and nothing was erased: the id of the proposal that was kept instead.
-    proposed: str | None = None
+
+    @property
+    def proposed(self) -> str | None:
+        """If an untrusted run asked, and nothing was erased: the id of the proposal that was kept instead."""
+        return next((place.id for place in self.left if place.kind == "proposal"), None)
 
 
 @dataclass(frozen=True, slots=True)

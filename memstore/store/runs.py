@@ -6,7 +6,7 @@ What it has read decides what its writes may do (saver.py) and which grants serv
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from urllib.parse import unquote
 
 from memstore.model.errors import DetectorUnavailable
 from memstore.model.namespaces import UNPRINTABLE, in_letters
@@ -37,11 +37,16 @@ def safe_name(engine: Engine, given: object) -> str:
     def stand_in(part: str) -> str:
         return "#" + in_letters(_digest(engine, part)[:_STAND_IN_LETTERS])
 
-    text, places = UNPRINTABLE.sub(" ", whole[:_SCANNED_CHARS]), None
-    with suppress(DetectorUnavailable):
-        places = engine.judge(engine.configuration).inspector.values_in_name(text)
-    if places is None:  # any of it may be a value
+    try:
+        values_in = engine.judge(engine.configuration).inspector.values_in_name
+    except DetectorUnavailable:  # any of it may be a value
         return stand_in(whole)
+    text = UNPRINTABLE.sub(" ", whole[:_SCANNED_CHARS])
+    if values_in(decoded := UNPRINTABLE.sub(" ", unquote(text))):  # a URL may hide an address as `%40`
+        text = decoded
+    places, kind = values_in(text), text.partition("/")[0]
+    if places == [(0, len(text))] and kind != text and not values_in(kind):
+        places = [(len(kind) + 1, len(text))]  # the value was not located, but `tool:get_token` holds none
     name = replaced(text, ((start, end, stand_in(text[start:end])) for start, end, _ in overlapping(places)))
     if len(name) > MAX_ORIGIN_CHARS or len(whole) > _SCANNED_CHARS:
         return name[: MAX_ORIGIN_CHARS - _STAND_IN_LETTERS - 1] + stand_in(whole)

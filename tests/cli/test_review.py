@@ -35,7 +35,7 @@ def test_the_queue_is_filtered_paged_and_counted(run, store):
     rest = run("review", "list", "--oldest-first", "--class", "credential", "--after", first["cursor"], *JSON)
     assert ([item["id"] for item in first["held"] + rest["held"]], rest["cursor"]) == (["c", "a"], None)
     assert run("waiting", "--namespace", "t/a", *JSON)["held"]["by_class"] == {"credential": 1, "pii": 1}
-    assert ["namespace", "t/a", "2", "0"] in map(str.split, run("waiting").splitlines())
+    assert ["namespace", "t/a", "2", "0", "0"] in map(str.split, run("waiting").splitlines())
 
 
 def test_an_erasure_says_who_asked_and_why(run, store):

@@ -102,6 +102,7 @@ def test_what_waits_is_counted(queue, monkeypatch):
             "by_namespace": {"t/a": 1, "t/a/deep": 1},
             "by_agent": {"aide": 1, "bot": 1},
         },
+        "proposed": {"total": 0, "by_namespace": {}, "by_writer": {}},
     }
     assert queue.waiting()["held"]["by_class"] == {"credential": 3, "pii": 2}
     later = time.time() + 2 * 86_400

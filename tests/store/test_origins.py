@@ -3,6 +3,7 @@
 import asyncio
 import json
 import pickle
+import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -136,11 +137,13 @@ def test_a_duplicate_changes_nobodys_trust(store, bot, misled):
     [
         ("email:ana.reis@mailbox.org/17", "ana.reis"),
         (f"web:https://bot:{PASSWORD}@files.test/a", PASSWORD),
+        ("web:https://shop.test/users/ana.reis%40mailbox.org", "ana.reis"),
+        ("tool:get_token/call_Ab3dEf9GhIjK2LmN0pQrStUv", "Ab3dEf9"),
         ("web:" + "a/" * 50_000, "a/" * 120),
-        ("web:" + "x" * 190 + " 4111 1111 1111 1111", "4111"),
+        ("web:" + "x/" * 88 + "ana.reis@mailbox.org/17", "ana."),
         ("email:\x00\n\x1b[2J\ud800", "\x1b"),
     ],
-    ids=["address", "password", "long", "cut", "unprintable"],
+    ids=["address", "password", "encoded", "unlocated", "long", "cut", "unprintable"],
 )
 def test_saw_replaces_what_it_cannot_keep(store, bot, origin, gone):
     run = bot.start_run()
@@ -150,7 +153,7 @@ def test_saw_replaces_what_it_cannot_keep(store, bot, origin, gone):
     [kept] = store.get("plant").origins
     assert gone not in kept
     assert len(kept) <= 200
-    assert kept.startswith(origin[:4])
+    assert kept.startswith(re.match("[a-z]+:(get_token/)?", origin)[0])
     assert [memory.id for memory in store.list(origin=origin)] == ["plant"]
     assert [memory.id for memory in store.list(origin=kept)] == ["plant"]
 
