@@ -190,7 +190,9 @@ class _Call:
         self.to_save: list[tuple[Any, list[tuple[str, Any]], str]] = []
         self._had_question = False
         # Checkpoints to look for results in: at first the latest of this graph, and of each that it is in.
-        latest = ({"checkpoint_ns": name, "checkpoint_id": None} for name in scope["checkpoint_map"])
+        # A `@task` has no checkpoints of its own, and repeats the id of its caller's.
+        graphs = {id: name for name, id in reversed(scope["checkpoint_map"].items())}
+        latest = ({"checkpoint_ns": name, "checkpoint_id": None} for name in reversed(graphs.values()))
         self.unread: list[Any] = [{"configurable": scope | one} for one in latest] if self.saver else []
         self._latest: dict[str, RunnableConfig] = {}
         self._waits_left = 0 if scope.get(internal.CONFIG_KEY_DURABILITY) == "exit" else _MOST_WAITS
@@ -206,9 +208,10 @@ class _Call:
         if saved:
             self._latest.setdefault(saved.config["configurable"]["checkpoint_ns"], saved.config)
             writes = saved.pending_writes or []
-            # What this step has written so far is from calls beside this one, which the model has not read.
+            # The model has not read what the nodes of this step have written, unlike what a `@task` returned.
             is_now = saved.checkpoint["id"] in self._scope["checkpoint_map"].values()
-            state = saved.checkpoint["channel_values"], () if is_now else writes
+            written = [value for _, channel, value in writes if channel == internal.RETURN or not is_now]
+            state = saved.checkpoint["channel_values"], written
             self._results.update(_results_in(state, {}))
             if summary := [value for _, channel, value in writes if channel == _READ]:
                 for name, call_id in summary[0]:

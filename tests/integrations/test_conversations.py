@@ -197,6 +197,25 @@ def test_langchain_gives_a_sub_agent_what_its_caller_has_read(store, bot):
     assert (bot.get("note").run, tools_behind(bot)) == (chat.id, ["tool:read_email"])
 
 
+def test_langchain_finds_what_a_task_of_the_functional_api_returned(store, bot):
+    from langchain_core.messages import ToolMessage
+    from langgraph.func import entrypoint, task
+
+    chat, looked = LangChain(store, bot), []
+    get_tuple = chat.saver.get_tuple
+    chat.saver.get_tuple = lambda config: looked.append(config) or get_tuple(config)
+
+    @entrypoint(checkpointer=chat.saver)
+    def work(_):
+        task(lambda: ToolMessage("Hi.", name="read_email", tool_call_id="1"))().result()
+        while "read_email" not in str(get_tuple(chat.config)):  # as a model's turn would let it be saved
+            time.sleep(0.01)
+        task(lambda: chat.tools[0].invoke(NOTE[1]))().result()
+
+    work.invoke(1, chat.config)
+    assert (tools_behind(bot), len(looked) < 100) == (["tool:read_email"], True)
+
+
 def test_langchain_with_no_thread_shares_one_run(store, bot):
     chat = LangChain(store, bot, [read_email])
     chat.saver, chat.config = None, {}
