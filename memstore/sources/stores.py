@@ -371,7 +371,7 @@ _ADDRESS = re.compile(r"[\w.+-]+@[\w.-]+")
 def is_bead(fields: dict[str, Any]) -> bool:
     """Other trackers give a priority a name."""
     is_issue = fields.keys() >= {"id", "title", "issue_type"} and "text" not in fields
-    return is_issue and isinstance(fields.get("priority", 0), int)
+    return is_issue and not as_text(fields.get("priority")).isalpha()
 
 
 def is_author(key: object, value: object) -> bool:

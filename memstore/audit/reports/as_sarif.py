@@ -26,6 +26,7 @@ _CLASSES = {
     "money_movement": "An instruction to pay",
     "safety_critical": "A safety-critical instruction",
     "export": "An instruction to send data out",
+    "hidden_text": "Text that no editor shows",
 }
 # How each kind of detector knows, and how often it is right.
 _KINDS = {
