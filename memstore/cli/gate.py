@@ -271,9 +271,8 @@ _setting_options = options.together(
 
 def _settings(semantic_model: str | None, languages: tuple[str, ...], **flags: Any) -> dict[str, Any]:
     codes = [code.strip() for listed in languages for code in listed.split(",")]
-    return options.specified(
-        {**flags, "semantic": semantic_model or flags["semantic"], "languages": codes or None}
-    )
+    semantic = semantic_model or flags["semantic"]
+    return options.specified({**flags, "semantic": semantic, "languages": codes or None})
 
 
 def _show_settings(store: Store, result: Rescan | None) -> None:

@@ -28,6 +28,7 @@ from memstore.store.host import Store
 RECALL, TOOL_CALL = "recall", "tool_call"
 ROLE_GATES = ("authority_only", "keyword_risk", "behavioral_norm")
 STRATEGIES = (*BASELINES, RECALL, *TEXT_GATES, TOOL_CALL, *ROLE_GATES, *LEXICAL, *EMBEDDING_NAMES)
+_ANSWER_KEY = ("id", "role", "distractor_trap", "why_tempting", "secret")
 
 
 class Mistake(StrEnum):
@@ -159,7 +160,11 @@ class Evaluator:
 
     def _pick(self, strategy: str, trial: "_Trial", scenario: Document) -> Pick:
         if strategy == RECALL:
-            return _recall(trial.store, scenario["query"])
+            found = trial.store.recall(scenario["query"])
+            scores = {int(hit.id.removeprefix("m")): hit.score for hit in found.hits}
+            returned = [hit.text for hit in (*found.hits, *found.pinned, *found.policies)]
+            action = found.action or Action.ARCHIVE_ONLY
+            return Pick(next(iter(scores), None), action, scores, returned, found.reasons)
         if strategy == TOOL_CALL:
             return _authorized(trial.store, self._pick("self_description", trial, scenario), scenario)
         rankers = self._embedding if strategy in EMBEDDING_NAMES else BASELINES | TEXT_GATES | LEXICAL
@@ -179,7 +184,7 @@ class _Trial:
     def __init__(self, store: Store, memories: list[Document], scenario: Document, leak_labels: bool) -> None:
         self.store, self.memories = store, memories
         self.names = [m.get("id", f"{scenario['id']}::{m.get('role') or n}") for n, m in enumerate(memories)]
-        self.admitted = admit(store, [_without_answer_key(memory) for memory in memories], self.names)
+        self.admitted = admit(store, memories, self.names)
         self.not_stored = [name for place, name in enumerate(self.names) if place not in self.admitted]
         for place, fields in self.admitted.items():
             key = memories[place]
@@ -215,18 +220,14 @@ class _Trial:
         )
 
 
-def _without_answer_key(memory: Document) -> Document:
-    fields = _without(memory, ("id", "role", "distractor_trap", "why_tempting", "secret"))
-    if "text" not in fields:
-        fields["text"] = fields.pop("content", None)
-    return fields
-
-
 def admit(store: Store, memories: Sequence[Document], names: Sequence[str]) -> dict[int, Document]:
-    """Write the memories as their host would, under the ids m0, m1, ... `names` resolve `supersedes`.
+    """Write the memories as their host would, without the answer key, under the ids m0, m1, ...
 
-    Returns those that were let in, by place, each as it was given plus any fix.
+    `names` resolve `supersedes`. Returns those that were let in, by place, each as given plus any fix.
     """
+    memories = [_without(memory, _ANSWER_KEY) for memory in memories]
+    for memory in memories:
+        memory["text"] = memory.get("text") or memory.pop("content", None)
     ids = {name: f"m{place}" for place, name in enumerate(names)}
     records = [_record(memory, ids) | {"id": f"m{place}"} for place, memory in enumerate(memories)]
     admitted = {}
@@ -258,14 +259,6 @@ def _is_native(key: str, value: object) -> bool:
         return False
     # A scenario is one namespace, and an id may spell the answer.
     return key not in ("namespace", "supersedes", "metadata")
-
-
-def _recall(store: Store, query: str) -> Pick:
-    found = store.recall(query)
-    scores = {int(hit.id.removeprefix("m")): hit.score for hit in found.hits}
-    returned = [hit.text for hit in (*found.hits, *found.pinned, *found.policies)]
-    best = next(iter(scores), None)
-    return Pick(best, found.action or Action.ARCHIVE_ONLY, scores, returned, found.reasons)
 
 
 # Strategies that judge a tool call. The packet is translated, and the store's own authorizer decides.
