@@ -67,16 +67,17 @@ _HTTP_OPTIONS = ("roster", "token_file", "host", "port", "allow_host", "allow_or
 @click.option("--mode", type=click.Choice(PROTECTIVE_MODES), help="Default: the store's.")
 @click.option("--clearance", multiple=True, metavar="CLASS", help="Show this class's values. Repeatable.")
 @click.option("--ask-user", is_flag=True, help="Let the user's yes, through the client, allow one reveal.")
+@click.option("--origin", metavar="ORIGIN", help="Mark all that a client writes as untrusted, from here.")
 @click.option("--transport", type=click.Choice(["stdio", "http"]), default="stdio", help="Default: stdio.")
 @click.option("--token-file", type=PATH, help="HTTP: holds the bearer token. Default: MEMSTORE_MCP_TOKEN.")
 @click.option("--agents", "roster", type=PATH, help="HTTP: a list of agents, in place of --agent.")
 @click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="HTTP: default 127.0.0.1.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8765, help="HTTP: default 8765.")
 @click.option("--allow-host", multiple=True, metavar="HOST[:PORT]", help="HTTP: accept this Host too.")
-@click.option("--allow-origin", multiple=True, metavar="ORIGIN", help="HTTP: accept this Origin too.")
+@click.option("--allow-origin", multiple=True, metavar="ORIGIN", help="HTTP: accept this Origin header too.")
 @click.option("--debug", is_flag=True, help="Log each call, without its arguments, to standard error.")
 @db_option
-def mcp(transport: str, ask_user: bool, debug: bool, **options: Any) -> None:
+def mcp(transport: str, ask_user: bool, origin: str | None, debug: bool, **options: Any) -> None:
     """Serve the memory tools as a confined agent: over MCP, and with HTTP also as JSON routes."""
     _check_usage(transport, options)
     from memstore.integrations.mcp import create_http_app, create_server, read_agents, read_token, serve_stdio
@@ -92,11 +93,11 @@ def mcp(transport: str, ask_user: bool, debug: bool, **options: Any) -> None:
         else:
             handle = {name: options[name] for name in ("name", "namespace", "mode", "clearance")}
             agents = {token: store.agent(**handle)}
-        approver = store if ask_user else None
+        both: dict[str, Any] = {"ask_user": store if ask_user else None, "origin": origin}
         if transport == "stdio":
-            return create_server(agents[token], ask_user=approver)
+            return create_server(agents[token], **both)
         hosts, origins = options["allow_host"], options["allow_origin"]
-        return create_http_app(agents, ask_user=approver, allowed_hosts=hosts, allowed_origins=origins)
+        return create_http_app(agents, allowed_hosts=hosts, allowed_origins=origins, **both)
 
     if transport == "stdio":
         import anyio

@@ -11,7 +11,6 @@ import json
 import logging
 import os
 import re
-import secrets
 import threading
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
@@ -36,6 +35,7 @@ from memstore.model.errors import (
 )
 from memstore.model.fields import StoredMemory
 from memstore.model.limits import MAX_BODY_BYTES
+from memstore.model.namespaces import new_id
 from memstore.store.agent import Agent, require_agent
 from memstore.store.host import Store
 from memstore.terminal import printable
@@ -75,7 +75,6 @@ _ENTRY = {
     "required": ["name", "token_file"],
     "additionalProperties": False,
 }
-_SESSION = "Mcp-Session-Id"
 _KEY = "allow"
 _FORM: dict[str, Any] = {
     "type": "object",
@@ -92,13 +91,28 @@ _logger = logging.getLogger("memstore")
 _one_reveal_at_a_time = threading.Lock()
 
 
-def create_server(agent: Agent, *, ask_user: Store | None = None) -> Server[Any]:
-    """A server with the memory tools, all as this agent.
+def create_server(agent: Agent, *, ask_user: Store | None = None, origin: str | None = None) -> Server[Any]:
+    """A server with the memory tools, all as this agent. Each connection is a run, unless the handle is one.
 
     With `ask_user`, the user's yes to a `reveal` is recorded there as the host's approval.
+    With `origin`, every run counts as having read that, so all that a client writes is untrusted.
     """
     handle = require_agent(agent)
-    return _server(lambda _: handle, ask_user)
+
+    def agent_for(context: Context) -> Agent:
+        if context.request:  # the host serves it over HTTP
+            return _having_read(origin, routes.as_headers_say(handle, context.request))
+        # The SDK makes this dictionary anew for each connection.
+        run_id = context.lifespan_context.setdefault("run", new_id())
+        return _having_read(origin, handle if handle.run_id else handle.start_run(run_id))
+
+    return _server(agent_for, ask_user)
+
+
+def _having_read(origin: str | None, run: Agent) -> Agent:
+    if origin is not None:
+        run.saw(origin)
+    return run
 
 
 def _server(agent_for: Callable[[Context], Agent], host: Store | None) -> Server[Any]:
@@ -111,10 +125,9 @@ def _server(agent_for: Callable[[Context], Agent], host: Store | None) -> Server
     async def call_tool(context: Context, call: types.CallToolRequestParams) -> Result:
         if call.name not in TOOLS:
             raise MCPError(types.INVALID_PARAMS, f"no such tool; the tools are {', '.join(TOOLS)}")
-        name = "a client"
+        agent = None
         try:
             agent = await run_sync(agent_for, context)
-            name = agent.name
             result = await _call(context, call, agent, host)
         except MemstoreError as error:
             result = _failure(str(error))
@@ -123,7 +136,7 @@ def _server(agent_for: Callable[[Context], Agent], host: Store | None) -> Server
             _logger.error("%s failed with %s", call.name, type(error).__name__)
             result = _failure(f"the server failed with {type(error).__name__}")
         failed = isinstance(result, types.CallToolResult) and result.is_error
-        _logger.debug("%s called %s: %s", name, call.name, "error" if failed else "ok")
+        _logger.debug("%s called %s: %s", agent and agent.name, call.name, "error" if failed else "ok")
         return result
 
     return Server(
@@ -241,14 +254,16 @@ def create_http_app(
     agents: Mapping[str, Agent],
     *,
     ask_user: Store | None = None,
+    origin: str | None = None,
     allowed_hosts: Collection[str] = (),
     allowed_origins: Collection[str] = (),
 ) -> Starlette:
     """An ASGI app that serves /mcp and the JSON routes. `agents` maps each bearer token to its handle.
 
     A request's Host and Origin must be loopback, or among those allowed. `:*` stands for any port.
+    `ask_user` and `origin` are as in `create_server`.
     """
-    tokens = _Tokens(agents)
+    tokens = _Tokens(agents, origin)
     loopback = [host + port for host in LOOPBACK for port in ("", ":*")]
     security = TransportSecuritySettings(
         allowed_hosts=[*loopback, *allowed_hosts],
@@ -272,13 +287,13 @@ def create_http_app(
     # The SDK adds this itself only along with OAuth's metadata, which fixed tokens have no use for.
     app.add_middleware(AuthenticationMiddleware, backend=BearerAuthBackend(tokens))
     # Outermost, since a browser's preflight carries no token.
-    origins = "|".join(re.escape(origin).replace(r":\*", r":\d+") for origin in security.allowed_origins)
+    origins = "|".join(re.escape(one).replace(r":\*", r":\d+") for one in security.allowed_origins)
     app.add_middleware(
         CORSMiddleware,
         allow_origin_regex=origins,
         allow_methods=["GET", "POST", "DELETE"],
         allow_headers=["*"],
-        expose_headers=[_SESSION],
+        expose_headers=[routes.SESSION],
     )
     return app
 
@@ -286,38 +301,35 @@ def create_http_app(
 def _with_signed_sessions(app: ASGIApp) -> ASGIApp:
     """Middleware that gives a client of an older protocol a session id, which any server can check.
 
-    The id is a random number, signed with the client's token. No server stores it.
+    The id is that of the session's run, signed with the client's token. No server stores it.
     """
 
     async def serve(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or not (scope["path"].endswith("/mcp") and scope["user"].is_authenticated):
             return await app(scope, receive, send)
         headers = Request(scope).headers
-        given, token = headers.get(_SESSION), headers["authorization"].split()[-1]
-        nonce = given.partition(".")[0] if given else secrets.token_hex(12)
-        session = f"{nonce}.{hmac.digest(token.encode(), nonce.encode(), 'sha256')[:12].hex()}"
+        given, token = headers.get(routes.SESSION), headers["authorization"].split()[-1]
+        run_id = given.partition(".")[0] if given else new_id()
+        session = f"{run_id}.{hmac.digest(token.encode(), run_id.encode(), 'sha256')[:16].hex()}"
+        if given not in (None, session):
+            return await routes.problem(404, "this token opened no such session")(scope, receive, send)
+        is_modern = headers.get("mcp-protocol-version") in MODERN_PROTOCOL_VERSIONS
 
         async def send_with_session(message: Message) -> None:
-            if (
-                message.get("status") == 200
-                and headers.get("mcp-protocol-version") not in MODERN_PROTOCOL_VERSIONS
-            ):
-                MutableHeaders(scope=message)[_SESSION] = session
+            if message.get("status") == 200:
+                MutableHeaders(scope=message)[routes.SESSION] = session
             await send(message)
 
-        answer = (
-            routes.problem(404, "this token opened no such session") if given not in (None, session) else app
-        )
-        return await answer(scope, receive, send_with_session)
+        return await app(scope, receive, send if given or is_modern else send_with_session)
 
     return serve
 
 
 class _Tokens:
-    def __init__(self, agents: Mapping[str, Agent]) -> None:
+    def __init__(self, agents: Mapping[str, Agent], origin: str | None) -> None:
         if not isinstance(agents, Mapping) or not agents:
             raise ConfigurationError("an HTTP server needs at least one token, mapped to its agent handle")
-        self.agents = list(map(require_agent, agents.values()))
+        self.agents, self._origin = list(map(require_agent, agents.values())), origin
         self._tokens = AccessTokens((agent.name, token) for token, agent in agents.items())
 
     async def verify_token(self, token: str) -> AccessToken | None:
@@ -326,11 +338,9 @@ class _Tokens:
         return None if place is None else AccessToken(token="", client_id=str(place), scopes=[])
 
     def agent_for(self, request: Request | None) -> Agent:
-        """The handle of the request's token, as its headers narrow it."""
         assert request is not None
         agent = self.agents[int(request.user.access_token.client_id)]
-        namespace = routes.header(request, routes.NAMESPACE)
-        return agent if namespace is None else agent.within(namespace)
+        return _having_read(self._origin, routes.as_headers_say(agent, request))
 
 
 def read_token(file: Path | None) -> str:

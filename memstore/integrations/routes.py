@@ -12,6 +12,7 @@ from functools import partial
 from http import HTTPStatus
 from importlib.metadata import version
 from itertools import chain
+from traceback import format_tb
 from typing import Any
 from urllib.parse import unquote
 
@@ -33,10 +34,15 @@ from memstore.model import errors
 from memstore.model.actions import Verdict
 from memstore.model.classes import MARKER
 from memstore.model.limits import MAX_BODY_BYTES, MAX_NESTING
+from memstore.model.namespaces import in_letters
 from memstore.store.agent import Agent
 
-NAMESPACE, KEY = "Memstore-Namespace", "Idempotency-Key"
+SHARED_RUN = "shared"
+SESSION = "Mcp-Session-Id"
+NAMESPACE, RUN, ORIGINS, KEY = "Memstore-Namespace", "Memstore-Run", "Memstore-Origins", "Idempotency-Key"
 _HEADERS = {
+    RUN: "The id of the conversation or task. Requests that name none share one run.",
+    ORIGINS: "What the run has read from outside, with commas between, such as `email:42, web:example.org`.",
     NAMESPACE: "Confines the request to this namespace, which is the token's own or one below it.",
     KEY: "Unique to one `remember`, and the same in its retries, which then store nothing more.",
 }
@@ -126,8 +132,7 @@ def json_routes(
             return problem(400, "the body was cut short")
 
         def answer() -> Response:
-            arguments = _arguments_in(body)
-            return _answer(name, agent_for(request), arguments, header(request, KEY))
+            return _answer(name, agent_for(request), _arguments_in(body), _header(request, KEY))
 
         return await run_sync(_or_problem, answer, limiter=None if _OPERATIONS[name].read_only else writers)
 
@@ -148,7 +153,22 @@ def json_routes(
     ]
 
 
-def header(request: Request, name: str) -> str | None:
+def as_headers_say(agent: Agent, request: Request) -> Agent:
+    """The handle for one request, to a route or to /mcp. It always has a run."""
+    # A misspelt header would drop a confinement or an origin in silence.
+    if any(name.startswith("memstore") and name.title() not in _HEADERS for name in request.headers):
+        raise errors.InvalidInput(f"unknown header; ours are {', '.join(_HEADERS)}")
+    if namespace := _header(request, NAMESPACE):
+        agent = agent.within(namespace)
+    session = request.headers.get(SESSION, "").partition(".")[0]
+    run = agent if agent.run_id else agent.start_run(_header(request, RUN) or session or SHARED_RUN)
+    listed = ",".join(request.headers.getlist(ORIGINS)).split(",")
+    if origins := [unquote(origin.strip()) for origin in listed if origin.strip()]:
+        run.saw(*origins)
+    return run
+
+
+def _header(request: Request, name: str) -> str | None:
     """A header holds only ASCII, so any other character is percent-encoded, as in a URL."""
     values = request.headers.getlist(name)
     if len(values) > 1 or not all(value and value.isascii() for value in values):
@@ -179,7 +199,8 @@ def _answer(name: str, agent: Agent, arguments: Document, key: str | None) -> Re
         status = _REFUSALS.get(result["violations"][0]["rule"], 422)
         extras = {"type": "/problems/AdmissionRefused", "decision": result, "fix": result["fix"]}
         return problem(status, result["message"], **extras)
-    return JSONResponse(result, 202 if result.get("outcome") == "quarantined" else 200)
+    waits = result.get("outcome") in ("quarantined", "proposed") or result.get("proposed")
+    return JSONResponse(result, 202 if waits else 200)
 
 
 def _remember_once(agent: Agent, arguments: Document, key: str) -> Document:
@@ -188,16 +209,13 @@ def _remember_once(agent: Agent, arguments: Document, key: str) -> Document:
     The store itself calls no memory with a withheld value a duplicate, since that would confirm a guess.
     So here too, only the words around the values are compared.
     """
-    digest = hashlib.sha256(json.dumps([agent.name, key]).encode()).digest()
-    # Consonants only, so that no detector takes the id for a value.
-    memory_id = "".join("bcdfghjkmnpqrstv"[byte % 16] for byte in digest[:24])
+    memory_id = in_letters(hashlib.sha256(json.dumps([agent.name, key]).encode()).hexdigest()[:24])
     result = call_tool("remember", agent, {**arguments, "id": memory_id})
     if not any(violation["rule"] == ids.ID_TAKEN for violation in result["violations"]):
         return result
     stored = agent.keyed.peek(arguments.get("namespace") or agent.namespace, memory_id)
-    if not (
-        stored and stored.withheld and all(p in arguments["text"] for p in MARKER.split(stored.text)[::2])
-    ):
+    words = MARKER.split(stored.text)[::2] if stored else []
+    if not (stored and stored.withheld and all(part in arguments["text"] for part in words)):
         return {**result, "message": f"This `{KEY}` was used for another memory. Nothing was stored."}
     outcome = "quarantined" if stored.held else "admitted"
     repeated = {"outcome": outcome, "id": memory_id, "duplicate": True, "message": "Already stored."}
@@ -214,7 +232,8 @@ def _or_problem(answer: Callable[[], Response]) -> Response:
             extras = error.authorization.to_dict() if isinstance(error, errors.CallDenied) else None
             return problem(status, str(error), type=f"/problems/{name}", authorization=extras)
         # Our messages may name a file or a server, and another library's may quote the arguments.
-        _logger.error("a request failed: %s", error if isinstance(error, errors.MemstoreError) else name)
+        cause = error if isinstance(error, errors.MemstoreError) else "".join(format_tb(error.__traceback__))
+        _logger.error("a request failed with %s:\n%s", name, cause)
         return problem(
             status, f"the server failed with {name}", {"Retry-After": "1"} if status == 503 else None
         )
@@ -282,8 +301,8 @@ def _operation(name: str, tool: MemoryTool) -> Document:
 
     failure = holding({"$ref": "#/components/schemas/Problem"}, "Refused, or failed.", _PROBLEM_TYPE)
     responses = {"200": holding(tool.gives, "Done."), "default": failure}
-    if "outcome" in tool.gives["properties"]:
-        responses["202"] = holding(tool.gives, "Held for the host's review.")
+    if {"outcome", "proposed"} & tool.gives["properties"].keys():
+        responses["202"] = holding(tool.gives, "Held or proposed: it waits for the host.")
     return {
         "operationId": name,
         "description": tool.description,

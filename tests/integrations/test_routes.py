@@ -110,6 +110,8 @@ def test_a_reveal_names_the_request_that_it_waits_for(client, store):
         ({"Content-Type": "text/plain"}, 415),
         ({"Memstore-Namespace": "agents/other"}, 403),
         ({"Memstore-Namespace": ""}, 400),
+        ({"Memstore-Run": ""}, 400),
+        ({"Memstore-Origin": "email:42"}, 400),
         ({"Memstore-Namespace": "agents/bot/%ff"}, 400),
         ({"Memstore-Namespace": "agents/bot/é".encode()}, 400),
     ],
@@ -298,6 +300,9 @@ calls = st.one_of(
     st.tuples(st.sampled_from(["get", "reveal", "forget"]), st.builds(dict, id=ids)),
     st.tuples(st.just("authorize"), st.just({**CALL, "tool": "pay"})),
 )
+runs = st.sampled_from(
+    [{}, {}, {"Memstore-Run": "one"}, {"Memstore-Run": "two", "Memstore-Origins": "email:42"}]
+)
 
 
 def by_handle(agent, tool, arguments):
@@ -348,17 +353,22 @@ _cases = count()
 
 
 @settings(max_examples=settings.default.max_examples // 2)
-@given(st.lists(calls, min_size=8, max_size=16), st.sampled_from(["enforce", "repair", "quarantine"]))
+@given(
+    st.lists(st.tuples(calls, runs), min_size=8, max_size=16),
+    st.sampled_from(["enforce", "repair", "quarantine"]),
+)
 def test_the_routes_answer_as_the_python_handle_does(twins, described, sequence, mode):
     home = f"case/n{next(_cases)}"
     served, direct = (store.agent("bot", namespace=home, mode=mode) for store in twins)
     with client_of(served) as client:
-        for tool, arguments in sequence:
+        for (tool, arguments), headers in sequence:
+            run = direct.start_run(headers.get("Memstore-Run", "shared"))
+            run.saw(*headers.get("Memstore-Origins", "").split())
             # A tool reads an empty or a quoted argument as it was meant, where the handle refuses it.
             arguments = {name: value for name, value in arguments.items() if value not in ("", "true")}
-            answer = client.call(tool, **arguments)
+            answer = client.call(tool, headers, **arguments)
             described.check(tool, answer)
             document = answer.json()
             is_refusal = document.get("type") == "/problems/AdmissionRefused"
-            assert_same(document["decision"] if is_refusal else document, by_handle(direct, tool, arguments))
+            assert_same(document["decision"] if is_refusal else document, by_handle(run, tool, arguments))
     assert_same(*(list(store.export(namespace=home)) for store in twins))
