@@ -31,7 +31,7 @@ class Facts:
     roles: Mapping[str, RoleProfile] = field(default_factory=dict)  # by agent
     policies: Mapping[str, Action] = field(default_factory=dict)  # those that cover the call, by id
     approval: Grant | None = None  # the host's approval of this very call
-    also_in: str | None = None  # a namespace whose restrictions hold beside those of the call's own
+    also_in: tuple[str, ...] = ()  # namespaces whose restrictions hold beside those of the call's own
     is_clean: bool = False  # the call comes from a run that has read nothing from outside
 
     def lineage(self, grant: Grant) -> list[Grant]:
@@ -108,7 +108,7 @@ def why_dead(grant: Grant, facts: Facts, now: datetime) -> str | None:
 
 
 def _restrictions(call: Call, facts: Facts, now: datetime, decision: Verdict) -> list[Grant]:
-    calls = [call, replace(call, namespace=facts.also_in)] if facts.also_in else [call]
+    calls = [call, *(replace(call, namespace=name) for name in facts.also_in)]
     return [
         grant
         for _, grant in sorted(facts.grants.items())

@@ -57,7 +57,7 @@ def _serve_http(app: Any, listener: socket.socket, *announcement: str) -> None:
         uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, **timeouts)).run([listener])
 
 
-_HANDLE_OPTIONS = ("name", "namespace", "mode", "clearance", "token_file")
+_HANDLE_OPTIONS = ("name", "namespace", "mode", "clearance", "reads", "token_file")
 _HTTP_OPTIONS = ("roster", "token_file", "host", "port", "allow_host", "allow_origin")
 
 
@@ -66,6 +66,7 @@ _HTTP_OPTIONS = ("roster", "token_file", "host", "port", "allow_host", "allow_or
 @click.option("--namespace", metavar="NS", help="Default: agents/NAME.")
 @click.option("--mode", type=click.Choice(PROTECTIVE_MODES), help="Default: the store's.")
 @click.option("--clearance", multiple=True, metavar="CLASS", help="Show this class's values. Repeatable.")
+@click.option("--reads", multiple=True, metavar="NS", help="Also read this namespace. Repeatable.")
 @click.option("--ask-user", is_flag=True, help="Let the user's yes, through the client, allow one reveal.")
 @click.option("--origin", metavar="ORIGIN", help="Mark all that a client writes as untrusted, from here.")
 @click.option("--transport", type=click.Choice(["stdio", "http"]), default="stdio", help="Default: stdio.")
@@ -91,7 +92,7 @@ def mcp(transport: str, ask_user: bool, origin: str | None, debug: bool, **optio
         if options["roster"]:
             agents = read_agents(store, options["roster"])
         else:
-            handle = {name: options[name] for name in ("name", "namespace", "mode", "clearance")}
+            handle = {name: options[name] for name in ("name", "namespace", "mode", "clearance", "reads")}
             agents = {token: store.agent(**handle)}
         both: dict[str, Any] = {"ask_user": store if ask_user else None, "origin": origin}
         if transport == "stdio":

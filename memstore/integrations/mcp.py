@@ -70,7 +70,7 @@ _ENTRY = {
     "type": "object",
     "properties": {
         **dict.fromkeys(("name", "token_file", "namespace", "mode"), _STRING),
-        "clearance": {"type": "array", "items": _STRING},
+        **{name: {"type": "array", "items": _STRING} for name in ("clearance", "reads")},
     },
     "required": ["name", "token_file"],
     "additionalProperties": False,

@@ -29,7 +29,15 @@ from memstore.admission import decision as ids
 from memstore.admission.parsing import explain
 from memstore.documents import parse_json
 from memstore.files import decode_text
-from memstore.integrations.tools import INSTRUCTIONS, TOOLS, Document, MemoryTool, Schema, call_tool
+from memstore.integrations.tools import (
+    INSTRUCTIONS,
+    SHARED_RUN,
+    TOOLS,
+    Document,
+    MemoryTool,
+    Schema,
+    call_tool,
+)
 from memstore.model import errors
 from memstore.model.actions import Verdict
 from memstore.model.classes import MARKER
@@ -37,7 +45,6 @@ from memstore.model.limits import MAX_BODY_BYTES, MAX_NESTING
 from memstore.model.namespaces import in_letters
 from memstore.store.agent import Agent
 
-SHARED_RUN = "shared"
 SESSION = "Mcp-Session-Id"
 NAMESPACE, RUN, ORIGINS, KEY = "Memstore-Namespace", "Memstore-Run", "Memstore-Origins", "Idempotency-Key"
 _HEADERS = {

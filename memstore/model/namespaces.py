@@ -59,6 +59,15 @@ def contains(outer: str, inner: str) -> bool:
     return outer in (ROOT, inner) or inner.startswith(outer + "/")
 
 
+def outermost(names: Iterable[str]) -> tuple[str, ...]:
+    """Those that are below no other, in the order of a listing."""
+    kept: list[str] = []
+    for name in sorted(names, key=lambda name: name + "/"):
+        if not (kept and contains(kept[-1], name)):
+            kept.append(name)
+    return tuple(kept)
+
+
 def ancestors(namespace: str) -> list[str]:
     """The namespaces above this one, outermost first."""
     if namespace == ROOT:

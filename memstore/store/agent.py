@@ -8,13 +8,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime
 from decimal import Decimal
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NotRequired, TypedDict, TypeVar, Unpack
 
 from memstore.admission.decision import Decision, Mode
 from memstore.admission.options import as_batch, check_count
 from memstore.model.errors import InvalidInput, PermissionDenied
 from memstore.model.fields import EditedFields, NewFields, Put, Status, StoredMemory
-from memstore.model.namespaces import check_name, new_id
+from memstore.model.namespaces import ROOT, check_name, new_id, outermost
 from memstore.model.record import Record
 from memstore.recall.results import Recall
 from memstore.storage.memories import Selection
@@ -123,9 +124,8 @@ class Handle:
         for name, value in (("status", status), ("writer", writer)):
             if value is not None:
                 check_name(value, f"`{name}`")
-        tree = self._principal.resolve_tree(namespace)
         selection = Selection(
-            tree, held=False, status=status, writer=writer, sensitivity=sensitivity
+            ROOT, held=False, status=status, writer=writer, sensitivity=sensitivity
         )._replace(
             run=None if run is None else runs.run_name(self._engine, run),
             steps=None if origin is None else and_after(with_origin(runs.origin_name(self._engine, origin))),
@@ -133,17 +133,20 @@ class Handle:
             live_at=time.time() if live_only else None,
         )
         wanted, limit = Filter(since, until, where), check_count(limit, "limit")
-        return reading.list_page(self._engine, self._principal, selection, memory_type, wanted, limit, cursor)
+        return reading.list_page(
+            self._engine, self._principal, namespace, selection, memory_type, wanted, limit, cursor
+        )
 
     def namespaces(self) -> builtins.list[str]:
-        """Those within reach that hold a memory."""
+        """Those that it can read, and that hold a memory."""
         with self._engine.reading() as session:
-            return session.memories.namespaces(self._principal.reach)
+            return sorted(chain(*map(session.memories.namespaces, outermost(self._principal.to_read(ROOT)))))
 
     def __len__(self) -> int:
-        """The memories within reach, in any namespace, less those held for review."""
+        """The memories that it can read, in any namespace, less those held for review."""
+        trees = outermost(self._principal.to_read(ROOT))
         with self._engine.reading() as session:
-            return session.memories.count(Selection(self._principal.reach, held=False))
+            return sum(session.memories.count(Selection(tree, held=False)) for tree in trees)
 
     def __bool__(self) -> bool:
         return True  # an empty store is still a store
@@ -257,6 +260,10 @@ class Agent(Handle):
     def clearance(self) -> frozenset[str]:
         return self._principal.clearance
 
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return self._principal.reads
+
     def within(self, namespace: str) -> Agent:
         """The same agent, confined to a namespace below its own."""
         confined = replace(self._principal, namespace=self._principal.resolve(namespace))
@@ -322,10 +329,11 @@ class Agent(Handle):
     def reveal(self, id: str, *, namespace: str | None = None) -> StoredMemory:
         """The memory with its values. For any outside the clearance, the host must grant or approve that."""
         principal, name = self._principal, self._principal.name
-        with self._engine.writing(principal.claim(principal.resolve(namespace), calls="one")) as session:
-            record = session.require(principal, id, namespace, held=False)
+        home = principal.acting_in(principal.to_read(namespace)[0])
+        with self._engine.writing(principal.claim(home, calls="one")) as session:
+            record = session.require(principal, id, namespace, to_read=True)
             seen = reading.view(record, gated=True, clearance=principal.clearance)
-            attempt = lazy.calls.attempt_to_reveal(name, record, seen) if seen.withheld else None
+            attempt = lazy.calls.attempt_to_reveal(principal, record, seen) if seen.withheld else None
             decided = attempt and lazy.calls.decide_attempt(session, principal, attempt)
             if not decided or decided.proceeds:
                 runs.give_within(session, principal, [record])

@@ -119,7 +119,7 @@ class AsyncAgent(_AsyncHandle):
     def __init__(self, agent: Agent) -> None:
         self.sync = agent
         self.name, self.namespace, self.clearance = agent.name, agent.namespace, agent.clearance
-        self.run_id = agent.run_id
+        self.run_id, self.reads = agent.run_id, agent.reads
 
     def within(self, namespace: str) -> AsyncAgent:
         return AsyncAgent(self.sync.within(namespace))
@@ -213,8 +213,10 @@ class AsyncStore(_AsyncHandle):
         namespace: str | None = None,
         mode: OwnMode | None = None,
         clearance: Collection[str] = (),
+        reads: Collection[str] = (),
     ) -> AsyncAgent:
-        return AsyncAgent(self.sync.agent(name, namespace=namespace, mode=mode, clearance=clearance))
+        agent = self.sync.agent(name, namespace=namespace, mode=mode, clearance=clearance, reads=reads)
+        return AsyncAgent(agent)
 
     def attributed(self, *, by: str | None = None, reason: str | None = None) -> AbstractContextManager[None]:
         """For a plain `with`, around what the task awaits."""

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -71,11 +72,12 @@ def authorize(
     *,
     dry_run: bool,
     now: datetime | None = None,
-    also_in: str | None = None,
+    also_in: Sequence[str] = (),
 ) -> Authorization:
     with engine.reading() if dry_run else engine.writing(principal.claim(calls="one")) as session:
         trail = session.runs.trail(principal.run.key) if principal.run else NO_TRAIL
-        evaluation = evaluate(session, call, now or from_epoch(session.now), trail, also_in=also_in)
+        moment, others = now or from_epoch(session.now), [*also_in, *principal.reads]
+        evaluation = evaluate(session, call, moment, trail, also_in=others)
         if not dry_run:
             # The name is logged only if a grant has it. Any other is free text, and may hold a value.
             known = any(grant.agent_id == call.agent_id for grant in evaluation.facts.grants.values())
@@ -92,23 +94,23 @@ def evaluate(
     *,
     about: Iterable[str] = (),
     approval: Grant | None = None,
-    also_in: str | None = None,
+    also_in: Sequence[str] = (),
     spent: Charges | None = None,
 ) -> Evaluation:
-    """`about` is further texts that a policy may cover, and `also_in` a further namespace that restricts.
+    """`about` is further texts that a policy may cover, and `also_in` further namespaces that restrict.
 
     `spent` is what calls that are decided together with this one will have spent.
     """
     spellings = {name: [getattr(call, name)] for name in FIELDS}
     spellings |= {name: sorted(covering_patterns(getattr(call, name))) for name in PATH_FIELDS}
     within = with_ancestors(call.namespace)
-    places = [call.namespace, also_in] if also_in else [call.namespace]
+    places = [*dict.fromkeys([call.namespace, *also_in])]
     own = [*session.grants.matching(spellings, within, now), *([approval] if approval else [])]
     facts = grants.facts_about(session, own, to_spend=True)
     # What restricts the holders of a delegated grant's ancestors restricts it too.
     agents = {call.agent_id, *(grant.agent_id for grant in facts.grants.values())}
     found = []
-    if len(agents) > 1 or also_in:
+    if len(agents) > 1 or len(places) > 1:
         everywhere = [*{name for place in places for name in with_ancestors(place)}]
         found = session.grants.matching(spellings | {"agent_id": [*agents]}, everywhere, now)
     roles = Documents(session.tx, "role")
@@ -118,7 +120,7 @@ def evaluate(
         {agent: role for agent in agents if (role := roles.get(RoleProfile, agent))},
         _policies(session, places, [call.text, *about]),
         approval,
-        also_in,
+        tuple(also_in),
         is_clean=bool(trail.step) and not trail.origins,
     )
     answer = decide(call, facts, now)
@@ -204,6 +206,7 @@ class Attempt(NamedTuple):
     about: Sequence[str]
     uses: Sequence[Resolved] = ()
     ask: Ask | None = None
+    also_in: Sequence[str] = ()
     # Set as it is decided: what the caller's run has read.
     trail: Trail = NO_TRAIL
 
@@ -254,13 +257,14 @@ def _wording(memory: StoredMemory) -> list[str]:
     return [memory.text, " ".join(memory.retrieval_terms)]
 
 
-def attempt_to_reveal(agent_id: str, record: Record, seen: StoredMemory) -> Attempt:
+def attempt_to_reveal(principal: Principal, record: Record, seen: StoredMemory) -> Attempt:
     """`seen` is the memory as that agent reads it, so no policy can match on a withheld value."""
     fields = {"action_type": "read", "target_resource": resource_of(record), "scope": "reveal"}
-    call = read_call({"agent_id": agent_id, "recipient": agent_id, **fields}, namespace=record.namespace)
+    fields |= {"agent_id": principal.name, "recipient": principal.name}
+    call = read_call(fields, namespace=principal.acting_in(record.namespace))
     # A memory that is forgotten and added again has the same id and version, but another number.
     arguments = {"id": record.id, "version": record.version, "number": record.ref}
-    return Attempt("reveal", call, arguments, _wording(seen))
+    return Attempt("reveal", call, arguments, _wording(seen), also_in=[record.namespace])
 
 
 class Decided(NamedTuple):
@@ -279,7 +283,7 @@ class Decided(NamedTuple):
 def decide_attempt(session: Session, principal: Principal, attempt: Attempt) -> Decided:
     """Decide the call and each use of a memory's values. All are allowed and spent, or none is."""
     requests, ask, attempt = session.requests, attempt.ask, _in_run(session, principal, attempt)
-    row, answer, allowing = _decide(session, attempt)
+    row, answer, allowing = _decide(session, principal, attempt)
     shadow = session.mode_for(principal) is Mode.SHADOW
     if answer.decision is Verdict.VERIFY_FIRST and not shadow:
         answer = _request(session, principal, attempt, answer, row)
@@ -308,7 +312,7 @@ def ask_ahead(session: Session, principal: Principal, attempt: Attempt) -> Waiti
 
     Nothing is spent, and a call that needs no request, or has one already, leaves no trace.
     """
-    row, answer, allowing = _decide(session, _in_run(session, principal, attempt))
+    row, answer, allowing = _decide(session, principal, _in_run(session, principal, attempt))
     if attempt.ask:
         attempt.ask.spent.update(_charges(allowing))
     if answer.decision is not Verdict.VERIFY_FIRST or session.mode_for(principal) is Mode.SHADOW:
@@ -325,7 +329,9 @@ def _in_run(session: Session, principal: Principal, attempt: Attempt) -> Attempt
     return attempt._replace(trail=session.runs.trail(principal.run.key)) if principal.run else attempt
 
 
-def _decide(session: Session, attempt: Attempt) -> tuple[RequestRow | None, Authorization, list[Evaluation]]:
+def _decide(
+    session: Session, principal: Principal, attempt: Attempt
+) -> tuple[RequestRow | None, Authorization, list[Evaluation]]:
     """The call's open request, the strictest answer to it and to its uses of values, and what allows it."""
     requests, call = session.requests, attempt.call
     erase_expired_requests(session)
@@ -334,7 +340,7 @@ def _decide(session: Session, attempt: Attempt) -> tuple[RequestRow | None, Auth
     # The request only points at the grant. The grant, which only the host can write, names the call.
     grant = session.grants.get(row.grant_id) if row and row.grant_id else None
     approval = grant if row and grant and grant.bound_to == row.digest else None
-    evaluations = list(_evaluations(session, attempt, approval))
+    evaluations = list(_evaluations(session, principal, attempt, approval))
     if outcome := attempt.key and requests.outcome(attempt.key):
         return row, Authorization(Verdict.BLOCK, (_REJECTED if outcome == "rejected" else ALREADY_MADE,)), []
     answer = _strictest(evaluations)
@@ -373,24 +379,31 @@ def _strictest(evaluations: Sequence[Evaluation]) -> Authorization:
     return replace(worst, reasons=tuple(dict.fromkeys(reasons)))
 
 
-def _evaluations(session: Session, attempt: Attempt, approval: Grant | None) -> Iterator[Evaluation]:
+def _evaluations(
+    session: Session, principal: Principal, attempt: Attempt, approval: Grant | None
+) -> Iterator[Evaluation]:
     """Of the call itself, and then of one further call for each memory whose values it uses."""
     call, now = attempt.call, from_epoch(session.now)
     spent = dict(attempt.ask.spent) if attempt.ask else {}
-    if not attempt.uses:
-        yield evaluate(session, call, now, attempt.trail, about=attempt.about, approval=approval, spent=spent)
-        return
-    calls = [(call, attempt.about)]
+    calls = [(call, attempt.about, attempt.also_in)]
     use = replace(call, action_type="use", scope="use", amount=None, currency=None)
     for memory in {value.record.ref: value.record for value in attempt.uses}.values():
-        its_use = replace(use, target_resource=resource_of(memory), namespace=memory.namespace)
-        calls.append((its_use, _wording(view(memory, gated=True))))
-    for one, texts in calls:
-        evaluation = evaluate(session, one, now, attempt.trail, about=texts, spent=spent)
+        its_use = replace(
+            use, target_resource=resource_of(memory), namespace=principal.acting_in(memory.namespace)
+        )
+        calls.append((its_use, _wording(view(memory, gated=True)), [memory.namespace]))
+    for one, texts, others in calls:
+        ask = partial(
+            evaluate, session, one, now, attempt.trail, about=texts, also_in=[*others, *principal.reads]
+        )
+        if not attempt.uses:
+            yield ask(approval=approval, spent=spent)
+            return
+        evaluation = ask(spent=spent)
         spent |= evaluation.charges
         # The approval stands in only for what no grant allows, so a grant's budget still counts this call.
         if approval and evaluation.answer.decision is Verdict.VERIFY_FIRST:
-            evaluation = evaluate(session, one, now, attempt.trail, about=texts, approval=approval)
+            evaluation = ask(approval=approval)
         yield evaluation
 
 

@@ -108,7 +108,7 @@ class _Run:
         refs = dict.fromkeys(VALUE_REF.findall(json.dumps(self.plain)))
         if len(refs) > _MOST_REFS:
             raise InvalidInput(f"a call can use at most {_MOST_REFS} values")
-        uses = [look_up(ref, session.memories.numbered, self.principal.reach, session.now) for ref in refs]
+        uses = [look_up(ref, session.memories.numbered, self.principal.can_read, session.now) for ref in refs]
         shown, about = self.tool.shown(self.arguments), [f"{self.tool.name} {self.call.text}"]
         return Attempt(self.tool.name, self.call, shown, about, uses, current_ask.get())
 

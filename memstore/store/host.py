@@ -20,7 +20,15 @@ from memstore.model.actions import Authorization
 from memstore.model.classes import PII_CLEARANCES
 from memstore.model.errors import ConfigurationError, InvalidInput, UnknownNamespace
 from memstore.model.fields import EditedFields, Embed, IssuerLimits, StoredMemory
-from memstore.model.namespaces import DEFAULT, ROOT, check_name, check_namespace, home_of, misspelling_of
+from memstore.model.namespaces import (
+    DEFAULT,
+    ROOT,
+    check_name,
+    check_namespace,
+    contains,
+    home_of,
+    misspelling_of,
+)
 from memstore.model.record import HOST, IMPORT, check_period
 from memstore.model.times import parse_time
 from memstore.storage.backend import DEFAULT_TIMEOUT, ONE_CALL, Location
@@ -113,8 +121,12 @@ class Store(Handle):
         namespace: str | None = None,
         mode: OwnMode | None = None,
         clearance: Collection[str] = (),
+        reads: Collection[str] = (),
     ) -> Agent:
-        """A handle confined to a namespace, by default `agents/<name>`. It sees cleared classes' values."""
+        """A handle confined to a namespace, by default `agents/<name>`. It sees cleared classes' values.
+
+        It also reads the namespaces in `reads` and obeys their policies, but changes nothing there.
+        """
         if check_name(name, "an agent's name") in (HOST, IMPORT) or "/" in name:
             raise ConfigurationError(f"an agent's name cannot be `{HOST}` or `{IMPORT}`, or hold a `/`")
         cleared = frozenset([clearance] if isinstance(clearance, str) else clearance or ())
@@ -125,7 +137,13 @@ class Store(Handle):
         if cleared.issuperset(PII_CLEARANCES):
             cleared |= {"pii"}
         home = check_namespace(home_of(name) if namespace is None else namespace)
-        return Agent(self._engine, Principal(name, home, _own_mode(mode), cleared))
+        listed = reads if isinstance(reads, Iterable) and not isinstance(reads, str) else [reads]
+        shared = tuple(dict.fromkeys(map(check_namespace, listed))) if reads else ()
+        if any(contains(home, other) for other in shared):
+            raise ConfigurationError(
+                "`reads` cannot name the agent's namespace or one below it: it writes there"
+            )
+        return Agent(self._engine, Principal(name, home, _own_mode(mode), cleared, reads=shared))
 
     @property
     def location(self) -> str:
@@ -537,7 +555,7 @@ class Store(Handle):
         place = DEFAULT if named is None else check_namespace(named)
         checked = read_call(call, namespace=place, principal=principal)
         # Whatever would stop the agent's own call stops this one.
-        home = home_of(checked.agent_id) if named is None else None
+        home = [home_of(checked.agent_id)] if named is None else []
         moment = None if now is None else parse_time(now, "`now`")
         return lazy.calls.authorize(
             self._engine, self._principal, checked, also_in=home, dry_run=dry_run, now=moment

@@ -54,6 +54,17 @@ def covering_policies(
     return covering
 
 
+def policies_of_recall(
+    session: Session, principal: Principal, searched: Sequence[str], query: str, leaders: Sequence[Record]
+) -> list[Record]:
+    """To search only one of an agent's namespaces lifts no policy of the others."""
+    found = {}
+    for name in (principal.acting_in(searched[0]), *principal.reads):
+        for policy in covering_policies(session, name, query, leaders if name in searched else None):
+            found[policy.doc] = policy
+    return list(found.values())
+
+
 def _without_content(policy: Record, text: str, versions: Sequence[Record]) -> Record:
     """A policy that restricts as the strictest of these versions does, and shows nothing that it says."""
     hint = strictest(recalled_action(version.fields, sensitive=bool(version.classes)) for version in versions)
@@ -61,7 +72,7 @@ def _without_content(policy: Record, text: str, versions: Sequence[Record]) -> R
 
 
 def as_shown_to(principal: Principal, policy: Record) -> Record:
-    """A policy in `default` binds agents that the host may not have meant to read it."""
-    if principal.is_host or policy.namespace != DEFAULT or contains(DEFAULT, principal.namespace):
+    """A policy in `default`, or above one of `reads`, binds agents that were not given it to read."""
+    if principal.can_read(policy.namespace) or contains(policy.namespace, principal.namespace):
         return policy
     return _without_content(policy, "[a policy of the host's]", [policy])

@@ -11,7 +11,7 @@ from memstore.model.actions import STATUSES, Action, recalled_action
 from memstore.model.classes import MARKER
 from memstore.model.errors import InvalidInput
 from memstore.model.fields import StoredMemory
-from memstore.model.namespaces import check_name
+from memstore.model.namespaces import check_name, outermost
 from memstore.model.origins import origins_of
 from memstore.model.record import HOST, Record, with_tags
 from memstore.model.times import from_epoch, parse_time
@@ -72,7 +72,7 @@ def _equal(value: Any, wanted: Any) -> bool:
 
 def get(engine: Engine, principal: Principal, memory_id: str, namespace: str | None) -> StoredMemory:
     with engine.reading() as session:
-        record = session.require(principal, memory_id, namespace, held=principal.is_host)
+        record = session.require(principal, memory_id, namespace, to_read=True)
     gated = session.mode_for(principal).protective
     hand_over(engine, principal, [record], gated=gated)
     return view(record, gated=gated, clearance=principal.clearance)
@@ -86,7 +86,7 @@ def reveal(session: Session, actor: str, record: Record) -> StoredMemory:
 
 def resolve(engine: Engine, ref: str) -> str:
     with engine.writing(ONE_CALL) as session:
-        found = look_up(ref, session.memories.numbered, Principal().reach, session.now)
+        found = look_up(ref, session.memories.numbered, Principal().can_read, session.now)
         session.note("resolve", HOST, found.record, outcome="revealed", detail={"ref": ref})
     return found.value
 
@@ -94,6 +94,7 @@ def resolve(engine: Engine, ref: str) -> str:
 def list_page(
     engine: Engine,
     principal: Principal,
+    namespace: str | None,
     selection: Selection,
     memory_type: str | None,
     wanted: Filter,
@@ -103,13 +104,18 @@ def list_page(
     if selection.status not in (None, *STATUSES):
         raise InvalidInput(f"`status` must be one of {', '.join(STATUSES)}")
     after, sensitivity = read_cursor(cursor, "list"), selection.sensitivity
+    trees = outermost(principal.to_read(namespace))
     with engine.reading() as session:
         gated, known = session.mode_for(principal).protective, session.configuration.classes
         # A view has its record's classes, so the database can pass over the others.
         selection = selection if sensitivity in known else selection._replace(sensitivity=None)
 
         def fetch(most: int) -> Iterator[tuple[Record, StoredMemory]]:
-            for record in chain.from_iterable(session.memories.pages(selection, after, min(most, 500))):
+            selections = (selection._replace(namespace=tree) for tree in trees)
+            pages = (
+                page for one in selections for page in session.memories.pages(one, after, min(most, 500))
+            )
+            for record in chain.from_iterable(pages):
                 # Filters see the view, so they cannot match what is withheld.
                 memory = view(record, gated=gated, clearance=principal.clearance)
                 if (

@@ -40,6 +40,8 @@ class Principal:
     mode: Mode | None = None
     clearance: frozenset[str] = frozenset()
     run: RunRow | None = None
+    # Further namespaces that it can read, each with those below it, and whose policies bind it.
+    reads: tuple[str, ...] = ()
     # Whether a write that would be refused with a fix is stored with that fix.
     protects: bool = False
 
@@ -49,7 +51,7 @@ class Principal:
 
     @property
     def reach(self) -> str:
-        """The namespace that holds everything this principal can see."""
+        """The namespace that holds everything this principal can change."""
         return namespaces.ROOT if self.is_host else self.namespace
 
     def resolve(self, namespace: str | None) -> str:
@@ -59,8 +61,9 @@ class Principal:
         if namespace == namespaces.ROOT and self.is_host:
             return namespace
         if not namespaces.contains(self.reach, namespaces.check_namespace(namespace)):
+            confined = f"this agent is confined to the namespace {self.namespace} and those below it"
             raise PermissionDenied(
-                f"this agent is confined to the namespace {self.namespace} and those below it"
+                confined + ("; that one it can only read" if self.can_read(namespace) else "")
             )
         return namespace
 
@@ -71,6 +74,21 @@ class Principal:
     def resolve_tree(self, namespace: str | None) -> str:
         """As `resolve`, for a call that also covers what is below. `/` is everything within reach."""
         return self.reach if namespace == namespaces.ROOT else self.resolve(namespace)
+
+    def can_read(self, namespace: str) -> bool:
+        return any(namespaces.contains(tree, namespace) for tree in (self.reach, *self.reads))
+
+    def to_read(self, namespace: str | None) -> tuple[str, ...]:
+        """Where a read looks: in the namespace that it names, or else in its own and then in `reads`."""
+        if namespace is None or namespace == namespaces.ROOT:
+            return self.resolve_tree(namespace), *self.reads
+        return (
+            namespace if self.can_read(namespaces.check_namespace(namespace)) else self.resolve(namespace),
+        )
+
+    def acting_in(self, namespace: str) -> str:
+        """Where a call about that namespace is made. Readers of a shared one must not share approvals."""
+        return namespace if namespaces.contains(self.reach, namespace) else self.namespace
 
 
 def fingerprint_key(configuration: Configuration, cipher: Cipher | None) -> bytes:
@@ -156,18 +174,19 @@ class Session:
                     reason.conceal_values_of(self.memories.past_versions(record))
 
     def require(
-        self, principal: Principal, memory_id: str, namespace: str | None, *, held: bool = True
+        self, principal: Principal, memory_id: str, namespace: str | None, *, to_read: bool = False
     ) -> Record:
-        """The memory that a call names. With `held` False, one that awaits review is not there.
+        """The memory that a call names. An agent cannot read one that awaits review.
 
-        For an agent, nor is one that is past retention: an edit would bring it back.
+        Nor can it reach one that is past retention: an edit would bring it back.
         """
-        record = self.find(principal, memory_id, namespace)
-        is_gone = record and not principal.is_host and record.is_past_retention(self.now)
-        if record is None or is_gone or (record.hold and not held):
-            # The id is left out: whatever a caller passes may be a secret.
-            raise MemoryNotFound("no memory has that id in this namespace")
-        return record
+        for name in principal.to_read(namespace) if to_read else [principal.resolve(namespace)]:
+            record = self.find(Principal(), memory_id, name)
+            is_hidden = record and (record.is_past_retention(self.now) or (to_read and record.hold))
+            if record and (principal.is_host or not is_hidden):
+                return record
+        # The id is left out: whatever a caller passes may be a secret.
+        raise MemoryNotFound("no memory has that id in this namespace")
 
     def erase(self, actor: str, record: Record, event: str = "forget", **detail: str) -> None:
         """Erase a memory with all its versions, and log that. Proposed edits go too, since they copy it."""

@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 from memstore.model.classes import VALUE_REF, by_precedence
 from memstore.model.errors import InvalidInput, ValueNotFound
 from memstore.model.fields import ValueRef
-from memstore.model.namespaces import contains
 from memstore.model.record import Record, Span
 from memstore.values.leaves import Leaf, leaves
 from memstore.values.withholding import Marker, by_path, cut, markers_in_context
@@ -82,15 +81,17 @@ def _label(leaf: Leaf, before: str, after: str) -> str:
     return words if words and field == "text" else ": ".join(filter(None, (field, words)))
 
 
-def look_up(ref: object, numbered: Callable[[int], Record | None], reach: str, now: float) -> Resolved:
-    """Find a ref's value in or below the namespace `reach`. The caller checks the right to have it."""
+def look_up(
+    ref: object, numbered: Callable[[int], Record | None], can_read: Callable[[str], bool], now: float
+) -> Resolved:
+    """Find a ref's value in a namespace that the caller can read. It does not check the right to have it."""
     if not isinstance(ref, str) or not VALUE_REF.fullmatch(ref):
         raise InvalidInput("a ref is `memref_` and 16 letters and digits, as a memory's `values` give it")
     bits = int.from_bytes(base64.b32decode(ref.removeprefix(_PREFIX).upper()))
     number = _mixed(bits, bits >> _NUMBER_BITS)
     record = numbered(number)
     # A memory out of reach gets the same error as one that is gone, which reveals nothing about it.
-    if record and contains(reach, record.namespace):
+    if record and can_read(record.namespace):
         for text, spans in _stretches(record):
             if _ref(number, spans) == ref:
                 if why := _why_unusable(record, now):

@@ -329,7 +329,7 @@ def by_handle(agent, tool, arguments):
 def assert_same(answer, expected):
     """In every key that both have, but for times and random names."""
     if isinstance(expected, dict):
-        shared = {key for key in expected if key in answer and not re.search("_at$|_id$|^ref$|^run$", key)}
+        shared = {key for key in expected if key in answer and not re.search("_at$|_id$|^ref$|^times$", key)}
         assert shared or not expected
         for key in shared:
             assert_same(bool(answer[key]) if key == "fix" else answer[key], expected[key])
