@@ -359,12 +359,13 @@ def answer_now(session: Session, request: ApprovalRequest, trail: Trail) -> Auth
             return Authorization(Verdict.BLOCK, ("the memory has been changed or erased since",))
         about = _wording(view(record, gated=True))
     try:
-        uses = [look_up(value["ref"], numbered, call.namespace, session.now) for value in request.values]
+        uses = [
+            look_up(value["ref"], numbered, Principal().can_read, session.now) for value in request.values
+        ]
     except ValueNotFound as error:
         return Authorization(Verdict.BLOCK, (str(error),))
-    return _strictest(
-        list(_evaluations(session, Attempt(request.tool, call, {}, about, uses, trail=trail), None))
-    )
+    attempt = Attempt(request.tool, call, {}, about, uses, trail=trail)
+    return _strictest(list(_evaluations(session, Principal(call.agent_id, call.namespace), attempt, None)))
 
 
 def _strictest(evaluations: Sequence[Evaluation]) -> Authorization:
@@ -385,25 +386,21 @@ def _evaluations(
     """Of the call itself, and then of one further call for each memory whose values it uses."""
     call, now = attempt.call, from_epoch(session.now)
     spent = dict(attempt.ask.spent) if attempt.ask else {}
-    calls = [(call, attempt.about, attempt.also_in)]
+    judge = partial(evaluate, session, now=now, trail=attempt.trail)
+    calls = [(call, attempt.about, [*attempt.also_in, *principal.reads])]
     use = replace(call, action_type="use", scope="use", amount=None, currency=None)
     for memory in {value.record.ref: value.record for value in attempt.uses}.values():
-        its_use = replace(
-            use, target_resource=resource_of(memory), namespace=principal.acting_in(memory.namespace)
-        )
-        calls.append((its_use, _wording(view(memory, gated=True)), [memory.namespace]))
+        home, others = principal.acting_in(memory.namespace), [memory.namespace, *principal.reads]
+        its_use = replace(use, target_resource=resource_of(memory), namespace=home)
+        calls.append((its_use, _wording(view(memory, gated=True)), others))
     for one, texts, others in calls:
-        ask = partial(
-            evaluate, session, one, now, attempt.trail, about=texts, also_in=[*others, *principal.reads]
+        evaluation = judge(
+            one, about=texts, also_in=others, spent=spent, approval=None if attempt.uses else approval
         )
-        if not attempt.uses:
-            yield ask(approval=approval, spent=spent)
-            return
-        evaluation = ask(spent=spent)
         spent |= evaluation.charges
         # The approval stands in only for what no grant allows, so a grant's budget still counts this call.
-        if approval and evaluation.answer.decision is Verdict.VERIFY_FIRST:
-            evaluation = ask(approval=approval)
+        if attempt.uses and approval and evaluation.answer.decision is Verdict.VERIFY_FIRST:
+            evaluation = judge(one, about=texts, also_in=others, approval=approval)
         yield evaluation
 
 

@@ -326,10 +326,15 @@ def by_handle(agent, tool, arguments):
         return {"type": f"/problems/{type(error).__name__}"}
 
 
+GENERATED = re.compile("[b-v]{21}")
+
+
 def assert_same(answer, expected):
     """In every key that both have, but for times and random names."""
     if isinstance(expected, dict):
-        shared = {key for key in expected if key in answer and not re.search("_at$|_id$|^ref$|^times$", key)}
+        shared = {
+            key for key in expected if key in answer and not re.search("_at$|_id$|^ref$|^proposes$", key)
+        }
         assert shared or not expected
         for key in shared:
             assert_same(bool(answer[key]) if key == "fix" else answer[key], expected[key])
@@ -337,7 +342,7 @@ def assert_same(answer, expected):
         for one, other in zip(answer, expected, strict=True):
             assert_same(one, other)
     else:
-        assert answer == expected
+        assert GENERATED.sub("", repr(answer)) == GENERATED.sub("", repr(expected))
 
 
 @pytest.fixture
@@ -370,5 +375,6 @@ def test_the_routes_answer_as_the_python_handle_does(twins, described, sequence,
             described.check(tool, answer)
             document = answer.json()
             is_refusal = document.get("type") == "/problems/AdmissionRefused"
-            assert_same(document["decision"] if is_refusal else document, by_handle(run, tool, arguments))
+            expected = json.loads(json.dumps(by_handle(run, tool, arguments)))
+            assert_same(document["decision"] if is_refusal else document, expected)
     assert_same(*(list(store.export(namespace=home)) for store in twins))
