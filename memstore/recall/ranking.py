@@ -126,15 +126,12 @@ class Scores:
         for term, (weight, holders, _) in self.postings.items():
             has = holders.take(holders.searchsorted(positions), mode="clip") == positions
             covered += weight * has
-            (named if term in names else others)[has] += 1
+            counts = named if term in names else others
+            counts += has
             known += weight
         whole = known + self._unknown_terms * _idf(0, len(self._docs))
-        return (
-            covered / (known or 1),
-            covered / (whole or 1),
-            named / len(names) if names else named + 1,
-            others,
-        )
+        named = named / len(names) if names else named + 1
+        return covered / (known or 1), covered / (whole or 1), named, others
 
 
 # Memories written one after another tend to share a subject: "Which team?", "The Wolves!".

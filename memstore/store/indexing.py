@@ -91,12 +91,16 @@ def _searched(record: Record) -> list[Leaf]:
     return [Leaf(("text",), fields["text"]), *(Leaf(("retrieval_terms", at), term) for at, term in terms)]
 
 
-def searchable_text(record: Record, hidden: Collection[Span]) -> str:
-    """The text and the retrieval terms, or a keyed value's content, less these spans."""
+def searchable_text(record: Record, hidden: Collection[Span], *, topics: bool = True) -> str:
+    """The text and the retrieval terms, or a keyed value's content, less these spans.
+
+    The `topics` of a withheld passage take too long to find for every hit of a recall.
+    """
     spans, lines = by_path(hidden) if hidden else {}, []
     for leaf in _searched(record):
         pieces = cut(leaf.text, spans[leaf.path]) if leaf.path in spans else [leaf.text]
-        lines.append(" ".join([p if isinstance(p, str) else _harmless_words(leaf, p) for p in pieces]))
+        kept = [piece for piece in pieces if topics or isinstance(piece, str)]
+        lines.append(" ".join([p if isinstance(p, str) else _harmless_words(leaf, p) for p in kept]))
     return "\n".join(lines)
 
 

@@ -62,10 +62,10 @@ def _searchers(engine: Engine, session: Session, search: _Search) -> Searchers:
     return engine.index_cache.searchers(session, search.scope, session.cleared_bits(search.principal))
 
 
-def _as_searched(session: Session, principal: Principal, record: Record) -> str:
+def _as_searched(session: Session, principal: Principal, record: Record, *, topics: bool = False) -> str:
     """Its text without what the reader may not search, which must not move a result."""
     hidden = record.spans and session.analyzer.bits.hidden(record.spans, session.cleared_bits(principal))
-    return searchable_text(record, hidden)
+    return searchable_text(record, hidden, topics=topics)
 
 
 def _ranked(engine: Engine, session: Session, search: _Search, depth: int) -> list[Ranked]:
@@ -279,7 +279,7 @@ class _Similar:
             return ()
         cache, analyzer = self.engine.index_cache, session.analyzer
         cleared = session.cleared_bits(self.principal)
-        text, meaning = _as_searched(session, self.principal, written), None
+        text, meaning = _as_searched(session, self.principal, written, topics=True), None
         # A writer chooses its ids, so a clean run is not given even those of the untrusted.
         trusted, everything = cache.searchers(session, self.namespace, cleared)
         searcher = trusted if self.principal.run and written.is_trusted else everything
@@ -295,7 +295,7 @@ class _Similar:
             analyzer.query_terms(text), meaning, _MOST_SIMILAR + 1, session.now
         )
         earlier = {
-            other.id: (_as_searched(session, self.principal, other), likeness[other.doc])
+            other.id: (_as_searched(session, self.principal, other, topics=True), likeness[other.doc])
             for other in session.memories.load([doc for doc in likeness if doc != written.doc])
             # Only an earlier memory of the same namespace can be superseded.
             if other.namespace == self.namespace and other.created_at <= written.updated_at
