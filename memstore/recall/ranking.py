@@ -195,15 +195,16 @@ def _preference(text: str) -> float:
     return _PREFERRED * (1 + shows("speaker", text)) if shows("preference", text) else 0
 
 
-def _with_successor(scores: Array, rows: Array, query: QueryVector) -> Array:
+def _with_successor(docs: Array, scores: Array, rows: Array, query: QueryVector) -> Array:
     """The memory that is most like the best match is drawn up as its neighbours are, if it came later.
 
     An update is often more like the note that it replaces than like the query: "Sold the Focus, got a Kia."
     """
-    best, drawn = scores.argmax(), scores.copy()
+    best, drawn = np.lexsort((docs, scores))[-1], scores.copy()
     likeness = query.likeness(np.einsum("ij,j->i", rows, rows[best]))
     likeness[best] = 0
-    if (nearest := likeness.argmax()) > best and likeness[nearest] >= LEAST_ALIKE:
+    nearest = np.lexsort((docs, likeness))[-1]
+    if docs[nearest] > docs[best] and likeness[nearest] >= LEAST_ALIKE:
         drawn[nearest] += PULL * (scores[best] - scores[nearest])
     return drawn
 
@@ -303,26 +304,23 @@ class Searcher:
         cosines, rows = vectors.nearest_passages(query.vector, live.among_all(candidates))
         # Not BM25, by which the shorter of two memories with the same words beats the one that is meant.
         covered, explained, named, others = words.shares(candidates, question.names)
-        likeness, unit_rows = query.likeness(cosines), vectors.unit_rows(rows)
+        docs, likeness, unit_rows = live.docs[candidates], query.likeness(cosines), vectors.unit_rows(rows)
         if max(explained.max(), likeness.max()) < _DIRECT_MATCH and shows("request", question.text):
-            nearest = np.argsort(-likeness, kind="stable")[:_READ_FOR_PREFERENCES]
-            likeness[nearest] += list(map(_preference, texts(live.docs[candidates[nearest]].tolist())))
+            nearest = np.lexsort((docs, likeness))[-_READ_FOR_PREFERENCES:]
+            likeness[nearest] += list(map(_preference, texts(docs[nearest].tolist())))
             is_match = fuse(explained, likeness, query, len(live.docs)) > 0
             fused = is_match * (likeness + _WORDS_OF_A_REQUEST * explained)
             named[:] = 1  # a preference need not name Rome to bear on a trip there
         else:
             fused = fuse(explained, likeness, query, len(live.docs))
-        drawn = _with_successor(fused, unit_rows, query)
+        drawn = _with_successor(docs, fused, unit_rows, query)
         positions, scores = live.best(candidates[drawn > 0], drawn[drawn > 0], k)
         chosen = candidates.searchsorted(positions)
         best = unit_rows[chosen]
         pages = (best[start : start + PAGE] for start in range(0, len(best), PAGE))
         mutual = chain.from_iterable(query.likeness(page @ page.T).tolist() for page in pages)
-        ranked = _ranked(
-            live.docs[positions],
-            scores,
-            *(column[chosen] for column in (fused, covered, explained, named, others, likeness)),
-        )
+        columns = (column[chosen] for column in (fused, covered, explained, named, others, likeness))
+        ranked = _ranked(docs[chosen], scores, *columns)
         return [hit._replace(likeness=row) for hit, row in zip(ranked, mutual, strict=True)]
 
     def resembling(

@@ -229,3 +229,11 @@ def test_another_namespace_moves_no_order_confidence_or_hint(notes, theirs, vect
             return observed(mine)
 
     assert beside(theirs) == beside([])
+
+
+@pytest.mark.parametrize("namespaces", ["ab", "ba"])
+def test_an_update_is_later_by_time_and_not_by_the_name_of_its_namespace(with_model, namespaces):
+    old, new = (f"default/{name}" for name in namespaces)
+    with_model.add("Errors are reported to Rollbar.", id="old", namespace=old)
+    with_model.add("Dropped Rollbar for Sentry.", id="new", namespace=new)
+    assert ids(with_model, "Where do errors get reported?", 2) == ["new", "old"]
