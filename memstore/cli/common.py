@@ -107,7 +107,3 @@ def _width(text: str) -> int:
 
 def shorten(text: str, length: int = 100) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
-
-
-# servers.py still imports these from here.
-PATH, PROTECTIVE_MODES, db_option = options.PATH, options.PROTECTIVE_MODES, options.db

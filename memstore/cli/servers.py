@@ -13,7 +13,9 @@ import click
 from click.core import ParameterSource
 
 from memstore.authorize.access_tokens import LOOPBACK
-from memstore.cli.common import PATH, PROTECTIVE_MODES, db_option, echo, open_or_create, open_store
+from memstore.cli import options
+from memstore.cli.common import echo, open_or_create, open_store
+from memstore.cli.options import PATH, PROTECTIVE_MODES
 from memstore.model.errors import ConfigurationError
 from memstore.store.host import Store
 
@@ -31,11 +33,10 @@ def _listen(host: str, port: int) -> tuple[socket.socket, str]:
     """A socket that is closed when the command ends, and its URL."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = click.get_current_context().with_resource(
-            socket.create_server((host, port), family=family)
-        )
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
         raise ConfigurationError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
+    click.get_current_context().call_on_close(listener.close)
     # Its connections inherit this. Without it, a body waits 40 ms for the headers to be acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener, f"http://{_as_in_url(host)}:{listener.getsockname()[1]}"
@@ -46,15 +47,13 @@ def _serve_http(app: Any, listener: socket.socket, *announcement: str) -> None:
     import uvicorn
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    timeouts: dict[str, Any] = {
-        "timeout_graceful_shutdown": _GRACE_SECONDS,
-        "timeout_keep_alive": _IDLE_SECONDS,
-    }
+    # An access log would record a token that a client has put in the URL.
+    config = uvicorn.Config(app, log_config=None, access_log=False, timeout_keep_alive=_IDLE_SECONDS)
+    config.timeout_graceful_shutdown = _GRACE_SECONDS
     with suppress(KeyboardInterrupt):
         for line in announcement:
             echo(line, err=True)
-        # An access log would record a token that a client has put in the URL.
-        uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, **timeouts)).run([listener])
+        uvicorn.Server(config).run([listener])
 
 
 _HANDLE_OPTIONS = ("name", "namespace", "mode", "clearance", "reads", "token_file")
@@ -65,39 +64,39 @@ _HTTP_OPTIONS = ("roster", "token_file", "host", "port", "allow_host", "allow_or
 @click.option("--agent", "name", metavar="NAME", help="Every tool call is made as this agent.")
 @click.option("--namespace", metavar="NS", help="Default: agents/NAME.")
 @click.option("--mode", type=click.Choice(PROTECTIVE_MODES), help="Default: the store's.")
-@click.option("--clearance", multiple=True, metavar="CLASS", help="Show this class's values. Repeatable.")
-@click.option("--reads", multiple=True, metavar="NS", help="Also read this namespace. Repeatable.")
-@click.option("--ask-user", is_flag=True, help="Let the user's yes, through the client, allow one reveal.")
+@options.repeatable("--clearance", metavar="CLASS", help="Show this class's values.")
+@options.repeatable("--reads", metavar="NS", help="Also read this namespace.")
+@options.flag("--ask-user", help="Let the user's yes, through the client, allow one reveal.")
 @click.option("--origin", metavar="ORIGIN", help="Mark all that a client writes as untrusted, from here.")
 @click.option("--transport", type=click.Choice(["stdio", "http"]), default="stdio", help="Default: stdio.")
 @click.option("--token-file", type=PATH, help="HTTP: holds the bearer token. Default: MEMSTORE_MCP_TOKEN.")
 @click.option("--agents", "roster", type=PATH, help="HTTP: a list of agents, in place of --agent.")
 @click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="HTTP: default 127.0.0.1.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8765, help="HTTP: default 8765.")
-@click.option("--allow-host", multiple=True, metavar="HOST[:PORT]", help="HTTP: accept this Host too.")
-@click.option("--allow-origin", multiple=True, metavar="ORIGIN", help="HTTP: accept this Origin header too.")
-@click.option("--debug", is_flag=True, help="Log each call, without its arguments, to standard error.")
-@db_option
-def mcp(transport: str, ask_user: bool, origin: str | None, debug: bool, **options: Any) -> None:
+@options.repeatable("--allow-host", metavar="HOST[:PORT]", help="HTTP: accept this Host too.")
+@options.repeatable("--allow-origin", metavar="ORIGIN", help="HTTP: accept this Origin header too.")
+@options.flag("--debug", help="Log each call, without its arguments, to standard error.")
+@options.db
+def mcp(transport: str, ask_user: bool, origin: str | None, debug: bool, **flags: Any) -> None:
     """Serve the memory tools as a confined agent: over MCP, and with HTTP also as JSON routes."""
-    _check_usage(transport, options)
+    _check_usage(transport, flags)
     from memstore.integrations.mcp import create_http_app, create_server, read_agents, read_token, serve_stdio
 
     # The libraries' debug lines quote whole messages, so they stay off.
     logging.basicConfig(level=logging.INFO if debug else logging.WARNING, format="%(name)s: %(message)s")
     logging.getLogger("memstore").setLevel(logging.DEBUG if debug else logging.WARNING)
-    token = read_token(options["token_file"]) if transport == "http" and options["name"] else ""
+    token = read_token(flags["token_file"]) if transport == "http" and flags["name"] else ""
 
     def build(store: Store) -> Any:
-        if options["roster"]:
-            agents = read_agents(store, options["roster"])
+        if flags["roster"]:
+            agents = read_agents(store, flags["roster"])
         else:
-            handle = {name: options[name] for name in ("name", "namespace", "mode", "clearance", "reads")}
+            handle = {name: flags[name] for name in ("name", "namespace", "mode", "clearance", "reads")}
             agents = {token: store.agent(**handle)}
         both: dict[str, Any] = {"ask_user": store if ask_user else None, "origin": origin}
         if transport == "stdio":
             return create_server(agents[token], **both)
-        hosts, origins = options["allow_host"], options["allow_origin"]
+        hosts, origins = flags["allow_host"], flags["allow_origin"]
         return create_http_app(agents, allowed_hosts=hosts, allowed_origins=origins, **both)
 
     if transport == "stdio":
@@ -105,21 +104,21 @@ def mcp(transport: str, ask_user: bool, origin: str | None, debug: bool, **optio
 
         anyio.run(serve_stdio, build(open_or_create(build)))
     else:
-        listener, url = _listen(options["host"], options["port"])
+        listener, url = _listen(flags["host"], flags["port"])
         announcement = f"serving {url}/v1 (see /openapi.json) and {url}/mcp"
         _serve_http(build(open_or_create(build)), listener, announcement)
 
 
-def _check_usage(transport: str, options: dict[str, Any]) -> None:
+def _check_usage(transport: str, flags: dict[str, Any]) -> None:
     source = click.get_current_context().get_parameter_source
-    given = {name for name in options if source(name) is not ParameterSource.DEFAULT}
+    given = {name for name in flags if source(name) is not ParameterSource.DEFAULT}
     if transport == "stdio" and given.intersection(_HTTP_OPTIONS):
         raise click.UsageError("the options marked HTTP need --transport http")
     if "roster" in given and given.intersection(_HANDLE_OPTIONS):
         raise click.UsageError("with --agents, the file gives each agent's name, token and limits")
-    if not (options["name"] or options["roster"]):
+    if not (flags["name"] or flags["roster"]):
         raise click.UsageError("give --agent NAME")
-    if _as_in_url(options["host"]) not in LOOPBACK and not options["allow_host"]:
+    if _as_in_url(flags["host"]) not in LOOPBACK and not flags["allow_host"]:
         raise click.UsageError("beyond loopback, give --allow-host with the name that clients will use")
 
 
@@ -133,10 +132,8 @@ def _check_usage(transport: str, options: dict[str, Any]) -> None:
 @click.option("--name", metavar="NAME", help="Who the printed token is for, in the log. Default: your login.")
 @click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="Default: 127.0.0.1.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8766, help="Default: 8766.")
-@click.option(
-    "--public-url", metavar="URL", help="Where browsers reach it, behind a proxy or beyond loopback."
-)
-@db_option
+@click.option("--public-url", metavar="URL", help="Its address behind a proxy, or beyond loopback.")
+@options.db
 def serve(file: Path | None, name: str | None, host: str, port: int, public_url: str | None) -> None:
     """Serve the review page: the queue, the memories, the grants and the log."""
     if file and name:
