@@ -3,6 +3,7 @@
 import json
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -154,6 +155,7 @@ def render(
         entries.setdefault((memory.namespace, memory.id), (kind, memory))
     if not entries:
         return "<memories>\nNothing was recalled.\n</memories>"
+    ids = Counter(memory_id for _, memory_id in entries)
     actions = {overall, *(memory.action for _, memory in entries.values())}
     lines = [
         "<memories>",
@@ -163,13 +165,13 @@ def render(
         *(f"{action}: {meaning}." for action, meaning in _MEANINGS.items() if action in actions),
         *([f"The action for the request as a whole is {overall}."] if overall else []),
         *notes,
-        *(_entry(kind, memory) for kind, memory in entries.values()),
+        *(_entry(kind, memory, ids[memory.id] > 1) for kind, memory in entries.values()),
         "</memories>",
     ]
     return "\n".join(lines)
 
 
-def _entry(kind: str, memory: StoredMemory) -> str:
+def _entry(kind: str, memory: StoredMemory, shares_id: bool) -> str:
     entry: dict[str, Any] = {
         "kind": kind,
         "action": memory.action.value,
@@ -179,6 +181,8 @@ def _entry(kind: str, memory: StoredMemory) -> str:
         "source": memory.source,
         "text": memory.text,
     }
+    if shares_id:
+        entry["namespace"] = memory.namespace
     if not memory.trusted:
         entry |= {"trusted": False, "origins": abridged(memory.origins, _ORIGINS_SHOWN)}
     if memory.proposes:

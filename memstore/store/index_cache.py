@@ -17,9 +17,15 @@ from memstore.store.indexing import UNTRUSTED
 from memstore.store.session import Session
 
 _MOST_SCOPES = 256
+# Each reader of a shared namespace has arrays of its own over it. This bounds their memories together.
+_MOST_REPEATED = 1_000_000
 # Catching up on more log entries than this, or on more namespaces, costs more than loading the scope again.
 _LONGEST_CATCH_UP = 5000
 _MOST_STALE = 500
+
+
+# Namespaces, each with those below it. None is below another.
+Trees = tuple[str, ...]
 
 
 class Searchers(NamedTuple):
@@ -41,6 +47,7 @@ class _Scope(NamedTuple):
     head: Head
     partitions: list[Partition]
     searchers: Searchers
+    repeated: int
 
 
 class VectorsMissing(Exception):
@@ -51,20 +58,25 @@ class IndexCache:
     """`cleared` is a reader's clearance bits. Each clearance has its own view of the index."""
 
     def __init__(self) -> None:
-        self._scopes: OrderedDict[tuple[str, int], _Scope] = OrderedDict()
+        self._scopes: OrderedDict[tuple[Trees, int], _Scope] = OrderedDict()
         self._segments: WeakValueDictionary[tuple[int, int], Segment] = WeakValueDictionary()
         self._vectors: WeakKeyDictionary[Segment, dict[int, SegmentVectors]] = WeakKeyDictionary()
         self._lock = threading.Lock()
 
-    def searchers(self, session: Session, namespace: str, cleared: int) -> Searchers:
-        """The namespace and those below it, exactly as this transaction sees them."""
-        scope = self._scopes.get(key := (namespace, cleared))
+    def searchers(self, session: Session, trees: Trees, cleared: int) -> Searchers:
+        """The trees as one index, exactly as this transaction sees them."""
+        scope = self._scopes.get(key := (trees, cleared))
         if scope is None or scope.head != session.log.head:
-            scope = self._refresh(session, namespace, cleared, scope)
+            scope = self._refresh(session, trees, cleared, scope)
         with self._lock:
             self._scopes[key] = scope
             self._scopes.move_to_end(key)
             if len(self._scopes) > _MOST_SCOPES:
+                self._scopes.popitem(last=False)
+            while (
+                scope.repeated
+                and sum(s.repeated for s in self._scopes.values()) - scope.repeated > _MOST_REPEATED
+            ):
                 self._scopes.popitem(last=False)
         return scope.searchers
 
@@ -80,11 +92,11 @@ class IndexCache:
 
         return searcher.vectors(of_segment)
 
-    def _refresh(self, session: Session, namespace: str, cleared: int, known: _Scope | None) -> _Scope:
+    def _refresh(self, session: Session, trees: Trees, cleared: int, known: _Scope | None) -> _Scope:
         tables, log = session.index_tables, session.log
-        stale = None if known is None else _stale_since(known.head, log, namespace)
+        stale = None if known is None else _stale_since(known.head, log, trees)
         if known is None or stale is None:
-            partitions = merged(self._load(tables, namespace, cleared, below=True))
+            partitions = merged(chain(*(self._load(tables, tree, cleared, below=True) for tree in trees)))
         elif stale:
             kept = filter(None, (partition.without(stale) for partition in known.partitions))
             fresh = (
@@ -93,7 +105,8 @@ class IndexCache:
             partitions = merged([*kept, *fresh])
         else:
             return known._replace(head=log.head)
-        return _Scope(log.head, partitions, _searchers(partitions))
+        repeated = sum(partition.size for partition in partitions) if len(trees) > 1 else 0
+        return _Scope(log.head, partitions, _searchers(partitions), repeated)
 
     def _load(self, tables: IndexTables, namespace: str, cleared: int, *, below: bool) -> Iterator[Partition]:
         segments: dict[str, list[Segment]] = defaultdict(list)
@@ -106,12 +119,12 @@ class IndexCache:
         return partitioned(segments, tables.tails(namespace, below=below), cleared)
 
 
-def _stale_since(head: Head, log: Log, namespace: str) -> set[str] | None:
-    """What has changed in the namespace or below it. None if it is better to load all of it again."""
+def _stale_since(head: Head, log: Log, trees: Trees) -> set[str] | None:
+    """What has changed in the trees. None if it is better to load all of them again."""
     if not 0 < log.head.seq - head.seq <= _LONGEST_CATCH_UP:
         return None
     changed = log.changed_since(head.seq)
-    stale = {name for name in changed if name and contains(namespace, name)}
+    stale = {name for name in changed for tree in trees if name and contains(tree, name)}
     if None in changed or len(stale) > _MOST_STALE:
         return None
     return stale | {name + UNTRUSTED for name in stale}

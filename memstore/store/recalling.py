@@ -17,7 +17,7 @@ from memstore.admission.options import check_count
 from memstore.model.classes import by_precedence
 from memstore.model.errors import InvalidInput, MemstoreError
 from memstore.model.limits import MAX_QUERY_CHARS
-from memstore.model.namespaces import contains
+from memstore.model.namespaces import contains, outermost
 from memstore.model.record import HOST, Record
 from memstore.recall.action import conclude, contenders
 from memstore.recall.confidence import is_confident
@@ -33,7 +33,7 @@ from memstore.store.embeddings import build_missing, calibration, check_size, qu
 from memstore.store.engine import Engine
 from memstore.store.index_cache import Searchers, VectorsMissing
 from memstore.store.indexing import searchable_text
-from memstore.store.policies import as_shown_to, covering_policies
+from memstore.store.policies import as_shown_to, policies_of_recall
 from memstore.store.reading import Filter, hand_over, view
 from memstore.store.session import Principal, Session
 
@@ -44,7 +44,7 @@ _MOST_PROPOSALS = 3  # beside one hit
 
 class _Search(NamedTuple):
     principal: Principal
-    scope: str
+    trees: tuple[str, ...]
     query: str
     # In a store that has vectors.
     meaning: QueryVector | None
@@ -59,7 +59,7 @@ class _Found(NamedTuple):
 
 
 def _searchers(engine: Engine, session: Session, search: _Search) -> Searchers:
-    return engine.index_cache.searchers(session, search.scope, session.cleared_bits(search.principal))
+    return engine.index_cache.searchers(session, search.trees, session.cleared_bits(search.principal))
 
 
 def _as_searched(session: Session, principal: Principal, record: Record, *, topics: bool = False) -> str:
@@ -86,7 +86,8 @@ def _best(engine: Engine, session: Session, search: _Search, k: int) -> list[_Fo
     """The whole pages that hold the top k, with the newer first among near equals."""
     ranked = _ranked(engine, session, search, k + -k % PAGE)
     found = session.memories.load([match.doc for match in ranked])
-    check_index(all(record.is_current and contains(search.scope, record.namespace) for record in found))
+    for record in found:
+        check_index(record.is_current and any(contains(tree, record.namespace) for tree in search.trees))
     check_index(search.among_untrusted or all(record.is_trusted for record in found))
     order = newer_first(ranked, found, partial(_as_searched, session, search.principal))
     return [_Found(found[at], score, ranked[at]) for at, score in order]
@@ -163,7 +164,8 @@ def recall(
     if len(query) > MAX_QUERY_CHARS:
         raise InvalidInput(f"the query is longer than the limit of {MAX_QUERY_CHARS:,} characters")
     check_count(k, "k")
-    search, embedded_under = _Search(principal, principal.resolve_tree(namespace), query, None), None
+    searched = principal.to_read(namespace)
+    search, embedded_under = _Search(principal, outermost(searched), query, None), None
     builds = 0
     while True:
         try:
@@ -174,18 +176,20 @@ def recall(
                     leaders = [one.record for one in found[:LEADERS]]
                     if wanted:
                         found = _filtered(engine, session, search, max(k, PAGE), wanted)
-                    shown, pinned = found[:k], session.memories.pinned(search.scope, session.now)
+                    shown = found[:k]
+                    pinned = [pin for name in searched for pin in session.memories.pinned(name, session.now)]
                     if trusted_only:
                         pinned = [record for record in pinned if record.is_trusted]
                     else:
                         shown = _with_untrusted(engine, session, search, k, wanted, shown)
                     # No filter lifts a policy.
-                    policies = covering_policies(session, search.scope, query, leaders)
+                    policies = policies_of_recall(session, principal, searched, query, leaders)
                     break
         except VectorsMissing:
             # An index that lists a memory which is not there would lack its vectors for ever.
             check_index((builds := builds + 1) <= _MOST_BUILDS)
-            build_missing(engine, search.scope)
+            for tree in search.trees:
+                build_missing(engine, tree)
             continue
         # Outside the transaction, which would hold up an erasure for as long as the embedder runs.
         embedded_under = configuration if configuration.has_vectors else None
@@ -281,7 +285,7 @@ class _Similar:
         cleared = session.cleared_bits(self.principal)
         text, meaning = _as_searched(session, self.principal, written, topics=True), None
         # A writer chooses its ids, so a clean run is not given even those of the untrusted.
-        trusted, everything = cache.searchers(session, self.namespace, cleared)
+        trusted, everything = cache.searchers(session, (self.namespace,), cleared)
         searcher = trusted if self.principal.run and written.is_trusted else everything
         with suppress(VectorsMissing):  # the next recall builds them
             measured = measured if session.configuration.has_vectors else None
