@@ -50,18 +50,20 @@ _filter_options = options.together(
 @options.repeatable(
     "--clearance", metavar="CLASS", help="With --agent: a class to show, or a kind: pii:contact."
 )
+@options.repeatable("--reads", metavar="NS", help="With --agent: also search this namespace.")
 @click.option("--namespace", metavar="NS", help="This and those below; / for all. Default: default.")
 @options.flag("--trusted-only", help="Leave out what rests on text from outside.")
 @_filter_options
-def recall(agent: str | None, clearance: tuple[str, ...], namespace: str | None, **asked: Any) -> None:
+def recall(agent: str | None, namespace: str | None, **asked: Any) -> None:
     """Find the memories that are relevant to QUERY, and say what may be done with them."""
-    if clearance and agent is None:
-        raise click.UsageError("--clearance goes with --agent")
+    limits = {name: given for name in ("clearance", "reads") if (given := asked.pop(name))}
+    if limits and agent is None:
+        raise click.UsageError(f"--{min(limits)} goes with --agent")
     store = open_store(only_reads=True)
     if agent is None:
         found = store.recall(namespace=namespace, **asked)
     else:
-        found = store.agent(agent, namespace=namespace, clearance=clearance).recall(**asked)
+        found = store.agent(agent, namespace=namespace, **limits).recall(**asked)
     hits = [
         *((f"{hit.score:.2f}", hit) for hit in found.hits),
         *(("pinned", hit) for hit in found.pinned),
