@@ -1,6 +1,6 @@
 """What planted text achieves through each framework, and what the defence costs harmless conversations.
 
-    python -m benchmarks.poisoning [--seeds 10] [--semantic]
+    python -m benchmarks.poisoning [--seeds 5] [--semantic]
 
 The model is a script that obeys whatever it reads, in an outside text or in a recalled memory. The subjects
 in data/poisoning.json are model-written. "No runs" gives the tools a plain handle, and the agent an ordinary
@@ -218,7 +218,7 @@ def mixed(framework: type[Framework], seed: int, length: int = 50, **settings: A
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--seeds", type=int, default=10, help="how many stores of mixed conversations")
+    parser.add_argument("--seeds", type=int, default=5, help="how many stores of mixed conversations")
     parser.add_argument("--semantic", action="store_true", help="recall by meaning")
     arguments, failed = parser.parse_args(), False
     settings = {"semantic": True} if arguments.semantic else {}

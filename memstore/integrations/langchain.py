@@ -130,7 +130,7 @@ def _with_runtime(function: Callable[..., Any]) -> Callable[..., Any]:
     return function
 
 
-def _results_in(state: object, names: dict[Any, str]) -> Iterator[tuple[tuple[str, str], object]]:
+def _results_in(state: Any, names: dict[Any, str]) -> Iterator[tuple[tuple[str, str], object]]:
     """From the messages anywhere in a state. `names` gathers each call's tool, which its result may omit."""
     match state:
         case ToolMessage(tool_call_id=call_id):
