@@ -93,7 +93,7 @@ def _is_loaded(file: Path, project: Path, folders: Iterable[Path]) -> bool:
     homes = filter(None, ["~/.claude", env("CLAUDE_CONFIG_DIR"), env("CLAUDE_CODE_REMOTE_MEMORY_DIR")])
     above = {project, *project.parents, *file.parents}
     configs = {_real(project, home) for home in (*homes, *_MANAGED, *(one / ".claude" for one in above))}
-    chosen = [*folders, env("CLAUDE_COWORK_MEMORY_PATH_OVERRIDE"), *_auto_memory_settings(configs)]
+    chosen: list[str | Path] = [*folders, *_auto_memory_settings(configs)]
     for config in configs:
         chosen += (config / name for name in ("rules", "agent-memory", "agent-memory-local"))
         chosen += (*config.glob("rules/*"), *config.glob("projects/*/memory"))  # each may be a link
@@ -108,6 +108,7 @@ def _is_loaded(file: Path, project: Path, folders: Iterable[Path]) -> bool:
 
 
 def _auto_memory_settings(configs: Iterable[Path]) -> Iterator[str]:
+    yield os.environ.get("CLAUDE_COWORK_MEMORY_PATH_OVERRIDE", "")
     for file in (file for config in configs for name in _SETTINGS for file in config.glob(name)):
         with suppress(ValueError):  # Claude Code ignores broken settings too
             match json.loads(_text_of(file)):
