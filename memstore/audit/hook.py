@@ -92,7 +92,7 @@ def _is_loaded(file: Path, project: Path, folders: Iterable[Path]) -> bool:
         return True
     homes = filter(None, ["~/.claude", env("CLAUDE_CONFIG_DIR"), env("CLAUDE_CODE_REMOTE_MEMORY_DIR")])
     above = {project, *project.parents, *file.parents}
-    configs = {_real(project, home) for home in (*homes, *_MANAGED, *(one / ".claude" for one in above))}
+    configs = {_real(project, home) for home in (*homes, *_MANAGED, *(f"{one}/.claude" for one in above))}
     chosen: list[str | Path] = [*folders, *_auto_memory_settings(configs)]
     for config in configs:
         chosen += (config / name for name in ("rules", "agent-memory", "agent-memory-local"))
