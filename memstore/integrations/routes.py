@@ -29,15 +29,8 @@ from memstore.admission import decision as ids
 from memstore.admission.parsing import explain
 from memstore.documents import parse_json
 from memstore.files import decode_text
-from memstore.integrations.tools import (
-    INSTRUCTIONS,
-    SHARED_RUN,
-    TOOLS,
-    Document,
-    MemoryTool,
-    Schema,
-    call_tool,
-)
+from memstore.integrations import tools
+from memstore.integrations.tools import SHARED_RUN, TOOLS, Document, MemoryTool, Schema, call_tool
 from memstore.model import errors
 from memstore.model.actions import Verdict
 from memstore.model.classes import MARKER
@@ -87,6 +80,8 @@ def _object(required: list[str], **properties: Schema) -> Schema:
 def _authorize(agent: Agent, call: Document) -> Document:
     if problem := explain(_AUTHORIZE.takes, call):
         raise errors.InvalidInput(problem)
+    if agent.run_id == SHARED_RUN and not agent.origins:
+        agent = agent.keyed.without_run()  # a `trusted_only` grant serves only a run that is named
     tool, dry_run = call.get("tool", "call"), call.get("dry_run", False)
     return agent.authorize(call, dry_run=dry_run, tool=tool, arguments=call.get("arguments")).to_dict()
 
@@ -241,9 +236,8 @@ def _or_problem(answer: Callable[[], Response]) -> Response:
         # Our messages may name a file or a server, and another library's may quote the arguments.
         cause = error if isinstance(error, errors.MemstoreError) else "".join(format_tb(error.__traceback__))
         _logger.error("a request failed with %s:\n%s", name, cause)
-        return problem(
-            status, f"the server failed with {name}", {"Retry-After": "1"} if status == 503 else None
-        )
+        retry = {"Retry-After": "1"} if status == 503 else None
+        return problem(status, f"the server failed with {name}", retry)
 
 
 def problem(status: int, detail: str, headers: dict[str, str] | None = None, **members: Any) -> Response:
@@ -285,7 +279,7 @@ def _openapi() -> Any:
     )
     document = {
         "openapi": "3.1.0",
-        "info": {"title": "memstore", "version": version("memstore-gate"), "description": INSTRUCTIONS},
+        "info": {"title": "memstore", "version": version("memstore-gate"), "description": tools.INSTRUCTIONS},
         "paths": {f"/v1/{name}": {"post": _operation(name, tool)} for name, tool in _OPERATIONS.items()},
         "security": [{"token": []}],
         "components": {

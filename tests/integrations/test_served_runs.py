@@ -110,10 +110,10 @@ def test_headers_name_a_run_and_what_it_read_and_a_body_cannot(store):
             client.call("forget", mail, id="home"),
         ]
         assert [answer.status_code for answer in proposals] == [202, 202]
-        decisions = [client.call("authorize", run, **CALL).json()["decision"] for run in (clean, mail)]
+        decisions = [client.call("authorize", run, **CALL).json()["decision"] for run in (clean, mail, {})]
     assert (store.get("home", namespace=HOME).text, decisions) == (
         "Lives in Porto.",
-        ["allow", "verify_first"],
+        ["allow", "verify_first", "verify_first"],
     )
 
 
