@@ -2,7 +2,8 @@
 
     python -m benchmarks.review_page [--cache FOLDER]
 
-One memory in twenty is held. The two stores are asked in turn, so that a busy machine slows both alike: once
+One memory in twenty is held, and one in twenty was written by a run that had read an e-mail.
+The two stores are asked in turn, so that a busy machine slows both alike: once
 as they stand, and once right after an agent's write. Exits 1 if a screen takes over three times as long.
 """
 
@@ -47,6 +48,10 @@ def build(path: Path, memories: int, tenants: int) -> None:
                 store.agent("support", namespace=namespace, mode="repair"),
                 (memories - held) // tenants,
             )
+            for number in range(max(wanted // 100, 1)):
+                run = bot.start_run()
+                run.saw(f"email:{tenant}/{number}")
+                run.add_many([{"text": next(texts)} for _ in range(min(wanted // 19, 5))])
             while missing := wanted - len(bot):
                 bot.add_many([{"text": next(texts)} for _ in range(missing)])
         crm, numbers = store.agent("crm", namespace="tenants"), count()
@@ -77,6 +82,9 @@ class Desk:
         self.client = stack.enter_context(client)
         self.token = re.search(r'name="csrf_token" value="(.+?)"', self.post("/sign-in", token=token))[1]
         self.memory = html.unescape(re.search(r'href="(/memory\?.+?)"', self.get("/memories"))[1])
+        self.edited = f"/memory?namespace={TENANT}&id=edited"
+        store.add("The shop opens at nine.", id="edited", namespace=TENANT)
+        store.update("edited", namespace=TENANT, text="The shop opens at ten.")
         self.ticket = store.held(oldest_first=True, limit=1)[0].ticket
 
     def get(self, url: str) -> str:
@@ -98,12 +106,17 @@ SCREENS: dict[str, Callable[[Desk, str], str]] = {
     "Queue": lambda desk, _: desk.get("/"),
     "Queue, memories of one class": lambda desk, _: desk.get("/?kind=memories&class=pii"),
     "Queue of one tenant": lambda desk, _: desk.get(f"/?namespace={TENANT}"),
-    "Queue, showing a value": lambda desk, _: desk.post("/queue/show", item=desk.ticket),
+    "Queue, showing a value": lambda desk, _: desk.post("/queue/show", show=desk.ticket),
     "Memories": lambda desk, _: desk.get("/memories"),
     "Memories of one tenant": lambda desk, _: desk.get(f"/memories?namespace={TENANT}"),
     "Memories, searching all": lambda desk, words: desk.post("/memories", words=words),
     "One memory": lambda desk, _: desk.get(desk.memory),
-    "Recall": lambda desk, words: desk.post("/recall", agent="support", namespace=TENANT, words=words),
+    "Recall": lambda desk, words: desk.post(
+        "/recall", back="/recall", agent="support", namespace=TENANT, words=words
+    ),
+    "Origins": lambda desk, _: desk.get("/origins"),
+    "One origin, with the preview of its undo": lambda desk, _: desk.get("/origin?origin=email:1/0"),
+    "One memory with its history": lambda desk, _: desk.get(desk.edited),
     "Overview": lambda desk, _: desk.get("/overview"),
     "Grants": lambda desk, _: desk.get("/grants"),
     "Log": lambda desk, _: desk.get("/log"),
@@ -132,6 +145,19 @@ def medians(
     return list(map(statistics.median, times))
 
 
+def approve_many(desk: Desk) -> float:
+    """Seconds of CPU time, from the confirmation to the next screen."""
+    held = desk.store.queue(kind="memories", sensitivity="pii")
+    desk.store.answer_many("reject", [one.ticket for one in held[1000:]])
+    offer = re.search(r'name="offer" value="(.+?)"', desk.get("/?kind=memories&class=pii"))[1]
+    start = time.process_time()
+    if "Approved 1,000 items" not in desk.post(
+        "/queue/decide", answer="approve", offer=offer, confirmed="on"
+    ):
+        sys.exit("they were not all approved")
+    return time.process_time() - start
+
+
 def main(cache: Path) -> int:
     worst = 0.0
     with ExitStack() as stack:
@@ -155,6 +181,7 @@ def main(cache: Path) -> int:
                 f"| {name} | {few:.1f} | {many:.1f} | {ratios[0]:.1f} | {ratios[1]:.1f} | {first:.0f} |",
                 flush=True,
             )
+        print(f"Approving 1,000 that match: {approve_many(desks[-1]):.1f} s")
     return int(worst > WORST_RATIO)
 
 

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from difflib import SequenceMatcher
-from functools import wraps
 from statistics import mode
 from typing import Any, get_args
 
@@ -64,11 +63,8 @@ def confirm_erasure(visit: Visit) -> Context:
         return {"status": 400, "erasure": None, "similar": unknown.similar}
     # A handle on the namespace lists just that tree.
     below = set(visit.store.agent("review", namespace=visit.namespace).namespaces()) - {visit.namespace}
-    return {
-        "erasure": erasure,
-        "below": sorted(below),
-        "waiting": visit.store.waiting(namespace=visit.namespace),
-    }
+    waiting = visit.store.waiting(namespace=visit.namespace)
+    return {"erasure": erasure, "below": sorted(below), "waiting": waiting}
 
 
 def erase(visit: Visit) -> Response:
@@ -103,6 +99,7 @@ _FLAGS = ("verification_required", "pinned")
 _OBJECTS = ("governs", "metadata")
 # What a version can differ in, beside its text.
 _COMPARED = ("classes", *sorted(EditedFields.__optional_keys__ - {"text"}))
+_STALE = "the memory has changed since this page was opened, so nothing was done. It is shown as it is now"
 
 
 def _named(visit: Visit) -> dict[str, Any]:
@@ -167,7 +164,6 @@ def show(visit: Visit) -> Response:
 def _as_shown(change: Callable[[Visit, StoredMemory], Response | None]) -> Callable[[Visit], Response | None]:
     """A view that changes the screen's memory, if that is still as the form showed it."""
 
-    @wraps(change)
     def view(visit: Visit) -> Response | None:
         try:
             memory = visit.viewer.get(**_named(visit))
@@ -180,14 +176,11 @@ def _as_shown(change: Callable[[Visit, StoredMemory], Response | None]) -> Calla
                     return change(visit, memory)
         except AdmissionRefused as refusal:
             grounds = "; ".join(violation.message for violation in refusal.decision.violations)
-            fix = refusal.decision.fix if change.__name__ == "edit" else None
+            fix = refusal.decision.fix if visit.request.url.path == "/memory/edit" else None
             return visit.again(422, problem=f"not saved: {grounds}", fix=fix)
         except InvalidInput as error:
             return visit.again(400, problem=f"not saved: {error}")
-        stale = (
-            "the memory has changed since this page was opened, so nothing was done. It is shown as it is now"
-        )
-        return visit.again(409, problem=stale, is_stale=True)
+        return visit.again(409, problem=_STALE, is_stale=True)
 
     return view
 
@@ -201,9 +194,8 @@ def _with_line_ends(typed: str, stored: str) -> str:
     parts, lines = re.split(r"(\r\n?|\n)", stored), typed.split("\n")
     old, old_ends = parts[::2], parts[1::2]
     ends = dict.fromkeys(range(len(lines)), mode(old_ends or ["\n"]))
-    for change, start, stop, at, until in SequenceMatcher(
-        None, list(map(as_typed, old)), lines
-    ).get_opcodes():
+    matcher = SequenceMatcher(None, list(map(as_typed, old)), lines)
+    for change, start, stop, at, until in matcher.get_opcodes():
         ends.update(zip(range(at, until), old_ends[start:stop], strict=False))
         if change == "equal":
             lines[at:until] = old[start:stop]
@@ -279,10 +271,9 @@ def endorse(visit: Visit, memory: StoredMemory) -> Response:
         visit.notify("done", f"Endorsed it, which erased {memory.proposes.id}.")
         return visit.redirect(visit.link("/memories", namespace=memory.namespace))
     _report(visit, "Endorsed it.", decision)
-    # A proposed edit has become a version of its memory.
-    return visit.again(
-        at=visit.relink(id=decision.id), without=() if decision.id == memory.id else list(visit.form)
-    )
+    if decision.id != memory.id:  # a proposed edit has become a version of its memory
+        return visit.redirect(visit.relink(id=decision.id))
+    return visit.again()
 
 
 @_as_shown

@@ -41,9 +41,7 @@ class Span(NamedTuple):
 
 def _dates(visit: Visit) -> tuple[datetime | None, datetime | None]:
     """The start of the day `from`, and the end of the day `to`."""
-    first, last = (
-        parse_time(day, "a date") if day else None for day in map(visit.params.get, ("from", "to"))
-    )
+    first, last = (parse_time(d, "a date") if d else None for d in map(visit.params.get, ("from", "to")))
     if not all(1970 <= day.year < 9000 for day in (first, last) if day):
         raise InvalidInput("a date must be in the years from 1970 to 8999")
     if first and last and first > last:
@@ -76,9 +74,8 @@ class Timeline:
 
     def top(self, outcomes: Sequence[str]) -> int:
         """The chart's scale. One stray write should not fill it."""
-        return max(
-            [_LOWEST_TOP, *(sum(counts[name] for name in outcomes) for counts in self.periods.values())]
-        )
+        heights = [sum(counts[name] for name in outcomes) for counts in self.periods.values()]
+        return max([_LOWEST_TOP, *heights])
 
     def bars(self, outcomes: Sequence[str]) -> Iterator[tuple[int, str, float, float]]:
         """Each one's period, outcome, top and height, in hundredths from the top."""
@@ -156,16 +153,14 @@ def verify(visit: Visit) -> Response:
 
 def _sorted(visit: Visit, timelines: Mapping[str, Timeline]) -> list[tuple[str, Timeline]]:
     """By name, or by a column with the most first. Unless asked, by how many writes were stopped."""
-    column = visit.params.get("sort")
+    column, is_reversed = visit.params.get("sort"), "reverse" in visit.params
 
     def rank(name: str) -> tuple[int, int, str]:
         totals = timelines[name].totals
         most = totals[column] if column else totals.total() - totals["admitted"]
         return (0, 0, name.casefold()) if column == "name" else (-most, -totals.total(), name)
 
-    return [
-        (name, timelines[name]) for name in sorted(timelines, key=rank, reverse="reverse" in visit.params)
-    ]
+    return [(name, timelines[name]) for name in sorted(timelines, key=rank, reverse=is_reversed)]
 
 
 def overview(visit: Visit) -> Context:
@@ -184,7 +179,7 @@ def overview(visit: Visit) -> Context:
     writers, pages = visit.numbered(_sorted(visit, by_writer), PAGE_SIZE)
     # A namespace that was erased after the span still has its writes in it.
     erasures = visit.store.log(event="forget-namespace", since=span.since, limit=_MOST_ERASURES)
-    above = ancestors(visit.namespace)
+    above, tree = ancestors(visit.namespace), visit.namespace
     return {
         "span": span,
         "outcomes": [*_OUTCOMES, *(["shadow"] if would_be else [])],
@@ -193,23 +188,15 @@ def overview(visit: Visit) -> Context:
         "by_class": _sorted(visit, by_class),
         "by_writer": writers,
         "pages": pages,
-        "erasures": [
-            e for e in erasures if e.namespace in above or contains(visit.namespace, str(e.namespace))
-        ],
+        "erasures": [e for e in erasures if e.namespace in above or contains(tree, str(e.namespace))],
         "waiting": visit.store.waiting(namespace=visit.namespace),
         "verifier": visit.request.app.state.verifier,
     }
 
 
 def grants(visit: Visit) -> Context | Response:
-    agent, before, approvals = (
-        visit.params.get("agent"),
-        visit.params.get("after"),
-        "approved" in visit.params,
-    )
-    found = visit.store.grants(
-        agent_id=agent, approvals=approvals, before=before, limit=PAGE_SIZE, withheld=True
-    )
+    wanted: dict[str, Any] = {"agent_id": visit.params.get("agent"), "before": visit.params.get("after")}
+    found = visit.store.grants(**wanted, approvals="approved" in visit.params, limit=PAGE_SIZE, withheld=True)
     return visit.by_cursor(found, found.cursor)
 
 
@@ -225,8 +212,6 @@ def revoke(visit: Visit) -> Response:
 
 def log(visit: Visit) -> Context | Response:
     filters: dict[str, Any] = {name: visit.params.get(parameter) for name, parameter in _LOG_FILTERS.items()}
-    since, until = _dates(visit)
-    entries = visit.store.log(
-        **filters, since=since, until=until, before=visit.number("after"), limit=_LOG_SIZE
-    )
+    filters["since"], filters["until"] = _dates(visit)
+    entries = visit.store.log(**filters, before=visit.number("after"), limit=_LOG_SIZE)
     return visit.by_cursor(entries, entries.cursor, erased=visit.viewer.erased(entries))

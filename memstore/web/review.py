@@ -20,7 +20,7 @@ from memstore.web.visit import ENVELOPE, Context, Visit, own_path
 
 # A screenful of decisions. Each item is judged again for its card, which is most of the screen's time.
 QUEUE_SIZE = 10
-_MOST_NAMESPACES = 10
+_MOST_NAMESPACES = 12
 _MOST_NAMED = 3
 _FACETS = ("kind", "class", "namespace")
 
@@ -48,19 +48,15 @@ def queue(visit: Visit) -> Context:
     held, held_pages = visit.numbered([one.ticket for one in matching if not one.is_call], QUEUE_SIZE, "held")
     offer = Offer([one.ticket for one in matching], [ticket for ticket in waiting if ticket not in calls])
     keep_recent(visit.session.offers, key := visit.session.fingerprint(offer), offer, MOST_LARGE)
-    if not matching and visit.params:
+    if not matching and visit.params:  # the store says if a name is misspelt
         try:
             visit.store.queue(namespace=visit.namespace, sensitivity=visit.params.get("class"))
         except InvalidInput as error:
             visit.notify("error", sentence(str(error)))
-    fullest = (
-        name for name, _ in counts["namespace"].most_common() if name and contains(visit.namespace, name)
-    )
+    below = [n for n, _ in counts["namespace"].most_common() if n and contains(visit.namespace, n)]
     return {
         "counts": counts,
-        "namespaces": sorted(
-            {*with_ancestors(visit.namespace), *list(fullest)[: _MOST_NAMESPACES + 1]} - {ROOT}
-        ),
+        "namespaces": sorted({*with_ancestors(visit.namespace), *below[:_MOST_NAMESPACES]} - {ROOT}),
         "calls": visit.viewer.queued(calls),
         "call_pages": call_pages,
         "held": visit.viewer.queued(held),
@@ -91,8 +87,8 @@ class _Choice(NamedTuple):
     suffix: str
     sensitivity: str | None
     tickets: list[str]
-    # Calls of an offer that were on another page, and so are not approved.
-    passed_over: list[str]
+    # How many calls of an offer were on another page, and so are not approved.
+    passed_over: int
 
 
 def _choice(visit: Visit) -> _Choice:
@@ -104,14 +100,10 @@ def _choice(visit: Visit) -> _Choice:
         tickets, unseen = visit.session.offers[key]
     if not tickets:
         raise InvalidInput("no item was selected")
-    passed_over = unseen if answer == "approve" else []
-    left_out, sensitivity = (
-        set(passed_over),
-        visit.field(f"class{colon}{ticket}") if answer == "waive" else None,
-    )
-    return _Choice(
-        answer, colon + ticket, sensitivity, [t for t in tickets if t not in left_out], passed_over
-    )
+    passed_over = set(unseen if answer == "approve" else ())
+    sensitivity = visit.field(f"class{colon}{ticket}") if answer == "waive" else None
+    tickets = [one for one in tickets if one not in passed_over]
+    return _Choice(answer, colon + ticket, sensitivity, tickets, len(passed_over))
 
 
 def _needs_confirming(visit: Visit, choice: _Choice) -> bool:
@@ -152,28 +144,24 @@ def decide(visit: Visit) -> Response:
             # A missing reason or class is reported now, and not after the confirmation.
             visit.store.answer_many(choice.answer, [], sensitivity=choice.sensitivity)
             return visit.again(at="/confirm")
-        _report(
-            visit,
-            choice,
-            visit.store.answer_many(choice.answer, choice.tickets, sensitivity=choice.sensitivity),
-        )
+        results = visit.store.answer_many(choice.answer, choice.tickets, sensitivity=choice.sensitivity)
+    _report(visit, choice, results)
     is_spent = visit.has_acted and not choice.suffix
     return visit.again(without=("item", "offer", "reason", "class") if is_spent else ())
 
 
 def _report(visit: Visit, choice: _Choice, results: Sequence[Answered]) -> None:
     if done := [result for result in results if result.ok]:
-        items, erased = count(len(done), "item"), sum(one.ticket.startswith(TICKET_PREFIX) for one in done)
+        items, held = count(len(done), "item"), sum(one.ticket.startswith(TICKET_PREFIX) for one in done)
+        erased = f" What was held in {count(held, 'memory')} is erased for good." if held else ""
         words = {
             "approve": f"Approved {items}.",
-            "reject": f"Rejected {items}."
-            + f" That erased {count(erased, 'held memory')} for good." * bool(erased),
-            "waive": f"Called {items} a false alarm. What was withheld as {choice.sensitivity} is released.",
+            "reject": f"Rejected {items}.{erased}",
+            "waive": f"Called {items} a false alarm. That drops the class {choice.sensitivity}.",
         }
         visit.notify("done", words[choice.answer])
-    if choice.passed_over:
-        unseen = count(len(choice.passed_over), "call")
-        visit.notify("warning", f"Nothing was done to {unseen} that you had not been shown.")
+    if unseen := choice.passed_over:
+        visit.notify("warning", f"Nothing was done to {count(unseen, 'call')} that you had not been shown.")
     remarks: dict[tuple[str, str], list[str]] = defaultdict(list)
     for result in (result for result in results if result.message):
         remarks[result.outcome, result.message].append(result.id or "an item")

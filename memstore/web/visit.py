@@ -140,22 +140,13 @@ class Visit:
 
     def by_cursor(self, items: Sequence[Any], cursor: object, **context: Any) -> Context | Response:
         """A page of a listing that only runs forward. The session remembers the page before each."""
-
-        def key(after: object) -> str:
-            return self.session.fingerprint(
-                (self._path, sorted({**self.params, "after": str(after)}.items()))
-            )
-
-        after = self.params.get("after")
-        previous = after and self.relink(after=self.session.earlier.get(key(after)))
+        after, earlier = self.params.get("after"), self.session.earlier
+        previous = after and self.relink(after=earlier.get(self.relink(after=after)))
         if previous and not items:
             return self.redirect(previous)
-        keep_recent(self.session.earlier, key(cursor), after)
-        return {
-            "items": items,
-            "pages": Pages(previous, self.relink(after=cursor) if cursor else None),
-            **context,
-        }
+        if following := self.relink(after=cursor) if cursor else None:
+            keep_recent(earlier, following, after)
+        return {"items": items, "pages": Pages(previous, following), **context}
 
     def notify(self, kind: Literal["done", "warning", "error"], text: str) -> None:
         self.has_acted |= kind == "done"

@@ -112,7 +112,9 @@ def test_rejecting_is_confirmed_and_the_notice_says_what_was_erased(store, open_
     assert len(held(store)) == 3 and "4 selected" in desk.text
     desk.press("Reject", "#bulk")
     desk.press("Reject for good")
-    assert "Rejected 4 items. That erased 3 held memories for good." in desk.text and held(store) == []
+    assert (
+        "Rejected 4 items. What was held in 3 memories is erased for good." in desk.text and held(store) == []
+    )
 
 
 def test_each_count_is_what_its_link_lists_and_a_parent_can_be_picked(store, open_desk):
