@@ -243,6 +243,14 @@ def test_a_namespace_above_its_own_is_read_once(store):
     assert (names(found.pinned), len(agent)) == ([(HOME, "tea")], 2)
 
 
+def test_many_readers_of_one_namespace_do_not_each_keep_an_index_of_it(store, monkeypatch):
+    monkeypatch.setattr("memstore.store.index_cache._MOST_REPEATED", 10)
+    store.add_many([{"text": f"Tea number {number}."} for number in range(5)], namespace=SHARED)
+    for user in [*range(8), 0]:
+        assert len(store.agent("bot", namespace=f"acme/users/{user}", reads=[SHARED]).recall("tea").hits) == 5
+    assert len(store._engine.index_cache._scopes) == 3
+
+
 @pytest.mark.parametrize("reads", [[HOME], [f"{HOME}/work"], ["/"], [""], [SHARED, 7], 7])
 def test_what_cannot_be_read_only_is_refused(store, reads):
     with pytest.raises((ConfigurationError, InvalidInput)):
