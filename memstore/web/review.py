@@ -4,6 +4,7 @@ The list, its counts and the offer to answer all that match are cut from one rea
 agree. An offer is a list of tickets, and so reaches nothing that arrives or changes after it was made.
 """
 
+import operator
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -23,22 +24,24 @@ QUEUE_SIZE = 10
 _MOST_NAMESPACES = 12
 _MOST_NAMED = 3
 _FACETS = ("kind", "class", "namespace")
+_GROUP = operator.attrgetter("is_call", "classes", "namespace")
 
 
 def _narrowed(visit: Visit, items: Sequence[Queued]) -> tuple[list[Queued], dict[str, Counter[str | None]]]:
     """Those that match; and for each filter, how many would with each of its values, or with None."""
     counts: dict[str, Counter[str | None]] = {facet: Counter() for facet in _FACETS}
-    matching = set()
-    for group, number in Counter((one.is_call, one.classes, one.namespace) for one in items).items():
-        is_call, classes, namespace = group
-        values = (["calls" if is_call else "memories"], classes, with_ancestors(namespace))
-        choices = {facet: [None, *own] for facet, own in zip(_FACETS, values, strict=True)}
-        missed = {facet for facet in _FACETS if visit.params.get(facet) not in choices[facet]}
-        for facet in (facet for facet in _FACETS if missed <= {facet}):
-            counts[facet].update(dict.fromkeys(choices[facet], number))
-        if not missed:
+    wanted, matching = list(map(visit.params.get, _FACETS)), set()
+    for group, number in Counter(map(_GROUP, items)).items():
+        is_call, classes, home = group
+        choices = [None, "calls" if is_call else "memories"], [None, *classes], [None, *with_ancestors(home)]
+        passes = list(map(operator.contains, choices, wanted))
+        for facet, own, is_passed in zip(_FACETS, choices, passes, strict=True):
+            if passes.count(False) == (0 if is_passed else 1):  # it passes the other filters
+                for choice in own:
+                    counts[facet][choice] += number
+        if all(passes):
             matching.add(group)
-    return [one for one in items if (one.is_call, one.classes, one.namespace) in matching], counts
+    return [one for one in items if _GROUP(one) in matching], counts
 
 
 def queue(visit: Visit) -> Context:

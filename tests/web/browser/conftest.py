@@ -34,7 +34,8 @@ def browser():
         from playwright.sync_api import sync_playwright
     except ImportError:
         absent("Playwright is not installed")
-    if not (chromium := shutil.which("chromium")):
+    # The shell has no window to draw, and takes far less time.
+    if not (chromium := shutil.which("chromium-headless-shell") or shutil.which("chromium")):
         absent("chromium is not on PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
