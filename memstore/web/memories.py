@@ -46,6 +46,7 @@ def recall(visit: Visit) -> Context:
             visit.field("agent").strip(),
             namespace=tidied(visit.field("namespace").strip()) or None,
             clearance=visit.fields("clearance"),
+            reads=[tidied(name.strip()) for name in visit.field("reads").split(",") if name.strip()],
         )
     except ConfigurationError as error:
         raise InvalidInput(str(error)) from None

@@ -137,3 +137,10 @@ def test_what_an_agent_would_recall(store, reviewer):
     assert logged == [("preview", "host", NAME)] * 2
     assert "would recall nothing" in reviewer.press(form, "Preview", agent="aide", words="zebra").text
     assert "cannot be host" in reviewer.press(form, "Preview", agent="host", words="zebra").text
+
+
+def test_a_preview_takes_the_namespaces_that_an_agent_also_reads(store, reviewer):
+    store.add("The kiln is fired on Mondays.", id="kiln", namespace="shared")
+    form = reviewer.open("/recall")
+    assert "kiln" not in reviewer.press(form, "Preview", agent="aide", words="kiln").links
+    assert "kiln" in reviewer.press(form, "Preview", agent="aide", words="kiln", reads="other, shared/").links
