@@ -1,27 +1,16 @@
 """The HTML report's numbers and filters agree with its list, in Chromium."""
 
-import os
 import re
-import shutil
 
 import pytest
 
+from tests import chromium
 from tests.audit.support import ORDINARY, PERSONAL, SECRET, jsonl, mem0_history, memstore, token, write
 
 
 @pytest.fixture(scope="module")
 def browser():
-    absent = pytest.fail if os.environ.get("CI") else pytest.skip
-    try:
-        from playwright.sync_api import sync_playwright
-    except ImportError:
-        absent("Playwright is not installed")
-    if not (chromium := shutil.which("chromium")):
-        absent("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=chromium, args=["--host-resolver-rules=MAP * ~NOTFOUND"]
-        )
+    yield from chromium.launch()
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,5 @@
 """The page in headless Chromium, served on loopback."""
 
-import os
-import shutil
 import socket
 import threading
 from contextlib import ExitStack
@@ -15,30 +13,14 @@ from starlette.responses import Response
 
 from memstore import Store
 from memstore.web import create_app
+from tests import chromium
 from tests.web.browser.desk import Desk
 from tests.web.support import NAME, TOKEN
-
-OFFLINE = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-quic",
-    "--disable-gpu",
-]
 
 
 @pytest.fixture(scope="package")
 def browser():
-    absent = pytest.fail if os.environ.get("CI") else pytest.skip
-    try:
-        from playwright.sync_api import sync_playwright
-    except ImportError:
-        absent("Playwright is not installed")
-    # The shell has no window to draw, and takes far less time.
-    if not (chromium := shutil.which("chromium-headless-shell") or shutil.which("chromium")):
-        absent("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+    yield from chromium.launch()
 
 
 @pytest.fixture(scope="package")
