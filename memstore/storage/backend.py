@@ -1,26 +1,18 @@
-"""What the store needs from a database, and the pieces of SQL that several tables share."""
+"""What the store needs from a database."""
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Literal, NamedTuple, Protocol, TypeVar
-
-from memstore.model.namespaces import ROOT
+from typing import Any, Literal, NamedTuple, Protocol
 
 Row = tuple[Any, ...]
+# The one table that it reads, its SQL and its values.
+Query = tuple[str, str, Row]
+# Where a held memory or a request stands in its queue: its `queued`, and its row of `contents`.
+Position = tuple[int, int]
 Location = str | os.PathLike[str]
-T = TypeVar("T")
 
 DEFAULT_TIMEOUT = 15.0
-_MOST_PARAMETERS = 500
-
-
-class Query(NamedTuple):
-    """A query of one table."""
-
-    table: str
-    sql: str
-    params: Row
 
 
 class Claim(NamedTuple):
@@ -71,8 +63,6 @@ class Transaction(Protocol):
 
     def all(self, sql: str, params: Sequence[Any] = ()) -> list[Row]: ...
 
-    def one(self, sql: str, params: Sequence[Any] = ()) -> Row | None: ...
-
     def run(self, sql: str, params: Sequence[Any] = (), /) -> object: ...
 
     def run_many(self, sql: str, rows: Iterable[Sequence[Any]], /) -> object: ...
@@ -114,44 +104,3 @@ class Backend(Protocol):
         """What the database's own integrity check finds."""
 
     def close(self) -> None: ...
-
-
-# Where a held memory or a request stands in its queue: its `queued`, and its row of `contents`.
-Position = tuple[int, int]
-
-
-def join_queue(tx: Transaction, table: str, condition: str, *params: object) -> None:
-    """Put a row behind every one that was committed before it, so that a reader who pages misses none."""
-    sql = f"UPDATE {table} SET queued = (SELECT max(seq) FROM log) WHERE {condition}"
-    (tx.sharing.after_chain if tx.sharing else tx.run)(sql, params)
-
-
-def space_of(namespace: str) -> str:
-    """A namespace as the tables hold it. The final slash makes a subtree one range of an index."""
-    return namespace + "/"
-
-
-def subtree(namespace: str) -> tuple[str, str]:
-    """Bounds for `space >= ? AND space < ?`. No LIKE, so `%` and `_` are plain text."""
-    return ("", "\U0010ffff" * 2) if namespace == ROOT else (namespace + "/", namespace + "0")
-
-
-def within(namespace: str) -> tuple[str, list[str]]:
-    """SQL to add to a condition, and its values, for a `namespace` column, which has no final slash."""
-    if namespace == ROOT:
-        return "", []
-    return " AND (namespace = ? OR (namespace >= ? AND namespace < ?))", [namespace, *subtree(namespace)]
-
-
-def has_class(sensitivity: str | None) -> tuple[str, list[Any]]:
-    """The same for a `classes` column. None matches anything."""
-    if sensitivity is None:
-        return "", []
-    return " AND replace(',' || classes || ',', ?, '') <> ',' || classes || ','", [f",{sensitivity},"]
-
-
-def batches(items: Sequence[T]) -> Iterator[tuple[str, Sequence[T]]]:
-    """Placeholders for `IN (...)` with their values, within any database's limit."""
-    for start in range(0, len(items), _MOST_PARAMETERS):
-        batch = items[start : start + _MOST_PARAMETERS]
-        yield ",".join("?" * len(batch)), batch

@@ -10,8 +10,9 @@ from collections.abc import Sequence
 from itertools import count
 
 from memstore.model.errors import StoreCorrupt
-from memstore.storage.backend import Transaction, batches
+from memstore.storage.backend import Transaction
 from memstore.storage.cipher import Cipher
+from memstore.storage.sql import Rows
 
 _PLAIN, _SEALED, _ERASED = b"p", b"s", b"\0"
 _CHECKSUM_BYTES = 4
@@ -19,8 +20,7 @@ _CHECKSUM_BYTES = 4
 
 class Contents:
     def __init__(self, tx: Transaction, cipher: Cipher | None, last_doc: int) -> None:
-        self._tx = tx
-        self._cipher = cipher
+        self._tx, self._rows, self._cipher = tx, Rows(tx, "contents"), cipher
         # Row numbers only grow, and none is used twice.
         self.unused_docs = tx.sharing.doc_numbers() if tx.sharing else count(last_doc + 1)
         self.erased_any = False
@@ -41,9 +41,7 @@ class Contents:
         return self.get_many([doc])[0]
 
     def get_many(self, docs: Sequence[int]) -> list[bytes]:
-        bodies: dict[int, bytes] = {}
-        for marks, batch in batches(docs):
-            bodies.update(self._tx.all(f"SELECT doc, body FROM contents WHERE doc IN ({marks})", batch))
+        bodies = self._rows.by_doc("body", docs)
         return [self.open(doc, bodies.get(doc)) for doc in docs]
 
     def open(self, doc: int, body: object) -> bytes:
@@ -59,11 +57,8 @@ class Contents:
 
     def erase(self, docs: Sequence[int], *, purge: bool = True) -> None:
         """Without `purge`, the database's log may keep the old pages until another erasure empties it."""
-        for marks, batch in batches(docs):
-            sizes = self._tx.all(f"SELECT doc, length(body) FROM contents WHERE doc IN ({marks})", batch)
-            self._tx.run_many(
-                "UPDATE contents SET body = ? WHERE doc = ?", [(bytes(size), doc) for doc, size in sizes]
-            )
+        for doc, size in self._rows.by_doc("length(body)", docs).items():
+            self._tx.run("UPDATE contents SET body = ? WHERE doc = ?", (bytes(size), doc))
             self.erased_any |= purge
 
     def drop_erased(self) -> None:

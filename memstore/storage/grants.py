@@ -11,7 +11,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import lru_cache
 from itertools import product
 from typing import Any, Literal, NamedTuple, TypeVar, cast
@@ -21,17 +21,15 @@ from memstore.authorize.decide import Spent
 from memstore.authorize.grant import APPROVAL_PREFIX, Grant
 from memstore.model.actions import Verdict
 from memstore.model.errors import StoreCorrupt
-from memstore.model.times import EPOCH
 from memstore.model.validation import Model
-from memstore.storage.backend import Row, Transaction, batches, within
+from memstore.storage.backend import Row, Transaction
 from memstore.storage.cipher import Cipher
 from memstore.storage.contents import Contents
-from memstore.storage.mirror import Mirror
+from memstore.storage.log import microseconds
+from memstore.storage.sql import ALL, Rows, Sql, among, batches, if_given, within
 
 # For each field of a call, in order, the spellings that a grant could have.
 Spellings = Mapping[str, Iterable[str]]
-# SQL to add to a condition, and its values.
-Clause = tuple[str, Sequence[Any]]
 M = TypeVar("M", bound=Model)
 Kind = Literal["role", "issuer"]
 
@@ -39,14 +37,13 @@ NEVER, ALREADY = 2**63 - 1, -(2**63)
 _NEAR_KEYS = tuple(f"without_{name}" for name in FIELDS)
 _KEYS = ("match_key", *_NEAR_KEYS)
 _DERIVED = ("id", "agent_id", "namespace", "live_until", *_KEYS)
-_SET_KEYS = ", ".join(f"{column} = ?" for column in _KEYS)
 _NO_KEYS = (0, *(None for _ in _NEAR_KEYS))
 # In one statement, since on a server each is a round trip.
 _TERMS = "id, digest, doc, (SELECT body FROM contents WHERE contents.doc = grants.doc)"
 _SALT_CHARS = 32
 # What an erased grant has in place of a digest.
 ERASED = ""
-_PAGE = 2000
+_KEPT = Sql("digest <> ?", ERASED)
 _to_json = json.JSONEncoder(default=repr).encode
 # Padded, totals sort as numbers do, and no back end has an exact type that is wide enough.
 _TOTAL_DIGITS = 40
@@ -77,17 +74,13 @@ def parse(model: type[M], document: str | None) -> M:
     raise StoreCorrupt(_CORRUPT)
 
 
-def _parsed(rows: Iterable[GrantRow]) -> Iterator[Grant]:
-    return (parse(Grant, row.document) for row in rows if not row.is_erased)
-
-
-def _microseconds(moment: datetime) -> int:
-    return (moment - EPOCH) // timedelta(microseconds=1)
-
-
 def salted_digest(salt: str, *content: object) -> str:
     """For the log, which must not be able to confirm a guessed recipient or amount."""
     return hashlib.sha256(_to_json([salt, *content]).encode()).hexdigest()
+
+
+def _key_columns(keys: Sequence[int | None]) -> dict[str, int | None]:
+    return dict(zip(_KEYS, keys, strict=True))
 
 
 def _key(values: Iterable[str]) -> int:
@@ -97,8 +90,8 @@ def _key(values: Iterable[str]) -> int:
 
 class Grants:
     def __init__(self, tx: Transaction, contents: Contents, cipher: Cipher | None) -> None:
-        self._tx, self._contents, self._cipher = tx, contents, cipher
-        self._grants, self._uses = Mirror(tx, "grants"), Mirror(tx, "grant_uses")
+        self._contents, self._cipher, self._grants = contents, cipher, Rows(tx, "grants")
+        self._uses, self._calls = Rows(tx, "grant_uses"), Rows(tx, "grant_calls")
         # Of the grants that were read, by id.
         self._salts: dict[str, str] = {}
 
@@ -107,7 +100,7 @@ class Grants:
         allows = grant.decision is Verdict.ALLOW and grant.bound_to is None
         near = (_key({**fields, name: ""}.values()) if allows else None for name in FIELDS)
         keys = self._keyed([_key(fields.values()), *near])
-        expiry = NEVER if grant.expires_at is None else _microseconds(grant.expires_at)
+        expiry = NEVER if grant.expires_at is None else microseconds(grant.expires_at)
         return (grant.id, grant.agent_id, grant.namespace, ALREADY if grant.revoked_at else expiry, *keys)
 
     def _keyed(self, keys: Sequence[int | None]) -> Sequence[int | None]:
@@ -117,8 +110,10 @@ class Grants:
         keyed = iter(self._cipher.keyed([key for key in keys if key is not None]))
         return [None if key is None else next(keyed) for key in keys]
 
-    def _put(self, salt: str, document: str) -> tuple[int, str]:
-        return self._contents.put((salt + document).encode()), salted_digest(salt, document)
+    def _put(self, salt: str, document: str) -> dict[str, Any]:
+        """Save a grant's terms, and return the columns that lead to them."""
+        doc, digest = self._contents.put((salt + document).encode()), salted_digest(salt, document)
+        return {"doc": doc, "digest": digest, "salt": "", "document": ""}
 
     def _open(self, grant_id: str, digest: str, doc: int, body: object) -> str | None:
         with suppress(StoreCorrupt, UnicodeError):
@@ -129,78 +124,56 @@ class Grants:
                 return document
         return None
 
-    def _select(self, condition: str, params: Sequence[Any], *, checked: bool = True) -> list[Grant]:
-        rows = (self._grants if checked else self._tx).all(
-            f"SELECT {_TERMS} FROM grants WHERE {condition}", params
-        )
+    def _select(self, where: Sql, rest: str = "", *, checked: bool = True) -> list[Grant]:
+        rows = self._grants.select(_TERMS, where, rest, checked=checked)
         return [parse(Grant, self._open(*row)) for row in rows]
 
     def insert(self, grant: Grant) -> str:
         """Save a new grant, and return its digest."""
-        doc, digest = self._put(
-            os.urandom(_SALT_CHARS // 2).hex(), grant.model_dump_json(exclude_defaults=True)
-        )
-        row = (doc, digest, *self.columns(grant))
-        self._grants.run(
-            f"INSERT INTO grants (seq, salt, document, doc, digest, {', '.join(_DERIVED)}) "
-            f"VALUES ((SELECT coalesce(max(seq), 0) + 1 FROM grants), '', '', {','.join('?' * len(row))})",
-            row,
-        )
-        return digest
+        [seq] = self._grants.column("coalesce(max(seq), 0) + 1")
+        terms = self._put(os.urandom(_SALT_CHARS // 2).hex(), grant.model_dump_json(exclude_defaults=True))
+        self._grants.insert(seq=seq, **terms, **dict(zip(_DERIVED, self.columns(grant), strict=True)))
+        return str(terms["digest"])
 
     def revoke(self, revoked: Grant) -> str:
-        self._erase_terms(revoked.id, purge=False)
-        doc, digest = self._put(self._salts[revoked.id], revoked.model_dump_json(exclude_defaults=True))
-        sql = "UPDATE grants SET doc = ?, digest = ?, live_until = ? WHERE id = ?"
-        self._grants.run(sql, (doc, digest, ALREADY, revoked.id))
-        return digest
+        self._contents.erase(self._grants.column("doc", where := Sql("id = ?", revoked.id)), purge=False)
+        terms = self._put(self._salts[revoked.id], revoked.model_dump_json(exclude_defaults=True))
+        self._grants.update(where, **terms, live_until=ALREADY)
+        return str(terms["digest"])
 
     def erase(self, grant_id: str) -> None:
-        self._erase_terms(grant_id)
-        sql = f"UPDATE grants SET doc = NULL, digest = ?, live_until = ?, {_SET_KEYS} WHERE id = ?"
-        self._grants.run(sql, (ERASED, ALREADY, *_NO_KEYS, grant_id))
-        self._uses.run("DELETE FROM grant_uses WHERE grant_id = ?", (grant_id,))
-        self._tx.run("DELETE FROM grant_calls WHERE grant_id = ?", (grant_id,))
-
-    def _erase_terms(self, grant_id: str, *, purge: bool = True) -> None:
-        docs = [doc for (doc,) in self._grants.all("SELECT doc FROM grants WHERE id = ?", (grant_id,))]
-        self._contents.erase(docs, purge=purge)
+        self._contents.erase(self._grants.column("doc", where := Sql("id = ?", grant_id)))
+        self._grants.update(where, doc=None, digest=ERASED, live_until=ALREADY, **_key_columns(_NO_KEYS))
+        for rows in (self._uses, self._calls):
+            rows.delete(Sql("grant_id = ?", grant_id))
 
     def reseal(self, into: "Grants") -> None:
         """Move every grant under another key. Its digest stays the one that the log has."""
         for row in (row for row in self.rows() if not row.is_erased):
-            grant = parse(Grant, row.document)
             # Writing new look-up columns would hide from `verify` that the old ones were changed.
-            if self.columns(grant) != row.columns:
+            if self.columns(grant := parse(Grant, row.document)) != row.columns:
                 raise StoreCorrupt(f"grant {row.id} was changed around the API; run `memstore verify`")
-            self._erase_terms(row.id)
-            doc, _ = into._put(self._salts[row.id], str(row.document))
-            keys = into.columns(grant)[-len(_KEYS) :]
-            self._grants.run(f"UPDATE grants SET doc = ?, {_SET_KEYS} WHERE id = ?", (doc, *keys, row.id))
+            self._contents.erase(self._grants.column("doc", where := Sql("id = ?", row.id)))
+            keys = _key_columns(into.columns(grant)[-len(_KEYS) :])
+            self._grants.update(where, **into._put(self._salts[row.id], str(row.document)), **keys)
 
     def move_to_contents(self) -> bool:
         """For format 1, whose rows held their terms. They move unread, so `verify` finds what it found."""
-        after = ALREADY
-        sql = f"SELECT seq, salt, document, {', '.join(_KEYS)} FROM grants WHERE seq > ? AND digest IS NULL"
-        while rows := self._tx.all(f"{sql} ORDER BY seq LIMIT {_PAGE}", (after,)):
-            for after, salt, document, *keys in rows:
-                hashes = [key if key is None or isinstance(key, int) else 0 for key in keys]
-                self._grants.run(
-                    f"UPDATE grants SET salt = '', document = '', doc = ?, digest = ?, {_SET_KEYS} "
-                    "WHERE seq = ?",
-                    (*self._put(str(salt), str(document)), *self._keyed(hashes), after),
-                )
-        return after != ALREADY
+        rows = self._grants.select(f"seq, salt, document, {', '.join(_KEYS)}", Sql("digest IS NULL"))
+        for seq, salt, document, *hashes in rows:
+            keys = _key_columns(self._keyed([h if h is None or isinstance(h, int) else 0 for h in hashes]))
+            self._grants.update(Sql("seq = ?", seq), **self._put(str(salt), str(document)), **keys)
+        return bool(rows)
 
     def get(self, grant_id: str) -> Grant | None:
-        return next(iter(self._select("id = ? AND digest <> ?", (grant_id, ERASED))), None)
+        return next(iter(self._select(Sql("id = ?", grant_id) & _KEPT)), None)
 
     def was_issued(self, grant_id: str) -> bool:
         """True also once it is erased."""
-        return bool(self._grants.all("SELECT 1 FROM grants WHERE id = ?", (grant_id,)))
+        return bool(self._grants.select("1", Sql("id = ?", grant_id)))
 
     def with_prefix(self, prefix: str) -> list[Grant]:
-        return self._select("id > ? AND id < ? AND digest <> ? ORDER BY seq", (prefix, prefix + "~", ERASED))
+        return self._select(Sql("id > ? AND id < ?", prefix, prefix + "~") & _KEPT, "ORDER BY seq")
 
     def matching(self, spellings: Spellings, namespaces: Sequence[str], now: datetime) -> list[Grant]:
         return self._find("match_key", spellings, _live_in(namespaces, now), checked=True)
@@ -208,40 +181,31 @@ class Grants:
     def near_misses(self, spellings: Spellings, namespaces: Sequence[str], now: datetime) -> list[Grant]:
         """One example of each way to miss: by time, by namespace, and by each field. They decide nothing."""
         found = self._find("match_key", spellings, _live_in(namespaces, now, "<="))
-        found += self._find("match_key", spellings, ("", []))
+        found += self._find("match_key", spellings, ALL)
         for name, column in zip(FIELDS, _NEAR_KEYS, strict=True):
             found += self._find(column, {**spellings, name: [""]}, _live_in(namespaces, now))
         return found
 
-    def _find(self, column: str, spellings: Spellings, also: Clause, *, checked: bool = False) -> list[Grant]:
+    def _find(self, column: str, spellings: Spellings, also: Sql, *, checked: bool = False) -> list[Grant]:
         """Unchecked, it asks for one example, which the table's copy need not agree on."""
-        (condition, params), limit = also, "" if checked else " LIMIT 1"
-        found = []
-        for marks, keys in batches(self._keyed([_key(values) for values in product(*spellings.values())])):
-            found += self._select(
-                f"{column} IN ({marks}){condition}{limit}", (*keys, *params), checked=checked
-            )
-        return found
+        parts = batches(column, self._keyed([_key(values) for values in product(*spellings.values())]))
+        limit = "" if checked else "LIMIT 1"
+        return [grant for some in parts for grant in self._select(some & also, limit, checked=checked)]
 
-    def newest(
-        self, agent_id: str | None, approvals: bool | None, before: str | None, limit: int
-    ) -> list[Grant]:
-        conditions = {"agent_id = ?": agent_id, "seq < (SELECT seq FROM grants WHERE id = ?)": before}
+    def newest(self, agent_id: str | None, approvals: bool | None, before: str | None, n: int) -> list[Grant]:
+        where = _KEPT & if_given("agent_id = ?", agent_id)
+        where &= if_given("seq < (SELECT seq FROM grants WHERE id = ?)", before)
         if approvals is not None:
-            conditions["id LIKE ?" if approvals else "id NOT LIKE ?"] = f"{APPROVAL_PREFIX}%"
-        given = {condition: value for condition, value in conditions.items() if value is not None}
-        where = " AND ".join(["digest <> ?", *given])
-        return self._select(f"{where} ORDER BY seq DESC LIMIT {int(limit)}", [ERASED, *given.values()])
+            where &= Sql("id LIKE ?" if approvals else "id NOT LIKE ?", f"{APPROVAL_PREFIX}%")
+        return self._select(where, f"ORDER BY seq DESC LIMIT {n:d}")
 
     def spent(self, grant_id: str) -> Spent:
         """Each figure is a maximum, so no row that is added can give anything back."""
-        [(uses, total)] = self._uses.all(
-            "SELECT (SELECT max(uses) FROM grant_uses WHERE grant_id = ?), "
-            "(SELECT max(total) FROM grant_uses WHERE grant_id = ?)",
-            (grant_id, grant_id),
-        )
-        if uses is None:
+        most = "(SELECT max({}) FROM grant_uses u WHERE u.grant_id = grant_uses.grant_id)".format
+        rows = self._uses.select(f"{most('uses')}, {most('total')}", Sql("grant_id = ?", grant_id), "LIMIT 1")
+        if not rows:
             return Spent()
+        [(uses, total)] = rows
         is_total = isinstance(total, str) and len(total) == _TOTAL_DIGITS and total.isdecimal()
         if not (isinstance(uses, int) and uses > 0 and is_total):
             raise StoreCorrupt(f"what grant {grant_id} has spent is corrupt; restore a backup")
@@ -249,23 +213,20 @@ class Grants:
 
     def spend(self, grant_id: str, uses: int, total: int) -> str:
         """Record a grant's new running figures, and return their digest."""
-        self._uses.run(
-            "INSERT INTO grant_uses (grant_id, uses, total) VALUES (?, ?, ?)",
-            (grant_id, uses, str(total).zfill(_TOTAL_DIGITS)),
-        )
+        self._uses.insert(grant_id=grant_id, uses=uses, total=str(total).zfill(_TOTAL_DIGITS))
         return self.spending_digest(grant_id, uses, total)
 
     def note_call(self, grants: Iterable[Grant], call: Call) -> None:
         """Only a listing reads these rows, so calls under one grant need not take turns to add one."""
         amount = "" if call.amount is None else str(to_units(call.amount))
-        row = currency_code(call.currency), amount, os.urandom(8).hex()
-        sql = "INSERT INTO grant_calls (grant_id, currency, amount, nonce) VALUES (?, ?, ?, ?)"
-        self._tx.run_many(sql, [(grant.id, *row) for grant in grants if grant.max_total is None])
+        currency, nonce = currency_code(call.currency), os.urandom(8).hex()
+        for grant in (grant for grant in grants if grant.max_total is None):
+            self._calls.insert(grant_id=grant.id, currency=currency, amount=amount, nonce=nonce)
 
     def calls(self, grant_id: str) -> list[Row]:
         """(currency, amount in units or "", count) of those that `note_call` has seen."""
-        sql = "SELECT currency, amount, count(*) FROM grant_calls WHERE grant_id = ? GROUP BY 1, 2"
-        return self._tx.all(sql, (grant_id,))
+        where = Sql("grant_id = ?", grant_id)
+        return self._calls.select("currency, amount, count(*)", where, "GROUP BY 1, 2")
 
     def spending_digest(self, grant_id: str, uses: int, total: int) -> str:
         """For a grant that this transaction has read."""
@@ -273,40 +234,33 @@ class Grants:
             raise StoreCorrupt(_CORRUPT)
         return salted_digest(self._salts[grant_id], uses, total)
 
-    def within(self, namespace: str) -> Iterator[Grant]:
-        """Of a namespace and those below it, oldest first."""
-        return _parsed(self.rows(*within(namespace)))
+    def within(self, namespace: str, also: Sql = ALL, holding: str = "") -> Iterator[Grant]:
+        """Of a namespace and those below it, oldest first. Those not `holding` some text are not parsed."""
+        rows = (row for row in self.rows(within(namespace, "namespace") & also) if not row.is_erased)
+        return (parse(Grant, row.document) for row in rows if holding in (row.document or ""))
 
     def delegates_after(self, grant_id: str, namespace: str) -> Iterator[Grant]:
-        tree, names = within(namespace)
-        later = self.rows(f"{tree} AND seq > (SELECT seq FROM grants WHERE id = ?)", [*names, grant_id])
-        # Parsing takes most of the time, and few grants have a parent.
-        return _parsed(row for row in later if '"parent_id"' in (row.document or ""))
+        later = Sql("seq > (SELECT seq FROM grants WHERE id = ?)", grant_id)
+        return self.within(namespace, later, '"parent_id"')  # parsing takes most of the time
 
     def dead_by(self, now: datetime, namespace: str) -> Iterator[Grant]:
         """Revoked, or expired by then, and not erased."""
-        tree, names = within(namespace)
-        dead = " AND live_until <= ? AND digest <> ?"
-        return _parsed(self.rows(tree + dead, [*names, _microseconds(now), ERASED]))
+        return self.within(namespace, Sql("live_until <= ?", microseconds(now)) & _KEPT)
 
-    def in_force(self, agent_id: str, namespaces: Sequence[str], now: datetime) -> Iterator[Grant]:
+    def in_force(self, agent_id: str, namespaces: Sequence[str], now: datetime) -> list[Grant]:
         """The agent's grants in exactly these namespaces that are neither revoked nor expired."""
-        live, params = _live_in(namespaces, now)
-        return _parsed(self.rows(f" AND agent_id = ?{live}", [agent_id, *params]))
+        return self._select(Sql("agent_id = ?", agent_id) & _live_in(namespaces, now), "ORDER BY seq")
 
-    def rows(self, condition: str = "", params: Sequence[Any] = ()) -> Iterator[GrantRow]:
+    def rows(self, where: Sql = ALL) -> Iterator[GrantRow]:
         """Oldest first, erased ones too."""
-        sql = f"SELECT seq, namespace, {_TERMS}, {', '.join(_DERIVED)} FROM grants WHERE seq > ?{condition}"
-        after = ALREADY
-        while rows := self._grants.all(f"{sql} ORDER BY seq LIMIT {_PAGE}", (after, *params)):
-            for after, namespace, grant_id, digest, doc, body, *derived in rows:
-                document = self._open(grant_id, digest, doc, body)
-                yield GrantRow(after, str(grant_id), str(namespace), digest, document, tuple(derived))
+        rows = self._grants.in_order("seq", f"namespace, {_TERMS}, {', '.join(_DERIVED)}", where)
+        for seq, namespace, grant_id, digest, doc, body, *derived in rows:
+            document = self._open(grant_id, digest, doc, body)
+            yield GrantRow(seq, str(grant_id), str(namespace), digest, document, tuple(derived))
 
 
-def _live_in(namespaces: Sequence[str], now: datetime, comparison: str = ">") -> Clause:
-    marks = ",".join("?" * len(namespaces))
-    return f" AND namespace IN ({marks}) AND live_until {comparison} ?", [*namespaces, _microseconds(now)]
+def _live_in(namespaces: Sequence[str], now: datetime, comparison: str = ">") -> Sql:
+    return among("namespace", namespaces) & Sql(f"live_until {comparison} ?", microseconds(now))
 
 
 # Every tool call reads its agent's role.
@@ -317,23 +271,21 @@ class Documents:
     """The role profiles or the issuers: JSON documents that the host saves, each under a name."""
 
     def __init__(self, tx: Transaction, kind: Kind) -> None:
-        self._table, self._key = f"{kind}s", "agent_id" if kind == "role" else "name"
-        self._rows = Mirror(tx, self._table)
+        self._rows, self._key = Rows(tx, f"{kind}s"), "agent_id" if kind == "role" else "name"
 
     def get(self, model: type[M], name: str) -> M | None:
-        rows = self._rows.all(f"SELECT document FROM {self._table} WHERE {self._key} = ?", (name,))
-        return cast(M, _parse_cached(model, rows[0][0])) if rows else None
+        found = self._rows.column("document", Sql(f"{self._key} = ?", name))
+        return cast(M, _parse_cached(model, found[0])) if found else None
 
     def set(self, name: str, terms: Model | None) -> str | None:
         """Replace or remove one, and return its digest."""
-        self._rows.run(f"DELETE FROM {self._table} WHERE {self._key} = ?", (name,))
+        self._rows.delete(Sql(f"{self._key} = ?", name))
         if terms is None:
             return None
         salt, document = os.urandom(16).hex(), terms.model_dump_json()
-        sql = f"INSERT INTO {self._table} ({self._key}, salt, document) VALUES (?, ?, ?)"
-        self._rows.run(sql, (name, salt, document))
+        self._rows.insert(**{self._key: name}, salt=salt, document=document)
         return salted_digest(salt, document)
 
     def raw_rows(self) -> list[Row]:
         """(name, salt, document)"""
-        return self._rows.all(f"SELECT {self._key}, salt, document FROM {self._table} ORDER BY {self._key}")
+        return self._rows.select(f"{self._key}, salt, document", rest=f"ORDER BY {self._key}")

@@ -3,19 +3,20 @@
 import os
 import struct
 import zlib
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from itertools import groupby, permutations
 from operator import itemgetter
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from memstore.model.errors import StoreCorrupt
-from memstore.model.namespaces import ROOT
-from memstore.storage.backend import Query, Row, Transaction, batches, space_of, subtree
+from memstore.storage.backend import Query, Row, Transaction
 from memstore.storage.contents import Contents
-from memstore.storage.mirror import Mirror
+from memstore.storage.memories import CURRENT
+from memstore.storage.sql import ALL, Rows, Sql, among, batches, query_of, space_of, within
 
 _CHECKSUM_BYTES = 4
-_INFO = "stamp, space, first_doc, last_doc"
 _pack_numbers = struct.Struct("<qd").pack
 
 
@@ -33,10 +34,8 @@ def check_index(is_sound: bool) -> None:
         raise StoreCorrupt("the search index is corrupt; `memstore rescan` rebuilds it")
 
 
-def _range(namespace: str, below: bool) -> tuple[str, tuple[str, ...]]:
-    if below:
-        return "space >= ? AND space < ?", subtree(namespace)
-    return "space = ?", (space_of(namespace),)
+def _range(namespace: str, below: bool = False) -> Sql:
+    return within(namespace) if below else Sql("space = ?", space_of(namespace))
 
 
 def _checksum(doc: int, expires_at: float | None, terms: bytes) -> bytes:
@@ -62,157 +61,131 @@ def _namespace_of(space: str) -> str:
 
 def tail_size_of(namespace: str) -> Query:
     """The copy is counted, since its rows are short. `tails` compares the two when it reads them."""
-    return Query("index_tail", "SELECT count(*) FROM index_tail_copy WHERE space = ?", (space_of(namespace),))
+    return "index_tail", *query_of("index_tail_copy", "count(*)", _range(namespace), checked=False)[1:]
 
 
 class IndexTables:
     def __init__(self, tx: Transaction) -> None:
-        self._tx = tx
-        self._tail, self._segments = Mirror(tx, "index_tail"), Mirror(tx, "index_segments")
-        self._policies = Mirror(tx, "index_policies")
+        self._tx, self._policies = tx, Rows(tx, "index_policies")
+        self._tail, self._segments = Rows(tx, "index_tail"), Rows(tx, "index_segments")
 
     def tails(self, namespace: str, *, below: bool = False) -> dict[str, list[Row]]:
         """By namespace, (doc, expires_at, terms) of what is not yet in a segment."""
-        condition, params = _range(namespace, below)
         # Each row has a checksum, so it is enough to know that all are there.
-        self._tail.all(f"SELECT space, count(*) FROM index_tail WHERE {condition} GROUP BY space", params)
-        sql = f"SELECT space, doc, expires_at, terms FROM index_tail WHERE {condition} ORDER BY space, doc"
-        spaces = groupby(self._tx.all(sql, params), key=itemgetter(0))
-        return {_namespace_of(space): list(map(_checked_entry, rows)) for space, rows in spaces}
+        self._tail.select("space, count(*)", where := _range(namespace, below), "GROUP BY space")
+        rows = self._tail.select("space, doc, expires_at, terms", where, "ORDER BY space, doc", checked=False)
+        spaces = groupby(rows, key=itemgetter(0))
+        return {_namespace_of(space): list(map(_checked_entry, own)) for space, own in spaces}
 
     def tail_size(self, namespace: str) -> int:
-        query = tail_size_of(namespace)
-        return int(self._tx.all(query.sql, query.params)[0][0])
+        return int(self._tx.all(*tail_size_of(namespace)[1:])[0][0])
 
     def extend_tail(self, namespace: str, entries: Sequence[Row]) -> None:
-        space = space_of(namespace)
-        self._tx.run_many(
-            "INSERT INTO index_tail (space, doc, expires_at, terms) VALUES (?, ?, ?, ?)",
-            [(space, doc, expiry, _checksum(doc, expiry, terms) + terms) for doc, expiry, terms in entries],
-        )
-        self._tx.run_many(
-            "INSERT INTO index_tail_copy (space, doc) VALUES (?, ?)", [(space, entry[0]) for entry in entries]
-        )
+        for doc, expiry, terms in entries:
+            checked = _checksum(doc, expiry, terms) + terms
+            self._tail.insert(space=space_of(namespace), doc=doc, expires_at=expiry, terms=checked)
 
     def clear_tail(self, namespace: str) -> None:
-        self._tail.run("DELETE FROM index_tail WHERE space = ?", (space_of(namespace),))
+        self._tail.delete(_range(namespace))
 
     def remove_docs(self, namespace: str, docs: Sequence[int]) -> None:
         """From the tail and the policies. Segments have to be rewritten."""
-        for marks, batch in batches(docs):
-            self._tail.run(
-                f"DELETE FROM index_tail WHERE space = ? AND doc IN ({marks})", (space_of(namespace), *batch)
-            )
-            self._policies.run(f"DELETE FROM index_policies WHERE doc IN ({marks})", batch)
+        for some in batches("doc", docs):
+            self._tail.delete(_range(namespace) & some)
+            self._policies.delete(some)
 
     def segments(self, namespace: str, *, below: bool = False) -> list[SegmentInfo]:
-        condition, params = _range(namespace, below)
-        sql = f"SELECT {_INFO} FROM index_segments WHERE {condition} ORDER BY space, first_doc"
-        rows = self._segments.all(sql, params)
+        columns = "stamp, space, first_doc, last_doc"
+        rows = self._segments.select(columns, _range(namespace, below), "ORDER BY space, first_doc")
         check_index(all(isinstance(first, int) and isinstance(last, int) for _, _, first, last in rows))
         return [SegmentInfo(stamp, _namespace_of(space), first, last) for stamp, space, first, last in rows]
 
     def segment_data(self, stamp: int) -> bytes:
-        rows = self._tx.all("SELECT data FROM index_segments WHERE stamp = ?", (stamp,))
-        check_index(bool(rows))
-        return cast(bytes, rows[0][0])
+        found: list[bytes] = self._segments.column("data", Sql("stamp = ?", stamp), checked=False)
+        check_index(bool(found))
+        return found[0]
 
     def add_segment(self, namespace: str, first_doc: int, last_doc: int, data: bytes) -> None:
-        info = (int.from_bytes(os.urandom(8), signed=True), space_of(namespace), first_doc, last_doc)
-        self._tx.run(f"INSERT INTO index_segments ({_INFO}, data) VALUES (?, ?, ?, ?, ?)", (*info, data))
-        self._tx.run(f"INSERT INTO index_segments_copy ({_INFO}) VALUES (?, ?, ?, ?)", info)
+        stamp, space = int.from_bytes(os.urandom(8), signed=True), space_of(namespace)
+        self._segments.insert(stamp=stamp, space=space, first_doc=first_doc, last_doc=last_doc, data=data)
 
     def drop_segment(self, stamp: int) -> None:
-        self._segments.run("DELETE FROM index_segments WHERE stamp = ?", (stamp,))
+        self._segments.delete(Sql("stamp = ?", stamp))
 
     def add_policy(self, namespace: str, doc: int, terms: Iterable[int]) -> None:
-        self._policies.run_many(
-            "INSERT INTO index_policies (term, space, doc) VALUES (?, ?, ?)",
-            [(term, space_of(namespace), doc) for term in terms],
-        )
+        for term in terms:
+            self._policies.insert(term=term, space=space_of(namespace), doc=doc)
 
     def has_policies(self) -> bool:
-        return bool(self._policies.all("SELECT 1 FROM index_policies LIMIT 1"))
+        return bool(self._policies.select("1", ALL, "LIMIT 1"))
 
     def policies(self, namespace: str, others: Collection[str], terms: Sequence[int]) -> list[Row]:
         """(term, space, doc) under these terms: in the namespace, below it, or in `others`."""
-        above = list(map(space_of, others))
-        rows: list[Row] = []
-        for marks, batch in batches(terms):
-            select = f"SELECT term, space, doc FROM index_policies WHERE term IN ({marks}) AND "
-            sql = f"{select}space >= ? AND space < ? UNION {select}space IN ({','.join('?' * len(above))})"
-            rows += self._policies.all(sql, [*batch, *subtree(namespace), *batch, *above])
+        rows, select = [], "SELECT term, space, doc FROM index_policies WHERE"
+        for some in batches("term", terms):
+            # With OR, the database would read the policies that every other tenant has under a term.
+            own, outer = some & within(namespace), some & among("space", list(map(space_of, others)))
+            where = Sql(f"{own.text} UNION {select} {outer.text}", *own.values, *outer.values)
+            rows += self._policies.select("term, space, doc", where)
         return rows
 
     def policy_rows(self) -> list[Row]:
-        """(term, space, doc)"""
-        return self._tx.all("SELECT term, space, doc FROM index_policies")
+        return self._policies.select("term, space, doc", checked=False)
 
-    def clear(self, namespace: str = ROOT) -> None:
+    def clear(self, namespace: str) -> None:
         """A namespace and those below it. Clearing all takes damaged rows too."""
-        condition, params = ("1 = 1", ()) if namespace == ROOT else _range(namespace, below=True)
-        for table in ("index_tail", "index_segments", "index_policies"):
-            Mirror(self._tx, table).run(f"DELETE FROM {table} WHERE {condition}", params)
+        for rows in (self._tail, self._segments, self._policies):
+            rows.delete(within(namespace))
 
 
-_CURRENT = "held = 0 AND status NOT IN ('superseded', 'archived')"
-_LACKING = f"{_CURRENT} AND NOT EXISTS (SELECT 1 FROM index_vectors WHERE index_vectors.doc = memories.doc)"
+_LACKING = Sql(f"{CURRENT} AND NOT EXISTS (SELECT 1 FROM index_vectors v WHERE v.doc = memories.doc)")
 
 
 class VectorTable:
     """Text can be guessed back from a vector, so they are kept in `contents`: sealed, and erasable."""
 
     def __init__(self, tx: Transaction, contents: Contents) -> None:
-        self._tx, self._contents, self._table = tx, contents, Mirror(tx, "index_vectors")
+        self._tx, self._contents, self._table = tx, contents, Rows(tx, "index_vectors")
+        self._of_memories = partial(Rows(tx, "memories").column, checked=False)
 
     def add(self, doc: int, data: bytes) -> None:
-        row = (doc, self._contents.put(data))
-        self._table.run("INSERT INTO index_vectors (doc, vectors_doc) VALUES (?, ?)", row)
-
-    def _rows(self, docs: Sequence[int]) -> dict[int, int]:
-        sql = "SELECT doc, vectors_doc FROM index_vectors WHERE doc IN ({})"
-        return dict(row for marks, some in batches(docs) for row in self._table.all(sql.format(marks), some))
+        self._table.insert(doc=doc, vectors_doc=self._contents.put(data))
 
     def load(self, docs: Sequence[int]) -> dict[int, bytes]:
         """Of those that have any."""
-        rows = self._rows(docs)
+        rows = self._table.by_doc("vectors_doc", docs)
         return dict(zip(rows, self._contents.get_many(list(rows.values())), strict=True))
 
-    def sample(self) -> bytes | None:
-        row = self._tx.one("SELECT vectors_doc FROM index_vectors LIMIT 1")
-        return self._contents.get(row[0]) if row else None
+    def sample(self) -> list[bytes]:
+        """One memory's, if there are any."""
+        return self._contents.get_many(self._table.column("vectors_doc", ALL, "LIMIT 1", checked=False))
 
     def remove(self, docs: Sequence[int]) -> None:
         """Their text is either still stored, as a past version, or erased with them, which purges."""
-        self._contents.erase(list(self._rows(docs).values()), purge=False)
-        for marks, batch in batches(docs):
-            self._table.run(f"DELETE FROM index_vectors WHERE doc IN ({marks})", batch)
+        for some in batches("doc", docs):
+            self._contents.erase(self._table.column("vectors_doc", some), purge=False)
+            self._table.delete(some)
 
     def missing(self, namespace: str) -> list[int]:
         """The `ref` of each current memory, in the namespace and below it, that has none."""
-        sql = f"SELECT ref FROM memories WHERE space >= ? AND space < ? AND {_LACKING} ORDER BY doc"
-        return [ref for (ref,) in self._tx.all(sql, subtree(namespace))]
+        return self._of_memories("ref", within(namespace) & _LACKING, "ORDER BY doc")
 
     def lacking(self, refs: Sequence[int]) -> list[int]:
         """The `doc` of each of these memories that is still current and still has none."""
-        sql = "SELECT doc FROM memories WHERE ref IN ({}) AND " + _LACKING
-        return [doc for marks, batch in batches(refs) for (doc,) in self._tx.all(sql.format(marks), batch)]
+        return self._of_memories("doc", among("ref", refs) & _LACKING)
 
     def sweep(self, *, sensitive: bool = False, everything: bool = False) -> None:
         """Remove those that are damaged or no current memory's, and if asked, more."""
         for one, other in permutations(("index_vectors", "index_vectors_copy")):
             twin = f"SELECT 1 FROM {other} o WHERE o.doc = {one}.doc AND o.vectors_doc = {one}.vectors_doc"
             self._tx.run(f"DELETE FROM {one} WHERE NOT EXISTS ({twin})")
-        self.remove(self.strays("1 = 0" if everything else "classes = ''" if sensitive else "1 = 1"))
+        self.remove([*self.strays("1 = 0" if everything else "classes = ''" if sensitive else "1 = 1")])
 
-    def strays(self, condition: str = "1 = 1") -> list[int]:
+    def strays(self, condition: str = "1 = 1") -> Iterator[int]:
         """The docs whose vectors are damaged, or that are no current memory which meets the condition."""
-        kept = {doc for (doc,) in self._tx.all(f"SELECT doc FROM memories WHERE {_CURRENT} AND {condition}")}
-        rows = self._tx.all("SELECT doc, vectors_doc FROM index_vectors")
-        return [doc for doc, row in rows if doc not in kept or not self._is_readable(row)]
-
-    def _is_readable(self, row: int) -> bool:
-        try:
-            return bool(self._contents.get(row))
-        except StoreCorrupt:
-            return False
+        kept = set(self._of_memories("doc", Sql(f"{CURRENT} AND {condition}")))
+        for doc, row in self._table.select("doc, vectors_doc", checked=False):
+            with suppress(StoreCorrupt):
+                if doc in kept and self._contents.get(row):
+                    continue
+            yield doc

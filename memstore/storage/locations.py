@@ -56,18 +56,12 @@ def tables(version: int | None = None) -> list[Table]:
     with closing(sqlite3.connect(":memory:")) as model:
         for statement in statements_from(0, TYPES, version):
             model.execute(statement)
-
-        def column(sql: str, *params: str) -> tuple[str, ...]:
-            return tuple(name for (name,) in model.execute(sql, params))
-
-        return [
-            Table(
-                name,
-                column("SELECT name FROM pragma_table_info(?) ORDER BY cid", name),
-                column("SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk", name),
-            )
-            for name in column("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY rowid")
-        ]
+        found = []
+        for (name,) in model.execute("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY rowid"):
+            info = model.execute("SELECT pk, name FROM pragma_table_info(?) ORDER BY cid", [name]).fetchall()
+            key = tuple(column for place, column in sorted(info) if place)
+            found.append(Table(name, tuple(column for _, column in info), key))
+        return found
 
 
 def pages(tx: Transaction, table: Table) -> Iterator[list[Row]]:
@@ -121,7 +115,7 @@ def _check_free(path: Path) -> None:
 def copy_rows(source: Backend, target: Backend) -> None:
     every_table = tables(source.format())
     with source.read() as old, target.write() as new:
-        if any(new.one(f"SELECT 1 FROM {table.name} LIMIT 1") for table in every_table):
+        if any(new.all(f"SELECT 1 FROM {table.name} LIMIT 1") for table in every_table):
             raise InvalidInput(f"{target.name}: already holds a store; choose another place")
         for table in every_table:
             marks = ", ".join("?" * len(table.columns))
@@ -132,6 +126,4 @@ def copy_rows(source: Backend, target: Backend) -> None:
             for rows in pages(new, table):
                 stored.update(repr(rows).encode())
             if sent.digest() != stored.digest():
-                raise StorageError(
-                    f"{target.name}: the table {table.name} did not copy exactly; nothing was kept"
-                )
+                raise StorageError(f"{target.name}: {table.name} did not copy exactly; nothing was kept")

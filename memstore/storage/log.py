@@ -7,16 +7,18 @@ from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import reduce
+from itertools import starmap
 from typing import Any, NamedTuple
 
 from memstore.model.errors import StoreCorrupt
 from memstore.model.plain import Plain
 from memstore.model.times import EPOCH, from_epoch
-from memstore.storage.backend import Row, Sharing, Transaction, has_class, within
+from memstore.storage.backend import Row, Sharing, Transaction
+from memstore.storage.sql import Rows, Sql, has_class, if_given, within
 
 _COLUMNS = "seq, at, event, outcome, actor, namespace, memory_id, ref, classes, detail, hash"
 _INSERT = f"INSERT INTO log ({_COLUMNS}) VALUES (?,?,?,?,?,?,?,?,?,?,?)"
-_PAGE = 2000
 _FURTHEST_HOUR = 10**7  # from 1970; a date cannot be made of much more
 _to_json = json.JSONEncoder(separators=(",", ":")).encode
 
@@ -28,18 +30,8 @@ EVENTS = (
     *("add", "update", "import", "rollback", "supersede", "forget", "approve", "reject", "waive"),
     *("reveal", "resolve", "disclose", "use", "recall", "preview", "find", "export"),
     *("authorize", "action", "request", "grant", "revoke", "forget-grant", "role", "issuer", "accept"),
-    *(
-        "init",
-        "configure",
-        "retention",
-        "rescan",
-        "lift",
-        "rotate-key",
-        "upgrade",
-        "waiver",
-        "forget-namespace",
-    ),
-    *("saw", "propose", "endorse", "undo"),
+    *("init", "configure", "retention", "rescan", "lift", "rotate-key", "upgrade", "waiver"),
+    *("forget-namespace", "saw", "propose", "endorse", "undo"),
 )
 OUTCOMES = (
     *("admitted", "repaired", "quarantined", "refused", "duplicate", "revealed", "erased"),
@@ -87,6 +79,9 @@ class LogEntry(Plain):
         return outcome if (outcome := self.detail.get("would_be")) in _STOPPED else None
 
 
+Changes = dict[tuple[int, int], LogEntry]
+
+
 class Kind(NamedTuple):
     """What entries are counted by."""
 
@@ -97,28 +92,30 @@ class Kind(NamedTuple):
     classes: str
 
 
-def _condition(name: str, value: Any) -> tuple[str, Sequence[Any]]:
-    """SQL to add to a condition, and its values, for one of the filters that `Store.log` takes."""
+def _condition(name: str, value: Any) -> Sql:
+    """For one of the filters that `Store.log` takes."""
     match name:
         case "namespace":
-            return within(value)
+            return within(value, name)
         case "sensitivity":
             return has_class(value)
         case "since" | "until":
-            return f" AND at {'>=' if name == 'since' else '<'} ?", [
-                (value - EPOCH) // timedelta(microseconds=1)
-            ]
+            return Sql("at >= ?" if name == "since" else "at < ?", microseconds(value))
         case "after" | "before":
-            return f" AND seq {'>' if name == 'after' else '<'} ?", [value]
+            return Sql("seq > ?" if name == "after" else "seq < ?", value)
         case "by":
             start = _to_json({"by": value})[:-1]
             # The first part is as the partial index has it.
-            return f""" AND substr(detail, 3, 3) = 'by"' AND substr(detail, 1, {len(start)}) = ?""", [start]
+            return Sql(f"""substr(detail, 3, 3) = 'by"' AND substr(detail, 1, {len(start)}) = ?""", start)
         case "would_be":
-            return " AND replace(detail, ?, '') <> detail", [f'"would_be":{_to_json(value)}']
+            return Sql("replace(detail, ?, '') <> detail", f'"would_be":{_to_json(value)}')
         case "has":  # a key of `detail`. A quote inside a string is escaped, so no reason can look like one.
-            return " AND replace(detail, ?, '') <> detail", [f'"{value}":']
-    return f" AND {name} = ?", [value]
+            return Sql("replace(detail, ?, '') <> detail", f'"{value}":')
+    return Sql(f"{name} = ?", value)
+
+
+def microseconds(moment: datetime) -> int:
+    return (moment - EPOCH) // timedelta(microseconds=1)
 
 
 def chain_hash(previous: str, row: Sequence[Any]) -> str:
@@ -148,9 +145,7 @@ def _linked_entry(previous: str, row: Row) -> LogEntry:
 
 class Log:
     def __init__(self, tx: Transaction, head: Head, now: float) -> None:
-        self._tx = tx
-        self._at = round(now * 1e6)
-        self.head = head
+        self._tx, self._rows, self._at, self.head = tx, Rows(tx, "log"), round(now * 1e6), head
         # Each entry of this transaction, without its `seq` and `hash`; and those two, once they are known.
         self.entries: list[Row] = []
         self._links: list[Row] = []
@@ -190,7 +185,7 @@ class Log:
             self._tx.run(_INSERT, (*row, self.head.hash))
 
     def holds(self, head: Head) -> bool:
-        return self._tx.one("SELECT 1 FROM log WHERE seq = ? AND hash = ?", head) is not None
+        return bool(self._rows.select("1", Sql("seq = ? AND hash = ?", *head)))
 
     def reads(self) -> list[Row]:
         """This transaction's entries, less those of a changed memory or of a request that was swept away."""
@@ -198,9 +193,8 @@ class Log:
 
     def has_used(self, namespace: str) -> bool:
         """Whether anything was ever stored, set or erased there or below."""
-        tree, names = within(namespace)
-        used = "ref IS NOT NULL OR event IN ('retention', 'grant', 'request')"
-        return self._tx.one(f"SELECT 1 FROM log WHERE ({used}){tree} LIMIT 1", names) is not None
+        used = Sql("(ref IS NOT NULL OR event IN ('retention', 'grant', 'request'))")
+        return bool(self._rows.select("1", used & within(namespace, "namespace"), "LIMIT 1"))
 
     def chain_at_commit(self, sharing: Sharing) -> None:
         """Beside other writers, only the database knows what entry these will follow."""
@@ -209,8 +203,7 @@ class Log:
 
     def was_committed(self, later: Transaction, after: int) -> bool:
         """Whether a later transaction finds these entries, which then have their numbers."""
-        sql = f"SELECT {_COLUMNS} FROM log WHERE seq > ? AND at = ? ORDER BY seq"
-        rows = later.all(sql, (after, self._at))
+        rows = Rows(later, "log").select(_COLUMNS, Sql("seq > ? AND at = ?", after, self._at), "ORDER BY seq")
         for start in range(len(rows)):
             found = rows[start : start + len(self.entries)]
             if [row[1:-1] for row in found] == self.entries:
@@ -220,57 +213,44 @@ class Log:
 
     def changed_since(self, seq: int) -> set[str | None]:
         """The namespaces whose memories changed after that entry. None stands for any."""
-        sql = "SELECT namespace, count(ref), count(*) FROM log WHERE seq > ? GROUP BY namespace"
-        rows = self._tx.all(sql, (seq,))
+        rows = self._rows.select("namespace, count(ref), count(*)", Sql("seq > ?", seq), "GROUP BY namespace")
         if sum(entries for *_, entries in rows) != self.head.seq - seq:
             return {None}  # a lost entry could have been about any
         return {namespace for namespace, changes, _ in rows if changes}
 
     def select(self, filters: Mapping[str, Any], limit: int) -> list[LogEntry]:
         """Newest first. With `after`, oldest first, so that a reader who pages forward misses none."""
-        parts = [_condition(*each) for each in {"before": self.head.seq + 1, **filters}.items()]
-        condition, order = "".join(sql for sql, _ in parts), "ASC" if "after" in filters else "DESC"
+        where = reduce(Sql.__and__, starmap(_condition, {"before": self.head.seq + 1, **filters}.items()))
+        order = f"ORDER BY seq {'ASC' if 'after' in filters else 'DESC'} LIMIT {limit:d}"
         previous = "coalesce((SELECT hash FROM log earlier WHERE earlier.seq = log.seq - 1), '')"
-        sql = f"SELECT {previous}, {_COLUMNS} FROM log WHERE 1 = 1{condition} ORDER BY seq {order}"
-        rows = self._tx.all(f"{sql} LIMIT {int(limit)}", [value for _, values in parts for value in values])
+        rows = self._rows.select(f"{previous}, {_COLUMNS}", where, order)
         return [_linked_entry(row[0], row[1:]) for row in rows]
 
     def versions(self, ref: int) -> dict[int, LogEntry]:
         """For each version of a memory, the entry that saved it, and not one that rewrote or erased it."""
         entries = self.select({"ref": ref, "after": 0}, 2**30)
-        saved = (entry for entry in entries if "replaced" not in entry.detail)
-        return {
-            int(n): entry
-            for entry in saved
-            for n, digest in entry.detail.get("digests", {}).items()
-            if digest
-        }
+        saved = [(each, each.detail.get("digests", {})) for each in entries if "replaced" not in each.detail]
+        return {int(n): entry for entry, digests in saved for n, digest in digests.items() if digest}
 
-    def changes(self, *, event: str, outcome: str) -> Iterator[tuple[int, LogEntry]]:
-        """The entries that changed a memory and have this event or this outcome, each with its `ref`."""
-        sql = f"SELECT ref, {_COLUMNS} FROM log WHERE ref > 0 AND (event = ? OR outcome = ?) ORDER BY seq"
-        return ((ref, parse_entry(tuple(row))) for ref, *row in self._tx.all(sql, (event, outcome)))
+    def changes(self, column: str, value: str) -> Changes:
+        """By `ref` and version, the entries with this event or outcome that saved one."""
+        rows = self._rows.select(f"ref, {_COLUMNS}", Sql(f"ref > 0 AND {column} = ?", value), "ORDER BY seq")
+        entries = [(row[0], parse_entry(row[1:])) for row in rows]
+        return {(ref, int(n)): entry for ref, entry in entries for n in entry.detail.get("digests", ())}
 
     def raw_rows(self) -> Iterator[Row]:
-        after = -(2**63)
-        sql = f"SELECT {_COLUMNS} FROM log WHERE seq > ? ORDER BY seq LIMIT {_PAGE}"
-        while rows := self._tx.all(sql, (after,)):
-            yield from rows
-            after = rows[-1][0]
+        return self._rows.in_order("seq", _COLUMNS.removeprefix("seq, "))
 
     def tally(
         self, namespace: str, *, after: int = 0, since: datetime | None = None
     ) -> list[tuple[int, Kind, int]]:
         """(hours since 1970, kind, count) of the entries about a namespace and those below it."""
         # A quote inside a string is escaped, so no reason can look like this.
-        marks = [f'%"would_be":"{outcome}"%' for outcome in _STOPPED]
-        would_be = "".join(f" WHEN detail LIKE ? THEN '{outcome}'" for outcome in _STOPPED)
-        (tree, names), (recent, start) = within(namespace), _condition("since", since) if since else ("", ())
-        rows = self._tx.all(
-            f"SELECT at / 3600000000, event, outcome, CASE{would_be} END, actor, classes, count(*) "
-            f"FROM log WHERE seq > ?{tree}{recent} GROUP BY 1, 2, 3, 4, 5, 6",
-            [*marks, after, *names, *start],
-        )
+        would_be = "".join(f""" WHEN detail LIKE '%"would_be":"{one}"%' THEN '{one}'""" for one in _STOPPED)
+        columns = f"at / 3600000000, event, outcome, CASE{would_be} END, actor, classes, count(*)"
+        where = Sql("seq > ?", after) & within(namespace, "namespace")
+        where &= if_given("at >= ?", since and microseconds(since))
+        rows = self._rows.select(columns, where, "GROUP BY 1, 2, 3, 4, 5, 6")
         for hour, event, outcome, _, actor, classes, _ in rows:
             names_are_text = all(isinstance(name, str) for name in (event, outcome or "", actor, classes))
             if not (names_are_text and isinstance(hour, int) and abs(hour) < _FURTHEST_HOUR):

@@ -9,18 +9,13 @@ A run's first step has the run's key for its id, and no row. A step of no run jo
 
 import json
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from memstore.model.namespaces import new_id
 from memstore.model.origins import Trail, latest
 from memstore.model.record import ERASED_TEXT
-from memstore.storage.backend import Row, Transaction, batches, subtree, within
-from memstore.storage.mirror import Mirror
-
-# SQL that selects the ids of some steps, with its values.
-Steps = tuple[str, list[Any]]
-
-_ADD_STEP = "INSERT INTO steps (id, run, previous, source, origin) VALUES (?, ?, ?, ?, ?)"
+from memstore.storage.backend import Row, Transaction
+from memstore.storage.sql import ALL, Rows, Sql, among, batches, within
 
 
 class RunRow(NamedTuple):
@@ -30,72 +25,68 @@ class RunRow(NamedTuple):
     namespace: str
 
 
-def with_origin(origin: str) -> Steps:
-    """The steps that added this origin, or one below it."""
-    return "SELECT id FROM steps WHERE origin = ? OR (origin >= ? AND origin < ?)", [origin, *subtree(origin)]
+def with_origin(origin: str) -> Sql:
+    """Selects the ids of the steps that added this origin, or one below it."""
+    where = within(origin, "origin")
+    return Sql(f"SELECT id FROM steps WHERE {where.text}", *where.values)
 
 
-def starting(runs: Sequence[RunRow]) -> Steps:
-    return f"SELECT key FROM runs WHERE key IN ({','.join('?' * len(runs)) or 'NULL'})", [r.key for r in runs]
+def starting(runs: Sequence[RunRow]) -> Sql:
+    where = among("key", [run.key for run in runs])
+    return Sql(f"SELECT key FROM runs WHERE {where.text}", *where.values)
 
 
-def and_after(steps: Steps) -> Steps:
+def and_after(steps: Sql) -> Sql:
     """Those steps, and every one that they lead to."""
-    sql, params = steps
     onwards = "SELECT steps.id FROM steps JOIN later ON previous = later.id OR source = later.id"
-    return f"WITH RECURSIVE later (id) AS ({sql} UNION {onwards}) SELECT id FROM later", params
+    both = f"{steps.text} UNION {onwards}"
+    return Sql(f"WITH RECURSIVE later (id) AS ({both}) SELECT id FROM later", *steps.values)
 
 
 class Runs:
     def __init__(self, tx: Transaction) -> None:
-        # A run whose row was lost would pass for a clean one.
-        self._tx, self._rows = tx, Mirror(tx, "runs")
+        self._tx, self._rows, self._steps = tx, Rows(tx, "runs"), Rows(tx, "steps")
 
     def trail(self, key: str) -> Trail:
-        """Where the run is now. One that has no row has read nothing."""
-        rows = self._rows.all("SELECT step, origins FROM runs WHERE key = ?", (key,))
+        """Where the run is now. One that has no row has read nothing, which is why the table has a copy."""
+        rows = self._rows.select("step, origins", Sql("key = ?", key))
         return Trail(rows[0][0], tuple(json.loads(rows[0][1]))) if rows else Trail(key)
 
     def register(self, run: RunRow) -> Trail:
         """As `trail`, for a run that is about to leave a trace, and must then be found by its name."""
-        columns = "key, name, agent_id, namespace, step, origins"
-        sql = f"INSERT INTO runs ({columns}) VALUES (?, ?, ?, ?, ?, '[]') ON CONFLICT DO NOTHING"
-        self._rows.run(sql, (*run, run.key))
+        values = "(key, name, agent_id, namespace, step, origins) VALUES (?, ?, ?, ?, ?, '[]')"
+        for table in ("runs", "runs_copy"):
+            self._tx.run(f"INSERT INTO {table} {values} ON CONFLICT DO NOTHING", (*run, run.key))
         return self.trail(run.key)
 
     def named(self, name: str) -> list[RunRow]:
-        rows = self._rows.all("SELECT key, name, agent_id, namespace FROM runs WHERE name = ?", (name,))
-        return list(map(RunRow._make, rows))
+        return [RunRow(*row) for row in self._rows.select(", ".join(RunRow._fields), Sql("name = ?", name))]
 
     def unread(self, key: str, origins: Iterable[str], trails: Iterable[Trail]) -> list[str | Trail]:
         """Those that the run does not have yet."""
-        wanted: dict[str, Trail] = {trail.step: trail for trail in trails}
-        new = dict.fromkeys(origins)
+        new, wanted = dict.fromkeys(origins), {trail.step: trail for trail in trails}
         for known, column in ((new, "origin"), (wanted, "source"), (wanted, "id")):
-            for marks, batch in batches(list(known)):
-                sql = f"SELECT {column} FROM steps WHERE run = ? AND {column} IN ({marks})"
-                for (found,) in self._tx.all(sql, (key, *batch)):
+            for some in batches(column, list(known)):
+                for found in self._steps.column(column, Sql("run = ?", key) & some):
                     known.pop(found, None)
         return [*new, *wanted.values()]
 
     def extend(self, run: RunRow, read: Sequence[str | Trail]) -> Trail:
         """Add a step for each origin or trail. The caller has locked the run's namespace."""
         step, origins = self.register(run)
-        rows, added = [], list(origins)
+        added = list(origins)
         for one in read:
             previous, step = step, new_id()
             source, origin = (None, one) if isinstance(one, str) else (one.step, None)
-            rows.append((step, run.key, previous, source, origin))
+            self._steps.insert(id=step, run=run.key, previous=previous, source=source, origin=origin)
             added += [one] if isinstance(one, str) else one.origins
-        self._tx.run_many(_ADD_STEP, rows)
-        trail, sql = Trail(step, latest(added)), "UPDATE runs SET step = ?, origins = ? WHERE key = ?"
-        self._rows.run(sql, (step, json.dumps(trail.origins), run.key))
-        return trail
+        self._rows.update(Sql("key = ?", run.key), step=step, origins=json.dumps(origins := latest(added)))
+        return Trail(step, origins)
 
     def joined(self, one: Trail, other: Trail) -> Trail:
         if not (one.step and other.step) or one.step == other.step:
             return one if one.step else other
-        self._tx.run(_ADD_STEP, (step := new_id(), None, one.step, other.step, None))
+        self._steps.insert(id=(step := new_id()), previous=one.step, source=other.step)
         return Trail(step, latest([*one.origins, *other.origins]))
 
     def origins(self, step: str) -> tuple[str, ...]:
@@ -109,32 +100,23 @@ class Runs:
         )
         return tuple(origin for (origin,) in rows)
 
-    def ids(self, steps: Steps) -> set[str]:
-        return {step for (step,) in self._tx.all(*steps)}
-
-    def has_any(self, steps: Steps) -> bool:
-        return self._tx.one(f"{steps[0]} LIMIT 1", steps[1]) is not None
+    def ids(self, steps: Sql, most: int = 2**30) -> set[str]:
+        return {step for (step,) in self._tx.all(f"{steps.text} LIMIT {most:d}", steps.values)}
 
     def tally(self, namespace: str, under: str | None, after: str, limit: int) -> list[Row]:
         """(origin, how many runs of the namespace and below it read it themselves), in order of origin."""
-        tree, params = within(namespace)
-        if under is not None:
-            tree += " AND (origin = ? OR (origin >= ? AND origin < ?))"
-            params += [under, *subtree(under)]
-        return self._tx.all(
-            f"SELECT origin, count(*) FROM steps JOIN runs ON run = key WHERE origin > ?{tree} "
-            f"GROUP BY origin ORDER BY origin LIMIT {int(limit)}",
-            [after, *params],
-        )
+        where = Sql("origin > ?", after) & within(namespace, "namespace")
+        where &= ALL if under is None else within(under, "origin")
+        order = f"GROUP BY origin ORDER BY origin LIMIT {limit:d}"
+        return Rows(self._tx, "steps JOIN runs ON run = key").select("origin, count(*)", where, order)
 
     def blank(self, namespace: str) -> None:
         """Erase the names of the runs there, and of what they read. None becomes clean by that."""
-        tree, names = within(namespace)
-        theirs = f"run IN (SELECT key FROM runs WHERE 1 = 1{tree})"
-        self._tx.run(f"UPDATE steps SET origin = ? WHERE origin <> '' AND {theirs}", [ERASED_TEXT, *names])
-        origins = "CASE origins WHEN '[]' THEN origins ELSE ? END"
-        sql = f"UPDATE runs SET name = ?, origins = {origins} WHERE 1 = 1{tree}"
-        self._rows.run(sql, [ERASED_TEXT, json.dumps([ERASED_TEXT]), *names])
+        there = within(namespace, "namespace")
+        theirs = Sql(f"origin <> '' AND run IN (SELECT key FROM runs WHERE {there.text})", *there.values)
+        self._steps.update(theirs, origin=ERASED_TEXT)
+        self._rows.update(there, name=ERASED_TEXT)
+        self._rows.update(there & Sql("origins <> '[]'"), origins=json.dumps([ERASED_TEXT]))
 
     def has_gaps(self) -> bool:
         """Whether anything names a step that is not there."""

@@ -4,6 +4,7 @@ Each entry of `MIGRATIONS` takes a store from one format version to the next. A 
 changes: a change of format is a new entry.
 """
 
+import re
 from collections.abc import Iterator, Mapping
 
 from memstore.model.errors import NotAStore
@@ -131,73 +132,69 @@ _FORMAT_2 = (
 )
 
 
-def _copy(table: str, key: str, texts: str = "", integers: str = "", reals: str = "") -> tuple[str, str]:
-    """Make and fill `<table>_copy`, with these columns of the table."""
-    kinds = (("{text}", texts), ("{int}", integers), ("{real}", reals))
-    columns = {name: kind for kind, names in kinds for name in names.split()}
-    declared = ", ".join(map(" ".join, columns.items()))
-    return (
-        f"CREATE TABLE {table}_copy ({declared}, PRIMARY KEY ({key})) {{clustered}}",
-        f"INSERT INTO {table}_copy SELECT {', '.join(columns)} FROM {table}",
-    )
+# Part of format 3: the key of each table's copy, and its columns. See sql.py.
+COPIES = {
+    "memories": (
+        "space, id",
+        "space id doc version writer held status classes governed pinned expires_at "
+        "queued run trail proposes",
+    ),
+    "past_versions": ("ref, version", "ref version doc"),
+    "grants": (
+        "seq",
+        "seq salt document id agent_id namespace digest live_until match_key doc without_agent_id "
+        "without_action_type without_target_resource without_recipient without_scope",
+    ),
+    "grant_uses": ("grant_id, uses", "grant_id uses total"),
+    "roles": ("agent_id", "agent_id salt document"),
+    "issuers": ("name", "name salt document"),
+    "settled_calls": ("call_key", "call_key outcome"),
+    "runs": ("key", "key name agent_id namespace step origins"),
+    "index_tail": ("space, doc", "space doc"),
+    "index_segments": ("stamp", "stamp space first_doc last_doc"),
+    "index_policies": ("term, space, doc", "term space doc"),
+    "index_vectors": ("doc", "doc vectors_doc"),
+}
+_MEMORIES = ("memories", "memories_copy")
+# A memory's run, its step, and the id of the memory that it proposes to change. Most have none.
+_OF_RUNS = ("run", "trail", "proposes")
 
 
-_FORMAT_3 = (
+def _copies(*earlier: str) -> Iterator[str]:
+    """Make and fill the copies. A column has the type that the earlier statements give its name."""
+    types = dict(re.findall(r"(\w+) (\{\w+\})", " ".join(earlier).replace("{key}", "{int}")))
+    for table, (key, columns) in COPIES.items():
+        declared = ", ".join(f"{name} {types[name]}" for name in columns.split())
+        yield f"CREATE TABLE {table}_copy ({declared}, PRIMARY KEY ({key})) {{clustered}}"
+        yield f"INSERT INTO {table}_copy SELECT {', '.join(columns.split())} FROM {table}"
+
+
+_FORMAT_3: tuple[str, ...] = (
     # For a version that was written under a retention period: when later writes are to erase it.
     "ALTER TABLE memories ADD COLUMN erase_at {real}",
     "CREATE INDEX memories_to_erase ON memories (erase_at) WHERE erase_at IS NOT NULL",
     "ALTER TABLE past_versions ADD COLUMN erase_at {real}",
     "CREATE INDEX past_versions_to_erase ON past_versions (erase_at) WHERE erase_at IS NOT NULL",
+    # `source` is a hash of the name of an imported memory's source. See store/importing.py.
+    *(f"ALTER TABLE memories ADD COLUMN {column} {{text}}" for column in ("source", *_OF_RUNS)),
+    # The log's last `seq` when it joined the queue. Rows of `contents` are not in order of commit.
+    "ALTER TABLE memories ADD COLUMN queued {int} NOT NULL DEFAULT 0",
+    "ALTER TABLE requests ADD COLUMN queued {int} NOT NULL DEFAULT 0",
+    "CREATE INDEX requests_queued ON requests (queued, salt_doc) WHERE status = 'pending'",
+    "DROP INDEX requests_pending",
+    # The run that made the call, and its trail at the time.
+    "ALTER TABLE requests ADD COLUMN run {text}",
+    "ALTER TABLE requests ADD COLUMN step {text} NOT NULL DEFAULT ''",
+    "ALTER TABLE requests ADD COLUMN origins {text} NOT NULL DEFAULT '[]'",
     # A call that came through an agent framework has a key, and is decided once. See requests.py.
     "ALTER TABLE requests ADD COLUMN call_key {text}",
     "CREATE INDEX requests_by_call ON requests (call_key) WHERE call_key IS NOT NULL",
     "CREATE TABLE settled_calls (call_key {text} PRIMARY KEY, outcome {text} NOT NULL) {clustered}",
-    # Second copies, to notice a row that is lost or changed. See mirror.py.
-    *_copy(
-        "memories",
-        "space, id",
-        "space id writer status classes",
-        "doc version held governed pinned",
-        "expires_at",
-    ),
-    # With every column that a recall asks for, or SQLite reads the whole namespace instead.
-    """CREATE INDEX memories_copy_pinned ON memories_copy (pinned, space, expires_at, doc, version, held)
-    WHERE pinned = 1""",
-    "CREATE INDEX memories_copy_held ON memories_copy (space, id) WHERE held = 1",
-    "CREATE INDEX memories_copy_held_by_age ON memories_copy (doc, version, writer, classes) WHERE held = 1",
-    "CREATE INDEX memories_copy_sensitive ON memories_copy (space, id) WHERE classes <> '' AND held = 0",
-    *_copy("past_versions", "ref, version", integers="ref version doc"),
-    *_copy(
-        "grants",
-        "seq",
-        "salt document id agent_id namespace digest",
-        "seq live_until match_key doc without_agent_id without_action_type without_target_resource "
-        "without_recipient without_scope",
-    ),
-    "CREATE INDEX grants_copy_by_id ON grants_copy (id)",
-    "CREATE INDEX grants_copy_by_agent ON grants_copy (agent_id, seq)",
-    "CREATE INDEX grants_copy_by_match ON grants_copy (match_key, namespace, live_until)",
-    *_copy("grant_uses", "grant_id, uses", "grant_id total", "uses"),
-    "CREATE INDEX grant_uses_copy_by_total ON grant_uses_copy (grant_id, total)",
-    *_copy("roles", "agent_id", "agent_id salt document"),
-    *_copy("issuers", "name", "name salt document"),
-    *_copy("settled_calls", "call_key", "call_key outcome"),
-    *_copy("index_tail", "space, doc", "space", "doc"),
-    *_copy("index_segments", "stamp", "space", "stamp first_doc last_doc"),
-    "CREATE INDEX index_segments_copy_by_space ON index_segments_copy (space, first_doc, last_doc)",
-    *_copy("index_policies", "term, space, doc", "space", "term doc"),
-    "CREATE INDEX index_policies_copy_by_doc ON index_policies_copy (doc)",
-    *_copy("index_vectors", "doc", integers="doc vectors_doc"),
-    # The log's last `seq` when it joined the queue. Rows of `contents` are not in order of commit.
-    "ALTER TABLE memories ADD COLUMN queued {int} NOT NULL DEFAULT 0",
-    "ALTER TABLE memories_copy ADD COLUMN queued {int} NOT NULL DEFAULT 0",
-    "ALTER TABLE requests ADD COLUMN queued {int} NOT NULL DEFAULT 0",
-    "CREATE INDEX memories_queued ON memories (queued, doc) WHERE held = 1",
-    "CREATE INDEX memories_copy_queued ON memories_copy (queued, doc) WHERE held = 1",
-    "CREATE INDEX requests_queued ON requests (queued, salt_doc) WHERE status = 'pending'",
-    "DROP INDEX requests_pending",
-    # For an imported memory, a hash of its source's name. See store/importing.py.
-    "ALTER TABLE memories ADD COLUMN source {text}",
+    # The calls that a grant with no `max_total` has allowed. See grants.py.
+    """CREATE TABLE grant_calls (
+        grant_id {text} NOT NULL, currency {text} NOT NULL, amount {text} NOT NULL, nonce {text} NOT NULL,
+        PRIMARY KEY (grant_id, currency, amount, nonce)
+    ) {clustered}""",
     # Only the host writes it. See waivers.py.
     """CREATE TABLE waivers (
         id {text} PRIMARY KEY, namespace {text} NOT NULL, lookup {text} NOT NULL, doc {int} NOT NULL
@@ -208,33 +205,34 @@ _FORMAT_3 = (
         key {text} PRIMARY KEY, name {text} NOT NULL, agent_id {text} NOT NULL, namespace {text} NOT NULL,
         step {text} NOT NULL, origins {text} NOT NULL
     ) {clustered}""",
-    *_copy("runs", "key", "key name agent_id namespace step origins"),
-    *(f"CREATE INDEX {table}_by_name ON {table} (name)" for table in ("runs", "runs_copy")),
     """CREATE TABLE steps (
         id {text} PRIMARY KEY, run {text}, previous {text} NOT NULL, source {text}, origin {text}
     ) {clustered}""",
     "CREATE INDEX steps_by_previous ON steps (previous)",
     "CREATE INDEX steps_by_source ON steps (source, run) WHERE source IS NOT NULL",
     "CREATE INDEX steps_by_origin ON steps (origin, run) WHERE origin IS NOT NULL",
-    # A memory's run, its step, and the id of the memory that it proposes to change. Most have none.
+)
+_FORMAT_3 += (
+    *_copies(*_FORMAT_1, *_FORMAT_2, *_FORMAT_3),
+    *(f"CREATE INDEX {table}_by_name ON {table} (name)" for table in ("runs", "runs_copy")),
+    *(f"CREATE INDEX {table}_queued ON {table} (queued, doc) WHERE held = 1" for table in _MEMORIES),
     *(
-        statement
-        for table in ("memories", "memories_copy")
-        for column in ("run", "trail", "proposes")
-        for statement in (
-            f"ALTER TABLE {table} ADD COLUMN {column} {{text}}",
-            f"CREATE INDEX {table}_by_{column} ON {table} ({column}, space, id) WHERE {column} IS NOT NULL",
-        )
+        f"CREATE INDEX {table}_by_{column} ON {table} ({column}, space, id) WHERE {column} IS NOT NULL"
+        for table in _MEMORIES
+        for column in _OF_RUNS
     ),
-    # The run that made the call, and its trail at the time.
-    "ALTER TABLE requests ADD COLUMN run {text}",
-    "ALTER TABLE requests ADD COLUMN step {text} NOT NULL DEFAULT ''",
-    "ALTER TABLE requests ADD COLUMN origins {text} NOT NULL DEFAULT '[]'",
-    # The calls that a grant with no `max_total` has allowed. See grants.py.
-    """CREATE TABLE grant_calls (
-        grant_id {text} NOT NULL, currency {text} NOT NULL, amount {text} NOT NULL, nonce {text} NOT NULL,
-        PRIMARY KEY (grant_id, currency, amount, nonce)
-    ) {clustered}""",
+    # With every column that a recall asks for, or SQLite reads the whole namespace instead.
+    """CREATE INDEX memories_copy_pinned ON memories_copy (pinned, space, expires_at, doc, version, held)
+    WHERE pinned = 1""",
+    "CREATE INDEX memories_copy_held ON memories_copy (space, id) WHERE held = 1",
+    "CREATE INDEX memories_copy_held_by_age ON memories_copy (doc, version, writer, classes) WHERE held = 1",
+    "CREATE INDEX memories_copy_sensitive ON memories_copy (space, id) WHERE classes <> '' AND held = 0",
+    "CREATE INDEX grants_copy_by_id ON grants_copy (id)",
+    "CREATE INDEX grants_copy_by_agent ON grants_copy (agent_id, seq)",
+    "CREATE INDEX grants_copy_by_match ON grants_copy (match_key, namespace, live_until)",
+    "CREATE INDEX grant_uses_copy_by_total ON grant_uses_copy (grant_id, total)",
+    "CREATE INDEX index_segments_copy_by_space ON index_segments_copy (space, first_doc, last_doc)",
+    "CREATE INDEX index_policies_copy_by_doc ON index_policies_copy (doc)",
 )
 
 MIGRATIONS: tuple[tuple[str, ...], ...] = (_FORMAT_1, _FORMAT_2, _FORMAT_3)

@@ -12,19 +12,12 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from memstore.forks import Watcher, no_fork
-from memstore.model.errors import (
-    InvalidInput,
-    NotAStore,
-    StorageError,
-    StoreCorrupt,
-    StoreFull,
-    StoreLocked,
-    StoreReadOnly,
-)
+from memstore.model import errors
 from memstore.storage.backend import Claim, Location, Row, Sharing
 from memstore.storage.schema import format_version, known_format, statements_from
 
@@ -43,42 +36,38 @@ _DAMAGED_SCHEMA = re.compile("no such (table|column|index)|has no column|unsuppo
 _creating = threading.Lock()
 
 
-def translate(error: sqlite3.Error | UnicodeDecodeError | OSError, name: object) -> StorageError:
+def translate(error: sqlite3.Error | UnicodeDecodeError | OSError, name: object) -> errors.StorageError:
     """The typed error for a failure of SQLite or of the file system."""
     if isinstance(error, OSError):
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            return StoreFull(f"{name}: the disk is full")
+            return errors.StoreFull(f"{name}: the disk is full")
         if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
-            return StoreReadOnly(f"{name}: {error.strerror}")
-        if error.errno == errno.ENOENT:
-            return StorageError(f"{name}: its folder does not exist")
-        return StorageError(f"{name}: {error.strerror}")
+            return errors.StoreReadOnly(f"{name}: {error.strerror}")
+        cause = "its folder does not exist" if error.errno == errno.ENOENT else error.strerror
+        return errors.StorageError(f"{name}: {cause}")
     code = getattr(error, "sqlite_errorcode", None)
     if code is None:
         # The module's own errors quote the row that it could not decode.
-        return StoreCorrupt(f"{name}: the database is damaged (a row cannot be read); restore a backup")
+        return errors.StoreCorrupt(f"{name}: the database is damaged (an unreadable row); restore a backup")
     if code == sqlite3.SQLITE_IOERR_SHMSIZE or code & 0xFF == sqlite3.SQLITE_FULL:
-        return StoreFull(f"{name}: the disk is full; nothing was written")
+        return errors.StoreFull(f"{name}: the disk is full; nothing was written")
     if code in (sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_SHMOPEN):
-        return StoreFull(f"{name}: the disk refused a write: it is full, over a size limit, or failing")
+        return errors.StoreFull(f"{name}: the disk refused a write: it is full, over a limit, or failing")
     match code & 0xFF:
         case sqlite3.SQLITE_BUSY | sqlite3.SQLITE_LOCKED:
-            return StoreLocked(f"{name}: locked by another connection for longer than the timeout")
+            return errors.StoreLocked(f"{name}: locked by another connection for longer than the timeout")
         case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_PERM:
-            return StoreReadOnly(f"{name}: the file or its folder is read-only")
+            return errors.StoreReadOnly(f"{name}: the file or its folder is read-only")
         case primary if primary in _DAMAGE or _DAMAGED_SCHEMA.search(str(error)):
-            return StoreCorrupt(f"{name}: {_CORRUPT}")
+            return errors.StoreCorrupt(f"{name}: {_CORRUPT}")
         case sqlite3.SQLITE_CANTOPEN:
-            return StorageError(f"{name}: cannot be opened; check the permissions of the file and its folder")
-    return StorageError(f"{name}: {error} ({getattr(error, 'sqlite_errorname', code)})")
+            return errors.StorageError(f"{name}: cannot be opened; check its permissions and its folder's")
+    return errors.StorageError(f"{name}: {error} ({getattr(error, 'sqlite_errorname', code)})")
 
 
 def is_writable(path: Path) -> bool:
     """A writer also needs the WAL beside the file, or the right to make one."""
-
-    def allowed(place: object) -> bool:
-        return os.access(str(place), os.W_OK, effective_ids=os.access in os.supports_effective_ids)
-
+    allowed = partial(os.access, mode=os.W_OK, effective_ids=os.access in os.supports_effective_ids)
     return allowed(path) and (allowed(path.parent) or allowed(f"{path}-wal"))
 
 
@@ -89,24 +78,21 @@ def has_log(path: Path) -> bool:
 
 def stamp(path: Path) -> tuple[int, int]:
     """The file's size and the time of its last change; zeros if it is not there."""
-    try:
+    with suppress(OSError):
         status = path.stat()
-    except OSError:
-        return 0, 0
-    return status.st_size, status.st_mtime_ns
+        return status.st_size, status.st_mtime_ns
+    return 0, 0
 
 
 def create_private_file(path: Path) -> bool:
     """Make an empty file that only its owner can read. False if the path is taken."""
     owner = re.fullmatch("(.+)-(?:wal|shm|journal)", path.name)
     if owner and path.with_name(owner[1]).is_file() and not path.exists():
-        raise InvalidInput(f"{path}: SQLite would delete it when it opens {owner[1]}; choose another name")
-    with _creating:
-        try:
-            os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
-        except FileExistsError:
-            return False
-    return True
+        raise errors.InvalidInput(f"{path}: SQLite would delete it on opening {owner[1]}; pick another name")
+    with _creating, suppress(FileExistsError):
+        path.touch(0o600, exist_ok=False)
+        return True
+    return False
 
 
 def check_format(connection: sqlite3.Connection, name: object) -> int:
@@ -115,14 +101,14 @@ def check_format(connection: sqlite3.Connection, name: object) -> int:
         "SELECT * FROM pragma_application_id, pragma_user_version, pragma_page_count"
     ).fetchone()
     if application != APPLICATION_ID and (pages > 1 or application or version):
-        raise NotAStore(f"{name}: {_FOREIGN}")
+        raise errors.NotAStore(f"{name}: {_FOREIGN}")
     return known_format(version, name)
 
 
 def check_untouched(path: Path) -> None:
     """Refuse a foreign, newer or truncated file. Any ordinary open would write to it or beside it."""
     if not path.is_file():
-        raise NotAStore(f"{path}: not a memstore database (not a file)")
+        raise errors.NotAStore(f"{path}: not a memstore database (not a file)")
     size, _ = before = stamp(path)
     if size == 0:
         return
@@ -132,15 +118,15 @@ def check_untouched(path: Path) -> None:
             connection.execute("PRAGMA writable_schema = ON")
             ours = connection.execute("PRAGMA application_id").fetchone()[0] == APPLICATION_ID
             if not ours and stamp(path) == before:
-                raise NotAStore(f"{path}: {_FOREIGN}")
+                raise errors.NotAStore(f"{path}: {_FOREIGN}")
             # SQLite notices a missing page, but fills the rest of half a page with zeros.
             is_ragged = size % connection.execute("PRAGMA page_size").fetchone()[0]
             if is_ragged and not has_log(path) and stamp(path) == before:
-                raise StoreCorrupt(f"{path}: {_CORRUPT}")
+                raise errors.StoreCorrupt(f"{path}: {_CORRUPT}")
             check_format(connection, path)
     except _FAILURES as error:
         if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
-            raise NotAStore(f"{path}: not a memstore database, or its header is corrupt") from None
+            raise errors.NotAStore(f"{path}: not a memstore database, or its header is corrupt") from None
         # This look takes no lock and may have met a write in progress. The real open will say.
 
 
@@ -152,10 +138,6 @@ class Connection(sqlite3.Connection):
 
     def all(self, sql: str, params: Sequence[Any] = ()) -> list[Row]:
         return self.execute(sql, params).fetchall()
-
-    def one(self, sql: str, params: Sequence[Any] = ()) -> Row | None:
-        row: Row | None = self.execute(sql, params).fetchone()
-        return row
 
 
 def connect(target: str, timeout: float) -> Connection:
@@ -186,17 +168,14 @@ IN_MEMORY = ":memory:"
 _inherited: dict[object, set[Connection]] = {}
 # Its own generator, so that waiting for a lock does not disturb a program's seeded `random`.
 _jitter = random.SystemRandom()
-
-
-def _pause() -> None:
-    """Short and random. SQLite's own back-off grows to 100 ms and starves a writer."""
-    time.sleep(_jitter.uniform(0.0005, 0.004))
+# Short and random. SQLite's own back-off grows to 100 ms and starves a writer.
+_PAUSE_SECONDS = (0.0005, 0.004)
 
 
 def _prepare_file(name: str, create: bool) -> Path:
     path = Path(name).expanduser().resolve()
     if not create and not (path.exists() and path.stat().st_size):
-        raise NotAStore(f"{name}: no store here; `memstore init` creates one")
+        raise errors.NotAStore(f"{name}: no store here; `memstore init` creates one")
     if not (create and create_private_file(path)):
         check_untouched(path)
         if path.stat().st_size == 0:
@@ -216,8 +195,7 @@ class SQLiteBackend(Watcher):
     def __init__(
         self, location: Location, *, create: bool, timeout: float, version: int = 0, temporary: bool = False
     ) -> None:
-        self.name = os.fspath(location)
-        self.timeout = timeout
+        self.name, self.timeout = os.fspath(location), timeout
         try:
             with no_fork:
                 is_private = temporary or self.name == IN_MEMORY
@@ -270,7 +248,7 @@ class SQLiteBackend(Watcher):
                 while connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                     if time.monotonic() >= deadline:
                         return False
-                    _pause()
+                    time.sleep(_jitter.uniform(*_PAUSE_SECONDS))
             finally:
                 connection.execute("PRAGMA busy_timeout = 0")
         return True
@@ -288,7 +266,7 @@ class SQLiteBackend(Watcher):
                     source.backup(copy)
             except sqlite3.Error as error:
                 # It is the copy's disk that can be full. Damage is the source's.
-                if isinstance(failure := translate(error, name), StoreFull):
+                if isinstance(failure := translate(error, name), errors.StoreFull):
                     raise failure from None
                 raise
 
@@ -305,7 +283,7 @@ class SQLiteBackend(Watcher):
         lock, since = self._write_lock, time.monotonic()
         while not (lock.acquire(blocking=False) or lock.acquire(timeout=self._seconds_left(since))):
             if not self._seconds_left(since):
-                raise StoreLocked(f"{self.name}: locked by another thread for longer than the timeout")
+                raise errors.StoreLocked(f"{self.name}: locked by another thread for longer than the timeout")
         try:
             with no_fork:
                 connection = self._take(self._idle_writer) or self._new_writer()
@@ -340,7 +318,7 @@ class SQLiteBackend(Watcher):
                 if seen not in (None, version):
                     self._last_progress = time.monotonic()
                 seen = version
-            _pause()
+            time.sleep(_jitter.uniform(*_PAUSE_SECONDS))
 
     def _seconds_left(self, since: float) -> float:
         """The timeout is for one writer that is stuck, not for a queue that moves."""
@@ -370,16 +348,15 @@ class SQLiteBackend(Watcher):
 
     def _take(self, idle: list[Connection]) -> Connection | None:
         if self._closed:
-            raise StorageError(f"{self.name}: the store is closed")
+            raise errors.StorageError(f"{self.name}: the store is closed")
         if (self._path or self) in _inherited:
-            raise StorageError(
+            raise errors.StorageError(
                 f"{self.name}: this process was forked in the middle of a call to the store, and cannot "
                 "use it safely; start it with `spawn` or `forkserver`"
             )
-        try:
+        with suppress(IndexError):
             return idle.pop()
-        except IndexError:
-            return None
+        return None
 
     def _give_back(self, connection: Connection, idle: list[Connection]) -> None:
         if connection.in_transaction:
@@ -392,7 +369,7 @@ class SQLiteBackend(Watcher):
 
     def _new_writer(self) -> Connection:
         if self._path and not is_writable(self._path):
-            raise StoreReadOnly(f"{self.name}: the file or its folder is read-only")
+            raise errors.StoreReadOnly(f"{self.name}: the file or its folder is read-only")
         private = IN_MEMORY if self.name == IN_MEMORY else ""  # an empty name may spill to the disk
         connection = connect(f"{self._path.as_uri()}?mode=rw" if self._path else private, self.timeout)
         try:
@@ -416,7 +393,7 @@ class SQLiteBackend(Watcher):
         try:
             return connect(f"{path.as_uri()}?mode=rw", self.timeout)
         except sqlite3.Error as error:
-            if isinstance(translate(error, path), StoreFull) and not has_log(path):
+            if isinstance(translate(error, path), errors.StoreFull) and not has_log(path):
                 return None
             raise
 
@@ -429,12 +406,11 @@ class SQLiteBackend(Watcher):
                 yield connection
         finally:
             if stamp(path) != before:
-                raise StoreLocked(f"{self.name}: it was written while being read without locks; try again")
+                raise errors.StoreLocked(f"{self.name}: it changed while being read without locks; try again")
 
     def before_fork(self) -> None:
         if self._path:
-            _close_all(self._idle_readers)
-            _close_all(self._idle_writer)
+            _close_all(self._idle_readers, self._idle_writer)
 
     def after_fork_in_child(self) -> None:
         self._write_lock = threading.Lock()
@@ -444,11 +420,11 @@ class SQLiteBackend(Watcher):
     def close(self) -> None:
         self._closed = True
         with self._write_lock, no_fork:
-            _close_all(self._idle_readers)
-            _close_all(self._idle_writer)
+            _close_all(self._idle_readers, self._idle_writer)
 
 
-def _close_all(idle: list[Connection]) -> None:
-    with suppress(IndexError):  # another thread may take the last one
-        while True:
-            idle.pop().close()
+def _close_all(*pools: list[Connection]) -> None:
+    for idle in pools:
+        with suppress(IndexError):  # another thread may take the last one
+            while True:
+                idle.pop().close()

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from memstore.model.errors import StorageError, StoreReadOnly
 from memstore.storage.backend import Backend, Transaction
 from memstore.storage.log import Head
+from memstore.storage.sql import Rows
 
 
 class State(NamedTuple):
@@ -37,15 +38,12 @@ def revision_of(document: str) -> str:
 
 
 def read_settings(tx: Transaction) -> str:
-    row = tx.one("SELECT document FROM settings")
-    return str(row[0]) if row else ""
+    return str(tx.all("SELECT coalesce(max(document), '') FROM settings")[0][0])
 
 
 def write_settings(tx: Transaction, document: str) -> None:
     tx.run("DELETE FROM settings")
-    tx.run(
-        "INSERT INTO settings (id, revision, document) VALUES (1, ?, ?)", (revision_of(document), document)
-    )
+    Rows(tx, "settings").insert(id=1, revision=revision_of(document), document=document)
 
 
 def namespaces_in_use(tx: Transaction) -> set[str]:

@@ -14,8 +14,9 @@ from typing import Any
 from memstore.model.namespaces import ancestors
 from memstore.model.plain import Plain
 from memstore.model.times import from_epoch
-from memstore.storage.backend import Transaction, within
+from memstore.storage.backend import Transaction
 from memstore.storage.contents import Contents
+from memstore.storage.sql import Rows, Sql, among, within
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,11 +34,6 @@ def _lookup_key(secret: bytes, sensitivity: str, form: str) -> str:
     return hashlib.blake2b(f"{sensitivity} {form}".encode(), key=secret[:64], digest_size=16).hexdigest()
 
 
-def _id_of(data: bytes) -> str:
-    """A digest of the salted row, so that the log vouches for its content and keeps nothing of it."""
-    return "w-" + hashlib.sha256(data).hexdigest()[:20]
-
-
 @dataclass(frozen=True, slots=True)
 class WaivedForms:
     """Says whether a (class, form) pair was waived. It works after its transaction has ended."""
@@ -51,61 +47,50 @@ class WaivedForms:
 
 class Waivers:
     def __init__(self, tx: Transaction, contents: Contents, secret: bytes) -> None:
-        self._tx, self._contents, self._secret = tx, contents, secret
+        self._rows, self._contents, self._secret = Rows(tx, "waivers"), contents, secret
 
     def in_force(self, namespace: str) -> WaivedForms | None:
         """Those of this namespace and the ones above it, if there are any."""
-        names = [*ancestors(namespace), namespace]
-        sql = f"SELECT lookup FROM waivers WHERE namespace IN ({','.join('?' * len(names))})"
-        keys = frozenset(key for (key,) in self._tx.all(sql, names))
-        return WaivedForms(keys, self._secret) if keys else None
+        keys = self._rows.column("lookup", among("namespace", [*ancestors(namespace), namespace]))
+        return WaivedForms(frozenset(keys), self._secret) if keys else None
 
     def add(self, namespace: str, sensitivity: str, sentence: str, form: str, now: float) -> str | None:
         """Its id, or None if the namespace has it already."""
-        key = _lookup_key(self._secret, sensitivity, form)
-        if self._tx.one("SELECT 1 FROM waivers WHERE namespace = ? AND lookup = ?", (namespace, key)):
-            return None
         data = json.dumps([namespace, sensitivity, sentence, form, now, os.urandom(16).hex()]).encode()
-        self._insert(data)
-        return _id_of(data)
-
-    def _insert(self, data: bytes) -> None:
-        row = (*self._columns(data), self._contents.put(data))
-        self._tx.run("INSERT INTO waivers (id, namespace, lookup, doc) VALUES (?, ?, ?, ?)", row)
+        waiver_id, _, key = self._columns(data)
+        if self._rows.select("1", Sql("namespace = ? AND lookup = ?", namespace, key)):
+            return None
+        self._rows.insert(id=waiver_id, namespace=namespace, lookup=key, doc=self._contents.put(data))
+        return waiver_id
 
     def _columns(self, data: bytes) -> tuple[str, str, str]:
         namespace, sensitivity, _, form, *_ = json.loads(data)
-        return _id_of(data), namespace, _lookup_key(self._secret, sensitivity, form)
+        # A digest of the salted row, so that the log vouches for its content and keeps nothing of it.
+        waiver_id = "w-" + hashlib.sha256(data).hexdigest()[:20]
+        return waiver_id, namespace, _lookup_key(self._secret, sensitivity, form)
 
     def ids(self, namespace: str) -> dict[str, str]:
         """In a namespace and below it, oldest first: the id of each, with its own namespace."""
-        condition, values = within(namespace)
-        rows = self._tx.all(
-            f"SELECT id, namespace FROM waivers WHERE doc > 0{condition} ORDER BY doc", values
-        )
-        return dict(rows)
-
-    def _doc(self, waiver_id: str) -> int:
-        return int(self._tx.all("SELECT doc FROM waivers WHERE id = ?", (waiver_id,))[0][0])
+        return dict(self._rows.select("id, namespace", within(namespace, "namespace"), "ORDER BY doc"))
 
     def get(self, waiver_id: str) -> LearnedWaiver:
-        namespace, sensitivity, sentence, _, at, _ = json.loads(self._contents.get(self._doc(waiver_id)))
+        [doc] = self._rows.column("doc", Sql("id = ?", waiver_id))
+        namespace, sensitivity, sentence, _, at, _ = json.loads(self._contents.get(doc))
         return LearnedWaiver(waiver_id, namespace, sensitivity, sentence, from_epoch(at))
 
     def erase(self, waiver_id: str) -> None:
-        self._contents.erase([self._doc(waiver_id)])
-        self._tx.run("DELETE FROM waivers WHERE id = ?", (waiver_id,))
+        self._contents.erase(self._rows.column("doc", where := Sql("id = ?", waiver_id)))
+        self._rows.delete(where)
 
     def reseal(self, new: "Waivers") -> None:
         """Move each under another key."""
-        for waiver_id, doc in self._tx.all("SELECT id, doc FROM waivers ORDER BY doc"):
-            data = self._contents.get(doc)
-            self.erase(waiver_id)
-            new._insert(data)
+        for doc in self._rows.column("doc", rest="ORDER BY doc"):
+            *_, key = new._columns(data := self._contents.get(doc))
+            self._contents.erase([doc])
+            self._rows.update(Sql("doc = ?", doc), lookup=key, doc=new._contents.put(data))
 
     def is_sound(self, logged: set[str]) -> bool:
         """Whether the table holds just the waivers with these ids, each as it was written."""
-        rows = self._tx.all("SELECT id, namespace, lookup, doc FROM waivers")
-        return logged == {row[0] for row in rows} and all(
-            tuple(columns) == self._columns(self._contents.get(doc)) for *columns, doc in rows
-        )
+        rows = self._rows.select("id, namespace, lookup, doc")
+        is_intact = all(row[:-1] == self._columns(self._contents.get(row[-1])) for row in rows)
+        return is_intact and logged == {row[0] for row in rows}

@@ -91,7 +91,7 @@ def vectors_for(
 
 def supply(session: Session, vectors: dict[Passages, bytes]) -> None:
     """Give a write transaction the vectors of what it is about to save."""
-    if vectors and (sample := session.vectors.sample()):
+    for sample in session.vectors.sample() if vectors else ():
         check_size(size_of(next(iter(vectors.values()))), size_of(sample))
     session.index.embedded = vectors
 

@@ -10,29 +10,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from memstore.admission.options import saved_name
-from memstore.model.errors import (
-    ConfigurationError,
-    DetectorUnavailable,
-    OutcomeUnknown,
-    StorageError,
-    StoreCorrupt,
-    StoreUnreachable,
-    WrongKey,
-)
+from memstore.model import errors
 from memstore.model.fields import Embed
+from memstore.storage import state
 from memstore.storage.backend import Backend, Claim, Transaction
 from memstore.storage.cipher import Cipher
 from memstore.storage.log import Head, Kind
-from memstore.storage.state import (
-    State,
-    finish_compaction,
-    finish_erasures,
-    note_compaction_begun,
-    note_unpurged,
-    read_settings,
-    read_state,
-    revision_of,
-)
 from memstore.store.attribution import OnEvent, publish
 from memstore.store.configuration import Configuration
 from memstore.store.session import Session
@@ -54,7 +37,7 @@ def build_judge(configuration: Configuration, detectors: Sequence[Detector]) -> 
     supplied = [saved_name(detector) for detector in detectors]
     required = configuration.detectors
     if missing := [name for name in required if supplied.count(name) < required.count(name)]:
-        raise DetectorUnavailable(
+        raise errors.DetectorUnavailable(
             f"this store requires the detector {missing[0]}; pass it as Store(..., detectors=[...]), "
             "or drop it with `configure`"
         )
@@ -75,7 +58,7 @@ def embedder_for(configuration: Configuration, callables: Callables) -> Embed:
 
         return shared_embedder(configuration.semantic).embed
     if callables.embedder is None or saved_name(callables.embedder) != configuration.embedder:
-        raise ConfigurationError(
+        raise errors.ConfigurationError(
             f"this store requires the embedder {configuration.embedder}; pass it as "
             "Store(..., embedder=...), or drop it with `configure(semantic=False)`"
         )
@@ -84,8 +67,7 @@ def embedder_for(configuration: Configuration, callables: Callables) -> Embed:
 
 class Engine:
     def __init__(self, backend: Backend, callables: Callables, *ciphers: Cipher | None) -> None:
-        self.backend = backend
-        self.callables = callables
+        self.backend, self.callables = backend, callables
         # By namespace, the log counted by the hour up to some entry. See reporting.py.
         self.hourly_counts: dict[str, tuple[Head, Mapping[int, Counter[Kind]]]] = {}
         # By revision of the settings and request id. See approvals.py.
@@ -126,25 +108,25 @@ class Engine:
         return built[1]
 
     def _session(self, tx: Transaction) -> Session:
-        state = read_state(tx)
+        start = state.read_state(tx)
         revision, configuration = self._saved
-        if state.revision is None or revision != state.revision:
-            document = read_settings(tx)
-            if revision_of(document) != state.revision:
-                raise StoreCorrupt(f"{self.backend.name}: its saved configuration is missing or corrupt")
+        if start.revision is None or revision != start.revision:
+            document = state.read_settings(tx)
+            if state.revision_of(document) != start.revision:
+                raise errors.StoreCorrupt(f"{self.backend.name}: its configuration is missing or corrupt")
             configuration = Configuration.from_json(document)
-            self._saved = (state.revision, configuration)
-        return self.session_under(tx, state, configuration)
+            self._saved = (start.revision, configuration)
+        return self.session_under(tx, start, configuration)
 
-    def session_under(self, tx: Transaction, state: State, configuration: Configuration) -> Session:
+    def session_under(self, tx: Transaction, start: state.State, configuration: Configuration) -> Session:
         cipher = self.ciphers.get(configuration.key_id or "")
         if configuration.key_id and cipher is None:
-            raise WrongKey(
+            raise errors.WrongKey(
                 f"{self.backend.name}: the key is not the one that this store is encrypted with"
                 if self.ciphers
                 else f"{self.backend.name}: the store is encrypted; set MEMSTORE_KEY or MEMSTORE_KEY_FILE"
             )
-        return Session(tx, state, configuration, cipher, time.time(), self.origins_behind)
+        return Session(tx, start, configuration, cipher, time.time(), self.origins_behind)
 
     def origins_behind(self, step: str) -> tuple[str, ...]:
         with self.reading() as session:
@@ -172,9 +154,9 @@ class Engine:
                 yield working
                 working.finish()
                 if erased := working.contents.erased_any and self.backend.keeps_old_pages:
-                    note_unpurged(tx, working.log.head.seq)
+                    state.note_unpurged(tx, working.log.head.seq)
                 session = working
-        except OutcomeUnknown as unknown:
+        except errors.OutcomeUnknown as unknown:
             if session is None:  # not this commit's
                 raise
             settle(self.backend, session, unknown)
@@ -186,15 +168,15 @@ class Engine:
         """Give back the space of all that was erased. False if a reader keeps old pages alive."""
         with self.writing() as session:
             session.contents.drop_erased()
-            note_compaction_begun(session.tx)
-        finish_compaction(self.backend)
+            state.note_compaction_begun(session.tx)
+        state.finish_compaction(self.backend)
         return self.backend.purge(wait=True)
 
     def purge(self, *, wait: bool) -> bool:
-        return finish_erasures(self.backend, wait=wait)
+        return state.finish_erasures(self.backend, wait=wait)
 
 
-def settle(backend: Backend, session: Session, unknown: OutcomeUnknown) -> None:
+def settle(backend: Backend, session: Session, unknown: errors.OutcomeUnknown) -> None:
     """Return if the log has the session's entries, and otherwise raise what is known of its commit.
 
     It asks with the whole store locked, so a commit that was still on its way has ended by then. The
@@ -202,12 +184,13 @@ def settle(backend: Backend, session: Session, unknown: OutcomeUnknown) -> None:
     """
     deadline, committed = time.monotonic() + backend.timeout, None
     while session.log.entries:
-        with suppress(StorageError), backend.write() as tx:
+        with suppress(errors.StorageError), backend.write() as tx:
             committed = session.log.was_committed(tx, session.state.head.seq)
         if committed:
             return
         if committed is not None:
-            raise StoreUnreachable(f"{backend.name}: the connection was lost; nothing was written") from None
+            lost = f"{backend.name}: the connection was lost; nothing was written"
+            raise errors.StoreUnreachable(lost) from None
         if time.monotonic() >= deadline:
             break
         time.sleep(_RETRY_SECONDS)

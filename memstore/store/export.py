@@ -14,8 +14,8 @@ from memstore.storage.backend import DEFAULT_TIMEOUT, LOG_ONLY, Location
 from memstore.storage.cipher import cipher_for
 from memstore.storage.locations import open_backend
 from memstore.storage.memories import Selection
-from memstore.storage.mirror import unchecked
 from memstore.storage.schema import format_version
+from memstore.storage.sql import unchecked
 from memstore.store.engine import Callables, Engine
 from memstore.store.session import Session
 from memstore.store.waivers import WaiverLookup

@@ -133,7 +133,7 @@ def _parted(session: Session, namespace: str) -> tuple[list[Grant], list[Place],
 def preview_namespace(engine: Engine, namespace: str) -> Erasure:
     with engine.reading() as session:
         doomed, kept, policies = _parted(session, namespace)
-        memories = sum(count for *_, count in session.memories.tally(namespace)) - len(policies)
+        memories = session.memories.count(Selection(namespace)) - len(policies)
         return Erasure(memories, not kept, len(session.requests.within(namespace)), len(doomed), tuple(kept))
 
 

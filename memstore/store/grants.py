@@ -1,4 +1,4 @@
-"""Issue, delegate, revoke and list grants, and set role profiles. Only the host does any of these.
+"""Issue, delegate, revoke and list grants, set role profiles, and trust issuers. Only the host does these.
 
 Each change is logged with a salted digest of what was saved, so that `verify` notices a row that was
 changed by other means, and the log cannot be used to confirm a guessed recipient.
@@ -15,8 +15,10 @@ from typing import TYPE_CHECKING, Any
 from memstore.authorize.call import from_units
 from memstore.authorize.decide import Facts, why_dead
 from memstore.authorize.grant import Grant, ListedGrant, delegated, refuse_own_terms
+from memstore.authorize.issuer import Issuer, checked_public_key, id_prefix, verify
 from memstore.authorize.role import RoleProfile
-from memstore.model.errors import DetectorUnavailable, GrantNotFound, InvalidInput
+from memstore.model.actions import Verdict
+from memstore.model.errors import DetectorUnavailable, GrantNotFound, GrantRefused, InvalidInput
 from memstore.model.namespaces import check_name
 from memstore.model.record import HOST, Record
 from memstore.model.times import from_epoch
@@ -197,3 +199,50 @@ def documents(engine: Engine, kind: Kind, model: type[M]) -> dict[str, M]:
 
 def roles(engine: Engine) -> dict[str, RoleProfile]:
     return documents(engine, "role", RoleProfile)
+
+
+def trust_issuer(engine: Engine, public_key_pem: str | bytes, terms: Mapping[str, Any]) -> Issuer:
+    issuer = validated(Issuer, {**terms, "public_key": checked_public_key(public_key_pem)}, "issuer")
+    with engine.writing() as session:
+        _save_issuer(session, issuer.name, issuer)
+    return issuer
+
+
+def drop_issuer(session: Session, name: str) -> None:
+    """What it allowed is revoked. What it restricted stays so, until the host revokes that too."""
+    if Documents(session.tx, "issuer").get(Issuer, check_name(name, "an issuer's name")) is None:
+        raise GrantNotFound("no trusted issuer has that name")
+    _save_issuer(session, name, None)
+    for grant in session.grants.with_prefix(id_prefix(name)):
+        if grant.issuer == name and grant.decision is Verdict.ALLOW:
+            revoke(session, grant.id)
+
+
+def _save_issuer(session: Session, name: str, issuer: Issuer | None) -> None:
+    digest = Documents(session.tx, "issuer").set(name, issuer)
+    outcome = "trusted" if issuer else "dropped"
+    session.log.append("issuer", HOST, outcome=outcome, detail={"issuer": name, "digest": digest})
+
+
+def issuers(engine: Engine) -> list[Issuer]:
+    return list(documents(engine, "issuer", Issuer).values())
+
+
+def accept(engine: Engine, token: str) -> Grant:
+    with engine.writing() as session:
+        try:
+            return _accept(session, token)
+        except GrantRefused as error:
+            refusal = error
+            session.log.append("accept", HOST, outcome="refused", detail={"reason": str(error)})
+    raise refusal  # after the commit, or its log entry would be rolled back
+
+
+def _accept(session: Session, token: str) -> Grant:
+    grant = verify(token, partial(Documents(session.tx, "issuer").get, Issuer), session.now)
+    known = session.grants.get(grant.id)
+    if known and known.model_copy(update={"revoked_at": None}) != grant:
+        raise GrantRefused("its issuer has already used the token's `jti` for other terms")
+    if not known and session.grants.was_issued(grant.id):
+        raise GrantRefused("the token's grant was erased")
+    return known or issue(session, grant)

@@ -520,19 +520,19 @@ class Store(Handle):
         Trusting a name again replaces its key and limits, and leaves the grants that it has given.
         """
         terms = {**limits, "name": name, "audience": audience, "max_age": max_age}
-        return lazy.issuers.trust(self._engine, public_key_pem, terms)
+        return lazy.grants.trust_issuer(self._engine, public_key_pem, terms)
 
     def drop_issuer(self, name: str) -> None:
         """Stop trusting an issuer, and revoke all that it allowed."""
         with self._engine.writing() as session:
-            lazy.issuers.drop(session, name)
+            lazy.grants.drop_issuer(session, name)
 
     def issuers(self) -> list[Issuer]:
-        return lazy.issuers.listing(self._engine)
+        return lazy.grants.issuers(self._engine)
 
     def accept_grant(self, token: str) -> Grant:
         """Save the grant in a signed token, or raise `GrantRefused`. The same token again changes nothing."""
-        return lazy.issuers.accept(self._engine, token)
+        return lazy.grants.accept(self._engine, token)
 
     def authorize(
         self,

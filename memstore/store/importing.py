@@ -7,7 +7,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, Field, StrictBool, StrictInt
 
 from memstore.admission import decision as ids
 from memstore.admission.decision import Decision, Mode, Outcome, Violation
@@ -19,7 +21,7 @@ from memstore.model.classes import CLASS_NAME, PII_KINDS, by_precedence
 from memstore.model.errors import InvalidInput
 from memstore.model.namespaces import check_name
 from memstore.model.origins import ACTING_FIELDS, Proposal
-from memstore.model.record import HOST, IMPORT, Hold, Record, Span, Waiver
+from memstore.model.record import HOST, IMPORT, Record, Span, Waiver
 from memstore.model.times import AmbiguousDate, read_time, readings_of
 from memstore.storage.memories import Memories, comparable, same_fields
 from memstore.storage.runs import RunRow
@@ -44,6 +46,28 @@ _EARLIER_REFUSED = Violation(
 _UUID = re.compile(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _VALUES_PER_WRITE = 500
 _REPAIRABLE = {"resource_sensitivity", "verification_required", "allowed_action_hint", "priority", "governs"}
+_Name = Annotated[str, AfterValidator(partial(check_name, what="a name"))]
+_Class = Annotated[str, Field(pattern=f"^(?:{CLASS_NAME})$")]
+_Extent = Literal["value", "unsure", "declared"]
+
+
+class _Exported(BaseModel, defer_build=True):
+    """What an export has under `STORE_KEY`."""
+
+    writer: _Name = IMPORT
+    held: bool = False
+    held_by_rescan: bool = False
+    classes: list[_Class] = []
+    spans: list[tuple[tuple[str | int, ...], StrictInt, StrictInt, _Class, _Extent]] = []
+    kinds: list[str] = []
+    waivers: list[tuple[_Name, _Name]] = []
+    approved_rules: tuple[_Name, ...] = ()
+    repair: dict[str, Any] = {}
+    retired_by: _Name | None = None
+    origins: list[Any] = []
+    endorsed: StrictBool = False
+    proposes: tuple[Literal["edit", "supersede", "forget"], _Name, float, dict[str, Any] | None] | None = None
+    earlier: list[dict[str, Any]] = []
 
 
 class ImportSource:
@@ -56,7 +80,7 @@ class ImportSource:
     def __init__(self, name: str, replaces: bool = False) -> None:
         self.name, self.replaces = name, replaces
         # By the stored memory's source: how many shared ids hold the same memory, an edited one or another.
-        self._shared: Counter[tuple[str | None, str]] = Counter()
+        self._shared: Counter[tuple[str, str]] = Counter()
         self.end_batch()
 
     def end_batch(self) -> None:
@@ -69,7 +93,7 @@ class ImportSource:
 
     def owns(self, session: Session, stored: Record, record: Record) -> bool:
         memories, owner = session.memories, session.memories.source_of(stored)
-        has_our_name = owner == self.digest(session) or (owner is None and not self.name)
+        has_our_name = owner == self.digest(session) or not (owner or self.name)
         if self.replaces or _is_same_memory(stored, record):
             return True
         if has_our_name and (not stored.id.isdecimal() or _is_edit(stored, record)):
@@ -133,15 +157,12 @@ def import_all(
 
 def _earlier_versions(item: object) -> list[dict[str, Any]]:
     """They go wherever the item goes, since a caller may have given it another id or namespace."""
-    if not (isinstance(item, Mapping) and item.get("id") and isinstance(item.get(STORE_KEY), Mapping)):
-        return []
-    earlier = item[STORE_KEY].get("earlier")
-    names = {name: item.get(name) for name in ("id", "namespace")}
-    return [{**version, **names} for version in earlier] if _is_list_of_objects(earlier) else []
-
-
-def _is_list_of_objects(value: object) -> bool:
-    return isinstance(value, list) and all(isinstance(each, Mapping) for each in value)
+    match item:
+        case {"id": memory_id, "memstore": {"earlier": list(earlier)}, **rest} if memory_id:
+            names = {"id": memory_id, "namespace": rest.get("namespace")}
+            if all(isinstance(version, Mapping) for version in earlier):
+                return [{**version, **names} for version in earlier]
+    return []
 
 
 @dataclass
@@ -163,7 +184,7 @@ class Import(Change):
         return draft
 
     def save(self, saver: Saver, judgement: Judgement, versions: Sequence[Record]) -> Decision:
-        record, memories = judgement.record, saver.session.memories
+        record, memories, judge = judgement.record, saver.session.memories, self._judge
         if record.fields.get("memory_type") in POLICY_TYPES and not record.is_policy:
             judgement = judgement.warned(_UNTRUSTED_POLICY)
         if judgement.is_refused:
@@ -172,7 +193,7 @@ class Import(Change):
             judgement = replace(judgement, record=(record := _with_trail(saver.session, record, *self._read)))
         # An earlier run may have had another mode.
         given = judgement.as_given or record
-        forms = [given, *self._judge.repairs(judgement.unwaived or given)]
+        forms = [given, *judge.repairs(judgement.unwaived or given)]
         supersede = not self._keeps_statuses(memories, record)
         stored = _stored_copy(memories, judgement, forms)
         if stored is None:
@@ -204,17 +225,11 @@ class Import(Change):
         if stored.writer not in (IMPORT, record.writer):
             judgement = judgement.refused(ids.ID_TAKEN, "a memory that was not imported already has this id")
         elif not (is_ours or same):
-            judgement = judgement.refused(
-                ids.ID_COLLISION, "another source gave this id to a different memory"
-            )
+            judgement = judgement.refused(ids.ID_COLLISION, "another source gave this id to another memory")
         elif not same and _is_older(record, stored):
             return saver.note_duplicate(self.event, judgement.warned(_OLDER), stored)
-        elif stored.spans and mentions_marker(
-            record.fields, [*self._judge.rulebook.classes, *stored.classes]
-        ):
-            judgement = judgement.refused(
-                ids.MARKER, "a withheld marker would replace a stored value; use `update`"
-            )
+        elif stored.spans and mentions_marker(record.fields, [*judge.rulebook.classes, *stored.classes]):
+            judgement = judgement.refused(ids.MARKER, "a withheld marker would replace a value; use `update`")
         return saver.save(self.event, judgement, stored, keep_times=True, supersede=supersede)
 
     def _differs_in_age(self, stored: Record, record: Record) -> bool:
@@ -306,61 +321,42 @@ def _parse(item: object, judge: Judge, trusted: bool) -> Record:
     if extra[STORE_KEY] is None:
         return record
     try:
-        record = _with_exported_state(record, extra[STORE_KEY], trusted)
+        record = _with_exported_state(record, _Exported.model_validate(extra[STORE_KEY]), trusted)
         if record.repair:
             parse_memory({**record.fields, **record.repair}, writer=IMPORT, classes=judge.rulebook.classes)
         if record.proposes and record.proposes.fields:
             parse_memory({"text": "-", **record.proposes.fields}, writer=IMPORT, classes=())
         return record
-    except (ValueError, TypeError, KeyError, AttributeError):
-        raise InvalidInput(
-            f"`{STORE_KEY}` is not as `export` wrote it, or the memory was edited since"
-        ) from None
+    except ValueError:
+        problem = f"`{STORE_KEY}` is not as `export` wrote it, or the memory was edited since"
+    raise InvalidInput(problem)
 
 
-def _with_exported_state(record: Record, known: Mapping[str, Any], trusted: bool) -> Record:
+def _with_exported_state(record: Record, known: _Exported, trusted: bool) -> Record:
     """State that adds protection is always taken. Waivers, approvals and the host as writer need trust."""
     lengths = {leaf.path: len(leaf.text) for leaf in leaves(record.fields)}
-    listed = known.get("spans", ())
     # A kind shows a value to more readers than its class alone does.
-    kinds = (trusted and known.get("kinds")) or [""] * len(listed)
-    spans = tuple(
-        Span(tuple(s[0]), *s[1:])._replace(kind=kind, tag="") for s, kind in zip(listed, kinds, strict=True)
+    kinds = known.kinds if trusted and known.kinds else [""] * len(known.spans)
+    spans = tuple(Span(*span, kind) for span, kind in zip(known.spans, kinds, strict=True))
+    if not all(0 <= s.start < s.end <= lengths.get(s.path, 0) and s.kind in ("", *PII_KINDS) for s in spans):
+        raise ValueError("not a span")
+    proposes = Proposal(*known.proposes) if known.proposes and known.origins else None
+    if known.repair.keys() - _REPAIRABLE or (proposes and set(proposes.fields or ()) - set(ACTING_FIELDS)):
+        raise ValueError("not a field that a repair or a proposal sets")
+    return replace(
+        record,
+        writer=known.writer if trusted or known.writer != HOST else IMPORT,
+        classes=by_precedence([*known.classes, *(span.sensitivity for span in spans)]),
+        spans=spans,
+        hold=("rescan" if known.held_by_rescan else "write") if known.held else None,
+        repair=known.repair or None,
+        retired_by=known.retired_by if record.is_retired else None,
+        # A memory that has no origins is trusted, so an endorsement claims no more than leaving them out.
+        endorsed=known.endorsed and bool(known.origins),
+        proposes=proposes,
+        waivers=tuple(Waiver(*pair) for pair in known.waivers if trusted),
+        approved_rules=known.approved_rules if trusted else (),
     )
-    for span in spans:
-        whole_numbers = type(span.start) is int and type(span.end) is int
-        inside = whole_numbers and 0 <= span.start < span.end <= lengths[span.path]
-        if not (inside and span.extent in ("value", "unsure", "declared") and span.kind in ("", *PII_KINDS)):
-            raise ValueError("not a span")
-    classes = by_precedence([*known.get("classes", ()), *(span.sensitivity for span in spans)])
-    if not all(re.fullmatch(CLASS_NAME, name) for name in classes):
-        raise ValueError("not a class")
-    writer = check_name(known.get("writer", IMPORT), "writer")
-    if not _REPAIRABLE.issuperset(repair := dict(known.get("repair", ()))):
-        raise ValueError("not a repair")
-    if not _is_list_of_objects(known.get("earlier", [])):
-        raise ValueError("not versions")
-    hold: Hold | None = ("rescan" if known.get("held_by_rescan") else "write") if known.get("held") else None
-    by = check_name(known["retired_by"], "writer") if record.is_retired and "retired_by" in known else None
-    record = replace(record, classes=classes, spans=spans, hold=hold, repair=repair or None, retired_by=by)
-    if not isinstance(origins := known.get("origins", []), list):
-        raise ValueError("not origins")
-    if origins:  # a memory that has none is trusted, so an endorsement claims no more than leaving them out
-        record = replace(record, endorsed=known.get("endorsed") is True, proposes=_proposal(known))
-    if not trusted:
-        return replace(record, writer=IMPORT if writer == HOST else writer)
-    waivers = (Waiver(*(check_name(part, "waiver") for part in pair)) for pair in known.get("waivers", ()))
-    rules = (check_name(rule, "rule") for rule in known.get("approved_rules", ()))
-    return replace(record, writer=writer, waivers=tuple(waivers), approved_rules=tuple(rules))
-
-
-def _proposal(known: Mapping[str, Any]) -> Proposal | None:
-    if "proposes" not in known:
-        return None
-    change, target, as_of, fields = known["proposes"]
-    if change not in ("edit", "supersede", "forget") or not set(fields or ()) <= set(ACTING_FIELDS):
-        raise ValueError("not a proposal")
-    return Proposal(change, check_name(target, "id"), float(as_of), fields)
 
 
 @dataclass(repr=False)

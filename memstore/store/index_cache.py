@@ -23,7 +23,6 @@ _MOST_REPEATED = 1_000_000
 _LONGEST_CATCH_UP = 5000
 _MOST_STALE = 500
 
-
 # Namespaces, each with those below it. None is below another.
 Trees = tuple[str, ...]
 
@@ -71,13 +70,10 @@ class IndexCache:
         with self._lock:
             self._scopes[key] = scope
             self._scopes.move_to_end(key)
-            if len(self._scopes) > _MOST_SCOPES:
-                self._scopes.popitem(last=False)
-            while (
-                scope.repeated
-                and sum(s.repeated for s in self._scopes.values()) - scope.repeated > _MOST_REPEATED
-            ):
-                self._scopes.popitem(last=False)
+            others = (known.repeated for known in self._scopes.values() if known is not scope)
+            repeated = sum(others) if scope.repeated else 0
+            while len(self._scopes) > _MOST_SCOPES or repeated > _MOST_REPEATED:
+                repeated -= self._scopes.popitem(last=False)[1].repeated
         return scope.searchers
 
     def vectors(self, session: Session, searcher: Searcher, cleared: int) -> VectorIndex | None:
@@ -99,10 +95,8 @@ class IndexCache:
             partitions = merged(chain(*(self._load(tables, tree, cleared, below=True) for tree in trees)))
         elif stale:
             kept = filter(None, (partition.without(stale) for partition in known.partitions))
-            fresh = (
-                partition for name in stale for partition in self._load(tables, name, cleared, below=False)
-            )
-            partitions = merged([*kept, *fresh])
+            fresh = (self._load(tables, name, cleared, below=False) for name in stale)
+            partitions = merged(chain(kept, *fresh))
         else:
             return known._replace(head=log.head)
         repeated = sum(partition.size for partition in partitions) if len(trees) > 1 else 0

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from memstore.store import grants as grants
     from memstore.store import guard as guard
     from memstore.store import importing as importing
-    from memstore.store import issuers as issuers
     from memstore.store import origins as origins
     from memstore.store import pipeline as pipeline
     from memstore.store import recalling as recalling

@@ -9,7 +9,7 @@ from __future__ import annotations
 import inspect
 import logging
 import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -18,32 +18,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from memstore.admission.options import check_detectors, parse_mode, saved_name
-from memstore.model.errors import (
-    ConfigurationError,
-    DetectorUnavailable,
-    InvalidInput,
-    MemstoreError,
-    NotAStore,
-    WrongKey,
-)
+from memstore.model import errors
 from memstore.model.fields import Embed
 from memstore.model.namespaces import DEFAULT
 from memstore.model.record import HOST, Record
 from memstore.recall.analyzer import INDEX_VERSION
 from memstore.recall.languages import check_languages
+from memstore.storage import state
 from memstore.storage.backend import DEFAULT_TIMEOUT, Claim, Location
 from memstore.storage.cipher import Key, cipher_for
 from memstore.storage.locations import open_backend, temporary_copy
-from memstore.storage.log import EVERY_MEMORY, Head, Log
+from memstore.storage.log import EVERY_MEMORY, Changes, Head, Log
 from memstore.storage.schema import format_version
-from memstore.storage.state import (
-    note_compaction_begun,
-    note_unpurged,
-    read_settings,
-    read_state,
-    revision_of,
-    write_settings,
-)
 from memstore.store.attribution import OnEvent, publish
 from memstore.store.configuration import Configuration
 from memstore.store.engine import Callables, Engine, build_judge, embedder_for
@@ -69,7 +55,7 @@ def semantic_model(semantic: bool | str | os.PathLike[str] | None) -> str | None
 
         return DEFAULT_MODEL
     if not isinstance(semantic, str | os.PathLike):
-        raise ConfigurationError("`semantic` must be true, false, or a model's name or folder")
+        raise errors.ConfigurationError("`semantic` must be true, false, or a model's name or folder")
     folder = Path(semantic).expanduser()
     return str(folder.resolve()) if folder.is_dir() else os.fspath(semantic)
 
@@ -94,7 +80,7 @@ def requested(
         fields["detectors"] = sorted(map(saved_name, check_detectors(detectors)))
     if embedder is not None:
         if not callable(embedder) or semantic not in (None, True):
-            raise ConfigurationError(
+            raise errors.ConfigurationError(
                 "`embedder` must be a function from texts to vectors, in place of a `semantic` model"
             )
         fields["semantic"], fields["embedder"] = None, saved_name(embedder)
@@ -107,15 +93,15 @@ def requested(
 
         try:
             shared_embedder(model)  # a model that cannot be loaded is never saved
-        except MemstoreError as error:
-            raise DetectorUnavailable(f"the semantic tier cannot run: {error}") from error
+        except errors.MemstoreError as error:
+            raise errors.DetectorUnavailable(f"the semantic tier cannot run: {error}") from error
     return fields
 
 
 def save_configuration(session: Session, configuration: Configuration, event: str) -> None:
     document = configuration.to_json()
-    write_settings(session.tx, document)
-    detail = {**configuration.summary(), "revision": revision_of(document)}
+    state.write_settings(session.tx, document)
+    detail = {**configuration.summary(), "revision": state.revision_of(document)}
     del detail["retention"]  # each period has an entry of its own, and there may be one for every tenant
     session.log.append(event, HOST, ref=EVERY_MEMORY, detail=detail)
     session.configure(configuration)
@@ -134,9 +120,9 @@ def open_engine(
 ) -> Engine:
     """An older store is changed only once the options and the key are known to be right."""
     if not isinstance(timeout, int | float) or not 0 <= timeout <= 86_400:
-        raise InvalidInput("`timeout` must be a number of seconds, from 0 to 86,400")
+        raise errors.InvalidInput("`timeout` must be a number of seconds, from 0 to 86,400")
     if on_event is not None and (not callable(on_event) or inspect.iscoroutinefunction(on_event)):
-        raise ConfigurationError("`on_event` must be a plain function; AsyncStore also takes an async one")
+        raise errors.ConfigurationError("`on_event` must be a plain function; AsyncStore takes an async one")
     cipher = cipher_for(key)
     initial = Configuration(**wanted, key_id=cipher.key_id if cipher else None)
     # Bad options fail before a file is made.
@@ -165,19 +151,17 @@ def open_engine(
 
 def _initialise(engine: Engine, configuration: Configuration, create: bool) -> None:
     with engine.backend.read() as tx:
-        state = read_state(tx)
-    if state.head.seq:
+        found = state.read_state(tx)
+    if found.head.seq:
         return
-    if not create and state.revision is None and not state.last_doc:
+    if not create and found.revision is None and not found.last_doc:
         # Empty tables, as a failed copy leaves. To make a store of them would block the next attempt.
-        raise NotAStore(f"{engine.backend.name}: no store here; `memstore init` creates one")
+        raise errors.NotAStore(f"{engine.backend.name}: no store here; `memstore init` creates one")
     engine.backend.migrate()
     with engine.backend.write() as tx:
-        state = read_state(tx)
-        if state.revision is not None or state.last_doc:
+        if (found := state.read_state(tx)).revision is not None or found.last_doc:
             return
-        session = engine.session_under(tx, state, configuration)
-        save_configuration(session, configuration, "init")
+        save_configuration(session := engine.session_under(tx, found, configuration), configuration, "init")
     publish(session.log, engine.on_event)
 
 
@@ -185,11 +169,11 @@ def _check_options(name: str, saved: Configuration, wanted: dict[str, Any], *, h
     for option, value in wanted.items():
         if getattr(saved, option) != value:
             what = f"the mode {saved.mode}" if option == "mode" else f"other {_PLURAL.get(option, option)}"
-            raise ConfigurationError(
+            raise errors.ConfigurationError(
                 f"{name}: the store has {what}; open it without that option and call `configure`"
             )
     if has_key and saved.key_id is None:
-        raise WrongKey(
+        raise errors.WrongKey(
             f"{name}: a key was given, but the store is not encrypted; open it without one and rotate the key"
         )
 
@@ -198,36 +182,30 @@ def saved_configuration(location: Location) -> Configuration:
     """A store's settings, or `NotAStore`. They are not encrypted, so this needs no key."""
     backend = open_backend(location, create=False, timeout=DEFAULT_TIMEOUT)
     with closing(backend), backend.read() as tx:
-        document = read_settings(tx)
+        document = state.read_settings(tx)
     if not document:
-        raise NotAStore(f"{backend.name}: no store here; `memstore init` creates one")
+        raise errors.NotAStore(f"{backend.name}: no store here; `memstore init` creates one")
     return Configuration.from_json(document)
 
 
-def _up_to_date(configuration: Configuration) -> Configuration:
-    return replace(configuration, index_version=INDEX_VERSION, records_format=format_version())
-
-
-def _is_current(configuration: Configuration) -> bool:
-    return configuration == _up_to_date(configuration)
+def _is_current(saved: Configuration) -> bool:
+    return (saved.index_version, saved.records_format) == (INDEX_VERSION, format_version())
 
 
 def _upgrade(engine: Engine) -> None:
     if _is_current(engine.configuration):
         return
     with engine.writing() as session:
-        saved = session.configuration
-        if _is_current(saved):
+        if _is_current(saved := session.configuration):
             return  # another process was first
-        save_configuration(session, _up_to_date(saved), "reindex")
-        if saved.records_format < 2:
-            _recover_from_log(session)
-            if session.grants.move_to_contents():
-                # Their old rows have left copies in other pages, which only a rewrite removes.
-                note_compaction_begun(session.tx)
-                note_unpurged(session.tx, session.state.head.seq)
+        current = replace(saved, index_version=INDEX_VERSION, records_format=format_version())
+        save_configuration(session, current, "reindex")
+        if saved.records_format < 2 and session.grants.move_to_contents():
+            # Their old rows have left copies in other pages, which only a rewrite removes.
+            state.note_compaction_begun(session.tx)
+            state.note_unpurged(session.tx, session.state.head.seq)
         if saved.records_format < 3:
-            _withhold_doubts(session)
+            _upgrade_records(session, saved.records_format)
         widened = []
         for record in chain.from_iterable(session.index.rebuild(gated=saved.mode.protective)):
             session.memories.refresh_fingerprint(record)
@@ -240,45 +218,34 @@ def _upgrade(engine: Engine) -> None:
     engine.purge(wait=True)
 
 
-def _withhold_doubts(session: Session) -> None:
-    """Before format 3, a second credential or a fact of a second kind was withheld only if it was certain."""
+def _upgrade_records(session: Session, old_format: int) -> None:
+    """Before format 3, a second credential or a fact of a second kind was withheld only if it was certain.
+
+    In format 1, only the log says which version was repaired, and who superseded which.
+    """
     from memstore.admission.inspection import with_doubts
 
+    repaired = session.log.changes("outcome", "repaired") if old_format < 2 else {}
+    retired = session.log.changes("event", "supersede") if old_format < 2 else {}
     for stored in chain.from_iterable(session.memories.pages_by_age()):
-        if stored.spans or stored.version > 1:
+        if stored.spans or stored.classes or stored.version > 1:
             versions = session.memories.versions(stored)
-            session.amend("upgrade", stored, differing(map(with_doubts, versions), versions))
+            recovered = _recovered(versions, repaired, retired) if old_format < 2 else versions
+            session.amend("upgrade", stored, differing(map(with_doubts, recovered), versions))
     session.vectors.sweep()
 
 
-def _recover_from_log(session: Session) -> None:
-    """In format 1, only the log says which version was repaired, and who superseded which."""
-    repaired: dict[int, set[int]] = {}
-    retired: dict[int, dict[int, str]] = {}
-    for ref, entry in session.log.changes(event="supersede", outcome="repaired"):
-        for version in map(int, entry.detail.get("digests", ())):
-            if entry.event == "supersede":
-                retired.setdefault(ref, {})[version] = entry.actor
-            elif _DEFAULT_RULE in entry.detail.get("rules", ()):
-                repaired.setdefault(ref, set()).add(version)
-    for stored in chain.from_iterable(session.memories.pages_by_age() if repaired or retired else ()):
-        if stored.ref in repaired or stored.ref in retired:
-            versions = session.memories.versions(stored)
-            recovered = _recovered(versions, repaired.get(stored.ref, set()), retired.get(stored.ref, {}))
-            session.amend("upgrade", stored, differing(recovered, versions))
-
-
-def _recovered(versions: list[Record], repaired: set[int], retired: Mapping[int, str]) -> Iterator[Record]:
+def _recovered(versions: list[Record], repaired: Changes, retired: Changes) -> Iterator[Record]:
     """Each version with its `repair` and `retired_by`, which a later version keeps until it changes them."""
     set_by_repair: dict[str, Any] = {}
     retired_by = None
     for version in versions:
-        fields = version.fields
-        if version.version in repaired:
+        fields, name = version.fields, (version.ref, version.version)
+        if name in repaired and _DEFAULT_RULE in repaired[name].detail.get("rules", ()):
             label = () if _writer_gave_label(version) else ("resource_sensitivity",)
-            set_by_repair = {name: fields[name] for name in (*_SET_BY_REPAIR, *label) if name in fields}
-        set_by_repair = {name: value for name, value in set_by_repair.items() if fields.get(name) == value}
-        retired_by = retired.get(version.version, retired_by) if version.is_retired else None
+            set_by_repair = {key: fields[key] for key in (*_SET_BY_REPAIR, *label) if key in fields}
+        set_by_repair = {key: value for key, value in set_by_repair.items() if fields.get(key) == value}
+        retired_by = (retired[name].actor if name in retired else retired_by) if version.is_retired else None
         yield replace(version, repair=dict.fromkeys(set_by_repair) or None, retired_by=retired_by)
 
 
@@ -316,7 +283,7 @@ class OlderStore(Engine):
             yield session
         if reads := session.log.reads():
             with self.backend.write() as tx:
-                log = Log(tx, read_state(tx).head, session.now)
+                log = Log(tx, state.read_state(tx).head, session.now)
                 for entry in reads:
                     log.append_row(entry)
 

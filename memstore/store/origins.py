@@ -12,7 +12,8 @@ from memstore.model.namespaces import ROOT, contains
 from memstore.model.origins import ACTING_FIELDS
 from memstore.model.record import HOST, Record
 from memstore.storage.memories import Selection
-from memstore.storage.runs import RunRow, Steps, and_after, starting, with_origin
+from memstore.storage.runs import RunRow, and_after, starting, with_origin
+from memstore.storage.sql import Sql
 from memstore.store import runs
 from memstore.store.changes import Change, Context, at_version, judge_restored
 from memstore.store.engine import Engine
@@ -112,7 +113,7 @@ def _runs_named(session: Session, name: str, namespace: str) -> list[RunRow]:
 class _Plan:
     """Works out the next version of each memory that some steps have led to. It writes nothing."""
 
-    def __init__(self, engine: Engine, session: Session, steps: Steps, *, by_run: bool) -> None:
+    def __init__(self, engine: Engine, session: Session, steps: Sql, *, by_run: bool) -> None:
         self._engine, self._session, self._selected, self._by_run = engine, session, steps, by_run
         self.steps = session.runs.ids(steps)
         self.left: list[Place] = []

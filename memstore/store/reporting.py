@@ -13,6 +13,7 @@ from memstore.model.namespaces import ROOT, check_name, contains
 from memstore.model.times import EPOCH, parse_time
 from memstore.storage.backend import Row
 from memstore.storage.log import Head, Kind, Log, LogEntry
+from memstore.storage.memories import Selection
 from memstore.storage.state import read_state
 from memstore.store.engine import Engine
 from memstore.store.results import Listing, OutcomeCount, paged
@@ -81,27 +82,25 @@ def names_in_log(engine: Engine) -> dict[str, list[str]]:
 def stats(engine: Engine, namespace: str, since: object) -> dict[str, Any]:
     start = None if since is None else parse_time(since, "`since`")
     with engine.reading() as session:
-        memories = session.memories.tally(namespace)
+        stored, held = (session.memories.tally(Selection(namespace, held)) for held in (False, True))
     with reading_log(engine) as log:
         logged = log.tally(namespace, since=start)
-    rows: dict[str, list[Row]] = {name: [] for name in ("stored", "held", "repaired", "refused", "revealed")}
-    for held, writer, classes, count in memories:
-        rows["held" if held else "stored"].append((writer, classes, count))
+    rows = {"stored": stored, "held": held, "repaired": [], "refused": [], "revealed": []}
     for _, kind, count in logged:
         outcome = "revealed" if kind.event == "disclose" else kind.outcome
         if outcome in ("repaired", "refused", "revealed"):
-            rows[outcome].append((kind.actor, kind.classes, count))
+            rows[outcome].append((namespace, kind.actor, kind.classes, count))
     counts = {name: _by_class_and_writer(own) for name, own in rows.items()}
     return {"log_entries": sum(count for *_, count in logged), **counts}
 
 
 def waiting(engine: Engine, namespace: str) -> dict[str, Any]:
     with engine.reading() as session:
-        memories = session.memories.tally_held(namespace)
+        memories = session.memories.tally(Selection(namespace, held=True))
         calls = session.requests.tally(namespace, session.now)
         proposed = session.memories.tally_proposed(namespace, session.now)
     return {
-        "held": {**_by_class_and_writer([row[1:] for row in memories]), "by_namespace": _sums(memories, 0)},
+        "held": {**_by_class_and_writer(memories), "by_namespace": _sums(memories, 0)},
         "requests": {
             "total": sum(count for *_, count in calls),
             "by_namespace": _sums(calls, 0),
@@ -123,11 +122,11 @@ def _sums(rows: Sequence[Row], column: int) -> dict[str, int]:
 
 
 def _by_class_and_writer(rows: Sequence[Row]) -> dict[str, Any]:
-    """Each row is (writer, classes, count). A memory counts once for each of its classes."""
-    if not all(isinstance(writer, str) and isinstance(classes, str) for writer, classes, _ in rows):
+    """Each row is (namespace, writer, classes, count). A memory counts once for each of its classes."""
+    if not all(isinstance(writer, str) and isinstance(classes, str) for _, writer, classes, _ in rows):
         raise StoreCorrupt("a row of the memories is corrupt; run `memstore verify`")
-    by_class = [(name, count) for classes, count in _sums(rows, 1).items() for name in _names(classes)]
-    by_writer = _sums(rows, 0)
+    by_class = [(name, count) for classes, count in _sums(rows, 2).items() for name in _names(classes)]
+    by_writer = _sums(rows, 1)
     return {"total": sum(by_writer.values()), "by_class": _sums(by_class, 0), "by_writer": by_writer}
 
 

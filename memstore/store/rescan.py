@@ -163,7 +163,7 @@ def rotate_key(engine: Engine, cipher: Cipher) -> int:
         # `old` reads with the old key and `new` writes with the new one, in the same transaction.
         new = engine.session_under(old.tx, read_state(old.tx), configuration)
         new.log = old.log
-        new.index_tables.clear()
+        new.index_tables.clear(ROOT)
         sealed = 0
         for page in old.memories.pages_by_age():
             vectors = old.vectors.load([stored.doc for stored in page])

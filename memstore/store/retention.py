@@ -6,10 +6,10 @@ those memories wait for `forget_expired`.
 """
 
 import logging
-import math
 import time
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import chain
 
 from memstore.model.errors import StorageError
 from memstore.model.namespaces import contains
@@ -35,25 +35,15 @@ def set_period(session: Session, namespace: str, seconds: int | None) -> int:
     periods |= {namespace: seconds} if seconds else {}
     if periods != before.retention:
         save_configuration(session, replace(before, retention=dict(sorted(periods.items()))), "configure")
-        outcome = "set" if seconds else "removed"
-        session.log.append(
-            "retention", HOST, outcome=outcome, namespace=namespace, detail={"seconds": seconds}
-        )
-        _move_deadlines(session, namespace, seconds)
+        outcome, detail = "set" if seconds else "removed", {"seconds": seconds}
+        session.log.append("retention", HOST, outcome=outcome, namespace=namespace, detail=detail)
+        # Each memory's new deadline goes in the index, as an `expires_at` does, so a recall costs no more.
+        for record in chain.from_iterable(session.index.rebuild(namespace, gated=before.mode.protective)):
+            session.memories.move_deadlines(record)
+        if seconds:
+            session.requests.shorten(namespace, seconds)
     expired = session.memories.expired(namespace, session.now)
     return sum(record.is_past_retention(session.now) for record in expired)
-
-
-def _move_deadlines(session: Session, namespace: str, seconds: int | None) -> None:
-    """Save each memory's new deadline in the index, as an `expires_at` is, so a recall does no more work."""
-    for page in session.index.rebuild(namespace, gated=session.configuration.mode.protective):
-        session.memories.refresh_expiries(page)
-        for record in page:
-            session.memories.postpone_erasure(session.memories.versions(record))
-    requests = session.requests
-    for row in requests.within(namespace):
-        if seconds and row.status == "pending":
-            requests.end_by(row, row.created_at + seconds)
 
 
 def erase_due(engine: Engine, written: int) -> None:
@@ -70,7 +60,7 @@ def erase_due(engine: Engine, written: int) -> None:
     try:
         with engine.reading() as session:
             soonest = session.memories.next_to_erase(limit) if configuration.retention else []
-            first_request = session.requests.first_expiry() or math.inf
+            first_request = session.requests.first_expiry()
         if due := [namespace for moment, namespace, _ in soonest if moment <= now]:
             with unattributed(), engine.writing(Claim(set(due))) as session:
                 rows = session.memories.next_to_erase(limit)  # another process may have been first
@@ -112,13 +102,12 @@ def erase_old_versions(session: Session, namespace: str) -> None:
     periods = session.configuration.retention
     if not any(contains(name, namespace) or contains(namespace, name) for name in periods):
         return
-    for page in session.memories.pages_by_age(namespace, edited=True):
-        for record in page:
-            period = period_in(periods, record.namespace)
-            # A review may bring an earlier version back.
-            if period and record.created_at + period <= session.now and not (record.is_policy or record.hold):
-                past = session.memories.past_versions(record)
-                _blank(session, record, (each for each in past if each.updated_at + period <= session.now))
+    for record in chain.from_iterable(session.memories.pages_by_age(namespace, edited=True)):
+        period = period_in(periods, record.namespace)
+        # A review may bring an earlier version back.
+        if period and record.created_at + period <= session.now and not (record.is_policy or record.hold):
+            past = session.memories.past_versions(record)
+            _blank(session, record, (each for each in past if each.updated_at + period <= session.now))
 
 
 def _blank(session: Session, record: Record, past: Iterable[Record]) -> None:

@@ -74,7 +74,7 @@ def origin_name(engine: Engine, given: str) -> str:
     """As `run_name`, for an origin or the start of one."""
     with engine.reading() as session:
         for name in (given, given.rstrip("/")) if _is_storable(given) else ():
-            if session.runs.has_any(with_origin(name)):
+            if session.runs.ids(with_origin(name), most=1):
                 return name
     return safe_name(engine, given)
 

@@ -358,9 +358,7 @@ class Saver:
         ungated = not (self._gated and session.configuration.mode.protective)
         if previous:
             session.index.remove(previous)
-            record, digest = session.memories.advance(previous, record, ungated=ungated)
-        else:
-            record, digest = session.memories.insert(record, ungated=ungated)
+        record, digest = session.memories.save(record, previous, ungated=ungated)
         # Only a version that is written here and now is erased unasked. See retention.py.
         if session.configuration.retention and event == "import":
             session.memories.erase_at(record, None)

@@ -218,10 +218,9 @@ class Session:
         for version in versions:
             # So that `verify` still finds a row that was tampered with before it was rewritten.
             replaced[version.version] = (source or self).memories.digest(version)
-            if version.version == current.version:
-                current, digests[version.version] = self.memories.rewrite(version, ungated=ungated)
-            else:
-                digests[version.version] = self.memories.rewrite_past(version).digest
+            is_past = version.version != current.version
+            saved, digests[version.version] = self.memories.rewrite(version, ungated=ungated, is_past=is_past)
+            current = current if is_past else saved
         if digests:
             detail = {"digests": digests, "replaced": replaced, **detail}
             self.note(event, actor, current, outcome=outcome, changed=True, detail=detail)

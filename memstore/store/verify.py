@@ -14,12 +14,13 @@ from typing import Any
 from memstore.authorize.grant import Grant
 from memstore.model.errors import InvalidInput, StoreCorrupt
 from memstore.model.record import Record, with_deadline
-from memstore.storage.backend import Location, Transaction, space_of
+from memstore.storage.backend import Location, Transaction
 from memstore.storage.grants import ERASED, Documents, parse, salted_digest
-from memstore.storage.locations import copy_store, open_backend, tables
+from memstore.storage.locations import copy_store, open_backend
 from memstore.storage.log import Head, chain_hash, parse_entry
 from memstore.storage.memories import decode, derived_columns, digest_of
-from memstore.storage.mirror import mismatch, unchecked
+from memstore.storage.schema import COPIES
+from memstore.storage.sql import mismatch, space_of, unchecked
 from memstore.store.engine import Callables, Engine
 from memstore.store.index_cache import indexed_docs
 from memstore.store.indexing import indexed_in
@@ -53,11 +54,10 @@ def verify(engine: Engine, saved_head: str | None) -> Verification:
 
 
 def _unlike_their_copies(tx: Transaction) -> Iterator[str]:
-    for copy in tables():
-        if (name := copy.name.removesuffix("_copy")) != copy.name:
-            one, other = (f"SELECT {', '.join(copy.columns)} FROM {table}" for table in (name, copy.name))
-            if tx.one(f"{one} EXCEPT {other} LIMIT 1") or tx.one(f"{other} EXCEPT {one} LIMIT 1"):
-                yield name
+    for name, (_, columns) in COPIES.items():
+        one, other = (f"SELECT {', '.join(columns.split())} FROM {table}" for table in (name, f"{name}_copy"))
+        if tx.all(f"{one} EXCEPT {other} LIMIT 1") or tx.all(f"{other} EXCEPT {one} LIMIT 1"):
+            yield name
 
 
 def _parse_head(text: str) -> Head:
@@ -146,14 +146,13 @@ class _Check:
             return None
 
     def _memories(self) -> Iterator[str]:
-        for ref, doc, columns in self._session.memories.raw_rows():
+        for ref, row in self._session.memories.raw_rows():
             self.memories += 1
-            logged = self._logged.get(ref)
-            if not logged:
+            if not (logged := self._logged.get(ref)):
                 yield f"memory number {ref} was inserted around the gate"
                 continue
-            record = self._read(doc, logged.pop(max(logged)))
-            if record is None or derived_columns(record) != columns:
+            record = self._read(doc := row["doc"], logged.pop(max(logged)))
+            if record is None or row != row | derived_columns(record):
                 yield f"memory number {ref} was changed around the gate, or is damaged"
                 continue
             if record.is_current:
@@ -171,9 +170,9 @@ class _Check:
     def _index(self) -> Iterator[str]:
         tables = self._session.index_tables
         indexed = set(indexed_docs(tables))
-        if indexed != self._searchable or set(map(tuple, tables.policy_rows())) != self._policy_rows:
+        if indexed != self._searchable or set(tables.policy_rows()) != self._policy_rows:
             yield "the search index does not list exactly the current memories; `memstore rescan` rebuilds it"
-        if self._session.vectors.strays():
+        if list(self._session.vectors.strays()):
             yield "a vector is damaged, or belongs to no current memory; `memstore rescan` rebuilds it"
 
 
@@ -181,21 +180,18 @@ def _grant_problems(session: Session, last: dict[str, dict[str, str | None]]) ->
     table = session.grants
     for row in table.rows():
         logged = last["grant"].pop(row.id, None)
+        grant = parse(Grant, row.document) if row.document and logged == row.digest else None
         if logged is None:
             yield f"grant number {row.seq} was inserted around the API"
         elif row.is_erased:
             if logged != ERASED:
                 yield f"grant {row.id} was removed around the API"
-        elif (
-            logged != row.digest
-            or row.document is None
-            or table.columns(grant := parse(Grant, row.document)) != row.columns
-        ):
+        elif grant is None or table.columns(grant) != row.columns:
             yield f"grant {row.id} was changed around the API"
-        elif grant.limited and table.spending_digest(grant.id, *table.spent(grant.id)) != last["spent"].get(
-            grant.id, table.spending_digest(grant.id, 0, 0)
-        ):
-            yield f"what grant {grant.id} has spent was changed around the API"
+        elif grant.limited:
+            digest = table.spending_digest(grant.id, *table.spent(grant.id))
+            if digest != last["spent"].get(grant.id, table.spending_digest(grant.id, 0, 0)):
+                yield f"what grant {grant.id} has spent was changed around the API"
     for grant_id in last["grant"]:
         yield f"grant {grant_id} was removed around the API"
     for kind in ("role", "issuer"):
@@ -203,9 +199,8 @@ def _grant_problems(session: Session, last: dict[str, dict[str, str | None]]) ->
         for name, salt, document in Documents(session.tx, kind).raw_rows():
             if last[kind].pop(name, None) != salted_digest(salt, document):
                 yield f"{what} {name!r} was changed or inserted around the API"
-        yield from (
-            f"{what} {name!r} was removed around the API" for name, digest in last[kind].items() if digest
-        )
+        for name in filter(last[kind].get, last[kind]):
+            yield f"{what} {name!r} was removed around the API"
 
 
 def restore(backup: Engine, destination: Location, verb: str = "restored") -> Verification:

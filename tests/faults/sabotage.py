@@ -42,7 +42,7 @@ SABOTAGES = {
     ),
     "connections cross a fork": Sabotage("forks", "forks.py", 'hasattr(os, "register_at_fork")', "False"),
     "a table is not compared with its copy": Sabotage(
-        "damage", "storage/mirror.py", "raise StoreCorrupt(mismatch(self._table))", "pass"
+        "damage", "storage/sql.py", "raise StoreCorrupt(mismatch(self._table))", "pass"
     ),
     "rows have no checksum": Sabotage(
         "damage", "storage/contents.py", " and checksum == zlib.crc32(data).to_bytes(_CHECKSUM_BYTES)", ""

@@ -98,7 +98,7 @@ def test_waiting_for_the_lock_is_not_taken_for_silence(url, monkeypatch):
     monkeypatch.setattr(postgres_connection, "QUIET_SECONDS", 0.1)
     with Store(url, timeout=0.5) as store, closing(open_backend(url, create=False, timeout=1)) as other:
         with other.write() as tx:
-            tx.one("SELECT 1")
+            tx.all("SELECT 1")
             with pytest.raises(StoreLocked):
                 store.add("Ines likes tea.")
             assert store.recall("tea").hits == []
@@ -151,7 +151,7 @@ def test_a_batch_is_not_looked_up_one_by_one(url, named):
 def test_a_large_batch_with_large_answers_does_not_stall(url):
     with closing(open_backend(url, create=True, timeout=5)) as backend, backend.write() as tx:
         tx.run_many("SELECT ?", [(bytes(1 << 20),)] * 40)
-        assert tx.one("SELECT ?, '?'", (b"\0%s",)) == (b"\0%s", "?")
+        assert tx.all("SELECT ?, '?'", (b"\0%s",)) == [(b"\0%s", "?")]
 
 
 def test_a_failed_statement_quotes_no_row_and_cannot_be_committed_past(url):
@@ -160,7 +160,7 @@ def test_a_failed_statement_quotes_no_row_and_cannot_be_committed_past(url):
         with pytest.raises(StorageError, match="roles_pkey") as caught, backend.write() as tx:
             tx.run_many("INSERT INTO roles VALUES (?, '', '')", [(value,)] * 2)
             with suppress(StorageError):
-                tx.one("SELECT 1")
+                tx.all("SELECT 1")
         assert value not in everything_in(caught.value)
         with backend.read() as tx:
             assert tx.all("SELECT * FROM roles") == []
@@ -171,7 +171,7 @@ def test_a_forked_child_leaves_its_parents_session_alone(url):
     with Store(url) as store:
         store.add("Before the fork.")
         with store._engine.backend.read() as tx:
-            session = tx.one("SELECT pg_backend_pid()")
+            session = tx.all("SELECT pg_backend_pid()")
         if (child := os.fork()) == 0:
             try:
                 store.add("From the child.")
@@ -180,7 +180,7 @@ def test_a_forked_child_leaves_its_parents_session_alone(url):
                 os._exit(0)
         os.waitpid(child, 0)
         with store._engine.backend.read() as tx:
-            assert tx.one("SELECT pg_backend_pid()") == session
+            assert tx.all("SELECT pg_backend_pid()") == session
         assert len(store) == 2
 
 

@@ -79,8 +79,8 @@ def test_a_servers_defaults_do_not_weaken_the_store(cluster):
         for setting in ("synchronous_commit = off", "default_transaction_isolation = serializable"):
             admin.execute(f"ALTER DATABASE {database} SET {setting}")
     with Store(cluster.url(database)) as store, store._engine.backend.write() as tx:
-        assert tx.one("SHOW synchronous_commit") == ("on",)
-        assert tx.one("SHOW transaction_isolation") == ("read committed",)
+        assert tx.all("SHOW synchronous_commit") == [("on",)]
+        assert tx.all("SHOW transaction_isolation") == [("read committed",)]
 
 
 def test_a_read_only_server_recalls_and_refuses_writes(url):

@@ -83,7 +83,7 @@ def migrate(tx: Transaction, address: Address) -> None:
     else:
         statements = [*_BOOKKEEPING, *statements_from(0, _TYPES), *_GUARD]
         # IF NOT EXISTS would ask for the right to create schemas even when an administrator has made it.
-        if not tx.one("SELECT 1 FROM pg_namespace WHERE nspname = ?", (address.schema,)):
+        if not tx.all("SELECT 1 FROM pg_namespace WHERE nspname = ?", (address.schema,)):
             tx.run(f'CREATE SCHEMA "{address.schema}"')
     if version < 2:
         statements += SET_UP

@@ -23,15 +23,7 @@ from psycopg.pq import ExecStatus, Format
 from psycopg.types.numeric import Int8BinaryDumper
 
 from memstore.forks import Watcher, no_fork
-from memstore.model.errors import (
-    InvalidInput,
-    StorageError,
-    StoreCorrupt,
-    StoreFull,
-    StoreLocked,
-    StoreReadOnly,
-    StoreUnreachable,
-)
+from memstore.model import errors
 from memstore.storage.backend import Row
 
 DEFAULT_SCHEMA = "memstore"
@@ -52,19 +44,19 @@ def parse_url(url: str) -> Address:
     """A libpq URL, with one parameter of our own: `schema`."""
     # libpq would take the rest of such a password for the host or the database, and print it.
     if not re.fullmatch(r"[a-z]+://(?:[^@/?]*@)?[^@]*", url):
-        raise InvalidInput("in a URL's user, password or parameters, write @ as %40, / as %2F and ? as %3F")
+        raise errors.InvalidInput("in a URL's user, password or options, write @ as %40, / as %2F, ? as %3F")
     base, _, query = url.partition("?")
     parameters = [pair for pair in query.split("&") if pair]
     schemas = [unquote(pair.removeprefix("schema=")) for pair in parameters if pair.startswith("schema=")]
     others = "&".join(pair for pair in parameters if not pair.startswith("schema="))
     options = _libpq_options(f"{base}?{others}")
     if options is None or not re.fullmatch(r"[0-9]{0,5}(,[0-9]{0,5})*", options.get("port", "")):
-        raise InvalidInput(
+        raise errors.InvalidInput(
             "the URL is malformed or has an unknown parameter; "
             "the form is postgresql://USER:PASSWORD@HOST:PORT/DATABASE?schema=NAME"
         )
     if len(schemas) > 1 or not all(re.fullmatch(r"(?!pg_)[a-z_][a-z0-9_]{0,62}", name) for name in schemas):
-        raise InvalidInput(
+        raise errors.InvalidInput(
             "a URL names one `schema`: up to 63 of a-z, 0-9 and `_`, not starting with a digit or `pg_`"
         )
     user = f"{options['user']}@" if "user" in options else ""
@@ -82,47 +74,47 @@ def _libpq_options(url: str) -> dict[str, str] | None:
         return None  # its message quotes the URL
 
 
-_CORRUPT = (StoreCorrupt, "the database is damaged; restore a backup")
-_ALTERED = (StoreCorrupt, "one of the store's tables was dropped or altered; restore a backup")
-_BY_SQLSTATE: dict[str, tuple[type[StorageError], str]] = {
-    "25006": (StoreReadOnly, "the server is read-only, or is a standby"),
-    "40P01": (StoreLocked, "deadlocked with another connection; nothing was written"),
-    "42501": (StoreReadOnly, "this database role lacks the privilege for that; nothing was written"),
+_CORRUPT = (errors.StoreCorrupt, "the database is damaged; restore a backup")
+_ALTERED = (errors.StoreCorrupt, "one of the store's tables was dropped or altered; restore a backup")
+_BY_SQLSTATE: dict[str, tuple[type[errors.StorageError], str]] = {
+    "25006": (errors.StoreReadOnly, "the server is read-only, or is a standby"),
+    "40P01": (errors.StoreLocked, "deadlocked with another connection; nothing was written"),
+    "42501": (errors.StoreReadOnly, "this database role lacks the privilege for that; nothing was written"),
     "42703": _ALTERED,
     "42P01": _ALTERED,
-    "53100": (StoreFull, "the server's disk is full; nothing was written"),
-    "55P03": (StoreLocked, "locked by another connection for longer than the timeout"),
-    "57014": (StorageError, "the server cancelled a statement (see its statement_timeout)"),
+    "53100": (errors.StoreFull, "the server's disk is full; nothing was written"),
+    "55P03": (errors.StoreLocked, "locked by another connection for longer than the timeout"),
+    "57014": (errors.StorageError, "the server cancelled a statement (see its statement_timeout)"),
     "XX001": _CORRUPT,
     "XX002": _CORRUPT,
 }
 
 
-def translate(error: psycopg.Error, name: str) -> StorageError:
+def translate(error: psycopg.Error, name: str) -> errors.StorageError:
     """Raise the result outside the `except` block, so that psycopg's error is not its context.
 
     The server's messages quote rows and parameters, and psycopg's errors carry the password.
     """
     if error.sqlstate is None and isinstance(error, psycopg.DataError | psycopg.ProgrammingError):
-        return StorageError(f"{name}: PostgreSQL cannot hold one of the values, such as a name with a NUL")
+        return errors.StorageError(f"{name}: PostgreSQL cannot hold a value, such as a name with a NUL")
     # Only a plain ERROR leaves the session alive, and so proves that nothing after it was run.
     if error.sqlstate is None or error.diag.severity_nonlocalized != "ERROR":
-        return StoreUnreachable(f"{name}: the connection to the server was lost; nothing was written")
+        return errors.StoreUnreachable(f"{name}: the connection to the server was lost; nothing was written")
     if known := _BY_SQLSTATE.get(error.sqlstate or ""):
         return known[0](f"{name}: {known[1]}")
     if constraint := error.diag.constraint_name:
-        return StorageError(f"{name}: the constraint {constraint} refused a row; nothing was written")
-    return StorageError(
+        return errors.StorageError(f"{name}: the constraint {constraint} refused a row; nothing was written")
+    return errors.StorageError(
         f"{name}: the database refused a statement ({type(error).__name__}, {error.sqlstate})"
     )
 
 
-def translate_connecting(error: psycopg.Error | UnicodeError, name: str) -> StoreUnreachable:
+def translate_connecting(error: psycopg.Error | UnicodeError, name: str) -> errors.StoreUnreachable:
     """Before there is a session, a message has no row to quote, and only its text tells the cause."""
     if isinstance(error, UnicodeError):
-        return StoreUnreachable(f"{name}: cannot connect: the host's name is malformed")
+        return errors.StoreUnreachable(f"{name}: cannot connect: the host's name is malformed")
     reason = str(error).partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:").strip()
-    return StoreUnreachable(f"{name}: cannot connect: {reason}")
+    return errors.StoreUnreachable(f"{name}: cannot connect: {reason}")
 
 
 Statement = tuple[str, Sequence[Any]]
@@ -161,12 +153,12 @@ def connect(address: Address) -> psycopg.Connection[Any]:
     try:
         connection = dial(address)
     except (psycopg.Error, UnicodeError) as error:
-        failure: StorageError = translate_connecting(error, address.name)
+        failure: errors.StorageError = translate_connecting(error, address.name)
     else:
         if not (problem := _why_unfit(connection.info)):
             return connection
         connection.close()
-        failure = StorageError(f"{address.name}: {problem}")
+        failure = errors.StorageError(f"{address.name}: {problem}")
     raise failure
 
 

@@ -67,18 +67,13 @@ SET_UP = (
 )
 
 
-def shard_of(namespace: str) -> int:
-    return _hash(namespace) % _NAMESPACE_SHARDS
-
-
-def _hash(name: str) -> int:
-    return zlib.crc32(name.encode(errors="replace"))
+def shard_of(name: str, shards: int = _NAMESPACE_SHARDS) -> int:
+    return zlib.crc32(name.encode(errors="replace")) % shards
 
 
 class SharedWrite:
     def __init__(self, tx: PostgresTransaction, claim: Claim) -> None:
-        self._tx = tx
-        self.claim = claim
+        self._tx, self.claim = tx, claim
         self._last: list[tuple[str, Row]] = []
         # Even with nothing to lock, this waits for a write that has the whole store, and holds one off.
         self._docs = self._take_turn(map(shard_of, claim.namespaces), claim.docs)
@@ -101,7 +96,7 @@ class SharedWrite:
         self._tx.later(f"LOCK TABLE requests IN {_CALL_MODES[self.claim.calls]} MODE")
 
     def reserve(self, grant_ids: Collection[str]) -> None:
-        self._take_turn((_NAMESPACE_SHARDS + _hash(name) % _GRANT_SHARDS for name in grant_ids), 0)
+        self._take_turn((_NAMESPACE_SHARDS + shard_of(name, _GRANT_SHARDS) for name in grant_ids), 0)
 
     def after_chain(self, sql: str, params: Row) -> None:
         self._last.append((sql, params))

@@ -23,18 +23,14 @@ class Pool(Watcher):
     """Readers and writers have separate limits, so that writers who wait for a lock cannot starve readers."""
 
     def __init__(self, address: Address, timeout: float) -> None:
-        self.address = address
-        self._timeout = timeout
-        self._closed = False
-        self._start_empty()
+        self.address, self._timeout, self._closed = address, timeout, False
+        self.after_fork_in_child()
         no_fork.watch(self)
 
-    def _start_empty(self) -> None:
+    def after_fork_in_child(self) -> None:
+        """Start empty."""
         self._idle: list[Connection] = []
-        self._writers = threading.Semaphore(MOST_WRITERS)
-        self._readers = threading.Semaphore(MOST_READERS)
-
-    after_fork_in_child = _start_empty
+        self._writers, self._readers = threading.Semaphore(MOST_WRITERS), threading.Semaphore(MOST_READERS)
 
     @contextmanager
     def turn(self, *, writing: bool) -> Iterator[None]:
@@ -50,10 +46,9 @@ class Pool(Watcher):
             places.release()
 
     def take_idle(self) -> Connection | None:
-        try:
+        with suppress(IndexError):
             return self._idle.pop()
-        except IndexError:
-            return None
+        return None
 
     def give_back(self, connection: Connection) -> None:
         if not connection.is_open:
@@ -91,21 +86,18 @@ class PostgresTransaction:
 
     def foresee(self, query: Query) -> None:
         """Ask with the next query. The answer is kept until this transaction writes to that table."""
-        self._foreseen[query] = self.later(query.sql, query.params)
+        self._foreseen[query] = self.later(*query[1:])
 
     def all(self, sql: str, params: Sequence[Any] = ()) -> list[Row]:
         for query, rows in self._foreseen.items():
-            if self._connection and (query.sql, query.params) == (sql, tuple(params)):
+            if self._connection and query[1:] == (sql, tuple(params)):
                 return rows
         rows = self.later(sql, params)
         self._send()
         return rows
 
-    def one(self, sql: str, params: Sequence[Any] = ()) -> Row | None:
-        return next(iter(self.all(sql, params)), None)
-
     def run(self, sql: str, params: Sequence[Any] = ()) -> None:
-        self._foreseen = {query: rows for query, rows in self._foreseen.items() if query.table not in sql}
+        self._foreseen = {query: rows for query, rows in self._foreseen.items() if query[0] not in sql}
         self.later(sql, params)
         if len(self._waiting) >= _MOST_WAITING:
             self._send()
