@@ -253,7 +253,7 @@ class Memories:
 
     def all_held(self, selection: Selection) -> list[Row]:
         """(doc, namespace, classes) of each, in the order of `queue`."""
-        rows = self._rows.select(f"queued, doc, {_NAMESPACE}, classes", selection.where())
+        rows = self._rows.select(f"queued, doc, {_NAMESPACE}, classes", selection.where(), "ORDER BY 1, 2")
         return [row[1:] for row in sorted(rows)]
 
     def past_versions(self, record: Record) -> list[Record]:

@@ -215,7 +215,8 @@ _FORMAT_3: tuple[str, ...] = (
 _FORMAT_3 += (
     *_copies(*_FORMAT_1, *_FORMAT_2, *_FORMAT_3),
     *(f"CREATE INDEX {table}_by_name ON {table} (name)" for table in ("runs", "runs_copy")),
-    *(f"CREATE INDEX {table}_queued ON {table} (queued, doc) WHERE held = 1" for table in _MEMORIES),
+    # With every column that a listing of the whole queue reads.
+    *(f"CREATE INDEX {t}_queued ON {t} (queued, doc, space, classes) WHERE held = 1" for t in _MEMORIES),
     *(
         f"CREATE INDEX {table}_by_{column} ON {table} ({column}, space, id) WHERE {column} IS NOT NULL"
         for table in _MEMORIES
