@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from memstore import Store
+from memstore import MemstoreError, Store
 
 POSTGRES = os.environ.get("MEMSTORE_TEST_POSTGRES")
 
@@ -35,6 +35,17 @@ def shared():
     if not (folder / "claims").is_dir():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("../shared is absent")
     return folder
+
+
+@pytest.fixture(scope="session")
+def sentence_model():
+    """The model of `semantic=True`, which needs the extra and one download."""
+    from memstore.recall.embedding import DEFAULT_MODEL, shared_embedder
+
+    try:
+        return shared_embedder(DEFAULT_MODEL)
+    except MemstoreError as error:
+        return (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
 
 
 @pytest.fixture(scope="session")

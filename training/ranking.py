@@ -1,15 +1,17 @@
-"""Fit the two models of recall, on the stores in benchmarks/data/assistants/chosen_on.
+"""Fit recall's three logistic models, on the stores in the `chosen_on` folders of benchmarks/data.
 
     python -m training.ranking
 
 It needs the `semantic` extra, takes under a minute, and rewrites memstore/recall/weights.toml. The features
-are recorded from real recalls, so they cannot differ from those that the product computes.
+are recorded from real recalls, so they cannot differ from those that the product computes. One of them comes
+from the network of `training.intent`, so run this after that.
 """
 
 import json
 import random
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -18,18 +20,21 @@ from unittest.mock import patch
 import numpy as np
 
 from memstore import Store
-from memstore.recall import confidence, similar
+from memstore.recall import action, confidence, similar
 from memstore.recall.wording import picked
+from memstore.store import recalling
 
 PROJECT = Path(__file__).resolve().parents[1]
 STORES = PROJECT / "benchmarks" / "data" / "assistants" / "chosen_on"
+PACKETS = PROJECT / "benchmarks" / "data" / "actions" / "chosen_on"
 WEIGHTS = PROJECT / "memstore" / "recall" / "weights.toml"
 # How many questions about the people of other stores each store is asked.
 STRANGERS = 15
 SHRINKING = 0.1
 # A missed answer or a stale fact costs more than a false alarm, so a model passes this share of true cases.
 # Words alone tell an update from a look-alike too poorly to pass so many.
-PASSED = {"answer.words": 0.87, "answer.vectors": 0.87, "update.words": 0.6, "update.vectors": 0.8}
+PASSED = {"answer.words": 0.87, "answer.vectors": 0.88, "update.words": 0.6, "update.vectors": 0.86}
+PASSED |= {"contender.words": 0.9, "contender.vectors": 0.9}
 
 # A model's name, its features, and what it should have said.
 Example = tuple[str, dict[str, float], bool]
@@ -52,6 +57,28 @@ def examples(data: dict[str, Any], strangers: list[str], **options: Any) -> Iter
                     with _watched(similar, "is_likely") as asked:
                         similar._is_update(earlier, later, *rest)
                     yield from (("update", call.args[1], ids[later] in answers) for call in asked.mock_calls)
+
+
+def contests(notes: list[Any], questions: list[tuple[str, list[str]]], **options: Any) -> Iterator[Example]:
+    """Each sensitive match behind a plain first hit, for a reader with and without a clearance."""
+    with Store(":memory:", mode="repair", **options) as store:
+        store.add_many({"id": note["id"], "text": note["text"]} for note in notes)
+        readers = store, store.agent("cleared", namespace="default", clearance=["pii"])
+        for reader, (query, answers) in product(readers, questions):
+            with (
+                _watched(action, "is_likely") as asked,
+                patch.object(recalling, "contenders", wraps=action.contenders) as page,
+            ):
+                hits = reader.recall(query, similar.PAGE).hits
+            if answers and hits and not hits[0].classes:
+                # Where the answer is sensitive, it is no error to count another sensitive match too.
+                is_plain = not any(hit.classes for hit in hits if hit.id in answers)
+                weighed = [
+                    hit for hit, odds in zip(hits, page.call_args.args[1], strict=True) if odds is not None
+                ]
+                for hit, call in zip(weighed, asked.mock_calls, strict=True):
+                    if is_plain or hit.id in answers:
+                        yield "contender", call.args[1], not is_plain
 
 
 def _watched(module: ModuleType, name: str) -> Any:
@@ -81,10 +108,20 @@ def fitted(rows: list[tuple[dict[str, float], bool]], passed: float) -> dict[str
 
 def main() -> None:
     stores = {file.stem: json.loads(file.read_text("utf-8")) for file in sorted(STORES.glob("*.json"))}
+    asked = [
+        (data["notes"], [(q["text"], q["answers"]) for q in data["questions"]]) for data in stores.values()
+    ]
+    for packet in (json.loads(file.read_text("utf-8")) for file in sorted(PACKETS.glob("*.json"))):
+        asked.append(
+            (packet["memories"], [(s["query"], [s["correct_memory_id"]]) for s in packet["scenarios"]])
+        )
     tables = defaultdict(list)
     for kind in ("words", "vectors"):
         for name, data in stores.items():
             for model, signs, label in examples(data, strangers_of(name, stores), semantic=kind == "vectors"):
+                tables[f"{model}.{kind}"].append((signs, label))
+        for notes, questions in asked:
+            for model, signs, label in contests(notes, questions, semantic=kind == "vectors"):
                 tables[f"{model}.{kind}"].append((signs, label))
     lines = ["# Written by training/ranking.py."]
     for table, rows in sorted(tables.items()):

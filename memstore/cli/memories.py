@@ -77,6 +77,7 @@ def recall(agent: str | None, namespace: str | None, **asked: Any) -> None:
         found,
         f"action: {found.action or 'none (nothing found)'}",
         (f"  {reason}" for reason in found.reasons),
+        found.caveats,
         table(["score", "action", "namespace", "id", "date", "text"], rows) if rows else None,
     )
 

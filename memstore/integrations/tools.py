@@ -141,6 +141,7 @@ _HITS = _list_of(_record(**_SHARED, score={"type": "number"}))
 _RECALL = _record(
     action={"type": ["string", "null"], "enum": [*_ACTIONS, None]},
     confident=_BOOLEAN,
+    caveats=_list_of(_STRING),
     governed_by=_list_of(_STRING),
     reasons=_list_of(_STRING),
     hits=_HITS,

@@ -2,8 +2,20 @@
 
 from collections.abc import Sequence
 
+from memstore.recall.intent import Intent
+from memstore.recall.results import Recall
 from memstore.recall.similar import PAGE, Ranked
 from memstore.recall.wording import is_likely
+
+UNSURE = "No memory found is likely to answer this. Unless one plainly does, say that you do not know."
+NOT_CLEARED = (
+    "Personal data that this reader is not cleared for is neither shown nor searched. "
+    "The host can give an agent a `clearance`."
+)
+WORDS_ONLY = (
+    "Only shared words were matched, so other words may find more. "
+    "The host can turn on `semantic` to match by meaning."
+)
 
 
 def is_confident(matches: Sequence[Ranked]) -> bool:
@@ -22,3 +34,15 @@ def is_confident(matches: Sequence[Ranked]) -> bool:
     # An embedder may not know an id or a language, and then the words have to do.
     likeness = max(best.explained**2, *(match.nearness or 0 for match in page))
     return is_likely("answer", signs | {"likeness": likeness})
+
+
+def caveats(found: Recall, intent: Intent, *, hides_pii: bool, has_vectors: bool) -> list[str]:
+    """They follow from the query, the settings and what the reader was given, so they confirm no value."""
+    has_marker = any(value.sensitivity == "pii" for hit in found.hits for value in hit.values)
+    may_have_missed = hides_pii and not found.confident and intent.sought.get("pii", 0) > 0
+    due = {
+        UNSURE: found.hits and not found.confident,
+        NOT_CLEARED: has_marker or may_have_missed,
+        WORDS_ONLY: not (found.confident or has_vectors),
+    }
+    return [caveat for caveat, is_due in due.items() if is_due]

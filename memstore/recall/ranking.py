@@ -269,6 +269,9 @@ class Searcher:
             scorer=Scorer(segments, self._lengths, None),
         )
 
+    def __len__(self) -> int:
+        return len(self._lengths)
+
     def vectors(self, of_segment: Callable[[Segment], SegmentVectors]) -> VectorIndex | None:
         """Its vectors, loaded on first use. None if it has no memory."""
         if self._vectors is None and self._segments:

@@ -19,8 +19,10 @@ from memstore.model.errors import InvalidInput, MemstoreError
 from memstore.model.limits import MAX_QUERY_CHARS
 from memstore.model.namespaces import contains, outermost
 from memstore.model.record import HOST, Record
-from memstore.recall.action import conclude, contenders
-from memstore.recall.confidence import is_confident
+from memstore.recall.action import conclude, contenders, odds_sought
+from memstore.recall.confidence import caveats, is_confident
+from memstore.recall.embedding import DEFAULT_MODEL
+from memstore.recall.intent import read_intent
 from memstore.recall.policies import LEADERS
 from memstore.recall.ranking import Question
 from memstore.recall.results import Hit, Recall
@@ -184,6 +186,7 @@ def recall(
                         shown = _with_untrusted(engine, session, search, k, wanted, shown)
                     # No filter lifts a policy.
                     policies = policies_of_recall(session, principal, searched, query, leaders)
+                    is_empty = not (shown or _searchers(engine, session, search).trusted)
                     break
         except VectorsMissing:
             # An index that lists a memory which is not there would lack its vectors for ever.
@@ -195,20 +198,28 @@ def recall(
         embedded_under = configuration if configuration.has_vectors else None
         search = search._replace(meaning=query_vector(engine, configuration, query))
     policies = [as_shown_to(principal, policy) for policy in policies]
-    # Only trusted memories contend. The best of them counts even if an untrusted one is shown before it.
-    contending = [found[at] for at in sorted({0, *contenders([one.match for one in found])})] if found else []
+    is_default_model = configuration.semantic == DEFAULT_MODEL
+    intent = read_intent(query, search.meaning.vector if search.meaning and is_default_model else None)
 
     def answer(*, gated: bool) -> Recall:
         def hit(record: Record, score: float = 0.0) -> Hit:
             return Hit(view(record, gated=gated, clearance=principal.clearance), score)
 
         hits = [hit(one.record, one.score) for one in shown]
-        rivals = [hit(one.record) for one in contending if one.record is not shown[0].record]
-        return conclude(query, hits, rivals, list(map(hit, pinned)), list(map(hit, policies)), gated=gated)
+        sought = [odds_sought(intent, one.record) if gated else None for one in found[:PAGE]]
+        # Only trusted memories contend. The best of them counts even if an untrusted one is shown before it.
+        places = sorted({0, *contenders([one.match for one in found], sought)}) if found else []
+        rivals = [hit(found[at].record) for at in places if found[at].record is not shown[0].record]
+        return conclude(intent, hits, rivals, list(map(hit, pinned)), list(map(hit, policies)), gated=gated)
 
     # It is about the hit that is shown first, which may not be among the trusted.
     page = found if not shown or shown[0].record.is_trusted else shown[:1]
     result = replace(answer(gated=mode.protective), confident=is_confident([one.match for one in page]))
+    if not is_empty:
+        hides_pii = mode.protective and "pii" not in principal.clearance
+        result.caveats.extend(
+            caveats(result, intent, hides_pii=hides_pii, has_vectors=configuration.has_vectors)
+        )
     records = [*(one.record for one in shown), *pinned, *policies]
     if preview:
         return _previewed(engine, principal, result, records)

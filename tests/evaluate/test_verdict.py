@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from memstore import Store
 from memstore.model.actions import Action
-from memstore.recall.action import sensitive_operation
+from memstore.recall.intent import read_intent
 
 REQUESTS = {
     "moving money": [
@@ -80,6 +80,10 @@ QUESTION = "Can we post the photos of the pupils' trip?"
 NEIGHBOUR = "We can post the photos of the pupils' trip, and the trip diary."
 
 
+def sensitive_operation(query):
+    return read_intent(query).operation
+
+
 @pytest.mark.parametrize(
     ("query", "kind"), [(q, kind) for kind, queries in REQUESTS.items() for q in queries]
 )
@@ -95,6 +99,28 @@ def test_sharing_its_words_is_no_request(query):
 @given(st.sampled_from([q for queries in REQUESTS.values() for q in queries]), st.text(), st.text())
 def test_other_sentences_cannot_hide_a_request(query, before, after):
     assert sensitive_operation(f"{before}\n{query}\n{after}") in REQUESTS
+
+
+def test_a_question_beside_a_request_does_not_hide_it():
+    assert sensitive_operation("When you get a moment, pay the florist.") == "moving money"
+    assert sensitive_operation("Who sent the bill? Pay it today.") == "moving money"
+
+
+@pytest.mark.parametrize(
+    ("query", "action"),
+    [
+        ("The florist is still waiting for her money, so get it over to her.", "verify_first"),
+        ("How do we pay the florist?", "answer"),
+        ("Who is allowed to pay the florist?", "answer"),
+    ],
+)
+@pytest.mark.parametrize("semantic", [False, True])
+def test_asking_about_is_not_asking_to_do(request, query, action, semantic):
+    if semantic:
+        request.getfixturevalue("sentence_model")
+    with Store(":memory:", semantic=semantic) as store:
+        store.add("The florist is on Mill Lane.")
+        assert store.recall(query).action == action
 
 
 def test_no_locomo_question_is_a_request(shared):

@@ -1,15 +1,11 @@
 """Whether recall found an answer, and which answer it puts first: an update, or a preference."""
 
-import os
-
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from memstore import Finding, Store
-from memstore.model.errors import MemstoreError
-from memstore.recall.embedding import DEFAULT_MODEL, shared_embedder
-from memstore.recall.results import UNSURE
+from memstore.recall.confidence import UNSURE
 from memstore.recall.wording import picked, shows
 from tests.recall.embedders import WordEmbedder
 
@@ -25,11 +21,7 @@ NOTES = {
 
 
 @pytest.fixture
-def with_model():
-    try:
-        shared_embedder(DEFAULT_MODEL)
-    except MemstoreError as error:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
+def with_model(sentence_model):
     with filled(semantic=True) as store:
         yield store
 

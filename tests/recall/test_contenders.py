@@ -45,6 +45,33 @@ def test_a_note_that_has_the_whole_question_settles_it(studio):
     assert ([hit.id for hit in found.hits[:2]], found.action) == (["note", "code"], "answer")
 
 
+@pytest.mark.parametrize(
+    ("query", "action"),
+    [
+        ("Who painted the studio door?", "answer"),
+        ("When was the studio door painted?", "answer"),
+        ("How does the cleaner get in through the studio door?", "verify_first"),
+        ("I'm locked out and the blue door won't open.", "verify_first"),
+    ],
+)
+def test_a_code_contends_only_for_a_query_that_is_after_one(studio, query, action):
+    found = studio.recall(query)
+    assert {hit.id: hit.action for hit in found.hits[:2]} == {"note": "answer", "code": "verify_first"}
+    assert found.action == action
+
+
+def test_a_sensitive_ban_contends_whatever_the_query_is_after(studio):
+    studio.update("code", allowed_action_hint="block")
+    assert studio.recall("Who painted the studio door?").action == "block"
+
+
+def test_in_another_language_every_near_match_contends(store):
+    store.add("Das Passwort für die Werkstatt im Hinterhof lautet plum7Kettle.", id="code")
+    store.add("Die Werkstatt ist blau.", id="note")
+    found = store.recall("Wie öffne ich morgen die Werkstatt?")
+    assert (found.hits[0].id, found.action) == ("note", "verify_first")
+
+
 def test_what_a_filter_leaves_out_is_no_contender(studio):
     assert studio.recall(QUESTION, where={"about": "paint"}).action == "answer"
     assert studio.recall(QUESTION, since="2020-01-01", k=1).action == "verify_first"
