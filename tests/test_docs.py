@@ -15,6 +15,7 @@ ROOT = Path(__file__).parent.parent
 README = ROOT / "README.md"
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+BY_MEANING = re.compile(r", semantic=True|^.*# by meaning$", re.MULTILINE)
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -28,11 +29,22 @@ def examples(page):
 
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, monkeypatch):
+    """As for a reader who has left `semantic` out, which the pages allow."""
     monkeypatch.chdir(tmp_path)
+    run((language, BY_MEANING.sub("", code)) for language, code in examples(page))
+
+
+@pytest.mark.parametrize("page", [README, ROOT / "docs/tutorial.md"], ids=lambda page: page.name)
+def test_the_first_set_up_runs_as_written(page, sentence_model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run(examples(page))
+
+
+def run(blocks):
     names = {"__name__": "example"}
-    for language, code in examples(page):
+    for language, code in blocks:
         if language == "python":
-            exec(compile(code, str(page), "exec"), names)
+            exec(compile(code, "example", "exec"), names)
             continue
         for command in re.findall(r"^\$ memstore (.*)", code.replace("\\\n", " "), re.MULTILINE):
             result = CliRunner().invoke(cli, shlex.split(command, comments=True), catch_exceptions=False)
