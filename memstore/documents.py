@@ -1,6 +1,8 @@
 """Read a YAML or JSON file that configures the store. An error names the line and never quotes it."""
 
+import io
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -77,17 +79,12 @@ def parse_json(text: str, place: str) -> Any:
 
 def as_json(document: Any, place: str) -> Any:
     """A copy in plain JSON data. A few lines of YAML aliases can stand for gigabytes, so it stops early."""
-    chunks, size = [], 0
-    try:
+    text = io.StringIO()
+    with suppress(TypeError, ValueError, RecursionError):
         for chunk in json.JSONEncoder(default=str, allow_nan=False).iterencode(document):
-            size += len(chunk)
-            if size > MAX_DOCUMENT_BYTES:
+            text.write(chunk)
+            if text.tell() > MAX_DOCUMENT_BYTES:
                 break
-            chunks.append(chunk)
         else:
-            return json.loads("".join(chunks))
-    except (TypeError, ValueError, RecursionError):
-        pass
-    raise InvalidInput(
-        f"{place}: it is not plain JSON data, or is larger than 1 MiB with its aliases expanded"
-    )
+            return json.loads(text.getvalue())
+    raise InvalidInput(f"{place}: it is not plain JSON data, or is larger than 1 MiB with aliases expanded")

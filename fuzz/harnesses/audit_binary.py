@@ -60,7 +60,7 @@ def _archives() -> Iterator[bytes]:
 def run(data: bytes) -> None:
     if data.startswith(b"PK"):
         audit(scratch_file("memory.zip", data))
-    elif data.startswith(archives.GZIP) or archives.is_tar(data):
+    elif data.startswith(archives.GZIP) or data[257:262] == b"ustar":
         audit(scratch_file("memory.md.gz", data))
     elif not (case := decoded(data, tables=dict)):
         for decode in (from_pickle, from_msgpack):

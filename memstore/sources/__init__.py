@@ -6,7 +6,4 @@ formats are known only here. This package judges nothing, writes to no source, a
 `discovery` turns arguments into sources, and `files` chooses a reader for each. A reader yields `entries`,
 whose locations lead back to a line and a column through `offsets`. The paths where agents keep memory, and
 the keys that tools use, are data: paths.toml and fields.toml.
-
-A URL is read by the module that is named after its scheme, such as `postgresql_url`, which has a function
-`read(url, options)`.
 """

@@ -1,4 +1,4 @@
-"""Read gzip, Zstandard, tar and zip in memory and within limits. Nothing is unpacked under its own name."""
+"""Read gzip, Zstandard and zip in memory and within limits. Nothing is unpacked under its own name."""
 
 import gzip
 import io
@@ -9,7 +9,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import copy
 from functools import lru_cache
 from pathlib import Path
@@ -64,27 +64,11 @@ class Decompressed(io.BufferedReader):
 
 def decompressed(data: bytes) -> bytes:
     """The data itself, if it is not compressed, is damaged, or unpacks past the limit."""
-    if not data.startswith(COMPRESSED):
-        return data
-    try:
-        with Decompressed(io.BytesIO(data), data, len(data)) as stream:
-            whole = stream.read(stream.limit + 1)
-    except FAILURES:
-        return data
-    return data if len(whole) > stream.limit else whole
-
-
-def is_tar(head: bytes) -> bool:
-    return head[257:262] == b"ustar"
-
-
-def tar_members(stream: BinaryIO) -> Iterator[tuple[str, BinaryIO]]:
-    # Left to itself, tarfile takes a damaged header, or the end of the first of two archives, for the end.
-    with tarfile.open(fileobj=stream, mode="r|", ignore_zeros=True) as archive:
-        for member in archive:
-            # A sparse member could stand for any number of zeros.
-            if member.isfile() and not member.issparse():
-                yield member.name, cast(BinaryIO, archive.extractfile(member))
+    if data.startswith(COMPRESSED):
+        with suppress(*FAILURES), Decompressed(io.BytesIO(data), data, len(data)) as stream:
+            if len(whole := stream.read(stream.limit + 1)) <= stream.limit:
+                return whole
+    return data
 
 
 def zip_members(path: Path) -> list[zipfile.ZipInfo]:

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from memstore.sources import search
-from memstore.sources.database import Layout, Row, by_row, cell_text, json_cell
+from memstore.sources.database import Layout, Row, by_row, cell_text, json_cell, readable_cells
 from memstore.sources.entries import Entry, Location, Note, Passage, SourceRecord, Unreadable
 from memstore.sources.fields import as_list, as_text, is_blank, namespace_of, unwrap_json, without
 
@@ -53,9 +53,7 @@ def read(fields: dict[str, Any], format: str, location: Location, **known: Any) 
         yield from search.in_value(fields | {"parts": None}, location, in_chat=True)
 
 
-def _message(
-    parts: Any, rest: Any, role: Any, location: Location, format: str, known: dict[str, Any]
-) -> Iterator[Entry]:
+def _message(parts: Any, rest: Any, role: Any, at: Location, format: str, known: Row) -> Iterator[Entry]:
     """The words are the memory. Ids, signatures and counts around them are searched for credentials."""
     texts: list[str] = []
     details = [rest]
@@ -78,8 +76,8 @@ def _message(
             pending += reversed([part.pop(key) for key in inner if key in part])
             details.append(part)
     if text := "\n".join(text for text in texts if text.strip()):
-        yield SourceRecord(location, {"text": text, **known, "metadata": {"role": role}}, format)
-    yield from search.in_value(details, location, in_chat=True)
+        yield SourceRecord(at, {"text": text, **known, "metadata": {"role": role}}, format)
+    yield from search.in_value(details, at, in_chat=True)
 
 
 def _turn(turn: Row, time: str, location: Location, format: str, namespace: str | None) -> Iterator[Entry]:
@@ -136,6 +134,7 @@ def column_of(row: Row) -> tuple[str, str] | None:
 
 def read_row(row: Row, location: Location) -> Iterator[Entry]:
     """A row of the user's own table, with LangChain's or Pydantic AI's JSON in one of its cells."""
+    row = readable_cells(row)[0]
     if found := column_of(row):
         column, format = found
         items, row = as_list(row[column]), row | {column: None}
@@ -154,31 +153,25 @@ _BINARY_KEYS = ("image", "audio", "input_audio", "video", "data", "file_data")
 _LABEL_KEYS = ("type", "block_type")
 
 
-def _item_row(
-    format: str, column: str, session: str, time: str, row: Row, location: Location
-) -> Iterator[Entry]:
+def _item_row(format: str, column: str, session: str, time: str, row: Row, at: Location) -> Iterator[Entry]:
     """A row that holds one message. `column`, `session` and `time` name its columns."""
     item = json_cell(row, column, dict)
     if item.get("__enc__"):
-        yield Unreadable(location, "the item is encrypted")
+        yield Unreadable(at, "the item is encrypted")
         return
     texts, details, opaque = _split(item)
     if opaque:
         yield _NOT_TEXT
     if not texts:
-        yield Passage(location, as_text(details))
+        yield Passage(at, as_text(details))
         return
     details.pop("status", None)  # It is the state of the API call.
     if isinstance(extra := details.pop("additional_kwargs", None), dict):
         details = extra | details
-    fields = {
-        "id": row.get("id"),
-        "text": "\n".join(texts),
-        "namespace": namespace_of([cell_text(row[session])]),
-        "created_at": row.get(time),
-        "metadata": {"session_id": cell_text(row[session]), **details},
-    }
-    yield SourceRecord(location, fields, format)
+    name = cell_text(row[session])
+    fields = {"id": row.get("id"), "text": "\n".join(texts), "namespace": namespace_of([name])}
+    fields |= {"created_at": row.get(time), "metadata": {"session_id": name, **details}}
+    yield SourceRecord(at, fields, format)
 
 
 def _split(item: dict[str, Any]) -> tuple[list[str], dict[str, Any], bool]:
@@ -191,7 +184,8 @@ def _split(item: dict[str, Any]) -> tuple[list[str], dict[str, Any], bool]:
             if isinstance(part, dict) and any(label in part for label in _LABEL_KEYS) and key != "action":
                 rest = {name: value for name, value in part.items() if value and name not in _LABEL_KEYS}
                 texts += [as_text(rest.pop(name)) for name in _PART_TEXT_KEYS if name in rest]
-                readable = {name: value for name, value in rest.items() if not _is_opaque(name, value)}
+                inline = (name for name, value in rest.items() if str(value).startswith("data:"))
+                readable = without(rest, *_BINARY_KEYS, *inline)
                 opaque = opaque or len(readable) < len(rest)
                 attachments += [readable] if readable else []
             else:
@@ -202,10 +196,6 @@ def _split(item: dict[str, Any]) -> tuple[list[str], dict[str, Any], bool]:
     if attachments:
         details["message_parts"] = attachments
     return [text for text in texts if text], details, opaque
-
-
-def _is_opaque(name: str, value: object) -> bool:
-    return name in _BINARY_KEYS or (isinstance(value, str) and value.startswith("data:"))
 
 
 _OPENAI = by_row(partial(_item_row, "openai-agents", "message_data", "session_id", "created_at"))

@@ -11,7 +11,7 @@ from memstore.sources.entries import Entry, Location, Passage, ReadOptions, Sour
 from memstore.sources.fields import GOVERNING_KEYS, IDENTITY_KEYS, OWNER_KEYS, first_named, fold, keep_repeats
 from memstore.sources.offsets import Escapes, Lines, Region
 
-HEADER_SEARCH_LINES = 30
+HEADER_LINES = 30  # A header is looked for in so many.
 _DELIMITERS = ",;\t|"
 _DOUBLED_QUOTES: Escapes = (re.compile('""'), lambda _: '"')
 _KNOWN_COLUMNS = frozenset(chain(OWNER_KEYS, *IDENTITY_KEYS.values(), *GOVERNING_KEYS.values()))
@@ -29,7 +29,7 @@ class Header(NamedTuple):
 def find_header(lines: list[str], options: ReadOptions) -> Header | None:
     """The row that names a text column. A title may be `Notes`, so the best row wins, not the first."""
     best, best_score = None, (0, 0)
-    for index, line in enumerate(lines[:HEADER_SEARCH_LINES]):
+    for index, line in enumerate(lines[:HEADER_LINES]):
         for delimiter in _DELIMITERS:
             cells = [cell.strip() for cell in _split(line[:65536], delimiter)]
             if (text_column := first_named(cells, options.text_keys)) is None:
@@ -51,8 +51,8 @@ def looks_like_table(lines: list[str], options: ReadOptions) -> bool:
     return widths.count(len(header.columns)) > len(widths) / 2
 
 
-def read(lines: Iterator[str], options: ReadOptions) -> Iterator[Entry]:
-    top = list(islice(lines, HEADER_SEARCH_LINES))
+def read_csv(lines: Iterator[str], options: ReadOptions) -> Iterator[Entry]:
+    top = list(islice(lines, HEADER_LINES))
     header = find_header(top, options)
     if header is None:
         yield Unreadable(Location(1), "no row names a text column; name it with --text-column")

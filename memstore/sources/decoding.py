@@ -10,8 +10,9 @@ import pickletools
 import re
 import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
 import msgpack
 
@@ -60,17 +61,13 @@ def is_binary(text: str, encoding: str = "utf-8") -> bool:
 
 
 def lines(stream: BinaryIO, encoding: str) -> Iterator[str]:
-    """They end at LF, CRLF or CR, and not at U+2028, which JSON writers leave raw."""
-    text = io.TextIOWrapper(stream, encoding, MARK_BAD_BYTES, newline=None)
-    try:
+    """They end at LF, CRLF or CR, and not at U+2028, which JSON writers leave raw. It closes the stream."""
+    with io.TextIOWrapper(stream, encoding, MARK_BAD_BYTES, newline=None) as text:
         while line := text.readline(MAX_CHARS):
             if len(line) == MAX_CHARS:
                 raise PastLimit(_TOO_LONG)
             # Files that were joined with `cat` have a mark at the start of each.
             yield line.removeprefix("\ufeff")
-    finally:
-        if not stream.closed:
-            text.detach()  # The stream is the caller's to close.
 
 
 def whole(lines: Iterable[str]) -> str:
@@ -96,19 +93,9 @@ def from_msgpack(data: bytes) -> Any:
 
 
 def _unpack(data: bytes) -> Any:
-    return msgpack.unpackb(
-        data,
-        object_pairs_hook=lambda pairs: _Pairs(chain.from_iterable(pairs)),
-        ext_hook=_Extension,
-        strict_map_key=False,
-        unicode_errors=MARK_BAD_BYTES,
-        timestamp=1,  # as seconds
-    )
-
-
-class _Extension(NamedTuple):
-    code: int
-    payload: bytes
+    """A timestamp becomes its seconds."""
+    options = {"strict_map_key": False, "unicode_errors": MARK_BAD_BYTES, "timestamp": 1}
+    return msgpack.unpackb(data, object_pairs_hook=lambda pairs: _Pairs(chain(*pairs)), **options)
 
 
 class _Pairs(list[Any]):
@@ -162,21 +149,17 @@ def _as_tree(root: Any, budget: int) -> Any:
         budget -= 1 + (len(value) if isinstance(value, str | bytes | bytearray) else 0)
         if budget < 0 or depth > _MAX_DEPTH or (isinstance(value, int) and value.bit_length() > 1000):
             raise ValueError("too large")
-        if isinstance(value, _Extension):
-            try:  # LangGraph packs an object's class name and fields as MessagePack again.
-                return copy(_unpack(value.payload), depth + 1)
-            except ValueError:
-                return _text_or_none(value.payload)
+        if isinstance(value, msgpack.ExtType):
+            with suppress(ValueError):  # LangGraph packs an object's class and fields as MessagePack again.
+                return copy(_unpack(value.data), depth + 1)
+            value = value.data
+        if isinstance(value, bytes | bytearray):
+            return None if is_binary(text := decode(bytes(value))) else text
         if not isinstance(value, list):
-            return _text_or_none(bytes(value)) if isinstance(value, bytes | bytearray) else value
+            return value
         items = [copy(item, depth + 1) for item in value]
         if isinstance(value, _Pairs):
             return keep_repeats(list(zip(map(as_text, items[::2]), items[1::2], strict=True)))
         return items
 
     return copy(root, 0)
-
-
-def _text_or_none(data: bytes) -> str | None:
-    text = decode(data)
-    return None if is_binary(text) else text

@@ -10,22 +10,21 @@ import posixpath
 import re
 import stat
 import sys
-import zipfile
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cache, partial
-from importlib import import_module
-from importlib.util import find_spec
+from itertools import chain, combinations
 from pathlib import Path, PurePath, PurePosixPath
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
+from zipfile import ZipInfo
 
 from memstore.model.errors import InvalidInput, MemstoreError
 from memstore.model.limits import MAX_NESTING
 from memstore.sources import archives, files, paths
-from memstore.sources.entries import WHOLE_SOURCE, Entry, File, ReadOptions, Unreadable, cannot_read
+from memstore.sources.entries import Entry, File, ReadOptions, cannot_read
 
 STDIN = "<stdin>"
 _URL = re.compile(r"([a-z][a-z0-9]+)(?:\+\w+)?://(?:.*@)?([^?#]*)", re.IGNORECASE | re.DOTALL)
@@ -60,7 +59,7 @@ class Source:
     label: str
     folder: str = ""
     size: int = 0
-    read: Callable[["Source"], Iterator[Entry]] | None = None
+    read: Callable[["Source"], Iterable[Entry]] | None = None
     # Why it is passed over, if it gives no entries.
     passed_over: str = "empty"
     stream: BinaryIO | None = field(default=None, repr=False)
@@ -71,12 +70,12 @@ class Source:
         try:
             yield from self.read(self) if self.read else ()
         except MemstoreError as error:
-            yield Unreadable(WHOLE_SOURCE, str(error))
+            yield from cannot_read(str(error))
         except OSError as error:
-            yield Unreadable(WHOLE_SOURCE, f"cannot be read: {error.strerror}")
+            yield from cannot_read(f"cannot be read: {error.strerror}")
         except Exception as error:
             # A fault of ours. A traceback could show a value, and would end the audit of the others.
-            yield Unreadable(WHOLE_SOURCE, f"memstore's reader failed with {type(error).__name__}")
+            yield from cannot_read(f"memstore's reader failed with {type(error).__name__}")
 
     def below(self, path: str) -> "Source":
         """What this folder or zip holds at a relative path."""
@@ -84,16 +83,15 @@ class Source:
         name, anchor = (posixpath.join(top, path).removeprefix("./") for top in (self.name, self.anchor))
         return Source(name, anchor, posixpath.join(self.label, stem), f"{self.folder}/{inside}".strip("/"))
 
-    def failing(self, cause: str, *, is_memory: bool) -> "Source":
-        return replace(self, read=partial(_fail, cause, is_memory))
+    def failing(self, cause: str, *, is_memory: bool = True) -> "Source":
+        return replace(self, read=lambda _: cannot_read(cause, is_memory=is_memory))
 
     @property
     def bytes_read(self) -> int:
         return self.stream.tell() if self.stream and not self.stream.closed else 0
 
 
-@dataclass(frozen=True)
-class Argument:
+class Argument(NamedTuple):
     name: str
     sources: list[Source]
     # It may rightly hold no memories: it is a code project, or an earlier argument has covered some of it.
@@ -106,58 +104,40 @@ def find_sources(
     """A file reached twice is read once; `leave_alone` is not opened."""
     roots = [Path(os.path.realpath(argument)) for argument in arguments if os.path.exists(argument)]  # noqa: PTH110
     finder = _Finder(options, roots, {_identity(path) for path in leave_alone if path.exists()})
-    found = []
-    for argument, label in zip(arguments, _labels(arguments), strict=True):
-        if argument == "-":
-            source = Source(STDIN, "-", "stdin", read=lambda _: files.read(sys.stdin.buffer, _PIPE, options))
-            found.append(Argument(STDIN, [source]))
-        elif url := _URL.match(argument):
-            source = _from_url(argument, url, options)
-            found.append(Argument(source.name, [source]))
-        else:
-            found.append(finder.at(Path(argument), label))
-    return found
+    return list(map(finder.find, arguments, _labels(arguments)))
 
 
 def _labels(arguments: Sequence[str]) -> list[str]:
     """The last part of each path, with as many parts before it as tell `ann/notes` from `bob/notes`."""
     absolute = [Path(os.path.abspath(argument)) for argument in arguments]  # noqa: PTH100 (links keep their names)
     parts = [(path.parent / path.stem if path.is_file() else path).parts[1:] for path in absolute]
-    endings = Counter(own[-depth:] for own in set(parts) for depth in range(1, len(own) + 1))
-    labels = []
-    for own in parts:
-        unique = (own[-depth:] for depth in range(1, len(own) + 1) if endings[own[-depth:]] == 1)
-        labels.append("/".join(next(unique, own)))
-    return labels
+    endings = {own: [own[-depth:] for depth in range(1, len(own) + 1)] for own in parts}
+    uses = Counter(chain(*endings.values()))
+    return ["/".join(next((ending for ending in endings[own] if uses[ending] == 1), own)) for own in parts]
 
 
 def _from_url(argument: str, url: re.Match[str], options: ReadOptions) -> Source:
-    scheme = {"postgres": "postgresql"}.get(url[1].lower(), url[1].lower())
-    module = f"memstore.sources.{scheme}_url"
-    if not find_spec(module):
+    if (scheme := url[1].lower()) not in ("postgres", "postgresql"):
         raise InvalidInput(f"{scheme}:// sources cannot be read; give a file or a folder")
-    reader = import_module(module)
+    from memstore.sources.postgresql_url import read  # It needs an extra.
+
     # The user, the password and the query stay out of every name.
     place = "" if "@" in argument.partition("?")[2] else url[2]  # that @ may be inside a password
-    database = place.rpartition("/")[2] or scheme
-    return Source(f"{scheme}://{place}", database, database, read=lambda _: reader.read(argument, options))
+    database = place.rpartition("/")[2] or "postgresql"
+    return Source(f"postgresql://{place}", database, database, read=lambda _: read(argument, options))
 
 
 def _read_file(path: Path, file: File, options: ReadOptions, source: Source) -> Iterator[Entry]:
     status = path.stat()
-    regular = stat.S_ISREG(status.st_mode)
-    if regular or file.named:
-        file = replace(file, modified=status.st_mtime)
-        if regular:
-            file = replace(file, path=path, size=status.st_size)
+    if stat.S_ISREG(status.st_mode):
+        file = replace(file, path=path, size=status.st_size)
+    if file.path or file.named:
         with path.open("rb") if source.content is None else io.BytesIO(source.content) as stream:
-            source.stream = stream if regular else None
-            yield from files.read(stream, file, options)
+            source.stream = stream if file.path else None
+            yield from files.read(stream, replace(file, modified=status.st_mtime), options)
 
 
-def _read_member(
-    path: Path, member: zipfile.ZipInfo, file: File, options: ReadOptions, _: Source
-) -> Iterator[Entry]:
+def _read_member(path: Path, member: ZipInfo, file: File, options: ReadOptions, _: Source) -> Iterator[Entry]:
     try:
         with archives.open_member(path, member) as stream:
             yield from files.read(stream, replace(file, size=member.compress_size), options)
@@ -168,10 +148,6 @@ def _read_member(
 def _identity(path: Path) -> tuple[int, int]:
     status = path.stat()
     return status.st_dev, status.st_ino
-
-
-def _fail(cause: str, is_memory: bool, _: Source) -> Iterator[Entry]:
-    yield from cannot_read(cause, is_memory=is_memory)
 
 
 def _top_name(path: str) -> str:
@@ -186,8 +162,7 @@ def _why_unread(path: str) -> str | None:
     return _DOLT if path.endswith((".beads/dolt", ".beads/embeddeddolt")) else None
 
 
-@dataclass(frozen=True)
-class Folder:
+class Folder(NamedTuple):
     """What the folders above a file say about it."""
 
     # From the top of its project, so that a program called `memory-bank` is not taken for one.
@@ -196,19 +171,10 @@ class Folder:
     in_memory: bool = False
     in_samples: bool = False
 
-    @classmethod
-    def at(cls, path: PurePosixPath) -> "Folder":
-        return cls(
-            str(path), in_memory=path.name.lower() in paths.MEMORY_FOLDERS or path.parent.name == "memories"
-        )
-
     def below(self, name: str) -> "Folder":
-        return Folder(
-            f"{self.path}/{name}",
-            self.in_project,
-            self.in_memory or name.lower() in paths.MEMORY_FOLDERS,
-            self.in_samples or (self.in_project and name.lower() in paths.SAMPLE_FOLDERS),
-        )
+        in_memory = self.in_memory or name.lower() in paths.MEMORY_FOLDERS
+        in_samples = self.in_samples or (self.in_project and name.lower() in paths.SAMPLE_FOLDERS)
+        return Folder(f"{self.path}/{name}", self.in_project, in_memory, in_samples)
 
     def holding(self, names: Collection[str]) -> "Folder":
         """The same folder, once the names of its files and folders are known."""
@@ -219,7 +185,7 @@ class Folder:
         in_memory = self.in_memory or "MEMORY.md" in names
         if in_memory and in_project:
             in_memory = all(paths.reason_not_to_read(name) != paths.CODE for name in names)
-        return replace(self, in_project=in_project, in_memory=in_memory)
+        return Folder(self.path, in_project, in_memory, self.in_samples)
 
     def file(self, name: str, options: ReadOptions, *, named: bool = False) -> File | str:
         """What to expect of the file, or the reason not to read it."""
@@ -266,10 +232,18 @@ class Folder:
 class _Finder:
     def __init__(self, options: ReadOptions, roots: list[Path], leave_alone: set[tuple[int, int]]) -> None:
         self._options, self._roots, self._leave_alone = options, roots, leave_alone
+        self._excluded = [pattern.removeprefix("./").rstrip("/") for pattern in options.exclude]
         self._seen: set[tuple[int, int]] = set()
         self._may_be_empty = False  # of the argument at hand
 
-    def at(self, path: Path, label: str) -> Argument:
+    def find(self, argument: str, label: str) -> Argument:
+        options, path = self._options, Path(argument)
+        if argument == "-":
+            source = Source(STDIN, "-", "stdin", read=lambda _: files.read(sys.stdin.buffer, _PIPE, options))
+            return Argument(STDIN, [source])
+        if url := _URL.match(argument):
+            source = _from_url(argument, url, options)
+            return Argument(source.name, [source])
         try:
             identity = _identity(path)
         except (OSError, ValueError) as error:
@@ -290,16 +264,18 @@ class _Finder:
         elif self._is_excluded(path.as_posix()):
             sources = [replace(source, passed_over="excluded")]
         elif unread:
-            sources = [source.failing(unread, is_memory=True)]
+            sources = [source.failing(unread)]
         else:
             inside = resolved.parent.relative_to(top or resolved.anchor)
             above = Folder(PurePosixPath(_top_name(top.name) if top else "", *inside.parts).as_posix())
-            sources = self._of_file(source, path, above.file(path.name, self._options, named=True), above)
+            sources = self._of_file(source, path, above.file(path.name, options, named=True), above)
         return Argument(str(path), sources, self._may_be_empty)
 
     def _walk(self, top: Source, root: Path) -> Iterator[Source]:
         errors: list[OSError] = []
-        above = {root: Folder.at(PurePosixPath(root.resolve().as_posix()))}
+        real = root.resolve()
+        in_memory = real.name.lower() in paths.MEMORY_FOLDERS or real.parent.name == "memories"
+        above = {root: Folder(real.as_posix(), in_memory=in_memory)}
         for here, folders, names in os.walk(root, onerror=errors.append):
             directory = Path(here)
             folder = above.pop(directory).holding([*names, *folders])
@@ -314,7 +290,7 @@ class _Finder:
                 is_alias = reason == _LINK_IN and not is_folder and folder.is_alias(directory / name)
                 if reason and not is_alias:
                     if reason == _LINK_OUT and folder.suggests_memory(name, is_folder):
-                        yield source.failing(reason, is_memory=True)
+                        yield source.failing(reason)
                     elif name not in paths.UNLISTED_FOLDERS:
                         yield replace(source, passed_over=reason)
                 elif is_folder and (unread := _why_unread(f"{folder.path}/{name}")):
@@ -330,15 +306,14 @@ class _Finder:
                 elif is_alias or not self._is_covered(directory / name):
                     yield from self._of_file(source, directory / name, file, folder)
         for error in errors:
-            source = Source(str(error.filename), "", top.label)
-            yield source.failing(f"cannot be read: {error.strerror}", is_memory=True)
+            yield Source(str(error.filename), "", top.label).failing(f"cannot be read: {error.strerror}")
 
     def _of_file(self, source: Source, path: Path, file: File | str, folder: Folder) -> list[Source]:
         if isinstance(file, str):
             return [replace(source, passed_over=file)]
         if path.suffix.lower() == ".zip" and path.is_file():
             try:
-                return self._in_zip(source, path, file, Folder.at(PurePosixPath()) if file.named else folder)
+                return self._in_zip(source, path, file, Folder(".") if file.named else folder)
             except archives.ZIP_FAILURES:
                 with suppress(OSError), path.open("rb") as stream:
                     if stream.read(4) == archives.ZIP:  # and not Git LFS's pointer, say
@@ -360,62 +335,49 @@ class _Finder:
             above = folder_at(parts[:-1]).below(parts[-1]) if parts else top.below(path.stem)
             return above.holding(listing[parts])
 
-        sources, readable = [], []
+        sources, sizes = [], []
         for name, member in sorted(members, key=lambda pair: pair[0]):
             if not paths.CACHE_FOLDERS.isdisjoint(name.parts):
                 continue
             sources.append(source := archive.below(str(name)))
-            file = folder_at(name.parts[:-1][:MAX_NESTING]).file(name.name, self._options)
-            if self._is_excluded(f"{path.name}/{name}"):
-                source.passed_over = "excluded"
-            elif isinstance(file, str):
+            is_excluded, folder = self._is_excluded(f"{path.name}/{name}"), name.parts[:-1][:MAX_NESTING]
+            file = "excluded" if is_excluded else folder_at(folder).file(name.name, self._options)
+            if isinstance(file, str):
                 source.passed_over = file
             else:
-                readable.append((source, member, file))
-        unpacked = sum(member.file_size for _, member, _ in readable)
-        if len(readable) > archives.MAX_FILES or unpacked > archives.allowance(path.stat().st_size):
+                sizes.append(member.file_size)
+                source.size = member.compress_size
+                source.read = partial(_read_member, path, member, file, self._options)
+        if len(sizes) > archives.MAX_FILES or sum(sizes) > archives.allowance(path.stat().st_size):
             return [archive.failing(archives.PAST_LIMIT, is_memory=whole.is_expected)]
-        for source, member, file in readable:
-            source.size = member.compress_size
-            source.read = partial(_read_member, path, member, file, self._options)
         return sources or [archive]
 
     def _reason_to_pass(self, path: str, relative: str, is_folder: bool) -> str | None:
-        if self._options.exclude and (
-            self._is_excluded(relative) or self._is_excluded(Path(path).as_posix(), whole=True)
-        ):
+        if self._excluded and self._is_excluded(relative, Path(path).as_posix()):
             return "excluded"
-        if relative.rpartition("/")[2] in paths.CACHE_FOLDERS or (
-            is_folder and any(os.path.exists(f"{path}/{sign}") for sign in paths.CACHE_SIGNS)  # noqa: PTH110
-        ):
+        has_sign = is_folder and any(os.path.exists(f"{path}/{sign}") for sign in paths.CACHE_SIGNS)  # noqa: PTH110
+        if has_sign or relative.rpartition("/")[2] in paths.CACHE_FOLDERS:
             return paths.CACHE
-        if os.path.islink(path):  # noqa: PTH114 (never raises)
-            if not os.path.exists(path):  # noqa: PTH110
-                return "a link to nothing"
-            inside = any(map(Path(path).resolve().is_relative_to, self._roots))
-            return _LINK_IN if inside else _LINK_OUT
-        return None
+        if not os.path.islink(path):  # noqa: PTH114 (never raises)
+            return None
+        if not os.path.exists(path):  # noqa: PTH110
+            return "a link to nothing"
+        return _LINK_IN if any(map(Path(path).resolve().is_relative_to, self._roots)) else _LINK_OUT
 
-    def _is_excluded(self, path: str, *, whole: bool = False) -> bool:
-        """A pattern matches any run of the path's parts, or with `whole`, only the path as it was typed."""
-        parts = path.split("/")
-        spans = [(0, len(parts))] if whole else [(a, b + 1) for b in range(len(parts)) for a in range(b + 1)]
-        return any(
-            fnmatchcase("/".join(parts[start:end]), pattern.removeprefix("./").rstrip("/"))
-            for pattern in self._options.exclude
-            for start, end in spans
-        )
+    def _is_excluded(self, path: str, *as_typed: str) -> bool:
+        """A pattern matches any run of the path's parts, or the whole of it as it was typed."""
+        parts = path.split("/") if self._excluded else []
+        runs = ("/".join(parts[start:end]) for start, end in combinations(range(len(parts) + 1), 2))
+        return any(fnmatchcase(run, pattern) for run in chain(runs, as_typed) for pattern in self._excluded)
 
     def _is_covered(self, path: Path) -> bool:
         """Whether it is read with another file, was reached before, or must not be opened."""
-        for suffix in _SQLITE_SIDE_FILES:
-            if path.name.endswith(suffix) and Path(str(path).removesuffix(suffix)).is_file():
+        if path.name.endswith(_SQLITE_SIDE_FILES) and Path(str(path).rpartition("-")[0]).is_file():
+            return True
+        with suppress(OSError):
+            if (identity := _identity(path)) in self._seen:
+                self._may_be_empty = True
                 return True
-        try:
-            identity = _identity(path)
-        except OSError:
-            return False
-        self._may_be_empty |= identity in self._seen
-        covered = identity in self._seen or identity in self._leave_alone
-        self._seen.add(identity)
-        return covered
+            self._seen.add(identity)
+            return identity in self._leave_alone
+        return False

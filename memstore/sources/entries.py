@@ -5,14 +5,12 @@ A reader never raises because of its input. It yields `Unreadable`, and goes on 
 
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from memstore.sources import paths
 from memstore.sources.fields import TEXT_KEYS
 from memstore.sources.offsets import Lines, Region
-
-if TYPE_CHECKING:
-    from memstore.store.configuration import Configuration
+from memstore.store.configuration import Configuration
 
 
 class Location(NamedTuple):
@@ -75,7 +73,7 @@ class SourceRecord:
     # What stands above it in a document and may be all that shows it to be a secret, such as a heading.
     context: str = field(default="", repr=False)
     # What the memstore database that holds it has saved.
-    configuration: "Configuration | None" = None
+    configuration: Configuration | None = None
 
 
 @dataclass(slots=True)
@@ -89,31 +87,27 @@ class Passage:
     lingering: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Unreadable:
+class Unreadable(NamedTuple):
     """Data that could not be audited. The cause never quotes it."""
 
     location: Location
     cause: str
 
 
-@dataclass(frozen=True, slots=True)
-class Note:
+class Note(NamedTuple):
     """Something that the user should know about a source, and that fails nothing."""
 
     message: str
 
 
-@dataclass(frozen=True, slots=True)
-class NotMemory:
+class NotMemory(NamedTuple):
     """The file holds something else. If it is `searched`, a passage follows for each credential in it."""
 
     reason: str
     searched: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Searched:
+class Searched(NamedTuple):
     """A record of a transcript was read. Even if it holds no memory and no value, the source is not empty."""
 
     format: str
@@ -127,7 +121,7 @@ def broken(location: Location, cause: str, text: str) -> list[Entry]:
     return [Unreadable(location, cause), Passage(location, text)]
 
 
-def cannot_read(cause: str, *, is_memory: bool) -> list[Entry]:
+def cannot_read(cause: str, *, is_memory: bool = True) -> list[Entry]:
     """Only memory that cannot be read fails an audit. Of another file, the user is told."""
     return [Unreadable(WHOLE_SOURCE, cause)] if is_memory else [NotMemory(cause), Note(cause)]
 

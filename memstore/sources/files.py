@@ -6,69 +6,33 @@ A file that the user did not name must also show that it holds memories, since m
 
 import io
 import re
+import tarfile
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice, tee
 from pathlib import PurePath
-from typing import Any, BinaryIO
+from typing import IO, Any, BinaryIO
 
 from memstore.files import encoding_of
-from memstore.sources import (
-    archives,
-    csv_files,
-    decoding,
-    markdown,
-    paths,
-    search,
-    sqlite_files,
-    transcripts,
-    yaml_files,
-)
-from memstore.sources.documents import Documents, read_json, read_json_lines
-from memstore.sources.entries import (
-    WHOLE_SOURCE,
-    Entry,
-    File,
-    Location,
-    Note,
-    NotMemory,
-    Passage,
-    ReadOptions,
-    Searched,
-    SourceRecord,
-    Unreadable,
-    cannot_read,
-)
-from memstore.sources.fields import (
-    GENERIC_FORMATS,
-    LIST_KEYS,
-    SIGNS_OF_MEMORY,
-    SURE_TEXT_KEYS,
-    as_text,
-    first_named,
-    fold,
-    is_blank,
-    unwrap_json,
-)
+from memstore.sources import archives, decoding, entries, fields, markdown, paths, search, sqlite_files
+from memstore.sources.csv_files import HEADER_LINES, as_passages, find_header, looks_like_table, read_csv
+from memstore.sources.documents import Documents, read_json, read_json_lines, read_yaml
+from memstore.sources.entries import Entry, File, Location, ReadOptions, SourceRecord, cannot_read
+from memstore.sources.fields import first_named, fold, unwrap_json
+from memstore.sources.transcripts import read_transcript
 
 # Each name that `--from` takes, with the kinds of file that it comes in.
 FORMATS: dict[str, list[str]] = paths.TABLE["formats"]
 MARKDOWN_SUFFIXES = (".md", ".mdc", ".markdown")
 BY_SUFFIX = {f".{suffix}": kind for kind, group in paths.TABLE["data_suffixes"].items() for suffix in group}
 
-_PARQUET = "a Parquet file is not read; export it as JSON Lines, with DuckDB's COPY or pandas' to_json"
 # bzip2, xz, 7z, RAR, LZ4 and Snappy.
 _OTHER_PACKING = (b"BZh", b"\xfd7zXZ", b"7z\xbc\xaf", b"Rar!\x1a", b"\x04\x22M\x18", b"\xff\x06\0\0sN")
-_NOT_READ = {
-    (b"PAR1\x15",): _PARQUET,
-    (b"version https://git-lfs.",): "only Git LFS's pointer is here; fetch the file with git lfs pull",
-    (
-        archives.ZIP,
-    ): "a zip is read only as a file called .zip, and xlsx is not; unpack it, or save it as CSV",
-    (
-        *_OTHER_PACKING,
-        *archives.COMPRESSED,
-    ): "it is compressed twice, or in a way that is not read; unpack it",
+_NOT_READ: dict[bytes | tuple[bytes, ...], str] = {
+    b"PAR1\x15": "a Parquet file is not read; export it as JSON Lines, with DuckDB's COPY or pandas' to_json",
+    b"version https://git-lfs.": "only Git LFS's pointer is here; fetch the file with git lfs pull",
+    archives.ZIP: "a zip is read only as a file called .zip, and xlsx is not; unpack it, or save it as CSV",
+    _OTHER_PACKING + archives.COMPRESSED: "it is compressed twice, or in a way that is not read; unpack it",
 }
 _PICKLE = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
 _DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
@@ -120,7 +84,7 @@ def _read(stream: _Peekable, file: File, options: ReadOptions) -> Iterable[Entry
     if head.startswith(sqlite_files.MAGIC):
         if options.format and "sqlite" not in FORMATS[options.format]:
             if file.named:
-                return [Unreadable(WHOLE_SOURCE, f"the file is a SQLite database, not {options.format}")]
+                return cannot_read(f"the file is a SQLite database, not {options.format}")
             file = replace(file, only_search=f"not {options.format}")
         return sqlite_files.read(stream, file, options)
     suffixes = {suffix.lower() for suffix in file.name.suffixes}
@@ -128,46 +92,46 @@ def _read(stream: _Peekable, file: File, options: ReadOptions) -> Iterable[Entry
     for signs, cause in _NOT_READ.items():
         if head.startswith(signs):
             return cannot_read(cause, is_memory=is_store or file.hinted)
-    if archives.is_tar(head):
-        return _search_tar(stream, file)
+    if head[257:262] == b"ustar":
+        return search.instead("a tar archive", _search_tar(stream, file))
     is_pickle = head.startswith(_PICKLE)
     if not (is_pickle or decoding.is_binary(decoding.decode(head, encoding), encoding)):
         return _read_or_search(stream, encoding, file, options)
     if is_store or (is_pickle and file.hinted):
         cause = "the file is a pickle, and is never run; export JSON" if is_pickle else _BINARY
-        return chain([Unreadable(WHOLE_SOURCE, cause)], _search_bytes(stream))
+        return chain(cannot_read(cause), _search_bytes(stream))
     if is_pickle or file.name.name.endswith(("-wal", ".dat", ".log")):
-        reason = "binary; only the plain text in it was searched"
-        return chain([NotMemory(reason, searched=True)], _search_bytes(stream))
-    return [NotMemory("binary")]
+        return search.instead("binary; only the plain text in it was searched", _search_bytes(stream))
+    return [entries.NotMemory("binary")]
 
 
-def _search_bytes(stream: BinaryIO, location: Location = WHOLE_SOURCE) -> Iterator[Entry]:
+def _search_bytes(stream: IO[bytes], location: Location = entries.WHOLE_SOURCE) -> Iterator[Entry]:
     pieces = iter(lambda: stream.read(_PIECE_BYTES) + stream.readline(_PIECE_BYTES), b"")
     return search.in_bytes(pieces, location)
 
 
 def _search_tar(stream: BinaryIO, file: File) -> Iterator[Entry]:
-    yield NotMemory("a tar archive", searched=True)
-    has_memory = False
-    for number, (name, member) in enumerate(archives.tar_members(stream), 1):
-        if not paths.reason_not_to_read(name.rpartition("/")[2]):
-            has_memory = has_memory or file.is_expected or bool(re.search(paths.hook_pattern(), name))
-            yield from _search_bytes(member, Location(part=f"file {number}"))
+    has_memory, is_known = False, re.compile(paths.hook_pattern()).search
+    # Left to itself, tarfile takes a damaged header, or the end of the first of two archives, for the end.
+    with tarfile.open(fileobj=stream, mode="r|", ignore_zeros=True) as archive:
+        # A sparse member could stand for any number of zeros.
+        for number, member in enumerate((one for one in archive if one.isfile() and not one.issparse()), 1):
+            is_read = not paths.reason_not_to_read(member.name.rpartition("/")[2])
+            if is_read and (content := archive.extractfile(member)):
+                has_memory = has_memory or file.is_expected or bool(is_known(member.name))
+                yield from _search_bytes(content, Location(part=f"file {number}"))
     if has_memory and file.may_be_memory:
-        yield Unreadable(WHOLE_SOURCE, "a tar archive is only searched for tokens; unpack it first")
+        yield from cannot_read("a tar archive is only searched for tokens; unpack it first")
 
 
-def _read_or_search(stream: BinaryIO, encoding: str, file: File, options: ReadOptions) -> Iterator[Entry]:
+def _read_or_search(stream: BinaryIO, encoding: str, file: File, options: ReadOptions) -> Iterable[Entry]:
     if not file.only_search:
-        entries = iter(_read_text(decoding.lines(stream, encoding), file, options))
-        if first := next(entries, None):
-            yield from chain([first], entries)
-        if first or file.named:
-            return
+        found = iter(_read_text(decoding.lines(stream, encoding), file, options))
+        if (first := list(islice(found, 1))) or file.named:
+            return chain(first, found)
         stream.seek(0)
-    yield NotMemory(file.only_search or "no memories recognised", searched=True)
-    yield from search.in_lines(decoding.lines(stream, encoding))
+    reason = file.only_search or "no memories recognised"
+    return search.instead(reason, search.in_lines(decoding.lines(stream, encoding)))
 
 
 def _kind(top: list[str], file: File, options: ReadOptions) -> str | None:
@@ -191,17 +155,14 @@ def _kind(top: list[str], file: File, options: ReadOptions) -> str | None:
 
 def _read_text(rest: Iterator[str], file: File, options: ReadOptions) -> Iterable[Entry]:
     """There are no entries if it holds something other than memories."""
-    top: list[str] = []
-    for line in rest:
-        top.append(line)
-        if len(top) >= csv_files.HEADER_SEARCH_LINES or (len(top) > 1 and sum(map(len, top)) > 1 << 22):
-            break
-    lines = chain(top, rest)
-    suffix = file.name.suffix.lower()
+    top = list(islice(rest, 2))
+    while len(top) < HEADER_LINES and sum(map(len, top)) <= _PIECE_BYTES and (more := [*islice(rest, 1)]):
+        top += more
+    lines, suffix = chain(top, rest), file.name.suffix.lower()
     is_database = suffix in _DATABASE_SUFFIXES and file.is_expected
     if is_database and top and not (options.format or text_format(top, suffix, options)):
         cause = "the file is not a SQLite database; it may be encrypted or damaged"
-        return chain([Unreadable(WHOLE_SOURCE, cause)], search.in_lines(lines))
+        return chain(cannot_read(cause), search.in_lines(lines))
     kind = _kind(top, file, options)
     free_form = not file.named and (file.is_notes or file.kind == "store")
     documents = Documents(kind or "", options, free_form, is_history=file.kind == "history")
@@ -209,24 +170,24 @@ def _read_text(rest: Iterator[str], file: File, options: ReadOptions) -> Iterabl
         case "markdown":
             return markdown.read(decoding.whole(lines), {"updated_at": file.modified})
         case "history":
-            return transcripts.read_text(lines, file.name.name, {"updated_at": file.modified})
+            return read_transcript(lines, file.name.name, {"updated_at": file.modified})
         case "sqlite":
-            return [Unreadable(WHOLE_SOURCE, "the file is text, not a SQLite database")]
+            return cannot_read("the file is text, not a SQLite database")
         case "jsonl":
-            entries = read_json_lines(lines, documents)
+            found = read_json_lines(lines, documents)
         case "json" if BY_SUFFIX.get(suffix) != "yaml" or options.format:
-            entries = read_json(decoding.whole(lines), documents)
+            found = read_json(decoding.whole(lines), documents)
         case "yaml" | "json":  # YAML in flow style looks like JSON
-            entries = yaml_files.read(decoding.whole(lines), documents)
-        case "csv" if file.named or csv_files.find_header(top, options):
-            entries = csv_files.read(lines, options)
+            found = read_yaml(decoding.whole(lines), documents)
+        case "csv" if file.named or find_header(top, options):
+            found = read_csv(lines, options)
         case "csv" if file.asked_for:
-            entries = csv_files.as_passages(lines)
+            found = as_passages(lines)
         case _:
             return []
     if not file.asked_for:
-        entries = _if_memories(entries, file, options)
-    return entries if file.named else _without_misfits(entries, options)
+        found = _if_memories(found, file, options)
+    return found if file.named else _without_misfits(found, options)
 
 
 def text_format(top: list[str], suffix: str, options: ReadOptions) -> str | None:
@@ -244,7 +205,7 @@ def text_format(top: list[str], suffix: str, options: ReadOptions) -> str | None
         return None
     if _is_yaml(lines, options):
         return "yaml"
-    return "csv" if csv_files.looks_like_table(top, options) else BY_SUFFIX.get(suffix)
+    return "csv" if looks_like_table(top, options) else BY_SUFFIX.get(suffix)
 
 
 def _is_json_lines(lines: list[str]) -> bool:
@@ -262,55 +223,46 @@ def _is_yaml(lines: list[str], options: ReadOptions) -> bool:
     outer = (_YAML_KEY.match(line) for line in lines if not line.startswith((" ", "\t", "#", "---")))
     # In lower case only: `Note: call Ann` is prose.
     named = (key[1] for key in map(_YAML_KEY.match, lines) if key and key[1].islower())
-    return all(outer) and any(fold(name) in options.text_keys or name in LIST_KEYS for name in named)
+    return all(outer) and any(fold(name) in options.text_keys or name in fields.LIST_KEYS for name in named)
 
 
-def _if_memories(entries: Iterator[Entry], file: File, options: ReadOptions) -> Iterator[Entry]:
+def _if_memories(found: Iterator[Entry], file: File, options: ReadOptions) -> Iterator[Entry]:
     """All of the entries or none. In a code project, a record needs more than a text to be a memory."""
     any_text = not file.in_code_project or file.hinted or bool(options.format or options.chosen_keys)
-    held: list[Entry] = []
-    for entry in entries:
-        held.append(entry)
-        if isinstance(entry, SourceRecord):
-            found = _has_text(entry, options) and (any_text or _is_memory(entry))
-        else:
-            is_broken = isinstance(entry, Unreadable) and entry.cause.startswith(_BAD_SYNTAX)
-            if is_broken and file.name.suffix.lower() not in BY_SUFFIX:
-                return
-            # A project has templates and dialects, so there a broken file must still show a memory.
-            found = isinstance(entry, Searched) or (is_broken and not file.in_code_project)
-        if found:
-            yield from chain(held, entries)
-        if found or len(held) >= _MOST_ENTRIES_TO_GUESS_FROM:
-            return
+    found, ahead = tee(found)
+    for entry in islice(ahead, _MOST_ENTRIES_TO_GUESS_FROM):
+        is_broken = isinstance(entry, entries.Unreadable) and entry.cause.startswith(_BAD_SYNTAX)
+        if is_broken and file.name.suffix.lower() not in BY_SUFFIX:
+            break
+        # A project has templates and dialects, so there a broken file must still show a memory.
+        if isinstance(entry, entries.Searched) or (is_broken and not file.in_code_project):
+            return found
+        if isinstance(entry, SourceRecord) and _has_text(entry, options) and (any_text or _is_memory(entry)):
+            return found
+    return iter(())
 
 
-def _without_misfits(entries: Iterator[Entry], options: ReadOptions) -> Iterator[Entry]:
+def _without_misfits(found: Iterator[Entry], options: ReadOptions) -> Iterator[Entry]:
     """A record of another shape, beside the memories, is searched for values and is not called broken."""
-    for entry in entries:
-        if isinstance(entry, SourceRecord) and not _fits(entry, options):
-            yield Note("a record with no text was only searched for values; --map text=KEY names its text")
-            yield Passage(entry.location, as_text(entry.fields))
-        else:
-            yield entry
-
-
-def _fits(record: SourceRecord, options: ReadOptions) -> bool:
-    if "text" in record.fields:
-        return _has_text(record, options) or is_blank(record.fields["text"])
-    return _has_text(record, options) or first_named(record.fields, options.text_keys) is not None
+    for entry in found:
+        if isinstance(entry, SourceRecord) and not _has_text(entry, options):
+            has_key = first_named(entry.fields, options.text_keys) is not None
+            if not (fields.is_blank(entry.fields["text"]) if "text" in entry.fields else has_key):
+                yield entries.Note("a record with no text was only searched; --map text=KEY names its text")
+                entry = entries.Passage(entry.location, fields.as_text(entry.fields))
+        yield entry
 
 
 def _has_text(record: SourceRecord, options: ReadOptions) -> bool:
-    if record.free_form or record.format not in GENERIC_FORMATS:
+    if record.free_form or record.format not in fields.GENERIC_FORMATS:
         return True
     key = first_named(record.fields, options.text_keys)
     return key is not None and isinstance(record.fields[key], str if key == "text" else str | list)
 
 
 def _is_memory(record: SourceRecord) -> bool:
-    if record.format not in GENERIC_FORMATS or first_named(record.fields, SIGNS_OF_MEMORY):
+    if record.format not in fields.GENERIC_FORMATS or first_named(record.fields, fields.SIGNS_OF_MEMORY):
         return True
     is_log = record.format == "jsonl" or first_named(record.fields, ("created_at", "timestamp"))
     is_listed = record.location.part.startswith(("memories", "facts"))
-    return is_listed or bool(is_log and first_named(record.fields, SURE_TEXT_KEYS))
+    return is_listed or bool(is_log and first_named(record.fields, fields.SURE_TEXT_KEYS))

@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from memstore.sources.documents import BadYaml, Node, ParsedYaml
 from memstore.sources.entries import Entry, Location, Passage, SourceRecord
 from memstore.sources.fields import IDENTITY_KEYS, as_text, fold, keep_repeats
 from memstore.sources.offsets import Lines, Region
-from memstore.sources.yaml_files import BadYaml, Node, Parsed
 
 _FRONT_MATTER = re.compile(r"---[ \t]*\n((?:.*\n){0,500}?)(?:---|\.\.\.)[ \t]*(?:\n|\Z)")
 _FRONT_KEY = re.compile(r"^[\w\"'-]+:", re.MULTILINE)
@@ -21,23 +20,14 @@ _FENCE = re.compile(r"\s*(`{3,}+(?!.*`)|~{3,}+)")
 _POINTER = re.compile(r"@[\w~./-]+|\[[^\]]*\]\([^)\s]*\)")
 _LONGEST_LABEL = 200
 _TIME_KEYS = frozenset(IDENTITY_KEYS["created_at"] + IDENTITY_KEYS["updated_at"])
+# How deep a block stands in the outline. A list item stands as deep as it is indented.
+_TITLE, _PROSE = -2, -1
 
 
-@dataclass
-class _Block:
+class _Block(NamedTuple):
     line: int
     lines: list[str]
-    is_memory: bool = True
-    # Of a list item.
-    indent: int | None = None
-
-
-class _Parent(NamedTuple):
-    """A heading, label or list item that later blocks stand below."""
-
-    depth: int
-    text: str
-    region: Region
+    depth: int = _PROSE
 
 
 def read(text: str, file_fields: dict[str, Any]) -> Iterator[Entry]:
@@ -53,38 +43,29 @@ def read(text: str, file_fields: dict[str, Any]) -> Iterator[Entry]:
         yield Passage(Location.of(*front_regions, part="description"), as_text(front.pop("description")))
 
     lead_in, found = "", False
-    outline: list[_Parent] = []
-    for block in _blocks(text[body_start:].split("\n"), lines.line_at(body_start)):
-        body = "\n".join(block.lines).strip()
-        if not body:
+    outline: list[tuple[int, str, Region]] = []  # the headings, labels and list items above a block
+    for first, written, depth in _blocks(text[body_start:].split("\n"), lines.line_at(body_start)):
+        if not (body := "\n".join(written).strip()):
             continue
-        region = Region(lines, lines.start_of(block.line), lines.start_of(block.line + len(block.lines)))
-        above = [parent.region for parent in reversed(outline)]
-        location, context = Location.of(region, *front_regions, *above), _enter(outline, block, body, region)
-        if not block.is_memory or all(_POINTER.fullmatch(line.strip()) for line in block.lines):
+        region = Region(lines, lines.start_of(first), lines.start_of(first + len(written)))
+        location = Location.of(region, *front_regions, *(above for _, _, above in reversed(outline)))
+        outline = [parent for parent in outline if parent[0] < depth]
+        bullet = " " * depth + "- " if depth > _PROSE else ""
+        if depth == _TITLE or all(_POINTER.fullmatch(line.strip()) for line in written):
             yield Passage(location, body)
         else:
             found = True
             # A bare word means nothing, and looks harmless, without the heading or label above it.
             whole = f"{lead_in}: {body}" if lead_in and len(body.split()) == 1 else body
+            context = "".join(f"{label}\n" for _, label, _ in outline) if whole == body else ""
             fields = {"text": whole, **file_fields, **times, "metadata": dict(front)}
-            yield SourceRecord(location, fields, "markdown", context=context if whole == body else "")
-        labels_next = (not block.is_memory or body.endswith(":")) and len(body) < _LONGEST_LABEL
-        lead_in = body.rstrip(":") if labels_next else ""
+            yield SourceRecord(location, fields, "markdown", context=context and context + bullet)
+        is_short = len(body) < _LONGEST_LABEL
+        if is_short and (depth != _PROSE or body.rstrip("*_").endswith(":")):
+            outline.append((depth, f"# {body}" if depth == _TITLE else bullet + body, region))
+        lead_in = body.rstrip(":") if is_short and (depth == _TITLE or body.endswith(":")) else ""
     if not found and front:
         yield Passage(Location.of(*front_regions), as_text(front))
-
-
-def _enter(outline: list[_Parent], block: _Block, body: str, region: Region) -> str:
-    """The heading, label and list items above a block, and its own bullet. It updates `outline`."""
-    is_item = block.indent is not None
-    depth = block.indent if block.indent is not None else -1 if block.is_memory else -2
-    outline[:] = [parent for parent in outline if parent.depth < depth]
-    bullet = " " * depth + "- " if is_item else ""
-    context = "".join(f"{parent.text}\n" for parent in outline)
-    if len(body) < _LONGEST_LABEL and (is_item or not block.is_memory or body.rstrip("*_").endswith(":")):
-        outline.append(_Parent(depth, bullet + body if block.is_memory else f"# {body}", region))
-    return context and context + bullet
 
 
 def _front_matter(lines: Lines) -> tuple[list[Node], list[Passage], int] | None:
@@ -96,7 +77,7 @@ def _front_matter(lines: Lines) -> tuple[list[Node], list[Passage], int] | None:
     # One key at a time, since one bad value (Cursor's `globs: *.ts`) must not drop the labels.
     for start, end in pairwise([match.start(1), *keys, match.end(1)]):
         try:
-            parsed = Parsed(lines, start, end)
+            parsed = ParsedYaml(lines, start, end)
             nodes += parsed.documents
             comments += parsed.comments
         except BadYaml:
@@ -110,8 +91,7 @@ def _front_matter(lines: Lines) -> tuple[list[Node], list[Passage], int] | None:
 
 def _blocks(lines: list[str], first_line: int) -> Iterator[_Block]:
     block: _Block | None = None
-    in_item = in_armour = False
-    fence = ""
+    fence, in_armour = "", False
     for number, line in enumerate(lines, first_line):
         line = line.rstrip()
         if block and (fence or in_armour):
@@ -126,25 +106,22 @@ def _blocks(lines: list[str], first_line: int) -> Iterator[_Block]:
         opener, heading, rule = _FENCE.match(line), _HEADING.match(line), _RULE.match(line)
         item = None if rule else _ITEM.match(line)
         if block and (not line or opener or heading or rule or item):
-            underlined = rule and rule[1] in "=-" and not in_item and len(block.lines) == 1
-            block.is_memory = not underlined
-            yield block
+            underlined = rule and rule[1] in "=-" and block.depth == _PROSE and len(block.lines) == 1
+            yield block._replace(depth=_TITLE) if underlined else block
             block = None
         if opener:
             fence, info = opener[1], line[opener.end() :]
             block = _Block(number + 1, [])
             if len(info.split()) > 1 or not info.strip().isalpha():
-                yield _Block(number, [info], is_memory=False)
+                yield _Block(number, [info], _TITLE)
         elif heading:
-            yield _Block(number, [line[heading.end() :]], is_memory=False)
+            yield _Block(number, [line[heading.end() :]], _TITLE)
         elif block:
-            block.lines.append(line.lstrip() if in_item else line)
+            block.lines.append(line if block.depth == _PROSE else line.lstrip())
+        elif item:
+            block = _Block(number, [line[item.end() :]], min(len(line) - len(line.lstrip()), 16))
         elif line and not rule:
-            in_item = item is not None
-            block = _Block(number, [line[item.end() :] if item else line])
-            block.indent = min(len(line) - len(line.lstrip()), 16) if item else None
-        in_armour = (
-            bool(block) and "-----BEGIN " in line and "-----END " not in line and line.endswith("-----")
-        )
+            block = _Block(number, [line])
+        in_armour = "-----BEGIN " in line and "-----END " not in line and line.endswith("-----")
     if block:
         yield block

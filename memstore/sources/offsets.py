@@ -54,10 +54,6 @@ class Lines:
     def line_at(self, offset: int) -> int:
         return self.first + (offset and bisect_right(self._starts, offset) - 1)
 
-    def position(self, offset: int) -> tuple[int, int]:
-        line = self.line_at(offset)
-        return line, offset - self.start_of(line) + 1
-
     def start_of(self, line: int) -> int:
         index = line - self.first
         return self._starts[index] if index < len(self._starts) else len(self.text)
@@ -144,11 +140,9 @@ class Region:
 
     def fragments(self) -> Iterator[Fragment]:
         written = self.lines.text[self.start : self.end]
-        if self._escapes:
-            pattern, decode = self._escapes
-            yield Fragment(pattern.sub(decode, written), written, self.start, escapes=self._escapes)
-        else:
-            yield Fragment(written, written, self.start)
+        pattern, decode = self._escapes or _JSON_ESCAPES
+        text = pattern.sub(decode, written) if self._escapes else written
+        yield Fragment(text, written, self.start, escapes=(pattern, decode))
 
     def position(self, value: str, before: str = "", skip: int = 0) -> tuple[int, int] | None:
         """The line and column of a value that the gate found in the entry, with `before` to its left.
@@ -161,7 +155,8 @@ class Region:
         if not head or (offset := _find(self._joined.text, head, before, skip)) is None:
             return None
         fragment, at = self._joined.at(offset)
-        return self.lines.position(fragment.in_file(at))
+        line = self.lines.line_at(offset := fragment.in_file(at))
+        return line, offset - self.lines.start_of(line) + 1
 
     @cached_property
     def _joined(self) -> Joined:
@@ -192,7 +187,7 @@ class Nested(Region):
     """Made of other regions, as a YAML mapping or sequence is. An alias is the region of its anchor."""
 
     def __init__(
-        self, lines: Lines, start: int, end: int, parts: list[Region], members: Mapping[Any, Region]
+        self, lines: Lines, start: int, end: int, parts: Sequence[Region], members: Mapping[Any, Region]
     ) -> None:
         super().__init__(lines, start, end)
         self._parts, self._members = parts, members
@@ -226,9 +221,7 @@ class JsonRegion(Region):
     def without(self, steps: Iterable[str]) -> Region:
         left_out = sorted(self._members[step][:2] for step in steps if step in self._members)
         edges = [self._body, *chain(*left_out), self.end]
-        parts: list[Region] = [
-            JsonRegion(self.lines, a, b) for a, b in zip(edges[::2], edges[1::2], strict=True)
-        ]
+        parts = [JsonRegion(self.lines, *span) for span in zip(edges[::2], edges[1::2], strict=True)]
         return Nested(self.lines, self._body, self.end, parts, {})
 
     def fragments(self) -> Iterator[Fragment]:

@@ -6,16 +6,16 @@ search yields a passage of the words around what it finds. The gate then judges 
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import cache
+from itertools import chain
 from typing import Any
 
 from memstore.detect.hidden import find_hidden
 from memstore.detect.keywords import Keywords
 from memstore.detect.locate import locate
-from memstore.detect.pattern import PATTERNS, Pattern
+from memstore.detect.pattern import PATTERNS
 from memstore.detect.shapes import is_chain, is_identifier, is_mixed, is_name, is_random, is_scrambled
 from memstore.detect.vendors import find_tokens, vendors
-from memstore.sources.entries import Location, Passage
+from memstore.sources.entries import Entry, Location, NotMemory, Passage
 from memstore.sources.fields import leaves, unwrap_json
 from memstore.sources.offsets import Lines, Region
 from memstore.values.normalise import Normalised, Span
@@ -25,6 +25,7 @@ from memstore.values.spans import overlapping
 _NEVER_SURE = ("signed-url", "password-hash", "strong-password")
 _KEY_BLOCKS = ("private-key", "putty-key")
 _PRECISE = (*_KEY_BLOCKS, "webhook-url", "url-password")  # and the vendors' formats
+_KEYWORDS = Keywords({PATTERNS[name]: PATTERNS[name].keywords for name in _PRECISE})
 _ISSUED = (*_KEY_BLOCKS, "webhook-url", "random-key")
 
 _PIECE_CHARS, _OVERLAP = 1 << 18, 8_000
@@ -50,6 +51,11 @@ _NO_VALUE = re.compile(
 _ENCODED = re.compile(r"(?:data:[\w/+.-]+;base64,)?[A-Za-z0-9+/]+=*")
 _SEALED_KEYS = ("signature", "Signature", "EncryptionKey")
 _SHORTEST_IMAGE = 10_000
+
+
+def instead(reason: str, found: Iterable[Entry]) -> Iterator[Entry]:
+    """What a search finds in a file that is not read as memory, for this reason."""
+    return chain([NotMemory(reason, searched=True)], found)
 
 
 def in_lines(lines: Iterable[str], first_line: int = 1, *, in_chat: bool = False) -> Iterator[Passage]:
@@ -123,10 +129,9 @@ def _with_neighbours(text: str, start: int, end: int) -> Span:
     if len(before) == _BEFORE:
         before = before[cut.end() :] if (cut := _BREAK.search(before)) else before.rpartition('"')[2]
     after = after.partition("\n")[0]
-    if len(after) == _AFTER and (cuts := [cut.start() for cut in _BREAK.finditer(after)]):
-        after = after[: cuts[-1]]
-    elif len(after) == _AFTER:
-        after = after.partition('"')[0]
+    if len(after) == _AFTER:
+        cuts = [cut.start() for cut in _BREAK.finditer(after)]
+        after = after[: cuts[-1]] if cuts else after.partition('"')[0]
     return start - len(before), end + len(after)
 
 
@@ -141,7 +146,7 @@ def _credentials(text: str, in_chat: bool) -> Iterator[Span]:
 
 
 def _tokens(view: Normalised) -> Iterator[Span]:
-    precise = [(pattern.id, span) for pattern in _keywords().find(view) for span, _ in pattern.find(view)]
+    precise = [(pattern.id, span) for pattern in _KEYWORDS.find(view) for span, _ in pattern.find(view)]
     return (span for name, span in find_tokens(view) + precise if _looks_issued(name, view.cased, *span))
 
 
@@ -164,11 +169,6 @@ def _labelled(view: Normalised) -> Iterator[Span]:
             is_odd = is_scrambled(value) or is_chain(value) or (is_mixed(value) and not is_name(value))
             if may_be_word or is_odd:
                 yield span
-
-
-@cache
-def _keywords() -> Keywords[Pattern]:
-    return Keywords({PATTERNS[name]: PATTERNS[name].keywords for name in _PRECISE})
 
 
 def _looks_issued(detector: str, text: str, start: int, end: int) -> bool:

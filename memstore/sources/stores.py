@@ -14,20 +14,10 @@ from typing import Any
 
 from memstore.model import item_names
 from memstore.model.times import machine_time
-from memstore.sources import decoding, search
+from memstore.sources import decoding, fields, search
 from memstore.sources.database import Database, Layout, Row, Table, by_row, cell_text, json_cell, quoted
 from memstore.sources.entries import Entry, Location, Note, Passage, SourceRecord, Unreadable, broken
-from memstore.sources.fields import (
-    JSON,
-    OWNER_KEYS,
-    as_list,
-    as_text,
-    is_blank,
-    leaves,
-    namespace_of,
-    unwrap_json,
-    without,
-)
+from memstore.sources.fields import as_list, as_text, is_blank, leaves, namespace_of, unwrap_json, without
 from memstore.values.leaves import mapped
 
 # LangGraph's store, and the checkpoints that may share its database.
@@ -39,15 +29,12 @@ _CHECKPOINT_BOOKKEEPING = ("v", "id", "ts", "channel_versions", "versions_seen",
 def langgraph_item(row: Row, location: Location) -> Iterator[Entry]:
     """One row of the store table, from any database."""
     value = json_cell(row, "value")
-    fields = {
-        "id": cell_text(row["key"]),
-        "namespace": namespace_of(cell_text(row["prefix"]).split(".")),
-        **{key: row.get(key) for key in ("created_at", "updated_at", "expires_at")},
-        "metadata" if isinstance(value, dict) else "text": value,
-    }
+    record = {"id": cell_text(row["key"]), "namespace": namespace_of(cell_text(row["prefix"]).split("."))}
+    record |= {key: row.get(key) for key in ("created_at", "updated_at", "expires_at")}
+    record["metadata" if isinstance(value, dict) else "text"] = value
     if isinstance(ttl := row.get("ttl_minutes"), int | float):
-        fields["source"] = item_names.source_of(ttl)
-    yield SourceRecord(location, fields, "langgraph", free_form=True)
+        record["source"] = item_names.source_of(ttl)
+    yield SourceRecord(location, record, "langgraph", free_form=True)
 
 
 def _read_checkpoints(table: Table) -> Iterator[Entry]:
@@ -90,7 +77,7 @@ def _deserialise(kind: str, data: object) -> Any:
         case ("null", _) | (_, None):
             return None
         case "json", _:
-            return JSON.decode(cell_text(data))
+            return fields.JSON.decode(cell_text(data))
         case "metadata", _:
             return unwrap_json(cell_text(data))
         case "bytes" | "bytearray", _:
@@ -123,9 +110,9 @@ def _read_mem0_history(table: Table) -> Iterator[Entry]:
         if cell_text(row["event"]).upper() != "DELETE":
             text = cell_text(row["new_memory"])
             seen.add(hash((memory_id, text)))
-            fields = {"id": memory_id, "text": text, **{key: row.get(key) for key in _TIMES}}
-            fields["metadata"] = {key: row[key] for key in ("role", "actor_id") if row.get(key)}
-            yield SourceRecord(location, fields, "mem0")
+            record = {"id": memory_id, "text": text, **{key: row.get(key) for key in _TIMES}}
+            record["metadata"] = {key: row[key] for key in ("role", "actor_id") if row.get(key)}
+            yield SourceRecord(location, record, "mem0")
     for location, row in table:
         memory_id = cell_text(row["memory_id"])
         for text in (cell_text(row["old_memory"]), cell_text(row["new_memory"])):
@@ -134,9 +121,7 @@ def _read_mem0_history(table: Table) -> Iterator[Entry]:
     for location, row in table.database.tables.get("messages", ()):
         yield Passage(location, cell_text(row.get("content")) or as_text(row), lingering=True)
     if last:
-        yield Note(
-            "mem0's history has no user ids and no metadata; migrate from an export or the Qdrant folder"
-        )
+        yield Note("mem0's history has no user ids or metadata; migrate from an export or the Qdrant folder")
 
 
 def _qdrant_point(row: Row, location: Location) -> Iterator[Entry]:
@@ -151,8 +136,8 @@ def _qdrant_point(row: Row, location: Location) -> Iterator[Entry]:
             yield Passage(location, as_text(payload.get("data")))
         case {"payload": payload}:
             if isinstance(payload, dict) and payload:  # A bare vector holds no text.
-                fields = _mem0_fields(payload) or {"metadata": payload}
-                yield SourceRecord(location, {"id": point.get("id"), **fields}, "mem0", free_form=True)
+                record = _mem0_fields(payload) or {"metadata": payload}
+                yield SourceRecord(location, {"id": point.get("id"), **record}, "mem0", free_form=True)
         case _:
             yield Unreadable(location, "the point is not a pickle of plain data; it was not run")
 
@@ -184,13 +169,13 @@ def _read_chroma(table: Table) -> Iterator[Entry]:
         live.update(hash((collection, record_id, key, as_text(value))) for key, value in metadata.items())
         mem0s = _mem0_fields(metadata)
         content = {"text": metadata.get(_DOCUMENT), "metadata": without(metadata, _DOCUMENT)}
-        fields = {"id": record_id, "created_at": rows[0]["created_at"]}
-        fields |= mem0s if mem0s and _DOCUMENT not in metadata else content
+        record = {"id": record_id, "created_at": rows[0]["created_at"]}
+        record |= mem0s if mem0s and _DOCUMENT not in metadata else content
         # mem0 keeps the memories of every user in one collection.
-        owners = [metadata.get(key) for key in OWNER_KEYS] if mem0s else []
-        fields["namespace"] = namespace_of([*paths.get(collection, ()), *owners])
+        owners = [metadata.get(key) for key in fields.OWNER_KEYS] if mem0s else []
+        record["namespace"] = namespace_of([*paths.get(collection, ()), *owners])
         location = Location(table=table.name, row=number if isinstance(number, int) else None)
-        yield SourceRecord(location, fields, "chroma", free_form=True)
+        yield SourceRecord(location, record, "chroma", free_form=True)
     yield from by_row(partial(_chroma_write, live))(database.tables.get("embeddings_queue", ()))
 
 
@@ -241,33 +226,38 @@ _AGNO_TABLES = ("agno_schema_versions",)
 def _agno_memory(row: Row, location: Location) -> Iterator[Entry]:
     cells = {key: cell_text(cell) if isinstance(cell, bytes) else cell for key, cell in row.items()}
     # Both are JSON: the memory with its quotes, and missing topics as the word null.
-    fields = {"text": unwrap_json(cells.pop("memory"), '"{')}
+    record = {"text": unwrap_json(cells.pop("memory"), '"{')}
     cells["topics"] = unwrap_json(cells["topics"], "[n")
-    fields |= {key: cells.pop(key, None) for key in ("memory_id", *_TIMES)}
-    fields["namespace"] = namespace_of(cells.get(key) for key in ("user_id", "agent_id", "team_id"))
-    fields["metadata"] = {key: cell for key, cell in cells.items() if not is_blank(cell)}
-    yield SourceRecord(location, fields, "agno")
+    record |= {key: cells.pop(key, None) for key in ("memory_id", *_TIMES)}
+    record["namespace"] = namespace_of(cells.get(key) for key in ("user_id", "agent_id", "team_id"))
+    record["metadata"] = {key: cell for key, cell in cells.items() if not is_blank(cell)}
+    yield SourceRecord(location, record, "agno")
 
 
 def _crewai_memory(row: Row, location: Location) -> Iterator[Entry]:
-    fields = {"id": row.get("id"), "text": cell_text(row["task_description"]), "created_at": row["datetime"]}
-    fields["metadata"] = {"evaluation": unwrap_json(cell_text(row["metadata"])), "score": row["score"]}
-    yield SourceRecord(location, fields, "crewai")
+    record = {"id": row.get("id"), "text": cell_text(row["task_description"]), "created_at": row["datetime"]}
+    record["metadata"] = {"evaluation": unwrap_json(cell_text(row["metadata"])), "score": row["score"]}
+    yield SourceRecord(location, record, "crewai")
 
 
 def _crewai_output(row: Row, location: Location) -> Iterator[Entry]:
     output, inputs = (unwrap_json(cell_text(row[column])) for column in ("output", "inputs"))
     rest = output if isinstance(output, dict) else {"raw": output}
     text = as_text(rest.pop("raw", None))
-    fields = {"id": row["task_id"], "text": text, "created_at": row.get("timestamp")}
-    fields["metadata"] = {"expected_output": row["expected_output"], "inputs": inputs, "output": rest}
-    yield SourceRecord(location, fields, "crewai")
+    record = {"id": row["task_id"], "text": text, "created_at": row.get("timestamp")}
+    record["metadata"] = {"expected_output": row["expected_output"], "inputs": inputs, "output": rest}
+    yield SourceRecord(location, record, "crewai")
 
 
 # Letta agent files. The blocks are the memories; messages, files, tools and secrets are searched too.
 
 _BLOCK_SETTINGS = ("id", "value", "limit", "created_at", "updated_at")
 _SECRET_STORES = ("secrets", "tool_exec_environment_variables")
+
+
+def is_letta(document: Row) -> bool:
+    lists = {key for key in ("core_memory", "agents", "blocks") if isinstance(document.get(key), list)}
+    return "core_memory" in lists or lists == {"agents", "blocks"}
 
 
 def read_letta(document: dict[str, Any], location: Location) -> Iterator[Entry]:
@@ -297,7 +287,7 @@ def read_letta(document: dict[str, Any], location: Location) -> Iterator[Entry]:
                 else:
                     block_lines.update(line.strip() for line in block["value"].split("\n"))
                     names = owners.get(str(block.get("id"))) or [as_text(holder.get("name"))]
-                    fields = {
+                    record = {
                         "id": block.get("id"),
                         "text": block["value"],
                         "namespace": namespace_of(["+".join(sorted(names))]),
@@ -305,20 +295,17 @@ def read_letta(document: dict[str, Any], location: Location) -> Iterator[Entry]:
                         "updated_at": block.get("updated_at"),
                         "metadata": {k: v for k, v in block.items() if k not in _BLOCK_SETTINGS and v},
                     }
-                    yield SourceRecord(where, fields, "letta")
+                    yield SourceRecord(where, record, "letta")
     for prefix, holder, inside in holders:
         yield from _letta_passages(holder, prefix, inside, block_lines)
 
 
-def _letta_passages(
-    holder: dict[str, Any], prefix: str, location: Location, block_lines: set[str]
-) -> Iterator[Entry]:
+def _letta_passages(holder: Row, prefix: str, location: Location, block_lines: set[str]) -> Iterator[Entry]:
     for key, value in holder.items():
         name = key if key.isidentifier() and key.islower() else "*"
         member = location.at(key)
         for index, item in enumerate(as_list(value)):
-            part = prefix + name + (f"[{index}]" if isinstance(value, list) else "")
-            where = member.at(index, part=part)
+            where = member.at(index, part=prefix + name + (f"[{index}]" if isinstance(value, list) else ""))
             if key in _SECRET_STORES:
                 is_pair = isinstance(item, dict) and "key" in item and "value" in item
                 secrets = leaves({as_text(item["key"]): item["value"]} if is_pair else item)
@@ -327,21 +314,18 @@ def _letta_passages(
                 yield from search.in_value(item, where, in_chat=True)
             else:
                 strings = [{label: unwrap_json(s)} if label else s for label, s in leaves({key: item})]
-                lines = (line for line in as_text(strings).split("\n") if not _repeats(line, block_lines))
-                yield Passage(where, "\n".join(lines))
-
-
-def _repeats(line: str, block_lines: set[str]) -> bool:
-    """The system message repeats the blocks, sometimes with numbered lines."""
-    return any(text.strip() in block_lines for text in (line, line.partition("→")[2] or line))
+                # The system message repeats the blocks, sometimes with numbered lines.
+                lines = ((line, line.partition("→")[2] or line) for line in as_text(strings).split("\n"))
+                fresh = (line for line, bare in lines if block_lines.isdisjoint((line.strip(), bare.strip())))
+                yield Passage(where, "\n".join(fresh))
 
 
 # The MCP reference memory server: entities with observations, and relations between them.
 
 
-def is_mcp_node(fields: dict[str, Any]) -> bool:
-    is_entity = fields.get("type") == "entity" and "observations" in fields
-    return is_entity or "entityType" in fields or "relationType" in fields
+def is_mcp_node(record: dict[str, Any]) -> bool:
+    is_entity = record.get("type") == "entity" and "observations" in record
+    return is_entity or "entityType" in record or "relationType" in record
 
 
 def read_mcp_node(node: dict[str, Any], location: Location) -> Iterator[Entry]:
@@ -356,9 +340,9 @@ def read_mcp_node(node: dict[str, Any], location: Location) -> Iterator[Entry]:
     for index, observation in enumerate(observations):
         if not is_blank(observation):
             # Its position would make a poor id: deleting one observation moves the others.
-            fields = {"text": observation, "namespace": namespace, "metadata": dict(rest)}
+            record = {"text": observation, "namespace": namespace, "metadata": dict(rest)}
             part = f"{location.part}.observations[{index}]".lstrip(".")
-            yield SourceRecord(listed.at(index, part=part), fields, "mcp-memory")
+            yield SourceRecord(listed.at(index, part=part), record, "mcp-memory")
 
 
 # beads, an issue tracker in which agents keep their work. An issue is one memory.
@@ -368,10 +352,10 @@ _AUTHOR_KEYS = ("owner", "assignee", "created_by", "author", "actor", "sender", 
 _ADDRESS = re.compile(r"[\w.+-]+@[\w.-]+")
 
 
-def is_bead(fields: dict[str, Any]) -> bool:
+def is_bead(record: dict[str, Any]) -> bool:
     """Other trackers give a priority a name."""
-    is_issue = fields.keys() >= {"id", "title", "issue_type"} and "text" not in fields
-    return is_issue and not as_text(fields.get("priority")).isalpha()
+    is_issue = record.keys() >= {"id", "title", "issue_type"} and "text" not in record
+    return is_issue and not as_text(record.get("priority")).isalpha()
 
 
 def is_author(key: object, value: object) -> bool:
@@ -383,9 +367,9 @@ def read_bead(issue: Row, location: Location) -> Iterator[Entry]:
     rest = mapped(issue, lambda path, node: None if path and is_author(path[-1], node) else node)
     texts = [rest.pop(key, None) for key in _BEAD_TEXTS]
     texts += [one.pop("text", None) for one in as_list(rest.get("comments")) if isinstance(one, dict)]
-    fields = {key: rest.pop(key, None) for key in ("id", *_TIMES)}
+    record = {key: rest.pop(key, None) for key in ("id", *_TIMES)}
     text = "\n\n".join(filter(None, map(as_text, texts)))
-    yield SourceRecord(location, {**fields, "text": text, "metadata": rest}, "beads", free_form=True)
+    yield SourceRecord(location, {**record, "text": text, "metadata": rest}, "beads", free_form=True)
 
 
 LAYOUTS = (

@@ -81,29 +81,25 @@ def _typed(event: dict[str, Any]) -> Any:
 def read_event(event: dict[str, Any], location: Location) -> Iterator[Entry]:
     yield Searched(FORMAT)
     # Gemini CLI used to write a whole session as one document.
-    turns = as_list(event.get("messages", []))
+    turns, namespace = as_list(event.get("messages", [])), namespace_of([event.get("sessionId")])
     for index, turn in enumerate(turns):
-        yield from _read_turn(turn, location.at("messages", index), event.get("sessionId"))
-    yield from _read_turn(without(event, "messages") if turns else event, location, event.get("sessionId"))
+        yield from _read_turn(turn, location.at("messages", index), namespace)
+    yield from _read_turn(without(event, "messages") if turns else event, location, namespace)
 
 
-def _read_turn(turn: Any, location: Location, session: Any) -> Iterator[Entry]:
+def _read_turn(turn: Any, location: Location, namespace: str | None) -> Iterator[Entry]:
     parts = as_list(_typed(turn)) if isinstance(turn, dict) else []
     texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
     short = (text for text in texts if isinstance(text, str) and len(text) < _LONGEST_PROMPT)
     said = (text.partition("<user_query>")[2].partition("</user_query>")[0].strip() or text for text in short)
     typed = "\n".join(text for text in said if text.strip() and not _INJECTED.match(text))
     if typed:
-        known = {
-            "id": turn.get("uuid"),
-            "namespace": namespace_of([session]),
-            "created_at": turn.get("timestamp"),
-        }
+        known = {"id": turn.get("uuid"), "namespace": namespace, "created_at": turn.get("timestamp")}
         yield SourceRecord(location, {"text": typed, **known}, FORMAT)
     yield from search.in_value(turn, location, in_chat=True, judged=typed)
 
 
-def read_text(lines: Iterable[str], name: str, file_fields: dict[str, Any]) -> Iterator[Entry]:
+def read_transcript(lines: Iterable[str], name: str, file_fields: dict[str, Any]) -> Iterator[Entry]:
     """`name` is the file's, and tells aider's layouts from SpecStory's and from a tool's saved output."""
     yield Searched(FORMAT)
     mark = _AIDER_MARKS.get(name, "")

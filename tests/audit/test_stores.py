@@ -228,23 +228,10 @@ def test_from_overrides_the_content(tmp_path):
     assert audit(tmp_path / "b", "--from", "csv").code == 2
 
 
-def test_a_module_named_after_a_scheme_reads_its_urls(tmp_path, monkeypatch):
-    from memstore import sources
-
-    url = f"toy://ann:{PASSWORD}@db.invalid/notes?password={PASSWORD}"
-    refusal = memstore("admit", "--dry-run", url)
+def test_a_url_of_another_scheme_is_refused_without_its_password():
+    refusal = memstore("admit", "--dry-run", f"toy://ann:{PASSWORD}@db.invalid/notes?password={PASSWORD}")
     assert (refusal.exit_code, PASSWORD in refusal.output) == (2, False)
-    write(
-        tmp_path / "toy_url.py",
-        "from memstore.sources.entries import Location\n"
-        "from memstore.sources.stores import langgraph_item\n"
-        "def read(url, options):\n"
-        f"    row = {{'prefix': 'a', 'key': 'k', 'value': {{'text': {SECRET!r}}}}}\n"
-        "    return langgraph_item(row, Location(table='store'))\n",
-    )
-    monkeypatch.setattr(sources, "__path__", [*sources.__path__, str(tmp_path)])
-    (finding,) = audit(url).findings
-    assert (finding["source"], finding["location"]) == ("toy://db.invalid/notes", "table store, id k in a")
+    assert "toy:// sources cannot be read" in refusal.output
 
 
 def test_a_readers_own_fault_is_reported_without_its_message(tmp_path, monkeypatch):
