@@ -5,8 +5,8 @@ about whatever `memstore.sources` reads. No report, baseline or message of it sh
 
 A `job` is what one run of `memstore admit` was asked to do. The `auditor` does it: it hands batches of
 entries to the `examiner`, which makes memories of them (`translation`, by a `vocabulary`) and sends those to
-the gate or a store (`destinations`). What is stopped is described in `findings`, held against the `baseline`,
-kept in the `report` and written by `reports`.
+the gate, or as the `importer` to a store. What is stopped is described in `findings`, held against the
+`baseline`, kept in the `report` and written by `reports`.
 
 `redact` moves values out of files, and `hook` stops a coding agent from writing one.
 """

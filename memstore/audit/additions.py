@@ -9,7 +9,7 @@ from pathlib import Path
 
 from memstore.admission.decision import CHECK_FAILED
 from memstore.audit.baseline import Baseline
-from memstore.audit.examiner import Examiner
+from memstore.audit.examiner import Examiner, Part
 from memstore.audit.findings import Detection, Occurrence
 from memstore.audit.job import Job
 from memstore.audit.report import HIDDEN
@@ -47,7 +47,7 @@ def _added(old: _Entries, new: _Entries, baseline: Path | None) -> Iterator[str]
         holders = {text: entry for text, entry in old.items() if any(one.text in text for one in values)}
         known = {one.text for _, earlier in _findings(examiner, holders) for one in earlier.detections}
         values = [one for one in values if one.text not in known]
-        if values and not (baseline and baseline.exists() and Baseline(baseline).waives(found.identity)):
+        if values and not (baseline and baseline.exists() and Baseline(baseline, any_key=True).waives(found)):
             for one in values:
                 line = found.located([one], new[text].location).line
                 yield f"{_IN_WORDS.get(one.sensitivity, 'personal data')} ({one.detector}) on line {line}"
@@ -68,7 +68,7 @@ def _entries(file: Path, text: str) -> _Entries:
 
 
 def _findings(examiner: Examiner, entries: _Entries) -> list[tuple[str, Occurrence]]:
-    texts, [examined] = list(entries), examiner([(Source("", "", ""), list(entries.values()))])
+    texts, [examined] = list(entries), examiner([Part(Source("", "", ""), list(entries.values()))])
     if examined.counts[CHECK_FAILED]:
         raise InvalidInput("a detector failed")
     return [(texts[found.number], found) for found in examined.found if isinstance(found, Occurrence)]

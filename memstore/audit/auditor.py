@@ -4,175 +4,140 @@ A large dry run spreads the batches over processes. One process still reads and 
 report is the same however many judge.
 """
 
+import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, closing
-from dataclasses import dataclass, field, replace
-from typing import TextIO
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from typing import Any, TextIO
+
+import click
 
 from memstore.admission.rules import read_rules
+from memstore.audit import report, reports
 from memstore.audit.baseline import Baseline
-from memstore.audit.examiner import Examined, Examiner
+from memstore.audit.examiner import Examined, Examiner, Part
 from memstore.audit.findings import Detection, Occurrence
+from memstore.audit.importer import Importer
 from memstore.audit.job import Job
-from memstore.audit.report import (
-    HIDDEN_TEXT,
-    SEVERITIES,
-    UNKNOWN_LABEL,
-    UNREADABLE,
-    Audited,
-    FileCounts,
-    Findings,
-    Remark,
-    Report,
-    ReportRow,
-    Severity,
-    Summary,
-    counted,
-)
-from memstore.audit.reports import as_data, as_html, as_sarif, as_table
+from memstore.audit.report import SEVERITIES, FileCounts, Findings, Remark, Report, Summary, counted
 from memstore.audit.workers import in_order
 from memstore.files import writing
 from memstore.model.errors import InvalidInput
 from memstore.sources.discovery import Argument, BadSource, Source, find_sources
-from memstore.sources.entries import WHOLE_SOURCE, Entry, Location, NotMemory, Passage, SourceRecord
-from memstore.sources.offsets import Lines
+from memstore.sources.entries import WHOLE_SOURCE, Entry, NotMemory, Passage, Searched, SourceRecord
 from memstore.store.configuration import Configuration
 from memstore.store.opening import semantic_model
 from memstore.terminal import printable
 
-# Takes the bytes read and the memories judged so far.
-Advance = Callable[[int, int], None]
-
 # A batch is full at this many characters. An entry counts for some more, so that at most 500 fit.
 _BATCH_CHARS = 500_000
 _CHARS_AN_ENTRY = 1000
-_WRITERS = {
-    "table": as_table.write,
-    "json": as_data.write_json,
-    "csv": as_data.write_csv,
-    "sarif": as_sarif.write,
-    "html": as_html.write,
-}
-
-
-@dataclass(slots=True, repr=False)
-class _Part:
-    """Entries of one source that are judged together."""
-
-    source: Source
-    entries: list[Entry] = field(default_factory=list)
-    size: int = 0
-    bytes_read: int = 0
-    is_last: bool = False
+# A label that was not understood could be of any class, and so could hidden text.
+_OF_ANY_CLASS = {report.UNKNOWN_LABEL, report.HIDDEN_TEXT}
+_NOTHING = "nothing to audit: no memories were found; see --from and --text-column"
 
 
 class Auditor:
     def __init__(self, job: Job) -> None:
-        self._job = job
-        self._baseline = Baseline.of(job)
+        self._job, self._baseline, self._findings = job, Baseline.of(job), Findings()
         strict, rules = read_rules(list(job.rules))
         wanted = Configuration(strict=strict, rules=rules, semantic=semantic_model(job.semantic))
-        self._examiner = Examiner(job, wanted, self._baseline)
-        self._destination, self._wording = self._examiner.destination, self._examiner.wording
-        self._failing_classes = job.failing_classes(self._destination.judge.rulebook.classes)
-        self._findings = Findings()
+        self._examiner = Examiner(job, wanted) if job.dry_run else Importer(job, wanted, self._baseline)
+        self._wording = self._examiner.wording
+        self._failing_classes = job.failing_classes(self._examiner.judge.rulebook.classes)
+        self._least_rank = SEVERITIES.index(job.min_severity)
         self._counts: Counter[str] = Counter()
         self._notes: Counter[tuple[str, str]] = Counter()
-        self._audited: list[Audited] = []
-        self._searched: list[Remark] = []
-        self._skipped: list[Remark] = []
+        # As the report lists them.
+        self._files: dict[str, list[Any]] = {"memory": [], "searched": [], "skipped": []}
 
-    def run(self, stdout: TextIO, progress: Callable[[int], AbstractContextManager[Advance]]) -> int:
+    def run(self, stdout: TextIO) -> int:
         """The exit code. If something could not be read, it writes the report and then raises."""
-        job, findings = self._job, self._findings
-        with closing(self._destination), closing(findings), ExitStack() as files:
+        job, findings, baseline, examiner = self._job, self._findings, self._baseline, self._examiner
+        with closing(findings), ExitStack() as stack:
             try:
-                options = job.read_options(self._examiner.vocabulary.keys.get("text", ""))
+                options = job.read_options(examiner.vocabulary.keys.get("text", ""))
                 arguments = find_sources(job.sources, options, job.own_files())
             except BadSource as bad:
                 raise InvalidInput(f"{self._wording.path(bad.name)}: {bad.problem}") from None
             # Opened first, so that a bad path is found before the work and not after it.
-            out = files.enter_context(writing(job.output)) if job.output else stdout
-            baseline_out = files.enter_context(writing(job.new_baseline)) if job.new_baseline else None
-            self._audit(arguments, progress)
+            out = stack.enter_context(writing(job.output)) if job.output else stdout
+            baseline_out = stack.enter_context(writing(job.new_baseline)) if job.new_baseline else None
+            sources = [source for argument in arguments for source in argument.sources]
+            if isinstance(examiner, Importer):
+                stack.callback(examiner.close)
+                examiner.check_tenants(sources)
+            with closing(self._judged(sources)) as parts:
+                for argument in arguments:
+                    self._take_argument(argument, parts)
             if baseline_out and job.reason:
-                for row in self._baseline.dismiss(job.dismiss, job.reason, self._destination.judge.inspector):
+                for row in baseline.dismiss(job.dismiss, job.reason, examiner.judge.inspector):
                     values = ", ".join(mark.partition(":")[0] for mark in row.values or ())
                     out.write(printable(f"Dismissed {row.source}, {row.location}: {values}") + "\n")
-                self._baseline.write(baseline_out)
+                baseline.write(baseline_out)
                 return 0
             if baseline_out:
-                self._baseline.renew()
-                self._baseline.write(baseline_out)
-            report = self._report()
+                baseline.renew()
+                baseline.write(baseline_out)
             if job.list_files and job.report_format == "table":
-                as_table.write_files(report, out)
-            _WRITERS[job.report_format](report, findings, out)
+                self._list_files(out)
+            reports.write(job.report_format, self._report(), findings, out)
             out.flush()
-            if not report.summary.unreadable:
-                return int(len(findings) > findings.passing() and not job.write_baseline)
-            first = next(finding for finding in findings if finding.outcome == UNREADABLE)
-        others = report.summary.unreadable - 1
-        more = f" (and {counted(others, 'other')})" if others else ""
+            if not (unreadable := self._counts["unreadable"]):
+                return int(findings.fail and not job.write_baseline)
+            first = next(finding for finding in findings if finding.outcome == "unreadable")
+        more = f" (and {counted(unreadable - 1, 'other')})" if unreadable > 1 else ""
         raise InvalidInput(f"{first.place}: {first.message}{more}")
 
-    def _audit(
-        self, arguments: list[Argument], progress: Callable[[int], AbstractContextManager[Advance]]
-    ) -> None:
-        sources = [source for argument in arguments for source in argument.sources]
-        if not self._job.dry_run and self._job.namespace is None:
-            # Before anything is stored. A pipe has no size, and can be read only once.
-            for source in (source for source in sources if source.size):
-                self._examiner.check_tenants(source)
+    def _judged(self, sources: list[Source]) -> Generator[tuple[Part, Examined], None, None]:
+        """Each part with what came of it. A terminal shows the progress."""
         batches = _batches(part for source in sources for part in _parts(source))
+        size, done, is_hidden = sum(source.size for source in sources), 0, not sys.stderr.isatty()
         with (
-            progress(sum(source.size for source in sources)) as advance,
-            closing(in_order(self._examiner, batches, _task_of, self._job.processes)) as judged,
+            click.progressbar(length=size, file=sys.stderr, hidden=is_hidden, update_min_steps=0) as bar,
+            closing(in_order(self._examiner, batches, self._job.processes)) as judged,
         ):
-            parts = (pair for batch, results in judged for pair in zip(batch, results, strict=True))
-            for argument in arguments:
-                work_before = self._work_done()
-                for source in argument.sources:
-                    self._take_source(source, parts, advance)
-                if self._work_done() == work_before and not (self._job.allow_empty or argument.may_be_empty):
-                    cause = "nothing to audit: no memories were found; see --from and --text-column"
-                    self._counts["unreadable"] += 1
-                    self._findings.add(self._wording.unreadable(argument.name, WHOLE_SOURCE, cause))
+            for batch, results in judged:
+                for part, examined in zip(batch, results, strict=True):
+                    self._counts.update(examined.counts)
+                    bar.label = f"Memories: {self._counts['scanned']:,}"
+                    bar.update(done + part.bytes_read - bar.pos)
+                    done += part.source.size * part.is_last
+                    yield part, examined
 
-    def _work_done(self) -> int:
-        return self._counts["scanned"] + self._counts["unreadable"] + self._counts["history"]
+    def _take_argument(self, argument: Argument, parts: Iterator[tuple[Part, Examined]]) -> None:
+        read = [self._take_source(source, parts) for source in argument.sources]
+        if not (any(read) or self._job.allow_empty or argument.may_be_empty):
+            self._counts["unreadable"] += 1
+            self._findings.add(self._wording.unreadable(argument.name, WHOLE_SOURCE, _NOTHING))
 
-    def _take_source(self, source: Source, parts: Iterator[tuple[_Part, Examined]], advance: Advance) -> None:
-        """Take the next of `parts`, up to this source's last."""
-        scanned, formats = 0, set[str]()
-        other: NotMemory | None = None
+    def _take_source(self, source: Source, parts: Iterator[tuple[Part, Examined]]) -> bool:
+        """Take the next of `parts`, up to this source's last. Whether it had anything to audit."""
+        counts, formats, other = Counter[str](), set[str](), None
         for part, examined in parts:
-            scanned += examined.counts["scanned"]
-            formats |= examined.formats
-            other = examined.not_memory or other
-            self._counts.update(examined.counts)
+            counts.update(examined.counts)
+            formats |= {entry.format for entry in part.entries if isinstance(entry, SourceRecord | Searched)}
+            other = next((entry for entry in reversed(part.entries) if isinstance(entry, NotMemory)), other)
             self._notes.update({(source.name, note): count for note, count in examined.notes.items()})
             for found in examined.found:
-                if isinstance(found, ReportRow):
+                if isinstance(found, Occurrence):
+                    self._triage(found, part.entries[found.number])
+                else:
                     self._findings.add(found)
-                else:  # The entry's region stayed in this process.
-                    self._triage(found, getattr(part.entries[found.number], "location", WHOLE_SOURCE))
-            advance(self._counts["bytes"] + part.bytes_read, self._counts["scanned"])
             if part.is_last:
                 break
-        self._counts["bytes"] += source.size
-        name = self._wording.path(source.name)
+        file = {"source": self._wording.path(source.name)}
         if other:
-            remarks = self._searched if other.searched else self._skipped
-            remarks.append(Remark(source=name, message=other.reason))
+            self._files["searched" if other.searched else "skipped"].append(file | {"message": other.reason})
         else:
-            self._audited.append(Audited(source=name, formats=sorted(formats), scanned=scanned))
+            self._files["memory"].append(file | {"formats": sorted(formats), "scanned": counts["scanned"]})
+        return any(counts[name] for name in ("scanned", "unreadable", "history"))
 
-    def _triage(self, found: Occurrence, location: Location) -> None:
+    def _triage(self, found: Occurrence, entry: Entry) -> None:
         """Decide whether the baseline hides a finding, which value it points at, and whether it fails."""
         job, baseline = self._job, self._baseline
-        match = baseline.take(found.identity)
+        match = baseline.take(found)
         is_hidden = bool(job.baseline and match)
         self._counts["baselined"] += is_hidden
         if match and match.known.reason and not match.is_confirmed:
@@ -181,50 +146,54 @@ class Auditor:
             return
         new = baseline.new_in(found) if job.baseline else found.detections
         failing = list(filter(self._fails, new))
-        # The row points at the worst value that is the reason for it.
+        # The row points at the worst value that is the reason for it. Its region stayed in this process.
+        location = getattr(entry, "location", WHOLE_SOURCE)
         row = found.located(list(dict.fromkeys([*failing, *new, *found.detections])), location)
         if job.new_baseline:
-            baseline.note(found, row, match)
+            baseline.seen[found.repeat].append((found, row, match))
         if not is_hidden:
-            is_classless = not new and not self._failing_classes and self._is_severe(row.severity)
-            # A label that was not understood could be of any class, and so could hidden text.
-            fails = bool(failing) or is_classless or UNKNOWN_LABEL in row.rules or HIDDEN_TEXT in row.rules
+            is_severe = SEVERITIES.index(row.severity) >= self._least_rank
+            is_classless = not new and not self._failing_classes and is_severe
+            fails = bool(failing) or is_classless or not _OF_ANY_CLASS.isdisjoint(row.rules)
             self._findings.add(row.model_copy(update={"fails": fails}), found.repeat)
 
     def _fails(self, found: Detection) -> bool:
         is_chosen = not self._failing_classes or found.sensitivity in self._failing_classes
-        return is_chosen and found.confidence >= self._job.min_confidence and self._is_severe(found.severity)
+        return is_chosen and found.confidence >= self._job.min_confidence and found.rank >= self._least_rank
 
-    def _is_severe(self, severity: Severity) -> bool:
-        return SEVERITIES.index(severity) >= SEVERITIES.index(self._job.min_severity)
+    def _list_files(self, out: TextIO) -> None:
+        """Each file's group, its name, and its format or why it is not memory."""
+        for group, files in self._files.items():
+            for file in files:
+                detail = file["message"] if "message" in file else ", ".join(file["formats"])
+                out.write(printable(f"{group:<8}  {file['source']}" + f"  ({detail})" * bool(detail)) + "\n")
+        out.write("\n")
 
     def _report(self) -> Report:
-        self._notes.update({("the store", note): n for note, n in self._destination.notes.items()})
+        counts, files, wording = self._counts, self._files, self._wording
+        self._notes.update({("the store", note): n for note, n in self._examiner.notes.items()})
         return Report(
-            summary=Summary(**{name: self._counts[name] for name in Summary.model_fields}),
+            summary=Summary(**{name: counts[name] for name in Summary.model_fields}),
             dry_run=self._job.dry_run,
-            mode=self._destination.mode,
-            duplicates=self._counts["duplicates"],
-            baselined=self._counts["baselined"],
-            files=FileCounts(
-                memory=len(self._audited), searched=len(self._searched), skipped=len(self._skipped)
-            ),
-            sources=self._audited,
-            searched=self._searched,
-            skipped=self._skipped,
+            mode=self._examiner.mode,
+            duplicates=counts["duplicates"],
+            baselined=counts["baselined"],
+            files=FileCounts(**{group: len(listed) for group, listed in files.items()}),
+            sources=files["memory"],
+            searched=files["searched"],
+            skipped=files["skipped"],
             notes=[
-                Remark(
-                    source=self._wording.path(source), message=self._wording.sentence(message), count=count
-                )
+                Remark(source=wording.path(source), message=wording.sentence(message), count=count)
                 for (source, message), count in self._notes.items()
             ],
             findings=[],
         )
 
 
-def _parts(source: Source) -> Iterator[_Part]:
-    part, is_empty = _Part(source), True
-    kept: Lines | None = None
+def _parts(source: Source) -> Iterator[Part]:
+    # Without the open file, which cannot go to another process.
+    closed = replace(source, read=None, stream=None)
+    part, is_empty, kept = Part(closed), True, None
     for entry in source.entries():
         is_empty = False
         part.entries.append(entry)
@@ -236,7 +205,7 @@ def _parts(source: Source) -> Iterator[_Part]:
             part.size += len(kept.text) // 8
         if part.size >= _BATCH_CHARS:
             yield replace(part, bytes_read=source.bytes_read)
-            part = _Part(source)
+            part = Part(closed)
     if is_empty:
         part.entries.append(NotMemory(source.passed_over))
     yield replace(part, bytes_read=source.size, is_last=True)
@@ -256,8 +225,8 @@ def _size(entry: Entry) -> int:
     return size + len(pending)
 
 
-def _batches(parts: Iterable[_Part]) -> Iterator[list[_Part]]:
-    batch: list[_Part] = []
+def _batches(parts: Iterable[Part]) -> Iterator[list[Part]]:
+    batch: list[Part] = []
     size = 0
     for part in parts:
         batch.append(part)
@@ -266,8 +235,3 @@ def _batches(parts: Iterable[_Part]) -> Iterator[list[_Part]]:
             yield batch
             batch, size = [], 0
     yield batch
-
-
-def _task_of(batch: list[_Part]) -> list[tuple[Source, list[Entry]]]:
-    """Without the open file, which cannot go to another process."""
-    return [(replace(part.source, read=None, stream=None), part.entries) for part in batch]

@@ -1,94 +1,118 @@
-"""Put entries through the gate, or into a store. A dry run does this part in several processes."""
+"""Put entries through the gate. A dry run does this part in several processes; `importer` adds a store."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import cast
+from typing import Any, cast
 
-from memstore.admission.decision import CHECK_FAILED, SCHEMA, Decision, Outcome, Violation
-from memstore.admission.judge import Judgement
+from memstore.admission.decision import CHECK_FAILED, SCHEMA, Decision, Mode, Outcome, Violation
+from memstore.admission.judge import Judge, Judgement
+from memstore.admission.rules import Document, Rulebook
 from memstore.audit import report
-from memstore.audit.baseline import Baseline
-from memstore.audit.destinations import Destination, Import
 from memstore.audit.findings import Case, Occurrence, Wording, values_in
 from memstore.audit.job import Job
 from memstore.audit.report import STATISTICAL, ReportRow
-from memstore.audit.translation import BrokenRecord, EmptyRecord, Placement, Translation, is_export
-from memstore.audit.vocabulary import Vocabulary
+from memstore.audit.translation import BrokenRecord, EmptyRecord, Translation, is_export, namespace_for
+from memstore.audit.vocabulary import GRADES, Vocabulary
 from memstore.detect.finding import Extent
 from memstore.detect.hidden import find_hidden
 from memstore.model.namespaces import check_name
 from memstore.model.times import DATE_ORDERS
 from memstore.sources.discovery import Source
-from memstore.sources.entries import (
-    Entry,
-    Location,
-    Note,
-    NotMemory,
-    Passage,
-    Searched,
-    SourceRecord,
-    Unreadable,
-)
+from memstore.sources.entries import Entry, Note, Passage, Searched, SourceRecord, Unreadable
 from memstore.sources.fields import BAD_BYTE, GENERIC_FORMATS, SURROGATE, as_text
 from memstore.store.configuration import Configuration
+from memstore.store.importing import draft_import
 
 # A piece stays under the gate's limit even at four bytes a character.
 _PIECE_CHARS, _PIECE_OVERLAP = 200_000, 8_000
 
-_PLAINTEXT = Violation(
-    report.PLAINTEXT_CREDENTIAL, "a credential is in plain text, and other tools ignore its governing fields"
+GRADES_RULE: Document = {"id": "imported-grades", "classes": {grade: {} for grade in GRADES}}
+PLAINTEXT = Violation(
+    "plaintext-credential", "a credential is in plain text, and other tools ignore its governing fields"
 )
-_OUTSIDE = Violation(report.VALUE_OUTSIDE_MEMORY, "a value stands in text beside the memories")
-_LINGERING = Violation(report.LINGERING_VALUE, "a value that was deleted or replaced is still in a history")
+_OUTSIDE = Violation("value-outside-memory", "a value stands in text beside the memories")
+_LINGERING = Violation("lingering-value", "a value that was deleted or replaced is still in a history")
 _HIDDEN = Violation(report.HIDDEN_TEXT, "it has text that a model reads and an editor does not show")
+
+
+@dataclass(slots=True, repr=False)
+class Part:
+    """Entries of one source that are judged together."""
+
+    source: Source
+    entries: list[Entry] = field(default_factory=list)
+    size: int = 0
+    bytes_read: int = 0
+    is_last: bool = False
 
 
 @dataclass
 class Examined:
-    """What came of some entries of one source."""
+    """What came of a part."""
 
     counts: Counter[str] = field(default_factory=Counter)
     notes: Counter[str] = field(default_factory=Counter)
     found: list[Occurrence | ReportRow] = field(default_factory=list)
-    formats: set[str] = field(default_factory=set)
-    not_memory: NotMemory | None = None
+
+
+def _judge_under(*configurations: Configuration) -> Judge:
+    """The rules of all, with a later one replacing an earlier one of the same id."""
+    rules = {rule["id"]: rule for one in configurations for rule in (GRADES_RULE, *one.rules)}
+    return Judge(Rulebook(any(one.strict for one in configurations), list(rules.values())))
 
 
 class Examiner:
-    def __init__(self, job: Job, configuration: Configuration, baseline: Baseline | None = None) -> None:
-        self._job, self._configuration, self._baseline = job, configuration, baseline
-        self._placement = Placement(job.namespace)
-        self.destination = (Destination if job.dry_run else Import)(job, configuration)
-        judge = self.destination.judge
+    def __init__(self, job: Job, configuration: Configuration) -> None:
+        self._job, self._configuration = job, configuration
+        self.judge, self.mode = _judge_under(configuration), Mode(job.mode or configuration.mode)
         maps = [*job.maps, f"text={job.text_column}"] if job.text_column else job.maps
-        self.vocabulary = Vocabulary(judge.rulebook.classes, maps)
-        self.wording = Wording(judge.inspector, excerpts=job.excerpts)
+        self.vocabulary = Vocabulary(self.judge.rulebook.classes, maps, job.langgraph_items)
+        self.wording = Wording(self.judge.inspector, excerpts=job.excerpts)
+        # About the store that is imported to, and not about one source.
+        self.notes: Counter[str] = Counter()
         # In an import, by source: the orders that fit its dates so far.
         self._date_orders: dict[str, set[str]] = {}
+        self._for_store: tuple[Configuration, Judge] | None = None
 
     def __reduce__(self) -> tuple[type["Examiner"], tuple[Job, Configuration]]:
         return Examiner, (self._job, self._configuration)
 
-    def __call__(self, parts: list[tuple[Source, list[Entry]]]) -> list[Examined]:
-        return [self._examine(source, entries) for source, entries in parts]
-
-    def check_tenants(self, source: Source) -> None:
-        for entry in source.entries():
-            if isinstance(entry, SourceRecord):
-                with suppress(BrokenRecord):
-                    self.destination.check_tenant(Translation(entry, self.vocabulary).memory, source)
+    def __call__(self, batch: list[Part]) -> list[Examined]:
+        return [self._examine(part.source, part.entries) for part in batch]
 
     def _examine(self, source: Source, entries: list[Entry]) -> Examined:
-        records = [entry for entry in entries if isinstance(entry, SourceRecord)]
-        self._source, self._result = source, Examined(formats={record.format for record in records})
-        given, so_far = self._job.date_order, self._date_orders.get(source.name, DATE_ORDERS)
+        self._source, self._result, given = source, Examined(), self._job.date_order
+        so_far = self._date_orders.get(source.name, DATE_ORDERS)
+        records = (entry for entry in entries if isinstance(entry, SourceRecord))
         orders = {given} if given else self.vocabulary.date_orders(records, so_far)
         if not self._job.dry_run:  # whose report must not depend on which process got a batch
             self._date_orders[source.name] = orders
         self._settle([case for n, entry in enumerate(entries) for case in self._prepare(n, entry, orders)])
         return self._result
+
+    def _place(self, memory: dict[str, Any], record: SourceRecord) -> None:
+        memory["namespace"] = namespace_for(memory, record, self._source, self._job.namespace)
+
+    def _objections(self, case: Case) -> tuple[Violation, ...]:
+        """Reasons to refuse the memory that only an import can know."""
+        return ()
+
+    def _admit(self, cases: list[Case]) -> list[Judgement]:
+        """As an import decides, less what only the store knows: duplicates, taken ids and the cap on pins."""
+        judge, trusted = self.judge, self._job.trust_policies
+        # A memstore database is judged with its own rules, writers and waivers, and the new rules on top.
+        if saved := getattr(cases[0].entry, "configuration", None):
+            if self._for_store is None or self._for_store[0] != saved:
+                self._for_store = saved, _judge_under(saved, self._configuration)
+            judge, trusted = self._for_store[1], True
+        return judge.judge_many([draft_import(c.memory, judge, self.mode, trusted) for c in cases], self.mode)
+
+    def _check(self, memories: list[dict[str, Any]]) -> list[Judgement]:
+        """Judge in the mode `enforce`, and store nothing."""
+        drafts = [draft_import(memory, self.judge, Mode.ENFORCE, False) for memory in memories]
+        return self.judge.judge_many(drafts, Mode.ENFORCE)
 
     def _prepare(self, number: int, entry: Entry, orders: Collection[str]) -> Iterator[Case | Unreadable]:
         counts, notes = self._result.counts, self._result.notes
@@ -96,12 +120,12 @@ class Examiner:
             case SourceRecord():
                 try:
                     yield self._case_of(number, entry, orders)
-                    return
                 except EmptyRecord as empty:
                     notes[str(empty)] += 1
+                    yield from self._pieces(number, entry)
                 except BrokenRecord as broken:
                     yield Unreadable(entry.location, str(broken))
-                yield from self._pieces(number, Passage(entry.location, as_text(entry.fields)))
+                    yield from self._pieces(number, entry)
             case Passage():
                 counts["history"] += entry.lingering
                 if BAD_BYTE in entry.text:
@@ -109,23 +133,18 @@ class Examiner:
                 yield from self._pieces(number, entry)
             case Searched():
                 counts["history"] += 1
-                self._result.formats.add(entry.format)
             case Unreadable():
                 yield entry
             case Note():
                 notes[entry.message] += 1
-            case NotMemory():
-                self._result.not_memory = entry
 
     def _case_of(self, number: int, record: SourceRecord, orders: Collection[str]) -> Case:
-        translation = Translation(record, self.vocabulary, orders, as_item=self._job.langgraph_items)
+        translation = Translation(record, self.vocabulary, orders)
         memory, notes = translation.memory, self._result.notes
-        self.destination.check_tenant(memory, self._source)
-        memory["namespace"] = self._placement.namespace(memory, record, self._source)
+        self._place(memory, record)
         if record.context and self._needs_context(record.context, memory["text"]):
             memory["text"] = record.context + memory["text"]
-        for remark in translation.remarks:
-            notes[remark] += 1
+        notes.update(translation.remarks)
         objections = [Violation(report.UNKNOWN_LABEL, problem) for problem in translation.problems]
         for problem in translation.ambiguous:
             if self._job.dry_run:
@@ -137,61 +156,45 @@ class Examiner:
         if may_hide and any(find_hidden(as_text(memory))):
             objections.append(_HIDDEN)
         case = Case(self._source, number, record, memory)
-        case.objections = tuple(objections) or self.destination.objections(case)
+        case.objections = tuple(objections) or self._objections(case)
         return case
 
-    def _pieces(self, number: int, passage: Passage) -> Iterator[Case]:
-        """A passage as memories that the gate can take, whatever its length and its bytes."""
-        text = SURROGATE.sub(" ", passage.text)
+    def _pieces(self, number: int, entry: Passage | SourceRecord) -> Iterator[Case]:
+        """Its text as memories that the gate can take, whatever its length and its bytes."""
+        passage = entry if isinstance(entry, Passage) else Passage(entry.location, as_text(entry.fields))
+        text, named = SURROGATE.sub(" ", passage.text), {}
+        with suppress(ValueError):
+            named = {"id": check_name(passage.id, "id")}
         for start in range(0, max(len(text) - _PIECE_OVERLAP, 1), _PIECE_CHARS - _PIECE_OVERLAP):
             piece = text[start : start + _PIECE_CHARS]
             if piece.strip():
-                yield Case(self._source, number, passage, {"text": piece, **_id_of(passage)}, offset=start)
+                yield Case(self._source, number, passage, {"text": piece, **named}, offset=start)
 
     def _needs_context(self, context: str, text: str) -> bool:
         """Whether the text holds a value that shows only below its heading, as in a list of passwords."""
-        (together,) = self.destination.check([{"text": context + text}])
+        (together,) = self._check([{"text": context + text}])
         if any(f.extent == Extent.VALUE and f.span[0] >= len(context) for f in together.decision.findings):
-            return not values_in(self.destination.check([{"text": text}])[0].decision)
+            return not values_in(self._check([{"text": text}])[0].decision)
         return False
 
     def _settle(self, batch: Sequence[Case | Unreadable]) -> None:
-        cases = [case for case in batch if isinstance(case, Case)]
+        result, cases = self._result, [case for case in batch if isinstance(case, Case)]
         entering = [case for case in cases if case.may_enter]
-        if self._baseline and self._baseline.dismisses and self._job.baseline and not self._job.dry_run:
-            self._find_dismissals(entering, self._baseline)
-        admitted = iter(self.destination.admit(entering) if entering else ())
-        checked = iter(self.destination.check([case.memory for case in cases if not case.may_enter]))
+        admitted = iter(self._admit(entering) if entering else ())
+        checked = iter(self._check([case.memory for case in cases if not case.may_enter]))
         for item in batch:
             if isinstance(item, Unreadable):
-                self._unreadable(item.location, item.cause)
+                result.counts["unreadable"] += 1
+                result.found.append(self.wording.unreadable(self._source.name, item.location, item.cause))
             else:
                 self._conclude(item, next(admitted if item.may_enter else checked))
-
-    def _find_dismissals(self, cases: list[Case], baseline: Baseline) -> None:
-        """Mark those that a dry run would report and the baseline dismisses."""
-        judgements = self.destination.check([case.memory for case in cases])
-        for case, judgement in zip(cases, judgements, strict=True):
-            decision = judgement.decision
-            if not decision.findings:
-                continue
-            if decision.outcome is Outcome.ADMITTED:
-                found = self.wording.occurrence(case, judgement, "exposed", [_PLAINTEXT])
-            else:
-                found = self.wording.occurrence(case, judgement, "refused", decision.violations)
-            if match := baseline.take(found.identity, only_dismissed=True):
-                case.dismissal = match.known.reason
-                self._result.counts["baselined"] += 1
-                self._result.notes["a dismissed finding was imported with a waiver"] += 1
-                baseline.note(found, found.row, match)
 
     def _conclude(self, case: Case, judgement: Judgement) -> None:
         entry, decision, counts = case.entry, judgement.decision, self._result.counts
         if failure := next((v for v in decision.violations if v.rule in (SCHEMA, CHECK_FAILED)), None):
             counts[failure.rule] += 1
-            self._unreadable(entry.location, failure.message)
-            if isinstance(entry, SourceRecord):
-                self._settle(list(self._pieces(case.number, Passage(entry.location, as_text(entry.fields)))))
+            pieces = self._pieces(case.number, entry) if isinstance(entry, SourceRecord) else ()
+            self._settle([Unreadable(entry.location, failure.message), *pieces])
         elif isinstance(entry, Passage) and any(find_hidden(case.memory["text"])):
             self._found(case, judgement, "lingering" if entry.lingering else "exposed", _HIDDEN)
         elif isinstance(entry, Passage) and entry.lingering:
@@ -209,11 +212,10 @@ class Examiner:
             if case.objections:
                 self._found(case, judgement, "refused", *case.objections, *decision.violations)
             elif decision.outcome is not Outcome.ADMITTED:
-                self._found(
-                    case, judgement, cast(report.Outcome, decision.outcome.value), *decision.violations
-                )
+                outcome = cast(report.Outcome, decision.outcome.value)
+                self._found(case, judgement, outcome, *decision.violations)
             elif decision.findings and self._exposes(case, decision):
-                self._found(case, judgement, "exposed", _PLAINTEXT)
+                self._found(case, judgement, "exposed", PLAINTEXT)
             else:
                 counts["admitted"] += 1
 
@@ -230,7 +232,7 @@ class Examiner:
         if not sentences.strip():
             return replace(judgement, decision=Decision(Outcome.ADMITTED))
         case.memory["text"] = sentences
-        return self.destination.check([case.memory])[0]
+        return self._check([case.memory])[0]
 
     def _exposes(self, case: Case, decision: Decision) -> bool:
         """A generic format is how one hands over a governed credential, so an import does not report that."""
@@ -240,15 +242,4 @@ class Examiner:
 
     def _found(self, case: Case, judgement: Judgement, outcome: report.Outcome, *broken: Violation) -> None:
         self._result.counts[outcome] += 1
-        self._result.found.append(self.wording.occurrence(case, judgement, outcome, broken))
-
-    def _unreadable(self, location: Location, cause: str) -> None:
-        self._result.counts["unreadable"] += 1
-        self._result.found.append(self.wording.unreadable(self._source.name, location, cause))
-
-
-def _id_of(passage: Passage) -> dict[str, str]:
-    try:
-        return {"id": check_name(passage.id, "id")}
-    except ValueError:
-        return {}
+        self._result.found.append(self.wording.occurrence(case, judgement, outcome, *broken))

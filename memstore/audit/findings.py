@@ -10,18 +10,27 @@ import os
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate
 from pathlib import PurePath
-from typing import Any, NamedTuple
+from typing import Any
 
 from memstore.admission.decision import ID_COLLISION, VALUE_IN_NAME, Decision, Violation
 from memstore.admission.inspection import Inspector
 from memstore.admission.judge import Judgement
 from memstore.audit import report
-from memstore.audit.report import LABEL, SEVERITIES, Outcome, ReportRow, Severity, Spot, severity_of
+from memstore.audit.report import (
+    LABEL,
+    SEVERITIES,
+    UNREADABLE,
+    Outcome,
+    ReportRow,
+    Severity,
+    Spot,
+    severity_of,
+)
 from memstore.detect.finding import Extent, Finding
 from memstore.detect.hidden import find_hidden
 from memstore.model.classes import MARKER, VALUE_CLASSES, by_precedence, marker
@@ -30,7 +39,7 @@ from memstore.model.namespaces import DEFAULT
 from memstore.model.record import Record
 from memstore.sources.discovery import STDIN, Source
 from memstore.sources.entries import Location, Passage, SourceRecord
-from memstore.sources.fields import as_text
+from memstore.sources.fields import GENERIC_FORMATS, as_text
 from memstore.sources.fields import leaves as fields_of
 from memstore.values.leaves import CONTENT_FIELDS, Leaf, Path, leaves
 from memstore.values.withholding import Marker, by_path, cut
@@ -66,9 +75,7 @@ _BY_RULE = {
     VALUE_IN_NAME: "Leave ids out with --map id=, or hash the namespace: --namespace '{namespace:hash}'.",
 }
 # The formats whose records have a place for more fields.
-_WITH_FIELDS = frozenset(
-    {"json", "jsonl", "yaml", "csv", "sqlite", "memstore", "langgraph", "mem0", "chroma"}
-)
+_WITH_FIELDS = {*GENERIC_FORMATS, "sqlite", "memstore", "langgraph", "mem0", "chroma"}
 _NOT_REDACTED = frozenset({"yaml", "yml", "csv", "tsv", "gz", "zst", "zstd", "zip"})
 
 
@@ -89,8 +96,6 @@ class Case:
     objections: tuple[Violation, ...] = ()
     # Where it starts in its passage, if that is judged in pieces.
     offset: int = 0
-    # In an import, the reason with which its finding was dismissed.
-    dismissal: str | None = None
 
     @property
     def format(self) -> str:
@@ -117,30 +122,20 @@ class Detection:
     start: int = 0
     extent: Extent = Extent.NO_VALUE
     excerpt: str | None = None
-    # What a baseline knows it by.
-    mark: str = ""
 
     @property
     def severity(self) -> Severity:
         return severity_of(self.sensitivity, self.detector)
 
-
-class Identity(NamedTuple):
-    """What a baseline knows one memory's finding by."""
-
-    fingerprint: str
-    marks: tuple[str, ...]
-    # Its source's, and where its record starts.
-    anchor: str
-    location: str
-    # Quick hashes of its values and of all of a memory's text. They would help to guess, so are not written.
-    values: bytes
-    text: bytes
+    @property
+    def rank(self) -> int:
+        return SEVERITIES.index(self.severity)
 
     @property
-    def pinned(self) -> str:
-        """The key of a finding that has the same fingerprint as another, and differs only in its location."""
-        return f"{self.fingerprint} at {self.location}"
+    def mark(self) -> str:
+        """What a baseline knows it by."""
+        mark = f"{self.sensitivity}/{self.detector}"
+        return f"{mark}:{_digest(self.text.split())[:16]}" if _key() else mark
 
 
 @dataclass(slots=True, repr=False)
@@ -153,9 +148,22 @@ class Occurrence:
     # At the place where the record starts.
     row: ReportRow
     detections: list[Detection]
-    identity: Identity
-    # The same for the memories of a source that hold the same values. It is never shown.
+    # Its source's.
+    anchor: str
+    # Quick hashes, which would help to guess and so are not written: of its values, of all of a memory's
+    # text, and one that is the same for the memories of a source that hold the same values.
+    values: bytes
+    text: bytes
     repeat: bytes
+
+    @property
+    def marks(self) -> tuple[str, ...]:
+        return tuple(sorted(detection.mark for detection in self.detections))
+
+    @property
+    def keys(self) -> tuple[str, str]:
+        """What a baseline may know it by. The first tells it from others that have its fingerprint."""
+        return f"{self.row.fingerprint} at {self.row.location}", str(self.row.fingerprint)
 
     def located(self, detections: list[Detection], location: Location) -> ReportRow:
         """The row, pointing at the first of `detections` and listing the others."""
@@ -175,40 +183,44 @@ class Occurrence:
         return row.model_copy(update=update)
 
 
-class Fingerprints:
-    """A hash of a memory, however slow or salted, would let whoever holds a baseline try passwords.
+def _key() -> bytes:
+    key = os.environ.get(KEY_VARIABLE, "")
+    if 0 < len(key) < _SHORTEST_KEY:
+        raise InvalidInput(f"{KEY_VARIABLE} must be at least {_SHORTEST_KEY} random characters")
+    return key.encode(errors="surrogateescape")
 
-    So without a key, no value goes into a fingerprint or a mark. With one, the whole text and each value do.
+
+def _digest(content: object) -> str:
+    return hmac.digest(_key(), json.dumps(content).encode(), "sha256").hex()[:32]
+
+
+def key_check() -> str | None:
+    return _digest("key check") if _key() else None
+
+
+def _words_of(text: str, decision: Decision) -> list[str]:
+    """For a fingerprint. A hash of a value, however slow or salted, would let its holder try passwords.
+
+    So without a key, these are the plain words around the values; or none, if any of them could be a value.
     """
-
-    def __init__(self) -> None:
-        key = os.environ.get(KEY_VARIABLE, "")
-        if 0 < len(key) < _SHORTEST_KEY:
-            raise InvalidInput(f"{KEY_VARIABLE} must be at least {_SHORTEST_KEY} random characters")
-        self._key = key.encode(errors="surrogateescape")
-        self.key_check = self._digest("key check") if key else None
-
-    def of(self, facts: Sequence[object], text: str, decision: Decision) -> str:
-        """`facts` hold no value and no line number."""
-        if self._key:
-            return self._digest([*facts, text.split()])
-        # A word with a digit or a symbol in it may be a secret that no detector knows.
-        words = (word.strip(".,:;!?()[]\"'") for word in _less_values(text, decision).split())
-        return self._digest([*facts, [word for word in words if _PLAIN_WORD.fullmatch(word)]])
-
-    def mark(self, found: Detection) -> str:
-        mark = f"{found.sensitivity}/{found.detector}"
-        return f"{mark}:{self._digest(found.text.split())[:16]}" if self._key else mark
-
-    def _digest(self, content: object) -> str:
-        return hmac.digest(self._key, json.dumps(content).encode(), "sha256").hex()[:32]
+    if _key():
+        return text.split()
+    values = values_in(decision)
+    if _declared_only(decision) or len(values) > _MOST_TAKEN_OUT or any(f.field != "text" for f in values):
+        return []
+    if not values and VALUE_CLASSES.intersection(decision.classes):
+        return []
+    for secret in sorted({text[slice(*found.span)] for found in values}, key=len, reverse=True):
+        text = text.replace(secret, " ")
+    # A word with a digit or a symbol in it may be a secret that no detector knows.
+    return list(filter(_PLAIN_WORD.fullmatch, (word.strip(".,:;!?()[]\"'") for word in text.split())))
 
 
 class Wording:
     """Makes the rows of a report, with every value withheld from the names in them."""
 
     def __init__(self, inspector: Inspector, *, excerpts: bool) -> None:
-        self._inspector, self._excerpts, self._fingerprints = inspector, excerpts, Fingerprints()
+        self._inspector, self._excerpts = inspector, excerpts
         self.name = lru_cache(maxsize=4096)(self._name)
 
     def _name(self, name: str) -> str:
@@ -233,44 +245,34 @@ class Wording:
         return "`".join(self.name(part) if index % 2 else part for index, part in enumerate(parts))
 
     def unreadable(self, source: str, location: Location, cause: str) -> ReportRow:
-        return ReportRow(
-            **self._where(source, location),
-            outcome="unreadable",
-            rules=[report.UNREADABLE],
-            message=self.sentence(cause),
-            remedy=_BY_OUTCOME["unreadable"],
-            severity="high",
-        )
+        fields = self._where(source, location, None, None)
+        fields.update(message=self.sentence(cause), remedy=_BY_OUTCOME["unreadable"])
+        return ReportRow(**fields, outcome="unreadable", rules=[UNREADABLE], severity="high")
 
-    def occurrence(
-        self, case: Case, judgement: Judgement, outcome: Outcome, violations: Sequence[Violation]
-    ) -> Occurrence:
+    def occurrence(self, case: Case, judgement: Judgement, outcome: Outcome, *why: Violation) -> Occurrence:
         decision, memory, record = judgement.decision, case.memory, judgement.as_given or judgement.record
-        fields = list(dict.fromkeys(found.field for found in decision.findings))
-        memory_id = _unless_repeated(memory.get("id"), memory["text"], decision) if decision.id else None
+        text, fields = memory["text"], list(dict.fromkeys(found.field for found in decision.findings))
+        memory_id = _unless_repeated(memory.get("id"), text, decision) if decision.id else None
         namespace = None
         if "namespace" not in fields and memory.get("namespace", DEFAULT) != DEFAULT:
-            namespace = _unless_repeated(memory["namespace"], memory["text"], decision)
-        rules = list(dict.fromkeys(violation.rule for violation in violations))
+            namespace = _unless_repeated(memory["namespace"], text, decision)
+        rules = list(dict.fromkeys(violation.rule for violation in why))
         is_the_gates = outcome not in ("exposed", "lingering")
         where = self._where(case.source.name, case.entry.location, memory_id, namespace)
         anchor, topics = self.path(case.source.anchor), (decision.fix or {}).get("governs")
         # Baselines that are in use hold fingerprints of just these facts.
         facts = [anchor, where["table"], memory_id, decision.classes, fields, topics]
-        fingerprint = self._fingerprints.of(
-            [*facts, rules if is_the_gates else outcome], memory["text"], decision
-        )
         row = ReportRow(
             **where,
             outcome=outcome,
             classes=list(decision.classes),
             rules=rules,
             fix=decision.fix if is_the_gates else None,
-            message="; ".join(dict.fromkeys(violation.message for violation in violations)),
+            message="; ".join(dict.fromkeys(violation.message for violation in why)),
             remedy=" ".join(_remedy(case, decision, outcome, rules)),
             fields=fields,
             detectors=list(dict.fromkeys(found.detector for found in decision.findings)),
-            fingerprint=fingerprint,
+            fingerprint=_digest([*facts, rules if is_the_gates else outcome, _words_of(text, decision)]),
             has_fields=case.format in _WITH_FIELDS,
         )
         detections = _detections_in(decision, record)
@@ -278,19 +280,14 @@ class Wording:
             self._add_excerpts(detections[:_MOST_LOCATED], record)
         if report.HIDDEN_TEXT in rules:
             detections += self._hidden_in(as_text(memory))
-            detections.sort(key=lambda detection: -SEVERITIES.index(detection.severity))
-        for detection in detections:
-            detection.mark = self._fingerprints.mark(detection)
-        held = sorted((detection.sensitivity, detection.text or memory["text"]) for detection in detections)
+            detections.sort(key=lambda detection: -detection.rank)
+        held = sorted((detection.sensitivity, detection.text or text) for detection in detections)
         values = _quick_hash([value.split() for _, value in held])
         # A waiver shows the whole of a memory, with any value that no detector has told apart.
         content = {name: memory.get(name) for name in CONTENT_FIELDS if name != "text"}
-        beside = sorted(map(ascii, fields_of(content)))
-        text = _quick_hash([memory["text"].split(), beside] if case.format else None)
-        marks = tuple(sorted(detection.mark for detection in detections))
-        identity = Identity(fingerprint, marks, anchor, row.location, values, text)
+        whole = _quick_hash([text.split(), sorted(map(ascii, fields_of(content)))] if case.format else None)
         repeat = _quick_hash([case.source.name, case.entry.location.table, outcome, rules, row.message, held])
-        return Occurrence(case.number, case.offset, row, detections, identity, repeat)
+        return Occurrence(case.number, case.offset, row, detections, anchor, values, whole, repeat)
 
     def _hidden_in(self, text: str) -> Iterator[Detection]:
         for detector, (start, end), words in find_hidden(text):
@@ -312,27 +309,16 @@ class Wording:
                 # Read alone, a line may show a value that its whole memory did not.
                 detection.excerpt = line and self._inspector.withhold(line)
 
-    def _where(
-        self, source: str, location: Location, memory_id: str | None = None, namespace: str | None = None
-    ) -> dict[str, Any]:
-        table = None if location.table is None else self.name(location.table)
-        parts = [f"line {location.line}"] if location.line is not None else []
+    def _where(self, source: str, at: Location, id: str | None, namespace: str | None) -> dict[str, Any]:
+        table = None if at.table is None else self.name(at.table)
+        parts = [] if at.line is None else [f"line {at.line}"]
         if table is not None:
-            parts.append(f"table {table}")
-            if memory_id is None and location.row is not None:
-                parts.append(f"row {location.row}")
-        if location.part:
-            parts.append(location.part)
-        if memory_id is not None:
-            parts.append(f"id {memory_id}" + (f" in {namespace}" if namespace and table else ""))
-        return {
-            "source": self.path(source),
-            "location": ", ".join(parts),
-            "line": location.line,
-            "table": table,
-            "id": memory_id,
-            "namespace": namespace,
-        }
+            parts += [f"table {table}", f"row {at.row}" if id is None and at.row is not None else ""]
+        parts.append(at.part)
+        if id is not None:
+            parts.append(f"id {id}" + (f" in {namespace}" if namespace and table else ""))
+        place = {"source": self.path(source), "location": ", ".join(filter(None, parts)), "line": at.line}
+        return place | {"table": table, "id": id, "namespace": namespace}
 
 
 def _quick_hash(content: object) -> bytes:
@@ -355,35 +341,19 @@ def _declared_only(decision: Decision) -> bool:
     return any(name not in located for name in decision.classes)
 
 
-def _less_values(text: str, decision: Decision) -> str:
-    """Nothing, if any of the text could be a value."""
-    values = values_in(decision)
-    if _declared_only(decision) or len(values) > _MOST_TAKEN_OUT or any(f.field != "text" for f in values):
-        return ""
-    if not values and VALUE_CLASSES.intersection(decision.classes):
-        return ""
-    for secret in sorted({text[slice(*found.span)] for found in values}, key=len, reverse=True):
-        text = text.replace(secret, " ")
-    return text
-
-
 def _detections_in(decision: Decision, record: Record) -> list[Detection]:
     """The worst first. A value that stands twice is seen once."""
     distinct: dict[tuple[str, str], Detection] = {}
     for found, leaf in _with_leaves(decision.findings, record):
         start, end = found.span
         lead = leaf.text[max(start - _LEAD_CHARS, 0) : start].rpartition("\n")[2]
-        text = leaf.text[start:end]
-        detection = Detection(
-            found.sensitivity, found.detector, found.confidence, text, lead, leaf.path, start, found.extent
-        )
+        text, how = leaf.text[start:end], (found.sensitivity, found.detector, found.confidence)
+        detection = Detection(*how, text, lead, leaf.path, start, found.extent)
         distinct.setdefault((found.sensitivity, text), detection)
     classes, located = decision.classes, {sensitivity for sensitivity, _ in distinct}
     detections = [*distinct.values(), *(Detection(name, LABEL) for name in classes if name not in located)]
     order = by_precedence(detection.sensitivity for detection in detections)
-    return sorted(
-        detections, key=lambda s: (-SEVERITIES.index(s.severity), order.index(s.sensitivity), -s.confidence)
-    )
+    return sorted(detections, key=lambda one: (-one.rank, order.index(one.sensitivity), -one.confidence))
 
 
 def _with_leaves(findings: tuple[Finding, ...], record: Record) -> Iterator[tuple[Finding, Leaf]]:
@@ -432,9 +402,7 @@ def _lines_of(pieces: list[str | Marker]) -> Callable[[int], str]:
 
 def _unless_odd(word: re.Match[str]) -> str:
     """A word with digits or symbols in it may be a secret that no detector knows."""
-    is_plain = (
-        _PLAIN.fullmatch(word[0]) and not any(find_hidden(word[0])) and not _ODD_CAPITALS.search(word[0])
-    )
+    is_plain = _PLAIN.fullmatch(word[0]) and not (any(find_hidden(word[0])) or _ODD_CAPITALS.search(word[0]))
     return word[0] if is_plain or MARKER.fullmatch(word[0]) else "…"
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from memstore.admission.parsing import suggestion
 from memstore.audit.report import Severity
+from memstore.audit.translation import check_template
 from memstore.model.errors import InvalidInput
 from memstore.sources.decoding import encoding_named
 from memstore.sources.entries import ReadOptions
@@ -60,8 +61,10 @@ class Job:
     output: Path | None = None
 
     def __post_init__(self) -> None:
-        if not 0 <= self.min_confidence <= 1:  # NaN passes click's range, and no finding would reach it
+        if not 0 <= self.min_confidence <= 1:  # NaN too, which no finding would reach
             raise InvalidInput("--min-confidence must be a number from 0 to 1")
+        if self.namespace is not None:
+            check_template(self.namespace)
         if not self.dismiss and self.reason is None:
             return
         if not (self.dismiss and self.dry_run and self.baseline and self.reason and self.reason.strip()):
@@ -78,16 +81,13 @@ class Job:
     @property
     def processes(self) -> int:
         """An import has one writer."""
-        if not self.dry_run:
-            return 1
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return self.jobs or min(cores or 1, _MOST_PROCESSES)
+        return (self.jobs or min(cores or 1, _MOST_PROCESSES)) if self.dry_run else 1
 
     def read_options(self, text_key: str) -> ReadOptions:
         format = self.source_format and fold(self.source_format).replace("_", "-")
         if self.source_format and format not in FORMATS:
-            near = suggestion(format, FORMATS)
-            raise InvalidInput(f"--from must be one of {', '.join(FORMATS)}{near}")
+            raise InvalidInput(f"--from must be one of {', '.join(FORMATS)}{suggestion(format, FORMATS)}")
         encoding = self.encoding and encoding_named(self.encoding)
         # With a dotted path, the readers need only its first step.
         text_keys = tuple(dict.fromkeys(fold(key) for key in (text_key, text_key.partition(".")[0]) if key))
@@ -106,18 +106,9 @@ class Job:
         """They are no sources. Closing a second handle on the store would drop its locks."""
         written = [path for path in (self.output, self.write_baseline) if path and path.is_file()]
         for path in written:
-            searched = any(path.resolve().is_relative_to(Path(source).resolve()) for source in self.sources)
-            if searched and not _is_our_output(path):
-                raise InvalidInput(
-                    f"{path}: exists, and is not a report or a baseline; it was left untouched"
-                )
+            if any(path.resolve().is_relative_to(Path(source).resolve()) for source in self.sources):
+                with path.open("rb") as file:
+                    if not _OUR_OUTPUT.match(file.read(1000)):
+                        raise InvalidInput(f"{path}: exists, and is not a report or baseline; left untouched")
         store = [] if self.dry_run else [Path(self.db).expanduser()]
         return [*written, *store, *([self.baseline] if self.baseline else [])]
-
-
-def _is_our_output(path: Path) -> bool:
-    try:
-        with path.open("rb") as file:
-            return bool(_OUR_OUTPUT.match(file.read(1000)))
-    except OSError:
-        return False

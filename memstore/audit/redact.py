@@ -16,7 +16,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache, partial
 from itertools import accumulate, chain
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from memstore.admission.inspection import Inspector, with_doubts
 from memstore.admission.repeats import Value, values_at
@@ -30,14 +30,7 @@ from memstore.model.errors import InvalidInput
 from memstore.model.record import Record, Span
 from memstore.sources.archives import COMPRESSED
 from memstore.sources.discovery import Source
-from memstore.sources.entries import (
-    WHOLE_SOURCE,
-    NotMemory,
-    Passage,
-    ReadOptions,
-    SourceRecord,
-    Unreadable,
-)
+from memstore.sources.entries import WHOLE_SOURCE, NotMemory, Passage, ReadOptions, SourceRecord, Unreadable
 from memstore.sources.fields import as_text
 from memstore.sources.files import text_format
 from memstore.sources.offsets import LINE_END, Fragment, Joined, Lines, json_fragments
@@ -64,6 +57,11 @@ _NO_WORD = re.compile(rf"{MARKER.pattern}|{VALUE_REF.pattern}|[\x00\ufeff\ud800-
 # A heading, or a line that introduces those below it.
 _TITLE = re.compile(r"(?:^\ufeff?|(?<=[\r\n])) {0,3}(?:#{1,6}[ \t]+([^\r\n]+)|([^\r\n]+):[*_ \t]*(?=[\r\n]))")
 
+# A value that the audit finds, and the first and last lines that it can be on.
+KnownValue = tuple[Value, int, int]
+# Something that stays in the file: its line, or None for all of the file, and why.
+Left = tuple[int | None, str]
+
 
 class Match(NamedTuple):
     """A part of a fragment's text that holds a value, or may."""
@@ -71,17 +69,13 @@ class Match(NamedTuple):
     fragment: Fragment
     start: int
     end: int
-    sensitivity: str
-    extent: Literal["value", "unsure", "declared"]
-    kind: str
-
-    @classmethod
-    def of(cls, fragment: Fragment, start: int, end: int, like: Value | Span) -> "Match":
-        return cls(fragment, start, end, like.sensitivity, like.extent, like.kind)
+    # What it was found as, for its class, extent and kind.
+    like: Value | Span
 
     @property
     def value(self) -> Value:
-        return Value(self.fragment.text[self.start : self.end], self.sensitivity, self.extent, self.kind)
+        like = self.like
+        return Value(self.fragment.text[self.start : self.end], like.sensitivity, like.extent, like.kind)
 
     def edit(self, ref: str) -> tuple[int, int, str]:
         return self.fragment.in_file(self.start), self.fragment.in_file(self.end), self.fragment.spelling(ref)
@@ -89,25 +83,15 @@ class Match(NamedTuple):
 
 def _merged(places: Iterable[Match]) -> list[Match]:
     """Of one fragment, in order. Those that overlap become one, which needs the clearance of them all."""
-    return [
-        Match(
-            group[0].fragment,
-            start,
-            end,
-            by_precedence(one.sensitivity for one in group)[0],
-            "value" if all(one.extent == "value" for one in group) else "unsure",
-            group[0].kind if len({(one.sensitivity, one.kind) for one in group}) == 1 else "",
-        )
-        for start, end, group in overlapping(places, lambda one: (one.start, one.end))
-    ]
-
-
-class KnownValue(NamedTuple):
-    """A value that the audit finds, and the first and last lines that it can be on."""
-
-    value: Value
-    first: int
-    last: int
+    merged = []
+    for start, end, group in overlapping(places, lambda one: (one.start, one.end)):
+        found = [one.like for one in group]
+        is_sure = all(one.extent == "value" for one in found)
+        kind = found[0].kind if len({(one.sensitivity, one.kind) for one in found}) == 1 else ""
+        sensitivity = by_precedence(one.sensitivity for one in found)[0]
+        like = Value("", sensitivity, "value" if is_sure else "unsure", kind)
+        merged.append(Match(group[0].fragment, start, end, like))
+    return merged
 
 
 class Finder:
@@ -123,7 +107,7 @@ class Finder:
         """What the audit finds. It judges a whole record, so it sees what no one fragment shows."""
         values = self._in_text(entry.text) if isinstance(entry, Passage) else self._in_record(entry)
         for value in dict.fromkeys(values):
-            yield KnownValue(value, *(entry.location.lines_with(value.text) or (1, 1)))
+            yield value, *(entry.location.lines_with(value.text) or (1, 1))
 
     def _in_record(self, record: SourceRecord) -> list[Value]:
         try:
@@ -137,9 +121,8 @@ class Finder:
         if record.context:
             whole = {"text": record.context + fields["text"]}
             spans = _with_doubts(whole, self._located(whole))
-            values += values_at(
-                whole, (s for s in spans if s.extent == "value" and s.start >= len(record.context))
-            )
+            below = [span for span in spans if span.extent == "value" and span.start >= len(record.context)]
+            values += values_at(whole, below)
         return values
 
     def _in_text(self, text: str) -> list[Value]:
@@ -181,18 +164,16 @@ def _with_doubts(fields: dict[str, Any], spans: list[Span]) -> tuple[Span, ...]:
 class FileValues:
     """Where a file's values stand, by fragment, and what happens to each."""
 
-    def __init__(
-        self, finder: Finder, fragments: list[Fragment], lines: Lines, known: list[KnownValue]
-    ) -> None:
-        self._finder, self._joined, self._lines = finder, Joined(fragments), lines
+    def __init__(self, finder: Finder, joined: Joined, lines: Lines, known: list[KnownValue]) -> None:
+        self._finder, self._joined, self._lines = finder, joined, lines
         # The values, in order and not overlapping; and the passages that are only suspected.
         self.moving: dict[Fragment, list[Match]] = {}
         self.staying: dict[Fragment, list[Match]] = {}
         # Whatever else may be a value again. It stays, but is not shown or stored in the open either.
-        self._hidden: dict[Fragment, list[Match]] = defaultdict(list)
+        self.hidden: dict[Fragment, list[Match]] = defaultdict(list)
 
-        values = [one.value for one in known]
-        changed = self._add(self._detected(fragments))
+        values = [value for value, _, _ in known]
+        changed = self._add(self._detected(joined.fragments))
         changed += self._add(self._in_records(known))
         changed += self._add(self._named_from_above({value.text for value in values}))
         sought: set[str] = set()
@@ -203,21 +184,18 @@ class FileValues:
             sought.update(fresh)
             changed += self._add(self._repeats(list(fresh.values())))
             changed, values = self._add(self._detected(dict.fromkeys(changed))), []
-        short = {place.value for place in chain(*self.moving.values()) if place.extent == "value"}
+        short = {place.value for place in chain(*self.moving.values()) if place.like.extent == "value"}
         self.hide(v for v in short if len(v.text) > 2 and v.text not in sought and not is_common_word(v.text))
 
     def hide(self, values: Iterable[Value]) -> None:
         for place in self._repeats(list(values)):
-            self._hidden[place.fragment].append(place)
-
-    def hidden_in(self, fragment: Fragment) -> list[Match]:
-        return _merged(chain(*(one.get(fragment, ()) for one in (self.moving, self.staying, self._hidden))))
+            self.hidden[place.fragment].append(place)
 
     def _add(self, places: Iterable[Match]) -> list[Fragment]:
         """Gives the fragments in which more is now to move."""
         more: dict[Fragment, list[Match]] = defaultdict(list)
         for place in filter(None, map(_fitted, places)):
-            into = more if place.extent == "value" or self._finder.unsure else self.staying
+            into = more if place.like.extent == "value" or self._finder.unsure else self.staying
             into.setdefault(place.fragment, []).append(place)
         before = {fragment: self.moving.get(fragment, []) for fragment in more}
         self.moving |= {fragment: _merged(before[fragment] + more[fragment]) for fragment in more}
@@ -235,7 +213,7 @@ class FileValues:
                 start, end = found.start + shifts[first], found.end + shifts[last]
                 if first and found.start < starts[first - 1] + len(_STAND_IN):
                     start = gone[first - 1].start
-                yield Match.of(fragment, start, max(end, gone[last - 1].end if last else 0), found)
+                yield Match(fragment, start, max(end, gone[last - 1].end if last else 0), found)
 
     def _in_records(self, known: Iterable[KnownValue]) -> Iterator[Match]:
         """Each value on its own record's lines, where even a short one counts."""
@@ -261,7 +239,7 @@ class FileValues:
         for fragment in self._joined.fragments:
             for key in fragment.keys[:-1] if fragment.is_number and fragment.text in known else ():
                 for found in self._finder.scan(fragment.text, key.text, False):
-                    yield Match.of(fragment, found.start, found.end, found)
+                    yield Match(fragment, found.start, found.end, found)
 
     def _repeats(self, values: Sequence[Value]) -> Iterator[Match]:
         text = self._joined.text
@@ -278,7 +256,7 @@ class FileValues:
         """From offsets in the joined text, if they are in one fragment."""
         fragment, at = self._joined.at(start)
         stop = at + end - start
-        return Match.of(fragment, at, stop, value) if stop <= len(fragment.text) else None
+        return Match(fragment, at, stop, value) if stop <= len(fragment.text) else None
 
     def _start_of(self, line: int) -> int:
         """As an offset in the joined text. Only a plain file's fragment spans lines."""
@@ -307,13 +285,12 @@ def _fitted(place: Match) -> Match | None:
 class Labeller:
     """Gives the words that stood around a value, to find it by in the store. They hold no other value."""
 
-    def __init__(self, places: FileValues) -> None:
-        self._places = places
-        self._blanked = cache(self._blank)
+    def __init__(self, *places: dict[Fragment, list[Match]]) -> None:
+        self._places, self._blanked = places, cache(self._blank)
 
     def _blank(self, fragment: Fragment) -> tuple[str, list[tuple[int, str]]]:
         """The text, as long as it was but with NULs for what is hidden; and its titles, by where they end."""
-        gaps = self._places.hidden_in(fragment)
+        gaps = _merged(chain(*(places.get(fragment, ()) for places in self._places)))
         text = replaced(fragment.text, ((s.start, s.end, "\0" * (s.end - s.start)) for s in gaps))
         return text, [(title.end(), title[1] or title[2]) for title in _TITLE.finditer(text)]
 
@@ -408,14 +385,7 @@ class Move:
 
     @property
     def shown(self) -> str:
-        return self.before.rpartition("\n")[2] + marker(self.place.sensitivity) + self.after
-
-
-class Left(NamedTuple):
-    """Something that stays in the file. Without a line, it is all of the file."""
-
-    line: int | None
-    why: str
+        return self.before.rpartition("\n")[2] + marker(self.place.like.sensitivity) + self.after
 
 
 @dataclass(repr=False)
@@ -438,9 +408,14 @@ class Plan:
         plan: Plan | None = self
         while plan and plan.file and (moves := [m for m in plan.moves if m.place.value.text not in refused]):
             plan.file.require_unchanged()
-            imports = _imported(moves, plan.file.path, engine, namespace)
+            # Each value is stored once, with the words around its first place.
+            source, imports = str(plan.file.path).encode(errors="replace").decode(), dict[str, ImportValue]()
+            for move in moves:
+                value = move.place.value
+                imports.setdefault(value.text, ImportValue(move.before, value, move.after, source, namespace))
+            import_values(engine, list(imports.values()))
             results = [(move, imports[move.place.value.text]) for move in moves]
-            left += [Left(move.line, result.problem) for move, result in results if not result.ref]
+            left += [(move.line, result.problem) for move, result in results if not result.ref]
             refused |= {text for text, result in imports.items() if not result.ref}
             if not (done := [(move, result.ref) for move, result in results if result.ref]):
                 break
@@ -448,16 +423,6 @@ class Plan:
             moved += done
             plan = self.again()
         return moved, left
-
-
-def _imported(moves: list[Move], path: Path, engine: Engine, namespace: str) -> dict[str, ImportValue]:
-    """Each value is stored once, with the words around its first place."""
-    source, imports = str(path).encode(errors="replace").decode(), dict[str, ImportValue]()
-    for move in moves:
-        value = move.place.value
-        imports.setdefault(value.text, ImportValue(move.before, value, move.after, source, namespace))
-    import_values(engine, list(imports.values()))
-    return imports
 
 
 def plan_for(source: Source, finder: Finder, options: ReadOptions) -> Plan | None:
@@ -486,11 +451,11 @@ def plan_for(source: Source, finder: Finder, options: ReadOptions) -> Plan | Non
     file = TextFile.read(path, data, options.encoding) if is_rewritten else None
     if file is None or (fragments := _fragments(file.text, path.suffix.lower(), options)) is None:
         why = "it holds values, but only Markdown, text, JSON and JSON Lines memory files are rewritten"
-        return Plan(left=[Left(None, why)] if known else [])
+        return Plan(left=[(None, why)] if known else [])
 
     fragments = [one for one in fragments if not (is_beads and is_author(one.key, one.text))]
     lines, plan = Lines(file.text), Plan()
-    places = FileValues(finder, fragments, lines, known)
+    places = FileValues(finder, Joined(fragments), lines, known)
     if moving := [place for fragment in fragments for place in places.moving.get(fragment, ())]:
         file.require_replaceable()
         plan.file = file
@@ -500,14 +465,14 @@ def plan_for(source: Source, finder: Finder, options: ReadOptions) -> Plan | Non
             plan.later = then.later | {move.place.value for move in then.moves}
             plan.again = partial(plan_for, source, finder, options)
             places.hide(plan.later)
-    labeller = Labeller(places)
+    labeller = Labeller(places.moving, places.staying, places.hidden)
     for place in moving:
         line = lines.line_at(place.fragment.in_file(place.start))
         plan.moves.append(Move(line, place, *labeller.around(place)))
     for fragment in fragments:
         for place in _merged(places.staying.get(fragment, ())):
-            why = f"a passage may hold a value ({place.sensitivity}); --unsure moves all of it"
-            plan.left.append(Left(lines.line_at(fragment.in_file(place.start)), why))
+            why = f"a passage may hold a value ({place.like.sensitivity}); --unsure moves all of it"
+            plan.left.append((lines.line_at(fragment.in_file(place.start)), why))
     return plan
 
 

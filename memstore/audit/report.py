@@ -9,29 +9,31 @@ import os
 import re
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, Literal, get_args
 
 from pydantic import Field
 
+from memstore.admission.decision import ID_COLLISION, ID_TAKEN, MARKER, VALUE_IN_NAME
 from memstore.detect.pattern import PATTERNS, kind_of
 from memstore.detect.vendors import vendors
 from memstore.model.classes import by_precedence
 from memstore.model.validation import Model
 
 Outcome = Literal["refused", "quarantined", "repaired", "exposed", "lingering", "unreadable"]
-OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 
-# The rules that an audit adds to the gate's.
-PLAINTEXT_CREDENTIAL = "plaintext-credential"
-VALUE_OUTSIDE_MEMORY = "value-outside-memory"
-LINGERING_VALUE = "lingering-value"
+# Some of the rules that an audit adds to the gate's.
 UNKNOWN_LABEL = "unknown-label"
 AMBIGUOUS_DATE = "ambiguous-date"
 UNREADABLE = "unreadable"
 HIDDEN_TEXT = "hidden-text"
 # Hidden text is no class of the gate's, but a report lists it as it does one.
 HIDDEN = "hidden_text"
+
+# What these refuse is refused in every mode.
+BEYOND_REPAIR = {HIDDEN_TEXT, ID_COLLISION, ID_TAKEN, MARKER, VALUE_IN_NAME, AMBIGUOUS_DATE, UNKNOWN_LABEL}
+# The gate's own, which nearly every finding breaks.
+_USUAL_RULE = "sensitive-needs-authority"
 
 # A finding lists so many other locations.
 MOST_SPOTS = 10_000
@@ -51,10 +53,8 @@ _OF_PERSONAL_DATA: dict[str, Severity] = {"identity": "high", "financial": "high
 
 def detector_kind(sensitivity: str, detector: str) -> str:
     """`known-format`, `pattern`, `classifier` or `label`; for personal data, its kind if that is known."""
-    if detector == STATISTICAL:
-        return "classifier"
-    if detector == LABEL:
-        return LABEL
+    if detector in (STATISTICAL, LABEL):
+        return detector
     if detector in _KNOWN_FORMATS or (sensitivity == "credential" and detector in vendors().formats):
         return "known-format"
     return (sensitivity == "pii" and kind_of(detector)) or "pattern"
@@ -96,15 +96,11 @@ class ReportRow(Model):
     fingerprint: str | None = Field(default=None, description="What a baseline knows the finding by.")
     column: int | None = Field(default=None, description="Where the value starts, in characters from 1.")
     sensitivity: str | None = Field(default=None, description="The class of the worst value.")
-    detector: str | None = Field(
-        default=None, description="What found it; `label` if the source declares it."
-    )
+    detector: str | None = Field(default=None, description="What found it; `label` if it is declared.")
     confidence: float = Field(default=1.0, description="The detector's, from 0 to 1.")
     severity: Severity = "medium"
     count: int = Field(default=1, description="The memories of this source that hold just the same values.")
-    also: list[Spot] = Field(
-        default=[], description=f"Its other values, and repeats; the first {MOST_SPOTS:,}."
-    )
+    also: list[Spot] = Field(default=[], description=f"Its first {MOST_SPOTS:,} other values and repeats.")
     fails: bool = Field(default=True, description="Whether it meets --fail-on and the --min options.")
     has_fields: bool = Field(default=False, description="Whether the source has a place for the fix.")
     excerpt: str | None = Field(default=None, description="With --excerpts: the line, less its values.")
@@ -120,6 +116,25 @@ class ReportRow(Model):
         column = f":{self.column}" if self.column else ""
         return f"{self.source}:{self.line}{column}{self.location.removeprefix(f'line {self.line}')}"
 
+    @property
+    def usable_fix(self) -> list[str]:
+        """The fix as `field=value` items, if the source has a place for it."""
+        return list(_items(self.fix)) if self.fix and self.has_fields else []
+
+    @property
+    def unusual_rules(self) -> str:
+        """The rules, unless the outcome already tells which they are."""
+        is_usual = self.rules == [_USUAL_RULE] or self.outcome in ("exposed", "lingering", "unreadable")
+        return "" if is_usual else f"rule {', '.join(self.rules)}"
+
+    def other_places(self, most: int) -> str:
+        """Where its repeats and its other values are."""
+        lines = [str(spot.line) for spot in self.also if spot.line not in (None, self.line)]
+        places = list(dict.fromkeys(lines or (spot.location for spot in self.also if spot.line is None)))
+        noun = ("line " if len(places) == 1 else "lines ") if lines else ""
+        listed = (", " if lines else "; ").join(places[:most]) + ", …" * (len(places) > most)
+        return f"{'also' if self.count > 1 else 'more'} at {noun}{listed}" if places else ""
+
 
 class Summary(Model):
     """Counts. They include the findings that a baseline hides."""
@@ -129,9 +144,7 @@ class Summary(Model):
     repaired: int
     quarantined: int
     refused: int
-    exposed: int = Field(
-        description="Plaintext credentials that the gate admits, and values in text that is no memory."
-    )
+    exposed: int = Field(description="Admitted plaintext credentials, and values in text that is no memory.")
     lingering: int = Field(description="Values that were deleted or replaced, and are still in a history.")
     unreadable: int = Field(description="Sources and records that could not be audited.")
 
@@ -166,12 +179,20 @@ class Report(Model):
     baselined: int = Field(description="Findings that the baseline knows, and that are left out.")
     files: FileCounts = FileCounts(memory=0, searched=0, skipped=0)
     sources: list[Audited]
-    searched: list[Remark] = Field(
-        default=[], description="Files that were searched for credentials only, and why."
-    )
+    searched: list[Remark] = Field(default=[], description="Files searched for credentials only, and why.")
     skipped: list[Remark] = Field(description="Files in a folder that were not audited, and why.")
     notes: list[Remark]
     findings: list[ReportRow]
+
+    def headline(self) -> str:
+        """The counts after the colon add up to the memories. A value can also be exposed outside of them."""
+        summary = Counter(self.summary.model_dump())
+        scanned = summary.pop("scanned")
+        within = Counter({name: summary[name] for name in ("admitted", "refused", "quarantined", "repaired")})
+        within["exposed"] = scanned - within.total()
+        inside, outside = _listed(within), _listed(summary - within)
+        where = f"{counted(scanned, 'memory', 'memories')} in {counted(len(self.sources), 'source')}"
+        return f"Scanned {where}: {inside or 'none found'}." + f" Beside them: {outside}." * bool(outside)
 
 
 _TABLES = """
@@ -192,54 +213,52 @@ class Findings:
         self._database.executescript(_TABLES)
         # A repeat is known by a hash of its values, which must be of no use if it is left on a disk.
         self._key = os.urandom(16)
-        self.by_group: Counter[str] = Counter()
-        self.by_severity: Counter[str] = Counter()
         self.rules: set[str] = set()
-        # The memories that were folded into an earlier one's row.
-        self.repeats = 0
+        self.fail = False
 
     def add(self, row: ReportRow, repeat: bytes | None = None) -> None:
         """A row with the same `repeat` as an earlier one only adds to that one's count and places."""
         self.rules.update(row.rules)
+        self.fail |= row.fails
         repeat = repeat and hmac.digest(self._key, repeat, "sha256")
         fold = "UPDATE rows SET count = count + 1, fails = max(fails, ?) WHERE repeat = ?"
         if self._database.execute(fold, (row.fails, repeat)).rowcount:
             spots = [Spot(location=row.location, line=row.line, column=row.column, id=row.id), *row.also]
             listed = [(repeat, spot.model_dump_json()) for spot in spots]
             self._database.executemany("INSERT INTO spots VALUES (?, ?)", listed)
-            self.repeats += 1
         else:
             order = row.group, SEVERITIES.index(row.severity), row.confidence, row.fails
-            values = repeat, *order, row.model_dump_json()
-            self._database.execute("INSERT INTO rows VALUES (NULL, ?, ?, ?, ?, ?, ?, 1)", values)
-            self.by_group[row.group] += 1
-            self.by_severity[row.severity] += 1
+            insert = "INSERT INTO rows VALUES (NULL, ?, ?, ?, ?, ?, ?, 1)"
+            self._database.execute(insert, (repeat, *order, row.model_dump_json()))
 
-    def __len__(self) -> int:
-        return self.by_group.total()
+    def severities(self) -> dict[Severity, int]:
+        """How many rows have each that occurs, the worst first."""
+        query = "SELECT severity, count(*) FROM rows GROUP BY severity ORDER BY severity DESC"
+        return {SEVERITIES[rank]: count for rank, count in self._database.execute(query)}
+
+    def tally(self) -> str:
+        query = "SELECT count(*), sum(count - 1), sum(NOT fails) FROM rows"
+        rows, repeats, passing = self._database.execute(query).fetchone()
+        tally = f"{counted(rows, 'finding')}: {_listed(self.severities())}."
+        tally += f" Repeats, listed with their first: {repeats:,}." if repeats else ""
+        return tally + (f" Below what fails the run: {passing:,}." if passing else "")
 
     def __iter__(self) -> Iterator[ReportRow]:
         """In the order of the sources."""
-        return self._select("ORDER BY number")
+        return self._select("ORDER BY number", MOST_SPOTS)
 
     def worst_first(self, group: str | None = None, most_spots: int = MOST_SPOTS) -> Iterator[ReportRow]:
         order = "fails DESC, severity DESC, class = 'credential' DESC, confidence DESC, number"
-        return self._select(
-            f"WHERE class = coalesce(?, class) ORDER BY {order}", group, most_spots=most_spots
-        )
+        return self._select(f"WHERE class = coalesce(?, class) ORDER BY {order}", most_spots, group)
 
-    def groups(self) -> list[str]:
-        """The classes by their worst finding, then findings with no class, then what could not be read."""
+    def groups(self) -> dict[str, int]:
+        """How many rows each class has, by its worst; then those with no class, and what was not read."""
+        counts = dict(self._database.execute("SELECT class, count(*) FROM rows GROUP BY class"))
         worst = dict(self._database.execute("SELECT class, max(severity) FROM rows GROUP BY class"))
-        return sorted(
-            by_precedence(worst), key=lambda group: (group == UNREADABLE, group == "other", -worst[group])
-        )
+        order = sorted(by_precedence(worst), key=lambda one: (one == UNREADABLE, one == "other", -worst[one]))
+        return {name: counts[name] for name in order}
 
-    def passing(self) -> int:
-        """How many rows are reported and fail nothing."""
-        return int(self._database.execute("SELECT count(*) FROM rows WHERE NOT fails").fetchone()[0])
-
-    def _select(self, clauses: str, *values: object, most_spots: int = MOST_SPOTS) -> Iterator[ReportRow]:
+    def _select(self, clauses: str, most_spots: int, *values: object) -> Iterator[ReportRow]:
         query = f"SELECT repeat, row, count, fails FROM rows {clauses}"
         for repeat, text, count, fails in self._database.execute(query, values):
             row = ReportRow.model_validate_json(text)
@@ -254,51 +273,12 @@ class Findings:
         self._database.close()
 
 
-# Phrases that several formats of the report share.
-
-_DEFAULT_RULE = "sensitive-needs-authority"
-
-
 def counted(number: int, singular: str, plural: str = "") -> str:
     return f"{number:,} {singular if number == 1 else plural or singular + 's'}"
 
 
-def headline(report: Report) -> str:
-    """The counts after the colon add up to the memories. A value can also be exposed outside of them."""
-    summary = Counter(report.summary.model_dump())
-    scanned = summary.pop("scanned")
-    within = Counter({name: summary[name] for name in ("admitted", "refused", "quarantined", "repaired")})
-    within["exposed"] = scanned - within.total()
-    inside, outside = (
-        ", ".join(f"{n:,} {name}" for name, n in c.items()) for c in (+within, summary - within)
-    )
-    where = f"{counted(scanned, 'memory', 'memories')} in {counted(len(report.sources), 'source')}"
-    return f"Scanned {where}: {inside or 'none found'}." + f" Beside them: {outside}." * bool(outside)
-
-
-def tally(findings: Findings) -> str:
-    counts = [f"{count:,} {name}" for name in reversed(SEVERITIES) if (count := findings.by_severity[name])]
-    tallied = f"{counted(len(findings), 'finding')}: {', '.join(counts)}."
-    tallied += f" Repeats, listed with their first: {findings.repeats:,}." * bool(findings.repeats)
-    return f"{tallied} Below what fails the run: {passing:,}." if (passing := findings.passing()) else tallied
-
-
-def other_places(finding: ReportRow, most: int) -> str:
-    """Where its repeats and its other values are."""
-    lines = list(
-        dict.fromkeys(str(spot.line) for spot in finding.also if spot.line not in (None, finding.line))
-    )
-    places = lines or list(dict.fromkeys(spot.location for spot in finding.also if spot.line is None))
-    if not places:
-        return ""
-    noun = ("line " if len(lines) == 1 else "lines ") if lines else ""
-    listed = (", " if lines else "; ").join(places[:most]) + ", …" * (len(places) > most)
-    return f"{'also' if finding.count > 1 else 'more'} at {noun}{listed}"
-
-
-def usable_fix(finding: ReportRow) -> list[str]:
-    """The fix as `field=value` items, if the source has a place for it."""
-    return list(_items(finding.fix)) if finding.fix and finding.has_fields else []
+def _listed(counts: Mapping[Any, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count > 0)
 
 
 class Advice:
@@ -310,17 +290,11 @@ class Advice:
 
     def numbers(self, finding: ReportRow) -> list[int]:
         # It would ask for `governs` where there is no place for any.
-        out_of_place = finding.rules == [_DEFAULT_RULE] and not finding.has_fields
+        out_of_place = finding.rules == [_USUAL_RULE] and not finding.has_fields
         if finding.outcome != "unreadable" and not out_of_place:
             self.rules[f"{finding.outcome}: {finding.message} [{', '.join(finding.rules)}]"] = None
         steps = re.split(r"(?<=\.) (?=[A-Z])", finding.remedy)
         return [self.steps.setdefault(step, len(self.steps) + 1) for step in steps]
-
-
-def unusual_rules(finding: ReportRow) -> str:
-    """The rules, unless the outcome already tells which they are."""
-    is_usual = finding.rules == [_DEFAULT_RULE] or finding.outcome in ("exposed", "lingering", "unreadable")
-    return "" if is_usual else f"rule {', '.join(finding.rules)}"
 
 
 def _items(fields: dict[str, Any]) -> Iterator[str]:

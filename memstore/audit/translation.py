@@ -9,14 +9,7 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
-from memstore.audit.vocabulary import (
-    AUTHORITY_TYPES,
-    LAST_DAY_KEYS,
-    UnknownLabel,
-    Vocabulary,
-    end_of_day,
-    mark_if_dead,
-)
+from memstore.audit.vocabulary import AUTHORITY_TYPES, Vocabulary, mark_if_dead
 from memstore.model import item_names
 from memstore.model.actions import Action
 from memstore.model.classes import ORDINARY, by_precedence
@@ -24,38 +17,15 @@ from memstore.model.errors import InvalidInput
 from memstore.model.limits import MAX_NESTING
 from memstore.model.namespaces import DEFAULT, check_namespace
 from memstore.model.times import DATE_ORDERS, AmbiguousDate
+from memstore.sources import fields as common
 from memstore.sources.discovery import Source
 from memstore.sources.entries import SourceRecord
-from memstore.sources.fields import (
-    BAD_BYTE,
-    BOOKKEEPING_KEYS,
-    GENERIC_FORMATS,
-    HEADER_KEYS,
-    METADATA_KEYS,
-    OWNER_KEYS,
-    SURE_TEXT_KEYS,
-    SURROGATE,
-    TEXT_KEYS,
-    as_text,
-    as_time,
-    fold,
-    is_blank,
-    keep_repeats,
-    leaves,
-    namespace_of,
-    segment,
-    unwrap_json,
-)
+from memstore.sources.fields import as_text, as_time, fold, is_blank, keep_repeats, namespace_of, unwrap_json
 from memstore.values.leaves import KEYED_VALUE, TERM_LISTS
 
 # A label of these that is not understood could have restricted the memory, so the memory is refused.
-_PROTECTIVE = (
-    "resource_sensitivity",
-    "allowed_action_hint",
-    "verification_required",
-    "governs",
-    "expires_at",
-)
+_RESTRICTING = ("resource_sensitivity", "allowed_action_hint", "verification_required", "governs")
+_PROTECTIVE = (*_RESTRICTING, "expires_at")
 # These keys often mean something else, so they count only when their value is one of ours.
 _LOOSE_KEYS = frozenset({"type", "kind", "classification"})
 _GOVERNS_PARTS = {f"governs_{part}": part for part in (*TERM_LISTS, "action_types")}
@@ -78,15 +48,10 @@ class EmptyRecord(BrokenRecord):
 
 
 class Translation:
-    """A record as a memory; or `BrokenRecord`. With `as_item`, it is kept as an item of a `GatedStore`."""
+    """A record as a memory; or `BrokenRecord`."""
 
     def __init__(
-        self,
-        record: SourceRecord,
-        vocabulary: Vocabulary,
-        date_orders: Collection[str] = DATE_ORDERS,
-        *,
-        as_item: bool = False,
+        self, record: SourceRecord, vocabulary: Vocabulary, date_orders: Collection[str] = DATE_ORDERS
     ) -> None:
         self._vocabulary, self._date_orders = vocabulary, date_orders
         self.memory: dict[str, Any] = {}
@@ -98,7 +63,7 @@ class Translation:
         fields = _plain(record.fields, 0)
         if is_export(fields):
             self.memory = fields
-        elif as_item:
+        elif vocabulary.keeps_items:
             self.memory = _as_item(fields, record.format)
         else:
             self._translate(record, fields, _take_metadata(fields))
@@ -117,7 +82,9 @@ class Translation:
         self._lift(fields, vocabulary.outer)
         self._lift(metadata, vocabulary.inner)
         for key, inner in (*fields.items(), *metadata.items()):
-            if isinstance(inner, dict) and (fold(key) in METADATA_KEYS or fold(key) in TEXT_KEYS):
+            if isinstance(inner, dict) and (
+                fold(key) in common.METADATA_KEYS or fold(key) in common.TEXT_KEYS
+            ):
                 self._lift(inner, vocabulary.inner)
         if self._vocabulary.keys.get("status") != "":
             try:
@@ -146,26 +113,22 @@ class Translation:
             return str(fields.pop("text"))
         if not free_form and not is_blank(fields.get("text")):
             raise BrokenRecord("`text` must be a string")
-        text = _take_text_of(fields, TEXT_KEYS)
+        text = _take_text_of(fields, common.TEXT_KEYS)
         if text is None and free_form:
-            return _take_text_of(metadata, SURE_TEXT_KEYS) or _take_sentence(metadata)
+            return _take_text_of(metadata, common.SURE_TEXT_KEYS) or _take_sentence(metadata)
         return text
 
     def _lift(self, holder: dict[str, Any], names: dict[str, str]) -> None:
         """Move the keys that name our fields from `holder` to the memory."""
-        for key in list(holder):
-            folded = fold(key)
-            name, value = names.get(folded), holder[key]
+        for key, value in list(holder.items()):
+            folded, mapped = fold(key), self._vocabulary.keys
+            name = names.get(folded)
             if name is None and folded in _GOVERNS_PARTS:  # A flat table or store cannot nest.
                 name, value = "governs", {_GOVERNS_PARTS[folded]: value}
             if name is None:
                 if folded in _VECTOR_KEYS and _is_vector(unwrap_json(value)):
                     del holder[key]
-                elif (
-                    (meant := _misspelt(folded))
-                    and meant not in self._vocabulary.keys
-                    and not is_blank(value)
-                ):
+                elif (meant := _misspelt(folded)) and meant not in mapped and not is_blank(value):
                     self.problems.append(f"a key looks like a misspelt `{meant}`; use --map {meant}=KEY")
                 continue
             if name == "governs":
@@ -187,17 +150,16 @@ class Translation:
         if is_blank(value):
             return True
         try:
-            value = end_of_day(value, self._date_orders) if key in LAST_DAY_KEYS else value
-            meaning = self._vocabulary.interpret(name, value, self._date_orders)
+            meaning = self._vocabulary.interpret(name, key, value, self._date_orders)
         except AmbiguousDate as error:
             if name in _PROTECTIVE:
                 self.problems.append(f"`{name}` {error}; use --date-order")
             else:
                 self.ambiguous.append(f"`{name}` {error}")
             return False
-        except UnknownLabel as unknown:
+        if meaning is None:
             if key not in _LOOSE_KEYS:
-                self._note_unknown(name, str(unknown))
+                self._note_unknown(name, self._vocabulary.nearest(name, value))
             return False
         if key in _LOOSE_KEYS and name == "memory_type" and meaning not in AUTHORITY_TYPES:
             return False
@@ -207,31 +169,32 @@ class Translation:
         self.memory[name] = _more_cautious(name, earlier, meaning)
         return name == "governs"
 
-    def _note_unknown(self, name: str, near: str) -> None:
+    def _note_unknown(self, name: str, near: list[str]) -> None:
         if name in _PROTECTIVE or near:
-            guess = f" (is it `{near}`?)" if near else ""
+            guess = f" (is it `{near[0]}`?)" if near else ""
             rule = f"{name}=KEY" if name in ("governs", "expires_at") else f"{name}:LABEL=MEANING"
-            self.problems.append(
-                f"the value of `{name}` is not understood{guess}; correct it, or use --map {rule}"
-            )
+            advice = f"correct it, or use --map {rule}"
+            self.problems.append(f"the value of `{name}` is not understood{guess}; {advice}")
         else:
             self.remarks.append(f"a value of `{name}` is not understood, and stays in `metadata`; see --map")
 
 
 def _is_bookkeeping(record: SourceRecord) -> bool:
     """Whether a record in which no text was found has none, and not one under a key that we do not know."""
-    if record.free_form and record.format not in GENERIC_FORMATS:
+    if record.free_form and record.format not in common.GENERIC_FORMATS:
         return False
     keys = set(map(fold, record.fields))
     said = {
         fold(key): value
-        for key, value in leaves(record.fields)
-        if fold(key) not in BOOKKEEPING_KEYS and (record.free_form or isinstance(value, str))
+        for key, value in common.leaves(record.fields)
+        if fold(key) not in common.BOOKKEEPING_KEYS and (record.free_form or isinstance(value, str))
     }
     if not said:
         return True
-    is_header = not (record.free_form or HEADER_KEYS.isdisjoint(keys))
-    is_emptied = any(fold(key) in TEXT_KEYS and is_blank(value) for key, value in record.fields.items())
+    is_header = not (record.free_form or common.HEADER_KEYS.isdisjoint(keys))
+    is_emptied = any(
+        fold(key) in common.TEXT_KEYS and is_blank(value) for key, value in record.fields.items()
+    )
     sentences = {key for key, value in said.items() if len(str(value).split()) > 2}
     if record.free_form:
         return is_emptied and not sentences
@@ -270,7 +233,7 @@ def _find(key: str, *holders: dict[str, Any]) -> tuple[dict[str, Any], str] | No
     if (found := _find(outer, *holders)) and isinstance(inner := unwrap_json(found[0][found[1]]), dict):
         found[0][found[1]] = inner
         return _find(rest, inner)
-    return _find(rest, holders[-1]) if fold(outer) in (*METADATA_KEYS, "value") else None
+    return _find(rest, holders[-1]) if fold(outer) in (*common.METADATA_KEYS, "value") else None
 
 
 def _more_cautious(name: str, earlier: Any, later: Any) -> Any:
@@ -285,17 +248,13 @@ def _more_cautious(name: str, earlier: Any, later: Any) -> Any:
         case "memory_type" if later == "credential":
             return later
         case "governs":
-            return {
-                key: list(dict.fromkeys(earlier.get(key, []) + later.get(key, []))) for key in earlier | later
-            }
+            return {k: list(dict.fromkeys(earlier.get(k, []) + later.get(k, []))) for k in earlier | later}
     return earlier
 
 
 @lru_cache(maxsize=4096)
 def _misspelt(key: str) -> str | None:
-    if not 5 < len(key) < 30:
-        return None
-    near = get_close_matches(key, _PROTECTIVE[:4], n=1, cutoff=0.9)
+    near = get_close_matches(key, _RESTRICTING, n=1, cutoff=0.9) if 5 < len(key) < 30 else []
     return near[0] if near and near[0] != key else None
 
 
@@ -304,9 +263,9 @@ def _plain(value: Any, depth: int) -> Any:
     if isinstance(value, str):
         if value.isascii():
             return value
-        if BAD_BYTE in value:
+        if common.BAD_BYTE in value:
             raise BrokenRecord("not valid in the file's encoding; name the right one with --encoding")
-        return SURROGATE.sub("\N{REPLACEMENT CHARACTER}", value)
+        return common.SURROGATE.sub("\N{REPLACEMENT CHARACTER}", value)
     if isinstance(value, dict | list):
         if depth > MAX_NESTING:
             raise BrokenRecord(f"the record is nested deeper than the limit of {MAX_NESTING} levels")
@@ -322,7 +281,7 @@ def _plain(value: Any, depth: int) -> Any:
 
 def _take_metadata(fields: dict[str, Any]) -> dict[str, Any]:
     pairs: list[tuple[str, Any]] = []
-    for key in [key for key in fields if fold(key) in METADATA_KEYS]:
+    for key in [key for key in fields if fold(key) in common.METADATA_KEYS]:
         inner = _plain(unwrap_json(fields[key]), 1) if isinstance(fields[key], str) else fields[key]
         if isinstance(inner, dict) or is_blank(inner):
             pairs += inner.items() if inner and isinstance(inner, dict) else ()
@@ -337,9 +296,11 @@ def _take_text_of(holder: dict[str, Any], keys: tuple[str, ...]) -> str | None:
         return None
     value = holder[spelt[name]]
     if isinstance(value, dict):
-        return _take_text_of(value, SURE_TEXT_KEYS) or _take_sentence(value) or as_text(value)
+        return _take_text_of(value, common.SURE_TEXT_KEYS) or _take_sentence(value) or as_text(value)
     if isinstance(value, list):  # The parts of a chat message.
-        parts = ((isinstance(p, dict) and _take_text_of(p, SURE_TEXT_KEYS)) or as_text(p) for p in value)
+        parts = (
+            (isinstance(p, dict) and _take_text_of(p, common.SURE_TEXT_KEYS)) or as_text(p) for p in value
+        )
         text = "\n".join(parts)
         if not any(isinstance(part, dict) for part in value):
             del holder[spelt[name]]
@@ -353,7 +314,7 @@ def _take_text_of(holder: dict[str, Any], keys: tuple[str, ...]) -> str | None:
 
 def _take_sentence(holder: dict[str, Any]) -> str | None:
     for key, value in holder.items():
-        if fold(key) in TEXT_KEYS and isinstance(value, str) and len(value.split()) > 2:
+        if fold(key) in common.TEXT_KEYS and isinstance(value, str) and len(value.split()) > 2:
             return str(holder.pop(key))
     return None
 
@@ -362,48 +323,46 @@ def _is_vector(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(number, int | float) for number in value)
 
 
-class Placement:
-    """The `--namespace` option. Its fields are `{name}`, `{name|fallback}` and `{name:hash}`.
+def check_template(template: str) -> None:
+    """Of `--namespace`. Its fields are `{name}`, `{name|fallback}` and `{name:hash}`."""
+    literal = _FIELD.sub("x", template)
+    if "{" in literal or "}" in literal:
+        raise InvalidInput("--namespace has a brace that is not part of a field such as {user_id}")
+    check_namespace(literal)
+    if any(len(_FIELD.findall(part)) > 1 for part in template.split("/")):
+        # `{a}-{b}` would be the same for (x-y, z) and (x, y-z).
+        raise InvalidInput("--namespace takes one field in each segment; separate them with `/`")
 
-    A template with no field is a prefix.
-    """
 
-    def __init__(self, template: str | None) -> None:
-        self._template = template
-        if template is None:
-            return
-        literal = _FIELD.sub("x", template)
-        if "{" in literal or "}" in literal:
-            raise InvalidInput("--namespace has a brace that is not part of a field such as {user_id}")
-        check_namespace(literal)
-        if any(len(_FIELD.findall(part)) > 1 for part in template.split("/")):
-            # `{a}-{b}` would be the same for (x-y, z) and (x, y-z).
-            raise InvalidInput("--namespace takes one field in each segment; separate them with `/`")
+def namespace_for(memory: dict[str, Any], record: SourceRecord, source: Source, template: str | None) -> str:
+    """A template with no field is a prefix."""
+    own = named_namespace(memory) or folder_namespace(source)
+    if template is None:
+        return own
+    if not _FIELD.search(template):
+        return f"{template}/{own}" if own != DEFAULT else template
+    metadata = memory["metadata"] if isinstance(memory.get("metadata"), dict) else {}
+    paths = {
+        "namespace": own,
+        "source": _path(source.label),
+        "folder": _path(source.folder),
+        "format": record.format,
+        "table": _path(record.location.table or "", whole=True),
+    }
 
-    def namespace(self, memory: dict[str, Any], record: SourceRecord, source: Source) -> str:
-        own = named_namespace(memory) or folder_namespace(source)
-        if self._template is None:
-            return own
-        if not _FIELD.search(self._template):
-            return f"{self._template}/{own}" if own != DEFAULT else self._template
-        paths = {
-            "namespace": own,
-            "source": _path(source.label),
-            "folder": _path(source.folder),
-            "format": record.format,
-            "table": _path(record.location.table or "", whole=True),
-        }
+    def fill(field: re.Match[str]) -> str:
+        name, hashed, fallback = field.groups()
+        value = paths.get(name)
+        if name not in paths and (found := _find(name, memory, metadata)):
+            given = found[0][found[1]]
+            value = None if is_blank(given) or isinstance(given, dict | list) else common.segment(given)
+        if not value and not fallback:
+            raise BrokenRecord(f"the record has no `{name}` for --namespace; write {{{name}|FALLBACK}}")
+        if value and hashed:
+            return hashlib.sha256(str(value).encode()).hexdigest()[:24]
+        return str(value or fallback)
 
-        def fill(field: re.Match[str]) -> str:
-            name, hashed, fallback = field.groups()
-            value = paths[name] if name in paths else _segment(memory, name)
-            if not value and not fallback:
-                raise BrokenRecord(f"the record has no `{name}` for --namespace; write {{{name}|FALLBACK}}")
-            if value and hashed:
-                return hashlib.sha256(str(value).encode()).hexdigest()[:24]
-            return str(value or fallback)
-
-        return _FIELD.sub(fill, self._template)
+    return _FIELD.sub(fill, template)
 
 
 def named_namespace(memory: dict[str, Any]) -> str | None:
@@ -411,18 +370,11 @@ def named_namespace(memory: dict[str, Any]) -> str | None:
     if own or "metadata" not in memory or is_export(memory):
         return own
     metadata = {fold(key): value for key, value in reversed(memory["metadata"].items())}
-    return namespace_of(map(metadata.get, OWNER_KEYS))
+    return namespace_of(map(metadata.get, common.OWNER_KEYS))
 
 
 def folder_namespace(source: Source) -> str:
     return _path(source.folder) or DEFAULT
-
-
-def _segment(memory: dict[str, Any], key: str) -> str | None:
-    metadata = memory.get("metadata")
-    found = _find(key, memory, metadata if isinstance(metadata, dict) else {})
-    value = found[0][found[1]] if found else None
-    return None if is_blank(value) or isinstance(value, dict | list) else segment(value)
 
 
 def _path(path: str, *, whole: bool = False) -> str | None:

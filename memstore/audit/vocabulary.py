@@ -14,16 +14,9 @@ from typing import Any
 from memstore.model.actions import POLICY_TYPES
 from memstore.model.errors import InvalidInput
 from memstore.model.times import format_time, read_time, readings_of
+from memstore.sources import fields as common
 from memstore.sources.entries import SourceRecord
-from memstore.sources.fields import (
-    GOVERNING_KEYS,
-    IDENTITY_KEYS,
-    as_time,
-    fold,
-    is_blank,
-    namespace_of,
-    unwrap_json,
-)
+from memstore.sources.fields import as_time, fold, is_blank, namespace_of, unwrap_json
 from memstore.values.leaves import TERM_LISTS, walk
 
 
@@ -38,7 +31,7 @@ _LABELS["resource_sensitivity"] |= {grade: grade for grade in GRADES}
 _BOOLEANS = {word: meaning == "true" for word, meaning in _by_word(_WORDS["booleans"]).items()}
 _STATUS_IF_SET, _STATUS_IF_FALSE = _by_word(_WORDS["status_if_set"]), _by_word(_WORDS["status_if_false"])
 
-_FIELDS = ("text", *IDENTITY_KEYS, *GOVERNING_KEYS)
+_FIELDS = ("text", *common.IDENTITY_KEYS, *common.GOVERNING_KEYS)
 _LABELLED = (*_LABELS, "verification_required", "memory_type", "epistemic_status")
 
 AUTHORITY_TYPES = POLICY_TYPES | {"credential"}
@@ -46,19 +39,17 @@ _ACTION_TYPES = ("read", "write", "execute")
 # These keys say when a memory stopped, or will stop, being true.
 _END_KEYS = ("invalid_at", "invalidated_at", "expired_at", "valid_to", "valid_until")
 # A bare date in these is the last day on which it holds.
-LAST_DAY_KEYS = ("expiration_date", "valid_to", "valid_until")
+_LAST_DAY_KEYS = ("expiration_date", "valid_to", "valid_until")
 _YEAR_NOT_FIRST = re.compile(r"\s*\d{1,2}[./-] ?\d")
 # What exports write for nothing, and Go and MySQL for no time.
 _UNSET = re.compile(r"(?i)\s*(?:null|none|nil|nan|nat|n/a|-|\\N|(?:000[01]-0[01]-0[01]|1970-01-01)\b.*)\s*")
 
 
-class UnknownLabel(Exception):
-    """The value means nothing for its field. The message, if any, is the nearest label that would."""
-
-
 class Vocabulary:
-    def __init__(self, classes: Collection[str], maps: Iterable[str] = ()) -> None:
+    def __init__(self, classes: Collection[str], maps: Iterable[str] = (), keeps_items: bool = False) -> None:
         """Each of `maps` is `FIELD=KEY` or `FIELD:LABEL=MEANING`."""
+        # Whether a record is kept as an item of a `GatedStore`, with none of it read as a label.
+        self.keeps_items = keeps_items
         # By field, the key that the user named. An empty one says that no key holds the field.
         self.keys: dict[str, str] = {}
         self._mapped: dict[tuple[str, str], str] = {}
@@ -75,10 +66,9 @@ class Vocabulary:
         if self.keys.get("text") == "":
             raise InvalidInput("--map text= needs the key that holds the text")
         # The field that a key names: anywhere in a record, and at its top.
-        self.inner = {key: name for key, name in _by_word(GOVERNING_KEYS).items() if name not in self.keys}
-        self.outer = self.inner | {
-            k: name for k, name in _by_word(IDENTITY_KEYS).items() if name not in self.keys
-        }
+        keys = _by_word(common.GOVERNING_KEYS) | _by_word(common.IDENTITY_KEYS)
+        self.outer = {key: name for key, name in keys.items() if name not in self.keys}
+        self.inner = {key: name for key, name in self.outer.items() if name in common.GOVERNING_KEYS}
         named = self.outer | {fold(key.rpartition(".")[2]): name for name, key in self.keys.items()}
         self._date_keys = {*_END_KEYS, *(key for key, name in named.items() if name.endswith("_at"))}
         sensitivities = _LABELS["resource_sensitivity"] | {name: name for name in classes}
@@ -92,42 +82,39 @@ class Vocabulary:
                 orders.intersection_update(readings_of(value) or orders)
         return orders
 
-    def interpret(self, field: str, value: Any, date_orders: Collection[str]) -> Any:
+    def interpret(self, field: str, key: str, value: Any, date_orders: Collection[str]) -> Any:
+        """What the value under this key means for the field; or None."""
+        value = _end_of_day(key, value, date_orders)
         if self._mapped and isinstance(value, str | int | float):
             value = self._mapped.get((field, _folded(value)), value)
         if field in self._known:
-            return self._label(field, value)
+            return self._known[field].get(_label(value))
         match field:
             case "verification_required" | "pinned":
-                meaning: Any = _BOOLEANS.get(_folded(value))
+                return _BOOLEANS.get(_folded(value))
             case "created_at" | "updated_at" | "expires_at":
-                meaning = as_time(value, date_orders)
+                return as_time(value, date_orders)
             case "contradiction_count":
                 digits = re.fullmatch(r"\s*([0-9]{1,9})(\.0*)?\s*", str(value))
-                meaning = int(digits[1]) if digits else None
+                return int(digits[1]) if digits else None
             case "retrieval_terms":
-                meaning = _terms(value)
+                return _terms(value)
             case "governs":
-                meaning = _governs(unwrap_json(value))
+                return _governs(unwrap_json(value))
             case "namespace" if isinstance(value, list):
-                meaning = namespace_of(value)
+                return namespace_of(value)
             case "memory_type" | "epistemic_status":
-                meaning = _word(value)
-            case _:
-                is_number = isinstance(value, int | float) and not isinstance(value, bool)
-                meaning = str(value) if is_number else value if isinstance(value, str) else None
-        if meaning is None:
-            raise UnknownLabel
-        return meaning
+                return _word(value)
+        return str(value) if isinstance(value, str | int | float) and not isinstance(value, bool) else None
 
-    def _label(self, field: str, value: Any) -> str:
-        if isinstance(value, list) and len(value) == 1:
-            value = value[0]
-        known, label = self._known[field], _folded(value)
-        if label in known:
-            return known[label]
-        near = get_close_matches(label[:64], sorted(set(known.values())), n=1, cutoff=0.75)
-        raise UnknownLabel(*near)
+    def nearest(self, field: str, value: Any) -> list[str]:
+        """The label, if any, of which a value that means nothing may be a misspelling."""
+        label = _label(self._mapped.get((field, _folded(value)), value))[:64]
+        return get_close_matches(label, sorted(set(self._known.get(field, {}).values())), n=1, cutoff=0.75)
+
+
+def _label(value: Any) -> str:
+    return _folded(value[0] if isinstance(value, list) and len(value) == 1 else value)
 
 
 def _folded(value: Any) -> str:
@@ -168,9 +155,9 @@ def _governs(value: Any) -> dict[str, list[str]] | None:
     return governs
 
 
-def end_of_day(value: Any, date_orders: Collection[str]) -> Any:
-    """For a bare date, the midnight in UTC that ends it. Anything else stays as it is."""
-    is_bare = isinstance(value, str) and not re.search(r":|\d{9}|\dT\d", value)
+def _end_of_day(key: str, value: Any, date_orders: Collection[str]) -> Any:
+    """For a last day with no time, the midnight in UTC that ends it. Anything else stays as it is."""
+    is_bare = key in _LAST_DAY_KEYS and isinstance(value, str) and not re.search(r":|\d{9}|\dT\d", value)
     if is_bare and (day := read_time(value, date_orders)) and day.date() < date.max:
         return format_time(day + timedelta(days=1))
     return value
@@ -185,8 +172,7 @@ def mark_if_dead(
     """
     for holder in (fields, metadata):
         for key, value in holder.items():
-            name = fold(key)
-            status = None
+            name, status = fold(key), None
             if name in _STATUS_IF_SET and _is_set(value):
                 status = _STATUS_IF_SET[name]
             elif name in _STATUS_IF_FALSE and holder is fields and _BOOLEANS.get(_folded(value)) is False:
@@ -194,8 +180,7 @@ def mark_if_dead(
             elif name == "state" and holder is fields:
                 status = _LABELS["status"].get(_folded(value))
             elif name in _END_KEYS and _is_set(value):
-                end = end_of_day(value, date_orders) if name in LAST_DAY_KEYS else value
-                status = _end(memory, as_time(end, date_orders), name)
+                status = _end(memory, as_time(_end_of_day(name, value, date_orders), date_orders), name)
             if status in ("superseded", "archived") and memory.get("status") != "archived":
                 memory["status"] = status
 
@@ -206,7 +191,7 @@ def _is_set(value: Any) -> bool:
 
 def _end(memory: dict[str, Any], time: str | None, name: str) -> str | None:
     if time is None:  # `valid_until: further notice` ends nothing
-        return None if name in LAST_DAY_KEYS else "archived"
+        return None if name in _LAST_DAY_KEYS else "archived"
     if datetime.fromisoformat(time) <= datetime.now(UTC):
         return "archived"
     memory["expires_at"] = min(time, memory.get("expires_at") or time)

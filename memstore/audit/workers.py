@@ -21,20 +21,19 @@ _BATCHES_BEFORE_WORKERS = 4
 _BATCHES_A_WORKER = 3
 
 Batch = TypeVar("Batch")
-Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 
 def in_order(
-    work: Callable[[Task], Result], batches: Iterable[Batch], task_of: Callable[[Batch], Task], processes: int
+    work: Callable[[Batch], Result], batches: Iterable[Batch], processes: int
 ) -> Generator[tuple[Batch, Result], None, None]:
-    """Each batch with its task's result. This process is one of `processes`, and reads only so far ahead."""
+    """Each batch with its result. This process is one of `processes`, and reads only so far ahead."""
     pending: deque[tuple[Batch, Future[Result]]] = deque()
 
     def finish() -> tuple[Batch, Result]:
         batch, future = pending.popleft()
         # What a worker dropped is done again. If the task is at fault, it fails as it would with no workers.
-        return batch, work(task_of(batch)) if future.exception() else future.result()
+        return batch, work(batch) if future.exception() else future.result()
 
     with ExitStack() as stack:
         pool = None
@@ -42,9 +41,9 @@ def in_order(
             if number == _BATCHES_BEFORE_WORKERS and processes > 1:
                 with suppress(OSError, NotImplementedError):  # a sandbox may allow no processes or semaphores
                     pool = stack.enter_context(closing(_Pool(work, processes - 1)))
-            if not (future := pool.offer(task_of(batch)) if pool else None):
+            if not (future := pool.offer(batch) if pool else None):
                 future = Future()
-                future.set_result(work(task_of(batch)))
+                future.set_result(work(batch))
             pending.append((batch, future))
             while pending and (pending[0][1].done() or len(pending) > 2 * _BATCHES_A_WORKER * processes):
                 yield finish()

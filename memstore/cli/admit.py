@@ -2,22 +2,23 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
-from memstore.audit.reports import FORMATS, write_array
 from memstore.cli import options
 from memstore.cli.common import open_store
 from memstore.cli.options import MODES, guard_output
 from memstore.files import writing
 from memstore.model.times import DATE_ORDERS
 
+FORMATS = ("table", "json", "sarif", "csv", "html")
 _FILE = click.Path(dir_okay=False, path_type=Path)
+_SEVERITY = click.Choice(["low", "medium", "high", "critical"], case_sensitive=False)
+_JOBS = click.IntRange(1, 64)
 _output_file = partial(click.option, type=_FILE, callback=guard_output)
 
 
@@ -41,35 +42,14 @@ _output_file = partial(click.option, type=_FILE, callback=guard_output)
 @options.flag("--allow-empty", help="A source with no memories is not an error.")
 @options.flag("--list-files", help="Above the table, say how each file was handled.")
 @options.repeatable("--fail-on", metavar="CLASS,...", help="Exit 1 only for findings of these classes.")
-@click.option(
-    "--min-confidence",
-    type=click.FloatRange(0, 1),
-    default=0.0,
-    metavar="0..1",
-    help="Exit 1 only for findings at least this sure.",
-)
-@click.option(
-    "--min-severity",
-    type=click.Choice(["low", "medium", "high", "critical"], case_sensitive=False),
-    default="low",
-    help="Exit 1 only for findings at least this severe.",
-)
+@click.option("--min-confidence", default=0.0, metavar="0..1", help="Exit 1 only from this confidence up.")
+@click.option("--min-severity", type=_SEVERITY, default="low", help="Exit 1 only from this severity up.")
 @click.option("--baseline", type=_FILE, help="Leave out the findings that this file knows.")
 @_output_file("--write-baseline", help="Save today's findings as known, and do not fail on them.")
-@options.repeatable(
-    "--dismiss",
-    metavar="PLACE",
-    help="Put the finding at PATH:LINE, or of a fingerprint, in --baseline as a false alarm.",
-)
-@click.option("--reason", metavar="TEXT", help="Why it is a false alarm, for whoever reviews the baseline.")
+@options.repeatable("--dismiss", metavar="PLACE", help="A false alarm, by PATH:LINE or fingerprint.")
+@click.option("--reason", metavar="TEXT", help="Why it is a false alarm. It is kept in --baseline.")
 @options.flag("--excerpts", help="Show each finding's line, with its values withheld.")
-@click.option(
-    "--jobs",
-    "-j",
-    type=click.IntRange(1, 64),
-    metavar="N",
-    help="Processes for a large dry run. Default: one a core, up to 8.",
-)
+@click.option("--jobs", "-j", type=_JOBS, metavar="N", help="Cores for a dry run. Default: all, up to 8.")
 @click.option("--format", "report_format", type=click.Choice(FORMATS), default="table", show_default=True)
 @_output_file("--output", "-o", help="Write the report here and not to stdout.")
 def admit(**flags: Any) -> None:
@@ -84,20 +64,7 @@ def admit(**flags: Any) -> None:
     from memstore.audit.auditor import Auditor
     from memstore.audit.job import Job
 
-    sys.exit(Auditor(Job(db=options.store_location(), **flags)).run(sys.stdout, _progress_bar))
-
-
-@contextmanager
-def _progress_bar(total_bytes: int) -> Iterator[Callable[[int, int], None]]:
-    if not sys.stderr.isatty():
-        yield lambda _bytes, _memories: None
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("Reading", total=total_bytes or None)
-        yield lambda done, memories: bar.update(task, completed=done, description=f"Memories: {memories:,}")
+    sys.exit(Auditor(Job(db=options.store_location(), **flags)).run(sys.stdout))
 
 
 @click.command()
@@ -112,6 +79,8 @@ def export(namespace: str, as_format: str | None, output: Path | None) -> None:
         writing(output, private=True) if output else nullcontext(sys.stdout) as out,
     ):
         if as_format == "json":
+            from memstore.audit.reports import write_array
+
             write_array(store.export(namespace=namespace), out, indent="")
             out.write("\n")
         else:

@@ -34,10 +34,10 @@ class _Report:
     """Prints as it goes, and keeps the exit code."""
 
     def __init__(self, inspector: Inspector) -> None:
-        self._wording, self.code = Wording(inspector, excerpts=False), 0
+        self.wording, self.code = Wording(inspector, excerpts=False), 0
 
     def line(self, name: str, line: int | None, message: str, *, err: bool = False) -> None:
-        place = self._wording.path(name)
+        place = self.wording.path(name)
         echo(f"{place}:{line}:" if line else f"{place}:", message, err=err)
 
     def left(self, name: str, left: Iterable[Left]) -> None:
@@ -83,7 +83,7 @@ def redact(yes: bool, unsure: bool, namespace: str | None, agent: str | None, **
         inspector = store._engine.judge(store._engine.configuration).inspector
     report, finder = _Report(inspector), Finder(inspector, unsure=unsure)
     plans: dict[str, Plan] = {}
-    for source in _sources(given["paths"], reading, report):
+    for source in _sources(given["paths"], reading, report.wording):
         with report.of_file(source.name):
             if plan := plan_for(source, finder, reading):
                 plans[source.name] = plan
@@ -114,17 +114,15 @@ def _store_or_stand_in() -> Store:
         return Store(":memory:")
 
 
-def _sources(paths: Sequence[str], reading: ReadOptions, report: _Report) -> list[Source]:
-    for path in paths:
-        if path == "-" or not (os.path.isfile(path) or os.path.isdir(path)):  # noqa: PTH112, PTH113
-            # A URL is not repeated, since it may hold a password.
-            report.line("the URL" if "://" in path else path, None, "not a file or a folder", err=True)
-            sys.exit(2)
+def _sources(paths: Sequence[str], reading: ReadOptions, wording: Wording) -> list[Source]:
     try:
+        for path in paths:
+            if path == "-" or not (os.path.isfile(path) or os.path.isdir(path)):  # noqa: PTH112, PTH113
+                # A URL is not repeated, since it may hold a password.
+                raise BadSource("the URL" if "://" in path else path, "not a file or a folder")
         arguments = find_sources(paths, reading, [Path(options.store_location())])
-    except BadSource as error:
-        report.line(error.name, None, error.problem, err=True)
-        sys.exit(2)
+    except BadSource as bad:
+        raise InvalidInput(f"{wording.path(bad.name)}: {bad.problem}") from None
     return [source for argument in arguments for source in argument.sources]
 
 
@@ -151,5 +149,5 @@ def _carry_out(plans: dict[str, Plan], store: Store, namespace: str, report: _Re
     echo(f"Moved {counted(values, 'value')} from {counted(files, 'file')} to the namespace {namespace}.")
     if values and not store.configuration()["encrypted"]:
         echo("The store now holds them, and is not encrypted; see `memstore keygen`.")
-    if any(move.place.sensitivity == "credential" for plan in plans.values() for move in plan.moves):
+    if any(move.place.like.sensitivity == "credential" for plan in plans.values() for move in plan.moves):
         echo(_ROTATE)

@@ -12,7 +12,7 @@ import jsonschema
 import pytest
 
 from memstore.audit.report import Report
-from memstore.audit.reports import FORMATS
+from memstore.cli.admit import FORMATS
 from memstore.files import data_folder
 from tests.audit.support import (
     ORDINARY,

@@ -74,21 +74,22 @@ def die_in_a_worker(task):
 
 
 def test_what_a_dying_worker_drops_is_done_again(handed_out):
-    results = list(workers.in_order(die_in_a_worker, range(20), lambda number: (os.getpid(), number), 2))
-    assert results == [(number, number) for number in range(20)]
+    tasks = [(os.getpid(), number) for number in range(20)]
+    results = list(workers.in_order(die_in_a_worker, tasks, 2))
+    assert results == [(task, task[1]) for task in tasks]
     assert handed_out[0].exception()
 
 
 def test_a_task_that_fails_fails_as_in_one_process(handed_out):
     with pytest.raises(ValueError, match="five"):
-        list(workers.in_order(int, ["1", "2", "3", "4", "five", "6"], str, 2))
+        list(workers.in_order(int, ["1", "2", "3", "4", "five", "6"], 2))
     assert handed_out[0].exception()
 
 
 def test_only_so_many_batches_are_read_ahead(handed_out):
     taken = []
     batches = (taken.append(number) or number for number in range(200))
-    for number, result in workers.in_order(abs, batches, int, 2):
+    for number, result in workers.in_order(abs, batches, 2):
         assert result == number and len(taken) - number <= 13
     assert handed_out
 

@@ -5,12 +5,13 @@ import json
 import sys
 import zlib
 from collections import Counter
+from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 from urllib.parse import quote
 
-from memstore.audit.report import Findings, Report, ReportRow, Spot, detector_kind, usable_fix
+from memstore.audit.report import Findings, Report, ReportRow, Spot, detector_kind
 from memstore.audit.reports import FINDINGS, write_document
 from memstore.terminal import printable
 
@@ -46,10 +47,8 @@ _HELP = (
 
 
 def write(report: Report, findings: Findings, out: TextIO) -> None:
-    from importlib.metadata import version  # Here, since it is slow to import.
-
     rules: dict[str, dict[str, Any]] = {}
-    packer, size, kept = zlib.compressobj(), 0, 0
+    packer, size, kept, total = zlib.compressobj(), 0, 0, sum(findings.groups().values())
     for finding in islice(findings.worst_first(), _MOST_RESULTS):
         size += len(packer.compress(json.dumps(_result(finding, Counter())).encode()))
         if size > _MOST_PACKED_BYTES:
@@ -57,9 +56,9 @@ def write(report: Report, findings: Findings, out: TextIO) -> None:
         kept += 1
         rules.setdefault(_rule_id(finding), _rule(finding))
     invocation: dict[str, Any] = {"executionSuccessful": not report.summary.unreadable}
-    if left_out := len(findings) - kept:
+    if left_out := total - kept:
         notice = (
-            f"The {left_out:,} least severe of {len(findings):,} findings are left out, to keep within the "
+            f"The {left_out:,} least severe of {total:,} findings are left out, to keep within the "
             "limits of GitHub's code scanning. --format json, csv or html lists them all."
         )
         invocation["toolExecutionNotifications"] = [{"level": "warning", "message": {"text": notice}}]
@@ -111,7 +110,7 @@ def _result(finding: ReportRow, repeats: Counter[str]) -> dict[str, Any]:
     what = f"{finding.sensitivity} found by {finding.detector}" if finding.sensitivity else finding.message
     where = f" at {finding.location}" if finding.location else ""
     times = f", {finding.count:,} times" * (finding.count > 1)
-    fix = f" Fix: {' '.join(items)}" if (items := usable_fix(finding)) else ""
+    fix = f" Fix: {' '.join(items)}" if (items := finding.usable_fix) else ""
     text = f"{finding.outcome.capitalize()}: {what}{where}{times}. {finding.remedy}{fix}"
     text += f" Excerpt: {finding.excerpt}" if finding.excerpt else ""
     text += f" Only its first {_MOST_LOCATIONS} places are listed." * (len(finding.also) >= _MOST_LOCATIONS)
@@ -120,9 +119,10 @@ def _result(finding: ReportRow, repeats: Counter[str]) -> dict[str, Any]:
     repeats[digest] += 1
     fingerprint = f"{digest}:{repeats[digest]}"
     shown = {"outcome", "classes", "rules", "fix", "detector", "confidence", "severity", "count"}
+    level = _LEVELS[finding.severity] if finding.fails else "note"
     result = {
         "ruleId": _rule_id(finding),
-        "level": _level(finding),
+        "level": "warning" if level == "error" and finding.outcome in ("repaired", "quarantined") else level,
         # In a SARIF message, `[text](target)` is a link and `{0}` an argument.
         "message": {"text": printable(text).replace("](", "] (").replace("{", "{{").replace("}", "}}")},
         "locations": [_location(finding, finding)],
@@ -136,28 +136,15 @@ def _result(finding: ReportRow, repeats: Counter[str]) -> dict[str, Any]:
     return result
 
 
-def _level(finding: ReportRow) -> str:
-    if not finding.fails:
-        return "note"
-    level = _LEVELS[finding.severity]
-    return "warning" if level == "error" and finding.outcome in ("repaired", "quarantined") else level
-
-
 def _location(finding: ReportRow, spot: ReportRow | Spot) -> dict[str, Any]:
     """Code scanning needs a whole region, even in a database. One character gives no length away."""
     line, column = spot.line or 1, spot.column or 1
     region = {"startLine": line, "startColumn": column, "endLine": line, "endColumn": column + 1}
-    location: dict[str, Any] = {
-        "physicalLocation": {"artifactLocation": {"uri": _uri(finding.source)}, "region": region}
-    }
-    if finding.table is not None:
-        location["logicalLocations"] = [{"fullyQualifiedName": spot.location}]
-    return location
-
-
-def _uri(source: str) -> str:
-    """Relative to the working folder where possible, which code scanning takes as the repository."""
-    path = Path(source)
-    if path.is_absolute() and not path.is_relative_to(Path.cwd()):
-        return path.as_uri()
-    return quote((path.relative_to(Path.cwd()) if path.is_absolute() else path).as_posix())
+    # Relative to the working folder where possible, which code scanning takes as the repository.
+    path = Path(finding.source)
+    if path.is_absolute() and path.is_relative_to(Path.cwd()):
+        path = path.relative_to(Path.cwd())
+    uri = path.as_uri() if path.is_absolute() else quote(path.as_posix())
+    physical: dict[str, Any] = {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}
+    logical = {"logicalLocations": [{"fullyQualifiedName": spot.location}]}
+    return physical if finding.table is None else physical | logical

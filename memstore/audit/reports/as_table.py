@@ -9,35 +9,12 @@ from typing import Any, TextIO
 
 import click
 
-from memstore.admission.decision import ID_COLLISION, ID_TAKEN, MARKER, VALUE_IN_NAME
-from memstore.audit.report import (
-    AMBIGUOUS_DATE,
-    HIDDEN_TEXT,
-    UNKNOWN_LABEL,
-    UNREADABLE,
-    Advice,
-    Findings,
-    Report,
-    ReportRow,
-    counted,
-    headline,
-    other_places,
-    tally,
-    unusual_rules,
-    usable_fix,
-)
+from memstore.audit.report import BEYOND_REPAIR, UNREADABLE, Advice, Findings, Report, ReportRow, counted
 from memstore.terminal import printable
 
 _ROWS_A_CLASS = 100
 _LOCATIONS_SHOWN = 5
-_COLOURS: dict[str, dict[str, Any]] = {
-    "critical": {"fg": "red", "bold": True},
-    "high": {"fg": "red"},
-    "medium": {"fg": "yellow"},
-    "low": {},
-}
-# What these refuse is refused in every mode.
-_BEYOND_REPAIR = {HIDDEN_TEXT, ID_COLLISION, ID_TAKEN, MARKER, VALUE_IN_NAME, AMBIGUOUS_DATE, UNKNOWN_LABEL}
+_COLOURS = {"critical": "red", "high": "red", "medium": "yellow"}
 
 
 def write(report: Report, findings: Findings, out: TextIO) -> None:
@@ -46,16 +23,6 @@ def write(report: Report, findings: Findings, out: TextIO) -> None:
     has_colour = out.isatty() and not os.environ.get("NO_COLOR")
     for line in _lines(report, findings, width):
         click.echo(line, out, color=has_colour)
-
-
-def write_files(report: Report, out: TextIO) -> None:
-    """Each file's group, its name, and its format or why it is not memory."""
-    files = [("memory", one.source, ", ".join(one.formats)) for one in report.sources]
-    files += [("searched", remark.source, remark.message) for remark in report.searched]
-    files += [("skipped", remark.source, remark.message) for remark in report.skipped]
-    for group, name, detail in files:
-        out.write(printable(f"{group:<8}  {name}" + (f"  ({detail})" if detail else "")) + "\n")
-    out.write("\n")
 
 
 def _styled(text: str, **style: Any) -> str:
@@ -68,9 +35,8 @@ def _wrapped(text: str, width: int, indent: int = 2, **style: Any) -> Iterator[s
 
 
 def _lines(report: Report, findings: Findings, width: int) -> Iterator[str]:
-    advice = Advice()
-    for group in findings.groups():
-        total = findings.by_group[group]
+    advice, groups = Advice(), findings.groups()
+    for group, total in groups.items():
         yield _styled(f"{group}: {counted(total, 'finding')}", bold=True)
         shown = list(islice(findings.worst_first(group), _ROWS_A_CLASS))
         if group == UNREADABLE:
@@ -91,24 +57,23 @@ def _lines(report: Report, findings: Findings, width: int) -> Iterator[str]:
             yield from _wrapped(rule, width, dim=True)
         yield ""
     for note in report.notes:
-        yield printable(f"note: {note.source}: {note.message}") + f" ({note.count:,} times)" * (
-            note.count > 1
-        )
+        times = f" ({note.count:,} times)" if note.count > 1 else ""
+        yield printable(f"note: {note.source}: {note.message}{times}")
     if report.searched or report.skipped:
         yield (
             f"Files: {report.files.memory:,} read as memory, {report.files.searched:,} searched for "
             f"credentials only, {report.files.skipped:,} not read. --list-files names them."
         )
-    yield _styled(headline(report), bold=True)
-    if findings:
-        yield _styled(tally(findings), bold=True)
+    yield _styled(report.headline(), bold=True)
+    if groups:
+        yield _styled(findings.tally(), bold=True)
     if report.duplicates:
         yield f"The store already had {report.duplicates:,} of them."
     if report.baselined:
         yield f"The baseline hides {counted(report.baselined, 'known finding')}."
     if report.dry_run:
         yield "This was a dry run: nothing was written."
-    if report.summary.refused and report.mode == "enforce" and _BEYOND_REPAIR.isdisjoint(findings.rules):
+    if report.summary.refused and report.mode == "enforce" and BEYOND_REPAIR.isdisjoint(findings.rules):
         hint = (
             "To bring over what is refused, import with --mode repair, which adds each fix, "
             "or with --mode quarantine, which holds it for review. Running again adds no duplicates."
@@ -118,24 +83,18 @@ def _lines(report: Report, findings: Findings, width: int) -> Iterator[str]:
 
 def _table(findings: list[ReportRow], advice: Advice, width: int) -> Iterator[str]:
     """The place comes last, so that a long one stays in one piece. A fix that all share is said once."""
-    fixes = list(filter(None, map(usable_fix, findings)))
+    fixes = list(filter(None, (finding.usable_fix for finding in findings)))
     shared = [item for item in fixes[0] if all(item in fix for fix in fixes)] if fixes else []
     headings = ["Severity", "Outcome", "Detector", "Conf", "Do"]
-    rows = [
-        [
-            f.severity,
-            f.outcome,
-            f.detector or "-",
-            f"{f.confidence:.2f}",
-            ",".join(map(str, advice.numbers(f))),
-        ]
-        for f in findings
-    ]
+    rows = [[f.severity, f.outcome, f.detector or "-", f"{f.confidence:.2f}"] for f in findings]
+    for finding, cells in zip(findings, rows, strict=True):
+        cells.append(",".join(map(str, advice.numbers(finding))))
     widths = [max(map(len, column)) for column in zip(headings, *rows, strict=True)]
     yield _styled("  ".join(["", *map(str.ljust, headings, widths), "Place"]), dim=True)
     for finding, cells in zip(findings, rows, strict=True):
         severity, *others = map(str.ljust, cells, widths)
-        colour = _COLOURS[finding.severity] if finding.fails else {"dim": True}
+        style = {"fg": _COLOURS.get(finding.severity), "bold": finding.severity == "critical"}
+        colour = style if finding.fails else {"dim": True}
         line = ["", _styled(severity, **colour), *map(printable, [*others, finding.place])]
         if finding.count > 1:
             line.append(_styled(f"({finding.count:,} times)", bold=True))
@@ -152,12 +111,12 @@ def _table(findings: list[ReportRow], advice: Advice, width: int) -> Iterator[st
 
 def _details(finding: ReportRow, shared: list[str]) -> list[str]:
     classes = [name for name in finding.classes if name != finding.group]
-    fix = [item for item in usable_fix(finding) if item not in shared]
+    fix = [item for item in finding.usable_fix if item not in shared]
     details = [
         f"in {', '.join(finding.fields)}" if finding.fields not in ([], ["text"]) else "",
         f"also {', '.join(classes)}" if classes else "",
-        unusual_rules(finding),
-        other_places(finding, _LOCATIONS_SHOWN),
+        finding.unusual_rules,
+        finding.other_places(_LOCATIONS_SHOWN),
         f"fix: {' '.join(fix)}" if fix else "",
     ]
     return list(filter(None, details))
