@@ -14,6 +14,8 @@ def imports():
     }
     graph = {}
     for module, file in files.items():
+        if module == "memstore.store.lazy":
+            file = file.with_suffix(".pyi")  # it names what the module imports on first use
         nodes = [node for node in ast.walk(ast.parse(file.read_bytes())) if isinstance(node, ast.ImportFrom)]
         named = [(node.module, f"{node.module}.{alias.name}") for node in nodes for alias in node.names]
         graph[module] = {inner if inner in files else outer for outer, inner in named} & files.keys()

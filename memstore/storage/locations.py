@@ -3,12 +3,12 @@
 A copy is made row for row, so that its log, its digests and its ciphertext stay valid.
 """
 
-import hashlib
 import os
 import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -119,11 +119,7 @@ def copy_rows(source: Backend, target: Backend) -> None:
             raise InvalidInput(f"{target.name}: already holds a store; choose another place")
         for table in every_table:
             marks = ", ".join("?" * len(table.columns))
-            sent, stored = hashlib.sha256(), hashlib.sha256()
             for rows in pages(old, table):
                 new.run_many(f"INSERT INTO {table.name} ({', '.join(table.columns)}) VALUES ({marks})", rows)
-                sent.update(repr(rows).encode())
-            for rows in pages(new, table):
-                stored.update(repr(rows).encode())
-            if sent.digest() != stored.digest():
+            if any(sent != stored for sent, stored in zip_longest(pages(old, table), pages(new, table))):
                 raise StorageError(f"{target.name}: {table.name} did not copy exactly; nothing was kept")

@@ -323,7 +323,7 @@ class Memories:
         self._rows.update(_named(record.namespace, record.id) & differs, source=source)
 
     def save(self, record: Record, previous: Record | None, *, ungated: bool) -> Saved:
-        """Save a new version, and keep any previous one as history."""
+        """Save a new version, and keep any previous one as history. The record is given its row in place."""
         if previous:
             move = "INSERT INTO {0} ({1}) SELECT {1} FROM memories WHERE ref = ?".format
             self._tx.run(move("past_versions", "ref, version, doc, erase_at"), [previous.ref])
@@ -334,16 +334,16 @@ class Memories:
         """Replace a version, keeping nothing of the row that held it."""
         self._contents.erase([record.doc])
         if not is_past:
-            return self._write(record, record.ref, ungated)
-        record, digest = self._put(record, record.ref)
+            return self._write(replace(record), record.ref, ungated)
+        record, digest = self._put(replace(record), record.ref)
         self._past.update(_version(record), doc=record.doc)
         return record, digest
 
     def _put(self, record: Record, ref: int | None) -> Saved:
         """A new memory, which has no `ref`, takes the number of its first row."""
-        doc = next(self._contents.unused_docs)
-        record = replace(record, ref=ref or doc, salt=os.urandom(16).hex(), doc=doc)
-        self._contents.put(data := encode(with_deadline(self.retention, record)), doc)
+        record.doc, record.salt = next(self._contents.unused_docs), os.urandom(16).hex()
+        record.ref = ref or record.doc
+        self._contents.put(data := encode(with_deadline(self.retention, record)), record.doc)
         return record, digest_of(data)
 
     def _write(self, record: Record, ref: int | None, ungated: bool) -> Saved:

@@ -142,7 +142,7 @@ class Rows:
 
     def insert(self, **row: object) -> None:
         for _, names, sql in _holders(self._table, tuple(row)):
-            self._tx.run(sql, [row[name] for name in names])
+            self._tx.run(sql, [*map(row.get, names)])
 
     def update(self, where: Sql, /, **changes: object) -> None:
         for table, names, _ in _holders(self._table, tuple(changes)):

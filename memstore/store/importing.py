@@ -178,9 +178,13 @@ class Import(Change):
     def judge(self, context: Context, versions: Sequence[Record]) -> Draft:
         self._judge = context.judge
         draft = draft_import(self.item, context.judge, context.mode, self.trusted)
-        self._read = _what_was_read(context, self.item) if record_of(draft).namespace else None
         if (record := record_of(draft)).id:
             self.source.uncompared[record.namespace, record.id] = record
+        self._given = self.item if isinstance(self.item, Mapping) and record.namespace else {}
+        # An exported memory's run and origins are made safe as those of a live run are.
+        known, safe = self._given.get(STORE_KEY) or {}, partial(runs.safe_name, context.engine)
+        self._run = safe(known["run"]) if known.get("run") else None
+        self._origins = list(map(safe, known.get("origins", ())))
         return draft
 
     def save(self, saver: Saver, judgement: Judgement, versions: Sequence[Record]) -> Decision:
@@ -189,8 +193,9 @@ class Import(Change):
             judgement = judgement.warned(_UNTRUSTED_POLICY)
         if judgement.is_refused:
             return saver.save(self.event, judgement)
-        if self._read:
-            judgement = replace(judgement, record=(record := _with_trail(saver.session, record, *self._read)))
+        if self._run or self._origins:
+            record = _with_trail(saver.session, record, self._run, self._origins)
+            judgement = replace(judgement, record=record)
         # An earlier run may have had another mode.
         given = judgement.as_given or record
         forms = [given, *judge.repairs(judgement.unwaived or given)]
@@ -203,9 +208,10 @@ class Import(Change):
                 memories.set_source(record, self.source.digest(saver.session))
             return decision
 
-        is_ours = not record.id or (
-            self.source.owns(saver.session, stored, record) and not self._differs_in_age(stored, record)
-        )
+        # If the caller names no source, another `created_at` is the only sign of another memory.
+        is_dated = self._given.get("created_at") and not (self.source.name or self.source.replaces)
+        is_other = is_dated and stored.created_at != record.created_at
+        is_ours = not record.id or (self.source.owns(saver.session, stored, record) and not is_other)
         if is_ours and record.id:
             memories.set_source(stored, self.source.digest(saver.session))
         record = replace(record, id=stored.id)
@@ -232,18 +238,12 @@ class Import(Change):
             judgement = judgement.refused(ids.MARKER, "a withheld marker would replace a value; use `update`")
         return saver.save(self.event, judgement, stored, keep_times=True, supersede=supersede)
 
-    def _differs_in_age(self, stored: Record, record: Record) -> bool:
-        """If the caller names no source, another `created_at` is the only sign of another memory."""
-        if self.source.name or self.source.replaces or not isinstance(self.item, Mapping):
-            return False
-        return bool(self.item.get("created_at")) and stored.created_at != record.created_at
-
     def _keeps_statuses(self, memories: Memories, record: Record) -> bool:
         """Whether to leave the memory that this one supersedes alone.
 
         An export gives each memory its own status, and the host may have undone a supersession.
         """
-        if not ("supersedes" in record.fields and isinstance(self.item, Mapping) and STORE_KEY in self.item):
+        if not ("supersedes" in record.fields and STORE_KEY in self._given):
             return False
         target = memories.find(record.namespace, record.fields["supersedes"])
         return target is None or target.updated_at >= record.created_at
@@ -254,15 +254,6 @@ class Import(Change):
             histories[stored.ref] = set(map(comparable, memories.past_versions(stored)))
         histories[stored.ref].add(comparable(stored))
         return histories[stored.ref]
-
-
-def _what_was_read(context: Context, item: object) -> tuple[str | None, list[str]] | None:
-    """An exported memory's run and origins, made safe as those of a live run are."""
-    known = (item.get(STORE_KEY) if isinstance(item, Mapping) else None) or {}
-    if not isinstance(known, Mapping) or not (known.get("run") or known.get("origins")):
-        return None
-    safe = partial(runs.safe_name, context.engine)
-    return safe(known["run"]) if known.get("run") else None, list(map(safe, known.get("origins") or ()))
 
 
 def _with_trail(session: Session, record: Record, name: str | None, origins: list[str]) -> Record:
@@ -307,9 +298,9 @@ def _seconds(value: object, name: str) -> float:
 
 
 def _parse(item: object, judge: Judge, trusted: bool) -> Record:
-    memory = dict(item) if isinstance(item, Mapping) else item
-    extra = {}
-    if isinstance(memory, dict):
+    memory, extra = item, {}
+    if isinstance(item, Mapping):
+        memory = dict(item)
         extra = {name: memory.pop(name, None) for name in ("created_at", "updated_at", STORE_KEY)}
     record = parse_memory(memory, writer=IMPORT, classes=judge.rulebook.classes)
     created_at, updated_at = (_seconds(extra[name], name) for name in ("created_at", "updated_at"))

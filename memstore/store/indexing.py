@@ -238,11 +238,9 @@ class IndexWriter:
     def _remove(self, namespace: str, docs: Sequence[int]) -> None:
         self._tables.remove_docs(namespace, docs)
         for info in self._tables.segments(namespace):
-            inside = docs[bisect_left(docs, info.first_doc) : bisect_left(docs, info.last_doc + 1)]
-            if inside:
-                segment = self._load(info.stamp).without(inside)
+            if inside := docs[bisect_left(docs, info.first_doc) : bisect_left(docs, info.last_doc + 1)]:
+                self._save(namespace, self._load(info.stamp).without(inside))
                 self._tables.drop_segment(info.stamp)
-                self._save(namespace, segment)
 
     def _append(self, namespace: str, entries: list[Entry]) -> None:
         if len(entries) + self._tables.tail_size(namespace) < TAIL_SIZE:
@@ -253,8 +251,7 @@ class IndexWriter:
         entries = [*self._tables.tails(namespace).get(namespace, ()), *entries]
         self._tables.clear_tail(namespace)
         for info in self._tables.segments(namespace)[-1:]:
-            last = self._load(info.stamp)
-            if not last.is_full:
+            if not (last := self._load(info.stamp)).is_full:
                 room = MAX_DOCS - len(last)
                 self._tables.drop_segment(info.stamp)
                 self._save(namespace, Segment.join([last, Segment.build(entries[:room])]))

@@ -33,6 +33,7 @@ def fill(store):
     store.add("Ask first.", memory_type="policy", governs={"any_terms": ["tea"]}, expires_at="2099-01-01")
     bot.add(SECRET, id="router")
     bot.update("router", source="chat")
+    store.agent("reader").start_run("first").saw("web/example.org")
     bot.forget(bot.add("To be forgotten.").id)
     store.waive({"text": "The demo password is Tr0ub4dor-x91."}, "credential", reason="a sample")
     issue(store, max_uses=1)

@@ -10,6 +10,7 @@ import pytest
 
 from memstore import AdmissionRefused, ApprovalRequired, Store, StoreLocked
 from memstore.authorize.call import read_call
+from memstore.model.origins import NO_TRAIL
 from memstore.storage.backend import ALL_CALLS, LOG_ONLY, ONE_CALL, Claim
 from memstore.storage.memories import Memories
 from memstore.storage.postgres.sharing import shard_of
@@ -68,7 +69,7 @@ def test_a_call_waits_only_for_one_that_may_spend_the_same_budget(store):
     store.delegate(budget.id, agent_id="helper")
     issue(store, agent_id="other")
     with store._engine.writing(ONE_CALL) as session:
-        evaluate(session, read_call(CALL, namespace="north"), datetime.now(UTC))
+        evaluate(session, read_call(CALL, namespace="north"), datetime.now(UTC), NO_TRAIL)
         assert store.authorize(CALL | {"agent_id": "other"}, namespace="south").allowed
         for agent in ("payer", "helper"):
             with pytest.raises(StoreLocked):

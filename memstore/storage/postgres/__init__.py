@@ -9,12 +9,11 @@ import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
-from memstore.forks import no_fork
 from memstore.model.errors import NotAStore, StoreReadOnly
 from memstore.storage.backend import Claim, Transaction
-from memstore.storage.postgres.connection import Address, parse_url, transaction_settings
+from memstore.storage.postgres.connection import Address, parse_url
 from memstore.storage.postgres.sharing import LOCK_EVERYTHING, SET_UP, SKIP_USED_DOCS, SharedWrite, problems
-from memstore.storage.postgres.transaction import Pool, PostgresTransaction
+from memstore.storage.postgres.transaction import Pool
 from memstore.storage.schema import format_version, known_format, statements_from
 
 _TYPES = {
@@ -26,9 +25,6 @@ _TYPES = {
     "bytes": "bytea",
     "clustered": "",
 }
-_BEGIN_READING = "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY"
-# Named, since under a stricter default a snapshot could be older than the lock.
-_BEGIN_WRITING = "BEGIN ISOLATION LEVEL READ COMMITTED"
 _LOCK_CLASS = 0x4D454D53  # "MEMS"
 _BOOKKEEPING = (
     "CREATE TABLE memstore_format (version bigint NOT NULL)",
@@ -109,10 +105,7 @@ class PostgresBackend:
 
     def __init__(self, url: str, *, create: bool, timeout: float) -> None:
         self._address = parse_url(url)
-        self.name = self._address.name
-        self.timeout = timeout
-        self._pool = Pool(self._address, timeout)
-        self._settings = transaction_settings(self._address, timeout)
+        self.name, self.timeout, self._pool = self._address.name, timeout, Pool(self._address, timeout)
         try:
             version = self.format()
             # Format 1 had neither a sequence nor rows to lock.
@@ -131,29 +124,16 @@ class PostgresBackend:
 
     def migrate(self) -> None:
         if self.format() < format_version():
-            with self._transaction(writing=True) as tx:
+            with self._pool.transaction(writing=True) as tx:
                 migrate(tx, self._address)
         self._shares = True
 
-    @contextmanager
-    def _transaction(self, *, writing: bool) -> Iterator[PostgresTransaction]:
-        with no_fork, self._pool.turn(writing=writing):
-            tx = PostgresTransaction(self._pool)
-            tx.run(_BEGIN_WRITING if writing else _BEGIN_READING)
-            tx.run(self._settings)
-            try:
-                yield tx
-                if writing:
-                    tx.commit()
-            finally:
-                tx.release()
-
     def read(self) -> AbstractContextManager[Transaction]:
-        return self._transaction(writing=False)
+        return self._pool.transaction(writing=False)
 
     @contextmanager
     def write(self, claim: Claim | None = None) -> Iterator[Transaction]:
-        with self._transaction(writing=True) as tx:
+        with self._pool.transaction(writing=True) as tx:
             if claim is None:
                 tx.run(LOCK_EVERYTHING)
                 yield tx
@@ -179,7 +159,7 @@ class PostgresBackend:
             raise StoreReadOnly(f"{self.name}: only the role that owns the store can compact it")
         for table, index, _ in tables:
             # It rewrites a table as VACUUM FULL does, but inside a transaction, where our settings hold.
-            with self._transaction(writing=True) as tx:
+            with self._pool.transaction(writing=True) as tx:
                 tx.run(f"CLUSTER {table} USING {index}")
 
     def damage(self) -> list[str]:

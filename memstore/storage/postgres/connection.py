@@ -49,7 +49,9 @@ def parse_url(url: str) -> Address:
     parameters = [pair for pair in query.split("&") if pair]
     schemas = [unquote(pair.removeprefix("schema=")) for pair in parameters if pair.startswith("schema=")]
     others = "&".join(pair for pair in parameters if not pair.startswith("schema="))
-    options = _libpq_options(f"{base}?{others}")
+    options = None
+    with suppress(psycopg.Error, UnicodeError):  # its message quotes the URL
+        options = {key: str(value) for key, value in conninfo_to_dict(f"{base}?{others}").items()}
     if options is None or not re.fullmatch(r"[0-9]{0,5}(,[0-9]{0,5})*", options.get("port", "")):
         raise errors.InvalidInput(
             "the URL is malformed or has an unknown parameter; "
@@ -65,13 +67,6 @@ def parse_url(url: str) -> Address:
     if schemas:
         return Address(f"{name}?schema={schemas[0]}", schemas[0], True, options)
     return Address(name, DEFAULT_SCHEMA, False, options)
-
-
-def _libpq_options(url: str) -> dict[str, str] | None:
-    try:
-        return {key: str(value) for key, value in conninfo_to_dict(url).items()}
-    except (psycopg.Error, UnicodeError):
-        return None  # its message quotes the URL
 
 
 _CORRUPT = (errors.StoreCorrupt, "the database is damaged; restore a backup")

@@ -7,16 +7,19 @@ call after an outage waits while the pool backs off.
 
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from memstore.forks import Watcher, no_fork
 from memstore.model.errors import OutcomeUnknown, StorageError, StoreLocked, StoreUnreachable
 from memstore.storage.backend import Query, Row, Sharing
-from memstore.storage.postgres.connection import Address, Connection, Statement
+from memstore.storage.postgres.connection import Address, Connection, Statement, transaction_settings
 
 MOST_READERS = MOST_WRITERS = 8
 _MOST_WAITING = 1000
+_BEGIN_READING = "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY"
+# Named, since under a stricter default a snapshot could be older than the lock.
+_BEGIN_WRITING = "BEGIN ISOLATION LEVEL READ COMMITTED"
 
 
 class Pool(Watcher):
@@ -24,6 +27,7 @@ class Pool(Watcher):
 
     def __init__(self, address: Address, timeout: float) -> None:
         self.address, self._timeout, self._closed = address, timeout, False
+        self._settings = transaction_settings(address, timeout)
         self.after_fork_in_child()
         no_fork.watch(self)
 
@@ -33,17 +37,20 @@ class Pool(Watcher):
         self._writers, self._readers = threading.Semaphore(MOST_WRITERS), threading.Semaphore(MOST_READERS)
 
     @contextmanager
-    def turn(self, *, writing: bool) -> Iterator[None]:
-        """Wait until this thread may take a connection."""
+    def transaction(self, *, writing: bool) -> Iterator["PostgresTransaction"]:
         if self._closed:
             raise StorageError(f"{self.address.name}: the store is closed")
-        places = self._writers if writing else self._readers
-        if not places.acquire(timeout=self._timeout):
-            raise StoreLocked(f"{self.address.name}: locked by another thread for longer than the timeout")
-        try:
-            yield
-        finally:
-            places.release()
+        with no_fork, ExitStack() as ending:
+            places = self._writers if writing else self._readers
+            if not places.acquire(timeout=self._timeout):
+                raise StoreLocked(f"{self.address.name}: locked by another thread past the timeout")
+            ending.callback(places.release)
+            ending.callback((tx := PostgresTransaction(self)).release)
+            tx.run(_BEGIN_WRITING if writing else _BEGIN_READING)
+            tx.run(self._settings)
+            yield tx
+            if writing:
+                tx.commit()
 
     def take_idle(self) -> Connection | None:
         with suppress(IndexError):
@@ -51,10 +58,10 @@ class Pool(Watcher):
         return None
 
     def give_back(self, connection: Connection) -> None:
-        if not connection.is_open:
+        if connection.is_open:
+            self._idle.append(connection)
+        else:
             connection.close()
-            return
-        self._idle.append(connection)
         if self._closed:
             self.drop_idle()
 

@@ -1,0 +1,14 @@
+from memstore.store import approvals as approvals
+from memstore.store import calls as calls
+from memstore.store import changes as changes
+from memstore.store import forgetting as forgetting
+from memstore.store import grants as grants
+from memstore.store import guard as guard
+from memstore.store import importing as importing
+from memstore.store import origins as origins
+from memstore.store import pipeline as pipeline
+from memstore.store import recalling as recalling
+from memstore.store import rescan as rescan
+from memstore.store import retention as retention
+from memstore.store import review as review
+from memstore.store import verify as verify
