@@ -100,3 +100,13 @@ def test_a_model_is_shown_few_origins_and_a_clean_run_no_untrusted_look_alike(st
 def test_get_gives_a_pinned_memory(store):
     store.agent("bot").add("Likes tea.", id="tea", pinned=True)
     assert told(store.agent("bot"), "get", id="tea")["pinned"] is True
+
+
+def test_recall_says_in_words_why_an_answer_may_be_poor(store):
+    agent = store.agent("bot")
+    agent.add("Ana takes her tea with milk.")
+    assert told(agent, "recall", query="How does Ana take her tea?")["confident"] is True
+    unsure = told(agent, "recall", query="Which car does Ana's brother drive to work?")
+    assert unsure["confident"] is False
+    assert any("do not know" in caveat for caveat in unsure["caveats"])
+    assert told(agent, "recall", query="zebra")["message"] == "Nothing was found."
