@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from memstore.model.limits import MAX_NESTING
-from memstore.sources import chats, fields, stores, transcripts
+from memstore.sources import chats, fields, stores
 from memstore.sources.entries import Entry, Location, Passage, ReadOptions, SourceRecord, Unreadable, broken
 from memstore.sources.fields import JSON, as_list, as_text, fold, keep_repeats, unwrap_json, without
 from memstore.sources.offsets import Escapes, JsonRegion, Lines, Nested, Region
@@ -62,7 +62,7 @@ class Documents:
         elif not depth and allows("letta") and stores.is_letta(item):
             yield from stores.read_letta(item, location)
         elif allows("history") and self._is_event(item):
-            yield from transcripts.read_event(item, location)
+            yield from chats.read_event(item, location)
         elif (format := chats.format_of(item)) and allows(format):
             yield from chats.read(item, format, location)
         elif allows("beads") and stores.is_bead(item):
@@ -80,10 +80,10 @@ class Documents:
             yield SourceRecord(location, item, self.format, self.free_form)
 
     def _is_event(self, item: dict[str, Any]) -> bool:
-        self.is_history = self.is_history or transcripts.is_event(item)
+        self.is_history = self.is_history or chats.is_event(item)
         # Codex's history of prompts holds plain records.
         is_plain = "text" in item and "type" not in item
-        return (self.is_history and not is_plain) or transcripts.resembles_event(item)
+        return (self.is_history and not is_plain) or chats.resembles_event(item)
 
     def _wrapper(self, wrapper: Any, location: Location, depth: int) -> Iterator[Entry]:
         """A list, or an object that holds records."""

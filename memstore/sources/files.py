@@ -15,11 +15,11 @@ from typing import IO, Any, BinaryIO
 
 from memstore.files import encoding_of
 from memstore.sources import archives, decoding, entries, fields, markdown, paths, search, sqlite_files
+from memstore.sources.chats import read_transcript
 from memstore.sources.csv_files import HEADER_LINES, as_passages, find_header, looks_like_table, read_csv
 from memstore.sources.documents import Documents, read_json, read_json_lines, read_yaml
 from memstore.sources.entries import Entry, File, Location, ReadOptions, SourceRecord, cannot_read
 from memstore.sources.fields import first_named, fold, unwrap_json
-from memstore.sources.transcripts import read_transcript
 
 # Each name that `--from` takes, with the kinds of file that it comes in.
 FORMATS: dict[str, list[str]] = paths.TABLE["formats"]

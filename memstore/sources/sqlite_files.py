@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from memstore.model.errors import MemstoreError, StorageError
-from memstore.sources import archives, chats, entries, fields, search, stores, transcripts
+from memstore.sources import archives, chats, entries, fields, search, stores
 from memstore.sources.database import Database, Table, by_row, readable_cells
 from memstore.sources.entries import Entry, File, Location, Note, ReadOptions, Unreadable, cannot_read
 from memstore.storage.sqlite import APPLICATION_ID
@@ -52,14 +52,14 @@ def read(stream: BinaryIO, file: File, options: ReadOptions) -> Iterator[Entry]:
         try:
             with closing(sqlite3.connect(copy)) as connection:
                 database = Database(connection)
-                is_history = file.kind == "history" or not transcripts.TABLES.isdisjoint(database.tables)
+                is_history = file.kind == "history" or not chats.AGENT_TABLES.isdisjoint(database.tables)
                 if file.only_search:
                     yield from search.instead(file.only_search, _search(database))
                 elif database.pragma("application_id") == APPLICATION_ID:
                     connection.close()
                     yield from read_memstore(copy)
                 elif is_history and options.allows("history") and not (options.tables or options.chosen_keys):
-                    yield entries.Searched(transcripts.FORMAT)
+                    yield entries.Searched(chats.HISTORY)
                     yield from _search(database, in_chat=True)
                 else:
                     yield from _read_tables(database, options, file)
@@ -71,8 +71,8 @@ def _search(database: Database, *, in_chat: bool = False) -> Iterator[Entry]:
     """`in_chat` is for a coding agent's. Its tables change with each release, so they are all read alike."""
     for location, row in chain(*(table for table in database.tables.values() if table.columns)):
         cells, binary = readable_cells(row)
-        for column in [column for column, cell in cells.items() if in_chat and transcripts.is_event(cell)]:
-            yield from transcripts.read_event(cells.pop(column), location)
+        for column in [column for column, cell in cells.items() if in_chat and chats.is_event(cell)]:
+            yield from chats.read_event(cells.pop(column), location)
         yield from search.in_value(cells, location, in_chat=in_chat)
         yield from search.in_bytes(binary.values(), location, in_chat=in_chat)
         if in_chat and any(cell.startswith(archives.ZSTANDARD) for cell in binary.values()):
@@ -86,7 +86,7 @@ def _read_tables(database: Database, options: ReadOptions, file: File) -> Iterat
     if len(chosen) < len(wanted) and file.asked_for:
         yield from cannot_read(f"a table that --table names is not there; its tables are {listing}")
 
-    is_spelt_out = wanted and options.chosen_keys and not options.format
+    is_spelt_out = wanted and options.chosen_keys and not options.format  # the user named the column
     layouts = [layout for layout in LAYOUTS if options.allows(layout.format) and not is_spelt_out]
     known = {t: fit for t in chosen if (fit := next((one for one in layouts if t.has(*one.columns)), None))}
     covered = {name for table, layout in known.items() for name in (table.name, *layout.companions)}
