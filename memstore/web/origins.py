@@ -11,7 +11,7 @@ from memstore.web.visit import PAGE_SIZE, Context, Visit
 def listing(visit: Visit) -> Context | Response:
     under, after = visit.params.get("under"), visit.params.get("after")
     found = visit.store.origins(namespace=visit.namespace, under=under, after=after, limit=PAGE_SIZE)
-    return visit.by_cursor(found, found.cursor, waiting=visit.store.waiting(namespace=visit.namespace))
+    return visit.by_cursor(found, found.cursor)
 
 
 def _cause(visit: Visit) -> dict[str, Any]:

@@ -117,6 +117,8 @@ def test_an_origin_is_followed_from_a_call_to_an_endorsement_and_an_undo(store, 
 
 def test_a_proposed_change_is_shown_beside_its_memory_and_made_by_endorsing(store, desk):
     aide = planted(store)
+    desk.open("/overview")
+    assert "1 proposed change" in desk.text
     desk.open("/memory?namespace=kiln&id=hours")
     assert "Proposed changes" in desk.text and "opens at ten" in desk.text
     desk.follow("Read it, and endorse")
