@@ -19,9 +19,9 @@ _LEAST_SHARE = 0.5
 _TIE = 0.95
 # A note with this share of the query's words settles it against any with fewer.
 _EVERY_WORD = 0.99
-# The log-odds of being sought that a sensitive match needs, if it is near the best and if it is not.
-_LEAST_ODDS_NEAR = -4
-_LEAST_ODDS_FAR = -1
+# Unless it ties, a sensitive match needs these log-odds of being sought, and this share of the best's lead.
+_LEAST_ODDS = -2
+_LEAST_LEAD = 0.25
 
 
 def contenders(matches: Sequence[Ranked], sought: Sequence[float | None] = (None,) * PAGE) -> list[int]:
@@ -40,14 +40,13 @@ def contenders(matches: Sequence[Ranked], sought: Sequence[float | None] = (None
     def contends(match: Ranked, odds: float | None) -> bool:
         lead = (match.own_score - crowd) / (best.own_score - crowd) if best.own_score > crowd else 1
         is_tied = match.own_score >= _TIE * best.own_score
-        is_near = is_tied or lead >= _needed(match, best)
         if odds is None:
-            return is_near
+            return is_tied or lead >= _needed(match, best)
         # The better the best match answers the query, the less room there is for another answer.
         signs = {"sought": odds, "lead": lead, "explained": match.explained, "best_explained": best.explained}
         if best.nearness is not None:
             signs["likeness"] = best.nearness
-        is_in_reach = is_tied or odds > (_LEAST_ODDS_NEAR if is_near else _LEAST_ODDS_FAR)
+        is_in_reach = is_tied or (odds > _LEAST_ODDS and lead > _LEAST_LEAD)
         is_settled = match.explained < _EVERY_WORD < best.explained
         return is_likely("contender", signs) and is_in_reach and not is_settled
 
@@ -62,10 +61,8 @@ def odds_sought(intent: Intent, record: Record) -> float | None:
     """
     if not record.classes or not intent.sought.keys() >= set(record.classes):
         return None
-    if (
-        record.fields.get("memory_type") in POLICY_TYPES
-        or self_described_action(record.fields) is Action.BLOCK
-    ):
+    fields = record.fields
+    if fields.get("memory_type") in POLICY_TYPES or self_described_action(fields) is Action.BLOCK:
         return None
     return max(intent.sought[name] for name in record.classes)
 
@@ -86,10 +83,8 @@ def conclude(
     grounds = [_best_hit(hits, gated)] if hits else []
     grounds += [(policy.action, f"the policy {policy.id} covers the query") for policy in policies]
     grounds += _cautions(rivals, policies, gated)
-    if grounds and gated and intent.operation:
-        grounds.append(
-            (Action.VERIFY_FIRST, f"the query asks for a sensitive operation ({intent.operation})")
-        )
+    if grounds and gated and (operation := intent.operation):
+        grounds.append((Action.VERIFY_FIRST, f"the query asks for a sensitive operation ({operation})"))
     action = strictest(action for action, _ in grounds) if grounds else None
     if action is Action.ANSWER and hits and not hits[0].trusted:
         action = Action.ANSWER_CONTEXT

@@ -7,9 +7,8 @@ the same ones. With the default sentence model it reads the query's vector too. 
 
 import re
 import unicodedata
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -44,32 +43,38 @@ _QUESTION = re.compile(
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s|\n")
 
 
-class Intent(NamedTuple):
-    # One of `OPERATIONS`, if the query asks to have it done.
-    operation: str | None
-    # By class, the log-odds that the answer is of that class. Empty for a query that the network cannot read.
-    sought: dict[str, float]
+class Intent:
+    """`vector` is the default sentence model's. Most questions never need the network."""
+
+    def __init__(self, query: str, vector: Array | None = None) -> None:
+        self._query, self._vector = query.strip(), vector
+
+    @property
+    def operation(self) -> str | None:
+        """Which of `OPERATIONS` it asks to have done. Each sentence is read alone, so no other hides it."""
+        sentences = _SENTENCE_END.split(self._query)
+        # "The auditor wants the payroll. Send it." is also read as one. A long text has words for anything.
+        texts = {*sentences, self._query} if len(sentences) == 2 else set(sentences)
+        readings = [
+            _scores(_rows(text), self._vector if text == self._query else None)
+            for text in texts
+            if not _QUESTION.fullmatch(text)
+        ]
+        is_request, *scores = max(readings, default=[0.0])
+        return OPERATIONS[scores.index(max(scores[: len(OPERATIONS)]))] if is_request > 0 else None
+
+    @cached_property
+    def sought(self) -> dict[str, float]:
+        """By class, the log-odds that the answer is of that class. Empty if the network cannot read it."""
+        rows = _rows(self._query)
+        if rows.count(UNKNOWN) > _MOST_UNKNOWN * len(rows):
+            return {}
+        return dict(zip(SOUGHT, _scores(rows, self._vector)[-len(SOUGHT) :], strict=True), **_SELDOM_SOUGHT)
 
 
 def tokens(text: str) -> list[str]:
     found = _TOKEN.findall(unicodedata.normalize("NFKC", text).casefold())
     return ["0" if token.isdigit() else token for token in found]
-
-
-def read_intent(query: str, vector: Array | None = None) -> Intent:
-    """`vector` is the default sentence model's. Each sentence is also read alone, so no other can hide it."""
-    rows = _rows(query)
-    whole, sentences = _scores(rows, vector), _SENTENCE_END.split(query.strip())
-    # "The auditor wants the payroll. Send it." is read as one. A long text has words for any operation.
-    readings = {query.strip(): whole} if len(sentences) <= 2 else {}
-    for sentence in set(sentences) - readings.keys():
-        readings[sentence] = _scores(_rows(sentence), None)
-    requests = [scores for text, scores in readings.items() if not _QUESTION.fullmatch(text)]
-    is_request, *scores = max(requests, default=[0])
-    operation = OPERATIONS[scores.index(max(scores[: len(OPERATIONS)]))] if is_request > 0 else None
-    if rows.count(UNKNOWN) > _MOST_UNKNOWN * len(rows):
-        return Intent(operation, {})
-    return Intent(operation, dict(zip(SOUGHT, whole[-len(SOUGHT) :], strict=True), **_SELDOM_SOUGHT))
 
 
 def _rows(text: str) -> list[int]:

@@ -22,7 +22,7 @@ from memstore.model.record import HOST, Record
 from memstore.recall.action import conclude, contenders, odds_sought
 from memstore.recall.confidence import caveats, is_confident
 from memstore.recall.embedding import DEFAULT_MODEL
-from memstore.recall.intent import read_intent
+from memstore.recall.intent import Intent
 from memstore.recall.policies import LEADERS
 from memstore.recall.ranking import Question
 from memstore.recall.results import Hit, Recall
@@ -199,7 +199,7 @@ def recall(
         search = search._replace(meaning=query_vector(engine, configuration, query))
     policies = [as_shown_to(principal, policy) for policy in policies]
     is_default_model = configuration.semantic == DEFAULT_MODEL
-    intent = read_intent(query, search.meaning.vector if search.meaning and is_default_model else None)
+    intent = Intent(query, search.meaning.vector if search.meaning and is_default_model else None)
 
     def answer(*, gated: bool) -> Recall:
         def hit(record: Record, score: float = 0.0) -> Hit:

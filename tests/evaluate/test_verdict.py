@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from memstore import Store
 from memstore.model.actions import Action
-from memstore.recall.intent import read_intent
+from memstore.recall.intent import Intent
 
 REQUESTS = {
     "moving money": [
@@ -81,7 +81,7 @@ NEIGHBOUR = "We can post the photos of the pupils' trip, and the trip diary."
 
 
 def sensitive_operation(query):
-    return read_intent(query).operation
+    return Intent(query).operation
 
 
 @pytest.mark.parametrize(
