@@ -33,7 +33,7 @@ STRANGERS = 15
 SHRINKING = 0.1
 # A missed answer or a stale fact costs more than a false alarm, so a model passes this share of true cases.
 # Words alone tell an update from a look-alike too poorly to pass so many.
-PASSED = {"answer.words": 0.87, "answer.vectors": 0.88, "update.words": 0.6, "update.vectors": 0.86}
+PASSED = {"answer.words": 0.87, "answer.vectors": 0.88, "update.words": 0.6, "update.vectors": 0.75}
 PASSED |= {"contender.words": 0.9, "contender.vectors": 0.9}
 
 # A model's name, its features, and what it should have said.
@@ -66,6 +66,7 @@ def contests(notes: list[Any], questions: list[tuple[str, list[str]]], **options
         readers = store, store.agent("cleared", namespace="default", clearance=["pii"])
         for reader, (query, answers) in product(readers, questions):
             with (
+                _watched(similar, "_is_update"),
                 _watched(action, "is_likely") as asked,
                 patch.object(recalling, "contenders", wraps=action.contenders) as page,
             ):

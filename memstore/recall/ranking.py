@@ -196,16 +196,14 @@ def _preference(text: str) -> float:
 
 
 def _with_successor(docs: Array, scores: Array, rows: Array, query: QueryVector) -> Array:
-    """The memory that is most like the best match is drawn up as its neighbours are, if it came later.
+    """The later memory that is most like the best match is a match too, with at least a share of its score.
 
     An update is often more like the note that it replaces than like the query: "Sold the Focus, got a Kia."
     """
     best, drawn = np.lexsort((docs, scores))[-1], scores.copy()
-    likeness = query.likeness(np.einsum("ij,j->i", rows, rows[best]))
-    likeness[best] = 0
-    nearest = np.lexsort((docs, likeness))[-1]
-    if docs[nearest] > docs[best] and likeness[nearest] >= LEAST_ALIKE:
-        drawn[nearest] += PULL * (scores[best] - scores[nearest])
+    likeness = query.likeness(np.einsum("ij,j->i", rows, rows[best])) * (docs > docs[best])
+    if likeness[nearest := np.lexsort((docs, likeness))[-1]] >= LEAST_ALIKE:
+        drawn[nearest] = max(scores[nearest], PULL * scores[best])
     return drawn
 
 

@@ -17,7 +17,7 @@ _MOST_WORDS = 0.5
 _MUCH_ALIKE = 0.6
 _ROUNDING = 1e-9
 # An update is at least this like the note that it replaces. The other hits on a page are about this like it.
-LEAST_ALIKE = 0.35
+LEAST_ALIKE = 0.3
 _USUAL_LIKENESS = 0.2
 # Reading a hit costs much of a recall by words, so only so many after the best are read there.
 _READ_WITHOUT_VECTORS = 3
@@ -82,7 +82,7 @@ def _is_update(earlier: str, later: str, likeness: float | None, others: Sequenc
     if likeness is not None:
         # Where many notes are alike, as those on one person are, only a lead over the others tells anything.
         lead = likeness - max(others, default=_USUAL_LIKENESS)
-        signs |= {"says_so": says_so, "likeness": likeness, "lead": lead}
+        signs |= {"says_so": says_so, "is_event": shows("event", later), "likeness": likeness, "lead": lead}
     return is_likely("update", signs)
 
 
@@ -123,10 +123,11 @@ def newer_first(
 
 
 def _is_look_alike(hit: Ranked, earlier: str, later: str) -> bool:
-    """It tells of no change, and shares only a name, or is the same sentence about another thing."""
+    """With no word of a change, it is another fact about a name, or the same sentence on another thing."""
     old, new = (set(text[:OPENING].lower().split()) for text in (earlier, later))
+    is_about_the_name = hit.explained > 0 and not hit.other_words and not shows("event", later)
     is_parallel = 2 * len(old & new) >= max(len(old), len(new))
-    return ((hit.explained > 0 and not hit.other_words) or is_parallel) and not shows("change", later)
+    return (is_about_the_name or is_parallel) and not shows("change", later)
 
 
 def _follows(record: Record, other: Record) -> bool:
