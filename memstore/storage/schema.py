@@ -251,6 +251,4 @@ def known_format(version: int, name: object) -> int:
 
 def statements_from(version: int, types: Mapping[str, str], until: int | None = None) -> Iterator[str]:
     """What takes a store at this version to another, by default the latest, in a back end's own types."""
-    for migration in MIGRATIONS[version:until]:
-        for statement in migration:
-            yield statement.format_map(types)
+    return (statement.format_map(types) for migration in MIGRATIONS[version:until] for statement in migration)

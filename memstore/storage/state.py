@@ -47,9 +47,8 @@ def write_settings(tx: Transaction, document: str) -> None:
 
 
 def namespaces_in_use(tx: Transaction) -> set[str]:
-    spaces = {space[:-1] for (space,) in tx.all("SELECT DISTINCT space FROM memories")}
-    others = tx.all("SELECT namespace FROM requests UNION SELECT namespace FROM grants")
-    return spaces | {name for (name,) in others}
+    others = "SELECT namespace || '/' FROM requests UNION SELECT namespace || '/' FROM grants"
+    return {space[:-1] for (space,) in tx.all(f"SELECT DISTINCT space FROM memories UNION {others}")}
 
 
 def note_unpurged(tx: Transaction, seq: int) -> None:

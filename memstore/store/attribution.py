@@ -98,7 +98,10 @@ def publish(log: Log, on_event: OnEvent | None) -> None:
         return
     with unattributed():
         for entry in map(parse_entry, log.appended):
-            _tell_logger(entry)
+            routine = entry.outcome in _ROUTINE and "by" not in entry.detail and not entry.would_be
+            if _logger.isEnabledFor(level := logging.DEBUG if routine else logging.INFO):
+                # As JSON, so that a name or a reason cannot start a line of its own.
+                _logger.log(level, "%s", json.dumps(entry.to_dict()))
             try:
                 if on_event is not None:
                     on_event(entry)
@@ -109,11 +112,3 @@ def publish(log: Log, on_event: OnEvent | None) -> None:
 def report_failure(entry: LogEntry, error: BaseException) -> None:
     """The write has been made, so its caller must not be told that it failed."""
     _logger.error("on_event failed on log entry %d", entry.seq, exc_info=error)
-
-
-def _tell_logger(entry: LogEntry) -> None:
-    routine = entry.outcome in _ROUTINE and "by" not in entry.detail and not entry.would_be
-    level = logging.DEBUG if routine else logging.INFO
-    if _logger.isEnabledFor(level):
-        # As JSON, so that a name or a reason cannot start a line of its own.
-        _logger.log(level, "%s", json.dumps(entry.to_dict()))

@@ -121,11 +121,9 @@ class Engine:
     def session_under(self, tx: Transaction, start: state.State, configuration: Configuration) -> Session:
         cipher = self.ciphers.get(configuration.key_id or "")
         if configuration.key_id and cipher is None:
-            raise errors.WrongKey(
-                f"{self.backend.name}: the key is not the one that this store is encrypted with"
-                if self.ciphers
-                else f"{self.backend.name}: the store is encrypted; set MEMSTORE_KEY or MEMSTORE_KEY_FILE"
-            )
+            wrong = "the key is not the one that this store is encrypted with"
+            lacking = "the store is encrypted; set MEMSTORE_KEY or MEMSTORE_KEY_FILE"
+            raise errors.WrongKey(f"{self.backend.name}: {wrong if self.ciphers else lacking}")
         return Session(tx, start, configuration, cipher, time.time(), self.origins_behind)
 
     def origins_behind(self, step: str) -> tuple[str, ...]:

@@ -48,7 +48,7 @@ def _with_learned(engine: Engine, session: Session, waivers: WaiverLookup, recor
 def _version(session: Session, record: Record, earlier: list[dict[str, Any]] | None = None) -> dict[str, Any]:
     step, origins = record.trail
     known = {
-        "writer": record.writer,
+        **{name: getattr(record, name) for name in ("writer", "repair", "retired_by", "run", "endorsed")},
         "held": record.hold is not None,
         "held_by_rescan": record.hold == "rescan",
         "classes": list(record.classes),
@@ -56,11 +56,7 @@ def _version(session: Session, record: Record, earlier: list[dict[str, Any]] | N
         "kinds": [span.kind for span in record.spans] if any(span.kind for span in record.spans) else None,
         "waivers": [list(waiver) for waiver in record.waivers],
         "approved_rules": list(record.approved_rules),
-        "repair": record.repair,
-        "retired_by": record.retired_by,
-        "run": record.run,
         "origins": list(session.runs.origins(step) if len(origins) > LATEST else origins),
-        "endorsed": record.endorsed,
         "proposes": record.proposes and list(record.proposes),
         "earlier": earlier,
     }
@@ -86,9 +82,8 @@ def export(engine: Engine, namespace: str) -> Iterator[dict[str, Any]]:
         with engine.writing(LOG_ONLY) as session:
             classes = by_precedence(name for record in retained for name in record.classes)
             named = None if namespace == ROOT or any(record.anonymous for record in page) else namespace
-            session.log.append(
-                "export", HOST, namespace=named, classes=classes, detail={"memories": len(retained)}
-            )
+            detail = {"memories": len(retained)}
+            session.log.append("export", HOST, namespace=named, classes=classes, detail=detail)
         yield from exported
         after = page[-1].namespace, page[-1].id
 

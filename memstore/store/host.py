@@ -171,16 +171,14 @@ class Store(Handle):
         in_force = Callables(
             known.detectors if detectors is None else tuple(detectors), embedder or known.embedder
         )
-        return lazy.rescan.reconfigure(self._engine, wanted, in_force, new_vectors=embedder is not None)
+        return lazy.rescan.reconfigure(self._engine, wanted, in_force)
 
     def rescan(self, *, lift: bool = False, dry_run: bool = False) -> Rescan:
         """Apply today's detectors to what is stored, and rebuild the index. A dry run changes nothing.
 
         `lift` also drops the classes, and undoes the repairs and holds, that only an older detector gave.
         """
-        return lazy.rescan.reconfigure(
-            self._engine, {}, self._engine.callables, lifting=lift, dry_run=dry_run
-        )
+        return lazy.rescan.reconfigure(self._engine, {}, self._engine.callables, lift, dry_run)
 
     # Review, history, erasure, import and export
 

@@ -4,7 +4,7 @@ Each is one transaction, so other processes see the store wholly before it or wh
 """
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -37,24 +37,19 @@ class _DryRun(Exception):
 
 
 def reconfigure(
-    engine: Engine,
-    wanted: Mapping[str, Any],
-    callables: Callables,
-    *,
-    new_vectors: bool = False,
-    lifting: bool = False,
-    dry_run: bool = False,
+    engine: Engine, wanted: dict[str, Any], callables: Callables, lift: bool = False, dry_run: bool = False
 ) -> Rescan:
     """Save a configuration and rescan under it. No process sees the new settings with the old findings."""
     with suppress(_DryRun), engine.writing() as session:
         before, configuration = session.configuration, replace(session.configuration, **wanted)
         judge = build_judge(configuration, callables.detectors).consulting(WaiverLookup(engine, session))
-        new_vectors |= (before.semantic, before.embedder) != (configuration.semantic, configuration.embedder)
+        new_vectors = (before.semantic, before.embedder) != (configuration.semantic, configuration.embedder)
+        new_vectors |= bool(wanted.get("embedder"))  # given again, it may have changed under its name
         if new_vectors and configuration.has_vectors:
             embedder_for(configuration, callables)  # one that cannot be had must not be saved
         if configuration != before:
             save_configuration(session, configuration, "configure")
-        lifted = _lift_false_alarms(session, judge) if lifting else ()
+        lifted = _lift_false_alarms(session, judge) if lift else ()
         result = replace(_rescan(session, judge), lifted=lifted)
         _release(session, judge, lifted)
         # A vector records the clearance that it needs as a bit for each class, so new classes outdate it.
@@ -89,21 +84,20 @@ def _with_missed_copies(judge: Judge, first: Record, stored: Record, scanned: Re
 
 def _rescan(session: Session, judge: Judge) -> Rescan:
     mode, changed, quarantined = session.configuration.mode, 0, 0
-    for page in session.memories.pages_by_age():
-        for stored in page:
-            verdict = judge.judge(stored, Mode.QUARANTINE if mode.protective else mode)
-            fails = mode.protective and verdict.decision.outcome is not Outcome.ADMITTED
-            record = replace(verdict.record, hold=stored.hold or ("rescan" if fails else None))
-            versions, scanned = [stored], [record]
-            if mode is not Mode.OFF:
-                versions = session.memories.versions(stored)
-                scanned = [*(judge.inspector.inspect(past).record for past in versions[:-1]), record]
-                scanned = list(map(partial(_with_missed_copies, judge, versions[0]), versions, scanned))
-            outcome = Outcome.QUARANTINED if record.hold != stored.hold else None
-            rules = [violation.rule for violation in verdict.decision.violations]
-            session.amend("rescan", stored, differing(scanned, versions), outcome=outcome, rules=rules)
-            changed += scanned[-1] != stored
-            quarantined += bool(outcome)
+    for stored in chain.from_iterable(session.memories.pages_by_age()):
+        verdict = judge.judge(stored, Mode.QUARANTINE if mode.protective else mode)
+        fails = mode.protective and verdict.decision.outcome is not Outcome.ADMITTED
+        record = replace(verdict.record, hold=stored.hold or ("rescan" if fails else None))
+        versions, scanned = [stored], [record]
+        if mode is not Mode.OFF:
+            versions = session.memories.versions(stored)
+            scanned = [*(judge.inspector.inspect(past).record for past in versions[:-1]), record]
+            scanned = list(map(partial(_with_missed_copies, judge, versions[0]), versions, scanned))
+        outcome = Outcome.QUARANTINED if record.hold != stored.hold else None
+        rules = [violation.rule for violation in verdict.decision.violations]
+        session.amend("rescan", stored, differing(scanned, versions), outcome=outcome, rules=rules)
+        changed += scanned[-1] != stored
+        quarantined += bool(outcome)
     total = sum(map(len, session.index.rebuild(gated=mode.protective)))
     counts = {"scanned": total, "changed": changed, "quarantined": quarantined}
     session.log.append("rescan", HOST, ref=EVERY_MEMORY, detail=counts)

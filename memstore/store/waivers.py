@@ -60,15 +60,12 @@ def withdraw(session: Session, waiver_id: str) -> None:
     if reason := given_reason():  # it may quote a value that was real after all
         fields = {"text": session.waivers.get(waiver_id).sentence}
         reason.conceal_values_of([reason.judge.inspector.inspect(Record("", "", fields)).record])
-    _erase(session, waiver_id, namespace)
+    forget_within(session, namespace, waiver_id)
 
 
-def forget_within(session: Session, namespace: str) -> None:
+def forget_within(session: Session, namespace: str, only: str | None = None) -> None:
     for waiver_id, home in session.waivers.ids(namespace).items():
-        _erase(session, waiver_id, home)
-
-
-def _erase(session: Session, waiver_id: str, namespace: str) -> None:
-    session.waivers.erase(waiver_id)
-    detail = {"waiver_id": waiver_id}
-    session.log.append("waiver", HOST, outcome="removed", namespace=namespace, detail=detail)
+        if only in (None, waiver_id):
+            session.waivers.erase(waiver_id)
+            detail = {"waiver_id": waiver_id}
+            session.log.append("waiver", HOST, outcome="removed", namespace=home, detail=detail)

@@ -107,12 +107,11 @@ class PostgresBackend:
         self._address = parse_url(url)
         self.name, self.timeout, self._pool = self._address.name, timeout, Pool(self._address, timeout)
         try:
-            version = self.format()
             # Format 1 had neither a sequence nor rows to lock.
-            self._shares = version > 1
-            if not (version or create):
-                raise NotAStore(f"{self.name}: no store here; `memstore init` creates one")
+            self._shares = (version := self.format()) > 1
             if not version:
+                if not create:
+                    raise NotAStore(f"{self.name}: no store here; `memstore init` creates one")
                 self.migrate()
         except BaseException:
             self.close()

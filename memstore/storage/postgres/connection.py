@@ -242,10 +242,9 @@ class Connection(Watcher):
     def roll_back(self) -> None:
         """The answer is left for the next exchange to read, so that a reader does not wait for it."""
         try:
-            self._send([("ROLLBACK", ())])
-            self._is_rolling_back = True
-        except psycopg.Error:
-            pass
+            with suppress(psycopg.Error):
+                self._send([("ROLLBACK", ())])
+                self._is_rolling_back = True
         finally:
             if not self._is_rolling_back:
                 self.close()

@@ -79,8 +79,7 @@ class SharedWrite:
         self._docs = self._take_turn(map(shard_of, claim.namespaces), claim.docs)
         if claim.calls:
             self.wait_for_calls()
-        for query in claim.foreseen:
-            tx.foresee(query)
+        tx.foreseen = {query: tx.later(*query[1:]) for query in claim.foreseen}
 
     def _take_turn(self, shards: Iterable[int], docs: int) -> list[Row]:
         return self._tx.later(_TAKE_TURN, ["{" + ",".join(map(str, shards)) + "}", docs])

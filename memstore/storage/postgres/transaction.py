@@ -78,25 +78,20 @@ class PostgresTransaction:
     def __init__(self, pool: Pool) -> None:
         self.sharing: Sharing | None = None
         self._pool = pool
-        self._waiting: list[Statement] = []
-        self._answers: list[list[Row]] = []
-        self._foreseen: dict[Query, list[Row]] = {}
+        self._waiting: list[tuple[Statement, list[Row]]] = []
+        # Asked ahead of time. An answer is kept until this transaction writes to that table.
+        self.foreseen: dict[Query, list[Row]] = {}
         self._connection: Connection | None = None
         self._failure: StorageError | None = None
         self._committed = False
 
     def later(self, sql: str, params: Sequence[Any] = ()) -> list[Row]:
         """A list that is empty until the next query or the commit, and then has the statement's rows."""
-        self._waiting.append((sql, tuple(params)))
-        self._answers.append([])
-        return self._answers[-1]
-
-    def foresee(self, query: Query) -> None:
-        """Ask with the next query. The answer is kept until this transaction writes to that table."""
-        self._foreseen[query] = self.later(*query[1:])
+        self._waiting.append(((sql, tuple(params)), []))
+        return self._waiting[-1][1]
 
     def all(self, sql: str, params: Sequence[Any] = ()) -> list[Row]:
-        for query, rows in self._foreseen.items():
+        for query, rows in self.foreseen.items():
             if self._connection and query[1:] == (sql, tuple(params)):
                 return rows
         rows = self.later(sql, params)
@@ -104,7 +99,7 @@ class PostgresTransaction:
         return rows
 
     def run(self, sql: str, params: Sequence[Any] = ()) -> None:
-        self._foreseen = {query: rows for query, rows in self._foreseen.items() if query[0] not in sql}
+        self.foreseen = {query: rows for query, rows in self.foreseen.items() if query[0] not in sql}
         self.later(sql, params)
         if len(self._waiting) >= _MOST_WAITING:
             self._send()
@@ -116,13 +111,14 @@ class PostgresTransaction:
     def _send(self) -> None:
         if self._failure:
             raise self._failure
-        statements, answers, self._waiting, self._answers = self._waiting, self._answers, [], []
+        waiting, self._waiting = self._waiting, []
+        statements = [statement for statement, _ in waiting]
         try:
             results = self._connection.exchange(statements) if self._connection else self._begin(statements)
         except StorageError as error:
             self._failure = error
             raise
-        for answer, rows in zip(answers, results, strict=True):
+        for (_, answer), rows in zip(waiting, results, strict=True):
             answer += rows
 
     def _begin(self, statements: Sequence[Statement]) -> list[list[Row]]:
