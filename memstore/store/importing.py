@@ -21,7 +21,7 @@ from memstore.model.classes import CLASS_NAME, PII_KINDS, by_precedence
 from memstore.model.errors import InvalidInput
 from memstore.model.namespaces import check_name
 from memstore.model.origins import ACTING_FIELDS, Proposal
-from memstore.model.record import HOST, IMPORT, Record, Span, Waiver
+from memstore.model.record import HOST, IMPORT, Path, Record, Span, Waiver
 from memstore.model.times import AmbiguousDate, read_time, readings_of
 from memstore.storage.memories import Memories, comparable, same_fields
 from memstore.storage.runs import RunRow
@@ -58,7 +58,7 @@ class _Exported(BaseModel, defer_build=True):
     held: bool = False
     held_by_rescan: bool = False
     classes: list[_Class] = []
-    spans: list[tuple[tuple[str | int, ...], StrictInt, StrictInt, _Class, _Extent]] = []
+    spans: list[tuple[Path, StrictInt, StrictInt, _Class, _Extent]] = []
     kinds: list[str] = []
     waivers: list[tuple[_Name, _Name]] = []
     approved_rules: tuple[_Name, ...] = ()
