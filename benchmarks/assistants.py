@@ -100,10 +100,8 @@ def measure_public(semantic: bool, totals: Totals) -> None:
 
 
 def measure_scenarios(semantic: bool, totals: Totals) -> None:
-    from memstore.evaluate.metrics import Mistake
-
     from memstore.evaluate.packet import read_packet
-    from memstore.evaluate.runner import Evaluator
+    from memstore.evaluate.runner import Evaluator, Mistake
 
     claims = SHARED / "claims"
     study = {row["packet"] for row in json.loads((claims / "expected.json").read_text("utf-8"))}
