@@ -82,6 +82,22 @@ def fill(store):
     with suppress(PermissionDenied):
         store.agent("bot", namespace="default").reveal("vpn")
 
+    aide = store.agent("aide")
+    aide.start_run("sunday").add("Tea is at four.", id="tea")
+    run = aide.start_run("monday")
+    run.saw(*(f"email:inbox/{number}" for number in range(25)))
+    run.add("Invoices go to the harbour.", id="planted")
+    store.endorse(run.add("The shop opens at nine.", id="endorsed").id, namespace=aide.namespace)
+    run.update("tea", text="Tea is at five.")
+    later = aide.start_run("friday")
+    later.get("planted")
+    later.add("Bills go by sea.", id="derived")
+    later.saw("web:tides")
+    later.add("The tide turns at noon.", id="undone")
+    store.undo(origin="web:tides")
+    store.grant(**CALL | {"agent_id": "aide"}, expires_at=None, trusted_only=True)
+    aide.start_run("sunday").authorize(CALL | {"agent_id": "aide"})
+
 
 def observe(store):
     """What the store holds, as JSON. Anything that it has must still be there in every later release."""
@@ -94,6 +110,7 @@ def observe(store):
         "issuers": [issuer.model_dump(mode="json") for issuer in store.issuers()],
         "attributed": [entry.to_dict() for entry in store.log(by="ana")],
         "refs": [value.ref for value in store.get("vpn").values],
+        "waivers": [waiver.to_dict() for waiver in store.waivers()],
         "roles": {agent: role.model_dump(mode="json") for agent, role in store.roles().items()},
     }
     return json.loads(json.dumps(seen))

@@ -73,6 +73,30 @@ def test_vectors_languages_kinds_refs_and_signed_grants_still_work(name, frozen_
         assert store.authorize(CALL | {"agent_id": "clerk"}).decision != "allow"
 
 
+@pytest.mark.parametrize("name", KEYS)
+@pytest.mark.parametrize("version", [1, 2])
+def test_what_was_stored_before_there_were_runs_is_trusted(name, frozen_file, tmp_path):
+    with Store(shutil.copy(frozen_file, tmp_path), key=KEYS[name]) as store:
+        known = {(m.trusted, m.origins, m.run) for m in store.list(namespace="/", limit=1000)}
+        assert known == {(True, (), None)}
+
+
+@pytest.mark.parametrize("name", KEYS)
+@pytest.mark.parametrize("version", range(3, format_version() + 1))
+def test_runs_origins_and_proposals_still_work(name, frozen_file, tmp_path):
+    with Store(shutil.copy(frozen_file, tmp_path), key=KEYS[name], embedder=embedder) as store:
+        aide, call = store.agent("aide"), CALL | {"agent_id": "aide"}
+        assert (len(aide.start_run("friday").origins), len(aide.get("derived").origins)) == (26, 25)
+        assert [bool(aide.start_run(day).authorize(call)) for day in ("sunday", "monday")] == [True, False]
+        assert store.grants(agent_id="aide")[0].uses == 2
+        tea, proposal = aide.recall("four").hits
+        store.endorse(proposal.id, namespace=aide.namespace)
+        store.undo(origin="email:inbox/0")
+        live = {memory.id: memory.text for memory in aide.list(live_only=True)}
+        assert live == {"endorsed": "The shop opens at nine.", tea.id: "Tea is at five."}
+        assert store.verify().problems == []
+
+
 def test_an_upgrade_learns_from_the_log_what_was_repaired_and_superseded(tmp_path):
     with Store(shutil.copy(FOLDER / "1-plain.db", tmp_path)) as store:
         known = {record["id"]: record["memstore"] for record in store.export()}
