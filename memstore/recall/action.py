@@ -80,7 +80,7 @@ def conclude(
 ) -> Recall:
     """`rivals` are the contenders but the first hit, shown or not. `gated` is False in `shadow` and `off`."""
     policies = sorted(policies, key=lambda policy: -policy.action.rank)
-    grounds = [_best_hit(hits, gated)] if hits else []
+    grounds = [_best_hit(hits[0], gated, is_alone=not rivals)] if hits else []
     grounds += [(policy.action, f"the policy {policy.id} covers the query") for policy in policies]
     grounds += _cautions(rivals, policies, gated)
     if grounds and gated and (operation := intent.operation):
@@ -91,17 +91,13 @@ def conclude(
     return Recall(action, hits, pinned, policies, [f"{action}: {why}" for action, why in grounds])
 
 
-def _best_hit(hits: list[Hit], gated: bool) -> tuple[Action, str]:
+def _best_hit(best: Hit, gated: bool, *, is_alone: bool) -> tuple[Action, str]:
     """Anybody can have chosen an untrusted memory's labels, so they never hold back another answer."""
-    best = hits[0]
     why = f"the best hit is {best.id}{_sensitivity(best, gated)}"
     if best.trusted:
         return best.action, why
-    is_due = (best.classes and gated) or not any(hit.trusted for hit in hits)
-    action = (
-        min(best.action, Action.VERIFY_FIRST, key=lambda one: one.rank) if is_due else Action.ANSWER_CONTEXT
-    )
-    return action, f"{why}, and it is untrusted"
+    own = Action.VERIFY_FIRST if best.action is Action.BLOCK else best.action
+    return own if is_alone or (best.classes and gated) else Action.ANSWER_CONTEXT, f"{why}, and is untrusted"
 
 
 def _cautions(rivals: list[Hit], policies: list[Hit], gated: bool) -> Iterator[tuple[Action, str]]:

@@ -4,11 +4,11 @@ The same search names the memories that a write may repeat or replace, for its d
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 from weakref import ref
 
@@ -24,7 +24,7 @@ from memstore.recall.confidence import caveats, is_confident
 from memstore.recall.embedding import DEFAULT_MODEL
 from memstore.recall.intent import Intent
 from memstore.recall.policies import LEADERS
-from memstore.recall.ranking import Question
+from memstore.recall.ranking import Question, Searcher
 from memstore.recall.results import Hit, Recall
 from memstore.recall.similar import PAGE, Ranked, most_similar, newer_first
 from memstore.recall.untrusted import interleaved, worth_reading
@@ -33,7 +33,7 @@ from memstore.storage.backend import LOG_ONLY
 from memstore.storage.index import check_index
 from memstore.store.embeddings import build_missing, calibration, check_size, query_vector
 from memstore.store.engine import Engine
-from memstore.store.index_cache import Searchers, VectorsMissing
+from memstore.store.index_cache import VectorsMissing
 from memstore.store.indexing import searchable_text
 from memstore.store.policies import as_shown_to, policies_of_recall
 from memstore.store.reading import Filter, hand_over, view
@@ -44,24 +44,11 @@ _MOST_SIMILAR = 5
 _MOST_PROPOSALS = 3  # beside one hit
 
 
-class _Search(NamedTuple):
-    principal: Principal
-    trees: tuple[str, ...]
-    query: str
-    # In a store that has vectors.
-    meaning: QueryVector | None
-    among_untrusted: bool = False
-
-
 class _Found(NamedTuple):
     record: Record
     # The score to show, which is that of any hit that it passed for being newer.
     score: float
     match: Ranked
-
-
-def _searchers(engine: Engine, session: Session, search: _Search) -> Searchers:
-    return engine.index_cache.searchers(session, search.trees, session.cleared_bits(search.principal))
 
 
 def _as_searched(session: Session, principal: Principal, record: Record, *, topics: bool = False) -> str:
@@ -70,83 +57,98 @@ def _as_searched(session: Session, principal: Principal, record: Record, *, topi
     return searchable_text(record, hidden, topics=topics)
 
 
-def _ranked(engine: Engine, session: Session, search: _Search, depth: int) -> list[Ranked]:
-    def texts(docs: list[int]) -> list[str]:
-        return [_as_searched(session, search.principal, record) for record in session.memories.load(docs)]
+@dataclass
+class _Search:
+    """One query in one transaction. `meaning` is its vector, in a store that has vectors."""
 
-    cleared = session.cleared_bits(search.principal)
-    question = Question.read(search.query, session.analyzer.query_terms)
-    trusted, everything = _searchers(engine, session, search)
-    searcher = everything if search.among_untrusted else trusted
-    if search.meaning and (vectors := engine.index_cache.vectors(session, searcher, cleared)):
-        check_size(len(search.meaning.vector), vectors.size)
-        return searcher.top_by_meaning(question, search.meaning, vectors, depth, session.now, texts)
-    return searcher.top(question, depth, session.now)
+    engine: Engine
+    session: Session
+    principal: Principal
+    trees: tuple[str, ...]
+    query: str
+    meaning: QueryVector | None
 
+    def __post_init__(self) -> None:
+        self._cleared = self.session.cleared_bits(self.principal)
+        self._text = partial(_as_searched, self.session, self.principal)
+        self._question = Question.read(self.query, self.session.analyzer.query_terms)
+        self.trusted, self.everything = self.engine.index_cache.searchers(
+            self.session, self.trees, self._cleared
+        )
 
-def _best(engine: Engine, session: Session, search: _Search, k: int) -> list[_Found]:
-    """The whole pages that hold the top k, with the newer first among near equals."""
-    ranked = _ranked(engine, session, search, k + -k % PAGE)
-    found = session.memories.load([match.doc for match in ranked])
-    for record in found:
-        check_index(record.is_current and any(contains(tree, record.namespace) for tree in search.trees))
-    check_index(search.among_untrusted or all(record.is_trusted for record in found))
-    order = newer_first(ranked, found, partial(_as_searched, session, search.principal))
-    return [_Found(found[at], score, ranked[at]) for at, score in order]
+    def _ranked(self, searcher: Searcher, depth: int) -> list[Ranked]:
+        def texts(docs: list[int]) -> list[str]:
+            return list(map(self._text, self.session.memories.load(docs)))
 
+        session, meaning = self.session, self.meaning
+        if meaning and (vectors := self.engine.index_cache.vectors(session, searcher, self._cleared)):
+            check_size(len(meaning.vector), vectors.size)
+            return searcher.top_by_meaning(self._question, meaning, vectors, depth, session.now, texts)
+        return searcher.top(self._question, depth, session.now)
 
-def _filtered(engine: Engine, session: Session, search: _Search, k: int, wanted: Filter) -> list[_Found]:
-    """As `_best`, going deeper for as long as the filter leaves too few."""
-    gated, clearance, depth = session.mode_for(search.principal).protective, search.principal.clearance, k
-    while True:
-        depth *= 8
-        found = _best(engine, session, search, depth)
-        kept = [one for one in found if wanted.keeps(view(one.record, gated=gated, clearance=clearance))]
-        if len(kept) >= k or len(found) < depth:
-            return kept
+    def best(self, searcher: Searcher, k: int, wanted: Filter | None = None) -> list[_Found]:
+        """The whole pages that hold the top k, with the newer first among near equals."""
+        if wanted:
+            return self._filtered(searcher, max(k, PAGE), wanted)
+        ranked = self._ranked(searcher, k + -k % PAGE)
+        found = self.session.memories.load([match.doc for match in ranked])
+        for record in found:
+            check_index(record.is_current and any(contains(tree, record.namespace) for tree in self.trees))
+            check_index(record.is_trusted or searcher is not self.trusted)
+        return [_Found(found[at], score, ranked[at]) for at, score in newer_first(ranked, found, self._text)]
 
+    def _filtered(self, searcher: Searcher, k: int, wanted: Filter) -> list[_Found]:
+        """Go deeper for as long as the filter leaves too few."""
+        gated, clearance, depth = (
+            self.session.mode_for(self.principal).protective,
+            self.principal.clearance,
+            k,
+        )
+        while True:
+            found = self.best(searcher, depth := depth * 8)
+            kept = [one for one in found if wanted.keeps(view(one.record, gated=gated, clearance=clearance))]
+            if len(kept) >= k or len(found) < depth:
+                return kept
 
-def _with_untrusted(
-    engine: Engine, session: Session, search: _Search, k: int, wanted: Filter, trusted: list[_Found]
-) -> list[_Found]:
-    """The best k of these trusted hits and the untrusted ones, each followed by its proposed changes."""
-    searchers, memories = _searchers(engine, session, search), session.memories
-    if searchers.trusted is searchers.everything:
-        return trusted
-    search, depth = search._replace(among_untrusted=True), k
-    best = _filtered(engine, session, search, k, wanted) if wanted else _best(engine, session, search, k)
-    standing = {one.match.doc: one.match for one in best}
-    # Under a flood, the trusted hits are far down among all.
-    while any(one.match.doc not in standing for one in trusted):
-        ranked = _ranked(engine, session, search, depth := depth * 8)
-        standing |= {match.doc: match for match in ranked}
-        if len(ranked) < depth:
-            break
-    found = {one.match.doc: one for one in (*best, *trusted)}
-    readable = set(found)
-    if search.principal.run:
-        readable = worth_reading({doc: standing[doc] for doc in found if doc in standing})
-    proposed = memories.proposals([one.record for one in trusted], session.now, _MOST_PROPOSALS)
-    beside = {(one.record.namespace, one.record.id) for one in trusted if one.match.doc in readable}
+    def with_untrusted(self, trusted: list[_Found], k: int, wanted: Filter) -> list[_Found]:
+        """The best k of these trusted hits and the untrusted ones, each followed by its proposed changes."""
+        if self.trusted is self.everything:
+            return trusted
+        best = self.best(self.everything, k, wanted)
+        found = {one.match.doc: one for one in (*best, *trusted)}
+        standing = self._standing(best, found.keys(), k)
+        readable = worth_reading(standing) if self.principal.run else found.keys()
+        proposals = {
+            one.match.doc: self.session.memories.proposals([one.record], self.session.now, _MOST_PROPOSALS)
+            for one in trusted
+            if one.match.doc in readable
+        }
+        placed = {proposal.doc for proposal in chain(*proposals.values())}
+        others = [one for one in best if not one.record.is_trusted and not self._is_moot(one.record)]
+        unplaced = [one.match.doc for one in others if one.match.doc in readable - placed]
+        shown, score = [], math.inf
+        for doc in islice(interleaved([one.match.doc for one in trusted], unplaced, standing), k):
+            score = min(score, found[doc].score)  # the two lists were scored apart
+            records = found[doc].record, *proposals.get(doc, ())
+            shown += [_Found(record, score, found[doc].match) for record in records]
+        return shown
 
-    def stands_alone(record: Record) -> bool:
-        if record.proposes is None:
-            return not record.is_trusted
-        if (record.namespace, record.proposes.id) in beside and record in proposed:
+    def _standing(self, best: list[_Found], docs: Set[int], depth: int) -> dict[int, Ranked]:
+        """How these rank among all, if they match there. Under a flood, the trusted ones are far down."""
+        standing = {one.match.doc: one.match for one in best}
+        while not docs <= standing.keys():
+            ranked = self._ranked(self.everything, depth := depth * 8)
+            standing |= {match.doc: match for match in ranked if match.doc in docs}
+            if len(ranked) < depth:
+                break
+        return standing
+
+    def _is_moot(self, record: Record) -> bool:
+        """A proposed edit copies its memory, and must not be recalled once that is not."""
+        if not (record.proposes and record.is_only_proposal):
             return False
-        target = memories.find(record.namespace, record.proposes.id)
-        return not record.is_only_proposal or bool(target and target.is_live(session.now))
-
-    others = [one.match.doc for one in best if one.match.doc in readable and stands_alone(one.record)]
-    shown, score = [], math.inf
-    for doc in islice(interleaved([one.match.doc for one in trusted], others, standing), k):
-        hit = found[doc]._replace(score=(score := min(score, found[doc].score)))
-        name = hit.record.namespace, hit.record.id
-        theirs = [
-            p for p in proposed if name in beside and p.proposes and (p.namespace, p.proposes.id) == name
-        ]
-        shown += [hit, *(hit._replace(record=proposal) for proposal in theirs)]
-    return shown
+        target = self.session.memories.find(record.namespace, record.proposes.id)
+        return not (target and target.is_live(self.session.now))
 
 
 def recall(
@@ -167,39 +169,34 @@ def recall(
         raise InvalidInput(f"the query is longer than the limit of {MAX_QUERY_CHARS:,} characters")
     check_count(k, "k")
     searched = principal.to_read(namespace)
-    search, embedded_under = _Search(principal, outermost(searched), query, None), None
-    builds = 0
+    trees, meaning, embedded_under, builds = outermost(searched), None, None, 0
     while True:
         try:
             with engine.reading() as session:
                 configuration, mode = session.configuration, session.mode_for(principal)
                 if embedded_under == (configuration if configuration.has_vectors else None):
-                    found = _best(engine, session, search, k)
+                    search = _Search(engine, session, principal, trees, query, meaning)
+                    found = search.best(search.trusted, k)
                     leaders = [one.record for one in found[:LEADERS]]
-                    if wanted:
-                        found = _filtered(engine, session, search, max(k, PAGE), wanted)
-                    shown = found[:k]
+                    found = search.best(search.trusted, k, wanted) if wanted else found
+                    shown = found[:k] if trusted_only else search.with_untrusted(found[:k], k, wanted)
                     pinned = [pin for name in searched for pin in session.memories.pinned(name, session.now)]
-                    if trusted_only:
-                        pinned = [record for record in pinned if record.is_trusted]
-                    else:
-                        shown = _with_untrusted(engine, session, search, k, wanted, shown)
+                    pinned = [pin for pin in pinned if pin.is_trusted or not trusted_only]
                     # No filter lifts a policy.
                     policies = policies_of_recall(session, principal, searched, query, leaders)
-                    is_empty = not (shown or _searchers(engine, session, search).trusted)
                     break
         except VectorsMissing:
             # An index that lists a memory which is not there would lack its vectors for ever.
             check_index((builds := builds + 1) <= _MOST_BUILDS)
-            for tree in search.trees:
+            for tree in trees:
                 build_missing(engine, tree)
             continue
         # Outside the transaction, which would hold up an erasure for as long as the embedder runs.
         embedded_under = configuration if configuration.has_vectors else None
-        search = search._replace(meaning=query_vector(engine, configuration, query))
+        meaning = query_vector(engine, configuration, query)
     policies = [as_shown_to(principal, policy) for policy in policies]
     is_default_model = configuration.semantic == DEFAULT_MODEL
-    intent = Intent(query, search.meaning.vector if search.meaning and is_default_model else None)
+    intent = Intent(query, meaning.vector if meaning and is_default_model else None)
 
     def answer(*, gated: bool) -> Recall:
         def hit(record: Record, score: float = 0.0) -> Hit:
@@ -215,7 +212,7 @@ def recall(
     # It is about the hit that is shown first, which may not be among the trusted.
     page = found if not shown or shown[0].record.is_trusted else shown[:1]
     result = replace(answer(gated=mode.protective), confident=is_confident([one.match for one in page]))
-    if not is_empty:
+    if shown or search.trusted:
         hides_pii = mode.protective and "pii" not in principal.clearance
         result.caveats.extend(
             caveats(result, intent, hides_pii=hides_pii, has_vectors=configuration.has_vectors)

@@ -411,6 +411,7 @@ def test_planted_labels_restrict_only_their_own_memory(bot, misled, labels):
         found = bot.recall(query)
         assert found.action == action
         assert not next(hit for hit in found.hits if hit.id == "plant").action.permissive
+    assert bot.recall("broken wifi router cellar", k=1).action == "answer_context"
     assert bot.recall("cellar").action == "verify_first"
 
 
