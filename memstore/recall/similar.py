@@ -96,8 +96,6 @@ def newer_first(
 
     def updates_the_best(at: int) -> bool:
         hit, best, row = hits[at], hits[0], hits[0].likeness or ()
-        if not row and at > _READ_WITHOUT_VECTORS:
-            return False
         # News of Leo is no update for a question about Ines. Nor may a guess put a sensitive note first.
         if hit.named < best.named or not set(records[at].classes) <= set(records[0].classes):
             return False
@@ -112,10 +110,11 @@ def newer_first(
         while left:
             newest, best = left[0], hits[left[0]]
             for at in left[1:]:
-                if left[0] and hits[at].score < NEAR * best.score:
+                may_update = left[0] == 0 and (at <= _READ_WITHOUT_VECTORS or best.likeness)
+                if not may_update and hits[at].score < NEAR * best.score:
                     break
                 is_near = _is_near_equal(hits[at], at - start, best)
-                if (is_near or not left[0]) and _follows(records[at], records[newest]):
+                if (is_near or may_update) and _follows(records[at], records[newest]):
                     newest = at if is_near or updates_the_best(at) else newest
             left.remove(newest)
             ordered.append((newest, best.score))

@@ -206,7 +206,9 @@ def recall(
         sought = [odds_sought(intent, one.record) if gated else None for one in found[:PAGE]]
         # Only trusted memories contend. The best of them counts even if an untrusted one is shown before it.
         places = sorted({0, *contenders([one.match for one in found], sought)}) if found else []
-        rivals = [hit(found[at].record) for at in places if found[at].record is not shown[0].record]
+        viewed = {one.record.doc: seen for one, seen in zip(shown, hits, strict=True)}
+        others = (found[at].record for at in places if found[at].record is not shown[0].record)
+        rivals = [viewed.get(record.doc) or hit(record) for record in others]
         return conclude(intent, hits, rivals, list(map(hit, pinned)), list(map(hit, policies)), gated=gated)
 
     # It is about the hit that is shown first, which may not be among the trusted.
