@@ -8,11 +8,11 @@
   files: |-
     (?ix)(?:^|/)(?:
         CLAUDE\.md|CLAUDE\.local\.md|MEMORY\.md|\.claude/rules/.+
-      | \.claude/agent-memory(?:|-local)/.+|\.claude/projects/[^/]*/memory/.+
-      | \.claude/projects/.+\.jsonl|\.claude/history\.jsonl|\.claude/(?:tasks|todos)/.+\.json|\.claude/debug/[^/]*\.txt|projects/.+/tool-results/[^/]*|paste-cache/[^/]*\.txt|file-history/[^/]*/[^/]*@v[^/]*|shell-snapshots/snapshot-[^/]*
+      | \.claude/agent-memory(?:|-local)/.+|\.claude/projects/[^/]*/(?:memory|[^/]*/session-memory)/.+|\.claude/plans/[^/]*\.md
+      | \.claude/projects/.+\.jsonl|\.claude/history\.jsonl|\.claude/(?:tasks|todos)/.+\.json|\.claude/debug/[^/]*\.txt|\.claude/projects/[^/]*/sessions-index\.json|\.claude\.json(?:|\.backup[^/]*)|projects/.+/tool-results/[^/]*|paste-cache/[^/]*\.txt|file-history/[^/]*/[^/]*@v[^/]*|shell-snapshots/snapshot-[^/]*
       | AGENTS\.md|AGENTS\.override\.md|\.codex/memories/.+
       | \.codex/memories_[^/]*\.sqlite
-      | \.codex/(?:|archived_)sessions/.+\.jsonl|\.codex/(?:history|session_index)\.jsonl|\.codex/[^/]*\.sqlite|\.codex/shell_snapshots/[^/]*
+      | \.codex/(?:|archived_)sessions/.+\.jsonl|\.codex/(?:history|session_index)\.jsonl|\.codex/[^/]*\.sqlite|\.codex/(?:shell_snapshots|log)/[^/]*
       | (?-i:(?:SOUL|USER|TOOLS|IDENTITY|HEARTBEAT|DREAMS)\.md|\.openclaw[^/]*/workspace[^/]*/[^/]*\.md)
       | \.(?:openclaw|clawdbot)[^/]*/agents/[^/]*/sessions/.+|\.openclaw[^/]*/(?:agents/[^/]*/agent|state)/[^/]*\.sqlite
       | GEMINI\.md|\.gemini/tmp/[^/]*/memory/.+\.md
@@ -26,7 +26,7 @@
       | copilot-instructions\.md|\.github/instructions/.+|\.copilot/session-state/.+\.md
       | \.copilot/(?:|history-)session-state/.+\.(?:json|jsonl|db)|\.copilot/session-state/[^/]*/workspace\.yaml|\.copilot/(?:session-store\.db|command-history-state\.json)
       | \.beads/(?:issues|beads)[^/]*\.(?:jsonl|db)
-      | \.beads/interactions\.jsonl
+      | \.beads/.+\.jsonl
       | \.kiro/steering/.+
       | \.serena/memories/.+
       | \.specstory/history/.+\.md
@@ -39,4 +39,4 @@
       | chroma\.sqlite3
       | memor(?:y|ies)\.(?:json|jsonl|ndjson|yaml|yml|csv|tsv|db|sqlite|sqlite3)|[^/]*(?:-|_)memor(?:y|ies)\.(?:json|jsonl|db|sqlite|sqlite3)
       | (?:\.memories|\.memory|memories|memory)/(?:.+/)?(?:[^/.]+|[^/]*\.(?:md|txt)|[^/]*\.(?:json|jsonl|ndjson|yaml|yml|csv|tsv|db|sqlite|sqlite3))
-    )(?:\.gz|\.zstd?)?$
+    )(?:\.(?:gz|zstd?|xz|bz2|lz4|br|7z|gpg|age|enc|bak))?$

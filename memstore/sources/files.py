@@ -36,7 +36,7 @@ _NOT_READ: dict[bytes | tuple[bytes, ...], str] = {
 }
 _PICKLE = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
 _DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
-_STORE_SUFFIXES = {*BY_SUFFIX, *_DATABASE_SUFFIXES, ".md", ".txt", ".dbm"}
+_STORE_SUFFIXES = {*BY_SUFFIX, *_DATABASE_SUFFIXES, ".md", ".txt", ".dbm", ".vscdb", ".history"}
 _STORE_SUFFIXES |= {".zip", ".tar", ".7z", ".rar", ".bz2", ".xz", ".lz4"}  # which may hold one
 _BINARY = "the file is neither text nor SQLite; it may be encrypted or damaged, or need --encoding"
 _MEMORY_KEY = re.compile(
@@ -88,7 +88,8 @@ def _read(stream: _Peekable, file: File, options: ReadOptions) -> Iterable[Entry
             file = replace(file, only_search=f"not {options.format}")
         return sqlite_files.read(stream, file, options)
     suffixes = {suffix.lower() for suffix in file.name.suffixes}
-    is_store = file.asked_for or (file.is_expected and not _STORE_SUFFIXES.isdisjoint(suffixes))
+    in_chat = file.kind == "history" and not file.named  # Agents also save the images that their tools fetch.
+    is_store = (file.asked_for and not in_chat) or (file.is_expected and bool(_STORE_SUFFIXES & suffixes))
     for signs, cause in _NOT_READ.items():
         if head.startswith(signs):
             return cannot_read(cause, is_memory=is_store or file.hinted)
@@ -99,15 +100,15 @@ def _read(stream: _Peekable, file: File, options: ReadOptions) -> Iterable[Entry
         return _read_or_search(stream, encoding, file, options)
     if is_store or (is_pickle and file.hinted):
         cause = "the file is a pickle, and is never run; export JSON" if is_pickle else _BINARY
-        return chain(cannot_read(cause), _search_bytes(stream))
-    if is_pickle or file.name.name.endswith(("-wal", ".dat", ".log")):
-        return search.instead("binary; only the plain text in it was searched", _search_bytes(stream))
+        return chain(cannot_read(cause), _search_bytes(stream, in_chat))
+    if is_pickle or in_chat or file.name.name.endswith(("-wal", ".dat", ".log")):
+        return search.instead("binary; only its plain text was searched", _search_bytes(stream, in_chat))
     return [entries.NotMemory("binary")]
 
 
-def _search_bytes(stream: IO[bytes], location: Location = entries.WHOLE_SOURCE) -> Iterator[Entry]:
+def _search_bytes(stream: IO[bytes], in_chat: bool = False, part: str = "") -> Iterator[Entry]:
     pieces = iter(lambda: stream.read(_PIECE_BYTES) + stream.readline(_PIECE_BYTES), b"")
-    return search.in_bytes(pieces, location)
+    return search.in_bytes(pieces, Location(part=part), in_chat=in_chat)
 
 
 def _search_tar(stream: BinaryIO, file: File) -> Iterator[Entry]:
@@ -119,7 +120,7 @@ def _search_tar(stream: BinaryIO, file: File) -> Iterator[Entry]:
             is_read = not paths.reason_not_to_read(member.name.rpartition("/")[2])
             if is_read and (content := archive.extractfile(member)):
                 has_memory = has_memory or file.is_expected or bool(is_known(member.name))
-                yield from _search_bytes(content, Location(part=f"file {number}"))
+                yield from _search_bytes(content, part=f"file {number}")
     if has_memory and file.may_be_memory:
         yield from cannot_read("a tar archive is only searched for tokens; unpack it first")
 

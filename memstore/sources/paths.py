@@ -47,7 +47,7 @@ def _regex(globs: list[str]) -> str:
     return "|".join(re.sub(r"\*\*|[*{,}.]", lambda sign: _SYNTAX[sign[0]], glob) for glob in globs)
 
 
-_PACKED = r"(?:\.gz|\.zstd?)?$"
+_PACKED = r"(?:\.(?:gz|zstd?|xz|bz2|lz4|br|7z|gpg|age|enc|bak))?$"
 _KNOWN = [
     f"(?-i:{_regex(known['globs'])})" if known.get("match_case") else _regex(known["globs"])
     for known in TABLE["known"]

@@ -31,7 +31,6 @@ _ISSUED = (*_KEY_BLOCKS, "webhook-url", "random-key")
 _PIECE_CHARS, _OVERLAP = 1 << 18, 8_000
 _LONGEST_TOKEN = 2000
 _BEFORE, _AFTER = 100, 40
-# How far from a value its label may be, as the head of a table's column is.
 _LABEL_REACH = 1000
 _RIGHT_AFTER = 0.85  # a detector's confidence
 _ESCAPE = re.compile(r"\\(?:[nrt]|u[0-9a-fA-F]{4})")
@@ -41,15 +40,19 @@ _CASE_CHANGE = re.compile(r"[a-z][A-Z](?![a-z]{2})")
 _PRINTABLE = bytes(byte if 32 <= byte < 127 else 10 for byte in range(256))
 _URL_SAFE = re.compile(r"[\w-]{20}")
 _BASE64 = re.compile(r"[A-Za-z0-9+/]*")
-# What follows a label in source code, manuals and the output of tests.
 _NO_VALUE = re.compile(
-    r"""(?ix) example | sample | fake | dummy | mock | (?<![a-z]) test
-    | [a-z_]{2} [(\[] | \] [(.] | `  # a call, an index, a link
-    | ^ \D* \w [._:] \w \D* $ | ^ [\d,.]+ m?s $  # a name, a duration"""
+    r"""(?x) (?i: example | abcdefghij ) | ^ [\d,.]+ m?s $ | ^ \D{,3} $  # a sample, a duration, a scrap
+    | [a-z_]{3} [(\[] (?! [^(]* [)\]] ) | [)\]]\( [a-z]{3} | \{ [a-z_]{3} | :!\d  # a cut call, a link, code
+    | ^ \W+ [a-z]\w+ \. \D\D  # an attribute"""
 )
+_OPENS_NOTHING = re.compile(r"(?i)(?:(?:request|lock|change|idempotency|publickey).?token|\d:secret)\W+$")
+# Code assigns names and samples to its labels. Prose and `DB_PASSWORD=` mean what they say.
+_ASSIGNS = re.compile(r"""[a-z]["'\]]* ?[:=] ?["']?$""")
+_SAMPLE = re.compile(r"(?:[a-z]+[_-])?(?:sample|fake|dummy|mock|test)(?:pass|pw|key|token|[\d_-]|$)[^A-Z!#]*")
 # Images, sealed reasoning, and the keys that Cursor makes for each conversation.
 _ENCODED = re.compile(r"(?:data:[\w/+.-]+;base64,)?[A-Za-z0-9+/]+=*")
 _SEALED_KEYS = ("signature", "Signature", "EncryptionKey")
+_HEX_JSON = re.compile(r"7b22(?:[0-9a-f]{2})++")  # as in some of Cursor's cells
 _SHORTEST_IMAGE = 10_000
 
 
@@ -73,8 +76,7 @@ def in_value(value: Any, location: Location, *, in_chat: bool = False, judged: s
         if judged:
             text = "\n".join(line for line in text.split("\n") if line not in known)
         lines.append(f"{key}: {text}" if key and text else text)
-    for _, words in _around_findings("\n".join(lines), in_chat):
-        yield Passage(location, words)
+    return (Passage(location, words) for _, words in _around_findings("\n".join(lines), in_chat))
 
 
 def in_bytes(pieces: Iterable[bytes], location: Location, *, in_chat: bool = False) -> Iterator[Passage]:
@@ -86,7 +88,7 @@ def in_bytes(pieces: Iterable[bytes], location: Location, *, in_chat: bool = Fal
 def _strings(value: Any) -> Iterator[tuple[str, str]]:
     """Each with its key. A tool's arguments and results are often JSON, or JSON Lines, inside a string."""
     for key, leaf in leaves(value):
-        text = str(leaf)
+        text = bytes.fromhex(leaf).decode(errors="replace") if _HEX_JSON.fullmatch(str(leaf)) else str(leaf)
         if text.startswith(("{", "[")):
             whole = unwrap_json(text)
             inner = [*map(unwrap_json, text.strip().split("\n"))] if whole is text else [whole]
@@ -117,7 +119,7 @@ def _around_findings(text: str, in_chat: bool) -> Iterator[tuple[int, str]]:
     spans = [_with_neighbours(text, *hidden.span) for hidden in find_hidden(text)]
     for start, end in _credentials(text, in_chat):
         near = _with_neighbours(text, start, end)
-        # The gate must see the label too, and that may be on another line.
+        # The gate must see the label too, and that may be on another line, as the head of a column is.
         is_enough = not in_chat or any(_labelled(Normalised(text[slice(*near)])))
         spans.append(near if is_enough else (max(start - _LABEL_REACH, 0), end + _BEFORE))
     return ((start, text[start:end]) for start, end, _ in overlapping(spans, lambda span: span))
@@ -155,19 +157,18 @@ def _labelled(view: Normalised) -> Iterator[Span]:
     for span, detector, sensitivity, confidence, _ in locate(view, for_secrets=True):
         if sensitivity != "credential" or detector in _NEVER_SURE:
             continue
-        value = view.cased[slice(*span)]
-        before = view.cased[max(span[0] - 8, 0) : span[0]]
+        value, before = view.cased[slice(*span)], view.cased[max(span[0] - 24, 0) : span[0]]
         # Agents' records are full of hashes and ids that are called a key. A variable is in capitals.
-        if detector == "random-key" and is_identifier(value) and "KEY" not in before:
+        if detector == "random-key" and is_identifier(value) and "KEY" not in before[-8:]:
             continue
         if detector in _ISSUED or detector in vendors().formats:
             if _looks_issued(detector, view.cased, *span):
                 yield span
-        elif not _NO_VALUE.search(value):
-            # A plain word counts only as a password, and only right after its label.
-            may_be_word = confidence >= _RIGHT_AFTER and detector != "secret-key" and len(value) > 3
+        elif not (_NO_VALUE.search(value) or _OPENS_NOTHING.search(before)):
             is_odd = is_scrambled(value) or is_chain(value) or (is_mixed(value) and not is_name(value))
-            if may_be_word or is_odd:
+            is_made_up = _SAMPLE.fullmatch(value) or (detector == "secret-key" and not is_odd)
+            is_near_enough = confidence >= _RIGHT_AFTER or (is_odd and not re.search(r"\D\.[a-z_]", value))
+            if is_near_enough and not (is_made_up and _ASSIGNS.search(before)):
                 yield span
 
 

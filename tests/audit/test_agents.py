@@ -248,12 +248,62 @@ def test_a_lone_line_with_a_labelled_password_is_a_finding(event, tmp_path):
     assert (run.code, [spot["line"] for spot in places_of(run)]) == (1, [1])
 
 
+@pytest.mark.parametrize(
+    "wording",
+    ["The database password is {}", "DB_PASSWORD={}", '{{"password": "{}"}}', "postgres://app:{}@db/a"],
+)
+def test_a_password_may_look_like_a_name_a_sample_or_a_call(wording, tmp_path):
+    passwords = ["blue_otter", "Sommer.Regen", "mockingbird77", "Fakenham#19", "Test@2025!x", "k9(Lm[2x]Qp"]
+    run = audit(jsonl(tmp_path / "s.jsonl", [said(wording.format(one)) for one in passwords]))
+    assert sorted(spot["line"] for spot in places_of(run)) == [1, 2, 3, 4, 5, 6]
+
+
+def test_a_sample_is_passed_over_only_where_code_assigns_it(tmp_path):
+    texts = ['login(password="test1234")', "The staging password is test1234", "DB_PASSWORD=test5678"]
+    assert {spot["line"] for spot in places_of(audit(jsonl(tmp_path / "s.jsonl", map(said, texts))))} == {
+        2,
+        3,
+    }
+
+
+def test_a_cell_of_json_in_hex_is_searched(tmp_path):
+    cell = json.dumps({"role": "tool", "content": SECRET}).encode().hex()
+    run = audit(database(tmp_path / "state.vscdb", {"cursorDiskKV (key, value)": [["agentKv:blob:a", cell]]}))
+    assert run.places == [("exposed", "table cursorDiskKV, row 1")]
+
+
+@pytest.mark.parametrize("name", [".codex/sessions/a.jsonl.xz", ".claude/history.jsonl.br", "CLAUDE.md.gpg"])
+def test_a_known_file_that_was_packed_or_encrypted_is_not_clean(name, project):
+    write(project / name, bytes(range(256)))
+    assert audit(project).code == 2
+
+
+@pytest.mark.parametrize("name", ["projects/-app/s/tool-results/a.bin", "file-history/s/0a@v1"])
+def test_binary_output_of_a_tool_is_searched_and_fails_nothing(name, project):
+    write(project / ".claude" / name, bytes(range(256)))
+    assert audit(project).code == 0
+    write(project / ".claude" / name, bytes(range(256)) + SECRET.encode())
+    assert audit(project).code == 1
+
+
+@pytest.mark.parametrize(
+    "name", [".claude.json", ".claude/projects/-app/sessions-index.json", ".beads/backup/events.jsonl"]
+)
+def test_what_an_agent_copies_out_of_its_records(name, project):
+    jsonl(project / name, [{"entries": [{"firstPrompt": SECRET}]}])
+    assert audit(project).places == [("exposed", "line 1")]
+
+
 def test_code_samples_and_ids_in_a_transcript_are_no_finding(tmp_path):
     texts = [
         'password = request.form["password"]\napi_key = String(config.apiKey)',
         'client = Client(password="fake-pw-123", api_key="ollama-local")',
         "| suite | result | time |\n| a | PASS | 3,301ms |\n| b | PASS | 2,626ms |",
         "workspace_key: ddab2e15ccf1f5d2bf9fd6a2fd1a5a51c37f3fcbdb2c49ced1d6a1be7ddfcc18",
+        '{"LockToken": "485458c9-1830-4234-af31-ec4d52ced1b3"}',
+        "arn:aws:secretsmanager:us-west-2:123456789012:secret:billing-ntSlp6",
+        "var inputs={month:!0,number:!0,password:!0,range:!0}",
+        "if ((0, fs_1.existsSync)(credentialsPath)) {}",
         "Author: Ines Roth <ines.roth@mailhaven.net>",
     ]
     run = audit(jsonl(tmp_path / "s.jsonl", map(said, texts)))
@@ -269,6 +319,10 @@ def test_code_samples_and_ids_in_a_transcript_are_no_finding(tmp_path):
         ".copilot/session-state/s/plan.md",
         ".claude/projects/-app/s/tool-results/a.txt",
         ".claude/paste-cache/a.txt",
+        ".claude/plans/a.md",
+        ".claude/projects/-app/s/session-memory/summary.md",
+        ".codex/log/codex-tui.log",
+        "CLAUDE.md.bak",
         ".claude/file-history/s/0a@v1",
         ".claude/shell-snapshots/snapshot-bash-1.sh",
         ".gemini/tmp/app/shell_history",
