@@ -25,18 +25,8 @@ from memstore.authorize.tool import describe
 from memstore.integrations.conversations import MARK, Conversation, Resolver, Toolset, tool_names
 from memstore.integrations.tools import TOOLS
 from memstore.model.errors import InvalidInput, MissingExtra
+from memstore.store import pausing
 from memstore.store.host import Store
-from memstore.store.pausing import (
-    TOLD,
-    Approvals,
-    Ask,
-    asking,
-    call_key,
-    current_ask,
-    current_conversation,
-    not_run,
-    require_guarded,
-)
 
 try:
     from langchain_core.messages import AIMessage, ToolMessage
@@ -54,7 +44,7 @@ __all__ = ["guarded_tool", "memory_tools"]
 
 _RESULT = "memstore:result"
 # Saved beside a checkpoint: the results in all that came before it, so that none of those is read again.
-_READ, _READ_TASK = "memstore:read", str(uuid.UUID(call_key("memstore:read")))
+_READ, _READ_TASK = "memstore:read", str(uuid.UUID(pausing.call_key("memstore:read")))
 _WAIT_SECONDS, _MOST_WAITS = 0.01, 500
 # The argument in which a `ToolNode` passes its state and its tools.
 _RUNTIME = "memstore_runtime"
@@ -74,7 +64,7 @@ def memory_tools(agent: Resolver, *, trusted_tools: Iterable[str] = ()) -> list[
 
     def memory_tool(name: str) -> BaseTool:
         def run(**arguments: Any) -> str:
-            conversation = current_conversation.get() or Conversation()
+            conversation = pausing.current_conversation.get() or Conversation()
             return toolset.call(name, ensure_config(), conversation, arguments)
 
         return _OnceTool(
@@ -96,29 +86,29 @@ def guarded_tool(
     With None for `store`, resuming answers nothing, and the call pauses until the host has answered it.
     `trusted_tools` is by default that of the memory tools in the same `ToolNode`.
     """
-    require_guarded(function)
+    pausing.require_guarded(function)
 
     def pause_or_explain(error: Exception) -> str:
-        if (ask := current_ask.get()) and ask.waiting:
+        if (ask := pausing.current_ask.get()) and ask.waiting:
             shown = {"tool": function.__name__, "request_id": ask.waiting.request_id}
-            raise GraphInterrupt([Interrupt(shown, call_key(ask.key, shown["request_id"]))]) from None
-        return not_run(error)
+            raise GraphInterrupt([Interrupt(shown, pausing.call_key(ask.key, shown["request_id"]))]) from None
+        return pausing.not_run(error)
 
     def run(*args: Any, **kwargs: Any) -> Any:
         try:
             return function(*args, **kwargs)
-        except TOLD as error:
+        except pausing.TOLD as error:
             return pause_or_explain(error)
 
     async def run_async(*args: Any, **kwargs: Any) -> Any:
         try:
             return await function(*args, **kwargs)
-        except TOLD as error:
+        except pausing.TOLD as error:
             return pause_or_explain(error)
 
     wrapper = functools.wraps(function)(run_async if inspect.iscoroutinefunction(function) else run)
     guarded = _OnceTool(**dict(tool(wrapper)))
-    guarded._approvals = None if store is None else Approvals(store)
+    guarded._approvals = None if store is None else pausing.Approvals(store)
     guarded._trusted = tool_names(trusted_tools)
     _with_runtime(wrapper)
     return guarded
@@ -177,12 +167,12 @@ class _Call:
         self.saver: Any = scope.get(internal.CONFIG_KEY_CHECKPOINTER)
         # A model may use an id again in a later step, for another call.
         step = _asked_in(scope, call_id) if self.saver else scope["checkpoint_ns"]
-        key = call_key(conversation.id, step, tool.name, call_id, arguments)
+        key = pausing.call_key(conversation.id, step, tool.name, call_id, arguments)
         if not call_id:
             attempt = scope[internal.CONFIG_KEY_RUNTIME].execution_info.node_attempt
             counters = _counters.setdefault(self._take_answer, {})
-            key = call_key(key, next(counters.setdefault((key, attempt), itertools.count())))
-        self.ask, self._id = Ask(key), str(uuid.UUID(key))
+            key = pausing.call_key(key, next(counters.setdefault((key, attempt), itertools.count())))
+        self.ask, self._id = pausing.Ask(key), str(uuid.UUID(key))
         # That of the outermost graph, which has the interrupt that the host saw.
         top = {"checkpoint_ns": "", "checkpoint_id": scope["checkpoint_map"].get("")}
         self.checkpoint = {"configurable": scope | top}
@@ -230,7 +220,7 @@ class _Call:
         self._had_question = bool(shown)
         for pause in shown:
             request_id = pause.value.get("request_id", "") if isinstance(pause.value, dict) else ""
-            if pause.id == call_key(self.ask.key, request_id):
+            if pause.id == pausing.call_key(self.ask.key, request_id):
                 by_id = self._scope.get(internal.CONFIG_KEY_RESUME_MAP) or {}
                 answer = by_id[pause.id] if pause.id in by_id else self._take_answer(True)
                 if self._approvals and answer is True:
@@ -257,7 +247,7 @@ class _Call:
         try:
             while self.unread:
                 time.sleep(self.read(self.saver.get_tuple(self.unread[-1])))
-            with asking(self.ask):
+            with pausing.asking(self.ask):
                 saved = self.saver and self.saver.get_tuple(self.checkpoint)
                 return self.resume(saved) or self.returned(run())
         except GraphInterrupt:
@@ -271,7 +261,7 @@ class _Call:
         try:
             while self.unread:
                 await asyncio.sleep(self.read(await self.saver.aget_tuple(self.unread[-1])))
-            with asking(self.ask):
+            with pausing.asking(self.ask):
                 saved = self.saver and await self.saver.aget_tuple(self.checkpoint)
                 return await asyncio.to_thread(self.resume, saved) or self.returned(await run())
         except GraphInterrupt:
@@ -289,7 +279,7 @@ class _Tasks(list[asyncio.Task[Any]]):
 class _OnceTool(StructuredTool):
     """In a graph, a call of this tool is made once, however often its node is run."""
 
-    _approvals: Approvals | None = None
+    _approvals: pausing.Approvals | None = None
     _trusted: list[str] | None = None
 
     def _call(self, given: Any, options: dict[str, Any]) -> tuple[Any, Conversation, _Call | None]:

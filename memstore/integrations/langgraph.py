@@ -20,16 +20,9 @@ from typing import Any, TypeVar
 
 from memstore.admission.decision import Decision, Outcome
 from memstore.admission.gate import Gate, gate_or_default
-from memstore.model import item_names
+from memstore.integrations.tools import is_gone
+from memstore.model import errors, item_names
 from memstore.model.classes import MARKER
-from memstore.model.errors import (
-    AdmissionRefused,
-    ConfigurationError,
-    InvalidInput,
-    InvalidMemory,
-    MemoryNotFound,
-    MissingExtra,
-)
 from memstore.model.fields import EditedFields, Put, StoredMemory
 from memstore.model.limits import MAX_QUERY_CHARS
 from memstore.model.namespaces import contains
@@ -41,29 +34,16 @@ try:
     from langchain_core.runnables import RunnableConfig
     from langgraph.config import get_config
     from langgraph.prebuilt.tool_node import ToolInvocationError
-    from langgraph.store.base import (
-        BaseStore,
-        GetOp,
-        Item,
-        ListNamespacesOp,
-        MatchCondition,
-        Op,
-        PutOp,
-        Result,
-        SearchItem,
-        SearchOp,
-        TTLConfig,
-    )
+    from langgraph.store import base
 except ImportError as error:
-    raise MissingExtra.named("langgraph") from error
+    raise errors.MissingExtra.named("langgraph") from error
 
 __all__ = ["GatedStore", "GuardedStore"]
 
 T = TypeVar("T")
-Test = Callable[[Any], bool]
 OnRefusal = Callable[[Decision], object]
 # Yields batches for the inner store and is sent their results, so that sync and async share one logic.
-Steps = Generator[list[Op], Any, T]
+Steps = Generator[list[base.Op], Any, T]
 
 _LONGEST_TTL = 100 * 365 * 24 * 60
 # A refresh is a logged write, so a read makes one only after this share of the TTL has run out.
@@ -74,7 +54,7 @@ _LARGEST_PAGE = 500
 _logger = logging.getLogger("memstore")
 
 
-class GatedStore(BaseStore):
+class GatedStore(base.BaseStore):
     """Every put goes through the gate, and a refusal raises. Sensitive values come back withheld.
 
     `agent` is a handle, or a function that returns one from the config of the run in progress.
@@ -88,7 +68,7 @@ class GatedStore(BaseStore):
         self,
         agent: Agent | Callable[[RunnableConfig], Agent],
         *,
-        ttl: TTLConfig | None = None,
+        ttl: base.TTLConfig | None = None,
         on_refusal: OnRefusal | None = None,
     ) -> None:
         self._agent = agent if callable(agent) else require_agent(agent)
@@ -96,20 +76,19 @@ class GatedStore(BaseStore):
         self.ttl_config = ttl
         self._on_refusal = on_refusal
 
-    def batch(self, ops: Iterable[Op]) -> list[Result]:
+    def batch(self, ops: Iterable[base.Op]) -> list[base.Result]:
         """As in LangGraph's own stores, reads see the state before the batch, and the last put of a key wins.
 
         If one put is refused, none is made.
         """
-        items = _Items(self._resolve())
-        ops = list(ops)
+        items, ops = _Items(self._resolve()), list(ops)
         results = list(map(items.read, ops))
-        if puts := [op for op in ops if isinstance(op, PutOp)]:
+        if puts := [op for op in ops if isinstance(op, base.PutOp)]:
             with _reported(self._on_refusal):
                 items.put_all(puts, self._on_refusal)
         return results
 
-    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+    async def abatch(self, ops: Iterable[base.Op]) -> list[base.Result]:
         # The thread gets a copy of the context, and so the run's config.
         return await asyncio.to_thread(self.batch, list(ops))
 
@@ -119,15 +98,13 @@ class GatedStore(BaseStore):
         try:
             config = get_config()
         except RuntimeError:
-            raise ConfigurationError(
-                "this store finds its agent from a run's config; outside a run, use GatedStore(handle)"
-            ) from None
+            raise errors.ConfigurationError("outside a run, use GatedStore(handle)") from None
         return require_agent(self._agent(config))
 
 
 def _check_ttl(minutes: object) -> None:
     if minutes is not None and not (isinstance(minutes, int | float) and 0 <= minutes <= _LONGEST_TTL):
-        raise InvalidInput("`ttl` must be a number of minutes, from 0 to 100 years")
+        raise errors.InvalidInput("`ttl` must be a number of minutes, from 0 to 100 years")
 
 
 class _Items:
@@ -139,41 +116,36 @@ class _Items:
         self._root = f"{agent.namespace}/{item_names.ROOT}"
         self._now = datetime.now(UTC)
 
-    def read(self, op: Op) -> Result:
+    def read(self, op: base.Op) -> base.Result:
         match op:
-            case GetOp():
+            case base.GetOp():
                 return self._get(op)
-            case SearchOp():
+            case base.SearchOp():
                 return self._search(op)
-            case ListNamespacesOp():
+            case base.ListNamespacesOp():
                 return self._namespaces(op)
-            case PutOp():
+            case base.PutOp():
                 return None
-        raise InvalidInput(f"a {type(op).__name__} is not a store operation")
+        raise errors.InvalidInput(f"a {type(op).__name__} is not a store operation")
 
-    def _get(self, op: GetOp) -> Item | None:
+    def _get(self, op: base.GetOp) -> base.Item | None:
         namespace = item_names.namespace_of(self._root, op.namespace)
-        try:
-            memory = self._agent.get(item_names.id_of(op.key), namespace=namespace)
-        except MemoryNotFound:
-            return None
-        if not self._is_live(memory):
-            return None
-        if op.refresh_ttl:
-            self._refresh([memory])
-        return Item(**self._parts(memory))
+        with suppress(errors.MemoryNotFound):
+            if not is_gone(memory := self._agent.get(item_names.id_of(op.key), namespace=namespace)):
+                self._refresh([memory] if op.refresh_ttl else [])
+                return base.Item(**self._parts(memory))
+        return None
 
-    def _search(self, op: SearchOp) -> list[SearchItem]:
-        _check_window(op.offset, op.limit)
+    def _search(self, op: base.SearchOp) -> list[base.SearchItem]:
+        _check_search(op)
         namespace = item_names.namespace_of(self._root, op.namespace_prefix)
-        wanted, size = _compile_filter(op.filter), min(op.offset + op.limit, _LARGEST_PAGE) or 1
+        size = min(op.offset + op.limit, _LARGEST_PAGE) or 1
         candidates = self._ranked(namespace, op.query, size) if op.query else self._listed(namespace, size)
-        found = _window((c for c in candidates if wanted(c[0].metadata)), op.offset, op.limit)
-        if op.refresh_ttl:
-            self._refresh(memory for memory, _ in found)
-        return [SearchItem(**self._parts(memory), score=score) for memory, score in found]
+        found = _window((one for one in candidates if _has_all(one[0].metadata, op.filter or {})), op)
+        self._refresh(memory for memory, _ in found if op.refresh_ttl)
+        return [base.SearchItem(**self._parts(memory), score=score) for memory, score in found]
 
-    def _namespaces(self, op: ListNamespacesOp) -> list[tuple[str, ...]]:
+    def _namespaces(self, op: base.ListNamespacesOp) -> list[tuple[str, ...]]:
         grouped = defaultdict(list)
         for namespace in self._agent.namespaces():
             if contains(self._root, namespace):
@@ -181,27 +153,26 @@ class _Items:
                 if all(_meets(labels, condition) for condition in op.match_conditions or ()):
                     grouped[labels[: op.max_depth]].append(namespace)
         in_use = (labels for labels in sorted(grouped) if any(map(self._has_live_item, grouped[labels])))
-        return _window(in_use, op.offset, op.limit)
+        return _window(in_use, op)
 
-    def put_all(self, ops: Iterable[PutOp], on_refusal: OnRefusal | None) -> None:
+    def put_all(self, ops: Iterable[base.PutOp], on_refusal: OnRefusal | None) -> None:
         last = {(put.namespace, put.id): put for put in map(self._as_put, ops)}
         for decision in self._run.keyed.put(list(last.values())):
+            # `put` returns nothing, so this is the only way to say it.
             if decision.outcome is Outcome.QUARANTINED:
-                # `put` returns nothing, so this is the only way to say it.
-                _logger.warning("a put by %s awaits review: %s", self._agent.name, decision.summary())
+                _logger.warning("a put by %s awaits review: %s", self._run.name, decision.summary())
             elif decision.outcome is Outcome.PROPOSED:
-                _logger.warning(
-                    "a change by %s was not made: %s", self._agent.name, decision.warnings[-1].message
-                )
+                why = decision.warnings[-1].message
+                _logger.warning("a change by %s was not made: %s", self._run.name, why)
                 if on_refusal:
                     on_refusal(decision)
 
-    def _as_put(self, op: PutOp) -> Put:
+    def _as_put(self, op: base.PutOp) -> Put:
         escaped = item_names.namespace_of(self._root, op.namespace), item_names.id_of(op.key)
         if op.value is None:
             return Put(*escaped, None)
         if not isinstance(op.value, Mapping):
-            raise InvalidInput(f"a value must be a dict, not {type(op.value).__name__}")
+            raise errors.InvalidInput(f"a value must be a dict, not {type(op.value).__name__}")
         _check_ttl(op.ttl)
         # The fields that the gate's repair adds are not among these, so an overwrite keeps them.
         fields: EditedFields = {
@@ -219,7 +190,7 @@ class _Items:
         cursor = None
         while True:
             page = self._agent.list(namespace=namespace, limit=size, cursor=cursor)
-            yield from ((memory, None) for memory in page if self._is_live(memory))
+            yield from ((memory, None) for memory in page if not is_gone(memory))
             if (cursor := page.cursor) is None:
                 return
             size = min(4 * size, _LARGEST_PAGE)
@@ -241,11 +212,8 @@ class _Items:
             if (memory.namespace, memory.id) not in seen:
                 yield memory, score
 
-    def _is_live(self, memory: StoredMemory) -> bool:
-        return not (memory.held or memory.proposes or memory.undone or memory.has_expired(self._now))
-
     def _has_live_item(self, namespace: str) -> bool:
-        return any(map(self._is_live, self._agent.keyed.with_prefix(namespace)))
+        return not all(memory.held or is_gone(memory) for memory in self._agent.keyed.with_prefix(namespace))
 
     def _refresh(self, memories: Iterable[StoredMemory]) -> None:
         due = []
@@ -269,23 +237,23 @@ class _Items:
         }
 
 
-class GuardedStore(BaseStore):
+class GuardedStore(base.BaseStore):
     """Judges each put before `store` gets it, and withholds the values in what `store` returns.
 
     Values are copied both ways: `InMemoryStore` shares what it holds, and a change to that meets no gate.
     """
 
     def __init__(
-        self, store: BaseStore, gate: Gate | None = None, *, on_refusal: OnRefusal | None = None
+        self, store: base.BaseStore, gate: Gate | None = None, *, on_refusal: OnRefusal | None = None
     ) -> None:
-        if not isinstance(store, BaseStore):
-            raise InvalidInput(f"this needs a LangGraph store, not {type(store).__name__}")
+        if not isinstance(store, base.BaseStore):
+            raise errors.InvalidInput(f"this needs a LangGraph store, not {type(store).__name__}")
         self._store, self._on_refusal = store, on_refusal
         self._gate = gate_or_default(gate)
         self.supports_ttl = store.supports_ttl
         self.ttl_config = store.ttl_config
 
-    def batch(self, ops: Iterable[Op]) -> list[Result]:
+    def batch(self, ops: Iterable[base.Op]) -> list[base.Result]:
         steps, results = self._steps(list(ops)), None
         try:
             while True:
@@ -293,7 +261,7 @@ class GuardedStore(BaseStore):
         except StopIteration as done:
             return list(done.value)
 
-    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+    async def abatch(self, ops: Iterable[base.Op]) -> list[base.Result]:
         steps, results = self._steps(list(ops)), None
         try:
             while True:
@@ -301,18 +269,18 @@ class GuardedStore(BaseStore):
         except StopIteration as done:
             return list(done.value)
 
-    def _steps(self, ops: list[Op]) -> Steps[list[Result]]:
+    def _steps(self, ops: list[base.Op]) -> Steps[list[base.Result]]:
         """The writes go in the last batch, so a refusal leaves the store as it was."""
-        answers: dict[int, Result] = {}
-        passed: dict[int, Op] = {}
+        answers: dict[int, base.Result] = {}
+        passed: dict[int, base.Op] = {}
         for index, op in enumerate(ops):
             if self._gate.mode.protective and any(MARKER.search(str(name)) for name in _names(op)):
-                raise InvalidInput("a key or label that was withheld cannot name an item")
-            if isinstance(op, SearchOp) and op.filter and self._gate.mode.protective:
+                raise errors.InvalidInput("a key or label that was withheld cannot name an item")
+            if isinstance(op, base.SearchOp) and op.filter and self._gate.mode.protective:
                 answers[index] = yield from self._filtered(op)
-            elif not isinstance(op, PutOp):
+            elif not isinstance(op, base.PutOp):
                 passed[index] = op
-        puts = {index: op for index, op in enumerate(ops) if isinstance(op, PutOp)}
+        puts = {index: op for index, op in enumerate(ops) if isinstance(op, base.PutOp)}
         answers |= dict.fromkeys(puts)
         with _reported(self._on_refusal):
             for index, op in puts.items():
@@ -322,66 +290,60 @@ class GuardedStore(BaseStore):
         answers.update(zip(passed, map(self._shown, results), strict=True))
         return [self._with_names_withheld(op, answers[index]) for index, op in enumerate(ops)]
 
-    def _with_names_withheld(self, op: Op, result: Any) -> Any:
+    def _with_names_withheld(self, op: base.Op, result: Any) -> Any:
         """A key or label from before the gate may hold a value. It is withheld unless the caller gave it."""
         if not isinstance(result, list) or not self._gate.mode.protective:
             return result
         given = _names(op)
         shown = cache(lambda name: name if name in given else self._gate.screen_read(name))
-        if isinstance(op, ListNamespacesOp):
+        if isinstance(op, base.ListNamespacesOp):
             return [tuple(map(shown, labels)) for labels in result]
         for item in result:
             item.key, item.namespace = shown(item.key), tuple(map(shown, item.namespace))
         return result
 
-    def _admitted(self, op: PutOp) -> Steps[PutOp]:
+    def _admitted(self, op: base.PutOp) -> Steps[base.PutOp]:
         if op.value is None:
             return op
         previous = None
         # The stored item is needed only to put a withheld value back in place of its marker.
         if may_hold_marker(op.value):
-            (previous,) = yield [GetOp(op.namespace, op.key, refresh_ttl=False)]
-        value = self._gate.screen_write(
-            op.value,
-            namespace="/".join(map(str, op.namespace)),
-            key=str(op.key),
-            previous=previous and previous.value,
-        )
+            (stored,) = yield [base.GetOp(op.namespace, op.key, refresh_ttl=False)]
+            previous = stored and stored.value
+        namespace, key = "/".join(map(str, op.namespace)), str(op.key)
+        value = self._gate.screen_write(op.value, namespace=namespace, key=key, previous=previous)
         return op._replace(value=copy.deepcopy(dict(value)) if self._gate.mode.protective else value)
 
-    def _filtered(self, op: SearchOp) -> Steps[list[Item]]:
+    def _filtered(self, op: base.SearchOp) -> Steps[list[base.Item]]:
         """The inner store would match the filter against the values, and so confirm a guess at one."""
-        _check_window(op.offset, op.limit)
-        wanted = _compile_filter(op.filter)
+        _check_search(op)
         narrowed, size = _narrowing(op.filter or {}) or None, op.offset + op.limit
         # Always from the start: a store may order items that were written together differently on each page.
         while True:
             (page,) = yield [op._replace(filter=narrowed, offset=0, limit=size, refresh_ttl=False)]
-            matches = (item for item in map(self._shown, page) if wanted(item.value))
-            found = _window(matches, 0, op.offset + op.limit)
-            if len(found) == op.offset + op.limit or len(page) < size:
+            found = _window((item for item in map(self._shown, page) if _has_all(item.value, op.filter)), op)
+            if len(found) == op.limit or len(page) < size:
                 break
             size *= 8
-        found = _window(found, op.offset, op.limit)
         if found and op.refresh_ttl and self.supports_ttl:
-            yield [GetOp(item.namespace, item.key) for item in found]
+            yield [base.GetOp(item.namespace, item.key) for item in found]
         return found
 
     def _shown(self, result: Any) -> Any:
         if isinstance(result, list):
             return list(map(self._shown, result))
-        if not isinstance(result, Item) or not self._gate.mode.protective:
+        if not isinstance(result, base.Item) or not self._gate.mode.protective:
             return result
         item = copy.copy(result)
         item.value = copy.deepcopy(self._gate.screen_read(result.value))
         return item
 
 
-def _names(op: Op) -> tuple[str, ...]:
+def _names(op: base.Op) -> tuple[str, ...]:
     """The labels and the key that an operation gives."""
-    if isinstance(op, ListNamespacesOp):
+    if isinstance(op, base.ListNamespacesOp):
         return tuple(label for condition in op.match_conditions or () for label in condition.path)
-    return op.namespace_prefix if isinstance(op, SearchOp) else (*op.namespace, op.key)
+    return op.namespace_prefix if isinstance(op, base.SearchOp) else (*op.namespace, op.key)
 
 
 def _narrowing(wanted: dict[str, Any]) -> dict[str, Any]:
@@ -412,16 +374,17 @@ _OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
 }
 
 
-def _compile_filter(wanted: Mapping[str, Any] | None) -> Test:
-    """A test of a whole value. An unknown operator is an error even if there is nothing to test."""
-    if not isinstance(wanted, Mapping | None):
-        raise InvalidInput(f"a filter must be a dict, not {type(wanted).__name__}")
-    return _has_all(wanted or {})
+def _check_search(op: base.SearchOp) -> None:
+    """A bad search is an error even if there is no item to try it on."""
+    _window([], op)
+    if not isinstance(op.filter, Mapping | None):
+        raise errors.InvalidInput(f"a filter must be a dict, not {type(op.filter).__name__}")
+    for wanted in (op.filter or {}).values():
+        _matches(None, wanted)
 
 
-def _has_all(wanted: Mapping[str, Any]) -> Test:
-    tests = {key: _compile(inner) for key, inner in wanted.items()}
-    return lambda value: isinstance(value, Mapping) and all(test(_at(value, k)) for k, test in tests.items())
+def _has_all(value: Any, wanted: Any) -> bool:
+    return isinstance(value, Mapping) and all(_matches(_at(value, key), wanted[key]) for key in wanted)
 
 
 def _at(value: Any, key: str) -> Any:
@@ -432,42 +395,33 @@ def _at(value: Any, key: str) -> Any:
     return _at(value[outer], inner) if isinstance(value.get(outer), Mapping) else None
 
 
-def _compile(wanted: Any) -> Test:
-    if isinstance(wanted, list | tuple):
-        tests = list(map(_compile, wanted))
-        return lambda value: (
-            isinstance(value, list | tuple)
-            and len(value) == len(tests)
-            and all(map(operator.call, tests, value))
-        )
+def _matches(value: Any, wanted: Any) -> bool:
+    if isinstance(wanted, list | tuple) and isinstance(value, list | tuple):
+        return len(value) == len(wanted) and all(map(_matches, value, wanted))
     if not isinstance(wanted, Mapping):
-        return lambda value: bool(value == wanted)
+        return bool(value == wanted)
     if not any(str(key).startswith("$") for key in wanted):
-        return _has_all(wanted)
+        return _has_all(value, wanted)
     if not wanted.keys() <= _OPERATORS.keys():
-        raise InvalidInput(f"a filter's operators must be among {', '.join(_OPERATORS)}")
-    return lambda value: all(_OPERATORS[name](value, bound) for name, bound in wanted.items())
+        raise errors.InvalidInput(f"a filter's operators must be among {', '.join(_OPERATORS)}")
+    return all(_OPERATORS[name](value, bound) for name, bound in wanted.items())
 
 
-def _meets(labels: tuple[str, ...], condition: MatchCondition) -> bool:
+def _meets(labels: tuple[str, ...], condition: base.MatchCondition) -> bool:
     if condition.match_type not in ("prefix", "suffix"):
-        raise InvalidInput("a namespace is matched by `prefix` or `suffix`")
+        raise errors.InvalidInput("a namespace is matched by `prefix` or `suffix`")
     step = 1 if condition.match_type == "prefix" else -1
     pairs = zip(labels[::step], condition.path[::step], strict=False)
     return len(labels) >= len(condition.path) and all(wanted in ("*", label) for label, wanted in pairs)
 
 
-def _check_window(offset: int, limit: int) -> None:
-    if not all(isinstance(number, int) and number >= 0 for number in (offset, limit)):
-        raise InvalidInput("`offset` and `limit` must be whole numbers, at least 0")
+def _window(found: Iterable[T], op: base.SearchOp | base.ListNamespacesOp) -> list[T]:
+    if not all(isinstance(number, int) and number >= 0 for number in (op.offset, op.limit)):
+        raise errors.InvalidInput("`offset` and `limit` must be whole numbers, at least 0")
+    return list(islice(islice(found, op.offset, None), op.limit))
 
 
-def _window(found: Iterable[T], offset: int, limit: int) -> list[T]:
-    _check_window(offset, limit)
-    return list(islice(islice(found, offset, None), limit))
-
-
-class _RefusedPut(AdmissionRefused, ToolInvocationError):
+class _RefusedPut(errors.AdmissionRefused, ToolInvocationError):
     """By default a `ToolNode` shows the model this one kind of error, and lets any other end the run."""
 
     def __init__(self, decision: Decision) -> None:
@@ -476,7 +430,7 @@ class _RefusedPut(AdmissionRefused, ToolInvocationError):
         Exception.__init__(self, decision.summary())
 
 
-class _InvalidPut(_RefusedPut, InvalidMemory):
+class _InvalidPut(_RefusedPut, errors.InvalidMemory):
     pass
 
 
@@ -484,8 +438,8 @@ class _InvalidPut(_RefusedPut, InvalidMemory):
 def _reported(on_refusal: OnRefusal | None) -> Iterator[None]:
     try:
         yield
-    except AdmissionRefused as refusal:
+    except errors.AdmissionRefused as refusal:
         if on_refusal is None:
-            kind = _InvalidPut if isinstance(refusal, InvalidMemory) else _RefusedPut
+            kind = _InvalidPut if isinstance(refusal, errors.InvalidMemory) else _RefusedPut
             raise kind(refusal.decision) from None
         on_refusal(refusal.decision)

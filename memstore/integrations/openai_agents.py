@@ -19,33 +19,17 @@ from memstore.authorize.decide import Spent
 from memstore.integrations.conversations import Conversation, Resolver, Toolset, tool_names
 from memstore.integrations.tools import TOOLS
 from memstore.model.errors import MissingExtra
+from memstore.store import pausing
 from memstore.store.host import Store
-from memstore.store.pausing import (
-    TOLD,
-    Approvals,
-    Ask,
-    Setting,
-    asking,
-    call_key,
-    current_conversation,
-    not_run,
-    require_guarded,
-)
 
 try:
-    from agents import (
-        FunctionTool,
-        RunContextWrapper,
-        RunHooks,
-        RunState,
-        default_tool_error_function,
-        function_tool,
-    )
+    from agents import FunctionTool, RunContextWrapper, RunHooks, RunState, function_tool
     from agents.function_schema import function_schema
     from agents.run import AgentRunner, get_default_agent_runner, set_default_agent_runner
     from agents.run_context import _ApprovalRecord
     from agents.run_internal.run_grouping import resolve_run_grouping
     from agents.run_internal.turn_preparation import validate_run_hooks
+    from agents.tool import default_tool_error_function
     from agents.tool_context import ToolContext
     from pydantic import ValidationError
 except ImportError as error:
@@ -89,13 +73,15 @@ def guarded_tool(
 
     `trusted_tools` is by default that of the agent's memory tools.
     """
-    require_guarded(function)
-    approvals, trusted = Approvals(store), tool_names(trusted_tools)
+    pausing.require_guarded(function)
+    approvals, trusted = pausing.Approvals(store), tool_names(trusted_tools)
     _Runner.install()
     schema = function_schema(function)
 
     def explain(context: RunContextWrapper[Any], error: Exception) -> str:
-        return not_run(error) if isinstance(error, TOLD) else default_tool_error_function(context, error)
+        if isinstance(error, pausing.TOLD):
+            return pausing.not_run(error)
+        return default_tool_error_function(context, error)
 
     plain = function_tool(function, failure_error_function=explain)
 
@@ -108,8 +94,9 @@ def guarded_tool(
             return False  # the call itself tells the model what is wrong
         bound = [function.__self__] if inspect.ismethod(function) else []
         args = [*bound, *[context] * schema.takes_context, *args]
-        ask, waiting = Ask(_key(context, call_id), spent=_spent_this_turn.setdefault(context, {})), None
-        with asking(ask), _conversation(context).guarding(trusted), suppress(*TOLD):
+        ask = pausing.Ask(_key(context, call_id), spent=_spent_this_turn.setdefault(context, {}))
+        waiting = None
+        with pausing.asking(ask), _conversation(context).guarding(trusted), suppress(*pausing.TOLD):
             waiting = await asyncio.to_thread(cast(Any, function).request_approval, *args, **kwargs)
         if waiting:
             _saved(context, _PAUSED)[call_id] = waiting.request_id
@@ -125,8 +112,8 @@ def guarded_tool(
             for record in context._approvals.values():
                 if call_id in record.approved and record.default_decision:
                     record.default_decision = None  # `always_approve`: later calls must still be shown
-        ask = Ask(_key(context, call_id), too_late=_EXPIRED if shown else _NO_LONGER_GRANTED)
-        with asking(ask), _conversation(context).guarding(trusted):
+        ask = pausing.Ask(_key(context, call_id), too_late=_EXPIRED if shown else _NO_LONGER_GRANTED)
+        with pausing.asking(ask), _conversation(context).guarding(trusted):
             return await plain.on_invoke_tool(context, arguments)
 
     async def is_enabled(context: RunContextWrapper[Any], _: object) -> bool:
@@ -139,14 +126,8 @@ def guarded_tool(
             paused.pop(call_id, None)
         return True
 
-    return FunctionTool(
-        plain.name,
-        plain.description,
-        plain.params_json_schema,
-        invoke,
-        is_enabled=is_enabled,
-        needs_approval=needs_approval,
-    )
+    described = plain.name, plain.description, plain.params_json_schema
+    return FunctionTool(*described, invoke, is_enabled=is_enabled, needs_approval=needs_approval)
 
 
 def _saved(context: RunContextWrapper[Any], name: str) -> dict[str, str]:
@@ -156,12 +137,12 @@ def _saved(context: RunContextWrapper[Any], name: str) -> dict[str, str]:
 
 def _key(context: RunContextWrapper[Any], call_id: str) -> str:
     """The SDK gives one `Runner.run` no id that outlasts a pause, so the first to ask makes one."""
-    return call_key(_saved(context, _IDS).setdefault("id", uuid.uuid4().hex), call_id)
+    return pausing.call_key(_saved(context, _IDS).setdefault("id", uuid.uuid4().hex), call_id)
 
 
 def _conversation(context: RunContextWrapper[Any]) -> Conversation:
     """Under another runner, no conversation has an id, and no call of this one has a name."""
-    if (conversation := current_conversation.get()) is None:
+    if (conversation := pausing.current_conversation.get()) is None:
         made = (call_id for call_id, call in context._tool_invocations.items() if call.completed)
         conversation = Conversation(results={("unknown", call_id): None for call_id in made})
         _Watcher(conversation).read(context.turn_input)
@@ -240,9 +221,9 @@ def _started(given: object, options: dict[str, Any]) -> Conversation:
     return Conversation(name)
 
 
-def _watching(given: object, options: dict[str, Any]) -> Setting:
+def _watching(given: object, options: dict[str, Any]) -> pausing.Setting:
     """Put a watcher before the caller's hooks in `options`. A sub-agent joins its caller's conversation."""
-    conversation: Conversation = current_conversation.get() or _started(given, options)
+    conversation: Conversation = pausing.current_conversation.get() or _started(given, options)
     in_turn, joined = (_Watcher(conversation), validate_run_hooks(options.get("hooks"))), RunHooks[Any]()
 
     async def call(name: str, *args: Any, **kwargs: Any) -> None:
