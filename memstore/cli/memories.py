@@ -96,7 +96,9 @@ def _status(memory: StoredMemory) -> str:
 
 def _text(memory: StoredMemory, length: int = 100) -> str:
     marks = [] if memory.trusted else [f"untrusted: {', '.join(abridged(memory.origins, 3))}"]
-    marks += [f"proposes to {memory.proposes.change} {memory.proposes.id}"] if memory.proposes else []
+    if proposes := memory.proposes:  # its text does not show that it would archive or expire the memory
+        also = [f"{name}={value}" for name, value in (proposes.fields or {}).items()]
+        marks.append(", ".join([f"proposes to {proposes.change} {proposes.id}", *also]))
     return "".join(f"({mark}) " for mark in marks) + shorten(memory.text, length)
 
 

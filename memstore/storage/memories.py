@@ -89,7 +89,9 @@ def derived_columns(record: Record) -> dict[str, object]:
 
 def fingerprint(record: Record, key: bytes) -> int:
     """The same for a memory and its duplicates. Without the key, it cannot confirm a guess."""
-    content = _sorted_json([record.namespace, normal_fields(record)]).encode()
+    # Proposals to forget all have one text, and each would otherwise be compared with all the others.
+    target = [record.proposes.id] if record.proposes and record.is_only_proposal else []
+    content = _sorted_json([record.namespace, normal_fields(record), *target]).encode()
     return int.from_bytes(hashlib.blake2b(content, key=key, digest_size=8).digest(), signed=True)
 
 

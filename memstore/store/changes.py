@@ -231,7 +231,7 @@ class Overwrite(Change):
     def read(self, session: Session, principal: Principal) -> list[Record]:
         stored = session.find(principal, self.put.id, self.put.namespace)
         expected = self.put.expected_version
-        self._undone = stored if stored and stored.is_undone else None
+        self._undone = stored if stored and stored.is_undone and stored.is_open_to(principal.name) else None
         if stored and self.put.fields is not None and (self._undone or stored.is_past_retention(session.now)):
             # Its name is free. An edit would bring back its other fields, and the values behind its markers.
             expected, stored = (0 if expected == stored.version else expected), None

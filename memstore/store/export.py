@@ -74,7 +74,7 @@ def export(engine: Engine, namespace: str) -> Iterator[dict[str, Any]]:
     while True:
         with engine.reading() as session:
             page = session.memories.page(Selection(namespace), after)
-            retained = [record for record in page if not record.is_past_retention(session.now)]
+            retained = list(filter(session.is_retained, page))
             waivers = WaiverLookup(engine, session)
             exported = [to_export(session, _with_learned(engine, session, waivers, r)) for r in retained]
         if not page:

@@ -134,22 +134,27 @@ class _Plan:
         """The version that takes it back, or why there is none, or None if there is nothing to take back."""
         stored, mode = versions[-1], self._session.configuration.mode
         before = max((at for at, v in enumerate(versions) if v.trail.step not in self.steps), default=-1)
-        if stored.is_past_retention(self._session.now):
+        if stored.is_past_retention(self._session.now) or stored.is_undone:
             return None
         if stored.is_out_of_use and (before < 0 or stored.step not in self.steps):
-            return None
+            # Or else undoing the run that retired it would bring it back.
+            return _archived(stored) if stored.step and not stored.is_trusted else None
         # An edit sheds no origin, so an untrusted memory goes with its origin, whoever has edited it since.
         since = versions[before + 1 :]
         if (self._by_run or stored.is_trusted) and any(v.step not in self.steps for v in since):
             return "it was endorsed" if stored.endorsed else "somebody else has changed it since"
         if before < 0 or versions[before].is_blank:
-            archived = replace(stored, fields=canonical({**stored.fields, "status": "archived"}))
-            return Judgement(Decision(Outcome.ADMITTED), replace(archived, retired_by=HOST))
+            return _archived(stored)
         judge = self._engine.judge(self._session.configuration)
         judge = judge.consulting(WaiverLookup(self._engine, self._session))
         reviewing = Mode.QUARANTINE if mode.protective else mode
         restored = judge_restored(judge, versions[before], versions, reviewing)
         return f"its earlier version is {restored.decision.summary()}" if restored.is_refused else restored
+
+
+def _archived(stored: Record) -> Judgement:
+    fields = canonical({**stored.fields, "status": "archived"})
+    return Judgement(Decision(Outcome.ADMITTED), replace(stored, fields=fields, retired_by=HOST))
 
 
 def _beyond_reach(session: Session, steps: set[str], namespace: str) -> Iterator[Place]:

@@ -122,7 +122,8 @@ def list_page(
                     memory_type in (None, memory.memory_type)
                     and sensitivity in (None, *memory.classes)
                     and wanted.keeps(memory)
-                    and not record.is_past_retention(session.now)
+                    and session.is_retained(record)
+                    and (selection.live_at is None or session.subject_of(record).is_live(selection.live_at))
                 ):
                     yield record, memory
 

@@ -15,6 +15,7 @@ from memstore.admission.decision import Decision, Outcome, Violation
 from memstore.admission.fix import has_suggested_terms, weakened_field
 from memstore.admission.judge import Judgement
 from memstore.admission.parsing import canonical
+from memstore.admission.repeats import values_in
 from memstore.model.limits import MAX_PINNED
 from memstore.model.namespaces import new_id
 from memstore.model.origins import ACTING_FIELDS, NO_TRAIL, Proposal, Trail
@@ -55,6 +56,10 @@ def _without_pin(judgement: Judgement) -> Judgement:
 
 def _may_only_propose(successor: Record, target: Record) -> bool:
     return target.is_trusted and not successor.is_trusted and successor.writer != HOST
+
+
+def _protected(record: Record) -> set[str]:
+    return {*record.classes, *(value.text for value in values_in([record]))}
 
 
 class Saver:
@@ -142,6 +147,8 @@ class Saver:
         outcome = judgement.decision.outcome
         if original.hold or outcome is Outcome.QUARANTINED:
             outcome = Outcome.QUARANTINED if original.hold else Outcome.ADMITTED
+        if original.proposes and not original.is_only_proposal:  # it has still replaced nothing
+            judgement = judgement.warned(_PROPOSED)
         self.session.note(event, self.principal.name, original, outcome="duplicate")
         return replace(judgement.decision, outcome=outcome, id=original.id, duplicate=True)
 
@@ -367,4 +374,7 @@ class Saver:
         session.index.add(record, gated=self._gated)
         detail["digests"] = {record.version: digest}
         session.note(event, self.principal.name, record, outcome=outcome, changed=True, detail=detail)
+        if previous and not keep_times and event != "undo" and _protected(previous) != _protected(record):
+            # They copy an earlier version, and would go on showing what this one withholds or has dropped.
+            session.erase_proposals(self.principal.name, record)
         return record

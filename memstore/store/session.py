@@ -182,19 +182,32 @@ class Session:
         """
         for name in principal.to_read(namespace) if to_read else [principal.resolve(namespace)]:
             record = self.find(Principal(), memory_id, name)
-            is_hidden = record and (record.is_past_retention(self.now) or (to_read and record.hold))
+            is_hidden = record and (not self.is_retained(record) or (to_read and record.hold))
             if record and (principal.is_host or not is_hidden):
                 return record
         # The id is left out: whatever a caller passes may be a secret.
         raise MemoryNotFound("no memory has that id in this namespace")
 
+    def subject_of(self, record: Record) -> Record:
+        """The memory that a proposed edit or forgetting is for. Any other record is its own subject."""
+        name = record.proposes and record.is_only_proposal and record.proposes.id
+        return (self.memories.find(record.namespace, name) if name else None) or record
+
+    def is_retained(self, record: Record) -> bool:
+        """A proposed edit copies its memory, and so ends with that memory's retention period."""
+        return not any(one.is_past_retention(self.now) for one in (record, self.subject_of(record)))
+
     def erase(self, actor: str, record: Record, event: str = "forget", **detail: str) -> None:
-        """Erase a memory with all its versions, and log that. Proposed edits go too, since they copy it."""
+        """Erase a memory with all its versions, and log that."""
         if record.is_only_proposal and not self.memories.numbered(record.ref):
             return  # it was such an edit, and has just gone with its memory
         self.index.remove(record)
         self.memories.erase(record)
         self.note(event, actor, record, changed=True, detail={"erased": True, **detail})
+        self.erase_proposals(actor, record)
+
+    def erase_proposals(self, actor: str, record: Record) -> None:
+        """A proposed edit is a copy of its memory. A proposed successor is a note of its own, and stays."""
         for proposal in self.memories.proposals([record]):
             if proposal.is_only_proposal:
                 self.erase(actor, proposal)
