@@ -55,7 +55,7 @@ def _without_pin(judgement: Judgement) -> Judgement:
 
 
 def _may_only_propose(successor: Record, target: Record) -> bool:
-    return target.is_trusted and not successor.is_trusted and successor.writer != HOST
+    return target.is_trusted and not successor.is_trusted
 
 
 def _protected(record: Record) -> set[str]:

@@ -109,3 +109,12 @@ def test_the_list_command_shows_what_an_edit_would_do_besides_its_text(bot, misl
     misled.update("florist", status="archived")
     listed = CliRunner().invoke(cli, ["list", "--proposed", "--db", str(location)])
     assert "proposes to edit florist, status=archived" in listed.output
+
+
+def test_the_hosts_edit_of_a_proposed_successor_does_not_endorse_it(store, bot, misled):
+    bot.add("The user lives in York.", id="home")
+    misled.add("The user lives in Leeds.", id="moved", supersedes="home")
+    store.update("moved", metadata={"check": "ask the user"})
+    assert live(store).keys() == {"home", "moved"}
+    store.endorse("moved")
+    assert live(store).keys() == {"moved"}
