@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import timedelta
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 from memstore.admission.options import check_count
 from memstore.model.errors import InvalidInput, StoreCorrupt
-from memstore.model.namespaces import ROOT, check_name, contains
+from memstore.model.namespaces import check_name
 from memstore.model.times import EPOCH, parse_time
 from memstore.storage.backend import Row
 from memstore.storage.log import Head, Kind, Log, LogEntry
@@ -39,9 +39,8 @@ def entries(
     before: int | None,
     limit: int,
 ) -> Listing[LogEntry, int]:
-    filters: dict[str, Any] = {
-        name: str(check_name(value, f"`{name}`")) for name, value in names.items() if value is not None
-    }
+    given = {name: value for name, value in names.items() if value is not None}
+    filters: dict[str, Any] = {name: str(check_name(value, f"`{name}`")) for name, value in given.items()}
     if after is not None:
         if not isinstance(after, int) or isinstance(after, bool) or not 0 <= after < 2**63:
             raise InvalidInput("`after` must be an entry's `seq`, or 0 for the start of the log")
@@ -51,32 +50,6 @@ def entries(
     filters |= {name: parse_time(value, f"`{name}`") for name, value in times.items() if value is not None}
     with reading_log(engine) as log:
         return paged(partial(log.select, filters), check_count(limit, "limit"), lambda entry: entry.seq)
-
-
-def erased_since(engine: Engine, entries: Sequence[LogEntry]) -> dict[int, str]:
-    erased = {}
-    with engine.reading() as session:
-        wanted = {"event": "forget-namespace", "after": min((entry.seq for entry in entries), default=2**62)}
-        erasures, find = session.log.select(wanted, 2**30), cache(session.memories.find)
-        for entry in (entry for entry in entries if entry.namespace):
-            namespace = str(entry.namespace)
-            if any(later.seq > entry.seq and contains(str(later.namespace), namespace) for later in erasures):
-                erased[entry.seq] = "namespace"
-            if entry.memory_id and entry.outcome != "refused":
-                with suppress(StoreCorrupt):  # the log must stay readable beside a damaged memory
-                    stored = find(namespace, entry.memory_id)
-                    # One that was made after the entry only has the same id. The log keeps microseconds.
-                    if stored is None or stored.created_at > entry.at.timestamp() + 1e-5:
-                        erased[entry.seq] = "memory"
-    return erased
-
-
-def names_in_log(engine: Engine) -> dict[str, list[str]]:
-    kinds = set[Kind]().union(*_by_hour(engine, ROOT).values())
-    return {
-        name: sorted({getattr(kind, name) for kind in kinds} - {None})
-        for name in ("event", "outcome", "actor")
-    }
 
 
 def stats(engine: Engine, namespace: str, since: object) -> dict[str, Any]:
@@ -101,17 +74,13 @@ def waiting(engine: Engine, namespace: str) -> dict[str, Any]:
         proposed = session.memories.tally_proposed(namespace, session.now)
     return {
         "held": {**_by_class_and_writer(memories), "by_namespace": _sums(memories, 0)},
-        "requests": {
-            "total": sum(count for *_, count in calls),
-            "by_namespace": _sums(calls, 0),
-            "by_agent": _sums(calls, 1),
-        },
-        "proposed": {
-            "total": sum(count for *_, count in proposed),
-            "by_namespace": _sums(proposed, 0),
-            "by_writer": _sums(proposed, 1),
-        },
+        "requests": _by_namespace_and("by_agent", calls),
+        "proposed": _by_namespace_and("by_writer", proposed),
     }
+
+
+def _by_namespace_and(second: str, rows: Sequence[Row]) -> dict[str, Any]:
+    return {"total": sum(row[-1] for row in rows), "by_namespace": _sums(rows, 0), second: _sums(rows, 1)}
 
 
 def _sums(rows: Sequence[Row], column: int) -> dict[str, int]:
@@ -134,7 +103,7 @@ def _names(classes: str) -> tuple[str, ...]:
     return tuple(filter(None, classes.split(",")))
 
 
-def _by_hour(engine: Engine, namespace: str) -> Mapping[int, Counter[Kind]]:
+def by_hour(engine: Engine, namespace: str) -> Mapping[int, Counter[Kind]]:
     """By hours since 1970. The log is only appended to, so a process counts each entry once.
 
     What the engine keeps is replaced and never changed, so threads need no lock.
@@ -161,15 +130,11 @@ def outcomes(engine: Engine, namespace: str, since: object, per: str) -> list[Ou
     width, length = _HOURS_IN[per], timedelta(hours=_HOURS_IN[per])
     first = 0 if since is None else (parse_time(since, "`since`") - EPOCH) // length
     periods: dict[int, Counter[Any]] = {}
-    for hour, kinds in _by_hour(engine, namespace).items():
+    for hour, kinds in by_hour(engine, namespace).items():
         if since is None or hour // width >= first:
             periods.setdefault(hour // width, Counter()).update(kinds)
     return [
         OutcomeCount(EPOCH + period * length, event, outcome, would_be, actor, _names(classes), count)
         for period, kinds in sorted(periods.items())
-        for (event, outcome, would_be, actor, classes), count in sorted(kinds.items(), key=_none_first)
+        for (event, outcome, would_be, actor, classes), count in sorted(kinds.items(), key=str)
     ]
-
-
-def _none_first(counted: tuple[Kind, int]) -> list[str]:
-    return [part or "" for part in counted[0]]

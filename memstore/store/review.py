@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import chain
 from operator import itemgetter
 from typing import Any
 
@@ -22,16 +23,7 @@ from memstore.admission.options import check_count
 from memstore.admission.parsing import canonical
 from memstore.admission.repeats import values_in, with_values
 from memstore.authorize.call import ApprovalRequest
-from memstore.model.errors import (
-    InvalidInput,
-    MemoryNotFound,
-    MemstoreError,
-    RequestNotFound,
-    StoreCorrupt,
-    StoreLocked,
-    StoreUnreachable,
-    VersionConflict,
-)
+from memstore.model import errors
 from memstore.model.namespaces import check_name
 from memstore.model.record import HOST, Record
 from memstore.storage.memories import Selection
@@ -48,6 +40,7 @@ from memstore.store.waivers import WaiverLookup, learn
 
 _DONE = {"approve": "approved", "reject": "rejected", "waive": "waived"}
 _STALE = "it has been answered, or has changed or expired, since it was listed"
+_GONE = (errors.MemoryNotFound, errors.RequestNotFound, errors.VersionConflict)
 # How many held memories are answered in one transaction. A commit costs more than judging one.
 _BATCH = 100
 
@@ -55,7 +48,7 @@ _BATCH = 100
 def _as_read(stored: Record, version: int | None, row: int | None) -> Record:
     # A memory that is erased and written again is at version 1 again, but never in the same row.
     if row not in (None, stored.doc):
-        raise VersionConflict("the memory has changed; read it again")
+        raise errors.VersionConflict("the memory has changed; read it again")
     return at_version(stored, version)
 
 
@@ -74,7 +67,7 @@ class _Review(Change):
     def read(self, session: Session, principal: Principal) -> list[Record]:
         stored = session.require(principal, self.id, self.namespace)
         if stored.hold is None:
-            raise MemoryNotFound("that memory is not held for review")
+            raise errors.MemoryNotFound("that memory is not held for review")
         return session.memories.versions(_as_read(stored, self.expected_version, self.expected_row))
 
 
@@ -114,7 +107,7 @@ class Reject(_Review):
         judgement = judge_restored(context.judge, before, kept, context.reviewing_mode)
         if judgement.is_refused:
             why = judgement.decision.summary()
-            raise InvalidInput(f"the version before this edit cannot come back ({why}); use `forget`")
+            raise errors.InvalidInput(f"the version before this edit cannot come back ({why}); use `forget`")
         return judgement
 
     def save(self, saver: Saver, judgement: Judgement, versions: Sequence[Record]) -> Decision:
@@ -150,9 +143,9 @@ class Waive(Change):
 
     def __post_init__(self) -> None:
         if given_reason() is None:
-            raise InvalidInput("a waiver needs a reason")
+            raise errors.InvalidInput("a waiver needs a reason")
         if self.expected_version is not None and not isinstance(self.memory, str):
-            raise InvalidInput("`expected_version` goes with the id of a stored memory")
+            raise errors.InvalidInput("`expected_version` goes with the id of a stored memory")
 
     def read(self, session: Session, principal: Principal) -> list[Record]:
         if not isinstance(self.memory, str):
@@ -170,16 +163,14 @@ class Waive(Change):
             # Its other classes may still need the repair.
             mode = Mode.REPAIR if flagged.repair and context.mode.protective else context.reviewing_mode
         else:
-            draft = draft_new(
-                context, self.memory, context.principal.resolve(self.namespace), may_quote=False
-            )
+            namespace = context.principal.resolve(self.namespace)
+            draft = draft_new(context, self.memory, namespace, may_quote=False)
             if isinstance(draft, Judgement):
                 return draft
             flagged, cleared, mode = inspector.inspect(draft).record, draft, context.mode
         if self.sensitivity not in flagged.classes:
-            raise InvalidInput(
-                f"nothing to waive: the memory's classes are {', '.join(flagged.classes) or 'none'}"
-            )
+            classes = ", ".join(flagged.classes) or "none"
+            raise errors.InvalidInput(f"nothing to waive: the memory's classes are {classes}")
         judgement = judge.judge(with_waiver(cleared, self.sensitivity), mode)
         self._lessons = inspector.lessons(judgement.record, self.sensitivity)
         if reason := given_reason():
@@ -187,9 +178,7 @@ class Waive(Change):
         return replace(judgement, detail={"waived": self.sensitivity})
 
     def save(self, saver: Saver, judgement: Judgement, versions: Sequence[Record]) -> Decision:
-        decision = (
-            saver.save(self.event, judgement, versions[-1]) if versions else saver.add(self.event, judgement)
-        )
+        decision = super().save(saver, judgement, versions) if versions else saver.add(self.event, judgement)
         if decision.outcome is not Outcome.REFUSED:
             learn(saver.session, judgement.record.namespace, self._lessons)
         return decision
@@ -204,13 +193,13 @@ def _check_names(selection: Selection) -> None:
 def _check_class(session: Session, sensitivity: str | None) -> None:
     """A class whose rule is gone may still be on a memory, so only an empty list is taken for a typo."""
     if sensitivity not in (None, *(known := session.configuration.classes)):
-        raise InvalidInput(f"the class must be one of {', '.join(known)}")
+        raise errors.InvalidInput(f"the class must be one of {', '.join(known)}")
 
 
 def queue(engine: Engine, kind: str | None, selection: Selection) -> list[Queued]:
     _check_names(selection)
     if kind not in (None, "memories", "calls"):
-        raise InvalidInput("`kind` must be memories or calls")
+        raise errors.InvalidInput("`kind` must be memories or calls")
     calls = [] if kind == "memories" else approvals.queue(engine, selection.namespace, selection.writer)
     items = [call for call in calls if selection.sensitivity in (None, *call.classes)]
     names = cache(lambda classes: tuple(filter(None, classes.split(","))))
@@ -286,15 +275,15 @@ def answer_many(
     engine: Engine, answer: str, items: Iterable[HeldMemory | ApprovalRequest | str], sensitivity: str | None
 ) -> list[Answered]:
     if not isinstance(answer, str) or answer not in _DONE:
-        raise InvalidInput(f"the answer must be one of {', '.join(_DONE)}")
+        raise errors.InvalidInput(f"the answer must be one of {', '.join(_DONE)}")
     if answer == "waive" and not sensitivity:
-        raise InvalidInput("a waiver needs its class: choose the `sensitivity` that is a false alarm")
+        raise errors.InvalidInput("a waiver needs its class: choose the `sensitivity` that is a false alarm")
     if answer != "waive" and sensitivity is not None:
-        raise InvalidInput("`sensitivity` names the class to waive, and goes with that answer alone")
+        raise errors.InvalidInput("`sensitivity` names the class to waive, and goes with no other answer")
     if answer == "waive" and given_reason() is None:
-        raise InvalidInput("a waiver needs a reason")
+        raise errors.InvalidInput("a waiver needs a reason")
     if isinstance(items, str) or not isinstance(items, Iterable):
-        raise InvalidInput("`items` must be a list of held memories, requests or their tickets")
+        raise errors.InvalidInput("`items` must be a list of held memories, requests or their tickets")
     # All are looked up first, since the one reason goes into each entry and may quote a value of any.
     with engine.reading() as session:
         found = [_look_up(session, item) for item in items]
@@ -304,25 +293,21 @@ def answer_many(
         for at, (_, record) in reversed(list(enumerate(found)))
         if record and "supersedes" not in record.fields and sensitivity in (None, *record.classes)
     }
-    places, results, gave_up = sorted(together.values()), [item for item, _ in found], None
+    places, results = sorted(together.values()), [item for item, _ in found]
     turns = deque(places[start : start + _BATCH] for start in range(0, len(places), _BATCH))
     turns += ([at] for at in sorted(set(range(len(found))) - set(places)))
     while turns:
         turn = turns.popleft()
         try:
-            if gave_up:
-                outcomes = [("failed", f"not tried: {gave_up}")] * len(turn)
-            else:
-                outcomes = _answer(engine, answer, [found[at] for at in turn], sensitivity or "")
-        except MemstoreError as error:
-            if isinstance(error, StoreLocked | StoreUnreachable):  # each of the rest would wait as long
-                turns.appendleft(turn[1:])
-                gave_up, turn = str(error), turn[:1]
-            elif len(turn) > 1:  # one of them has stopped the others
+            outcomes = _answer(engine, answer, [found[at] for at in turn], sensitivity or "")
+        except (errors.StoreLocked, errors.StoreUnreachable) as error:  # each of the rest would wait as long
+            turn, turns = [*turn, *chain(*turns)], deque()
+            outcomes = [("failed", str(error))] + [("failed", f"not tried: {error}")] * len(turn[1:])
+        except errors.MemstoreError as error:
+            if len(turn) > 1:  # one of them has stopped the others
                 turns.extendleft([at] for at in reversed(turn))
                 continue
-            is_stale = isinstance(error, MemoryNotFound | RequestNotFound | VersionConflict)
-            outcomes = [("stale", _STALE) if is_stale else ("failed", str(error))] * len(turn)
+            outcomes = [("stale", _STALE) if isinstance(error, _GONE) else ("failed", str(error))]
         for at, (outcome, message) in zip(turn, outcomes, strict=True):
             results[at] = replace(results[at], outcome=outcome, message=message)
     return results
@@ -340,7 +325,7 @@ def _look_up(session: Session, given: HeldMemory | ApprovalRequest | str) -> tup
         rows = list(filter(None, [session.requests.get(item.ticket)]))
         approvals.conceal(session, rows)
         return replace(item, id=item.ticket, namespace=rows[0].namespace if rows else item.namespace), None
-    with suppress(StoreCorrupt):  # damage is reported in the item's turn
+    with suppress(errors.StoreCorrupt):  # damage is reported in the item's turn
         if record := _held_under(session, item.ticket):
             session.conceal([record])
             return replace(item, id=record.id, namespace=record.namespace), record
@@ -360,7 +345,7 @@ def _answer(
     """The outcome and a message for each: of one call, or of held memories in one transaction."""
     if not (ticket := items[0][0].ticket).startswith(TICKET_PREFIX):
         if answer == "waive":
-            raise InvalidInput("a call can be approved or rejected, but not waived")
+            raise errors.InvalidInput("a call can be approved or rejected, but not waived")
         (approvals.approve if answer == "approve" else approvals.reject)(engine, ticket)
         return [(_DONE[answer], "")]
     if items[0][1] is None:
@@ -383,8 +368,7 @@ def _answer(
             return "failed", decision.summary()
         if not is_purged:
             return "rejected", "a reader keeps old pages alive; the next use of the store erases them"
-        return _DONE[
-            answer
-        ], f"still held: {decision.summary()}" if decision.outcome is Outcome.QUARANTINED else ""
+        is_held = decision.outcome is Outcome.QUARANTINED
+        return _DONE[answer], f"still held: {decision.summary()}" if is_held else ""
 
     return list(map(outcome, decisions))

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
 
 from memstore.admission.decision import Mode
 from memstore.authorize.call import ApprovalRequest
+from memstore.model.errors import StoreCorrupt
 from memstore.model.fields import StoredMemory
-from memstore.model.namespaces import ROOT, check_name
+from memstore.model.namespaces import ROOT, check_name, contains
 from memstore.recall.results import Recall
-from memstore.storage.log import LogEntry
+from memstore.storage.log import Kind, LogEntry
 from memstore.storage.memories import Selection
 from memstore.store import lazy, reading, reporting
 from memstore.store.agent import Agent, Handle, require_agent
@@ -28,9 +31,7 @@ class Viewer:
         self._engine, self._principal = engine, Principal(mode=Mode.ENFORCE)
         gated = Handle()
         gated._engine, gated._principal = self._engine, self._principal
-        self.get = gated.get
-        self.list = gated.list
-        self.recall = gated.recall
+        self.get, self.list, self.recall = gated.get, gated.list, gated.recall
 
     def history(self, id: str, *, namespace: str | None = None) -> list[StoredMemory]:
         return reading.history(self._engine, self._principal, id, namespace)
@@ -86,11 +87,26 @@ class Viewer:
 
     def logged(self) -> dict[str, list[str]]:
         """Each `event`, `outcome` and `actor` that is in the log."""
-        return reporting.names_in_log(self._engine)
+        kinds = set[Kind]().union(*reporting.by_hour(self._engine, ROOT).values())
+        names = ("event", "outcome", "actor")
+        return {name: sorted({getattr(kind, name) for kind in kinds} - {None}) for name in names}
 
     def erased(self, entries: Sequence[LogEntry]) -> dict[int, str]:
         """By `seq`, the entries whose `memory`, or else whose `namespace`, has been erased since."""
-        return reporting.erased_since(self._engine, entries)
+        erased, first = {}, min((entry.seq for entry in entries), default=2**62)
+        with self._engine.reading() as session:
+            erasures = session.log.select({"event": "forget-namespace", "after": first}, 2**30)
+            find = cache(session.memories.find)
+            for entry, home in ((entry, entry.namespace) for entry in entries if entry.namespace):
+                if any(later.seq > entry.seq and contains(str(later.namespace), home) for later in erasures):
+                    erased[entry.seq] = "namespace"
+                if entry.memory_id and entry.outcome != "refused":
+                    with suppress(StoreCorrupt):  # the log must stay readable beside a damaged memory
+                        stored = find(home, entry.memory_id)
+                        # One that was made after the entry only has the same id. The log keeps microseconds.
+                        if stored is None or stored.created_at > entry.at.timestamp() + 1e-5:
+                            erased[entry.seq] = "memory"
+        return erased
 
     def classes(self) -> tuple[str, ...]:
         """The built-in ones, and those of the store's rules."""
@@ -106,7 +122,5 @@ class Viewer:
 
         A hit's `withheld` says whether the agent too would miss a value. The host's `preview` is logged.
         """
-        principal = require_agent(agent)._principal
-        return lazy.recalling.recall(
-            self._engine, principal, query, k, None, reading.Filter(None, None, None), preview=True
-        )
+        principal, unfiltered = require_agent(agent)._principal, reading.Filter(None, None, None)
+        return lazy.recalling.recall(self._engine, principal, query, k, None, unfiltered, preview=True)
