@@ -56,7 +56,7 @@ def _serve_http(app: Any, listener: socket.socket, *announcement: str) -> None:
         uvicorn.Server(config).run([listener])
 
 
-_HANDLE_OPTIONS = ("name", "namespace", "mode", "clearance", "reads", "token_file")
+_HANDLE_OPTIONS = ("name", "namespace", "mode", "clearance", "reads")
 _HTTP_OPTIONS = ("roster", "token_file", "host", "port", "allow_host", "allow_origin")
 
 
@@ -88,11 +88,8 @@ def mcp(transport: str, ask_user: bool, origin: str | None, debug: bool, **flags
     token = read_token(flags["token_file"]) if transport == "http" and flags["name"] else ""
 
     def build(store: Store) -> Any:
-        if flags["roster"]:
-            agents = read_agents(store, flags["roster"])
-        else:
-            handle = {name: flags[name] for name in ("name", "namespace", "mode", "clearance", "reads")}
-            agents = {token: store.agent(**handle)}
+        handle = {name: flags[name] for name in _HANDLE_OPTIONS}
+        agents = read_agents(store, flags["roster"]) if flags["roster"] else {token: store.agent(**handle)}
         both: dict[str, Any] = {"ask_user": store if ask_user else None, "origin": origin}
         if transport == "stdio":
             return create_server(agents[token], **both)
@@ -114,7 +111,7 @@ def _check_usage(transport: str, flags: dict[str, Any]) -> None:
     given = {name for name in flags if source(name) is not ParameterSource.DEFAULT}
     if transport == "stdio" and given.intersection(_HTTP_OPTIONS):
         raise click.UsageError("the options marked HTTP need --transport http")
-    if "roster" in given and given.intersection(_HANDLE_OPTIONS):
+    if "roster" in given and given.intersection([*_HANDLE_OPTIONS, "token_file"]):
         raise click.UsageError("with --agents, the file gives each agent's name, token and limits")
     if not (flags["name"] or flags["roster"]):
         raise click.UsageError("give --agent NAME")
@@ -123,12 +120,7 @@ def _check_usage(transport: str, flags: dict[str, Any]) -> None:
 
 
 @click.command()
-@click.option(
-    "--reviewers",
-    "file",
-    type=PATH,
-    help="YAML or JSON with `name: token` for each reviewer. Default: a new token, printed at start.",
-)
+@click.option("--reviewers", "file", type=PATH, help="YAML or JSON of `name: token`. Default: a new token.")
 @click.option("--name", metavar="NAME", help="Who the printed token is for, in the log. Default: your login.")
 @click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="Default: 127.0.0.1.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8766, help="Default: 8766.")

@@ -24,15 +24,7 @@ from memstore.authorize.access_tokens import LOOPBACK, AccessTokens
 from memstore.documents import read_document
 from memstore.files import read_text
 from memstore.integrations import tools
-from memstore.integrations.tools import INSTRUCTIONS, TOOLS
-from memstore.model.errors import (
-    ApprovalRequired,
-    ConfigurationError,
-    InvalidInput,
-    MemstoreError,
-    MissingExtra,
-    RequestNotFound,
-)
+from memstore.model import errors
 from memstore.model.fields import StoredMemory
 from memstore.model.limits import MAX_BODY_BYTES
 from memstore.model.namespaces import new_id
@@ -48,7 +40,7 @@ try:
     from mcp.server.context import ServerRequestContext
     from mcp.server.lowlevel import Server
     from mcp.server.stdio import stdio_server
-    from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
+    from mcp.server.transport_security import TransportSecuritySettings
     from mcp.types.version import MODERN_PROTOCOL_VERSIONS
     from starlette.applications import Starlette
     from starlette.datastructures import MutableHeaders
@@ -59,11 +51,9 @@ try:
 
     from memstore.integrations import routes
 except ImportError as error:
-    raise MissingExtra.named("mcp") from error
+    raise errors.MissingExtra.named("mcp") from error
 
 __all__ = ["create_http_app", "create_server"]
-
-TOKEN_VARIABLE = "MEMSTORE_MCP_TOKEN"
 
 _STRING = {"type": "string"}
 _ENTRY = {
@@ -97,39 +87,32 @@ def create_server(agent: Agent, *, ask_user: Store | None = None, origin: str | 
     With `ask_user`, the user's yes to a `reveal` is recorded there as the host's approval.
     With `origin`, every run counts as having read that, so all that a client writes is untrusted.
     """
-    handle = require_agent(agent)
+    require_agent(agent)
 
     def agent_for(context: Context) -> Agent:
         if context.request:  # the host serves it over HTTP
-            return _having_read(origin, routes.as_headers_say(handle, context.request))
+            return routes.as_headers_say(agent, context.request, origin)
         # The SDK makes this dictionary anew for each connection.
-        run_id = context.lifespan_context.setdefault("run", new_id())
-        return _having_read(origin, handle if handle.run_id else handle.start_run(run_id))
+        return routes.as_run(agent, context.lifespan_context.setdefault("run", new_id()), [origin])
 
     return _server(agent_for, ask_user)
 
 
-def _having_read(origin: str | None, run: Agent) -> Agent:
-    if origin is not None:
-        run.saw(origin)
-    return run
-
-
 def _server(agent_for: Callable[[Context], Agent], host: Store | None) -> Server[Any]:
     if not isinstance(host, Store | None):
-        raise InvalidInput("`ask_user` must be the Store that made the agent handle")
+        raise errors.InvalidInput("`ask_user` must be the Store that made the agent handle")
 
     async def list_tools(_: Context, __: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[_listed(*tool) for tool in TOOLS.items()])
+        return types.ListToolsResult(tools=[_listed(*tool) for tool in tools.TOOLS.items()])
 
     async def call_tool(context: Context, call: types.CallToolRequestParams) -> Result:
-        if call.name not in TOOLS:
-            raise MCPError(types.INVALID_PARAMS, f"no such tool; the tools are {', '.join(TOOLS)}")
+        if call.name not in tools.TOOLS:
+            raise MCPError(types.INVALID_PARAMS, f"no such tool; the tools are {', '.join(tools.TOOLS)}")
         agent = None
         try:
             agent = await run_sync(agent_for, context)
             result = await _call(context, call, agent, host)
-        except MemstoreError as error:
+        except errors.MemstoreError as error:
             result = _failure(str(error))
         except Exception as error:
             # The message of another library's error may quote the arguments.
@@ -142,7 +125,7 @@ def _server(agent_for: Callable[[Context], Agent], host: Store | None) -> Server
     return Server(
         "memstore",
         version=version("memstore-gate"),
-        instructions=INSTRUCTIONS,
+        instructions=tools.INSTRUCTIONS,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
@@ -164,9 +147,8 @@ def _listed(name: str, tool: tools.MemoryTool) -> types.Tool:
 def _result(name: str, agent: Agent, arguments: dict[str, Any]) -> types.CallToolResult:
     document = tools.call_tool(name, agent, arguments)
     text = types.TextContent(type="text", text=json.dumps(document, ensure_ascii=False))
-    return types.CallToolResult(
-        content=[text], structured_content=document, is_error=document.get("outcome") == "refused"
-    )
+    is_refused = document.get("outcome") == "refused"
+    return types.CallToolResult(content=[text], structured_content=document, is_error=is_refused)
 
 
 def _failure(message: str) -> types.CallToolResult:
@@ -176,14 +158,14 @@ def _failure(message: str) -> types.CallToolResult:
 async def _call(
     context: Context, call: types.CallToolRequestParams, agent: Agent, host: Store | None
 ) -> Result:
-    arguments = tools.coerced(call.arguments or {}, TOOLS[call.name].takes)
+    arguments = tools.coerced(call.arguments or {}, tools.TOOLS[call.name].takes)
     if host is None or call.name != "reveal":
         return await run_sync(_result, call.name, agent, arguments)
 
     def reveal(shown: str, answer: bool | None) -> types.CallToolResult:
         with _one_reveal_at_a_time:
             if answer is not None:
-                with suppress(RequestNotFound):  # it has expired, or somebody answered first
+                with suppress(errors.RequestNotFound):  # it has expired, or somebody answered first
                     (host.approve_request if answer else host.reject_request)(shown)
             return _result(call.name, agent, arguments)
 
@@ -191,7 +173,7 @@ async def _call(
     while True:
         try:
             return await run_sync(reveal, shown, answer)
-        except ApprovalRequired as waiting:
+        except errors.ApprovalRequired as waiting:
             if answer is False or not _can_ask(context):
                 raise
             shown = waiting.request_id
@@ -213,12 +195,10 @@ def _can_ask(context: Context) -> bool:
 
 def _question(agent: str, memory: StoredMemory) -> str:
     """An agent wrote the id and the text, so they come last, in quotes and on one line."""
-    name, excerpt = (
-        printable(json.dumps(part[:_EXCERPT_CHARS], ensure_ascii=False)) for part in (memory.id, memory.text)
-    )
+    name, excerpt = (json.dumps(one[:_EXCERPT_CHARS], ensure_ascii=False) for one in (memory.id, memory.text))
     return (
         f"{agent} asks to see the withheld values ({', '.join(memory.classes)}) of a memory. "
-        f"They would be sent to the model. The memory is {name}: {excerpt}"
+        f"They would be sent to the model. The memory is {printable(name)}: {printable(excerpt)}"
     )
 
 
@@ -232,9 +212,8 @@ async def _ask(
         answer = (call.input_responses or {}).get(_KEY) if call.request_state == request_id else None
         if answer is None:
             form = types.ElicitRequestFormParams(message=message, requested_schema=_FORM)
-            return types.InputRequiredResult(
-                input_requests={_KEY: types.ElicitRequest(params=form)}, request_state=request_id
-            )
+            question = types.ElicitRequest(params=form)
+            return types.InputRequiredResult(input_requests={_KEY: question}, request_state=request_id)
     else:
         try:
             answer = await context.session.elicit_form(message, _FORM, context.request_id)
@@ -277,9 +256,7 @@ def create_http_app(
         max_request_body_size=MAX_BODY_BYTES,
         transport_security=security,
         token_verifier=tokens,
-        custom_starlette_routes=routes.json_routes(
-            tokens.agent_for, TransportSecurityMiddleware(security), tokens.agents[0]
-        ),
+        custom_starlette_routes=routes.json_routes(tokens.agent_for, security, tokens.agents[0]),
     )
     if is_stateless:
         app.add_middleware(_with_signed_sessions)
@@ -328,7 +305,7 @@ def _with_signed_sessions(app: ASGIApp) -> ASGIApp:
 class _Tokens:
     def __init__(self, agents: Mapping[str, Agent], origin: str | None) -> None:
         if not isinstance(agents, Mapping) or not agents:
-            raise ConfigurationError("an HTTP server needs at least one token, mapped to its agent handle")
+            raise errors.ConfigurationError("an HTTP server needs at least one token, mapped to its agent")
         self.agents, self._origin = list(map(require_agent, agents.values())), origin
         self._tokens = AccessTokens((agent.name, token) for token, agent in agents.items())
 
@@ -340,18 +317,18 @@ class _Tokens:
     def agent_for(self, request: Request | None) -> Agent:
         assert request is not None
         agent = self.agents[int(request.user.access_token.client_id)]
-        return _having_read(self._origin, routes.as_headers_say(agent, request))
+        return routes.as_headers_say(agent, request, self._origin)
 
 
 def read_token(file: Path | None) -> str:
     """From a file or else the environment, and never from a command line, which other users can read."""
     if file is None:
-        if not (token := os.environ.get(TOKEN_VARIABLE, "").strip()):
-            raise ConfigurationError(f"HTTP needs a bearer token: set {TOKEN_VARIABLE}, or give --token-file")
+        if not (token := os.environ.get("MEMSTORE_MCP_TOKEN", "").strip()):
+            raise errors.ConfigurationError("HTTP needs a token: give MEMSTORE_MCP_TOKEN or --token-file")
         return token
     if not os.path.exists(file):  # noqa: PTH110  # Path.exists raises for a name that is too long
         # The name is left out, since it may be the token itself.
-        raise ConfigurationError("the token file does not exist; give its path, and not the token")
+        raise errors.ConfigurationError("the token file does not exist; give its path, and not the token")
     return read_text(file, 4096).strip()
 
 
@@ -359,16 +336,16 @@ def read_agents(store: Store, file: Path) -> dict[str, Agent]:
     """Each agent's handle by its token, from a YAML or JSON list. A token file is relative to the list."""
     entries = read_document(file)
     if not isinstance(entries, list) or not entries:
-        raise ConfigurationError(f"{file}: it must be a list of agents, each with `name` and `token_file`")
+        raise errors.ConfigurationError(f"{file}: it must list agents with `name` and `token_file`")
     agents = {}
     for number, entry in enumerate(entries, start=1):
         try:
             if problem := explain(_ENTRY, entry):
-                raise ConfigurationError(problem)
+                raise errors.ConfigurationError(problem)
             token = read_token(file.parent / Path(entry.pop("token_file")).expanduser())
             if token in agents:
-                raise ConfigurationError("an earlier agent has the same token")
+                raise errors.ConfigurationError("an earlier agent has the same token")
             agents[token] = store.agent(**entry)
-        except MemstoreError as error:
-            raise ConfigurationError(f"{file}: agent {number}: {error}") from None
+        except errors.MemstoreError as error:
+            raise errors.ConfigurationError(f"{file}: agent {number}: {error}") from None
     return agents

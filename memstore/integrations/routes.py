@@ -18,7 +18,7 @@ from urllib.parse import unquote
 
 from anyio import CapacityLimiter
 from anyio.to_thread import run_sync
-from mcp.server.transport_security import TransportSecurityMiddleware
+from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
@@ -114,9 +114,10 @@ _OPERATIONS = {**TOOLS, "authorize": _AUTHORIZE}
 
 
 def json_routes(
-    agent_for: Callable[[Request], Agent], security: TransportSecurityMiddleware, probe: Agent
+    agent_for: Callable[[Request], Agent], allowed: TransportSecuritySettings, probe: Agent
 ) -> list[Route]:
     """`agent_for` gives the handle of an authenticated request. The health check reads through `probe`."""
+    security = TransportSecurityMiddleware(allowed)
     # Writes have threads of their own, so that those which wait for a lock leave some for the reads.
     writers = CapacityLimiter(_WRITING_THREADS)
 
@@ -155,19 +156,24 @@ def json_routes(
     ]
 
 
-def as_headers_say(agent: Agent, request: Request) -> Agent:
+def as_run(agent: Agent, run_id: str, origins: list[str | None]) -> Agent:
+    """That run, or the handle's own if it has one, having read these."""
+    run = agent if agent.run_id else agent.start_run(run_id)
+    if read := [origin for origin in origins if origin is not None]:
+        run.saw(*read)
+    return run
+
+
+def as_headers_say(agent: Agent, request: Request, origin: str | None) -> Agent:
     """The handle for one request, to a route or to /mcp. It always has a run."""
     # A misspelt header would drop a confinement or an origin in silence.
-    if any(name.startswith("memstore") and name.title() not in _HEADERS for name in request.headers):
+    if any("memstore" in name and name.title() not in _HEADERS for name in request.headers):
         raise errors.InvalidInput(f"unknown header; ours are {', '.join(_HEADERS)}")
     if namespace := _header(request, NAMESPACE):
         agent = agent.within(namespace)
     session = request.headers.get(SESSION, "").partition(".")[0]
-    run = agent if agent.run_id else agent.start_run(_header(request, RUN) or session or SHARED_RUN)
-    listed = ",".join(request.headers.getlist(ORIGINS)).split(",")
-    if origins := [unquote(origin.strip()) for origin in listed if origin.strip()]:
-        run.saw(*origins)
-    return run
+    listed = filter(None, map(str.strip, ",".join(request.headers.getlist(ORIGINS)).split(",")))
+    return as_run(agent, _header(request, RUN) or session or SHARED_RUN, [*map(unquote, listed), origin])
 
 
 def _header(request: Request, name: str) -> str | None:
@@ -201,7 +207,8 @@ def _answer(name: str, agent: Agent, arguments: Document, key: str | None) -> Re
         status = _REFUSALS.get(result["violations"][0]["rule"], 422)
         extras = {"type": "/problems/AdmissionRefused", "decision": result, "fix": result["fix"]}
         return problem(status, result["message"], **extras)
-    waits = result.get("outcome") in ("quarantined", "proposed") or result.get("proposed")
+    states = {result.get("outcome"), *(warning["rule"] for warning in result.get("warnings", ()))}
+    waits = states & {"quarantined", "proposed"} or result.get("proposed")
     return JSONResponse(result, 202 if waits else 200)
 
 

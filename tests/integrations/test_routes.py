@@ -92,6 +92,12 @@ def test_a_held_write_is_accepted_and_not_done(store):
     assert len(store.held()) == 1
 
 
+def test_a_proposed_replacement_is_accepted_and_not_done(client):
+    client.call("remember", id="drink", text="Likes tea.")
+    answer = client.call("remember", {"Memstore-Origins": "email:42"}, text="Likes rum.", supersedes="drink")
+    assert answer.status_code == 202 and client.call("get", id="drink").json()["status"] == "active"
+
+
 def test_a_reveal_names_the_request_that_it_waits_for(client, store):
     client.call("remember", id="vpn", text=VPN_NOTE, **RESTRICTED)
     store.approve_request(problem_in(client.call("reveal", id="vpn"), 403)["authorization"]["request_id"])
@@ -112,6 +118,7 @@ def test_a_reveal_names_the_request_that_it_waits_for(client, store):
         ({"Memstore-Namespace": ""}, 400),
         ({"Memstore-Run": ""}, 400),
         ({"Memstore-Origin": "email:42"}, 400),
+        ({"X-Memstore-Namespace": "agents/bot/ana"}, 400),
         ({"Memstore-Namespace": "agents/bot/%ff"}, 400),
         ({"Memstore-Namespace": "agents/bot/é".encode()}, 400),
     ],
