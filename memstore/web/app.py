@@ -4,18 +4,15 @@ from collections.abc import Mapping
 from urllib.parse import urlencode
 
 from starlette.applications import Starlette
-from starlette.middleware import Middleware
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
-from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from memstore.store.host import Store
-from memstore.web import memories, origins, overview, review
-from memstore.web.overview import Verifier
-from memstore.web.protection import OwnOriginOnly, logger, read_origin, trusted_hosts
+from memstore.web import memories, overview, review
+from memstore.web.protection import logger, protected, read_origin
 from memstore.web.rendering import render
 from memstore.web.sessions import Sessions, cookie_name
 from memstore.web.visit import MAX_FORM_BYTES, Visit, action, own_path, screen, with_filters
@@ -32,7 +29,6 @@ def create_app(store: Store, reviewers: Mapping[str, str], *, public_url: str | 
 
     It answers to loopback names, and to `public_url`, which is where browsers reach it from elsewhere.
     """
-    origin = None if public_url is None else read_origin(public_url)
     app = Starlette(
         routes=[
             Route("/sign-in", _sign_in_form),
@@ -52,9 +48,9 @@ def create_app(store: Store, reviewers: Mapping[str, str], *, public_url: str | 
             action("/memory/endorse", memories.endorse),
             screen("/recall", memories.recall, "recall.html"),
             action("/recall", Visit.again),
-            *with_filters("/origins", origins.listing, "origins.html"),
-            *with_filters("/origin", origins.caused, "origin.html"),
-            action("/origin/undo", origins.undo),
+            *with_filters("/origins", memories.origins, "origins.html"),
+            *with_filters("/origin", memories.caused, "origin.html"),
+            action("/origin/undo", memories.undo),
             *with_filters("/overview", overview.overview, "overview.html"),
             action("/overview/verify", overview.verify),
             *with_filters("/grants", overview.grants, "grants.html"),
@@ -64,25 +60,20 @@ def create_app(store: Store, reviewers: Mapping[str, str], *, public_url: str | 
             action("/erase/now", memories.erase),
             Mount("/static", StaticFiles(packages=[("memstore.web", "static")])),
         ],
-        middleware=[
-            Middleware(OwnOriginOnly, public_origin=origin),
-            Middleware(TrustedHostMiddleware, allowed_hosts=trusted_hosts(origin), www_redirect=False),
-            Middleware(RequestBodyLimitMiddleware, max_body_size=MAX_FORM_BYTES),
-        ],
         exception_handlers={404: _not_found, 405: _not_found},
     )
+    app.add_middleware(RequestBodyLimitMiddleware, MAX_FORM_BYTES)
+    app.add_middleware(protected, None if public_url is None else read_origin(public_url))
     app.state.store = store
     app.state.sessions = Sessions(reviewers)
-    app.state.verifier = Verifier(store)
+    app.state.check = None
     return app
 
 
 async def _sign_in_form(request: Request) -> Response:
-    problem, back = (
-        _WHY_SIGN_IN.get(request.query_params.get("why", "")),
-        request.query_params.get("back", "/"),
-    )
-    return render("sign_in.html", 403 if problem else 200, back=own_path(back), problem=problem)
+    problem = _WHY_SIGN_IN.get(request.query_params.get("why", ""))
+    back = own_path(request.query_params.get("back", "/"))
+    return render("sign_in.html", 403 if problem else 200, back=back, problem=problem)
 
 
 async def _sign_in(request: Request) -> Response:

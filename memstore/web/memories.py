@@ -1,4 +1,4 @@
-"""The screens for memories: browse them, preview an agent's recall, change one, and erase a namespace."""
+"""The screens for memories: browse them, preview a recall, undo an origin, erase a tenant, and change one."""
 
 import json
 import re
@@ -11,14 +11,7 @@ from typing import Any, get_args
 from starlette.responses import Response
 
 from memstore.admission.decision import Decision, Mode, Outcome
-from memstore.model.errors import (
-    AdmissionRefused,
-    ConfigurationError,
-    InvalidInput,
-    MemoryNotFound,
-    UnknownNamespace,
-    VersionConflict,
-)
+from memstore.model import errors
 from memstore.model.fields import ActionName, EditedFields, Priority, Status, StoredMemory
 from memstore.store.results import Erasure
 from memstore.web.rendering import as_json, count
@@ -48,10 +41,37 @@ def recall(visit: Visit) -> Context:
             clearance=visit.fields("clearance"),
             reads=[tidied(name.strip()) for name in visit.field("reads").split(",") if name.strip()],
         )
-    except ConfigurationError as error:
-        raise InvalidInput(str(error)) from None
+    except errors.ConfigurationError as error:
+        raise errors.InvalidInput(str(error)) from None
     hits = min(visit.number("hits") or 5, PAGE_SIZE)
     return {"agent": agent, "found": visit.viewer.recall_as(agent, visit.field("words"), hits)}
+
+
+def origins(visit: Visit) -> Context | Response:
+    under, after = visit.params.get("under"), visit.params.get("after")
+    found = visit.store.origins(namespace=visit.namespace, under=under, after=after, limit=PAGE_SIZE)
+    return visit.by_cursor(found, found.cursor)
+
+
+def _cause(visit: Visit) -> dict[str, Any]:
+    return {"namespace": visit.namespace} | {name: visit.params.get(name) for name in ("run", "origin")}
+
+
+def caused(visit: Visit) -> Context | Response:
+    """The memories that came of one origin or run, and what undoing it would do."""
+    preview = visit.store.undo(**_cause(visit), dry_run=True)
+    page = visit.viewer.list(**_cause(visit), limit=PAGE_SIZE, cursor=visit.params.get("after"))
+    return visit.by_cursor(page.items, page.cursor, preview=preview)
+
+
+def undo(visit: Visit) -> Response:
+    planned = visit.store.undo(**_cause(visit), dry_run=True).taken_back
+    if visit.session.fingerprint(planned) != visit.field("previewed"):
+        return visit.again(409, problem="what it would take back has changed, so nothing was done")
+    with visit.with_reason():
+        undone = visit.store.undo(**_cause(visit))
+    visit.notify("done", f"Took back {count(len(undone.taken_back), 'memory')}. Nothing was erased.")
+    return visit.redirect()
 
 
 def confirm_erasure(visit: Visit) -> Context:
@@ -60,7 +80,7 @@ def confirm_erasure(visit: Visit) -> Context:
         return {"erasure": None, "similar": None}
     try:
         erasure = visit.store.forget_namespace(visit.namespace, dry_run=True)
-    except UnknownNamespace as unknown:
+    except errors.UnknownNamespace as unknown:
         return {"status": 400, "erasure": None, "similar": unknown.similar}
     # A handle on the namespace lists just that tree.
     below = set(visit.store.agent("review", namespace=visit.namespace).namespaces()) - {visit.namespace}
@@ -87,7 +107,8 @@ def _report_what_is_left(visit: Visit, erasure: Erasure) -> None:
     if not erasure.complete:
         visit.notify("warning", "The erasure is not complete.")
     for place in erasure.left:
-        visit.notify("warning", f"Left: {' '.join(filter(None, (place.kind, place.id)))}, since {place.why}.")
+        name = f"{place.kind} {place.id} in {place.namespace}" if place.id else place.kind
+        visit.notify("warning", f"Left: {name}, since {place.why}.")
 
 
 # One memory's screen, and the form on it
@@ -106,7 +127,7 @@ _STALE = "the memory has changed since this page was opened, so nothing was done
 def _named(visit: Visit) -> dict[str, Any]:
     """The screen's memory, as the store's verbs name one."""
     if "id" not in visit.params:
-        raise MemoryNotFound("that link names no memory")
+        raise errors.MemoryNotFound("that link names no memory")
     return {"id": visit.params["id"], "namespace": visit.namespace}
 
 
@@ -127,7 +148,7 @@ def _as_form(memory: StoredMemory) -> dict[str, str]:
 
 def _beside(visit: Visit, other_id: str | None) -> StoredMemory | None:
     """Another memory of the namespace that this one names, if it is still there."""
-    with suppress(MemoryNotFound):
+    with suppress(errors.MemoryNotFound):
         return visit.viewer.get(other_id, namespace=visit.namespace) if other_id else None
     return None
 
@@ -168,18 +189,18 @@ def _as_shown(change: Callable[[Visit, StoredMemory], Response | None]) -> Calla
     def view(visit: Visit) -> Response | None:
         try:
             memory = visit.viewer.get(**_named(visit))
-        except MemoryNotFound:
+        except errors.MemoryNotFound:
             visit.notify("warning", "That memory was already gone, so nothing was done.")
             return visit.again()
         try:
-            with suppress(VersionConflict):
+            with suppress(errors.VersionConflict):
                 if _stamp(memory) == visit.field("stamp"):
                     return change(visit, memory)
-        except AdmissionRefused as refusal:
+        except errors.AdmissionRefused as refusal:
             grounds = "; ".join(violation.message for violation in refusal.decision.violations)
             fix = refusal.decision.fix if visit.request.url.path == "/memory/edit" else None
             return visit.again(422, problem=f"not saved: {grounds}", fix=fix)
-        except InvalidInput as error:
+        except errors.InvalidInput as error:
             return visit.again(400, problem=f"not saved: {error}")
         return visit.again(409, problem=_STALE, is_stale=True)
 
@@ -212,7 +233,7 @@ def _value(name: str, typed: str, memory: StoredMemory) -> Any:
         return json.loads(typed) if typed.strip() else None
     except (ValueError, RecursionError) as error:
         line = f" at line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
-        raise InvalidInput(f"`{name}` is not valid JSON{line}") from None
+        raise errors.InvalidInput(f"`{name}` is not valid JSON{line}") from None
 
 
 @_as_shown
@@ -227,7 +248,7 @@ def edit(visit: Visit, memory: StoredMemory) -> Response | None:
     with visit.with_reason():
         try:
             decision = write(memory.id, **_exactly(memory), **changes)
-        except AdmissionRefused as refusal:
+        except errors.AdmissionRefused as refusal:
             if not (visit.field("with_fix") and refusal.decision.fix):
                 raise
             decision = write(memory.id, **_exactly(memory), **{**changes, **refusal.decision.fix})
@@ -255,7 +276,7 @@ def restore(visit: Visit, memory: StoredMemory) -> Response:
 def waive(visit: Visit, memory: StoredMemory) -> Response:
     sensitivity, reason = visit.field("class:waive"), visit.field("reason:waive")
     if sensitivity == "credential" and not visit.field("release"):
-        raise InvalidInput("to release a credential, also tick the box that says it opens nothing")
+        raise errors.InvalidInput("to release a credential, also tick the box that says it opens nothing")
     decision = visit.store.waive(memory.id, sensitivity, reason=reason, **_exactly(memory))
     _report(visit, f"Called {sensitivity} a false alarm.", decision)
     return visit.again(without=("class:waive", "reason:waive", "release"))
@@ -266,8 +287,8 @@ def endorse(visit: Visit, memory: StoredMemory) -> Response:
     try:
         with visit.with_reason("reason:endorse"):
             decision = visit.store.endorse(memory.id, **_exactly(memory))
-    except VersionConflict as conflict:  # it may be the memory that it proposes to change
-        raise InvalidInput(str(conflict)) from None
+    except errors.VersionConflict as conflict:  # it may be the memory that it proposes to change
+        raise errors.InvalidInput(str(conflict)) from None
     if memory.proposes and memory.proposes.change == "forget":
         visit.notify("done", f"Endorsed it, which erased {memory.proposes.id}.")
         return visit.redirect(visit.link("/memories", namespace=memory.namespace))

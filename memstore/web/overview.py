@@ -3,8 +3,8 @@
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import UTC, date, datetime, timedelta
-from typing import Any, NamedTuple
+from datetime import UTC, datetime, timedelta
+from typing import Any
 
 from starlette.responses import Response
 
@@ -24,21 +24,6 @@ _HOUR, _DAY = timedelta(hours=1), timedelta(days=1)
 _PRESETS = {"day": (24, _HOUR), "week": (7, _DAY), "fortnight": (14, _DAY), "quarter": (90, _DAY)}
 
 
-class Span(NamedTuple):
-    """A stretch of time, in the periods that a chart has a bar for."""
-
-    since: datetime
-    until: datetime
-    step: timedelta
-
-    @property
-    def last_day(self) -> date:
-        return (self.until - _HOUR).date()
-
-    def starts(self) -> list[datetime]:
-        return [self.since + self.step * at for at in range(-((self.since - self.until) // self.step))]
-
-
 def _dates(visit: Visit) -> tuple[datetime | None, datetime | None]:
     """The start of the day `from`, and the end of the day `to`."""
     first, last = (parse_time(d, "a date") if d else None for d in map(visit.params.get, ("from", "to")))
@@ -49,7 +34,8 @@ def _dates(visit: Visit) -> tuple[datetime | None, datetime | None]:
     return first, last and last + _DAY
 
 
-def _span(visit: Visit) -> Span:
+def _span(visit: Visit) -> tuple[datetime, datetime, timedelta]:
+    """Its start, its end, and the period that a chart has a bar for."""
     since, until = _dates(visit)
     if (preset := visit.params.get("span", "fortnight")) not in _PRESETS:
         raise InvalidInput(f"`span` must be one of {', '.join(_PRESETS)}")
@@ -57,7 +43,7 @@ def _span(visit: Visit) -> Span:
     until = until or max(now - (now - EPOCH) % step, since or EPOCH) + step
     since = since or until - periods * step
     days = (until - since).days
-    return Span(since, until, _HOUR if days <= 2 else -(-days // _MOST_BARS) * _DAY)
+    return since, until, _HOUR if days <= 2 else -(-days // _MOST_BARS) * _DAY
 
 
 class Timeline:
@@ -88,54 +74,29 @@ class Timeline:
                 yield period, name, round(max(100 - below, 0), 1), round(height, 1)
 
 
-# How long a request waits for `verify`: enough for a small store's result to be on the next screen.
-_WAIT_SECONDS = 3
+class Check(threading.Thread):
+    """One run of `verify`, which reads the whole store. It ends with a `result`, or else a `failure`."""
 
-
-class Check(NamedTuple):
-    """One run of `verify`: its result, or why there is none."""
-
-    by: str
-    at: datetime
-    # The head that it compared the log with.
-    against: str | None
     result: Verification | None = None
-    failure: str = "it stopped with an error"
+    failure = "it stopped with an error"
 
+    def __init__(self, store: Store, by: str, last: "Check | None") -> None:
+        super().__init__(daemon=True)
+        self._store, self.by, self.at = store, by, datetime.now(UTC)
+        # The log's head at the last sound run, which finds a log that has been cut since.
+        self.against: str | None = (last.result.head if last.result else last.against) if last else None
 
-class Verifier:
-    """`verify` reads the whole store, so it runs in a thread when asked, and its last result is kept."""
-
-    def __init__(self, store: Store) -> None:
-        self._store, self._lock = store, threading.Lock()
-        self._thread: threading.Thread | None = None
-        # The log's head at the last run, so that the next one finds a log that has been cut since.
-        self._head: str | None = None
-        self.last: Check | None = None
-
-    @property
-    def is_running(self) -> bool:
-        return bool(self._thread and self._thread.is_alive())
-
-    def run(self, by: str) -> None:
-        with self._lock:
-            if not (self._thread and self.is_running):
-                self._thread = threading.Thread(target=self._check, args=[by], daemon=True)
-                self._thread.start()
-        self._thread.join(_WAIT_SECONDS)
-
-    def _check(self, by: str) -> None:
-        check = Check(by, datetime.now(UTC), self._head)
+    def run(self) -> None:
         try:
-            check = check._replace(result=self._store.verify(head=self._head))
+            self.result = self._store.verify(head=self.against)
         except MemstoreError as error:
-            check = check._replace(failure=str(error))
+            self.failure = str(error)
         except Exception as error:
             log_failure(error)
-        self._head = check.result.head if check.result else self._head
-        self.last = check
 
 
+# How long a request waits for `verify`: enough for a small store's result to be on the next screen.
+_WAIT_SECONDS = 3
 # The events that count as writes. A review has the same outcomes, but brings nothing new.
 _WRITES = ("add", "update", "import", "rollback")
 _OUTCOMES = ("admitted", "repaired", "quarantined", "refused")
@@ -147,7 +108,11 @@ _LOG_FILTERS |= {"memory_id": "id", "sensitivity": "class"}
 
 
 def verify(visit: Visit) -> Response:
-    visit.request.app.state.verifier.run(visit.session.name)
+    check: Check | None = visit.request.app.state.check
+    if not (check and check.is_alive()):
+        (check := Check(visit.store, visit.session.name, check)).start()
+        visit.request.app.state.check = check
+    check.join(_WAIT_SECONDS)
     return visit.redirect(f"{visit.here}#verify")
 
 
@@ -164,24 +129,27 @@ def _sorted(visit: Visit, timelines: Mapping[str, Timeline]) -> list[tuple[str, 
 
 
 def overview(visit: Visit) -> Context:
-    span, sensitivity, writer = _span(visit), visit.params.get("class"), visit.params.get("writer")
-    per: Any = "hour" if span.step == _HOUR else "day"
+    since, until, step = _span(visit)
+    sensitivity, writer = visit.params.get("class"), visit.params.get("writer")
+    per: Any = "day" if step.days else "hour"
     timeline, would_be = Timeline(), Counter[str]()
     by_class: dict[str, Timeline] = defaultdict(Timeline)
     by_writer: dict[str, Timeline] = defaultdict(Timeline)
-    for write in visit.store.outcomes(namespace=visit.namespace, since=span.since, per=per):
-        is_write = write.event in _WRITES and write.outcome in _OUTCOMES and write.start < span.until
+    for write in visit.store.outcomes(namespace=visit.namespace, since=since, per=per):
+        is_write = write.event in _WRITES and write.outcome in _OUTCOMES and write.start < until
         if is_write and sensitivity in (None, *write.classes) and writer in (None, write.actor):
             for one in (timeline, by_writer[write.actor], *(by_class[name] for name in write.classes)):
-                one.add((write.start - span.since) // span.step, write)
+                one.add((write.start - since) // step, write)
             if write.would_be:
                 would_be[write.would_be] += write.count
     writers, pages = visit.numbered(_sorted(visit, by_writer), PAGE_SIZE)
     # A namespace that was erased after the span still has its writes in it.
-    erasures = visit.store.log(event="forget-namespace", since=span.since, limit=_MOST_ERASURES)
+    erasures = visit.store.log(event="forget-namespace", since=since, limit=_MOST_ERASURES)
     above, tree = ancestors(visit.namespace), visit.namespace
     return {
-        "span": span,
+        "starts": [since + step * at for at in range(-((since - until) // step))],
+        "step": step,
+        "last_day": (until - _HOUR).date(),
         "outcomes": [*_OUTCOMES, *(["shadow"] if would_be else [])],
         "timeline": timeline,
         "would_be": would_be,
@@ -190,7 +158,7 @@ def overview(visit: Visit) -> Context:
         "pages": pages,
         "erasures": [e for e in erasures if e.namespace in above or contains(tree, str(e.namespace))],
         "waiting": visit.store.waiting(namespace=visit.namespace),
-        "verifier": visit.request.app.state.verifier,
+        "check": visit.request.app.state.check,
     }
 
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from pydantic import HttpUrl, ValidationError
 from starlette.datastructures import Headers, MutableHeaders
+from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -44,43 +45,36 @@ def read_origin(url: str) -> str:
     raise ConfigurationError("the public URL must be like https://review.example.org, with no path")
 
 
-def trusted_hosts(public_origin: str | None) -> list[str]:
-    return [*LOOPBACK, *([str(HttpUrl(public_origin).host)] if public_origin else [])]
+def _is_own(method: str, headers: Headers, public_origin: str | None) -> bool:
+    host, origin = headers.get("host", ""), headers.get("origin")
+    if origin is not None or method not in ("GET", "HEAD"):
+        # With the port, since another program on this machine is the same site to a cookie.
+        is_loopback = (host if host in LOOPBACK else host.rpartition(":")[0]) in LOOPBACK
+        return bool(origin) and origin in (public_origin, is_loopback and f"http://{host}")
+    # Another site may link here, but not embed or fetch.
+    is_foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")
+    return not is_foreign or headers.get("sec-fetch-dest") == "document"
 
 
-class OwnOriginOnly:
-    def __init__(self, app: ASGIApp, public_origin: str | None) -> None:
-        self._app, self._public_origin = app, public_origin
+def protected(app: ASGIApp, public_origin: str | None) -> ASGIApp:
+    """Middleware that lets in only the page's own origin and names, and adds the headers to every answer."""
+    hosts = [*LOOPBACK, *([str(HttpUrl(public_origin).host)] if public_origin else [])]
+    app = TrustedHostMiddleware(app, hosts, www_redirect=False)
 
-    def _is_own(self, method: str, headers: Headers) -> bool:
-        host, origin = headers.get("host", ""), headers.get("origin")
-        if origin is not None or method not in ("GET", "HEAD"):
-            # With the port, since another program on this machine is the same site to a cookie.
-            is_loopback = (host if host in LOOPBACK else host.rpartition(":")[0]) in LOOPBACK
-            return bool(origin) and origin in (self._public_origin, is_loopback and f"http://{host}")
-        # Another site may link here, but not embed or fetch.
-        is_foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")
-        return not is_foreign or headers.get("sec-fetch-dest") == "document"
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self._app(scope, receive, send)
-        started = False
-
+    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
-            nonlocal started
             if message["type"] == "http.response.start":
-                started = True
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        if self._is_own(scope["method"], Headers(scope=scope)):
-            try:
-                return await self._app(scope, receive, send_with_headers)
-            except Exception as error:
-                log_failure(error)
-            answer = PlainTextResponse("memstore failed here. The server's log says where.", 500)
-        else:
+        if scope["type"] == "http" and not _is_own(scope["method"], Headers(scope=scope), public_origin):
             refusal = "Refused: this did not come from the page itself. Behind a proxy, give --public-url."
-            answer = PlainTextResponse(refusal, 403)
-        return None if started else await answer(scope, receive, send_with_headers)
+            return await PlainTextResponse(refusal, 403)(scope, receive, send_with_headers)
+        try:
+            return await app(scope, receive, send_with_headers)
+        except Exception as error:
+            log_failure(error)
+        failure = PlainTextResponse("memstore failed here. The server's log says where.", 500)
+        return await failure(scope, receive, send_with_headers)
+
+    return serve

@@ -16,7 +16,7 @@ from memstore.model.errors import InvalidInput, MemoryNotFound, RequestNotFound
 from memstore.model.namespaces import ROOT, contains, with_ancestors
 from memstore.store.results import TICKET_PREFIX, Answered, HeldMemory, Queued
 from memstore.web.rendering import count, sentence
-from memstore.web.sessions import MOST_LARGE, Offer, keep_recent
+from memstore.web.sessions import MOST_LARGE, keep_recent
 from memstore.web.visit import ENVELOPE, Context, Visit, own_path
 
 # A screenful of decisions. Each item is judged again for its card, which is most of the screen's time.
@@ -49,11 +49,15 @@ def queue(visit: Visit) -> Context:
     waiting = [one.ticket for one in matching if one.is_call]
     calls, call_pages = visit.numbered(waiting, QUEUE_SIZE, "calls")
     held, held_pages = visit.numbered([one.ticket for one in matching if not one.is_call], QUEUE_SIZE, "held")
-    offer = Offer([one.ticket for one in matching], [ticket for ticket in waiting if ticket not in calls])
+    offer = {one.ticket: not one.is_call or one.ticket in calls for one in matching}
+    # An offer that was ticked stays so, and does not grow by what has arrived since.
+    if taken := visit.session.offers.get(visit.field("offer"), {}):
+        offer = {ticket: may_approve for ticket, may_approve in offer.items() if ticket in taken}
     keep_recent(visit.session.offers, key := visit.session.fingerprint(offer), offer, MOST_LARGE)
     if not matching and visit.params:  # the store says if a name is misspelt
         try:
-            visit.store.queue(namespace=visit.namespace, sensitivity=visit.params.get("class"))
+            kind: Any = visit.params.get("kind")
+            visit.store.queue(kind=kind, namespace=visit.namespace, sensitivity=visit.params.get("class"))
         except InvalidInput as error:
             visit.notify("error", sentence(str(error)))
     below = [n for n, _ in counts["namespace"].most_common() if n and contains(visit.namespace, n)]
@@ -65,7 +69,7 @@ def queue(visit: Visit) -> Context:
         "held": visit.viewer.queued(held),
         "held_pages": held_pages,
         "matches": len(matching),
-        "offer": key,
+        "offer": {"key": key, "tickets": offer, "is_taken": bool(taken and offer)},
         "classes": sorted({name for one in matching if not one.is_call for name in one.classes}),
     }
 
@@ -96,17 +100,14 @@ class _Choice(NamedTuple):
 
 def _choice(visit: Visit) -> _Choice:
     answer, colon, ticket = visit.field("answer").partition(":")
-    tickets, unseen = [ticket] if ticket else visit.fields("item"), list[str]()
-    if not ticket and (key := visit.field("offer")):
-        if key not in visit.session.offers:
-            raise InvalidInput("that offer has lapsed, so choose again")
-        tickets, unseen = visit.session.offers[key]
-    if not tickets:
+    offer = {} if ticket or not visit.field("offer") else visit.session.offers.get(visit.field("offer"))
+    if offer is None:
+        raise InvalidInput("that offer has lapsed, so choose again")
+    if not (chosen := offer | dict.fromkeys([ticket] if ticket else visit.fields("item"), True)):
         raise InvalidInput("no item was selected")
-    passed_over = set(unseen if answer == "approve" else ())
     sensitivity = visit.field(f"class{colon}{ticket}") if answer == "waive" else None
-    tickets = [one for one in tickets if one not in passed_over]
-    return _Choice(answer, colon + ticket, sensitivity, tickets, len(passed_over))
+    tickets = [one for one, may_approve in chosen.items() if may_approve or answer != "approve"]
+    return _Choice(answer, colon + ticket, sensitivity, tickets, len(chosen) - len(tickets))
 
 
 def _needs_confirming(visit: Visit, choice: _Choice) -> bool:

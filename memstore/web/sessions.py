@@ -11,7 +11,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from starlette.datastructures import FormData
 from starlette.requests import Request
@@ -28,9 +28,7 @@ def _tokens_of(reviewers: object) -> AccessTokens:
     for number, (name, token) in enumerate(reviewers.items(), start=1):
         check_name(name, f"the name of reviewer {number}")
         if not isinstance(token, str):
-            raise ConfigurationError(
-                f"the token of reviewer {number} is missing or no string; put it in quotes"
-            )
+            raise ConfigurationError(f"the token of reviewer {number} is no string; put it in quotes")
     # By number, since a line that is written the wrong way round has the token for its name.
     return AccessTokens((f"reviewer {number}", token) for number, token in enumerate(reviewers.values(), 1))
 
@@ -69,13 +67,6 @@ class Draft:
     once: dict[str, Any]
 
 
-class Offer(NamedTuple):
-    """The tickets of all that matched a filter of the queue, and of the calls among them with no card."""
-
-    tickets: list[str]
-    unseen_calls: list[str]
-
-
 @dataclass(repr=False)
 class Session:
     name: str
@@ -86,7 +77,8 @@ class Session:
     # Parameters that must stay out of URLs, under the keys that stand for them there.
     kept: dict[str, dict[str, str]] = field(default_factory=dict)
     drafts: dict[str, Draft] = field(default_factory=dict)
-    offers: dict[str, Offer] = field(default_factory=dict)
+    # The tickets of all that matched a filter of the queue, each with whether it may be approved.
+    offers: dict[str, dict[str, bool]] = field(default_factory=dict)
     # For a page of a listing, the cursor of the page before.
     earlier: dict[str, str | None] = field(default_factory=dict)
     # The fingerprints of the forms that have been acted on.
@@ -119,10 +111,7 @@ class Sessions:
 
     def of(self, request: Request) -> Session | None:
         session = self._open.get(request.cookies.get(cookie_name(request), ""))
-        if session and session.ends_at <= time.time():
-            self.end(request)
-            return None
-        return session
+        return session if session and session.ends_at > time.time() else None
 
     def end(self, request: Request) -> None:
         self._open.pop(request.cookies.get(cookie_name(request), ""), None)

@@ -11,12 +11,12 @@ function countSelected() {
   const selected = boxes.filter((box) => box.checked).length;
   selectAll.checked = selected === boxes.length;
   selectAll.indeterminate = selected > 0 && selected < boxes.length;
-  if (offer && !selectAll.checked) offer.checked = false;
   document.getElementById("selected").textContent = offer?.checked ? "" : `${selected} selected`;
 }
 
 function tickAll(checked) {
   for (const box of boxes) box.checked = checked;
+  if (offer && !checked) offer.checked = false;
   countSelected();
 }
 
@@ -25,7 +25,12 @@ if (selectAll) {
   selectAll.parentElement.hidden = false;
   selectAll.addEventListener("change", () => tickAll(selectAll.checked));
   offer?.addEventListener("change", () => tickAll(true));
-  for (const box of boxes) box.addEventListener("change", countSelected);
+  for (const box of boxes) {
+    box.addEventListener("change", () => {
+      if (offer && !box.checked) offer.checked = false;
+      countSelected();
+    });
+  }
   countSelected();
 }
 

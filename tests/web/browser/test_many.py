@@ -133,3 +133,25 @@ def test_each_count_is_what_its_link_lists_and_a_parent_can_be_picked(store, ope
     for label, link in zip(counts, links, strict=True):
         desk.open(link)
         assert desk.page.locator("article").count() == int(label.split()[-1]), label
+
+
+def test_a_ticked_offer_outlives_other_buttons_and_takes_in_no_later_arrival(store, open_desk):
+    hold(store, "kiln", 12)
+    desk = open_desk()
+    desk.choose_all_that_match()
+    store.add(CONTACT_NOTE, id="late", namespace="kiln")
+    desk.press("Show values")
+    desk.press("Approve", "article")
+    assert desk.field("all 11 that match, less later arrivals").is_checked()
+    desk.press("Reject", "#bulk")
+    desk.press("Reject for good")
+    assert "Rejected 11 items." in desk.text and held(store) == [("kiln", "late")]
+
+
+def test_unticking_an_item_gives_up_the_offer(store, open_desk):
+    hold(store, "kiln", 12)
+    desk = open_desk()
+    desk.choose_all_that_match()
+    desk.tick("Select note-3")
+    desk.press("Approve", "#bulk")
+    assert [name for _, name in held(store)] == ["note-10", "note-11", "note-3"]

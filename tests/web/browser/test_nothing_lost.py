@@ -136,3 +136,16 @@ def test_an_edit_keeps_the_line_ends_that_it_did_not_touch(store, desk):
     desk.type("Text", "zero\none\nTWO\nthree\nfour\nfive\n")
     desk.press("Save")
     assert store.get("note").text == "zero\r\none\r\nTWO\nthree\r\nfour\rfive\r\n"
+
+
+def test_a_false_alarm_keeps_its_tick_and_a_forgotten_memory_leaves_its_reason(store, desk):
+    store.add(SECRET_NOTE, id="vpn")
+    desk.open("/memory?namespace=default&id=vpn")
+    desk.unfold("False alarm")
+    desk.tick("opens nothing")
+    desk.press("Show values")
+    assert desk.field("opens nothing").is_checked()
+    desk.type("Reason, for the log", "A sample.", "details[open]")
+    store.reject("vpn")
+    desk.press("False alarm")
+    assert desk.field("Your reason").input_value() == "A sample."

@@ -164,3 +164,15 @@ def test_the_command_that_is_named_shows_the_same_problem(store, desk, monkeypat
     [problem], [command] = desk.texts("#verify li"), desk.texts("#verify .error code")
     result = CliRunner().invoke(cli, shlex.split(command)[1:])
     assert result.exit_code == 1 and problem in result.output and "tail was cut" in problem
+
+
+def test_a_rollback_is_not_put_down_to_the_agent_and_a_misspelt_kind_is_no_empty_queue(store, desk):
+    aide = store.agent("aide", namespace="kiln")
+    aide.add("Opens at nine.", id="hours")
+    aide.update("hours", text="Opens at ten.")
+    desk.open("/memory?namespace=kiln&id=hours")
+    desk.unfold("All of version 1")
+    desk.press("Bring back version 1")
+    assert "Version 3, just now Writer aide" in desk.text
+    desk.open("/?kind=call")
+    assert "must be memories or calls" in desk.text
