@@ -26,7 +26,7 @@
       | copilot-instructions\.md|\.github/instructions/.+|\.copilot/session-state/.+\.md
       | \.copilot/(?:|history-)session-state/.+\.(?:json|jsonl|db)|\.copilot/session-state/[^/]*/workspace\.yaml|\.copilot/(?:session-store\.db|command-history-state\.json)
       | \.beads/(?:issues|beads)[^/]*\.(?:jsonl|db)
-      | \.beads/.+\.jsonl
+      | \.beads/interactions\.jsonl|\.beads/backup/(?:comments|events)\.jsonl
       | \.kiro/steering/.+
       | \.serena/memories/.+
       | \.specstory/history/.+\.md

@@ -158,11 +158,10 @@ def _labelled(view: Normalised) -> Iterator[Span]:
         if sensitivity != "credential" or detector in _NEVER_SURE:
             continue
         value, before = view.cased[slice(*span)], view.cased[max(span[0] - 24, 0) : span[0]]
-        # Agents' records are full of hashes and ids that are called a key. A variable is in capitals.
-        if detector == "random-key" and is_identifier(value) and "KEY" not in before[-8:]:
-            continue
         if detector in _ISSUED or detector in vendors().formats:
-            if _looks_issued(detector, view.cased, *span):
+            # Agents' records are full of hashes and ids that are called a key. A variable is in capitals.
+            is_id = detector == "random-key" and is_identifier(value) and "KEY" not in before[-8:]
+            if not is_id and _looks_issued(detector, view.cased, *span):
                 yield span
         elif not (_NO_VALUE.search(value) or _OPENS_NOTHING.search(before)):
             is_odd = is_scrambled(value) or is_chain(value) or (is_mixed(value) and not is_name(value))

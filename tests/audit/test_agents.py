@@ -366,10 +366,11 @@ def test_a_database_that_its_agent_has_open_is_read_whole_and_left_as_it_is(tmp_
         owner.execute("DELETE FROM cursorDiskKV")
 
 
-def test_every_field_of_an_issue_is_judged_for_every_class(project):
+@pytest.mark.parametrize("name", ["issues.jsonl", "backup/issues.jsonl"])
+def test_every_field_of_an_issue_is_judged_for_every_class(name, project):
     planted = list(with_each_string_extended(BEAD, PERSONAL))
-    jsonl(project / ".beads/issues.jsonl", planted)
-    assert {spot["line"] for spot in places_of(audit(project), "pii")} == set(range(1, len(planted) + 1))
+    jsonl(project / ".beads" / name, [BEAD, *planted])
+    assert {spot["line"] for spot in places_of(audit(project), "pii")} == set(range(2, len(planted) + 2))
 
 
 def test_an_issue_is_imported_as_one_memory(tmp_path):
