@@ -33,7 +33,6 @@ from memstore.integrations import tools
 from memstore.integrations.tools import SHARED_RUN, TOOLS, Document, MemoryTool, Schema, call_tool
 from memstore.model import errors
 from memstore.model.actions import Verdict
-from memstore.model.classes import MARKER
 from memstore.model.limits import MAX_BODY_BYTES, MAX_NESTING
 from memstore.model.namespaces import in_letters
 from memstore.store.agent import Agent
@@ -213,22 +212,18 @@ def _answer(name: str, agent: Agent, arguments: Document, key: str | None) -> Re
 
 
 def _remember_once(agent: Agent, arguments: Document, key: str) -> Document:
-    """The key gives the memory its id, so a retry finds it there, whichever server stored it.
-
-    The store itself calls no memory with a withheld value a duplicate, since that would confirm a guess.
-    So here too, only the words around the values are compared.
-    """
+    """The key gives the memory its id, so a retry finds it there, whichever server stored it."""
     memory_id = in_letters(hashlib.sha256(json.dumps([agent.name, key]).encode()).hexdigest()[:24])
     result = call_tool("remember", agent, {**arguments, "id": memory_id})
     if not any(violation["rule"] == ids.ID_TAKEN for violation in result["violations"]):
         return result
     stored = agent.keyed.peek(arguments.get("namespace") or agent.namespace, memory_id)
-    words = MARKER.split(stored.text)[::2] if stored else []
-    if not (stored and stored.withheld and all(part in arguments["text"] for part in words)):
+    # The store calls no memory with a withheld value a duplicate, since that would confirm a guess.
+    if not (stored and any(warning["rule"] == "reads-alike" for warning in result["warnings"])):
         return {**result, "message": f"This `{KEY}` was used for another memory. Nothing was stored."}
     outcome = "quarantined" if stored.held else "admitted"
     repeated = {"outcome": outcome, "id": memory_id, "duplicate": True, "message": "Already stored."}
-    return {**result, **repeated, "violations": [], "fix": None}
+    return {**result, **repeated, "violations": [], "warnings": [], "fix": None}
 
 
 def _or_problem(answer: Callable[[], Response]) -> Response:

@@ -24,7 +24,7 @@ from memstore.storage.memories import same_fields
 from memstore.store.attribution import given_reason
 from memstore.store.session import Principal, Session
 from memstore.values.refs import with_earlier_tags
-from memstore.values.withholding import mask
+from memstore.values.withholding import mask, withhold
 
 _NOTHING_SUPERSEDED = Violation(
     "nothing-superseded", "`supersedes` names no memory in this namespace that its writer may replace"
@@ -34,7 +34,17 @@ _PROPOSED = Violation(
     "this rests on text from outside, so the stored memory stays as it is, and the change is kept beside it "
     "as a proposal until the host endorses it",
 )
+_READS_ALIKE = Violation("reads-alike", "it reads the same, apart from any withheld value")
 _NOT_PINNED = Violation("not-pinned", "this rests on text from outside, so it is stored without its pin")
+
+
+def _with_id_taken(judgement: Judgement, taken: Record) -> Judgement:
+    """A retry cannot be told from a guess at a withheld value, so only the words around it are compared."""
+    refused = judgement.refused(ids.ID_TAKEN, "a memory already has this id; `update` changes one")
+    new, old = (withhold(record.fields, record.spans) for record in (judgement.record, taken))
+    is_alike = all(new.get(name) == old.get(name) for name in ("text", "metadata"))
+    is_own = taken.writer == judgement.record.writer
+    return refused.warned(_READS_ALIKE) if taken.spans and is_alike and is_own else refused
 
 
 def hold_for(judgement: Judgement, previous: Record | None) -> Hold | None:
@@ -110,9 +120,7 @@ class Saver:
                             self.restart_period(original)
                         return self.note_duplicate(event, judgement, original)
             if taken:
-                judgement = judgement.refused(
-                    ids.ID_TAKEN, "a memory already has this id; `update` changes one"
-                )
+                judgement = _with_id_taken(judgement, taken)
         return self.save(event, judgement, keep_times=keep_times, supersede=supersede)
 
     def _stands_for(self, original: Record, judgement: Judgement) -> bool:

@@ -145,6 +145,7 @@ def test_a_header_confines_a_request_and_no_argument_widens_it(client, store):
         ({"text": "Likes tea."}, {}),
         ({"text": "Likes tea."}, {"Idempotency-Key": '"8e03978e"'}),
         ({"text": VPN_NOTE, **RESTRICTED}, {"Idempotency-Key": "1"}),
+        ({"text": "Tin", "resource_sensitivity": "credential", "protect": True}, {"Idempotency-Key": "1"}),
         ({"text": "A door.", "metadata": {"code": VPN_NOTE}, **RESTRICTED}, {"Idempotency-Key": "1"}),
     ],
 )
@@ -158,8 +159,14 @@ def test_a_retried_remember_stores_one_memory(store, mode, note, key):
 def test_a_key_that_is_reused_loses_no_other_memory_in_silence_and_confirms_no_guess(client):
     key = {"Idempotency-Key": "1"}
     client.call("remember", key, text=VPN_NOTE, **RESTRICTED)
-    other = client.call("remember", key, text="The door password is oak9Lantern.", **RESTRICTED)
-    assert "Idempotency-Key" in problem_in(other, 409)["detail"]
+    for other in (
+        {"text": "The door password is oak9Lantern."},
+        {"text": f"{VPN_NOTE} Ana has moved to Lisbon."},
+        {"text": f"Not any more: {VPN_NOTE}"},
+        {"text": VPN_NOTE, "metadata": {"site": "Porto"}},
+    ):
+        answer = client.call("remember", key, **other, **RESTRICTED)
+        assert "Idempotency-Key" in problem_in(answer, 409)["detail"]
     guesses = [VPN_NOTE, VPN_NOTE.replace(PASSWORD, "plum8Kettle")]
     right, wrong = (client.call("remember", key, text=guess, **RESTRICTED).json() for guess in guesses)
     assert right == wrong
