@@ -336,7 +336,7 @@ def read_agents(store: Store, file: Path) -> dict[str, Agent]:
     """Each agent's handle by its token, from a YAML or JSON list. A token file is relative to the list."""
     entries = read_document(file)
     if not isinstance(entries, list) or not entries:
-        raise errors.ConfigurationError(f"{file}: it must list agents with `name` and `token_file`")
+        raise errors.ConfigurationError(f"{file}: it must be a list, with `name` and `token_file` in each")
     agents = {}
     for number, entry in enumerate(entries, start=1):
         try:

@@ -8,7 +8,7 @@ from functools import cache
 
 from memstore.admission.decision import Mode
 from memstore.authorize.call import ApprovalRequest
-from memstore.model.errors import StoreCorrupt
+from memstore.model.errors import InvalidInput, MemoryNotFound, StoreCorrupt, VersionConflict
 from memstore.model.fields import StoredMemory
 from memstore.model.namespaces import ROOT, check_name, contains
 from memstore.recall.results import Recall
@@ -51,6 +51,15 @@ class Viewer:
         with self._engine.reading() as session:
             found = session.memories.proposals([session.require(self._principal, id, namespace)], session.now)
         return [reading.view(record, gated=True) for record in found]
+
+    def bar_to_endorsing(self, id: str, *, namespace: str | None = None) -> str | None:
+        """Why `endorse` would raise an error now, if it would."""
+        try:
+            with self._engine.reading() as session:
+                lazy.origins.Endorse(id, namespace, None).read(session, self._principal)
+        except (InvalidInput, MemoryNotFound, VersionConflict) as error:
+            return str(error)
+        return None
 
     def search(
         self,

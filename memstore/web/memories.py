@@ -34,15 +34,9 @@ def browse(visit: Visit) -> Context | Response:
 def recall(visit: Visit) -> Context:
     if not visit.form:
         return {"found": None}
-    try:
-        agent = visit.store.agent(
-            visit.field("agent").strip(),
-            namespace=tidied(visit.field("namespace").strip()) or None,
-            clearance=visit.fields("clearance"),
-            reads=[tidied(name.strip()) for name in visit.field("reads").split(",") if name.strip()],
-        )
-    except errors.ConfigurationError as error:
-        raise errors.InvalidInput(str(error)) from None
+    name, namespace = visit.field("agent").strip(), tidied(visit.field("namespace").strip()) or None
+    reads = [tidied(other.strip()) for other in visit.field("reads").split(",") if other.strip()]
+    agent = visit.store.agent(name, namespace=namespace, clearance=visit.fields("clearance"), reads=reads)
     hits = min(visit.number("hits") or 5, PAGE_SIZE)
     return {"agent": agent, "found": visit.viewer.recall_as(agent, visit.field("words"), hits)}
 
@@ -166,6 +160,7 @@ def memory_page(visit: Visit) -> Context:
         "standing": visit.viewer.standing(**_named(visit)),
         "superseded": _beside(visit, memory.supersedes),
         "target": _beside(visit, memory.proposes and memory.proposes.id),
+        "bar": visit.viewer.bar_to_endorsing(**_named(visit)),
         "proposals": visit.viewer.proposals(**_named(visit)),
         # An edit stays tied to the version that it began on, until its writer has been told of a newer one.
         "stamp": visit.field("stamp") if touched and "is_stale" not in visit.once else _stamp(memory),
@@ -284,11 +279,8 @@ def waive(visit: Visit, memory: StoredMemory) -> Response:
 
 @_as_shown
 def endorse(visit: Visit, memory: StoredMemory) -> Response:
-    try:
-        with visit.with_reason("reason:endorse"):
-            decision = visit.store.endorse(memory.id, **_exactly(memory))
-    except errors.VersionConflict as conflict:  # it may be the memory that it proposes to change
-        raise errors.InvalidInput(str(conflict)) from None
+    with visit.with_reason("reason:endorse"):
+        decision = visit.store.endorse(memory.id, **_exactly(memory))
     if memory.proposes and memory.proposes.change == "forget":
         visit.notify("done", f"Endorsed it, which erased {memory.proposes.id}.")
         return visit.redirect(visit.link("/memories", namespace=memory.namespace))

@@ -60,14 +60,6 @@ def keep_recent(recent: dict[str, V], key: str, value: V, most: int = _MOST_KEPT
 
 
 @dataclass(repr=False)
-class Draft:
-    """A form as it was sent, to fill its screen in again. `once` is gone when that has been shown."""
-
-    form: FormData
-    once: dict[str, Any]
-
-
-@dataclass(repr=False)
 class Session:
     name: str
     ends_at: float
@@ -76,7 +68,8 @@ class Session:
     notices: list[tuple[str, str]] = field(default_factory=list)
     # Parameters that must stay out of URLs, under the keys that stand for them there.
     kept: dict[str, dict[str, str]] = field(default_factory=dict)
-    drafts: dict[str, Draft] = field(default_factory=dict)
+    # Forms as they were sent, to fill their screens in again, each with what is shown only the first time.
+    drafts: dict[str, tuple[FormData, dict[str, Any]]] = field(default_factory=dict)
     # The tickets of all that matched a filter of the queue, each with whether it may be approved.
     offers: dict[str, dict[str, bool]] = field(default_factory=dict)
     # For a page of a listing, the cursor of the page before.

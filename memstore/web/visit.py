@@ -1,7 +1,7 @@
 """A `Visit` is one request by a signed-in reviewer. Every view takes one, from a route that is made here.
 
 Every POST ends in a redirect, so Back and reload never send a form again. What the next screen needs of the
-form waits in the session as a `Draft`.
+form waits in the session as a draft.
 """
 
 import hmac
@@ -21,13 +21,19 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
 from memstore.admission.decision import Mode
-from memstore.model.errors import GrantNotFound, InvalidInput, MemoryNotFound, MemstoreError
+from memstore.model.errors import (
+    ConfigurationError,
+    GrantNotFound,
+    InvalidInput,
+    MemoryNotFound,
+    MemstoreError,
+)
 from memstore.model.limits import MAX_MEMORY_BYTES
 from memstore.model.namespaces import ROOT
 from memstore.store.host import Store
 from memstore.web.protection import logger
 from memstore.web.rendering import render
-from memstore.web.sessions import MOST_LARGE, Draft, Session, keep_recent
+from memstore.web.sessions import MOST_LARGE, Session, keep_recent
 
 # Percent-encoding triples a memory's size.
 MAX_FORM_BYTES = 4 * MAX_MEMORY_BYTES
@@ -67,8 +73,9 @@ class Visit:
         # The screen that the reviewer is on: the one asked for, or the one whose form this is.
         asked = urlsplit(own_path(self.field("back"))) if request.method == "POST" else request.url
         self._path, query = asked.path, dict(parse_qsl(asked.query))
-        if (draft := session.drafts.get(query.pop("draft", ""))) and request.method != "POST":
-            self.form, self.once, draft.once = draft.form, draft.once, {}
+        if (draft := query.pop("draft", "")) in session.drafts and request.method != "POST":
+            self.form, self.once = session.drafts[draft]
+            session.drafts[draft] = self.form, {}
             self.is_reload = not self.once
         self.here = f"{self._path}?{urlencode(query)}".removesuffix("?")
         self.params = session.kept.get(query["kept"], {}) if "kept" in query else query
@@ -162,7 +169,7 @@ class Visit:
         """
         form = FormData([(name, value) for name, value in self.form.multi_items() if name not in without])
         key, target = secrets.token_urlsafe(12), at or self.here
-        keep_recent(self.session.drafts, key, Draft(form, {"status": status, **once}), MOST_LARGE)
+        keep_recent(self.session.drafts, key, (form, {"status": status, **once}), MOST_LARGE)
         return self.redirect(f"{target}{'&' if '?' in target else '?'}draft={key}")
 
     def page(self, template: str, **context: Any) -> Response:
@@ -178,7 +185,7 @@ def as_typed(text: str) -> str:
 
 def _status_of(error: MemstoreError) -> int:
     is_missing = isinstance(error, MemoryNotFound | GrantNotFound)
-    return 404 if is_missing else 400 if isinstance(error, InvalidInput) else 503
+    return 404 if is_missing else 400 if isinstance(error, InvalidInput | ConfigurationError) else 503
 
 
 def _route(path: str, method: str, view: Callable[[Visit], Response]) -> Route:

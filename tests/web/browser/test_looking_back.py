@@ -125,3 +125,13 @@ def test_a_proposed_change_is_shown_beside_its_memory_and_made_by_endorsing(stor
     assert "it edits hours, which now says: The shop opens at nine." in desk.text
     desk.press("Endorse")
     assert desk.texts("h1") == ["hours"] and aide.get("hours").text == "The shop opens at ten."
+
+
+def test_a_proposal_that_has_been_overtaken_is_not_said_to_make_its_change(store, desk):
+    aide = planted(store)
+    desk.open("/memory?namespace=kiln&id=hours")
+    desk.follow("Read it, and endorse")
+    aide.update("hours", text="The shop opens at eight.")
+    desk.press("Endorse")
+    assert "It cannot be endorsed: the memory has changed since this was proposed" in desk.text
+    assert "Endorsing makes" not in desk.text and aide.get("hours").text == "The shop opens at eight."
