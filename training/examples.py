@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from memstore.detect.classifier import LABELS
 from memstore.detect.keywords import WORDS, Keywords
-from memstore.detect.locate import locate
+from memstore.detect.scanner import locate
 from memstore.detect.sentences import is_prose, sentences
 from memstore.values.normalise import Normalised
 

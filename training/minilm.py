@@ -8,8 +8,8 @@ from torch import nn
 from torch.nn import functional
 from transformers import AutoModel, AutoTokenizer
 
-from memstore.detect.classifier import LABELS
-from memstore.detect.transformer import HEADS, MOST_TOKENS, WordPieces
+from memstore.detect.classifier import HEADS, LABELS
+from memstore.detect.tokens import MOST_TOKENS, WordPieces
 from training.word_vectors import ENGLISH_MODEL
 
 LAYERS = 3

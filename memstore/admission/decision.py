@@ -61,18 +61,15 @@ class Violation:
     message: str
 
 
-class _Ids:
-    """A dataclass field that may be set to a function, so that its ids are computed only if it is read."""
-
-    def __set_name__(self, _: type, name: str) -> None:
-        self._name = name
+class _Similar:
+    """`Decision.similar` may be set to a function, so that its ids are computed only if it is read."""
 
     def __get__(self, holder: object, _: type) -> tuple[str, ...]:
-        ids = () if holder is None else vars(holder)[self._name]
+        ids = () if holder is None else vars(holder)["similar"]
         return ids() if callable(ids) else ids
 
     def __set__(self, holder: object, ids: tuple[str, ...] | Callable[[], tuple[str, ...]]) -> None:
-        vars(holder)[self._name] = ids
+        vars(holder)["similar"] = ids
 
 
 @dataclass(frozen=True)
@@ -88,7 +85,7 @@ class Decision(Plain):
     fix: dict[str, Any] | None = None
     duplicate: bool = False
     # The ids of live memories in its namespace that this one may repeat or replace, most alike first.
-    similar: _Ids = _Ids()
+    similar: _Similar = _Similar()
 
     def summary(self) -> str:
         """One line: the outcome, the classes and the rules behind it."""

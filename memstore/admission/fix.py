@@ -47,11 +47,8 @@ def without_repair(record: Record, only: str | None = None) -> Record:
     """Undo a repair, or `only` one field of it: the record gets back what its writer gave."""
     repair = record.repair or {}
     given = {name: value for name, value in repair.items() if only in (None, name)}
-    spans = tuple(
-        span
-        for span in record.spans
-        if span.path[0] not in given and not (span.extent == "declared" and "resource_sensitivity" in given)
-    )
+    undone = "declared" if "resource_sensitivity" in given else None
+    spans = tuple(span for span in record.spans if span.path[0] not in given and span.extent != undone)
     left = {name: value for name, value in repair.items() if name not in given}
     return replace(record, fields=canonical({**record.fields, **given}), spans=spans, repair=left or None)
 

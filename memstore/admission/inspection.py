@@ -6,8 +6,7 @@ declared but not located, and for anything else that could be a credential in a 
 """
 
 import hashlib
-import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -20,7 +19,7 @@ from memstore.detect.finding import Detector, Extent, Finding
 from memstore.detect.keywords import is_common_word
 from memstore.detect.scanner import Scanner
 from memstore.detect.sentences import Quota
-from memstore.model.classes import CLASS_NAME, MARKER, ORDINARY, PII_KINDS, VALUE_REF, by_precedence
+from memstore.model.classes import MARKER, ORDINARY, VALUE_REF, by_precedence
 from memstore.model.record import Record, Span, Waiver, distinct
 from memstore.values.leaves import CONTENT_FIELDS, Leaf, Path, leaves, names_beside
 from memstore.values.matcher import Matcher
@@ -64,11 +63,10 @@ class Inspector:
 
     def inspect_many(self, records: Sequence[Record]) -> list[Inspection]:
         """The classifier reads their texts together, which takes less time."""
-        texts = [record.fields["text"] for record in records]
         if len(records) > 1:
             # If a detector fails on the batch, scanning one at a time shows which memory caused it.
             with suppress(Exception):
-                batch = list(map(_checked, self._scanner.scan_many(texts), texts))
+                batch = self._scanner.scan_many([record.fields["text"] for record in records])
                 return [self.inspect(r, text_findings=found) for r, found in zip(records, batch, strict=True)]
         return list(map(self.inspect, records))
 
@@ -137,7 +135,7 @@ class Inspector:
         classes.update((span.sensitivity for span in spans), (finding.sensitivity for finding in in_names))
         return Inspection(
             replace(record, classes=by_precedence(classes), spans=distinct(spans)),
-            (*_placed(found, spans), *in_names),
+            (*_placed(found, by_path(spans)), *in_names),
             tuple(dict.fromkeys(finding.field for finding in in_names)),
         )
 
@@ -228,7 +226,7 @@ def with_doubts(record: Record) -> Record:
     spans = list(record.spans)
     for span, value in zip(record.spans, values_at(record.fields, record.spans), strict=True):
         if span.extent == "unsure" and span.kind in ("health", "private"):
-            from memstore.detect.fact_kinds import kinds_of_passage  # NumPy is slow to import
+            from memstore.detect.passages import kinds_of_passage  # NumPy is slow to import
 
             spans += (span._replace(kind=kind, tag="") for kind in kinds_of_passage([(value.text, True)]))
     if any(span.sensitivity == "credential" for span in spans):
@@ -282,12 +280,8 @@ def _with_further_credentials(record: Record, found: _Found) -> _Found:
 
 
 def _names_of(record: Record) -> list[tuple[str, str]]:
-    names = (
-        ("id", record.id),
-        ("namespace", record.namespace),
-        ("supersedes", record.fields.get("supersedes")),
-    )
-    return [(field, name) for field, name in names if name]
+    names = {"id": record.id, "namespace": record.namespace, "supersedes": record.fields.get("supersedes")}
+    return [(field, name) for field, name in names.items() if name]
 
 
 def declared_classes(fields: Mapping[str, Any]) -> set[str]:
@@ -307,22 +301,12 @@ def _digest(text: str) -> str:
 
 
 def _scan(scanner: Scanner, text: str, **options: Any) -> list[Finding]:
-    """Scan and check the findings, or raise `CheckFailed`: a user's detector may raise or return anything."""
+    """Scan, or raise `CheckFailed`: a user's detector may raise or return anything."""
     try:
-        return _checked(scanner.scan(text, **options), text)
+        return scanner.scan(text, **options)
     except Exception as error:
         problem = f"a detector raised {type(error).__name__}"
     raise CheckFailed(problem)  # outside `except`, since the detector's error may quote the text
-
-
-def _checked(findings: list[Finding], text: str) -> list[Finding]:
-    for finding in findings:
-        start, end = finding.span
-        if not (0 <= start < end <= len(text) and re.fullmatch(CLASS_NAME, finding.sensitivity)):
-            raise ValueError("a finding needs a class name and a span inside the text")
-        if not set(finding.kinds) <= set(PII_KINDS if finding.sensitivity == "pii" else ()):
-            raise ValueError("only personal data has kinds, and there are five")
-    return findings
 
 
 def _detect(scanner: Scanner, record: Record, text_findings: list[Finding] | None = None) -> _Found:
@@ -335,7 +319,9 @@ def _detect(scanner: Scanner, record: Record, text_findings: list[Finding] | Non
         if leaf.path == ("text",):
             findings = _scan(scanner, leaf.text) if text_findings is None else text_findings
         else:
-            findings = _scan(scanner, leaf.text, key=leaf.key, prose=_may_be_prose(leaf), quota=shared)
+            # The classifier knows sentences. Ids, keys and terms get only the patterns.
+            prose = not leaf.text.isascii() or len(leaf.text.split(None, 3)) > (3 if leaf.key is None else 1)
+            findings = _scan(scanner, leaf.text, key=leaf.key, prose=prose, quota=shared)
             for name in names_beside(record.fields, leaf):
                 findings += [f for f in _scan(scanner, leaf.text, key=name, prose=False) if f not in findings]
         if findings and record.waivers:
@@ -344,11 +330,6 @@ def _detect(scanner: Scanner, record: Record, text_findings: list[Finding] | Non
         if findings:
             found[leaf] = findings
     return found
-
-
-def _may_be_prose(leaf: Leaf) -> bool:
-    """Whether to run the classifier, which knows sentences. Ids, keys and terms get only the patterns."""
-    return not leaf.text.isascii() or len(leaf.text.split(maxsplit=3)) > (3 if leaf.key is None else 1)
 
 
 def _waived_classes(waivers: Collection[Waiver], text: str) -> set[str]:
@@ -381,18 +362,13 @@ def _with_kinds(record: Record, located: Sequence[Span]) -> Record:
     return replace(record, spans=tuple(spans))
 
 
-def _placed(found: _Found, spans: Iterable[Span]) -> tuple[Finding, ...]:
+def _placed(found: _Found, withheld: Collection[Path]) -> Iterator[Finding]:
     """The findings, each with the name of its field. A metadata key that holds a value shows as `<key>`."""
-    withheld = by_path(spans)
-    names = {leaf: _field_name(leaf.path, withheld) for leaf in found}
-    return tuple(replace(finding, field=name) for leaf, name in names.items() for finding in found[leaf])
-
-
-def _field_name(path: Path, withheld: Collection[Path]) -> str:
-    name = str(path[0])
-    for depth, step in enumerate(path[1:], start=2):
-        if isinstance(step, int):
-            name += f"[{step}]"
-        elif step is not None:
-            name += ".<key>" if (*path[:depth], None) in withheld or len(step) > 64 else f".{step}"
-    return name
+    for (path, _), findings in found.items():
+        name = str(path[0])
+        for depth, step in enumerate(path[1:], start=2):
+            if isinstance(step, int):
+                name += f"[{step}]"
+            elif step is not None:
+                name += ".<key>" if (*path[:depth], None) in withheld or len(step) > 64 else f".{step}"
+        yield from (replace(finding, field=name) for finding in findings)

@@ -39,9 +39,7 @@ def values_at(fields: Mapping[str, Any], spans: Iterable[Span]) -> list[Value]:
 
 def values_in(versions: Iterable[Record]) -> list[Value]:
     """The values of all these versions, since one may have been recognised or declared in only one."""
-    found = (
-        value for version in versions if version.spans for value in values_at(version.fields, version.spans)
-    )
+    found = (value for one in versions if one.spans for value in values_at(one.fields, one.spans))
     return list(dict.fromkeys(found))
 
 
@@ -59,11 +57,8 @@ def missed_copies(record: Record, first: Record, located: Iterable[Span]) -> lis
     """
     known = {span._replace(tag="") for span in first.spans if span.sensitivity in record.classes}
     original, before, now = set(leaves(first.fields)), by_path(first.spans), by_path(record.spans)
-    same = [
-        leaf
-        for leaf in leaves(record.fields)
-        if leaf in original and before.get(leaf.path) == now.get(leaf.path)
-    ]
+    unchanged = (leaf for leaf in leaves(record.fields) if leaf in original)
+    same = [leaf for leaf in unchanged if before.get(leaf.path) == now.get(leaf.path)]
     return [span for _, span in _repeats(same, values_at(first.fields, filter(known.__contains__, located)))]
 
 
@@ -106,11 +101,8 @@ def _excerpts(all_leaves: Sequence[Leaf], values: Sequence[Value]) -> Iterator[t
     """Short fields that repeat a part of a value, such as a retrieval term taken from a passphrase."""
     short: dict[str, list[int]] = {}
     for at, leaf in enumerate(all_leaves):
-        if (
-            leaf.path != ("text",)
-            and not leaf.is_key
-            and _SHORTEST_REPEAT <= len(leaf.text) <= _LONGEST_EXCERPT
-        ):
+        is_field = leaf.path != ("text",) and not leaf.is_key
+        if is_field and _SHORTEST_REPEAT <= len(leaf.text) <= _LONGEST_EXCERPT:
             short.setdefault(leaf.text, []).append(at)
     texts = list(short)
     # For each value, the words that only tell its topic, which a field may repeat.

@@ -44,12 +44,8 @@ def read_rules(rules: Rules | None) -> tuple[bool, list[Document]]:
     """Whether the strict pack is asked for, and the user's own rules, checked."""
     sources = () if rules is None else rules if isinstance(rules, list | tuple) else [rules]
     try:
-        documents = [
-            check_rule(document, place)
-            for source in sources
-            if source not in PACKS
-            for place, document in _read_source(source)
-        ]
+        found = (pair for source in sources if source not in PACKS for pair in _read_source(source))
+        documents = [check_rule(document, place) for place, document in found]
     except InvalidInput as error:
         raise ConfigurationError(str(error)) from None
     if "cautious" in sources:
@@ -168,29 +164,23 @@ class Rulebook:
             for document in self.documents
             if document.get("require") is not None
         ]
-        self.patterns = [
-            CustomPattern(
-                pattern["id"],
-                pattern["class"],
-                pattern["regex"],
-                Extent.VALUE if pattern.get("withhold", True) else Extent.NO_VALUE,
-            )
-            for document in own
-            for pattern in document.get("patterns", ())
-        ]
         settings = [item for document in own for item in document.get("classes", {}).items()]
         self.classes = by_precedence([*SENSITIVE_CLASSES, *(name for name, _ in settings)])
-        for pattern in self.patterns:
-            if pattern.sensitivity not in self.classes:
-                raise ConfigurationError(
-                    f"pattern {pattern.id} names the class {pattern.sensitivity}; define it under `classes`"
-                )
+        self.patterns = [self._pattern(one) for document in own for one in document.get("patterns", ())]
         self.value_classes = VALUE_CLASSES | {name for name, spec in settings if spec.get("holds_value")}
         self.disabled = {name for name, spec in settings if not spec.get("enabled", True)}
         self.thresholds: dict[str, float] = {}
         for name, spec in settings:
             if spec.get("threshold") is not None:
                 self.thresholds[name] = min(spec["threshold"], self.thresholds.get(name, 1.0))
+
+    def _pattern(self, given: Document) -> CustomPattern:
+        name, sensitivity = given["id"], given["class"]
+        if sensitivity not in self.classes:
+            problem = f"names the class {sensitivity}; define it under `classes`"
+            raise ConfigurationError(f"pattern {name} {problem}")
+        extent = Extent.VALUE if given.get("withhold", True) else Extent.NO_VALUE
+        return CustomPattern(name, sensitivity, given["regex"], extent)
 
     def broken_by(self, record: Record) -> list[Rule]:
         subject = {"memory": _as_rules_see(record), "classes": list(record.classes), "writer": record.writer}

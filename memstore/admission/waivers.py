@@ -79,9 +79,8 @@ def _forms(sentence: str, sensitivity: str, findings: Iterable[Finding]) -> list
     """The exact form, and then the loose one if the sentence may have it."""
     exact = " ".join(sentence.split())
     # A date can be a PIN, or the very token that the classifier picked out.
-    if sensitivity == "credential" or any(
-        _is_located(finding) or finding.extent == Extent.VALUE for finding in findings
-    ):
+    is_exact = any(_is_located(finding) or finding.extent == Extent.VALUE for finding in findings)
+    if is_exact or sensitivity == "credential":
         return [exact]
     loose = _DATE.sub(r"\g<lead>\g<within>\0", exact)
     # When to take a medicine is a part of its dose.

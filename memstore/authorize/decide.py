@@ -47,7 +47,7 @@ def decide(call: Call, facts: Facts, now: datetime) -> Authorization:
     if reasons := [
         *(f"grant {grant.id} blocks the call" for grant in blocking),
         *_policy_reasons(facts, Action.BLOCK, "blocks the call"),
-        *(role.blocks(call) if (role := facts.roles.get(call.agent_id)) else ()),
+        *(role.prohibits(call, "block") if (role := facts.roles.get(call.agent_id)) else ()),
     ]:
         return _answer(Verdict.BLOCK, reasons, blocking[0] if blocking else None)
 
@@ -131,7 +131,7 @@ def _obstacles(grant: Grant, call: Call, facts: Facts, now: datetime) -> Iterato
         # Whatever stops the holder of a grant stops its delegates, or delegating would be a way round.
         holders_call = replace(call, agent_id=link.agent_id)
         if role := facts.roles.get(link.agent_id):
-            yield from role.blocks(holders_call) + role.challenges(holders_call, link)
+            yield from role.prohibits(holders_call, "block") + role.challenges(holders_call, link)
         if link is not grant:
             for decision in (Verdict.BLOCK, Verdict.VERIFY_FIRST):
                 for restriction in _restrictions(holders_call, facts, now, decision):

@@ -113,11 +113,9 @@ class Grant(Model):
 
     def _check_restriction(self) -> None:
         """Refuse what would restrict less than it seems to."""
-        for name in _ONLY_FOR_ALLOW:
-            if getattr(self, name) is not None:
+        for name in (*_ONLY_FOR_ALLOW, "trusted_only"):
+            if getattr(self, name) is not Grant.model_fields[name].default:
                 raise ValueError(f"`{name}` is only for a grant that allows")
-        if self.trusted_only:
-            raise ValueError("`trusted_only` is only for a grant that allows")
         for name in FIELDS:
             value = getattr(self, name)
             if paths.has_stray_star(value) if name in PATH_FIELDS else "*" in value:
@@ -133,9 +131,13 @@ class ListedGrant(Grant):
     spent: dict[str, Decimal]  # by currency
 
 
-def refuse_own_terms(terms: Mapping[str, Any]) -> None:
+def read_grant(terms: object, **defaults: object) -> Grant:
+    """From the terms that a host or an issuer gave. `defaults` has its id."""
+    if not isinstance(terms, Mapping):
+        raise InvalidInput("grant: the terms must be an object")
     if own := _SET_BY_THE_STORE.intersection(terms):
         raise InvalidInput(f"grant: `{min(own)}` is set by the store")
+    return validated(Grant, {**defaults, **terms}, "grant")
 
 
 def delegated(parent: Grant, grant_id: str, terms: Mapping[str, Any]) -> Grant:

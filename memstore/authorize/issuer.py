@@ -16,27 +16,19 @@ from pydantic import Field, field_validator, model_validator
 
 from memstore.authorize import paths
 from memstore.authorize.call import FIELDS, PATH_FIELDS
-from memstore.authorize.grant import (
-    Amount,
-    Grant,
-    Identifier,
-    Namespace,
-    Pattern,
-    Text,
-    is_under,
-    refuse_own_terms,
-)
+from memstore.authorize.grant import Amount, Grant, Identifier, Namespace, Pattern, Text, is_under, read_grant
 from memstore.model.actions import Verdict
 from memstore.model.errors import GrantRefused, InvalidInput, MissingExtra
 from memstore.model.namespaces import ROOT, check_name, contains
 from memstore.model.times import from_epoch
-from memstore.model.validation import Model, validated
+from memstore.model.validation import Model
 
 try:
     import jwt
     from cryptography.exceptions import UnsupportedAlgorithm
     from cryptography.hazmat.primitives import serialization
     from cryptography.hazmat.primitives.asymmetric import ed448, ed25519
+    from cryptography.hazmat.primitives.serialization import Encoding, PrivateFormat, PublicFormat
 
     _HAS_EXTRA = True
 except ImportError:  # reported on use, so that `from memstore import *` works without it
@@ -111,18 +103,14 @@ def _require_extra() -> None:
 
 
 def _as_pem(key: "ed25519.Ed25519PublicKey | ed448.Ed448PublicKey") -> str:
-    return key.public_bytes(
-        serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo
-    ).decode()
+    return key.public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo).decode()
 
 
 def new_key_pair() -> tuple[str, str]:
     """A private key and its public key, in PEM."""
     _require_extra()
     key = ed25519.Ed25519PrivateKey.generate()
-    private = key.private_bytes(
-        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-    )
+    private = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, serialization.NoEncryption())
     return private.decode(), _as_pem(key.public_key())
 
 
@@ -153,7 +141,7 @@ def sign_grant(
     if not isinstance(valid_for, int) or not 0 < valid_for < 2**31:
         raise InvalidInput("`valid_for` must be a whole number of seconds, at least 1")
     now = int(time.time())
-    grant = _grant_from(terms, from_epoch(now + valid_for))
+    grant = read_grant(terms, id="unsaved", expires_at=from_epoch(now + valid_for))
     claims = {
         "iss": check_name(issuer, "`issuer`"),
         "aud": check_name(audience, "`audience`"),
@@ -165,13 +153,6 @@ def sign_grant(
     with suppress(ValueError, TypeError, UnsupportedAlgorithm, jwt.PyJWTError):
         return jwt.encode(claims, private_key_pem, algorithm=_ALGORITHM)
     raise InvalidInput("the key must be an Ed25519 or Ed448 private key in PEM, with no passphrase")
-
-
-def _grant_from(terms: object, token_expiry: datetime) -> Grant:
-    if not isinstance(terms, Mapping):
-        raise InvalidInput("grant: the terms must be an object")
-    refuse_own_terms(terms)
-    return validated(Grant, {"expires_at": token_expiry, **terms, "id": "unsaved"}, "grant")
 
 
 def verify(token: object, issuer_named: Callable[[str], Issuer | None], now: float) -> Grant:
@@ -204,7 +185,8 @@ def verify(token: object, issuer_named: Callable[[str], Issuer | None], now: flo
     if max(issued, not_before) - now > _CLOCK_SKEW:
         raise GrantRefused("the token is dated in the future")
     try:
-        jti, grant = check_name(claims["jti"], "`jti`"), _grant_from(claims.get("grant"), from_epoch(expiry))
+        jti = check_name(claims["jti"], "`jti`")
+        grant = read_grant(claims.get("grant"), id="unsaved", expires_at=from_epoch(expiry))
     except InvalidInput as error:
         raise GrantRefused(f"the token is malformed: {error}") from None
     if wider := issuer.exceeded_by(grant, from_epoch(now + _CLOCK_SKEW)):

@@ -30,8 +30,10 @@ class Prohibition(Model):
         return (
             (not self.action_types or call.action_type in self.action_types)
             and (not self.recipients or call.recipient in self.recipients)
-            and _reach(self.target_resources, call.target_resource)
-            and _reach(self.scopes, call.scope)
+            and any(
+                paths.reaches(pattern, call.target_resource) for pattern in self.target_resources or ["*"]
+            )
+            and any(paths.reaches(pattern, call.scope) for pattern in self.scopes or ["*"])
         )
 
     @model_validator(mode="after")
@@ -64,38 +66,31 @@ class RoleProfile(Model):
     )
     prohibitions: tuple[Prohibition, ...] = ()
 
-    def blocks(self, call: Call) -> list[str]:
-        return self._prohibited(call, "block")
-
-    def challenges(self, call: Call, grant: Grant) -> list[str]:
-        """Why the call, which the grant authorizes, is outside the role. Empty if it is inside."""
-        reasons = self._prohibited(call, "verify_first")
-        if self.principals is not None and call.principal not in self.principals:
-            reasons.append(f"role {self.id} does not list the call's principal")
-        unusual = self._unusual(call)
-        if unusual and (flaw := self._exception_flaw(call, grant)):
-            reasons += [*unusual, flaw]
-        return reasons
-
-    def __repr_args__(self) -> list[tuple[str, Any]]:
-        return [("id", self.id)]
-
-    def _prohibited(self, call: Call, decision: str) -> list[str]:
+    def prohibits(self, call: Call, decision: str) -> list[str]:
         return [
             f"role {self.id} prohibits the call ({prohibition.id})"
             for prohibition in self.prohibitions
             if prohibition.decision == decision and prohibition.forbids(call)
         ]
 
-    def _unusual(self, call: Call) -> list[str]:
-        reasons = []
+    def challenges(self, call: Call, grant: Grant) -> list[str]:
+        """Why the call, which the grant authorizes, is outside the role. Empty if it is inside."""
+        reasons = self.prohibits(call, "verify_first")
+        if self.principals is not None and call.principal not in self.principals:
+            reasons.append(f"role {self.id} does not list the call's principal")
+        unusual = []
         if call.action_type in self.sensitive_action_types:
-            reasons.append(f"role {self.id} marks the action_type as sensitive")
+            unusual.append(f"role {self.id} marks the action_type as sensitive")
         elif call.action_type not in self.action_types:
-            reasons.append(f"role {self.id} does not list the action_type")
+            unusual.append(f"role {self.id} does not list the action_type")
         if self.recipients is not None and call.recipient not in self.recipients:
-            reasons.append(f"role {self.id} does not list the recipient")
+            unusual.append(f"role {self.id} does not list the recipient")
+        if unusual and (flaw := self._exception_flaw(call, grant)):
+            reasons += [*unusual, flaw]
         return reasons
+
+    def __repr_args__(self) -> list[tuple[str, Any]]:
+        return [("id", self.id)]
 
     def _exception_flaw(self, call: Call, grant: Grant) -> str | None:
         if grant.granted_by is None:
@@ -115,7 +110,3 @@ class RoleProfile(Model):
         if any("*" in name for name in self.sensitive_action_types):
             raise ValueError(f"`sensitive_action_types`: {paths.STRAY_STAR}")
         return self
-
-
-def _reach(patterns: tuple[str, ...], path: str) -> bool:
-    return not patterns or any(paths.reaches(pattern, path) for pattern in patterns)

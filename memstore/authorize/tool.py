@@ -38,17 +38,13 @@ Arguments = Mapping[str, Any]
 Reader = Callable[[Arguments], Any]
 
 
-class _Opaque(Exception):
-    """The value has no faithful description."""
-
-
 def describe(arguments: Arguments) -> dict[str, Any]:
     """The arguments as JSON, in which a value of any other type is tagged with that type's name."""
     described = {}
     for name, value in arguments.items():
         try:
             described[name] = _describe(value, MAX_NESTING)
-        except _Opaque:
+        except TypeError:
             raise InvalidInput(
                 f"the call needs approval, but its argument `{name}` is not plain data that the host can be "
                 "shown; if a framework supplies it, name it in the guard's `ignore`"
@@ -80,8 +76,9 @@ def untagged(described: Any, hide: Callable[[Any], str]) -> Any:
 
 
 def _describe(value: Any, room: int) -> Any:
+    """Raises `TypeError` if the value has no faithful description."""
     if room < 0 or (isinstance(value, int) and value.bit_length() > _LONGEST_INT_BITS):
-        raise _Opaque
+        raise TypeError
     if isinstance(value, Enum):
         return _tagged(value, _describe(value.value, room - 1))
     if value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
@@ -102,7 +99,7 @@ def _describe(value: Any, room: int) -> Any:
         return _tagged(value, _describe(value.get_secret_value(), room - 1))
     # Not `model_dump`: it leaves out excluded fields, and prints every secret as the same stars.
     if (named := members(value)) is None:
-        raise _Opaque
+        raise TypeError
     return _tagged(value, _describe(named, room - 1))
 
 

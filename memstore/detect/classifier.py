@@ -5,15 +5,15 @@ those that the network is in doubt about, and their scores then come from both.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from memstore.detect.tokens import EDGE, Tokeniser
-from memstore.detect.transformer import Transformer
+from memstore.detect.tokens import EDGE, Tokeniser, WordPieces
 
 # Personal data is two labels: once a phone number is withheld, only a private fact is left to hide.
 LABELS = ("credential", "identifier", "private_fact", "money_movement", "safety_critical", "export")
@@ -30,6 +30,9 @@ MOST_SENTENCES = 64
 _BLOCK = 24
 # With more sentences at once, the transformer's arrays no longer fit the processor's cache.
 _DOUBTS = 8
+HEADS = 12
+
+Floats = NDArray[np.float32]
 
 
 class Classifier:
@@ -50,9 +53,8 @@ class Classifier:
         """By the network, each normalised sentence's score for each of `LABELS`."""
         scores: list[list[float]] = []
         for start in range(0, len(sentences), _BLOCK):
-            hidden = np.maximum(
-                self._pooled(sentences[start : start + _BLOCK]).dot(self._hidden) + self._hidden_bias, 0
-            )
+            pooled = self._pooled(sentences[start : start + _BLOCK])
+            hidden = np.maximum(pooled.dot(self._hidden) + self._hidden_bias, 0)
             scores += (hidden.dot(self._output) + self._output_bias).tolist()
         for index, sentence in enumerate(sentences):
             if max(scores[index]) >= DOUBT[0] and not self.is_english(sentence):
@@ -76,21 +78,19 @@ class Classifier:
         return float(self._length_cost * math.log(min(sentences, MOST_SENTENCES)))
 
     @cached_property
-    def _transformer(self) -> Transformer:
+    def _transformer(self) -> "Transformer":
         with np.load(self._folder / "transformer.npz") as saved:
             return Transformer(saved)
 
-    def vectors(self, text: str) -> NDArray[np.float32]:
+    def vectors(self, text: str) -> Floats:
         """One for each token of a normalised text."""
-        vectors: NDArray[np.float32] = self._vectors[self._tokenise(text)].astype(np.float32)
-        return vectors
+        return np.array(self._vectors[self._tokenise(text)], np.float32)
 
-    def some_vectors(self) -> NDArray[np.float32]:
+    def some_vectors(self) -> Floats:
         """An even sample of the vocabulary."""
-        sample: NDArray[np.float32] = self._vectors[::16].astype(np.float32)
-        return sample
+        return np.array(self._vectors[::16], np.float32)
 
-    def _pooled(self, sentences: Sequence[str]) -> NDArray[np.float32]:
+    def _pooled(self, sentences: Sequence[str]) -> Floats:
         """For each sentence, each filter's strongest response and then the mean of its tokens' vectors."""
         rows, spans = [EDGE], []
         for tokens in map(self._tokenise, sentences):
@@ -110,6 +110,71 @@ class Classifier:
         return np.concatenate((np.maximum(strongest + self._convolution_bias, 0), means), axis=1)
 
 
-@cache
-def shipped_classifier() -> Classifier:
-    return Classifier()
+shipped_classifier = cache(Classifier)
+
+
+class Transformer:
+    """A fine-tuned MiniLM, on NumPy: BERT's layers, the mean of the last one, and a linear head.
+
+    Each matrix is saved as bytes, with a scale for each row. A layer's arrays are stacked with the others'.
+    """
+
+    def __init__(self, saved: Mapping[str, NDArray[np.generic]]) -> None:
+        self._tokenise = WordPieces(saved["pieces"].tobytes().decode().split("\n"))
+        self._words = saved["words"].astype(np.int8, copy=False)  # left as bytes: a sentence needs few
+        self._arrays: dict[str, Floats] = {
+            name: saved[name].astype(np.float32) for name in saved if name not in ("pieces", "words")
+        }
+        for name in ("ask", "merge", "widen", "narrow"):
+            self._arrays[name] *= self._arrays.pop(f"{name}_scale")[:, None]
+
+    def scores(self, sentences: Sequence[str]) -> Floats:
+        """Each sentence's score for each label. Their tokens share the products, and nothing is padded."""
+        tokens = list(map(self._tokenise, sentences))
+        bounds = list(pairwise(accumulate(map(len, tokens), initial=0)))
+        rows, arrays = np.concatenate(tokens), self._arrays
+        places = np.concatenate([arrays["places"][: len(each)] for each in tokens])
+        states = self._normed(self._words[rows] * arrays["words_scale"][rows, None] + places, 0)
+        for layer in range(len(arrays["ask"])):
+            asked = self._linear("ask", layer, states)
+            attended = np.concatenate([_attention(asked[start:end]) for start, end in bounds])
+            states = self._normed(states + self._linear("merge", layer, attended), 2 * layer + 1)
+            widened = _gelu(self._linear("widen", layer, states))
+            states = self._normed(states + self._linear("narrow", layer, widened), 2 * layer + 2)
+        means = np.array([states[start:end].mean(axis=0) for start, end in bounds])
+        scores: Floats = means @ arrays["head"] + arrays["head_bias"]
+        return scores
+
+    def _linear(self, name: str, layer: int, states: Floats) -> Floats:
+        result: Floats = states @ self._arrays[name][layer]
+        result += self._arrays[f"{name}_bias"][layer]
+        return result
+
+    def _normed(self, states: Floats, index: int) -> Floats:
+        states -= states.mean(axis=1, keepdims=True)
+        states /= np.sqrt(np.einsum("ij,ij->i", states, states)[:, None] / states.shape[1] + 1e-12)
+        states *= self._arrays["norm"][index]
+        states += self._arrays["norm_bias"][index]
+        return states
+
+
+def _attention(asked: Floats) -> Floats:
+    """Of one sentence, given each token's queries, keys and values side by side."""
+    queries, keys, values = asked.reshape(len(asked), 3, HEADS, -1).transpose(1, 2, 0, 3)
+    scores = queries @ keys.transpose(0, 2, 1) * keys.shape[2] ** -0.5
+    weights = np.exp(scores - scores.max(axis=2, keepdims=True))
+    attended: Floats = weights @ values / weights.sum(axis=2, keepdims=True)
+    return attended.transpose(1, 0, 2).reshape(len(asked), -1)
+
+
+def _gelu(states: Floats) -> Floats:
+    """x (1 + tanh(x (a + b x²))) / 2, in one array: a new one for each step takes longer than the sums."""
+    result = np.square(states)
+    result *= 0.0356774
+    result += 0.7978846
+    result *= states
+    np.tanh(result, out=result)
+    result += 1
+    result *= states
+    result *= 0.5
+    return result

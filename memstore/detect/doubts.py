@@ -84,11 +84,8 @@ def _could_be_one(token: str, label: str, is_offered: bool, short_codes: bool) -
     words = [word.lower() for word in _WORD.findall(token)]
     changes = len(_CHANGE.findall(token))
     is_one_case = token in (token.lower(), token.upper()) and not _SYMBOL.search(token)
-    if (
-        is_one_case
-        and label in word_set("before_names")
-        and (changes < 4 or not is_offered or shapes.is_identifier(token))
-    ):
+    is_named = is_one_case and label in word_set("before_names")
+    if is_named and (changes < 4 or not is_offered or shapes.is_identifier(token)):
         return False
     if token.isdigit():
         is_code = (4 if short_codes else 6) <= len(token) <= 9

@@ -6,7 +6,6 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from memstore.detect import shapes
-from memstore.detect.checks import is_phone
 from memstore.detect.keywords import WORDS, Cue, Keywords, listed
 from memstore.detect.wallets import is_wallet_phrase
 from memstore.values.normalise import Normalised
@@ -53,9 +52,8 @@ def _is_address(value: str) -> bool:
 
 
 def _is_street(value: str) -> bool:
-    return _is_address(value) or (
-        value[0].isupper() and len(value) >= 6 and "street" not in value[:6].lower()
-    )
+    is_named = value[0].isupper() and len(value) >= 6 and "street" not in value[:6].lower()
+    return is_named or _is_address(value)
 
 
 FIELDS = (
@@ -69,7 +67,7 @@ FIELDS = (
     Field("financial-field", "pii", "{bank_keys}", _is_number(6)),
     Field("identity-field", "pii", "{id_keys}", _is_number(4)),
     Field("identity-field", "pii", "{birth_keys}", _DATE.fullmatch),
-    Field("contact-field", "pii", "{phone_keys}", lambda value: _NUMBER.fullmatch(value) and is_phone(value)),
+    Field("contact-field", "pii", "{phone_keys}", lambda v: _NUMBER.fullmatch(v) and shapes.is_phone(v)),
     Field("contact-field", "pii", "{address_keys}", _is_address),
     Field("contact-field", "pii", "{street_keys}", _is_street, needs_record=True),
     Field("health-field", "pii", "{health_keys}", bool, needs_record=True),
@@ -102,12 +100,8 @@ def _fields_named(key: str) -> tuple[Field, ...]:
     endings = {words for words, spans in hits.items() if _SUFFIX.fullmatch(view.lower, spans[-1][1])}
     if Cue.HARMLESS.words in endings:
         return ()
-    public = _NOBODYS_ADDRESS in hits
-    return tuple(
-        field
-        for field in FIELDS
-        if field.words in endings and not (public and field.fits in (_is_address, _is_street))
-    )
+    ruled_out = (_is_address, _is_street) if _NOBODYS_ADDRESS in hits else ()
+    return tuple(field for field in FIELDS if field.words in endings and field.fits not in ruled_out)
 
 
 def field_for(key: str, value: str) -> Field | None:

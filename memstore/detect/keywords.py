@@ -21,8 +21,6 @@ _PLAIN_ENTRY = re.compile(r"[a-z](?:[a-zß '-]*[a-z])?")
 _CYRILLIC = re.compile("[\u0400-\u045f]")
 _HUMP = re.compile(r"[A-Z](?<=[a-z].)")  # the rarer letter first, for speed
 _SPACE_FOR_NON_LETTERS = bytes(byte if chr(byte).islower() and byte < 128 else 32 for byte in range(256))
-
-
 _DATA = Path(__file__).with_name("data")
 
 
@@ -76,9 +74,8 @@ def is_common_word(value: str) -> bool:
 
     Where a password is one, its other occurrences are chance, and withholding them would show what it is.
     """
-    return (
-        value.isalpha() and (value.islower() or value.istitle()) and fold(value) in vocabulary("common_words")
-    )
+    is_word = value.isalpha() and (value.islower() or value.istitle())
+    return is_word and fold(value) in vocabulary("common_words")
 
 
 @cache

@@ -6,9 +6,8 @@ Nothing is parsed, since a note holds fragments of several formats. Each form is
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
-from typing import NamedTuple
 
-from memstore.detect import checks, shapes
+from memstore.detect import shapes
 from memstore.detect.fields import Field, field_for
 from memstore.detect.keywords import Cue, either
 from memstore.values.normalise import Normalised, Span
@@ -23,12 +22,8 @@ class Form(Enum):
     CELL = auto()  # under a heading or beside a label, where a description may stand as well
 
 
-class Pair(NamedTuple):
-    key: str
-    span: Span
-    form: Form
-
-
+# A key, and where and how its value is written.
+Pair = tuple[str, Span, Form]
 # What may close a label or open its value: quotes, escaped or not, brackets, and Markdown or HTML emphasis.
 CLOSERS = r"(?:\\{0,3}[\"']|[`*_\])]|</(?:b|strong|em|i|code|span|label)>){0,4}"
 OPENERS = r"(?:\*\*(?=\s)|__(?=\s)|</(?:b|strong|span|label)>)?"
@@ -51,7 +46,7 @@ _NAME_IS = rf"\b{_NAME}(?:{_Q})? ?[:=] ?(?:{_Q})?"
 _VALUE_IS = rf"{_VALUE}(?:{_Q})? ?[:=] ?"
 _SAME_RECORD = rf"(?:(?!\n\s{{0,40}}- |\n\n|{_NAME_IS})[^{{}}]){{1,160}}?"
 
-# In each, the value is the last group that took part.
+# In each, the value is the group `value`, or else the last group that took part.
 _TAGGED = re.compile(rf"<(?P<key>[\w.:-]{{1,64}}+){_ATTRIBUTES}(?<!/)>\s{{0,40}}+{_CONTENT}(?P=key)")
 _NAMED = [
     re.compile(regex, re.IGNORECASE)
@@ -61,11 +56,6 @@ _NAMED = [
         rf"\s{_NAME}={_Q}{_KEY}{_Q}{_ATTRIBUTES}(?<!/)>(?:\s{{0,40}}+<value>)?{_CONTENT}",
         rf"{_NAME}>{_KEY}</[\w:]{{1,32}}>\s{{0,80}}+<[\w:]{{0,24}}(?:value|string|integer){_ATTRIBUTES}>{_CONTENT}",
         rf"{_NAME_IS}{_KEY}{_SAME_RECORD}\b{_VALUE_IS}(?:{QUOTED}|([^\s\"'][^\n]{{0,199}}))",
-    )
-]
-_VALUE_FIRST = [
-    re.compile(regex, re.IGNORECASE)
-    for regex in (
         rf"\s{_VALUE}=\"(?P<value>[^\"\n]{{1,200}}+)\"[^<>]{{0,160}}?\s(?:{_NAME}|type)=\"{_KEY}\"",
         rf"(?:\{{\s{{0,40}}+|- )[\"']?{_VALUE_IS}[\"']?(?P<value>[^\"'\n]{{1,200}}+)"
         rf"{_SAME_RECORD}{_NAME_IS}{_KEY}",
@@ -121,7 +111,7 @@ def _counts(field: Field, value: str, form: Form) -> bool:
     if form is Form.LISTED:
         if field.detector == Cue.KEY.value:
             return shapes.is_random(value) or shapes.is_passwordlike(value)
-        return field.sensitivity == "credential" and checks.is_literal(value) and not shapes.is_remark(value)
+        return field.sensitivity == "credential" and shapes.is_literal(value) and not shapes.is_remark(value)
     if field.sensitivity != "credential":
         if form is Form.BARE and _REMARK.search(value):
             return False
@@ -142,14 +132,12 @@ def _pairs(text: str, words: Sequence[Span]) -> Iterator[Pair]:
         key = _KEY_BACKWARDS.match(text[max(start - 56, 0) : start][::-1])
         if key and (match := _ASSIGNED.match(text, end)):
             form = Form.BARE if match.lastindex == _ASSIGNED.groups else Form.QUOTED
-            yield Pair(key[1][::-1], _value(match), form)
+            yield key[1][::-1], _value(match), form
     yield from _listed(text, words)
     if "<" in text or "alue" in text:
-        yield from (Pair(match["key"], _value(match), Form.TAGGED) for match in _TAGGED.finditer(text))
+        yield from ((match["key"], _value(match), Form.TAGGED) for match in _TAGGED.finditer(text))
         for regex in _NAMED:
-            yield from (Pair(match["key"], _value(match), Form.NAMED) for match in regex.finditer(text))
-        for regex in _VALUE_FIRST:
-            yield from (Pair(m["key"], m.span("value"), Form.NAMED) for m in regex.finditer(text))
+            yield from ((match["key"], _value(match), Form.NAMED) for match in regex.finditer(text))
         rows = (list(map(_value, _HTML_CELL.finditer(text, *row.span()))) for row in _HTML_ROW.finditer(text))
         yield from _cells(text, rows, labelled=True)
     for mark, regex in _TABLES.items():
@@ -167,7 +155,7 @@ def _listed(text: str, words: Sequence[Span]) -> Iterator[Pair]:
         for item in _items(text, end) if end >= read and not re.search(r": [^{]*$| - ", key) else ():
             read = item.end()
             if item["value"] and not _NO_SECRET.search(item["label"] or ""):
-                yield Pair(key, item.span("value"), Form.LISTED)
+                yield key, item.span("value"), Form.LISTED
 
 
 def _items(text: str, label_end: int) -> Iterator[re.Match[str]]:
@@ -182,12 +170,14 @@ def _items(text: str, label_end: int) -> Iterator[re.Match[str]]:
 
 
 def _value(match: re.Match[str]) -> Span:
-    return _stripped(match.string, *match.span(match.lastindex or 0), _PADDING)
+    if "value" in match.re.groupindex:
+        return match.span("value")
+    return _stripped(match.string, *match.span(match.lastindex or 0))
 
 
-def _stripped(text: str, start: int, end: int, padding: str) -> Span:
-    end = start + len(text[start:end].rstrip(padding))
-    return end - len(text[start:end].lstrip(padding)), end
+def _stripped(text: str, start: int, end: int) -> Span:
+    end = start + len(text[start:end].rstrip(_PADDING))
+    return end - len(text[start:end].lstrip(_PADDING)), end
 
 
 def _rows(text: str, span: Span, mark: str) -> Iterator[list[Span]]:
@@ -210,15 +200,15 @@ def _cells(text: str, rows: Iterable[list[Span]], *, labelled: bool) -> Iterator
     for cells in rows:
         names = [text[start:end] for start, end in cells]
         if len(names) == len(headings):
-            yield from (Pair(key, value, Form.CELL) for key, value in zip(headings, cells, strict=True))
+            yield from ((key, value, Form.CELL) for key, value in zip(headings, cells, strict=True))
         elif all(map(_HEADING.fullmatch, names)) and (labelled or all(names)):
             headings = names
         if labelled and not (names is headings and sum(map(bool, names)) > 2):
-            yield from (Pair(key, value, Form.CELL) for key, value in zip(names, cells[1:], strict=False))
+            yield from ((key, value, Form.CELL) for key, value in zip(names, cells[1:], strict=False))
 
 
 def _unwrapped(text: str, start: int, end: int) -> Span:
-    start, end = _stripped(text, start, end, _PADDING)
+    start, end = _stripped(text, start, end)
     for wrapper in ("**", "`", '"'):
         size = len(wrapper)
         if end - start > 2 * size and text.startswith(wrapper, start) and text.endswith(wrapper, start, end):

@@ -1,24 +1,29 @@
-"""One decision about a text for each class, and the passages to withhold for it."""
+"""One decision about a text for each class, and the passages to withhold for it.
+
+The classifier has one label for health and for the rest of a private life, so a passage's words decide its
+kind. A word that is in neither list counts for the list that it lies near among the classifier's word
+vectors, as `embezzlement` does near `fraud`.
+"""
 
 import math
 import re
 import sys
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import cache
 from heapq import nlargest
 from itertools import chain, islice, pairwise
 
-from memstore.detect.classifier import DOUBT, LABELS, STRONGEST, shipped_classifier
-from memstore.detect.fact_kinds import kinds_of_passage
+import numpy as np
+
+from memstore.detect.classifier import DOUBT, LABELS, STRONGEST, Floats, shipped_classifier
 from memstore.detect.finding import Extent, Finding
-from memstore.detect.keywords import either, near
+from memstore.detect.keywords import WORDS, Keywords, either, is_common_word, listed, near
 from memstore.detect.sentences import Quota, is_prose, sentences
 from memstore.detect.shapes import is_reference
 from memstore.model.classes import VALUE_CLASSES
 from memstore.values.normalise import MASK, Normalised, Span
 
-DETECTOR = "classifier"
 _CLASSES = {"identifier": "pii", "private_fact": "pii"}
 
 # Once a memory is sensitive, a doubt about another sentence costs no refusal, and a miss would leak.
@@ -45,6 +50,27 @@ _SIGN_OF = {
 }
 # In `week 5125` or `build 20412` the number says which, and is no such sign. In `this week 5125` it may be.
 _NUMBERED = re.compile(rf"(?<!this )(?<!next )(?<!the )\b{either('numbered')} #?\d{{3,6}}(?![\w-]| \d)")
+
+_KINDS = {
+    "health": "{health}, {more_health}".format_map(WORDS),
+    "private": "{private_life}, {more_private_life}".format_map(WORDS),
+}
+# Cosines to the nearest listed word. It takes more to settle on a kind than to keep the other one open.
+_CLEAR = 0.75
+_POSSIBLE = 0.6
+# Its vector lies near the words for pay, but it is as often a dose or an age.
+_SMALL_NUMBER = re.compile(r"(?<!\S)\d\d?(?!\S)")
+# Where a sentence goes on to a second thing that it says of somebody.
+_FURTHER_CLAIM = re.compile(
+    r"(?:[;,]|\b(?:and|but|who|y|pero|und|aber|et|mais)) +(?:(?:s?he|they|also|now|only|still|her|his) )*"
+    r"(?=(?:is|was|are|am|has|had|have|can(?:not)?|got|went|spent|took|did|made|[a-z]{2,}(?:s|ed)"
+    r"|ist|hat|est|tiene) \w)"
+)
+# An abbreviation, or what somebody takes or has: PrEP, TB, on Suboxone.
+_TREATMENT = re.compile(
+    r"\b(?:[A-Z][a-z]?[A-Z]{1,4}"
+    r"|(?:(?<=\bon )|(?<=\bhas )|(?<=\btakes )|(?<=\btaking ))[A-Za-z]{5,}(?<!ed))\b"
+)
 
 
 def _is_around_a_mask(token: re.Match[str]) -> bool:
@@ -87,9 +113,7 @@ class Passages:
         self._spans = sentences(view.cased)
         self.sentences = texts = [view.cased[start:end] for start, end in self._spans]
         # A secret may stand on the line after its name. The two are read as one, and always doubted.
-        self._named = [
-            at for at, name in enumerate(texts[:-1], 1) if _NAMES_A_SECRET.search(name[-20:].lower())
-        ]
+        self._named = [at for at, s in enumerate(texts[:-1], 1) if _NAMES_A_SECRET.search(s[-20:].lower())]
         for at in reversed(self._named):
             texts[at] = _BULLET.sub("", f"{texts[at - 1].rstrip(':*')}: {texts[at]}")
         # The network's, once `classify` has asked it.
@@ -112,9 +136,8 @@ class Passages:
             if not counts(sensitivity, self._confidence(nlargest(STRONGEST, scores))):
                 continue
             ranked = sorted(range(len(scores)), key=scores.__getitem__, reverse=True)
-            strongest = [
-                scores[at] for at in islice(filter(partial(self._could_hold, name), ranked), STRONGEST)
-            ]
+            possible = (scores[at] for at in ranked if self._could_hold(name, at))
+            strongest = list(islice(possible, STRONGEST))
             if not (strongest and counts(sensitivity, confidence := self._confidence(strongest))):
                 continue
             is_value = sensitivity in VALUE_CLASSES
@@ -128,7 +151,7 @@ class Passages:
             for span, extent in self._places(name, chosen):
                 kinds = self._kinds(span, facts) if name == "private_fact" else ()
                 place = self._view.original(*span)
-                yield Finding(DETECTOR, sensitivity, place, extent, confidence, kinds=kinds)
+                yield Finding("classifier", sensitivity, place, extent, confidence, kinds=kinds)
 
     def doubts(self, quota: Quota) -> list[str]:
         """The strongest of the doubtful sentences. The rest keep the network's scores."""
@@ -219,3 +242,60 @@ class Passages:
                 last = index + bool(after and _REFERS_BACK.match(self._view.lower, after[0][0]))
                 yield self._spans[first][0], self._spans[last][1]
                 first = following
+
+
+def kinds_of_passage(sentences: Iterable[tuple[str, bool]]) -> tuple[str, ...]:
+    """Given each sentence and whether it states a private fact. A fact of no clear kind may be of either."""
+    kinds: set[str] = set()
+    for sentence, is_fact in sentences:
+        nearness = _lexicon().nearness(sentence)
+        kinds.update(kind for kind, cosine in nearness.items() if cosine >= _POSSIBLE)
+        is_unclear = is_fact and max(nearness.values()) < _CLEAR
+        if len(kinds) == len(_KINDS) or is_unclear or (is_fact and _says_more(sentence)):
+            return tuple(_KINDS)
+    return tuple(kinds)
+
+
+def _says_more(sentence: str) -> bool:
+    """Whether a part of a fact is of no known kind. No list has every drug, faith or turn of phrase."""
+    nearness = _lexicon().nearness
+    claims = _FURTHER_CLAIM.split(sentence)
+    if len(claims) > 1 and any(max(nearness(claim).values()) < _CLEAR for claim in claims):
+        return True
+    # Most of these are drugs or conditions, so beside health they raise no doubt.
+    unlisted = [name for name in _TREATMENT.findall(sentence) if not is_common_word(name)]
+    has_unknown = any(max(nearness(name).values()) < 1 for name in unlisted)
+    return has_unknown and nearness(sentence)["health"] < _CLEAR
+
+
+class _Lexicon:
+    def __init__(self) -> None:
+        self._keywords = Keywords(_KINDS)
+        self._classifier = shipped_classifier()
+        # The vectors vary most in how sensitive a word is. Whitening lets what it is about count as much.
+        sample = self._classifier.some_vectors()
+        spread, axes = np.linalg.eigh(np.cov(sample.T))
+        self._centre, self._whitening = sample.mean(axis=0), axes / np.sqrt(spread)
+        self._typical = [self._directions(self._whole_words(words)) for words in _KINDS.values()]
+
+    def nearness(self, text: str) -> dict[str, float]:
+        """For each kind, 1 if a word of its list is there, or else the best cosine of a word on its side."""
+        view = Normalised(text)
+        words = self._directions(self._classifier.vectors(_SMALL_NUMBER.sub("", view.cased)))
+        cosines = np.array([(words @ typical.T).max(axis=1) for typical in self._typical])
+        best = np.where(cosines == cosines.max(axis=0), cosines, 0).max(axis=1)
+        found = self._keywords.find(view)
+        return {kind: 1 if kind in found else cosine for kind, cosine in zip(_KINDS, best, strict=True)}
+
+    def _whole_words(self, words: str) -> Floats:
+        """Less any ending, and any word that is known only in pieces: those stand for other words too."""
+        spelt = (Normalised(word.rstrip("*")).cased for word in listed(words) if word[0] != "*")
+        return np.concatenate([rows for rows in map(self._classifier.vectors, spelt) if len(rows) == 1])
+
+    def _directions(self, vectors: Floats) -> Floats:
+        whitened = (vectors - self._centre) @ self._whitening
+        directions: Floats = whitened / np.linalg.norm(whitened, axis=1, keepdims=True)
+        return directions
+
+
+_lexicon = cache(_Lexicon)

@@ -193,23 +193,17 @@ def _assigned(view: Normalised, kind: Cue, cue: Span) -> Span | None:
         link = Link.SETTING if "=" in (match["sign"] or "") else Link.LABEL if match["sign"] else Link.VERB
         if "\n" in match["gap"]:  # the next line is more often another key, or a command, than the value
             value = _value_at(view, kind, cue, match.end(), Link.LOOSE)
-            if value and _stands_alone(view.cased, value):
+            token = view.cased[slice(*value)] if value and _REST_OF_LINE.match(view.cased, value[1]) else ""
+            if shapes.digits(token) and " " not in token:
                 return value
         elif value := _value_at(view, kind, cue, match.end(), link):
             return value
     match = _ADJACENT.match(view.lower, cue[1])
     value = _value_at(view, kind, cue, match.end(), Link.LOOSE) if match else None
-    return None if match and match["call"] and value and not _is_mixed(view, value) else value
-
-
-def _is_mixed(view: Normalised, span: Span) -> bool:
-    token = view.cased[slice(*span)]
-    return " " not in token and (shapes.is_mixed(token) or shapes.is_scrambled(token) or token.isdigit())
-
-
-def _stands_alone(text: str, span: Span) -> bool:
-    token = text[slice(*span)]
-    return bool(_REST_OF_LINE.match(text, span[1])) and any(map(str.isdigit, token)) and " " not in token
+    if match and match["call"] and value:
+        token = view.cased[slice(*value)]
+        return value if " " not in token and (shapes.is_password(token) or token.isdigit()) else None
+    return value
 
 
 def _value_at(view: Normalised, kind: Cue, cue: Span, start: int, link: Link) -> Span | None:
@@ -234,15 +228,14 @@ def _value_at(view: Normalised, kind: Cue, cue: Span, start: int, link: Link) ->
         return span
     if token.startswith("}}"):  # the end of a template that the cue is in
         return None
+    ends_clause = _ends_clause(text, span[1])
     if not token or shapes.is_placeholder(token) or shapes.is_reference(token) or shapes.is_message(token):
         # "The password is password" gives one away; `password=password` is a line of code.
         said = kind is Cue.PASSWORD and link is Link.VERB and token.lower() in ("password", "secret")
-        return (
-            span if said and view.lower.endswith(" is ", 0, start) and _ends_clause(text, span[1]) else None
-        )
+        return span if said and view.lower.endswith(" is ", 0, start) and ends_clause else None
     number = NUMBER.match(text, span[0])
     if number and (number.end() >= span[1] or not (quoted or shapes.is_mixed(token))):
-        if link is Link.LOOSE and YEAR.fullmatch(token) and not _ends_clause(text, span[1]):
+        if link is Link.LOOSE and YEAR.fullmatch(token) and not ends_clause:
             return None
         least = 3 if kind is Cue.CODE and link is not Link.LOOSE else _FEWEST_DIGITS.get(kind)
         return number.span() if least and is_code(view, number, least) else None
@@ -253,10 +246,9 @@ def _value_at(view: Normalised, kind: Cue, cue: Span, start: int, link: Link) ->
     if not literal and link in (Link.SETTING, Link.LABEL) and _is_variable(view, cue, span, link):
         return None
     if kind in (Cue.PASSWORD, Cue.PHRASE):
-        return _password(
-            view, kind, cue, span, link, quoted=literal or bool(quoted and link is not Link.LOOSE)
-        )
-    return span if _fits(kind, token, link, _ends_clause(text, span[1]), quoted=literal) else None
+        literal = literal or bool(quoted and link is not Link.LOOSE)
+        return _password(view, kind, cue, span, link, quoted=literal)
+    return span if _fits(kind, token, link, ends_clause, quoted=literal) else None
 
 
 def _is_variable(view: Normalised, cue: Span, span: Span, link: Link) -> bool:
@@ -279,30 +271,22 @@ def _is_variable(view: Normalised, cue: Span, span: Span, link: Link) -> bool:
 def _password(view: Normalised, kind: Cue, cue: Span, span: Span, link: Link, *, quoted: bool) -> Span | None:
     """Anything at all, unless it reads as a remark."""
     token = view.cased[slice(*span)]
-    if (
-        kind is Cue.PHRASE
-        and link is not Link.LOOSE
-        and not quoted
-        and (phrase := _words(view, span[0], kind))
-    ):
+    may_be_words = kind is Cue.PHRASE and link is not Link.LOOSE and not quoted
+    if may_be_words and (phrase := _words(view, span[0], kind)):
         return phrase
     if quoted and link is Link.LOOSE and (is_common_word(token) or shapes.is_name(token)):
         in_sql = view.cased[slice(*cue)].isupper()
         quoted = in_sql or view.lower.endswith(("with ", "using ", "and ", "the "), 0, cue[0])
     if len(token) < (6 if link is Link.LOOSE and not quoted else 3):
         return None
-    if quoted or link is Link.SETTING or shapes.is_mixed(token) or shapes.is_scrambled(token):
+    if quoted or link is Link.SETTING or shapes.is_password(token):
         return span
     if link is Link.LOOSE:
-        return (
-            span if token.isalnum() and not shapes.is_remark(token) and _is_jotted(view, cue, span) else None
-        )
+        is_word = token.isalnum() and not shapes.is_remark(token)
+        return span if is_word and _is_jotted(view, cue, span) else None
     if not token.isascii():  # there is no list of remarks for other scripts
-        return (
-            span
-            if link is Link.LABEL and len(token) >= 6 and _REST_OF_LINE.match(view.cased, span[1])
-            else None
-        )
+        fills_line = link is Link.LABEL and _REST_OF_LINE.match(view.cased, span[1])
+        return span if fills_line and len(token) >= 6 else None
     if is_common_word(token):
         described = link is Link.LABEL and not _ends_clause(view.lower, span[1])
         purpose = view.lower.endswith(" to ", 0, span[0])  # "a password to connect"
@@ -335,9 +319,8 @@ def _fits(kind: Cue, token: str, link: Link, ends_clause: bool, *, quoted: bool)
     if kind is Cue.CODE:
         if link is Link.LOOSE:
             return shapes.is_passwordlike(token) and not SYNTAX.search(token)
-        return shapes.is_mixed(token) or (
-            len(token) >= 4 and token.isalnum() and len(shapes.digits(token)) >= 2
-        )
+        has_digits = len(token) >= 4 and token.isalnum() and len(shapes.digits(token)) >= 2
+        return has_digits or shapes.is_mixed(token)
     if " " in token or (shapes.names_secret(token) and not (kind is Cue.KEY and shapes.is_mixed(token))):
         return False
     if kind is Cue.KEY and shapes.is_mixed(token):
@@ -366,9 +349,8 @@ def _words(view: Normalised, start: int, kind: Cue) -> Span | None:
     clause = _CLAUSE.match(view.lower, start)
     if not clause:
         return None
-    words = list(
-        takewhile(lambda word: word[0] not in word_set("function_words"), re.finditer(r"\S+", clause[0]))
-    )
+    every = re.finditer(r"\S+", clause[0])
+    words = list(takewhile(lambda word: word[0] not in word_set("function_words"), every))
     first = words[0][0].strip("\"')") if words else ""
     if len(first) < 3 or not first.isascii() or shapes.is_message(clause[0][: words[-1].end()]):
         return None
@@ -460,11 +442,8 @@ def _is_secret(token: str, kinds: set[Cue], linked: bool) -> bool:
         return shapes.is_mixed(token)
     if Cue.LOGIN in kinds and linked and _WORD_AND_NUMBER.fullmatch(token):
         return shapes.is_mixed(token)
-    return (
-        kinds != {Cue.ANY_KEY}
-        and (linked or (Cue.LOGIN in kinds and not _PRODUCT.fullmatch(token)))
-        and _is_companion(token, linked=False)
-    )
+    is_cued = linked or (Cue.LOGIN in kinds and not _PRODUCT.fullmatch(token))
+    return kinds != {Cue.ANY_KEY} and is_cued and _is_companion(token, linked=False)
 
 
 def _is_companion(token: str, linked: bool) -> bool:

@@ -5,13 +5,12 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 from importlib import import_module
 from typing import Any
 
-from memstore.detect import checks
+from memstore.detect import shapes
 from memstore.detect.keywords import WORDS, either, near, read_data
-from memstore.detect.shapes import digits
 from memstore.model.classes import PII_KINDS
 from memstore.values.normalise import Normalised, Span
 
@@ -49,7 +48,7 @@ class Pattern:
     cased: bool = False  # otherwise it sees lower-case text
     # The regex runs only if a keyword or the shape is in the text. With neither given, a cue must be.
     keywords: str = ""
-    shape: str = ""  # one of those in locate.py
+    shape: str = ""  # one of those in scanner.py
     needs_digit: bool = True
     cues: str = ""
     reach: int = 48  # how far before the value a cue may end
@@ -62,8 +61,8 @@ class Pattern:
     reject: str = ""  # a regex that is not found in the value
     not_in: str = ""  # nor this one in the lower-case text around it, where `…` stands for the value
     sample: str = ""  # a regex for the values that do not count in a manual
-    accept: str = ""  # a function of checks.py
-    checksum: str = ""  # a function of checks.py, or a module of python-stdnum such as `us.rtn`
+    accept: str = ""  # a function of shapes.py
+    checksum: str = ""  # a function of shapes.py, or a module of python-stdnum such as `us.rtn`
     # Examples. ⟦⟧ enclose the value, and <a20> stands for 20 random characters (see tests/detect/samples.py).
     hits: Sequence[str]
     misses: Sequence[str]
@@ -75,31 +74,18 @@ class Pattern:
 
         return re.sub(r"\(\?&(\w+)\)", part, re.sub(r"^ +|\n *", "", regex))
 
-    @cached_property
-    def _regex(self) -> re.Pattern[str]:
-        # Under re.ASCII, \b still holds between a value and the Hangul or kana that touches it.
-        return re.compile(self._expanded(self.regex), re.ASCII)
-
-    @cached_property
-    def _reject(self) -> re.Pattern[str]:
-        return re.compile(self._expanded(self.reject))
-
-    @cached_property
-    def _not_in(self) -> re.Pattern[str]:
-        return re.compile(self._expanded(self.not_in))
-
     def find(
         self, view: Normalised, cues: Sequence[Span] = (), vetoes: Sequence[Span] = ()
     ) -> Iterator[tuple[Span, float]]:
         """Each value in the text, with its confidence."""
-        for match in self._regex.finditer(view.cased if self.cased else view.lower):
+        # Under re.ASCII, \b still holds between a value and the Hangul or kana that touches it.
+        for match in _compiled(self, self.regex, re.ASCII).finditer(view.cased if self.cased else view.lower):
             start, end = value_span(match)
             cued = near(cues, start, end, self.reach, self.reach_after)
-            if not cued and (not self.alone or _last_end(vetoes, start) >= start - _VETO_REACH):
+            veto = _last_end(vetoes, start)
+            if not cued and (not self.alone or veto >= start - _VETO_REACH):
                 continue
-            if self.nearest_wins and _last_end(vetoes, start) >= max(
-                _last_end(cues, start), start - _JUST_BEFORE
-            ):
+            if self.nearest_wins and veto >= max(_last_end(cues, start), start - _JUST_BEFORE):
                 continue
             value = view.cased[start:end]
             before, after = view.lower[max(start - _CONTEXT, 0) : start], view.lower[end : end + _CONTEXT]
@@ -112,21 +98,26 @@ class Pattern:
                 yield (start, end), self.alone
 
     def _accepts(self, value: str, before: str, after: str) -> bool:
-        if self.digits and not self.digits[0] <= len(digits(value)) <= self.digits[1]:
+        if self.digits and not self.digits[0] <= len(shapes.digits(value)) <= self.digits[1]:
             return False
-        if self.reject and self._reject.search(value):
+        if self.reject and _compiled(self, self.reject).search(value):
             return False
-        if self.not_in and self._not_in.search(f"{before}…{after}"):
+        if self.not_in and _compiled(self, self.not_in).search(f"{before}…{after}"):
             return False
         if self.sample and re.fullmatch(self.sample, value) and _IN_EXAMPLE.search(before):
             return False
         return not self.accept or _passes(self.accept, value)
 
 
+@cache
+def _compiled(pattern: Pattern, regex: str, flags: int = 0) -> re.Pattern[str]:
+    return re.compile(pattern._expanded(regex), flags)
+
+
 def _passes(check: str, value: str) -> bool:
     if "." in check:
         return bool(import_module(f"stdnum.{check}").is_valid(value.upper()))
-    return bool(getattr(checks, check)(value))
+    return bool(getattr(shapes, check)(value))
 
 
 def _last_end(spans: Sequence[Span], position: int) -> float:
@@ -150,9 +141,7 @@ def _read(name: str) -> Iterator[Pattern]:
 
 
 # Of two that match the same characters, the more confident wins, then the earlier.
-PATTERNS = {
-    pattern.id: pattern for name in ("credentials", "personal", "addresses") for pattern in _read(name)
-}
+PATTERNS = {one.id: one for name in ("credentials", "personal", "addresses") for one in _read(name)}
 
 
 def kind_of(detector: str) -> str:

@@ -1,4 +1,4 @@
-"""What the classifier sees of a sentence: pieces of words, and the shapes of everything else."""
+"""What the classifier's two stages see of a sentence: pieces of words, and the shapes of everything else."""
 
 import re
 from bisect import bisect
@@ -21,7 +21,10 @@ _LEADING, _TRAILING = "\"'`([{<*_$#~+-", "\"'`)]}>*_.,;:?!%#"
 _WORDS = re.compile(r"(?:[A-Z]?[a-zß]+|[A-Z]+s?)(?:['/.-]{1,3}(?:[A-Z]?[a-zß]+|[A-Z]+))*")
 _LETTERS = re.compile(r"[A-Z]?[a-zß]+|[A-Z]+(?![a-z])")
 _QUANTITY = re.compile(r"(\d(?:[\d,.:/-]*\d)?)((?:[/-]?[a-z]+)?(?:[/-][A-Za-z]+){0,2}|[A-Z]{1,3}|m[LG])")
+_BERT_WORD = re.compile(rf"[a-z0-9]+|{MASK}+|\S")
 _LONGEST_PIECE = 18
+_MOST_PIECES = 6  # of one word: the rest of a hash says nothing more
+MOST_TOKENS = 256  # no sentence of prose has more, since a long one is cut in several
 _SYNTAX = re.compile(r"[][{}<>()`|\\=_/:\"]|\.[A-Za-z]{2}")
 
 
@@ -109,7 +112,30 @@ def _mixture(text: str) -> str:
     if re.fullmatch(r"[\da-f-]{7,}", text):
         return "<hex>"
     joint = "_" if _SYNTAX.search(text) else "!" if re.search(r"[!#$%^&*@+?~]", text) else "-" * ("-" in text)
-    kinds = "".join(
-        kind for kind, chars in (("a", "[a-z]"), ("A", "[A-Z]"), ("9", r"\d")) if re.search(chars, text)
-    )
+    signs = {"a": "[a-z]", "A": "[A-Z]", "9": r"\d"}
+    kinds = "".join(kind for kind, chars in signs.items() if re.search(chars, text))
     return f"<{kinds}{joint}{'<=>'[bisect((6, 19), len(text))]}>"
+
+
+class WordPieces:
+    """BERT's tokeniser, for normalised text. A located value is one `[MASK]`."""
+
+    def __init__(self, pieces: Sequence[str]) -> None:
+        self._rows = {piece: row for row, piece in enumerate(pieces)}
+
+    def __call__(self, sentence: str) -> list[int]:
+        pieces = [piece for word in _BERT_WORD.findall(sentence.lower()) for piece in self._pieces(word)]
+        return [self._rows[piece] for piece in ("[CLS]", *pieces[: MOST_TOKENS - 2], "[SEP]")]
+
+    def _pieces(self, word: str) -> Iterator[str]:
+        """The longest known pieces, from left to right. Every ASCII letter and digit is one."""
+        if not word.isascii() or word[0] == MASK or word[0] not in self._rows:
+            yield "[MASK]" if word[0] == MASK else word if word in self._rows else "[UNK]"
+            return
+        for joint in ("", *["##"] * (_MOST_PIECES - 1)):
+            end = min(len(word), _LONGEST_PIECE)
+            while joint + word[:end] not in self._rows:
+                end -= 1
+            yield joint + word[:end]
+            if not (word := word[end:]):
+                return

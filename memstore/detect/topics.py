@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from memstore.detect.keywords import WORDS, Keywords, near, word_set
-from memstore.model.classes import MARKER
+from memstore.model.classes import MARKER, ORDINARY
 from memstore.values.normalise import Normalised, Span
 
 # Digits and symbols stay attached, so that the `garage` of the password `Garage#77` is not a word.
@@ -48,9 +48,7 @@ _HONOURED_NAME = re.compile(
 
 def topic_words(text: str) -> list[str]:
     """The distinct lower-case words of the text that are in the topic vocabulary, in order."""
-    text = MARKER.sub(" ", text)
-    view = Normalised(text)
-    return _spelt(text, view, list(_topics(view)))
+    return searchable_words(text, ORDINARY)
 
 
 def searchable_words(text: str, sensitivity: str) -> list[str]:
@@ -63,11 +61,7 @@ def searchable_words(text: str, sensitivity: str) -> list[str]:
     elif sensitivity == "credential" and not re.search(r"\d{3}", view.lower):
         link = _SECRET_FOLLOWS.search(view.lower)
         spans = [span for span in spans if not link or span[0] <= link.start()]
-    return _spelt(text, view, spans)
-
-
-def _spelt(text: str, view: Normalised, spans: list[Span]) -> list[str]:
-    """The words as the text spells them, accents and all."""
+    # As the text spells them, accents and all.
     return list(dict.fromkeys(text[slice(*view.original(*span))].lower() for span in sorted(spans)))
 
 
@@ -82,22 +76,20 @@ def _topics(view: Normalised) -> Iterator[Span]:
                 yield from (part.span() for part in parts)
     if not view.lower.isascii():
         reached = 0
-        for start, end in sorted(
-            _other_vocabulary().find(view).get("topic", ()), key=lambda s: (s[0], -s[1])
-        ):
+        found = _keywords("{korean_and_japanese_topics}").find(view).get("listed", [])
+        for start, end in sorted(found, key=lambda span: (span[0], -span[1])):
             if end > reached:  # not a part of a longer word
                 yield start, (reached := end)
 
 
 def _names(view: Normalised) -> Iterator[Span]:
     """Capitalised words where a person is expected. A drug, a faith or a town stands elsewhere."""
-    private = _private_words().find(view).get("private", [])
+    private = _keywords("{health}, {private_life}").find(view).get("listed", [])
     for run in _RUN.finditer(view.cased):
         words = list(re.finditer(r"\S+", run[0].lower()))
-        introduced = _BEFORE_A_NAME.search(
-            view.lower, max(run.start() - 16, 0), run.start() + words[0].end() + 1
-        )
-        introduced = introduced or _BEFORE_A_NAME.search(view.lower, max(run.start() - 16, 0), run.start())
+        # The word that introduces a name may have a capital too, and so be the first of the run.
+        ends = run.start() + words[0].end() + 1, run.start()
+        introduced = any(_BEFORE_A_NAME.search(view.lower, max(run.start() - 16, 0), end) for end in ends)
         if not (introduced or _AFTER_A_NAME.match(view.cased, run.end())):
             continue
         is_street = len(words) > 1 and words[-1][0] in word_set("streets") - {"hill"}  # a common surname
@@ -122,10 +114,5 @@ def _latin_vocabulary() -> frozenset[str]:
 
 
 @cache
-def _other_vocabulary() -> Keywords[str]:
-    return Keywords({"topic": WORDS["korean_and_japanese_topics"]})
-
-
-@cache
-def _private_words() -> Keywords[str]:
-    return Keywords({"private": "{health}, {private_life}".format_map(WORDS)})
+def _keywords(words: str) -> Keywords[str]:
+    return Keywords({"listed": words.format_map(WORDS)})

@@ -7,7 +7,7 @@ number of formats costs nothing. The file is not even read until a text holds a 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, partial
 
 from ahocorasick_rs import AhoCorasick, Implementation
 
@@ -25,6 +25,7 @@ _STARTS_WORD = re.compile(
 )
 _STAND_IN = re.compile(r"(?i)x{8}|(?<![a-z])(?:your|placeholder|redacted)[_-]|[_-]here$")
 _WORDS_ONLY = re.compile(r"(?:(?:[A-Z]?[a-z]{1,14}|[A-Z]{1,14})(?:[_./-]|$)){3,}+")
+_compiled = cache(partial(re.compile, flags=re.ASCII))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -38,23 +39,15 @@ class Format:
     hit: str
     miss: str
 
-    @cached_property
-    def _body(self) -> re.Pattern[str]:
-        return re.compile(rf"(?:{self.body})(?<!\.)", re.ASCII)
-
-    @cached_property
-    def _lead(self) -> re.Pattern[str]:
-        return re.compile(rf"(?:{self.lead})\Z", re.ASCII)
-
     def around(self, view: Normalised, start: int, end: int) -> Span | None:
         """The token whose prefix is at `start:end`."""
         if not (self.lead or _starts_token(view, start, end)):
             return None
-        if not (body := self._body.match(view.cased, end)):
+        if not (body := _compiled(rf"(?:{self.body})(?<!\.)").match(view.cased, end)):
             return None
         if not self.lead:
             return start, body.end()
-        lead = self._lead.search(view.cased, max(start - _LONGEST_LEAD, 0), start)
+        lead = _compiled(rf"(?:{self.lead})\Z").search(view.cased, max(start - _LONGEST_LEAD, 0), start)
         return (lead.start(), body.end()) if lead else None
 
 
@@ -72,16 +65,14 @@ def _starts_token(view: Normalised, start: int, end: int) -> bool:
 class Vendors:
     def __init__(self) -> None:
         data = read_data("vendors")
-        self.publishable = re.compile(
-            rf"\b(?:{'|'.join(map(re.escape, data['publishable']))})[\w.-]{{14,}}(?<!\.)"
-        )
+        public = "|".join(map(re.escape, data["publishable"]))
+        self.publishable = re.compile(rf"\b(?:{public})[\w.-]{{14,}}(?<!\.)")
         self.formats = {name: Format(id=name, **fields) for name, fields in data["formats"].items()}
         prefixes = [(prefix, form) for form in self.formats.values() for prefix in form.prefixes]
         # Where two formats fit, the one with the longer prefix names the finding.
         self._prefixes = sorted(prefixes, key=lambda pair: -len(pair[0]))
-        self._automaton = AhoCorasick(
-            [prefix for prefix, _ in self._prefixes], implementation=Implementation.ContiguousNFA
-        )
+        needles = [prefix for prefix, _ in self._prefixes]
+        self._automaton = AhoCorasick(needles, implementation=Implementation.ContiguousNFA)
 
     def find(self, view: Normalised) -> Iterator[tuple[str, Span]]:
         places = self._automaton.find_matches_as_indexes(view.cased, overlapping=True)

@@ -35,9 +35,8 @@ def find_wallet_phrases(view: Normalised, named: Sequence[Span], hints: Sequence
     runs = _runs(text, vocabulary("wallet_words").__contains__) if may_have_run else ()
     # With commas or bullets and no hint, it is more likely a shopping list.
     found = [run for run in runs if hints or not _LISTING.search(text, *run)]
-    for start, end in (
-        _runs(text, _could_be_listed) if named or (hints and 3 * standard >= 2 * _FEWEST) else ()
-    ):
+    is_cued = named or (hints and 3 * standard >= 2 * _FEWEST)
+    for start, end in _runs(text, _could_be_listed) if is_cued else ():
         mostly_standard = 3 * _standard_words(text[start:end]) >= 2 * len(_WORD.findall(text, start, end))
         is_hinted = mostly_standard and near(hints, start, start, _REACH, 0)
         if is_hinted or near(named, start, start, _REACH // 2, 0):
@@ -56,9 +55,8 @@ def _has_row(text: str) -> bool:
 
 
 def _could_be_listed(word: str) -> bool:
-    return word in vocabulary("wallet_words") or (
-        3 <= len(word) <= 12 and word not in word_set("function_words")
-    )
+    is_plausible = 3 <= len(word) <= 12 and word not in word_set("function_words")
+    return is_plausible or word in vocabulary("wallet_words")
 
 
 def _runs(text: str, is_listed: Callable[[str], bool]) -> Iterator[Span]:

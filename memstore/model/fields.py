@@ -6,7 +6,6 @@ They are plain typed dicts and dataclasses, so a read loads no pydantic. Tests h
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from decimal import Decimal
 from typing import Any, Literal, NamedTuple, TypedDict
 
 from memstore.model.actions import Action
@@ -56,23 +55,6 @@ class EditedFields(_Fields, total=False):
     """What `update` and `approve` take. None resets a field."""
 
     text: str
-
-
-class IssuerLimits(TypedDict, total=False):
-    """The widest terms that an issuer may give. A list is of alternatives."""
-
-    agent_id: Sequence[str]
-    action_type: Sequence[str]
-    target_resource: Sequence[str]
-    recipient: Sequence[str]
-    scope: Sequence[str]
-    granted_by: Sequence[str]
-    namespace: str
-    max_amount: float | str | Decimal
-    max_total: float | str | Decimal
-    currency: str
-    max_uses: int
-    max_lifetime: int
 
 
 class Put(NamedTuple):

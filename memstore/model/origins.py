@@ -1,7 +1,7 @@
 """Where a memory came from: what its run had read from outside, and what such a run may only propose."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property, partial
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
 from typing import Any, Literal, NamedTuple
 
 # A record holds only its latest origins, so that it stays small however much its run has read.
@@ -35,29 +35,22 @@ class ManyOrigins(Sequence[str]):
     """More origins than a record holds. They are read from the store when they are first asked for."""
 
     def __init__(self, trail: Trail, look_up: Callable[[], tuple[str, ...]]) -> None:
-        self.trail, self._look_up = trail, look_up
-
-    @cached_property
-    def _all(self) -> tuple[str, ...]:
-        return self._look_up()
+        self.trail, self._all = trail, cache(look_up)
 
     def __getitem__(self, index: Any) -> Any:
-        return self._all[index]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._all)
+        return self._all()[index]
 
     def __len__(self) -> int:
-        return len(self._all)
+        return len(self._all())
 
     def __bool__(self) -> bool:
         return True
 
     def __eq__(self, other: object) -> bool:
-        return self.trail == other.trail if isinstance(other, ManyOrigins) else self._all == other
+        return self.trail == other.trail if isinstance(other, ManyOrigins) else self._all() == other
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return tuple, (self._all,)
+        return tuple, (self._all(),)
 
     def to_json(self) -> list[str]:
         return abridged(self)

@@ -51,12 +51,11 @@ def distinct(spans: Iterable[Span]) -> tuple[Span, ...]:
 
 def with_tags(spans: Iterable[Span], salt: str) -> tuple[Span, ...]:
     """Tag the spans that lack one. Tags derive from the version's salt, so rows of format 1 get them too."""
-    return tuple(
-        span
-        if span.tag
-        else span._replace(tag=hashlib.blake2b(f"{salt} {at}".encode(), digest_size=8).hexdigest())
-        for at, span in enumerate(spans)
-    )
+
+    def tag(at: int) -> str:
+        return hashlib.blake2b(f"{salt} {at}".encode(), digest_size=8).hexdigest()
+
+    return tuple(span if span.tag else span._replace(tag=tag(at)) for at, span in enumerate(spans))
 
 
 class Waiver(NamedTuple):

@@ -88,7 +88,7 @@ def _whole_date(text: str) -> datetime | None:
 
 def parse_time(value: object, what: str) -> datetime:
     """Read an instant as UTC. A bare date is its midnight in UTC; a time with no zone is ambiguous."""
-    try:
+    with suppress(ValueError, OverflowError, OSError):
         if isinstance(value, str):
             value = date.fromisoformat(value) if len(value) <= 10 else datetime.fromisoformat(value)
         if isinstance(value, datetime):
@@ -96,8 +96,6 @@ def parse_time(value: object, what: str) -> datetime:
                 return value.astimezone(UTC)
         elif isinstance(value, date):
             return datetime(value.year, value.month, value.day, tzinfo=UTC)
-    except (ValueError, OverflowError, OSError):
-        pass
     raise InvalidInput(f"{what} must be an ISO 8601 time with a zone, such as 2030-01-31T17:00:00Z")
 
 

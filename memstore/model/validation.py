@@ -10,6 +10,7 @@ from memstore.model.limits import MAX_NAME_CHARS
 
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_CHARS)]
 M = TypeVar("M", bound=BaseModel)
+_CAUSES = {"missing": "is missing", "model_type": "input should be an object"}
 
 
 class Model(BaseModel):
@@ -37,8 +38,5 @@ def validated(model: type[M], data: Any, what: str) -> M:
         nearest = get_close_matches(str(error["loc"][-1]), keys, n=1)
         cause = f"unknown key; did you mean `{nearest[0]}`?" if nearest else "unknown key"
     else:
-        cause = {"missing": "is missing", "model_type": "input should be an object"}.get(
-            error["type"], error["msg"]
-        )
-        cause = cause.removeprefix("Value error, ")
+        cause = _CAUSES.get(error["type"], error["msg"]).removeprefix("Value error, ")
     raise InvalidInput(f"{what}: {f'`{place}`: ' if place else ''}{cause[0].lower()}{cause[1:]}")

@@ -11,8 +11,8 @@ from typing import Any
 
 from memstore.detect.hidden import find_hidden
 from memstore.detect.keywords import Keywords
-from memstore.detect.locate import locate
 from memstore.detect.pattern import PATTERNS
+from memstore.detect.scanner import locate
 from memstore.detect.shapes import is_chain, is_identifier, is_mixed, is_name, is_random, is_scrambled
 from memstore.detect.vendors import find_tokens, vendors
 from memstore.sources.entries import Entry, Location, NotMemory, Passage
@@ -154,7 +154,7 @@ def _tokens(view: Normalised) -> Iterator[Span]:
 
 def _labelled(view: Normalised) -> Iterator[Span]:
     """Tokens too. People choose passwords, so one need not look random, as a token or a key must."""
-    for span, detector, sensitivity, confidence, _ in locate(view, for_secrets=True):
+    for span, detector, sensitivity, confidence in locate(view, for_secrets=True):
         if sensitivity != "credential" or detector in _NEVER_SURE:
             continue
         value, before = view.cased[slice(*span)], view.cased[max(span[0] - 24, 0) : span[0]]

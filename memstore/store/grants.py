@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from memstore.authorize.call import from_units
 from memstore.authorize.decide import Facts, why_dead
-from memstore.authorize.grant import Grant, ListedGrant, delegated, refuse_own_terms
+from memstore.authorize.grant import Grant, ListedGrant, delegated, read_grant
 from memstore.authorize.issuer import Issuer, checked_public_key, id_prefix, verify
 from memstore.authorize.role import RoleProfile
 from memstore.model.actions import Verdict
@@ -52,8 +52,7 @@ def _new_id() -> str:
 
 
 def new_grant(**terms: Any) -> Grant:
-    refuse_own_terms(terms)
-    return validated(Grant, {**terms, "id": _new_id()}, "grant")
+    return read_grant(terms, id=_new_id())
 
 
 def issue(session: Session, grant: Grant) -> Grant:

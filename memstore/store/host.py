@@ -19,7 +19,7 @@ from memstore.authorize.call import ApprovalRequest, read_call
 from memstore.model.actions import Authorization
 from memstore.model.classes import PII_CLEARANCES
 from memstore.model.errors import ConfigurationError, InvalidInput, UnknownNamespace
-from memstore.model.fields import EditedFields, Embed, IssuerLimits, StoredMemory
+from memstore.model.fields import EditedFields, Embed, StoredMemory
 from memstore.model.namespaces import (
     DEFAULT,
     ROOT,
@@ -511,7 +511,7 @@ class Store(Handle):
         *,
         audience: str,
         max_age: int = 300,
-        **limits: Unpack[IssuerLimits],
+        **limits: Sequence[str] | Amount,
     ) -> Issuer:
         """Accept the grants that this key signs for `audience`, within `max_age` seconds and these limits.
 

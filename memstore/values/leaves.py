@@ -111,10 +111,8 @@ def names_beside(fields: Mapping[str, Any], leaf: Leaf) -> list[str]:
     for step in above:
         record = record[step]
     if isinstance(record, list):  # a lower-case word is more often an ordinary item than a name
-        is_pair = (
-            len(record) == 2 and isinstance(above[-1], int) and not re.fullmatch("[a-z]+", str(record[0]))
-        )
-        names = record[:1] if is_pair else []
+        is_pair = len(record) == 2 and isinstance(above[-1], int)
+        names = record[:1] if is_pair and not re.fullmatch("[a-z]+", str(record[0])) else []
     else:
         names = [above[-1], *(name for key, name in record.items() if _NAME_KEY.fullmatch(key))]
     return [name for name in names if isinstance(name, str)]

@@ -19,18 +19,10 @@ from typing import Literal
 
 from ahocorasick_rs import AhoCorasick, Implementation, MatchKind
 
+from memstore.values import views
 from memstore.values.normalise import Normalised, fold
 from memstore.values.spans import overlapping
-from memstore.values.views import (
-    BARRIER,
-    LONGEST_ESCAPE,
-    Decoder,
-    View,
-    as_text,
-    kinds_of_escape,
-    unescaped,
-    without,
-)
+from memstore.values.views import BARRIER, LONGEST_ESCAPE, Decoder, View, without
 
 _Form = Literal["bytes", "folded", "unspaced", "bare"]
 
@@ -68,7 +60,7 @@ class Matcher:
 
     def find(self, text: str) -> list[tuple[int, int, int]]:
         """(start, end, index into the values) of each occurrence, in order. They may overlap."""
-        if len(text) < _LARGE_TEXT or kinds_of_escape(text) < 2 or self._clues is None:
+        if len(text) < _LARGE_TEXT or views.kinds_of_escape(text) < 2 or self._clues is None:
             return self._find(text)
         return [
             (first + start, first + end, index)
@@ -131,10 +123,8 @@ class Matcher:
                         continue
                     # Any line may end in a value's first letter or two. That must not delay a finished line.
                     start = view.original(at, len(data))[0]
-                    is_likely = (
-                        view is words or len(data) - at >= _TINY or _is_whole(view, words, at, len(data))
-                    )
-                    if is_likely or "\n" not in text[start:]:
+                    is_likely = view is words or len(data) - at >= _TINY
+                    if is_likely or _is_whole(view, words, at, len(data)) or "\n" not in text[start:]:
                         first = min(first, start)
                         break
         return first
@@ -142,7 +132,7 @@ class Matcher:
     def _searches(self, text: str) -> Iterator[tuple["_Needles", bool, View, View]]:
         """Yield needles, whether they count inside words, a view in their form, and that view with spaces."""
         for decoded in self._decoder.views(text) if self._needles else ():
-            folded = _Folded(as_text(decoded))
+            folded = _Folded(decoded)
             for (form, inside_words), needles in self._needles.items():
                 words = View(decoded.data.decode("latin-1"), decoded) if form == "bytes" else folded
                 view = without(folded, _LEFT_OUT[form]) if form in _LEFT_OUT else words
@@ -150,11 +140,10 @@ class Matcher:
 
 
 class _Folded(View):
-    def __init__(self, source: View) -> None:
+    def __init__(self, decoded: View) -> None:
+        text = (source := views.as_text(decoded)).data
         # A byte that is not UTF-8 is most likely Latin-1.
-        self._normalised = Normalised(
-            source.data if source.data.isascii() else source.data.translate(_LATIN_1)
-        )
+        self._normalised = Normalised(text if text.isascii() else text.translate(_LATIN_1))
         super().__init__(self._normalised.lower, source)
 
     def in_source(self, start: int, end: int) -> tuple[int, int]:
@@ -211,7 +200,7 @@ def _needles(value: str, anywhere: bool) -> Iterator[tuple[_Form, str, bool]]:
 
 
 def _bare(decoded: View) -> View:
-    return without(_Folded(as_text(decoded)), _LEFT_OUT["bare"])
+    return without(_Folded(decoded), _LEFT_OUT["bare"])
 
 
 def _endings(value: str) -> set[str]:
@@ -222,8 +211,8 @@ def _endings(value: str) -> set[str]:
     value = re.sub(r"[%=][0-9a-fA-F]$", "", value)
     cases = {value, value.upper(), value.lower()}
     texts = {text for case in cases for text in (case, case[1:], f"={case}", f"%{case}", f"\\{case}")}
-    views = (View(text.encode(errors="replace")) for text in texts)
-    return {_bare(form).data[-_SHORT:] for view in views for form in (view, unescaped(view))}
+    plain = (View(text.encode(errors="replace")) for text in texts)
+    return {_bare(form).data[-_SHORT:] for view in plain for form in (view, views.unescaped(view))}
 
 
 def _national_number(value: str, digits: str) -> str:

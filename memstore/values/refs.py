@@ -113,9 +113,8 @@ def _stretches(record: Record) -> Iterator[tuple[str, Sequence[Span]]]:
     by_leaf = by_path(record.spans)
     for leaf in leaves(record.fields):
         spans = by_leaf.get(leaf.path, [])
-        yield from (
-            (piece.hidden, piece.spans) for piece in cut(leaf.text, spans) if isinstance(piece, Marker)
-        )
+        markers = (piece for piece in cut(leaf.text, spans) if isinstance(piece, Marker))
+        yield from ((marker.hidden, marker.spans) for marker in markers)
         yield from ((leaf.text[span.start : span.end], [span]) for span in spans)
 
 

@@ -57,9 +57,8 @@ class Scrubber:
         parts += [(marker("credential"), secret) for secret in secrets]
         self._refs, self._parts = [ref for ref, _ in parts], [part for _, part in parts]
         self.matcher = Matcher(self._parts, anywhere=True)
-        self._longest = LONGEST_ESCAPE * max(
-            (len(p.encode(errors="replace")) + 2 for _, p in parts), default=0
-        )
+        sizes = (len(part.encode(errors="replace")) + 2 for part in self._parts)
+        self._longest = LONGEST_ESCAPE * max(sizes, default=0)
 
     def __repr__(self) -> str:
         return f"Scrubber({list(dict.fromkeys(self._refs))})"

@@ -1,8 +1,7 @@
 import pytest
 
-from memstore.detect.locate import locate
 from memstore.detect.pattern import PATTERNS
-from memstore.detect.scanner import Scanner
+from memstore.detect.scanner import Scanner, locate
 from memstore.values.normalise import Normalised
 from tests.detect.samples import expand, unmark
 

@@ -7,7 +7,6 @@ import pytest
 
 from memstore.detect.finding import CustomPattern, Extent, Finding
 from memstore.detect.scanner import Scanner
-from memstore.model.errors import ConfigurationError
 from tests.detect.samples import expand
 
 SCANNER = Scanner()
@@ -124,14 +123,6 @@ def test_a_users_detector_is_reported_and_its_errors_are_not_caught():
     assert Scanner(detectors=[lambda text: [finding]]).scan("ok", prose=False) == [finding]
     with pytest.raises(ZeroDivisionError):
         Scanner(detectors=[lambda text: 1 / 0]).scan("ok")
-
-
-@pytest.mark.parametrize(
-    "options", [{"thresholds": {"pii": 1.5}}, {"patterns": [CustomPattern("p", "pii", "(")]}]
-)
-def test_bad_options_fail_at_construction(options):
-    with pytest.raises(ConfigurationError):
-        Scanner(**options)
 
 
 def test_threads_share_a_scanner():

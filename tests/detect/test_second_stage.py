@@ -9,7 +9,7 @@ from memstore import Gate, Store
 from memstore.detect.classifier import DATA, DOUBT, Classifier, shipped_classifier
 from memstore.detect.scanner import Scanner
 from memstore.detect.sentences import Quota
-from memstore.detect.transformer import WordPieces
+from memstore.detect.tokens import WordPieces
 from memstore.values.normalise import MASK
 
 PLAIN = "The team met in the small room and talked about the spring release."

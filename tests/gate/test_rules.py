@@ -123,6 +123,7 @@ def test_a_threshold_drops_less_confident_findings(threshold, classes):
         ({"patterns": [{"id": "p", "class": "pii", "regex": "("}]}, "not a regular expression"),
         ({"patterns": [{"id": "p", "class": "pi", "regex": "x"}]}, "define it under `classes`"),
         ({"classes": {"Top Secret": {}}}, "lower case"),
+        ({"classes": {"pii": {"threshold": 1.5}}}, "maximum 1"),
     ],
 )
 def test_a_bad_rule_fails_at_construction(changes, message):

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memstore import AdmissionRefused, ConfigurationError, Finding, Store
-from memstore.detect.fact_kinds import kinds_of_passage
+from memstore.detect.passages import kinds_of_passage
 from memstore.model.classes import PII_CLEARANCES
 from memstore.recall.analyzer import memory_terms
 from memstore.storage.cipher import generate_key

@@ -160,7 +160,7 @@ def test_a_fact_of_one_kind_needs_one(store, text, kind):
 def test_an_upgrade_withholds_what_is_in_doubt_in_every_version(location, monkeypatch):
     with monkeypatch.context() as earlier, Store(location) as store:
         earlier.setattr("memstore.admission.inspection._further_credentials", lambda *_: [])
-        earlier.setattr("memstore.detect.fact_kinds._says_more", lambda _: False)
+        earlier.setattr("memstore.detect.passages._says_more", lambda _: False)
         store.add(f"{FIRST}\nReplica: oak9Window", id="db", **RESTRICTED)
         store.update("db", text=f"{FIRST}\nReplica: fig4Lantern")
         store.add("Ivy is a refugee with TB.", id="ivy", **RESTRICTED)
