@@ -130,7 +130,7 @@ class Record:
     @property
     def is_undone(self) -> bool:
         """It came of a run, and the host has archived it, as `undo` does."""
-        is_of_run = bool(self.run or self.trail.origins) and self.writer != HOST
+        is_of_run = bool(self.run or self.trail.origins)
         return is_of_run and self.retired_by == HOST and self.fields.get("status") == "archived"
 
     @property

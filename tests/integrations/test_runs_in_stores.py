@@ -3,6 +3,7 @@
 import pytest
 from anthropic.tools import ToolError
 
+from memstore import AdmissionRefused
 from memstore.integrations.anthropic import GatedMemoryTool
 from memstore.integrations.langgraph import GatedStore
 
@@ -112,3 +113,12 @@ def test_an_undone_file_is_absent(store, bot):
     call("create", "new.md", file_text="Likes tea.")
     assert call("view", "new.md").endswith("Likes tea.")
     assert not clean.origins
+
+
+def test_an_undone_item_is_absent_though_the_host_had_edited_it(store, bot):
+    GatedStore(untrusted(bot)).put(NS, "home", {"city": "Leeds"})
+    store.update("home", namespace=HOME, metadata={"city": "Leeds", "checked": False})
+    store.undo(origin="email:42")
+    assert GatedStore(bot).get(NS, "home") is None
+    with pytest.raises(AdmissionRefused, match="host wrote"):
+        GatedStore(bot).put(NS, "home", {"city": "York"})
