@@ -180,11 +180,14 @@ class Session:
 
         Nor can it reach one that is past retention: an edit would bring it back.
         """
+        found = []
         for name in principal.to_read(namespace) if to_read else [principal.resolve(namespace)]:
             record = self.find(Principal(), memory_id, name)
             is_hidden = record and (not self.is_retained(record) or (to_read and record.hold))
             if record and (principal.is_host or not is_hidden):
-                return record
+                found.append(record)
+        if found:  # a trusted one first, or a planted note could take the id of a shared memory and hide it
+            return max(found, key=lambda record: record.is_trusted)
         # The id is left out: whatever a caller passes may be a secret.
         raise MemoryNotFound("no memory has that id in this namespace")
 
