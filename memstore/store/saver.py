@@ -267,7 +267,7 @@ class Saver:
             session.erase(name, stored)
         else:
             proposes = Proposal("forget", stored.id, stored.updated_at)
-            proposal = Record(stored.namespace, "", {"text": "Forget this memory."}, name, proposes=proposes)
+            proposal = Record(stored.namespace, "", {"text": "A request to forget."}, name, proposes=proposes)
             return self._propose(Judgement(Decision(Outcome.ADMITTED), proposal))
         return Decision(Outcome.ADMITTED)
 
