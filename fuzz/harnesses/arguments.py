@@ -12,7 +12,7 @@ from anthropic.tools import ToolError
 from fuzz.inputs import SECRETS, decoded, encoded
 from memstore import MemstoreError, Store
 from memstore.integrations.anthropic import GatedMemoryTool
-from memstore.integrations.langgraph import _compile_filter
+from memstore.integrations.langgraph import _has_all
 from memstore.model import item_names
 from memstore.model.namespaces import check_namespace
 from memstore.storage.cipher import KEY_BYTES, read_key
@@ -46,9 +46,9 @@ def seeds() -> Iterator[bytes]:
 def run(data: bytes) -> None:
     if case := decoded(data, commands=list):
         _check_commands(case["commands"][:4])
-    elif case := decoded(data, filter=object, value=dict):
+    elif case := decoded(data, filter=dict, value=dict):
         with suppress(MemstoreError):
-            _compile_filter(case.get("filter"))(case["value"])
+            _has_all(case["value"], case["filter"])
     elif case := decoded(data, text=str):
         _check_text(case["text"])
 

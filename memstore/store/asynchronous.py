@@ -218,6 +218,10 @@ class AsyncStore(_AsyncHandle):
         agent = self.sync.agent(name, namespace=namespace, mode=mode, clearance=clearance, reads=reads)
         return AsyncAgent(agent)
 
+    @property
+    def location(self) -> str:
+        return self.sync.location
+
     def attributed(self, *, by: str | None = None, reason: str | None = None) -> AbstractContextManager[None]:
         """For a plain `with`, around what the task awaits."""
         return self.sync.attributed(by=by, reason=reason)

@@ -52,7 +52,7 @@ def test_every_returned_type_is_exported():
     annotations += [field.type for result in results for field in dataclasses.fields(result)]
     named = {name for annotation in annotations for name in re.findall(r"\b[A-Z][a-z]\w+", str(annotation))}
     standard = {"AbstractContextManager", "Any", "Callable", "Iterator", "Literal", "Mapping", "None", "Self"}
-    assert named - standard <= set(memstore.__all__)
+    assert named - standard - {"Sequence"} <= set(memstore.__all__)
 
 
 def test_the_async_handles_have_every_verb():
