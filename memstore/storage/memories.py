@@ -162,6 +162,7 @@ class Memories:
         self._rows, self._past = Rows(tx, "memories"), Rows(tx, "past_versions")
         # (space, id) pairs and fingerprints that no row has. See `look_ahead`.
         self._absent: set[object] = set()
+        self._looked_up: tuple[Record, int] | None = None
         self.retention: Mapping[str, int] = {}
 
     def load(self, docs: Sequence[int]) -> list[Record]:
@@ -208,6 +209,7 @@ class Memories:
     def with_same_fields(self, record: Record) -> list[Record]:
         if (wanted := fingerprint(record, self._key)) in self._absent:
             return []
+        self._looked_up = record, wanted
         found = self._load_where(Sql("fingerprint = ?", wanted), checked=False)
         return [r for r in found if r.namespace == record.namespace and same_fields(r, record)]
 
@@ -350,7 +352,9 @@ class Memories:
 
     def _write(self, record: Record, ref: int | None, ungated: bool) -> Saved:
         record, digest = self._put(record, ref)
-        where, content = _named(record.namespace, record.id), fingerprint(record, self._key)
+        where, last = _named(record.namespace, record.id), self._looked_up
+        # A new memory was looked up by its fingerprint a moment ago.
+        content = last[1] if last and last[0].fields is record.fields else fingerprint(record, self._key)
         self._absent -= {where.values, content}
         row = derived_columns(record)
         row.update(doc=record.doc, fingerprint=content, ungated=int(ungated), queued=0)

@@ -141,7 +141,9 @@ class Rows:
             rest = Sql(f"{key} > ?", rows[-1][0]) & where
 
     def insert(self, **row: object) -> None:
-        for _, names, sql in _holders(self._table, tuple(row)):
+        # A column that is left out is NULL too, and sqlite3 is slow to bind None.
+        given = tuple([name for name, value in row.items() if value is not None])
+        for _, names, sql in _holders(self._table, given):
             self._tx.run(sql, [*map(row.get, names)])
 
     def update(self, where: Sql, /, **changes: object) -> None:
