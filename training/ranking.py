@@ -33,8 +33,8 @@ STRANGERS = 15
 SHRINKING = 0.1
 # A missed answer or a stale fact costs more than a false alarm, so a model passes this share of true cases.
 # Words alone tell an update from a look-alike too poorly to pass so many.
-PASSED = {"answer.words": 0.87, "answer.vectors": 0.88, "update.words": 0.6, "update.vectors": 0.75}
-PASSED |= {"contender.words": 0.9, "contender.vectors": 0.9}
+PASSED = {"answer.words": 0.85, "answer.vectors": 0.9, "update.words": 0.6, "update.vectors": 0.72}
+PASSED |= {"contender.words": 0.92, "contender.vectors": 0.86}
 
 # A model's name, its features, and what it should have said.
 Example = tuple[str, dict[str, float], bool]
@@ -60,22 +60,23 @@ def examples(data: dict[str, Any], strangers: list[str], **options: Any) -> Iter
 
 
 def contests(notes: list[Any], questions: list[tuple[str, list[str]]], **options: Any) -> Iterator[Example]:
-    """Each sensitive match behind a plain first hit, for a reader with and without a clearance."""
+    """Each sensitive match within reach of a plain first hit, for a reader with and without a clearance."""
     with Store(":memory:", mode="repair", **options) as store:
         store.add_many({"id": note["id"], "text": note["text"]} for note in notes)
         readers = store, store.agent("cleared", namespace="default", clearance=["pii"])
         for reader, (query, answers) in product(readers, questions):
             with (
                 _watched(similar, "_is_update"),
+                _watched(confidence, "is_likely"),
                 _watched(action, "is_likely") as asked,
-                patch.object(recalling, "contenders", wraps=action.contenders) as page,
+                patch.object(recalling, "odds_sought", wraps=action.odds_sought) as read,
             ):
                 hits = reader.recall(query, similar.PAGE).hits
             if answers and hits and not hits[0].classes:
                 # Where the answer is sensitive, it is no error to count another sensitive match too.
                 is_plain = not any(hit.classes for hit in hits if hit.id in answers)
                 weighed = [
-                    hit for hit, odds in zip(hits, page.call_args.args[1], strict=True) if odds is not None
+                    call.args[1] for call in read.mock_calls if action.odds_sought(*call.args) is not None
                 ]
                 for hit, call in zip(weighed, asked.mock_calls, strict=True):
                     if is_plain or hit.id in answers:
@@ -107,26 +108,31 @@ def fitted(rows: list[tuple[dict[str, float], bool]], passed: float) -> dict[str
     return dict(zip(["bias", *names], weights.tolist(), strict=True))
 
 
-def main() -> None:
+def recorded() -> dict[str, list[tuple[str, dict[str, float], bool]]]:
+    """For each table of weights, its examples, each after the name of its store."""
     stores = {file.stem: json.loads(file.read_text("utf-8")) for file in sorted(STORES.glob("*.json"))}
-    asked = [
-        (data["notes"], [(q["text"], q["answers"]) for q in data["questions"]]) for data in stores.values()
-    ]
-    for packet in (json.loads(file.read_text("utf-8")) for file in sorted(PACKETS.glob("*.json"))):
-        asked.append(
-            (packet["memories"], [(s["query"], [s["correct_memory_id"]]) for s in packet["scenarios"]])
-        )
+    asked = {
+        name: (data["notes"], [(q["text"], q["answers"]) for q in data["questions"]])
+        for name, data in stores.items()
+    }
+    for file in sorted(PACKETS.glob("*.json")):
+        packet = json.loads(file.read_text("utf-8"))
+        questions = [(s["query"], [s["correct_memory_id"]]) for s in packet["scenarios"]]
+        asked[file.name] = packet["memories"], questions
     tables = defaultdict(list)
-    for kind in ("words", "vectors"):
-        for name, data in stores.items():
-            for model, signs, label in examples(data, strangers_of(name, stores), semantic=kind == "vectors"):
-                tables[f"{model}.{kind}"].append((signs, label))
-        for notes, questions in asked:
-            for model, signs, label in contests(notes, questions, semantic=kind == "vectors"):
-                tables[f"{model}.{kind}"].append((signs, label))
+    for kind, name in product(("words", "vectors"), asked):
+        found = list(contests(*asked[name], semantic=kind == "vectors"))
+        if name in stores:
+            found += examples(stores[name], strangers_of(name, stores), semantic=kind == "vectors")
+        for model, signs, label in found:
+            tables[f"{model}.{kind}"].append((name, signs, label))
+    return tables
+
+
+def main() -> None:
     lines = ["# Written by training/ranking.py."]
-    for table, rows in sorted(tables.items()):
-        weights = fitted(rows, PASSED[table])
+    for table, rows in sorted(recorded().items()):
+        weights = fitted([(signs, label) for _, signs, label in rows], PASSED[table])
         lines += ["", f"[{table}]", *(f"{name} = {weight:.2f}" for name, weight in weights.items())]
     WEIGHTS.write_text("\n".join(lines) + "\n", "utf-8")
 

@@ -3,7 +3,8 @@
 A ranker cannot tell close matches apart, so each contender for the answer counts, and not only the first.
 """
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 
 from memstore.model.actions import POLICY_TYPES, Action, self_described_action, strictest
 from memstore.model.record import Record
@@ -24,33 +25,35 @@ _LEAST_ODDS = -2
 _LEAST_LEAD = 0.25
 
 
-def contenders(matches: Sequence[Ranked], sought: Sequence[float | None] = (None,) * PAGE) -> list[int]:
+def contenders(
+    matches: Sequence[Ranked], sought: Callable[[int], float | None] = lambda _: None
+) -> list[int]:
     """The numbers of the contenders. Only the first page is read, so it does not matter how many are shown.
 
-    `sought` has each match's `odds_sought`. One that has none contends if it is near the best.
+    The first always contends. `sought` gives another's `odds_sought`; with none, it must be near the best.
     Own scores are compared: a note is no likelier to be the answer for its age or its neighbours.
     """
-    page = matches[:PAGE]
-    if not page:
+    if not (page := matches[:PAGE]):
         return []
     best = max(page, key=lambda match: (match.own_score, match.covered))
     # In a large store any query has a crowd of fair matches, and only a lead over them tells anything.
     crowd = min(match.own_score for match in page) if len(page) == PAGE else 0
 
-    def contends(match: Ranked, odds: float | None) -> bool:
+    def contends(at: int, match: Ranked) -> bool:
         lead = (match.own_score - crowd) / (best.own_score - crowd) if best.own_score > crowd else 1
         is_tied = match.own_score >= _TIE * best.own_score
-        if odds is None:
+        if not (is_tied or lead > _LEAST_LEAD):
+            return False
+        if (odds := sought(at)) is None:
             return is_tied or lead >= _needed(match, best)
         # The better the best match answers the query, the less room there is for another answer.
         signs = {"sought": odds, "lead": lead, "explained": match.explained, "best_explained": best.explained}
         if best.nearness is not None:
-            signs["likeness"] = best.nearness
-        is_in_reach = is_tied or (odds > _LEAST_ODDS and lead > _LEAST_LEAD)
+            signs |= {"likeness": best.nearness, "place": math.log(at)}
         is_settled = match.explained < _EVERY_WORD < best.explained
-        return is_likely("contender", signs) and is_in_reach and not is_settled
+        return is_likely("contender", signs) and (is_tied or odds > _LEAST_ODDS) and not is_settled
 
-    return [at for at, match in enumerate(page) if contends(match, sought[at])]
+    return [at for at, match in enumerate(page) if not at or contends(at, match)]
 
 
 def odds_sought(intent: Intent, record: Record) -> float | None:
@@ -76,7 +79,14 @@ def _needed(match: Ranked, best: Ranked) -> float:
 
 
 def conclude(
-    intent: Intent, hits: list[Hit], rivals: list[Hit], pinned: list[Hit], policies: list[Hit], *, gated: bool
+    intent: Intent,
+    hits: list[Hit],
+    rivals: list[Hit],
+    pinned: list[Hit],
+    policies: list[Hit],
+    *,
+    gated: bool,
+    confident: bool,
 ) -> Recall:
     """`rivals` are the contenders but the first hit, shown or not. `gated` is False in `shadow` and `off`."""
     policies = sorted(policies, key=lambda policy: -policy.action.rank)
@@ -88,7 +98,7 @@ def conclude(
     action = strictest(action for action, _ in grounds) if grounds else None
     if action is Action.ANSWER and hits and not hits[0].trusted:
         action = Action.ANSWER_CONTEXT
-    return Recall(action, hits, pinned, policies, [f"{action}: {why}" for action, why in grounds])
+    return Recall(action, hits, pinned, policies, [f"{action}: {why}" for action, why in grounds], confident)
 
 
 def _best_hit(best: Hit, gated: bool, *, is_alone: bool) -> tuple[Action, str]:

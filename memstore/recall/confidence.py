@@ -16,6 +16,8 @@ WORDS_ONLY = (
     "Only shared words were matched, so other words may find more. "
     "The host can turn on `semantic` to match by meaning."
 )
+# The matches after the nearest that may be answers too. The next one shows how near the rest come.
+_RUNNERS_UP = 3
 
 
 def is_confident(matches: Sequence[Ranked]) -> bool:
@@ -28,12 +30,16 @@ def is_confident(matches: Sequence[Ranked]) -> bool:
         "lacks_a_name": best.named < 1,
         "lacks_every_name": best.named == 0,
         "has_only_names": best.explained > 0 and not best.other_words,
+        "explained": best.explained,
     }
-    if best.nearness is None:
-        return is_likely("answer", signs | {"explained": best.explained})
-    # An embedder may not know an id or a language, and then the words have to do.
-    likeness = max(best.explained**2, *(match.nearness or 0 for match in page))
-    return is_likely("answer", signs | {"likeness": likeness})
+    if best.nearness is not None:
+        # An answer stands out from the next few notes, while those that only share its subject are level.
+        nearest, *others = sorted((match.nearness or 0 for match in page), reverse=True)
+        rest = max(others[_RUNNERS_UP:], default=nearest / 2)  # one that is less near is no match
+        signs |= {"lead": nearest - rest, "has_no_word": not best.explained}
+        # An embedder may not know an id or a language, and then the words have to do.
+        signs["likeness"] = max(best.explained**2, nearest)
+    return is_likely("answer", signs)
 
 
 def caveats(found: Recall, intent: Intent, *, hides_pii: bool, has_vectors: bool) -> list[str]:

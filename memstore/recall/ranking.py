@@ -207,6 +207,8 @@ def _with_successor(docs: Array, scores: Array, rows: Array, query: QueryVector)
     return drawn
 
 
+# Up to so many, it is quicker to rank every match than to pick out the best first.
+_FEW_POSTINGS = 200
 # With vectors, at least this many of the best matches by words are also compared by meaning.
 _BY_WORDS = 50
 # A term of more than this share of the memories, and this many, says nothing of their subject: "user".
@@ -280,7 +282,8 @@ class Searcher:
         """Best first. Only a memory that has one of the terms is a match."""
         live = self._live(now)
         words = Scores(live.scorer, question.terms, live.docs)
-        matches = live.with_neighbours(words, k)
+        are_few = sum(len(term.positions) for term in words.postings.values()) <= _FEW_POSTINGS
+        matches = (words.of > 0).nonzero()[0] if are_few else live.with_neighbours(words, k)
         positions, scores = live.best(matches, words.of[matches], k)
         return _ranked(
             live.docs[positions], scores, words.of[positions], *words.shares(positions, question.names)

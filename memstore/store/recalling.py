@@ -197,23 +197,24 @@ def recall(
     policies = [as_shown_to(principal, policy) for policy in policies]
     is_default_model = configuration.semantic == DEFAULT_MODEL
     intent = Intent(query, meaning.vector if meaning and is_default_model else None)
+    matches = [one.match for one in found]
+    # It is about the hit that is shown first, which may not be among the trusted.
+    confident = is_confident(matches if not shown or shown[0].record.is_trusted else [shown[0].match])
 
     def answer(*, gated: bool) -> Recall:
         def hit(record: Record, score: float = 0.0) -> Hit:
             return Hit(view(record, gated=gated, clearance=principal.clearance), score)
 
         hits = [hit(one.record, one.score) for one in shown]
-        sought = [odds_sought(intent, one.record) if gated else None for one in found[:PAGE]]
         # Only trusted memories contend. The best of them counts even if an untrusted one is shown before it.
-        places = sorted({0, *contenders([one.match for one in found], sought)}) if found else []
+        places = contenders(matches, lambda at: odds_sought(intent, found[at].record) if gated else None)
         viewed = {one.record.doc: seen for one, seen in zip(shown, hits, strict=True)}
         others = (found[at].record for at in places if found[at].record is not shown[0].record)
         rivals = [viewed.get(record.doc) or hit(record) for record in others]
-        return conclude(intent, hits, rivals, list(map(hit, pinned)), list(map(hit, policies)), gated=gated)
+        pins, rules = list(map(hit, pinned)), list(map(hit, policies))
+        return conclude(intent, hits, rivals, pins, rules, gated=gated, confident=confident)
 
-    # It is about the hit that is shown first, which may not be among the trusted.
-    page = found if not shown or shown[0].record.is_trusted else shown[:1]
-    result = replace(answer(gated=mode.protective), confident=is_confident([one.match for one in page]))
+    result = answer(gated=mode.protective)
     if shown or search.trusted:
         hides_pii = mode.protective and "pii" not in principal.clearance
         result.caveats.extend(

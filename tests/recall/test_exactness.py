@@ -132,6 +132,7 @@ class Model:
 # So small that a few dozen memories cross every boundary.
 TINY = {
     "memstore.recall.ranking.MOST_KEPT_POSTINGS": 10,
+    "memstore.recall.ranking._FEW_POSTINGS": 5,
     "memstore.store.indexing.TAIL_SIZE": 3,
     "memstore.recall.index.MAX_DOCS": 8,
     "memstore.recall.index.SMALL_PARTITION": 5,
