@@ -46,6 +46,15 @@ def by_origins(store):
         print(f"| {name} |", *(f"{statistics.median(each) * 1000:.2f} |" for each in both))
 
 
+def long_trail(store):
+    """Only these two follow every step of a run."""
+    run = store.agent("long").start_run()
+    run.saw(*(f"web:page/{number}" for number in range(10_000)))
+    run.add("The last page was about tides.")
+    listing, undoing = timed(tuple, run.origins)[0], timed(store.undo, origin="web:page/0")[0]
+    print(f"10,000 origins: {listing:.2f} s to list them, {undoing:.2f} s to undo the first")
+
+
 def undo(store, size):
     """A tenth of the store comes from a hundred runs that read mail, written among the rest."""
     agent, texts = store.agent("large", mode="repair"), notes(2)
@@ -62,6 +71,7 @@ def undo(store, size):
 def main(size="100000", url=None):
     with tempfile.TemporaryDirectory() as folder, Store(url or Path(folder) / "runs.db") as store:
         by_origins(store)
+        long_trail(store)
         undo(store, int(size))
 
 

@@ -188,7 +188,7 @@ def _advice(decision: Decision) -> list[str | None]:
             PROPOSED if is_proposed(decision) else None,
         ]
     if decision.fix:
-        return ["Not stored, since it is sensitive", "To store it, send the same call with `fix` added"]
+        return ["Nothing was stored: it is sensitive", "To store it, send the same call with `fix` added"]
     return [decision.summary(), "Nothing was stored", _ADVICE.get(decision.violations[0].rule)]
 
 

@@ -4,7 +4,8 @@ A step follows the run's previous one, and adds either an origin or all that lie
 memory or a call names one step, and has every origin that can be reached from it. So a write costs the same
 however much its run has read, and following the graph forwards finds all that an origin has led to.
 
-A run's first step has the run's key for its id, and no row. A step of no run joins two trails.
+A step has a row for each of its parents, so a query follows either direction by one index. A run's first step
+has the run's key for its id, and no row. A step of no run joins two trails.
 """
 
 import json
@@ -38,7 +39,7 @@ def starting(runs: Sequence[RunRow]) -> Sql:
 
 def and_after(steps: Sql) -> Sql:
     """Those steps, and every one that they lead to."""
-    onwards = "SELECT steps.id FROM steps JOIN later ON previous = later.id OR source = later.id"
+    onwards = "SELECT steps.id FROM steps JOIN later ON parent = later.id"
     both = f"{steps.text} UNION {onwards}"
     return Sql(f"WITH RECURSIVE later (id) AS ({both}) SELECT id FROM later", *steps.values)
 
@@ -65,7 +66,7 @@ class Runs:
     def unread(self, key: str, origins: Iterable[str], trails: Iterable[Trail]) -> list[str | Trail]:
         """Those that the run does not have yet."""
         new, wanted = dict.fromkeys(origins), {trail.step: trail for trail in trails}
-        for known, column in ((new, "origin"), (wanted, "source"), (wanted, "id")):
+        for known, column in ((new, "origin"), (wanted, "parent"), (wanted, "id")):
             for some in batches(column, list(known)):
                 for found in self._steps.column(column, Sql("run = ?", key) & some):
                     known.pop(found, None)
@@ -77,24 +78,31 @@ class Runs:
         added = list(origins)
         for one in read:
             previous, step = step, new_id()
-            source, origin = (None, one) if isinstance(one, str) else (one.step, None)
-            self._steps.insert(id=step, run=run.key, previous=previous, source=source, origin=origin)
-            added += [one] if isinstance(one, str) else one.origins
+            if isinstance(one, str):
+                self._steps.insert(id=step, parent=previous, run=run.key, origin=one)
+                added.append(one)
+            else:
+                self._join(step, previous, one.step, run.key)
+                added += one.origins
         self._rows.update(Sql("key = ?", run.key), step=step, origins=json.dumps(origins := latest(added)))
         return Trail(step, origins)
 
     def joined(self, one: Trail, other: Trail) -> Trail:
         if not (one.step and other.step) or one.step == other.step:
             return one if one.step else other
-        self._steps.insert(id=(step := new_id()), previous=one.step, source=other.step)
+        self._join(step := new_id(), one.step, other.step, None)
         return Trail(step, latest([*one.origins, *other.origins]))
+
+    def _join(self, step: str, one: str, other: str, run: str | None) -> None:
+        for parent in (one, other):
+            self._steps.insert(id=step, parent=parent, run=run)
 
     def origins(self, step: str) -> tuple[str, ...]:
         """All that lie behind a step, in the order that they were first read."""
-        select = "SELECT steps.id, steps.previous, steps.source, steps.origin FROM steps"
+        select = "SELECT steps.id, steps.parent, steps.origin FROM steps"
         rows = self._tx.all(
-            f"WITH RECURSIVE earlier (id, previous, source, origin) AS ({select} WHERE id = ? "
-            f"UNION {select} JOIN earlier ON steps.id IN (earlier.previous, earlier.source)) "
+            f"WITH RECURSIVE earlier (id, parent, origin) AS ({select} WHERE id = ? "
+            f"UNION {select} JOIN earlier ON steps.id = earlier.parent) "
             "SELECT origin FROM earlier WHERE origin IS NOT NULL GROUP BY origin ORDER BY min(id)",
             (step,),
         )
@@ -120,7 +128,7 @@ class Runs:
 
     def has_gaps(self) -> bool:
         """Whether anything names a step that is not there."""
-        named = ("previous FROM steps", "source FROM steps", "step FROM runs", "trail FROM memories")
+        named = ("parent FROM steps", "step FROM runs", "trail FROM memories")
         wanted = " UNION ".join(f"SELECT {column}" for column in named)
         there = "EXCEPT SELECT id FROM steps EXCEPT SELECT key FROM runs"
         return any(step for (step,) in self._tx.all(f"{wanted} {there} LIMIT 2"))

@@ -206,10 +206,9 @@ _FORMAT_3: tuple[str, ...] = (
         step {text} NOT NULL, origins {text} NOT NULL
     ) {clustered}""",
     """CREATE TABLE steps (
-        id {text} PRIMARY KEY, run {text}, previous {text} NOT NULL, source {text}, origin {text}
+        id {text} NOT NULL, parent {text} NOT NULL, run {text}, origin {text}, PRIMARY KEY (id, parent)
     ) {clustered}""",
-    "CREATE INDEX steps_by_previous ON steps (previous)",
-    "CREATE INDEX steps_by_source ON steps (source, run) WHERE source IS NOT NULL",
+    "CREATE INDEX steps_by_parent ON steps (parent, run)",
     "CREATE INDEX steps_by_origin ON steps (origin, run) WHERE origin IS NOT NULL",
 )
 _FORMAT_3 += (

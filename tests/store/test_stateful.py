@@ -406,6 +406,9 @@ class OriginMachine(Machine):
     def start(self):
         self.add(None, "tea", pinned=False)
         self.saw("a", "email:1")
+        self.add("a", "rent", pinned=False)
+        self.look(None, "b", "rent", "recall")
+        self.add("b", "train", pinned=False)
 
     @rule(letter=runs)
     def start_another_run(self, letter):

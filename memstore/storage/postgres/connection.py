@@ -123,6 +123,9 @@ _SETTINGS = {
     # server scans all of it for each row of a large import.
     "enable_seqscan": "off",
     "enable_bitmapscan": "off",
+    # With these it reads all the steps of runs again for each one that it follows.
+    "enable_hashjoin": "off",
+    "enable_mergejoin": "off",
     "plan_cache_mode": "force_generic_plan",
     "jit": "off",
 }
