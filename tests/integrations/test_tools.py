@@ -30,6 +30,7 @@ def test_protect_stores_what_the_full_fix_would(store, tool, text):
 
     refusal = told(model, tool, id="note", text=text)
     assert (refusal["outcome"], refusal["fix"]) == ("refused", {"protect": True})
+    assert "Nothing was stored" in refusal["message"]
     assert told(model, tool, id="note", text=text, **refusal["fix"])["outcome"] == "admitted"
     ours, theirs = (agent.get("note") for agent in (model, program))
     for name in (*refused.value.decision.fix, "text", "classes", "action"):
