@@ -226,7 +226,11 @@ class Grants:
     def calls(self, grant_id: str) -> list[Row]:
         """(currency, amount in units or "", count) of those that `note_call` has seen."""
         where = Sql("grant_id = ?", grant_id)
-        return self._calls.select("currency, amount, count(*)", where, "GROUP BY 1, 2")
+        rows = self._calls.select("currency, amount, count(*)", where, "GROUP BY 1, 2")
+        for currency, amount, _ in rows:
+            if not (isinstance(currency, str) and isinstance(amount, str) and (amount or "0").isdecimal()):
+                raise StoreCorrupt(f"what grant {grant_id} has spent is corrupt; restore a backup")
+        return rows
 
     def spending_digest(self, grant_id: str, uses: int, total: int) -> str:
         """For a grant that this transaction has read."""

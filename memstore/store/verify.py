@@ -192,6 +192,7 @@ def _grant_problems(session: Session, last: dict[str, dict[str, str | None]]) ->
             digest = table.spending_digest(grant.id, *table.spent(grant.id))
             if digest != last["spent"].get(grant.id, table.spending_digest(grant.id, 0, 0)):
                 yield f"what grant {grant.id} has spent was changed around the API"
+        table.calls(row.id)  # it raises if one of them is damaged
     for grant_id in last["grant"]:
         yield f"grant {grant_id} was removed around the API"
     for kind in ("role", "issuer"):

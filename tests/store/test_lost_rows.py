@@ -65,6 +65,15 @@ def test_a_call_is_not_decided_without_what_restricts_it(store, restrict, statem
     assert not store.verify().ok
 
 
+def test_a_damaged_count_of_calls_is_named(store):
+    issue(store)
+    assert store.authorize(CALL)
+    sql(store, "UPDATE grant_calls SET amount = 'x'")
+    with pytest.raises(StoreCorrupt):
+        store.grants()
+    assert not store.verify().ok
+
+
 @pytest.fixture
 def filled(open_store):
     with open_store(mode="quarantine") as store:
